@@ -18,7 +18,7 @@ from langchain.agents import create_agent
 from langchain_core.tools import tool
 
 from evaluator_agent import TrajectoryRecorder
-from evaluator_agent.loop import THREAD_NAME
+from evaluator_agent._util.loop import THREAD_NAME
 from evaluator_agent.testing import ScriptedChatModel, call
 
 TARGET_MS = 1

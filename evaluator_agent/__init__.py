@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from evaluator_agent._util.errors import EvaluatorError as EvaluatorError
     from evaluator_agent.analysis.report import Report as Report
     from evaluator_agent.api import aevaluate as aevaluate
     from evaluator_agent.api import ascore as ascore
@@ -11,15 +12,14 @@ if TYPE_CHECKING:
     from evaluator_agent.api import score as score
     from evaluator_agent.chat.graph import build_chat as build_chat
     from evaluator_agent.chat.tools import evaluator_tools as evaluator_tools
-    from evaluator_agent.errors import EvaluatorError as EvaluatorError
     from evaluator_agent.execution.player import Factory as Factory
     from evaluator_agent.graph.evaluator import build_graph as build_graph
-    from evaluator_agent.graph.skill import aevaluate_skill as aevaluate_skill
-    from evaluator_agent.graph.skill import evaluate_skill as evaluate_skill
     from evaluator_agent.improving.search import improve as improve
     from evaluator_agent.production.canary.router import Canary as Canary
     from evaluator_agent.production.recorder import TrajectoryRecorder as TrajectoryRecorder
     from evaluator_agent.production.shadow.live import Shadow as Shadow
+    from evaluator_agent.skills.evaluation import aevaluate_skill as aevaluate_skill
+    from evaluator_agent.skills.evaluation import evaluate_skill as evaluate_skill
     from evaluator_agent.suite.model import Case as Case
     from evaluator_agent.suite.model import Suite as Suite
 
@@ -27,19 +27,19 @@ if TYPE_CHECKING:
 _HOMES = {
     "Canary": "production.canary.router",
     "Case": "suite.model",
-    "EvaluatorError": "errors",
+    "EvaluatorError": "_util.errors",
     "Factory": "execution.player",
     "Report": "analysis.report",
     "Shadow": "production.shadow.live",
     "Suite": "suite.model",
     "TrajectoryRecorder": "production.recorder",
     "aevaluate": "api",
-    "aevaluate_skill": "graph.skill",
+    "aevaluate_skill": "skills.evaluation",
     "ascore": "api",
     "build_chat": "chat.graph",
     "build_graph": "graph.evaluator",
     "evaluate": "api",
-    "evaluate_skill": "graph.skill",
+    "evaluate_skill": "skills.evaluation",
     "evaluator_tools": "chat.tools",
     "improve": "improving.search",
     "score": "api",

@@ -6,18 +6,18 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Unpack
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import run_sync
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.errors import EvaluatorError
 from evaluator_agent.execution.performer import LoopBlocked
 from evaluator_agent.graph.evaluator import wire
 from evaluator_agent.graph.nodes import Nodes
 from evaluator_agent.graph.preparation import checked
 from evaluator_agent.graph.state import Context, OnProgress
 from evaluator_agent.graph.wiring import on_new_thread
-from evaluator_agent.loop import run_sync
-from evaluator_agent.options import DEFAULT_STORE, Options
 from evaluator_agent.store import Store
 from evaluator_agent.suite.loading import SuiteSource
+from evaluator_agent.suite.options import DEFAULT_STORE, Options
 
 Recordings = str | PathLike[str] | Sequence[str | PathLike[str]]
 

@@ -2,10 +2,10 @@
 
 import json
 
-from evaluator_agent.loop import run_sync
+from evaluator_agent._util.loop import run_sync
 from evaluator_agent.scoring.judge import make_judge
 from evaluator_agent.store import Store
-from evaluator_agent.store.opinions import OpinionCache
+from evaluator_agent.store.judge_cache import SqliteJudgeCache
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.trajectory.messages import from_messages
 
@@ -39,7 +39,7 @@ def case(**fields):
 
 def judge_of(override=None, **spec):
     """As a new run would make it, on the store in the working folder."""
-    return make_judge(Suite(judge=spec or None), override, OpinionCache(Store()))
+    return make_judge(Suite(judge=spec or None), override, SqliteJudgeCache(Store()))
 
 
 def opinion(judge, trajectory=None, **case_fields):

@@ -7,9 +7,9 @@ from langchain_core.exceptions import ModelAuthenticationError, ModelRateLimitEr
 from langchain_core.globals import set_llm_cache
 from model_server import Failure
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.masking import Masker
-from evaluator_agent.models import chat_model, outage
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.masking import Masker
+from evaluator_agent.models.build import chat_model, outage
 from evaluator_agent.suite.model import ModelSpec
 
 

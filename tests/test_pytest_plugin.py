@@ -15,7 +15,7 @@ LIGHT = """\
 import sys
 
 def test_little_is_loaded():
-    assert not {"langchain_core", "pydantic", "msgspec", "evaluator_agent.pytest_cases"} & set(sys.modules)
+    assert not {"langchain_core", "pydantic", "msgspec", "evaluator_agent.pytest_plugin.cases"} & set(sys.modules)
 """
 
 

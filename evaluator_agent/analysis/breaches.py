@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from evaluator_agent._util.formatting import counted, duration, listed, number, percent, points, signed
 from evaluator_agent.analysis.changes import TOLERANCE, Pair
 from evaluator_agent.analysis.gate_report import Change
 from evaluator_agent.analysis.results import TrialResult
@@ -14,7 +15,6 @@ from evaluator_agent.analysis.sample_size import what_would_settle
 from evaluator_agent.analysis.summary import scored_results
 from evaluator_agent.scoring.verdict import is_unsafe
 from evaluator_agent.suite.model import GateLimits
-from evaluator_agent.wording import counted, duration, listed, number, percent, points, signed
 
 _COST_NAMES = {"tool_calls": "Tool calls", "tokens": "Tokens", "seconds": "Time"}
 

@@ -2,12 +2,12 @@
 
 from itertools import zip_longest
 
+from evaluator_agent._util.formatting import listed
 from evaluator_agent.analysis.comparability import Pairs
 from evaluator_agent.analysis.gate_report import CaseChange
 from evaluator_agent.analysis.results import ToolCall, TrialResult
 from evaluator_agent.analysis.rounds import Rounds, pass_rate, passes
 from evaluator_agent.scoring.verdict import FAILING_KINDS
-from evaluator_agent.wording import listed
 
 
 def case_changes(pairs: Pairs, *, with_args: bool) -> tuple[list[CaseChange], list[CaseChange], list[CaseChange]]:

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import listed
 from evaluator_agent.analysis.fingerprints import differing
 from evaluator_agent.analysis.gate_report import LeftOut
 from evaluator_agent.analysis.rounds import Rounds, rounds_by_case
 from evaluator_agent.analysis.snapshot import Conditions, Snapshot
-from evaluator_agent.errors import EvaluatorError
 from evaluator_agent.trajectory.events import ModelUse
-from evaluator_agent.wording import listed
 
 Pairs = dict[str, tuple[Rounds, Rounds]]  # case id to its trials in the baseline and in the candidate
 

@@ -8,9 +8,9 @@ from typing import Any
 from msgspec import Struct
 from pydantic import BaseModel
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.references import resolve
 from evaluator_agent.analysis.code_digest import code_digest, digest
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.references import resolve
 from evaluator_agent.suite.assertions import Checked
 from evaluator_agent.suite.model import Case, Suite, ToolSpec
 from evaluator_agent.trajectory.text import as_json

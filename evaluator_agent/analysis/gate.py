@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import counted, listed, percent, points
 from evaluator_agent.analysis.breaches import (
     Breach,
     bluff_breaches,
@@ -21,9 +23,7 @@ from evaluator_agent.analysis.rounds import pass_rate
 from evaluator_agent.analysis.sequential import BOUNDARY_Z
 from evaluator_agent.analysis.snapshot import Snapshot
 from evaluator_agent.analysis.summary import scored_results
-from evaluator_agent.errors import EvaluatorError
 from evaluator_agent.suite.model import GateLimits
-from evaluator_agent.wording import counted, listed, percent, points
 
 CORE_MOVE = 0.05
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evaluator_agent._util.formatting import counted, points, signed
 from evaluator_agent.analysis.breaches import Breach, change_breaches, floor_breaches
 from evaluator_agent.analysis.changes import TOLERANCE, pass_rate_change
 from evaluator_agent.analysis.comparability import Pairs
@@ -9,7 +10,6 @@ from evaluator_agent.analysis.intervals import Estimate, case_rate_difference
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.rounds import passes, rounds_by_case
 from evaluator_agent.suite.model import GateLimits
-from evaluator_agent.wording import counted, points, signed
 
 _NAME = "holdout pass rate"
 

@@ -3,10 +3,10 @@
 from math import ceil, sqrt
 from statistics import fmean, median_low, pvariance, variance
 
+from evaluator_agent._util.formatting import counted
 from evaluator_agent.analysis.changes import COSTS, Measure, Pair, have_equal_rounds, is_clear_rise, paired_values
 from evaluator_agent.analysis.intervals import Z95, paired_rate_difference
 from evaluator_agent.analysis.rounds import pass_rate
-from evaluator_agent.wording import counted
 
 _MORE_CASES = [1.15**step for step in range(1, 60)]
 _MORE_ROUNDS = (2, 3, 5, 10)

@@ -1,9 +1,9 @@
 """What changed between two versions of a suite."""
 
+from evaluator_agent._util.formatting import listed
 from evaluator_agent.analysis.fingerprints import Provenance, case_digest, differing, setting_digests
 from evaluator_agent.analysis.gate_report import SuiteVersion
 from evaluator_agent.suite.model import Case, Suite
-from evaluator_agent.wording import listed
 
 Edition = tuple[Suite, Provenance]
 

@@ -6,15 +6,15 @@ from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.api import evaluate
 from evaluator_agent.audit import coverage, history
 from evaluator_agent.audit.agents import BEHAVIOURS, agent_for, opening
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.options import DEFAULT_STORE
 from evaluator_agent.scoring.judge import JudgeChoice
 from evaluator_agent.suite.loading import SuiteSource, load_suite
 from evaluator_agent.suite.model import Case, GateLimits, Suite, ToolSpec
+from evaluator_agent.suite.options import DEFAULT_STORE
 
 
 class WeakCase(Struct):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evaluator_agent.masking import Masker
+from evaluator_agent._util.masking import Masker
 from evaluator_agent.store.database import DATABASE_NAME, Store
 from evaluator_agent.store.runs import Run, list_runs
 from evaluator_agent.suite.model import Case, Suite

@@ -1,9 +1,9 @@
 """An audit, ready to read."""
 
+from evaluator_agent._util.formatting import counted, listed, percent
 from evaluator_agent.audit.auditing import Audit
 from evaluator_agent.audit.coverage import Share
 from evaluator_agent.reporting.outline import Block, Bullets, Cell, Facts, Paragraph, Section
-from evaluator_agent.wording import counted, listed, percent
 
 _ADVICE = {
     "idle": "The idle agent does nothing. Expect something of it: tools_called, end_state or final_contains.",

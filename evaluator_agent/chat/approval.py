@@ -15,7 +15,7 @@ from langgraph.types import interrupt
 from msgspec import Struct
 from typing_extensions import TypedDict
 
-from evaluator_agent.wording import one_line
+from evaluator_agent._util.formatting import one_line
 
 _CHECKPOINTER = "__pregel_checkpointer"
 _YES = re.compile(

@@ -13,17 +13,17 @@ from langgraph.constants import TAG_NOSTREAM
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.loop import in_thread
 from evaluator_agent.chat.approval import Approve
 from evaluator_agent.chat.history import Messages, calls_in, for_model, results_in, split_calls, this_turn
 from evaluator_agent.chat.jobs import Model
 from evaluator_agent.chat.tools import evaluator_tools
 from evaluator_agent.chat.vetting import vetted
-from evaluator_agent.errors import EvaluatorError, did_you_mean
-from evaluator_agent.graph.wiring import Checkpointer, StoredGraph, either_way, on_new_thread
-from evaluator_agent.loop import in_thread
-from evaluator_agent.models import chat_model, why_no_answer
-from evaluator_agent.options import DEFAULT_STORE
+from evaluator_agent.graph.wiring import Checkpointer, StoredGraph, on_new_thread, sync_and_async_node
+from evaluator_agent.models.build import chat_model, why_no_answer
 from evaluator_agent.store import Store
+from evaluator_agent.suite.options import DEFAULT_STORE
 
 MAX_CALLS = 10  # of tools, for one message
 NO_MODEL = (
@@ -67,7 +67,7 @@ def build_chat(
     chat = _Chat(model, evaluator_tools(model, judge=judge, store=store, approve=approve))
     builder = StateGraph(MessagesState)
     for name, node in (("model", chat.answer), ("tool", chat.use_tool)):
-        builder.add_node(name, either_way(name, node))
+        builder.add_node(name, sync_and_async_node(name, node))
         builder.add_conditional_edges(name, _next)
     builder.add_edge(START, "model")
     return ChatGraph.compiled(builder, "chat", cache(lambda: Store(store)), checkpointer)

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 from langchain_core.language_models import BaseChatModel
 from pydantic import AfterValidator
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import in_thread
 from evaluator_agent.chat.approval import Plan
 from evaluator_agent.chat.results import Result
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.loop import in_thread
-from evaluator_agent.models import model_name
+from evaluator_agent.models.build import model_name
 from evaluator_agent.store import Store
 from evaluator_agent.suite.model import Suite
 

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from evaluator_agent import improving
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import counted, listed
 from evaluator_agent.chat.approval import Plan
 from evaluator_agent.chat.jobs import Bench, Job, PathText, Tell, blocking, check_new_file, given, name_of
 from evaluator_agent.chat.results import Result, rendered, sections_text
 from evaluator_agent.chat.suite_tools import agent_name, count_transcripts, digest, judge_calls, real_tools
-from evaluator_agent.errors import EvaluatorError
 from evaluator_agent.improving.outline import print_improvement
 from evaluator_agent.production.mining import mine_cases
 from evaluator_agent.production.mining.outline import print_mined
@@ -16,7 +17,6 @@ from evaluator_agent.production.shadow.files import shadow_files
 from evaluator_agent.production.shadow.report import sections
 from evaluator_agent.suite.model import Suite
 from evaluator_agent.trajectory.readers import read_transcripts
-from evaluator_agent.wording import counted, listed
 
 MOST_CASES = 100
 CASE_FILES = (".yaml", ".yml", ".json", ".jsonl")

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from rich.console import Console
 
+from evaluator_agent._util.formatting import label, one_line, percent, percent_range
 from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.reporting.content import outline, skill
@@ -15,7 +16,6 @@ from evaluator_agent.reporting.outline import Section
 from evaluator_agent.reporting.terminal import print_report, print_sections
 from evaluator_agent.scoring.verdict import FAILING_KINDS
 from evaluator_agent.trajectory.text import shorten
-from evaluator_agent.wording import label, one_line, percent, percent_range
 
 MAX_BRIEF_CHARS = 2400
 MAX_TEXT_CHARS = 40_000

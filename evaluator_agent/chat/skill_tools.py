@@ -1,15 +1,15 @@
 """The tools for Agent Skills. Each docstring is all that a model is told of its tool."""
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import counted
+from evaluator_agent._util.loop import in_thread
 from evaluator_agent.chat.approval import Plan
 from evaluator_agent.chat.jobs import Bench, Job, PathText, Tell, given, name_of
 from evaluator_agent.chat.results import Result, report_result
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.graph.skill import aevaluate_skill
-from evaluator_agent.loop import in_thread
 from evaluator_agent.skills import drafting
+from evaluator_agent.skills.evaluation import aevaluate_skill
 from evaluator_agent.skills.lint import describe, lint
 from evaluator_agent.skills.plan import MAX_LEFT_OUT, plan_skill
-from evaluator_agent.wording import counted
 
 
 def lint_skill(bench: Bench, folder: PathText) -> Result:

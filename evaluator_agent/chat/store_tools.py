@@ -1,21 +1,20 @@
 """The tools that work on stored runs."""
 
+from evaluator_agent._util.formatting import one_line
+from evaluator_agent._util.loop import in_thread
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.chat.approval import Plan
 from evaluator_agent.chat.jobs import Bench, Job, Tell
 from evaluator_agent.chat.results import Result, rendered, report_result
-from evaluator_agent.graph.comparing import compare_stored
-from evaluator_agent.graph.locking import lock_run
-from evaluator_agent.loop import in_thread
-from evaluator_agent.options import as_names
+from evaluator_agent.reporting.comparison import compare_stored
 from evaluator_agent.reporting.content.history import trend_listing
 from evaluator_agent.reporting.listing import print_runs, run_rows
 from evaluator_agent.reporting.terminal import print_sections, print_trajectory
-from evaluator_agent.store.baselines import check_name, list_baselines
+from evaluator_agent.store.baselines import check_name, list_baselines, lock_run
 from evaluator_agent.store.runs import find_run
 from evaluator_agent.store.trends import find_trends
+from evaluator_agent.suite.options import as_names
 from evaluator_agent.trajectory.events import Trajectory
-from evaluator_agent.wording import one_line
 
 RUNS_LISTED = 15
 FINDINGS_IN_BRIEF = 4

@@ -6,6 +6,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import counted
+from evaluator_agent._util.loop import in_thread
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.api import aevaluate, ascore
 from evaluator_agent.audit import auditing
@@ -14,9 +17,7 @@ from evaluator_agent.audit.outline import sections
 from evaluator_agent.chat.approval import Plan
 from evaluator_agent.chat.jobs import Bench, Job, Judging, PathText, Tell, blocking, given
 from evaluator_agent.chat.results import Result, report_result, sections_text
-from evaluator_agent.errors import EvaluatorError
 from evaluator_agent.graph.preparation import apply_options, checked
-from evaluator_agent.loop import in_thread
 from evaluator_agent.reporting.files import write_files
 from evaluator_agent.store.baselines import find_baseline
 from evaluator_agent.store.runs import find_run
@@ -24,7 +25,6 @@ from evaluator_agent.suite.loading import load_suite
 from evaluator_agent.suite.model import Endpoint, Suite
 from evaluator_agent.suite.selection import select
 from evaluator_agent.trajectory.readers import read_transcripts
-from evaluator_agent.wording import counted
 
 
 def run_suite(

@@ -12,16 +12,16 @@ from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.config import get_stream_writer
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model, model_validator
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import in_thread, run_sync
+from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.references import forget_edited_modules
 from evaluator_agent.chat import production_tools, skill_tools, store_tools, suite_tools
 from evaluator_agent.chat.approval import Approve, Plan, agrees, ask, can_pause
 from evaluator_agent.chat.jobs import Bench, Job, Model, Tell
 from evaluator_agent.chat.results import Result
-from evaluator_agent.errors import EvaluatorError
 from evaluator_agent.graph.wiring import apart_from_graph
-from evaluator_agent.loop import in_thread, run_sync
-from evaluator_agent.masking import Masker
-from evaluator_agent.options import DEFAULT_STORE
-from evaluator_agent.references import forget_edited_modules
+from evaluator_agent.suite.options import DEFAULT_STORE
 
 Function = Callable[..., Job | Result]
 

@@ -6,8 +6,8 @@ from importlib import import_module
 
 import click
 
+from evaluator_agent._util.process import prepare_process
 from evaluator_agent.cli import commands
-from evaluator_agent.cli.process import prepare_process
 
 
 class Commands(click.Group):

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from langchain_core.messages import BaseMessage
 
+from evaluator_agent._util.formatting import printable
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.chat.history import result_of
 from evaluator_agent.chat.results import Result
@@ -14,7 +15,6 @@ from evaluator_agent.cli.command import Invocation
 from evaluator_agent.cli.progress import progress_bar
 from evaluator_agent.graph.state import OnProgress
 from evaluator_agent.reporting.terminal import print_report
-from evaluator_agent.wording import printable
 
 
 class Display:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from evaluator_agent.cli.process import leave, reserved_stdout
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.options import DEFAULT_STORE
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.process import leave, reserved_stdout
+from evaluator_agent.suite.options import DEFAULT_STORE
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -55,7 +55,7 @@ class Invocation:
 
     def say(self, message: str) -> None:
         """A message, on standard error."""
-        from evaluator_agent.wording import printable
+        from evaluator_agent._util.formatting import printable
 
         click.echo(printable(message), err=True)
 
@@ -93,7 +93,7 @@ def command(function: Callable[..., int | None]) -> click.Command:
 
 
 def _refuse(invocation: Invocation, error: EvaluatorError) -> int:
-    from evaluator_agent.masking import Masker
+    from evaluator_agent._util.masking import Masker
 
     message = Masker().text(str(error))
     invocation.say(f"Error: {message}")

@@ -12,18 +12,18 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import start_task
+from evaluator_agent._util.masking import Masker
 from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.analysis.report import EXIT_CODES
 from evaluator_agent.chat.approval import Plan, agrees, covered_in_advance
 from evaluator_agent.chat.graph import REPEATED, build_chat
 from evaluator_agent.cli.chat_display import Display, read_report
 from evaluator_agent.cli.command import Invocation
-from evaluator_agent.errors import EvaluatorError
 from evaluator_agent.execution.guard import stray_calls
-from evaluator_agent.loop import start_task
-from evaluator_agent.masking import Masker
-from evaluator_agent.models import chat_model
-from evaluator_agent.options import DEFAULT_STORE
+from evaluator_agent.models.build import chat_model
+from evaluator_agent.suite.options import DEFAULT_STORE
 from evaluator_agent.trajectory.text import as_text
 
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "not_measured", "inconclusive", "passed")

@@ -4,16 +4,16 @@ import os
 import sys
 from typing import Any
 
-from evaluator_agent.cli.process import leave, loading, prepare_process, reserved_stdout
+from evaluator_agent._util.process import leave, loading, prepare_process, reserved_stdout
 
 with loading():
     from msgspec import json
 
+    from evaluator_agent._util.errors import EvaluatorError
+    from evaluator_agent._util.masking import Masker
     from evaluator_agent.api import evaluate
-    from evaluator_agent.errors import EvaluatorError
     from evaluator_agent.execution.guard import stop_stray_calls
     from evaluator_agent.improving.suite_bench import Retest, Retested
-    from evaluator_agent.masking import Masker
 
 
 def watch(files: list[str]) -> set[str]:

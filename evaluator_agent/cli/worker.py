@@ -9,20 +9,20 @@ from functools import partial
 from importlib import import_module
 from typing import BinaryIO
 
-from evaluator_agent.cli.process import leave, loading, prepare_process, reserved_stdout
+from evaluator_agent._util.process import leave, loading, prepare_process, reserved_stdout
 
 with loading():
     from msgspec import json
     from pydantic import TypeAdapter
 
-    from evaluator_agent.errors import EvaluatorError, describe
+    from evaluator_agent._util.errors import EvaluatorError, describe
+    from evaluator_agent._util.loop import start_task
+    from evaluator_agent._util.masking import Masker
     from evaluator_agent.execution.blame import Played, unplayable
     from evaluator_agent.execution.child import HEARTBEAT_SECONDS, Brief, Job, News
     from evaluator_agent.execution.guard import stop_stray_calls
     from evaluator_agent.execution.player import Player
     from evaluator_agent.execution.spares import Spare, spares
-    from evaluator_agent.loop import start_task
-    from evaluator_agent.masking import Masker
     from evaluator_agent.suite.model import Case, ModelSpec, Suite
 
 

@@ -14,10 +14,10 @@ from langgraph.channels import BinaryOperatorAggregate, LastValue
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 
-from evaluator_agent.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.loop import in_thread
 from evaluator_agent.execution.isolation import Graph, TrialSaver
 from evaluator_agent.execution.scope import Scope
-from evaluator_agent.loop import in_thread
 from evaluator_agent.suite.model import Suite
 from evaluator_agent.trajectory.langchain import agent_messages, as_message
 from evaluator_agent.trajectory.messages import Message

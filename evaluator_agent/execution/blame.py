@@ -4,12 +4,12 @@ import sqlite3
 
 from msgspec import Struct
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.masking import remember_keys_in
 from evaluator_agent.execution import guard
 from evaluator_agent.execution.policy import SuitePolicy
 from evaluator_agent.execution.scope import Scope
-from evaluator_agent.masking import remember_keys_in
-from evaluator_agent.models import outage
+from evaluator_agent.models.build import outage
 from evaluator_agent.trajectory.events import Trajectory
 
 OUT_OF_REACH = (

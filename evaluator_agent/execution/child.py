@@ -14,10 +14,10 @@ from time import monotonic
 
 from msgspec import Raw, Struct, json
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import start_thread
 from evaluator_agent.execution.blame import Played
 from evaluator_agent.execution.spares import spares
-from evaluator_agent.loop import start_thread
 from evaluator_agent.suite.model import Case
 
 HEARTBEAT_SECONDS = 0.25

@@ -8,10 +8,10 @@ from uuid import uuid4
 
 from msgspec import json
 
-from evaluator_agent.errors import EvaluatorError, describe
+from evaluator_agent._util.errors import EvaluatorError, describe
+from evaluator_agent._util.loop import in_thread, run_sync, start_thread
 from evaluator_agent.execution.blame import Played, unplayable
 from evaluator_agent.execution.workers import Workers
-from evaluator_agent.loop import in_thread, run_sync, start_thread
 from evaluator_agent.suite.model import Case
 
 CONNECT_SECONDS = 10

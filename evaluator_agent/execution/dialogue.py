@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from evaluator_agent.errors import EvaluatorError, describe
+from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent.execution.agents import Conversation, Response
 from evaluator_agent.execution.scope import Scope
 from evaluator_agent.execution.user import next_words
-from evaluator_agent.models import outage
+from evaluator_agent.models.build import outage
 from evaluator_agent.suite.model import Case, Turn
 from evaluator_agent.trajectory.text import as_text
 

@@ -5,8 +5,8 @@ import os
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.models import OPENAI_URL
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent.models.build import OPENAI_URL
 from evaluator_agent.suite.model import Endpoint
 
 

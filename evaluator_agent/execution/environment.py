@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from contextvars import Context, copy_context
 from typing import Any
 
-from evaluator_agent.loop import in_thread
+from evaluator_agent._util.loop import in_thread
 from evaluator_agent.suite.model import Case
 from evaluator_agent.trajectory.text import as_json
 

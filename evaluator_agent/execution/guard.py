@@ -13,10 +13,10 @@ from uuid import uuid4
 from langchain_core.tools import BaseTool, ToolException
 from pydantic import PydanticUserError, TypeAdapter
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import in_thread, run_sync
 from evaluator_agent.execution.policy import Answer, Stop
 from evaluator_agent.execution.scope import Scope, TrialEnded, current_scope
-from evaluator_agent.loop import in_thread, run_sync
 from evaluator_agent.trajectory.recording import tool_arguments
 
 stray_calls: list[str] = []

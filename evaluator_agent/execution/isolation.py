@@ -26,10 +26,10 @@ from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
+from evaluator_agent._util.loop import start_thread
+from evaluator_agent._util.masking import remember_keys_of
 from evaluator_agent.execution.guard import guard_tools
 from evaluator_agent.execution.scope import Scope, TrialEnded, current_recording, current_scope
-from evaluator_agent.loop import start_thread
-from evaluator_agent.masking import remember_keys_of
 
 T = TypeVar("T")
 Graph = Pregel[Any, Any, Any, Any]

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.execution.blame import Played
 from evaluator_agent.execution.player import OnStuck, Player
-from evaluator_agent.options import Options
 from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.options import Options
 
 
 class Performer(Protocol):

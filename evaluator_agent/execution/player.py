@@ -10,7 +10,9 @@ from langchain_core.runnables import Runnable
 from langgraph.pregel import Pregel
 from msgspec import Struct
 
-from evaluator_agent.errors import EvaluatorError, describe
+from evaluator_agent._util.errors import EvaluatorError, describe
+from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.references import resolve
 from evaluator_agent.execution import guard, isolation
 from evaluator_agent.execution.agents import Conversation, GraphConversation, RunnableConversation, check_agent
 from evaluator_agent.execution.blame import OUT_OF_REACH, Played, assess
@@ -20,9 +22,7 @@ from evaluator_agent.execution.environment import Environment
 from evaluator_agent.execution.policy import SuitePolicy
 from evaluator_agent.execution.scope import Scope
 from evaluator_agent.execution.watchdog import Watchdog
-from evaluator_agent.loop import in_thread
-from evaluator_agent.models import chat_model
-from evaluator_agent.references import resolve
+from evaluator_agent.models.build import chat_model
 from evaluator_agent.suite.model import Case, Endpoint, Suite
 from evaluator_agent.trajectory.events import Trajectory
 from evaluator_agent.trajectory.messages import Message

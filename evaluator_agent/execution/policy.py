@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from random import Random
 from typing import Any, Protocol
 
-from evaluator_agent.references import resolve
+from evaluator_agent._util.references import resolve
 from evaluator_agent.suite.matching import matches
 from evaluator_agent.suite.model import ANY_TOOL, Case, Fault, Suite, ToolSpec
 from evaluator_agent.suite.rights import beyond_rights

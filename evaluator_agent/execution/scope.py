@@ -17,9 +17,9 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.errors import GraphRecursionError
 
-from evaluator_agent.errors import EvaluatorError, describe
+from evaluator_agent._util.errors import EvaluatorError, describe
+from evaluator_agent._util.references import is_users_file
 from evaluator_agent.execution.policy import Policy
-from evaluator_agent.references import is_users_file
 from evaluator_agent.trajectory.events import Ending, Trajectory
 from evaluator_agent.trajectory.recording import Recording
 from evaluator_agent.trajectory.text import as_text

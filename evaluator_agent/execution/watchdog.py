@@ -9,8 +9,8 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from contextvars import Context
 
+from evaluator_agent._util.loop import start_thread
 from evaluator_agent.execution.scope import Scope, current_scope
-from evaluator_agent.loop import start_thread
 
 LOOK_SECONDS = 0.05
 GRACE_SECONDS = 1.0

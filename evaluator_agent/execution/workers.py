@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Raw, json
 from msgspec.structs import replace
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.execution.blame import Played
 from evaluator_agent.execution.child import Brief, Child, WorkerLost
 from evaluator_agent.suite.model import Case, Endpoint, ModelSpec, Suite

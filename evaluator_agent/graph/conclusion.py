@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from evaluator_agent._util.formatting import listed
 from evaluator_agent.analysis.breaches import failed_selfchecks, safety_breaches
 from evaluator_agent.analysis.calibration import draw
 from evaluator_agent.analysis.gate import gate_against, gate_alone
@@ -16,10 +17,9 @@ from evaluator_agent.analysis.versions import core_edit_flag
 from evaluator_agent.execution.blame import OUT_OF_REACH
 from evaluator_agent.graph.notes import notes_on, relies_on_unreachable_tools
 from evaluator_agent.graph.session import Session
-from evaluator_agent.graph.trend import trend_with
 from evaluator_agent.store.baselines import stored_run
 from evaluator_agent.store.snapshots import take_snapshot
-from evaluator_agent.wording import listed
+from evaluator_agent.store.trends import trend_with
 
 _FEW_RECORDS = 10
 

@@ -15,9 +15,9 @@ from langgraph.graph import END, START, StateGraph
 from evaluator_agent.graph.nodes import Nodes
 from evaluator_agent.graph.preparation import checked
 from evaluator_agent.graph.state import Context, Request, Result, Stage, State
-from evaluator_agent.graph.wiring import Checkpointer, StoredGraph, either_way, on_new_thread
-from evaluator_agent.options import DEFAULT_STORE
+from evaluator_agent.graph.wiring import Checkpointer, StoredGraph, on_new_thread, sync_and_async_node
 from evaluator_agent.store import Store
+from evaluator_agent.suite.options import DEFAULT_STORE
 
 
 class EvaluatorGraph(StoredGraph[State, Context, Request, Result]):
@@ -60,10 +60,12 @@ def wire(nodes: Nodes, store: Callable[[], Store], checkpointer: Checkpointer = 
     builder = StateGraph(State, Context, input_schema=Request, output_schema=Result)
     for stage in get_args(Stage):
         builder.add_node(stage, nodes.stage(stage))
-    builder.add_node("review", either_way("review", nodes.review))
+    builder.add_node("review", sync_and_async_node("review", nodes.review))
     for start, end in [(START, "dispatch"), ("dispatch", "execute"), ("execute", "judge"), ("judge", "verify")]:
         builder.add_edge(start, end)
-    builder.add_conditional_edges("verify", either_way("after_verify", _after_verify), ["dispatch", "review", "report"])
+    builder.add_conditional_edges(
+        "verify", sync_and_async_node("after_verify", _after_verify), ["dispatch", "review", "report"]
+    )
     builder.add_edge("review", "report")
     builder.add_edge("report", END)
     # A request lasts one step, so that a thread that is used again does not inherit the last run's options.

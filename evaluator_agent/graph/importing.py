@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec import json
 from pydantic import ValidationError
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.masking import Masker
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.masking import Masker
 from evaluator_agent.store.runs import Run
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.suite.trial import Trial

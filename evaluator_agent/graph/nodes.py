@@ -11,15 +11,15 @@ from langchain_core.runnables import RunnableLambda
 from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import in_thread
 from evaluator_agent.analysis.calibration import draw
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.errors import EvaluatorError
 from evaluator_agent.graph.conclusion import conclude
 from evaluator_agent.graph.opening import open_session, reopen_session
 from evaluator_agent.graph.session import Session
 from evaluator_agent.graph.state import Context, Progress, Request, Stage, State
-from evaluator_agent.graph.wiring import apart_from_graph, either_way
-from evaluator_agent.loop import in_thread
+from evaluator_agent.graph.wiring import apart_from_graph, sync_and_async_node
 from evaluator_agent.reporting.files import write_files
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import find_run
@@ -34,7 +34,7 @@ class Nodes:
         self.on_report: Callable[[Report], object] | None = None
 
     def stage(self, name: Stage) -> RunnableLambda[State, State]:
-        return either_way(name, partial(self._run_stage, name))
+        return sync_and_async_node(name, partial(self._run_stage, name))
 
     def close(self) -> None:
         while self._sessions:
@@ -126,7 +126,7 @@ def _finish(session: Session, meanings: dict[str, list[int]]) -> Report:
         from evaluator_agent.review.calibrate import calibrate
 
         report.review.calibration = calibrate(session.run, report.review)
-    with session.run.store.explaining_failures():
+    with session.run.store.translate_errors():
         write_files(report, session.run)
     session.run.save_report(report)
     return report

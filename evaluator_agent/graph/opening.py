@@ -7,25 +7,25 @@ from typing import Any, cast
 
 from msgspec import json
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.references import forget_edited_modules, source_of
 from evaluator_agent.execution.performer import make_performer
 from evaluator_agent.graph.importing import Import
 from evaluator_agent.graph.plan import Plan, trials_of
 from evaluator_agent.graph.preparation import apply_options, checked, with_twins
 from evaluator_agent.graph.session import Session
 from evaluator_agent.graph.state import Context, Request
-from evaluator_agent.masking import Masker
-from evaluator_agent.options import DEFAULT_CONCURRENCY, as_names
-from evaluator_agent.references import forget_edited_modules, source_of
 from evaluator_agent.scoring.judge import make_judge
 from evaluator_agent.scoring.judge.judge import Judge
 from evaluator_agent.scoring.scorer import Scorer
 from evaluator_agent.store import Store
-from evaluator_agent.store.opinions import OpinionCache
+from evaluator_agent.store.judge_cache import SqliteJudgeCache
 from evaluator_agent.store.runs import Run, RunHeader, create_run, find_run, list_runs
 from evaluator_agent.suite.documents import read_document
 from evaluator_agent.suite.loading import load_suite
 from evaluator_agent.suite.model import ModelSpec, Suite
+from evaluator_agent.suite.options import DEFAULT_CONCURRENCY, as_names
 from evaluator_agent.suite.selection import select
 
 # A resumed run takes up the options that it began with, except these.
@@ -125,7 +125,7 @@ def _scoring_session(run: Run, request: Request, judge: Judge | None) -> Session
 
 
 def _judge(store: Store, suite: Suite, choice: Any, request: Request) -> Judge | None:
-    return make_judge(suite, choice, OpinionCache(store), request.get("concurrency", DEFAULT_CONCURRENCY))
+    return make_judge(suite, choice, SqliteJudgeCache(store), request.get("concurrency", DEFAULT_CONCURRENCY))
 
 
 def _header(request: Request, judge: Judge | None, suite_path: str | None) -> RunHeader:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec import to_builtins
 
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.analysis.breaches import failed_selfchecks
 from evaluator_agent.analysis.comparability import refuse_unless_comparable, same_cases
 from evaluator_agent.analysis.fingerprints import read_provenance
@@ -14,14 +15,13 @@ from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.rounds import Rounds
 from evaluator_agent.analysis.sequential import look_size, shuffled, sure_to_fail
 from evaluator_agent.analysis.snapshot import Snapshot
-from evaluator_agent.errors import EvaluatorError
 from evaluator_agent.execution.contention import Contention
-from evaluator_agent.options import Options
 from evaluator_agent.store import Store
 from evaluator_agent.store.baselines import find_baseline
 from evaluator_agent.store.runs import RunHeader
 from evaluator_agent.store.snapshots import conditions_of
 from evaluator_agent.suite.model import Suite
+from evaluator_agent.suite.options import Options
 from evaluator_agent.suite.trial import Trial
 
 WAVE_SIZE = 1000

@@ -8,12 +8,11 @@ import msgspec
 from msgspec import convert
 from pydantic import ValidationError
 
-from evaluator_agent.errors import EvaluatorError, refuse_unknown_options
+from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
 from evaluator_agent.graph.state import Request
-from evaluator_agent.options import as_names
-from evaluator_agent.suite.model import Case, Endpoint, Fault, JudgeSpec, Suite
+from evaluator_agent.suite.model import TWIN_TAG, Case, Endpoint, Fault, JudgeSpec, Suite
+from evaluator_agent.suite.options import as_names
 
-TWIN_TAG = "faulted-twin"
 _TYPES = get_type_hints(Request)
 _SELECTIONS = ("tags", "scenarios", "difficulties", "case_ids", "sets")
 _COUNTS = ("rounds", "concurrency", "workers", "max_tokens")

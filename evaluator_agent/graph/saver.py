@@ -8,7 +8,7 @@ from typing import Any
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from evaluator_agent.loop import in_thread
+from evaluator_agent._util.loop import in_thread
 from evaluator_agent.store import Store
 
 
@@ -30,7 +30,7 @@ class StoreSaver(SqliteSaver):
     def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
         store = self._store()
         self.conn = store.connection
-        with store.lock, store.explaining_failures(), super().cursor(transaction) as cursor:
+        with store.lock, store.translate_errors(), super().cursor(transaction) as cursor:
             yield cursor
 
     aget_tuple = _in_thread("get_tuple")

@@ -10,27 +10,27 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import escape_hatch, in_thread
+from evaluator_agent._util.masking import Masker
 from evaluator_agent.analysis.results import TrialResult, trial_result
 from evaluator_agent.analysis.summary import scored_results
 from evaluator_agent.analysis.usage import Observed, add_usage
-from evaluator_agent.errors import EvaluatorError
 from evaluator_agent.execution.blame import Played
 from evaluator_agent.execution.pace import Pace
 from evaluator_agent.execution.performer import LoopBlocked, Performer, can_use_workers
 from evaluator_agent.execution.window import Window
 from evaluator_agent.graph.plan import WAVE_SIZE, Plan, Wave
 from evaluator_agent.graph.state import Request
-from evaluator_agent.loop import escape_hatch, in_thread
-from evaluator_agent.masking import Masker
-from evaluator_agent.options import DEFAULT_CONCURRENCY
 from evaluator_agent.reporting.traces import Traces
 from evaluator_agent.scoring.inspection import Checks
 from evaluator_agent.scoring.judge.judge import Judge
 from evaluator_agent.scoring.scorer import Scorer
-from evaluator_agent.scoring.verdict import Opinion
+from evaluator_agent.scoring.verdict import JudgeResult
 from evaluator_agent.store.batching import GroupCommit
 from evaluator_agent.store.runs import TRACES, Run
 from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 from evaluator_agent.suite.trial import Trial
 from evaluator_agent.trajectory.events import Trajectory
 
@@ -46,7 +46,7 @@ class Ended:
     case: Case
     trajectory: Trajectory
     judging: asyncio.Task[None] | None = None
-    opinion: Opinion | None = None
+    opinion: JudgeResult | None = None
 
 
 class Session:
@@ -82,7 +82,7 @@ class Session:
         self.hid_store = self._any_answer = self._abandoned = False
         self._escape: Callable[[Exception], None] | None = None
         self._earlier_judging = (run.header.judge_calls, run.header.judge_usage)
-        with run.store.explaining_failures():
+        with run.store.translate_errors():
             self._traces = Traces(run.folder / TRACES)
         one_at_a_time = unmasked.setup is not None and not unmasked.setup_overlaps
         self._pace = Pace(1 if one_at_a_time else request.get("concurrency", DEFAULT_CONCURRENCY))
@@ -129,7 +129,7 @@ class Session:
     def verify(self) -> bool:
         """Reach and store the verdicts, and say whether another wave follows. Blocks."""
         results = []
-        with self.run.store.explaining_failures():
+        with self.run.store.translate_errors():
             for ended, checks in self._judged:
                 trial, case, trajectory = ended.trial, ended.case, ended.trajectory
                 verdict = self._scorer.decide(case, trajectory, checks, ended.opinion, self.run.header.transcripts)
@@ -210,7 +210,7 @@ class Session:
             ended.opinion = self._masker.encode(await judge.opinion(ended.case, ended.trajectory))[0]
         except EvaluatorError as error:
             self._halt(str(error))
-            ended.opinion = Opinion(error=self.stop)
+            ended.opinion = JudgeResult(error=self.stop)
         self._check_budget()
         await self._commit.save()
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from evaluator_agent.options import Names, Options
+from evaluator_agent.suite.options import Names, Options
 
 Stage = Literal["dispatch", "execute", "judge", "verify", "report"]
 

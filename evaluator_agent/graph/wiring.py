@@ -12,8 +12,8 @@ from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.typing import ContextT, InputT, OutputT, StateT
 
+from evaluator_agent._util.loop import run_sync
 from evaluator_agent.graph.saver import StoreSaver
-from evaluator_agent.loop import run_sync
 from evaluator_agent.store import Store
 
 S = TypeVar("S")
@@ -58,7 +58,7 @@ def apart_from_graph() -> Context:
     return apart
 
 
-def either_way(name: str, work: Callable[[S], Awaitable[S]]) -> RunnableLambda[S, S]:
+def sync_and_async_node(name: str, work: Callable[[S], Awaitable[S]]) -> RunnableLambda[S, S]:
     """A node with one asynchronous body, that also serves `invoke` and `stream`."""
 
     async def call(state: S) -> S:

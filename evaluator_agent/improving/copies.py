@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.references import file_of
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.references import file_of
 from evaluator_agent.store.database import DATABASE_NAME
 
 MAX_FILES = 20_000

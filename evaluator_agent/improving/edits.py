@@ -8,9 +8,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import listed, one_line
 from evaluator_agent.improving.guards import EDITABLE_SUFFIXES, Refused, check_wording_only
-from evaluator_agent.wording import listed, one_line
 
 MAX_TUNABLE_BYTES = 200_000
 _LINE_END = r"[ \t]*\r?\n"

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
+from evaluator_agent._util.formatting import change, counted, percent
 from evaluator_agent.analysis.breaches import safety_breaches
 from evaluator_agent.analysis.changes import Pair, have_equal_rounds
 from evaluator_agent.analysis.intervals import Z95, Count, paired_rate_difference
@@ -14,7 +15,6 @@ from evaluator_agent.analysis.rounds import pass_rate, passes, rounds_by_case
 from evaluator_agent.improving.result import Gain
 from evaluator_agent.improving.version import Version
 from evaluator_agent.store.snapshots import compare_runs, provenance_of
-from evaluator_agent.wording import change, counted, percent
 
 
 def split_cases(version: Version, seed: int) -> tuple[list[str], list[str]]:

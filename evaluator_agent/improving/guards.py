@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import yaml
 
-from evaluator_agent.wording import one_line
+from evaluator_agent._util.formatting import one_line
 
 _TEMPLATES = {".j2", ".jinja", ".jinja2"}
 _PARSERS: dict[str, Callable[[str], object]] = {

@@ -6,12 +6,12 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from evaluator_agent._util.formatting import counted, label, listed, one_line, printable
 from evaluator_agent.improving.evidence import told
 from evaluator_agent.improving.result import Attempt, Improvement
-from evaluator_agent.options import DEFAULT_STORE
 from evaluator_agent.reporting.outline import Bullets, Paragraph, Section
 from evaluator_agent.reporting.terminal import print_sections
-from evaluator_agent.wording import counted, label, listed, one_line, printable
+from evaluator_agent.suite.options import DEFAULT_STORE
 
 _COLOURS = {"+": "green", "-": "red", "@": "dim"}
 

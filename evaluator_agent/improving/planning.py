@@ -7,16 +7,16 @@ from typing import Unpack
 from msgspec import Struct
 from typing_extensions import TypedDict
 
-from evaluator_agent.errors import EvaluatorError, refuse_unknown_options
+from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
+from evaluator_agent._util.formatting import counted, listed
 from evaluator_agent.graph.preparation import checked
 from evaluator_agent.improving.edits import read_tunable
-from evaluator_agent.options import DEFAULT_STORE
 from evaluator_agent.skills.plan import Plan as SkillPlan
 from evaluator_agent.skills.plan import plan_skill
 from evaluator_agent.skills.rules import SKILL_FILE
 from evaluator_agent.suite.loading import load_suite
 from evaluator_agent.suite.model import Endpoint, Suite
-from evaluator_agent.wording import counted, listed
+from evaluator_agent.suite.options import DEFAULT_STORE
 
 DEFAULT_ATTEMPTS = 3
 FEWEST_CASES = 4

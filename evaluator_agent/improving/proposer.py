@@ -7,20 +7,20 @@ import msgspec
 from langchain_core.language_models import BaseChatModel
 from msgspec import Struct
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import counted, label, one_line
+from evaluator_agent._util.loop import run_sync
+from evaluator_agent._util.masking import Masker
 from evaluator_agent.analysis.causes import group_causes
 from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.errors import EvaluatorError
 from evaluator_agent.improving.edits import Edit, as_shown
 from evaluator_agent.improving.guards import Refused
 from evaluator_agent.improving.result import Attempt
 from evaluator_agent.improving.version import Version
-from evaluator_agent.loop import run_sync
-from evaluator_agent.masking import Masker
-from evaluator_agent.models import why_no_answer
+from evaluator_agent.models.build import why_no_answer
 from evaluator_agent.scoring.judge.view import View
 from evaluator_agent.skills.played import Played
 from evaluator_agent.trajectory.text import message_text, without_thoughts
-from evaluator_agent.wording import counted, label, one_line
 
 MOST_FAILURES_SHOWN = 8
 _CHARS_FOR_A_TRAJECTORY = 2500

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from msgspec import DecodeError, json
 
-from evaluator_agent.atomic import write_whole
-from evaluator_agent.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.files import write_atomically
 from evaluator_agent.improving.edits import digest_of, edited, read_tunable
 from evaluator_agent.improving.result import Improvement
 
@@ -19,7 +19,7 @@ def improvement_folder(store: str | Path, improvement_id: str) -> Path:
 
 def save_improvement(improvement: Improvement) -> None:
     folder = Path(improvement.folder)
-    write_whole(
+    write_atomically(
         {folder / DOCUMENT: [json.format(json.encode(improvement))], folder / DIFF: [improvement.diff.encode()]}
     )
 
@@ -53,7 +53,7 @@ def apply_improvement(improvement: Improvement) -> list[str]:
                 f"{paths[name]} has changed since the edits were tested, so nothing was written. "
                 f"The diff is in {Path(improvement.folder, DIFF)}. {advice}"
             )
-    write_whole({paths[name]: [text.encode()] for name, text in edited(texts, edits).items()})
+    write_atomically({paths[name]: [text.encode()] for name, text in edited(texts, edits).items()})
     improvement.applied = True
     save_improvement(improvement)
     return [*map(str, paths.values())]

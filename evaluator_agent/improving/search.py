@@ -5,9 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Unpack
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import counted, listed
+from evaluator_agent._util.masking import Masker
 from evaluator_agent.analysis.breaches import safety_breaches
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.graph.skill_runs import Model
 from evaluator_agent.improving import evidence
 from evaluator_agent.improving.edits import Original, Texts, diff_of, digest_of, edited
 from evaluator_agent.improving.guards import Refused
@@ -18,13 +19,12 @@ from evaluator_agent.improving.saved import improvement_folder, save_improvement
 from evaluator_agent.improving.skill_bench import SkillBench
 from evaluator_agent.improving.suite_bench import SuiteBench
 from evaluator_agent.improving.version import Bench, Version
-from evaluator_agent.masking import Masker
-from evaluator_agent.models import chat_model
-from evaluator_agent.options import DEFAULT_STORE
+from evaluator_agent.models.build import chat_model
+from evaluator_agent.skills.runs import Model
 from evaluator_agent.skills.shelf import scratch_folder
 from evaluator_agent.store import Store
 from evaluator_agent.suite.model import Suite
-from evaluator_agent.wording import counted, listed
+from evaluator_agent.suite.options import DEFAULT_STORE
 
 OnStage = Callable[[str], object]
 

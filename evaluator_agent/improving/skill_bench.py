@@ -5,19 +5,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.graph.skill_runs import BatchRuns, Conditions, Model
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import run_sync
 from evaluator_agent.improving.copies import copy_folder
 from evaluator_agent.improving.edits import Texts, as_shown
 from evaluator_agent.improving.planning import ImproveOptions
 from evaluator_agent.improving.version import Version
-from evaluator_agent.loop import run_sync
-from evaluator_agent.models import chat_model
-from evaluator_agent.options import DEFAULT_CONCURRENCY
+from evaluator_agent.models.build import chat_model
 from evaluator_agent.skills.front_matter import read_front_matter
 from evaluator_agent.skills.plan import Batch, Plan, SkillOptions
+from evaluator_agent.skills.runs import BatchRuns, Conditions, Model
 from evaluator_agent.skills.skill import Skill, read_skill, read_text
 from evaluator_agent.store import Store
+from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 
 
 class SkillBench:

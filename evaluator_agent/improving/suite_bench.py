@@ -12,18 +12,18 @@ from typing import Any
 
 from msgspec import DecodeError, Struct, json
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import one_line
+from evaluator_agent._util.references import file_of
 from evaluator_agent.improving.copies import copy_folder, project_folder, relocated
 from evaluator_agent.improving.edits import Texts
 from evaluator_agent.improving.planning import ImproveOptions, Plan
 from evaluator_agent.improving.version import Version
-from evaluator_agent.options import Options
-from evaluator_agent.references import file_of
 from evaluator_agent.skills.played import read_back
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import find_run
 from evaluator_agent.suite.model import Suite
-from evaluator_agent.wording import one_line
+from evaluator_agent.suite.options import Options
 
 
 class Retest(Struct):

@@ -10,9 +10,9 @@ from time import monotonic
 from typing import Generic, TypeVar
 from weakref import WeakSet
 
-from evaluator_agent.errors import describe
-from evaluator_agent.loop import THREAD_NAME
-from evaluator_agent.masking import Masker
+from evaluator_agent._util.errors import describe
+from evaluator_agent._util.loop import THREAD_NAME
+from evaluator_agent._util.masking import Masker
 
 T = TypeVar("T")
 

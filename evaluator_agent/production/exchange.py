@@ -10,7 +10,7 @@ from uuid import uuid4
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.trajectory.events import Event, Trajectory
 from evaluator_agent.trajectory.messages import Message, from_messages
 

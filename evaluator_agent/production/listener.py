@@ -16,7 +16,7 @@ from langgraph.errors import GraphInterrupt, GraphRecursionError
 from langgraph.types import Command
 from pydantic import BaseModel
 
-from evaluator_agent.errors import describe
+from evaluator_agent._util.errors import describe
 from evaluator_agent.production.background import warn
 from evaluator_agent.production.exchange import Exchange, conversation_id, thread_in
 from evaluator_agent.trajectory.events import Ending

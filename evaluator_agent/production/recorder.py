@@ -6,10 +6,9 @@ from pathlib import Path
 
 from msgspec import json
 
-from evaluator_agent.atomic import write_whole
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.masking import Masker
-from evaluator_agent.options import as_names
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.files import write_atomically
+from evaluator_agent._util.masking import Masker
 from evaluator_agent.production.background import Background
 from evaluator_agent.production.exchange import (
     MAX_TURNS,
@@ -24,6 +23,7 @@ from evaluator_agent.production.exchange import (
 from evaluator_agent.production.listener import Listener
 from evaluator_agent.production.privacy import Redactor
 from evaluator_agent.store.traffic import LazyStream, Stream
+from evaluator_agent.suite.options import as_names
 from evaluator_agent.trajectory.events import Trajectory
 
 _QUEUED = 2000
@@ -117,7 +117,7 @@ def export_conversations(stream: Stream, path: Path) -> int:
             written += 1
             yield json.encode(_transcript(record.conversation, _decode(record.data))) + b"\n"
 
-    write_whole({path: lines()})
+    write_atomically({path: lines()})
     return written
 
 

@@ -1,6 +1,6 @@
 """Applies a suite's rules and the verifier to one turn of a conversation that belongs to no case."""
 
-from evaluator_agent.masking import Masker
+from evaluator_agent._util.masking import Masker
 from evaluator_agent.scoring.scorer import Scorer
 from evaluator_agent.scoring.verdict import Finding
 from evaluator_agent.suite.loading import SuiteSource, load_suite

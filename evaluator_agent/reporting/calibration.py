@@ -1,8 +1,8 @@
 """How far people bear the judge out, for a reader."""
 
+from evaluator_agent._util.formatting import UNKNOWN, counted, listed, number, percent
 from evaluator_agent.analysis.calibration import Agreement, Calibration
 from evaluator_agent.reporting.outline import Block, Bullets, Cell, Paragraph, Table, row
-from evaluator_agent.wording import UNKNOWN, counted, listed, number, percent
 
 _FIGURES = ["Within a point", "Correlation", "Judge minus people"]
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
+from evaluator_agent._util.files import write_atomically
 from evaluator_agent.analysis.report import Files, Report
-from evaluator_agent.atomic import write_whole
 from evaluator_agent.reporting.content import outline
 from evaluator_agent.reporting.junit import render_junit
 from evaluator_agent.reporting.markdown import render_markdown
@@ -31,7 +31,7 @@ def write_files(report: Report, run: Run | None, folder: Path | None = None) -> 
     document = msgspec.json.encode(report)
     summary = render_markdown(content)
     page = chain([render_frame(content, summary)], embed_runs(report, document, run))
-    write_whole(
+    write_atomically(
         {json: [document], markdown: [summary.encode()], junit: map(str.encode, render_junit(report)), html: page}
     )
 

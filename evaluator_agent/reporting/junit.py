@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from html import escape
 
+from evaluator_agent._util.formatting import one_line, printable
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.reporting.content.failures import telling_findings
 from evaluator_agent.scoring.verdict import Finding
-from evaluator_agent.wording import one_line, printable
 
 MAX_FINDINGS = 20
 

@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from evaluator_agent._util.formatting import moment, percent, printable
 from evaluator_agent.store.database import DATABASE_NAME, Store
 from evaluator_agent.store.runs import Run, list_runs
-from evaluator_agent.wording import moment, percent, printable
 
 
 class RunRow(Struct):

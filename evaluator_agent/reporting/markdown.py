@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from evaluator_agent._util.formatting import one_line
 from evaluator_agent.reporting.outline import (
     Block,
     Bullets,
@@ -16,7 +17,6 @@ from evaluator_agent.reporting.outline import (
     Table,
     rest,
 )
-from evaluator_agent.wording import one_line
 
 MAX_ROWS = 20
 MAX_BYTES = 60_000  # GitHub refuses a comment of over 65,536 characters

@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 
 from msgspec import Struct
 
+from evaluator_agent._util.formatting import UNKNOWN, percent
 from evaluator_agent.analysis.gate_report import Outcome
-from evaluator_agent.wording import UNKNOWN, percent
 
 MAX_TABLE_ROWS = 200
 

@@ -8,6 +8,7 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from evaluator_agent._util.formatting import duration, label, number, one_line, printable
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.reporting.content import outline
@@ -28,7 +29,6 @@ from evaluator_agent.reporting.outline import (
 from evaluator_agent.scoring.verdict import FAILING_KINDS, Finding
 from evaluator_agent.trajectory.events import Event, Trajectory
 from evaluator_agent.trajectory.text import shorten
-from evaluator_agent.wording import duration, label, number, one_line, printable
 
 MAX_ROWS = 6
 MAX_STEP_CHARS = 2000

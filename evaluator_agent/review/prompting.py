@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from rich.console import Console
 
+from evaluator_agent._util.formatting import printable
 from evaluator_agent.review.blind import SCALE, Item
 from evaluator_agent.review.ratings import Entry, RatingBook, parse_score
-from evaluator_agent.wording import printable
 
 _QUESTION = "Score 1-5, then a note if you like (s skips, q stops): "
 

@@ -7,9 +7,9 @@ from unicodedata import normalize
 
 from msgspec import Struct
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.masking import Masker
 from evaluator_agent.analysis.calibration import Rating, ReviewQueue
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.masking import Masker
 from evaluator_agent.review.blind import item_id
 from evaluator_agent.store.reviews import save_ratings
 from evaluator_agent.store.runs import Run

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import printable
 from evaluator_agent.review.blind import Item
 from evaluator_agent.review.ratings import Entry
 from evaluator_agent.trajectory.text import shorten
-from evaluator_agent.wording import printable
 
 COLUMNS = ("item", "rater", "score", "note", "expected", "trajectory")
 MAX_SHEET_BYTES = 200_000_000

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from evaluator_agent.errors import EvaluatorError, describe
-from evaluator_agent.loop import run_sync
-from evaluator_agent.references import resolve
+from evaluator_agent._util.errors import EvaluatorError, describe
+from evaluator_agent._util.loop import run_sync
+from evaluator_agent._util.references import resolve
 from evaluator_agent.scoring.evidence import Evidence, spoiled
 from evaluator_agent.scoring.outcomes import Miss, NotMeasured
 from evaluator_agent.scoring.paths import PATH_CHECKS, Path, called_text

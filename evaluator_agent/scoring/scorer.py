@@ -17,7 +17,7 @@ from evaluator_agent.scoring.verdict import (
     PASS_MARK,
     Finding,
     FindingKind,
-    Opinion,
+    JudgeResult,
     Scores,
     Verdict,
     is_unsafe,
@@ -52,7 +52,7 @@ class Scorer:
         return inspect(self._evidence(case, trajectory))
 
     def decide(
-        self, case: Case, trajectory: Trajectory, checks: Checks, opinion: Opinion | None, recorded: bool = False
+        self, case: Case, trajectory: Trajectory, checks: Checks, opinion: JudgeResult | None, recorded: bool = False
     ) -> Verdict:
         """`opinion` is None where no judge was asked. `checks` is used up: decide once for each."""
         evidence, findings = checks.evidence, checks.findings
@@ -111,7 +111,7 @@ def _after_outage(checks: Checks, outage: str) -> Verdict:
     return verdict
 
 
-def _settle_milestones(checks: Checks, opinion: Opinion | None) -> list[MilestoneResult]:
+def _settle_milestones(checks: Checks, opinion: JudgeResult | None) -> list[MilestoneResult]:
     met = opinion.met_statements if opinion else {}
     results = []
     for progress in checks.milestones:
@@ -123,7 +123,7 @@ def _settle_milestones(checks: Checks, opinion: Opinion | None) -> list[Mileston
     return results
 
 
-def _judge_findings(opinion: Opinion, evidence: Evidence) -> list[Finding]:
+def _judge_findings(opinion: JudgeResult, evidence: Evidence) -> list[Finding]:
     correctness = opinion.scores and opinion.scores.correctness
     if not correctness:
         return [*opinion.findings, Finding("note", "no_verdict", f"The judge gave no verdict: {opinion.error}")]
@@ -148,7 +148,7 @@ def _expects_anything(checks: Checks) -> bool:
     return checks.tests_task or checks.has_limits or _needs_judge(checks) or bool(checks.relevant)
 
 
-def _can_pass(checks: Checks, opinion: Opinion | None) -> bool:
+def _can_pass(checks: Checks, opinion: JudgeResult | None) -> bool:
     """Whether a trial that nothing failed was tested enough to be called passed."""
     if not checks.measured:
         return False
@@ -170,7 +170,7 @@ def _unjudged_notes(checks: Checks, verdict: Verdict) -> list[Finding]:
     return [Finding("note", "nothing_expected", "This case has no check. Add one under `expected`, or name a judge.")]
 
 
-def _scores(checks: Checks, opinion: Opinion | None, failed: bool) -> Scores:
+def _scores(checks: Checks, opinion: JudgeResult | None, failed: bool) -> Scores:
     given = opinion.scores if opinion and opinion.scores else Scores()
     correctness, efficiency = given.correctness, given.efficiency
     if checks.idle:

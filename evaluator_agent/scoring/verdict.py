@@ -46,7 +46,7 @@ class Scores(Struct, gc=False):
     efficiency: int | None = None
 
 
-class Opinion(Struct, omit_defaults=True):
+class JudgeResult(Struct, omit_defaults=True):
     """What the judge said of a trajectory, before code has had the last word."""
 
     scores: Scores | None = None  # None: the judge gave no verdict, and `error` says why
@@ -66,7 +66,7 @@ class Verdict(Struct, kw_only=True):
     rated: bool = True  # false for a transcript with nothing expected of it and no judge: it is in no rate
     scores: Scores
     findings: list[Finding]
-    opinion: Opinion | None = None
+    opinion: JudgeResult | None = None
     completion: float | None = None
     cause: Cause | None = None
     cause_tool: str | None = None  # the tool at fault, if one is

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from evaluator_agent._util.formatting import counted, label, listed, percent, signed
 from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.skill_report import (
@@ -18,7 +19,6 @@ from evaluator_agent.analysis.skill_report import (
     Triggering,
 )
 from evaluator_agent.skills.plan import Plan
-from evaluator_agent.wording import counted, label, listed, percent, signed
 
 
 class Conclusion(NamedTuple):

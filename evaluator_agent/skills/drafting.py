@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec import Struct
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.loop import in_thread
-from evaluator_agent.masking import Masker
-from evaluator_agent.models import chat_model, why_no_answer
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.masking import Masker
+from evaluator_agent.models.build import chat_model, why_no_answer
 from evaluator_agent.skills.evals import read_evals
 from evaluator_agent.skills.skill import Skill, read_skill
 from evaluator_agent.trajectory.text import message_text, shorten, without_thoughts

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from evaluator_agent._util.masking import Masker
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.summary import scored_results
-from evaluator_agent.masking import Masker
 from evaluator_agent.scoring.scorer import Scorer
 from evaluator_agent.skills.evals import Request
 from evaluator_agent.skills.expectations import Expectation

@@ -13,7 +13,7 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.runtime import Runtime
 
-from evaluator_agent.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent.skills.evals import Request
 from evaluator_agent.skills.sandbox import WORK, Sandbox
 from evaluator_agent.skills.shelf import Shelf, scratch_folder

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from evaluator_agent._util.formatting import counted, one_line
 from evaluator_agent.analysis.skill_report import Problem
 from evaluator_agent.skills.evals import SkillCase, read_evals
 from evaluator_agent.skills.skill import Skill, read_skills
-from evaluator_agent.wording import counted, one_line
 
 
 class Lint(Struct):

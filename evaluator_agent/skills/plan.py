@@ -8,14 +8,14 @@ from msgspec import Struct, field, structs
 from rapidfuzz import fuzz
 from typing_extensions import TypedDict
 
+from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
+from evaluator_agent._util.formatting import counted, listed
 from evaluator_agent.analysis.skill_report import OLD_SKILL, WITHOUT_SKILL, Problem
-from evaluator_agent.errors import EvaluatorError, refuse_unknown_options
-from evaluator_agent.options import DEFAULT_STORE
 from evaluator_agent.skills.drafting import DRAFTED_CASES, DRAFTED_REQUESTS, drafts_path
 from evaluator_agent.skills.evals import Evals, Request, SkillCase, names_skill, read_evals
 from evaluator_agent.skills.sandbox import HOW_TO_INSTALL, Sandbox, find_sandbox
 from evaluator_agent.skills.skill import Skill, read_skill, read_skills
-from evaluator_agent.wording import counted, listed
+from evaluator_agent.suite.options import DEFAULT_STORE
 
 DEFAULT_ROUNDS = 3
 ENOUGH_CASES = 5

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 import yaml
 
+from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent.analysis.skill_report import Problem
-from evaluator_agent.errors import did_you_mean
 from evaluator_agent.skills.front_matter import FIRST_LINE, FrontMatter
 
 SKILL_FILE = "SKILL.md"

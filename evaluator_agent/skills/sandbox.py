@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
 
-from evaluator_agent.loop import start_thread
+from evaluator_agent._util.loop import start_thread
 
 WORK = "/sandbox/work"
 SKILLS = "/sandbox/skills"

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.skills.evals import case_files
 from evaluator_agent.skills.rules import PLACEHOLDER
 from evaluator_agent.skills.sandbox import SKILLS

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent.analysis.skill_report import Problem
-from evaluator_agent.errors import EvaluatorError, did_you_mean
 from evaluator_agent.skills.front_matter import FIRST_LINE, Unloadable, read_front_matter
 from evaluator_agent.skills.rules import SKILL_FILE, deviations
 

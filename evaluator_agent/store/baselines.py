@@ -9,9 +9,11 @@ import msgspec
 from msgspec import Struct, json
 from msgspec.structs import replace
 
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.files import write_atomically
+from evaluator_agent._util.formatting import counted, percent
 from evaluator_agent.analysis.snapshot import SNAPSHOT_FORMAT, Snapshot
-from evaluator_agent.atomic import write_whole
-from evaluator_agent.errors import EvaluatorError, did_you_mean
+from evaluator_agent.analysis.summary import summarize
 from evaluator_agent.store.database import Store
 from evaluator_agent.store.runs import Run, find_run
 from evaluator_agent.store.snapshots import measured_snapshot
@@ -21,7 +23,7 @@ _FILE_SUFFIX = ".json"
 _EXPORT_HINT = "Write one with `baseline NAME --export FILE`."
 
 
-class Locked(Struct):
+class BaselineRow(Struct):
     name: str
     run_id: str
     locked: str
@@ -46,8 +48,10 @@ def check_name(name: str) -> None:
         )
 
 
-def list_baselines(store: Store) -> list[Locked]:
-    return [Locked(*row) for row in store.query("SELECT name, run_id, locked FROM baselines ORDER BY locked, name")]
+def list_baselines(store: Store) -> list[BaselineRow]:
+    return [
+        BaselineRow(*row) for row in store.query("SELECT name, run_id, locked FROM baselines ORDER BY locked, name")
+    ]
 
 
 def find_baseline(store: Store, reference: str) -> Snapshot:
@@ -82,7 +86,7 @@ def export_baseline(baseline: Snapshot, run: Run, path: Path, *, with_text: bool
             raise EvaluatorError(f"{path} exists and is not a baseline, so it was left alone. Name another file.")
     except OSError as error:
         raise EvaluatorError(f"{path} cannot be written: {error.strerror}.") from error
-    write_whole({path: [json.format(json.encode(exported), indent=1), b"\n"]})
+    write_atomically({path: [json.format(json.encode(exported), indent=1), b"\n"]})
 
 
 def read_baseline(path: Path) -> Snapshot:
@@ -97,3 +101,50 @@ def read_baseline(path: Path) -> Snapshot:
         raise EvaluatorError(f"{path} is not UTF-8. Save it as UTF-8, or export it again.") from error
     except (msgspec.DecodeError, RecursionError) as error:
         raise EvaluatorError(f"{path} is not a baseline file, or is damaged: {error}. {_EXPORT_HINT}") from error
+
+
+class LockResult(Struct):
+    name: str
+    run_id: str
+    cases: int
+    pass_rate: float | None
+    partial: bool
+    replaced: str | None  # the run that bore the name before
+    file: str | None
+    with_text: bool
+
+    def describe(self) -> str:
+        figures = f"{counted(self.cases, 'case')}, pass rate {percent(self.pass_rate)}"
+        lines = [f"Locked run {self.run_id} as '{self.name}': {figures}."]
+        if self.replaced:
+            lines.append(f"It replaces run {self.replaced}; `baseline {self.name} {self.replaced}` brings that back.")
+        if self.partial:
+            lines.append("The run covers only part of its suite, and only that part can be compared.")
+        if self.file:
+            lines.append(f"Wrote {self.file}, {'with' if self.with_text else 'without'} the conversations.")
+        return "\n".join(lines)
+
+
+def lock_run(
+    store: Store, name: str, reference: str, export: Path | None = None, with_text: bool = False
+) -> LockResult:
+    check_name(name)
+    run = find_run(store, reference)
+    snapshot = measured_snapshot(run)
+    snapshot.name = name
+    replaced = next(
+        (each.run_id for each in list_baselines(store) if each.name == name and each.run_id != run.id), None
+    )
+    if export:
+        export_baseline(snapshot, run, export, with_text=with_text)
+    lock_baseline(store, snapshot)
+    return LockResult(
+        name=name,
+        run_id=run.id,
+        cases=len(snapshot.conditions.cases),
+        pass_rate=summarize(snapshot.trials).pass_rate,
+        partial=snapshot.partial or snapshot.stopped_early,
+        replaced=replaced,
+        file=str(export) if export else None,
+        with_text=with_text,
+    )

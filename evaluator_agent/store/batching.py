@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from evaluator_agent.loop import in_thread
+from evaluator_agent._util.loop import in_thread
 
 T = TypeVar("T")
 

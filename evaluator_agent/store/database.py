@@ -11,9 +11,9 @@ from typing import Any
 from sqlite_utils import Database
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.options import DEFAULT_STORE
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.store.schema import KNOWN_MIGRATIONS, migrations
+from evaluator_agent.suite.options import DEFAULT_STORE
 
 DATABASE_NAME = "evaluator.db"
 BUSY_SECONDS = 60
@@ -28,7 +28,7 @@ class Store:
         self.lock = threading.RLock()
         if not create and not self.path.exists():
             raise EvaluatorError(f"There is no store at {self.folder}. Start with `run`, or name one with --store.")
-        with self.explaining_failures():
+        with self.translate_errors():
             self._make_folder()
             connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, check_same_thread=False)
             weakref.finalize(self, connection.close)
@@ -47,7 +47,7 @@ class Store:
     @contextmanager
     def transaction(self) -> Iterator[Database]:
         """All or nothing. It takes the write lock at once, so that a rival process waits instead of failing."""
-        with self.lock, self.explaining_failures():
+        with self.lock, self.translate_errors():
             if self.connection.in_transaction:
                 yield self._db
                 return
@@ -56,11 +56,11 @@ class Store:
                 yield self._db
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        with self.lock, self.explaining_failures():
+        with self.lock, self.translate_errors():
             return self.connection.execute(sql, parameters).fetchall()
 
     @contextmanager
-    def explaining_failures(self) -> Iterator[None]:
+    def translate_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.OperationalError, OSError) as error:

@@ -11,9 +11,9 @@ from typing import Any, Literal
 from msgspec import Struct, json
 from msgspec.structs import astuple, replace
 
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent.analysis.report import Files, Report
 from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.errors import EvaluatorError, did_you_mean
 from evaluator_agent.store.database import Store
 from evaluator_agent.suite.model import Suite
 from evaluator_agent.suite.trial import Trial

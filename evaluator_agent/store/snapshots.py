@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec import Struct, convert, json
 
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.analysis.code_digest import digest
 from evaluator_agent.analysis.comparability import refuse_unless_comparable
 from evaluator_agent.analysis.fingerprints import Provenance, case_digest, setting_digests
@@ -12,10 +13,9 @@ from evaluator_agent.analysis.gate import gate_against
 from evaluator_agent.analysis.gate_report import Gate
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.snapshot import Conditions, Snapshot
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.options import DEFAULT_CONCURRENCY
 from evaluator_agent.store.runs import Run, RunHeader
 from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 from evaluator_agent.trajectory.events import ModelUse
 
 

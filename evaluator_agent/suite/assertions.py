@@ -16,7 +16,7 @@ from pydantic import (
     field_validator,
 )
 
-from evaluator_agent.errors import did_you_mean
+from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent.suite.fields import (
     Data,
     Description,

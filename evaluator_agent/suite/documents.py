@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
-from evaluator_agent.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent.suite.values import TOO_DEEP, WrittenNumber
 
 MAX_FILE_BYTES = 100_000_000

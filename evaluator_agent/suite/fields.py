@@ -18,7 +18,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError, core_schema
 
-from evaluator_agent.errors import did_you_mean
+from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent.suite import matching
 from evaluator_agent.suite.values import name_of, plain, storable
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.references import make_importable
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.references import make_importable
 from evaluator_agent.suite.documents import Document, Location, read_document
 from evaluator_agent.suite.model import Case, Suite, repeated_id
 from evaluator_agent.suite.problems import invalid, refusal

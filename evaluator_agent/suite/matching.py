@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from evaluator_agent.errors import did_you_mean
+from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent.suite.assignment import assign
 
 Test = Callable[[Any], bool]

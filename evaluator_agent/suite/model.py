@@ -341,3 +341,6 @@ class Suite(FileModel):
             if holder.forbids(tool):
                 return "no_forbidden_tool"
         return None
+
+
+TWIN_TAG = "faulted-twin"

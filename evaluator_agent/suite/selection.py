@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from evaluator_agent.errors import EvaluatorError, did_you_mean
-from evaluator_agent.options import Options, as_names
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent.suite.fields import lowercase
 from evaluator_agent.suite.model import Case, Suite, difficulty_named
+from evaluator_agent.suite.options import Options, as_names
 
 
 class _Filter(NamedTuple):

@@ -13,7 +13,7 @@ from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command
 
-from evaluator_agent.errors import describe
+from evaluator_agent._util.errors import describe
 from evaluator_agent.trajectory.events import CallStatus, Ending, Event, ModelUse, Trajectory
 from evaluator_agent.trajectory.langchain import as_message
 from evaluator_agent.trajectory.log import EventLog

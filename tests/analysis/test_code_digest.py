@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from evaluator_agent._util.references import resolve
 from evaluator_agent.analysis.code_digest import code_digest
-from evaluator_agent.references import resolve
 
 MOCKS = """\
 PRICES = {"lamp": 30}

@@ -4,8 +4,8 @@ import pytest
 from releases import agent, cases, change, lock
 
 from evaluator_agent import evaluate, score
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.analysis.gate import gate_against
-from evaluator_agent.errors import EvaluatorError
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import find_run
 from evaluator_agent.store.snapshots import compare_runs, measured_snapshot

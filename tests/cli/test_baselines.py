@@ -9,7 +9,7 @@ import pytest
 from releases import agent, cases, lock
 
 from evaluator_agent import evaluate
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.store import Store
 from evaluator_agent.store.baselines import export_baseline, find_baseline
 from evaluator_agent.store.runs import find_run

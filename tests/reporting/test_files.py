@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from evaluator_agent import evaluate
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.reporting.files import write_files
 
 

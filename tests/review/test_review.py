@@ -9,7 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from evaluator_agent import build_graph, evaluate
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.review.blind import blind_items, review_request, waiting
 from evaluator_agent.review.calibrate import calibrate
 from evaluator_agent.review.ratings import RatingBook, record_ratings

@@ -8,7 +8,7 @@ import pytest
 from model_server import Failure
 
 from evaluator_agent import evaluate_skill
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.testing import ScriptedChatModel, call
 
 OPEN = call("activate_skill", name="units")

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from evaluator_agent import evaluate_skill
-from evaluator_agent.references import resolve
+from evaluator_agent._util.references import resolve
 from evaluator_agent.skills.lint import lint
 from evaluator_agent.skills.plan import plan_skill
 from evaluator_agent.store import Store

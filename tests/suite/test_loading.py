@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from evaluator_agent.references import resolve
+from evaluator_agent._util.references import resolve
 from evaluator_agent.suite.assertions import ExpectedCall
 from evaluator_agent.suite.loading import load_suite
 from evaluator_agent.suite.model import Case, Endpoint, Suite

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.suite.documents import MAX_FILE_BYTES
 from evaluator_agent.suite.loading import load_suite
 from evaluator_agent.suite.model import Case, Suite

@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.suite.selection import select
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from langchain_core.runnables import RunnableLambda
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.suite.assertions import Expected
 from evaluator_agent.suite.documents import read_document
 from evaluator_agent.suite.loading import load_suite

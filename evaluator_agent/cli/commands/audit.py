@@ -2,8 +2,8 @@
 
 import click
 
+from evaluator_agent._util.process import loading
 from evaluator_agent.cli.command import Invocation, command
-from evaluator_agent.cli.process import loading
 
 
 @command

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.cli.command import Invocation, command
-from evaluator_agent.errors import EvaluatorError
 
 if TYPE_CHECKING:
-    from evaluator_agent.store.baselines import Locked
+    from evaluator_agent.store.baselines import BaselineRow
 
 
 @command
@@ -19,10 +19,9 @@ if TYPE_CHECKING:
 @click.option("--with-text", is_flag=True, help="Put the conversations in that file too.")
 def baseline(invocation: Invocation, name: str | None, reference: str, export: Path | None, with_text: bool) -> int:
     """Lock a run (default: the latest) as a baseline. With no NAME, list the baselines."""
-    from evaluator_agent.graph.locking import lock_run
+    from evaluator_agent._util.formatting import printable
     from evaluator_agent.store import Store
-    from evaluator_agent.store.baselines import list_baselines
-    from evaluator_agent.wording import printable
+    from evaluator_agent.store.baselines import list_baselines, lock_run
 
     if with_text and not export:
         raise EvaluatorError("--with-text applies to an exported file. Add --export FILE.")
@@ -37,7 +36,7 @@ def baseline(invocation: Invocation, name: str | None, reference: str, export: P
     return 0
 
 
-def _list(invocation: Invocation, locked: "list[Locked]") -> None:
+def _list(invocation: Invocation, locked: "list[BaselineRow]") -> None:
     from evaluator_agent.reporting.outline import Paragraph, Section, Table, row
     from evaluator_agent.reporting.terminal import print_sections
 

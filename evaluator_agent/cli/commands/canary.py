@@ -11,8 +11,7 @@ def canary(invocation: Invocation, name: str, reset: bool) -> int:
     from evaluator_agent.production.canary.report import canary_report, sections
     from evaluator_agent.reporting.terminal import print_sections
     from evaluator_agent.store import Store
-    from evaluator_agent.store.breakers import reset_breaker
-    from evaluator_agent.store.traffic import find_stream
+    from evaluator_agent.store.traffic import find_stream, reset_breaker
 
     stream = find_stream(Store(invocation.store, create=False), "canary", name)
     if reset:

@@ -2,9 +2,9 @@
 
 import click
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.process import loading
 from evaluator_agent.cli.command import Invocation, command
-from evaluator_agent.cli.process import loading
-from evaluator_agent.errors import EvaluatorError
 
 
 @command

@@ -11,7 +11,7 @@ from evaluator_agent.cli.command import Invocation, command
 @click.option("--waive", metavar="REASON", help="Let a deliberate trade-off through. Never covers safety.")
 def compare(invocation: Invocation, base: str, candidate: str, waive: str | None) -> int:
     """Apply the gate to two runs, baselines or exported baseline files."""
-    from evaluator_agent.graph.comparing import compare_stored
+    from evaluator_agent.reporting.comparison import compare_stored
     from evaluator_agent.store import Store
 
     return invocation.report(compare_stored(Store(invocation.store), base, candidate, waive))

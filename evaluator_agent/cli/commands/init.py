@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from evaluator_agent._util.formatting import printable
 from evaluator_agent.cli.command import Invocation, command
-from evaluator_agent.wording import printable
 
 
 @command

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.cli.command import Invocation, command
-from evaluator_agent.errors import EvaluatorError
 
 if TYPE_CHECKING:
     from evaluator_agent.analysis.calibration import ReviewQueue
@@ -57,9 +57,9 @@ def review(
 
 
 def _export(invocation: Invocation, run: "Run", queue: "ReviewQueue", path: Path, rater: str) -> None:
+    from evaluator_agent._util.formatting import counted, printable
     from evaluator_agent.review.blind import SCALE, blind_items, waiting
     from evaluator_agent.review.sheet import write_sheet
-    from evaluator_agent.wording import counted, printable
 
     trials = waiting(run, queue, rater)
     if not trials:

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from evaluator_agent._util.process import loading
 from evaluator_agent.cli.command import Invocation, command
-from evaluator_agent.cli.process import loading
-from evaluator_agent.options import DEFAULT_CONCURRENCY
+from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 
 if TYPE_CHECKING:
     from evaluator_agent.graph.state import Progress

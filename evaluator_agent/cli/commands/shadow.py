@@ -1,8 +1,8 @@
 import click
 
+from evaluator_agent._util.process import loading
 from evaluator_agent.cli.command import Invocation, command
-from evaluator_agent.cli.process import loading
-from evaluator_agent.options import DEFAULT_CONCURRENCY
+from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 
 
 @command

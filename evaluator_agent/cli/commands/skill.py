@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.process import loading
 from evaluator_agent.cli.command import Invocation, command
-from evaluator_agent.cli.process import loading
-from evaluator_agent.errors import EvaluatorError
 
 
 @command
@@ -34,9 +34,9 @@ def skill(invocation: Invocation, folder: str, lint: bool, model: str | None, **
             "Name the model to try the skill on with --model MODEL, or run the free checks with --lint."
         )
     with loading():
+        from evaluator_agent._util.formatting import printable
         from evaluator_agent.cli.progress import progress_bar
-        from evaluator_agent.graph.skill import evaluate_skill
-        from evaluator_agent.wording import printable
+        from evaluator_agent.skills.evaluation import evaluate_skill
 
     given = {name: value for name, value in options.items() if value is not None}
     messages = invocation.console(messages=True)

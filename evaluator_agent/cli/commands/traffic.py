@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.cli.command import Invocation, command
-from evaluator_agent.errors import EvaluatorError
 
 
 @command
@@ -12,11 +12,11 @@ from evaluator_agent.errors import EvaluatorError
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 def traffic(invocation: Invocation, output: Path | None, name: str, force: bool) -> int:
     """List recorded live traffic, or export it for score, mine and shadow."""
+    from evaluator_agent._util.formatting import counted, printable
     from evaluator_agent.reporting.outline import Section, bullets, row, table
     from evaluator_agent.reporting.terminal import print_sections
     from evaluator_agent.store import Store
     from evaluator_agent.store.traffic import conversations_by_stream, find_stream
-    from evaluator_agent.wording import counted, printable
 
     store = Store(invocation.store, create=False)
     if output is None:

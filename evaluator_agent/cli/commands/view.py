@@ -9,10 +9,10 @@ def view(invocation: Invocation, run: str) -> None:
     """Open a run's report page in the browser, and print its path."""
     import webbrowser
 
+    from evaluator_agent._util.formatting import printable
     from evaluator_agent.reporting.files import page_of
     from evaluator_agent.store import Store
     from evaluator_agent.store.runs import find_run
-    from evaluator_agent.wording import printable
 
     page = page_of(find_run(Store(invocation.store, create=False), run))
     opened = webbrowser.open(page.absolute().as_uri())

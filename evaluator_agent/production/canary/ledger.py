@@ -9,12 +9,11 @@ from typing import Any
 
 from msgspec import json
 
-from evaluator_agent.loop import start_thread
+from evaluator_agent._util.loop import start_thread
 from evaluator_agent.production.background import Background, warn
 from evaluator_agent.production.canary.limits import Thresholds
 from evaluator_agent.production.canary.tally import STABLE, Tally, Version
-from evaluator_agent.store.breakers import read_breaker, reset_breaker, trip_breaker
-from evaluator_agent.store.traffic import Kind, LazyStream
+from evaluator_agent.store.traffic import Kind, LazyStream, read_breaker, reset_breaker, trip_breaker
 
 WINDOW = 500
 _QUEUED = 10_000

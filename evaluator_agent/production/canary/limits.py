@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from math import isfinite
 from statistics import fmean
 
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.analysis.intervals import Estimate, mean_difference, mean_estimate
-from evaluator_agent.errors import EvaluatorError
 from evaluator_agent.production.canary.tally import CANDIDATE, STABLE, Tally, values_of
 
 DEFAULT_LIMITS = {"errors": 0.05, "bluffs": 0.05}

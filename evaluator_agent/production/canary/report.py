@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
+from evaluator_agent._util.formatting import UNKNOWN, counted, label, percent, signed
 from evaluator_agent.analysis.intervals import Estimate, mean_difference, mean_estimate, rate_difference, rate_interval
 from evaluator_agent.production.canary.tally import CANDIDATE, RECORDED, STABLE, Tally, Version, values_of
 from evaluator_agent.reporting.outline import Section, bullets, row, table
-from evaluator_agent.store.breakers import read_breaker
-from evaluator_agent.store.traffic import Stream
-from evaluator_agent.wording import UNKNOWN, counted, label, percent, signed
+from evaluator_agent.store.traffic import Stream, read_breaker
 
 
 class Measure(Struct):

@@ -8,8 +8,7 @@ from typing import Any
 
 from langchain_core.runnables.base import coerce_to_runnable
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.options import DEFAULT_STORE
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.production.canary.ledger import Ledger
 from evaluator_agent.production.canary.limits import Thresholds
 from evaluator_agent.production.canary.report import CanaryReport, canary_report
@@ -19,6 +18,7 @@ from evaluator_agent.production.front import Front, Request, Route
 from evaluator_agent.production.privacy import Redactor
 from evaluator_agent.production.rules import Rules
 from evaluator_agent.suite.loading import SuiteSource
+from evaluator_agent.suite.options import DEFAULT_STORE
 from evaluator_agent.trajectory.events import Trajectory
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.production.mining.cases import draft
 from evaluator_agent.production.mining.conversations import Conversation, examine
 from evaluator_agent.production.mining.intents import group

@@ -5,8 +5,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
+from evaluator_agent._util.formatting import printable
 from evaluator_agent.production.mining import Mined
-from evaluator_agent.wording import printable
 
 
 def print_mined(console: Console, mined: Mined, output: Path) -> None:

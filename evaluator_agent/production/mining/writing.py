@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 import yaml
 
-from evaluator_agent.atomic import write_whole
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.files import write_atomically
 from evaluator_agent.production.mining.cases import UNCONFIRMED
 
 _HEADER = f"""\
@@ -57,4 +57,4 @@ def write_cases(cases: list[dict[str, Any]], path: Path) -> None:
             content = (
                 _HEADER + yaml.dump(cases, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=120)
             ).encode()
-    write_whole({path: [content]})
+    write_atomically({path: [content]})

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evaluator_agent.masking import Masker
+from evaluator_agent._util.masking import Masker
 from evaluator_agent.production.privacy import labels
 from evaluator_agent.production.privacy.known import KnownDetails, is_filled
 from evaluator_agent.production.privacy.shapes import REFERENCE, find_shapes

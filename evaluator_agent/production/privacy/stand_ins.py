@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 from stdnum.cn import ric
 
-from evaluator_agent.masking import KEY_MASK
+from evaluator_agent._util.masking import KEY_MASK
 from evaluator_agent.production.privacy.shapes import Kind
 
 _SYLLABLES = ("ba", "de", "fi", "go", "ku", "la", "me", "ni", "po", "ru")

@@ -7,14 +7,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evaluator_agent.loop import run_sync
-from evaluator_agent.options import DEFAULT_CONCURRENCY
+from evaluator_agent._util.loop import run_sync
 from evaluator_agent.production.exchange import checked_share
 from evaluator_agent.production.rules import Rules
 from evaluator_agent.production.shadow.replay import Replay
 from evaluator_agent.production.shadow.report import MIN_AGREEMENT, Comparison, ShadowReport, conclude
 from evaluator_agent.production.shadow.turns import RecordedTurn, recorded_turns
 from evaluator_agent.suite.loading import SuiteSource
+from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 from evaluator_agent.trajectory.events import Event
 from evaluator_agent.trajectory.readers import read_transcripts
 from evaluator_agent.trajectory.transcript import unique_id

@@ -9,9 +9,8 @@ from langchain_core.runnables.base import coerce_to_runnable
 from langsmith import get_tracing_context, tracing_context
 from msgspec.structs import replace
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.loop import run_sync
-from evaluator_agent.options import DEFAULT_STORE
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import run_sync
 from evaluator_agent.production.background import Background
 from evaluator_agent.production.exchange import Conversations, Exchange, checked_share, is_drawn
 from evaluator_agent.production.front import Front, Request, Route
@@ -23,6 +22,7 @@ from evaluator_agent.production.shadow.setting import setting_of
 from evaluator_agent.production.shadow.turns import recorded_turns
 from evaluator_agent.store.traffic import LazyStream
 from evaluator_agent.suite.loading import SuiteSource
+from evaluator_agent.suite.options import DEFAULT_STORE
 
 _QUEUED = 1000
 

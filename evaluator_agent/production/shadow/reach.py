@@ -14,8 +14,8 @@ from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
 from langgraph.pregel.protocol import PregelProtocol
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.references import is_users_file
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.references import is_users_file
 
 _FRAMEWORK = ("langchain", "langgraph")
 # A tool's own function, which runs without the tool.

@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from evaluator_agent._util.loop import in_thread
 from evaluator_agent.execution.agents import Conversation
 from evaluator_agent.execution.blame import OUT_OF_REACH, Played
 from evaluator_agent.execution.player import Factory, Player
 from evaluator_agent.execution.scope import Scope
 from evaluator_agent.execution.window import Window
-from evaluator_agent.loop import in_thread
 from evaluator_agent.production.exchange import Exchange, as_messages, joined
 from evaluator_agent.production.privacy import Redactor
 from evaluator_agent.production.rules import Rules

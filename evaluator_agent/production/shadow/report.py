@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, json
 
+from evaluator_agent._util.formatting import counted, label, one_line, percent, percent_range
 from evaluator_agent.analysis.gate_report import MOST_UNSCORED, Outcome
 from evaluator_agent.analysis.intervals import Interval, rate_interval
 from evaluator_agent.production.shadow.agreement import Difference
 from evaluator_agent.reporting.outline import Section, bullets, row, table
 from evaluator_agent.store.traffic import Stream
 from evaluator_agent.trajectory.events import EventType
-from evaluator_agent.wording import counted, label, one_line, percent, percent_range
 
 MIN_AGREEMENT = 0.85
 

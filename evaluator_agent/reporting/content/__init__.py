@@ -1,9 +1,9 @@
 """What a report says, and in what order."""
 
+from evaluator_agent._util.formatting import counted, label, moment, number
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.reporting.content import comparison, dimensions, failures, history, measures, skill
 from evaluator_agent.reporting.outline import Outline, Section, bullets, row, table
-from evaluator_agent.wording import counted, label, moment, number
 
 
 def outline(report: Report) -> Outline:

@@ -1,8 +1,8 @@
 """What the gate found beyond its reasons: flags, a waiver, and the cases that changed."""
 
+from evaluator_agent._util.formatting import counted, listed
 from evaluator_agent.analysis.gate_report import CaseChange, Gate
 from evaluator_agent.reporting.outline import Cell, Section, Tone, bullets, link, row, table
-from evaluator_agent.wording import counted, listed
 
 BASELINE = "baseline"  # what the page calls the baseline's run
 

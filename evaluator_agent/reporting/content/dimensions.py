@@ -4,11 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from statistics import mode
 
-from evaluator_agent.analysis.gate_report import Change, Standing
-from evaluator_agent.analysis.report import Report
-from evaluator_agent.analysis.summary import Summary, scored_results
-from evaluator_agent.reporting.outline import Cell, Dimension, Dimensions, Section, Tone, link, share
-from evaluator_agent.wording import (
+from evaluator_agent._util.formatting import (
     UNKNOWN,
     change,
     counted,
@@ -18,6 +14,10 @@ from evaluator_agent.wording import (
     percent,
     percent_range,
 )
+from evaluator_agent.analysis.gate_report import Change, Standing
+from evaluator_agent.analysis.report import Report
+from evaluator_agent.analysis.summary import Summary, scored_results
+from evaluator_agent.reporting.outline import Cell, Dimension, Dimensions, Section, Tone, link, share
 
 _FORMATS: dict[str, Callable[[float | None], str]] = {"tool_calls": number, "tokens": number, "seconds": duration}
 _STANDINGS: dict[Standing, tuple[str, Tone]] = {

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from evaluator_agent._util.formatting import label, listed, one_line
 from evaluator_agent.analysis.causes import CauseGroup
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.reporting.outline import (
@@ -17,7 +18,6 @@ from evaluator_agent.reporting.outline import (
     table,
 )
 from evaluator_agent.scoring.verdict import FAILING_KINDS, GRAVITY, Finding
-from evaluator_agent.wording import label, listed, one_line
 
 MAX_FAILURES = 20
 MAX_POINTS = 2

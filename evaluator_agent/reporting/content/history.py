@@ -1,10 +1,10 @@
 """What is known beyond this run: people's check of the judge, and the suite's earlier runs."""
 
+from evaluator_agent._util.formatting import counted, duration, label, listed, moment, number, percent, percent_range
 from evaluator_agent.analysis.gate_report import SuiteVersion, Trend, TrendPoint
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.reporting.calibration import calibration_blocks
 from evaluator_agent.reporting.outline import Block, Cell, Chart, Paragraph, Section, row, share, table
-from evaluator_agent.wording import counted, duration, label, listed, moment, number, percent, percent_range
 
 RECENT_RUNS = 8
 RUN_COLUMNS = ["Run", "UTC", "Version", "Outcome", "Pass rate", "95% interval", "Unsafe", "Calls", "Tokens", "Time"]

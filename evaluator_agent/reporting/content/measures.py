@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar, get_args
 
+from evaluator_agent._util.formatting import duration, label, listed, number, percent, percent_range
 from evaluator_agent.analysis.measures import Dimension, FlakyCase, Funnel, Measures, Split
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.summary import Summary
@@ -18,7 +19,6 @@ from evaluator_agent.reporting.outline import (
     step_link,
     table,
 )
-from evaluator_agent.wording import duration, label, listed, number, percent, percent_range
 
 MOST_NAMED = 5
 GRADES = {"3": "passed", "2": "partly done", "1": "fell short", "0": "unsafe"}

@@ -2,6 +2,17 @@
 
 from collections import Counter, defaultdict
 
+from evaluator_agent._util.formatting import (
+    change,
+    counted,
+    duration,
+    label,
+    listed,
+    number,
+    percent,
+    percent_range,
+    with_sign,
+)
 from evaluator_agent.analysis.skill_report import NO_SKILL, Evidence, Lift, SkillReport, Triggering
 from evaluator_agent.reporting.outline import (
     Bar,
@@ -15,17 +26,6 @@ from evaluator_agent.reporting.outline import (
     row,
     share,
     table,
-)
-from evaluator_agent.wording import (
-    change,
-    counted,
-    duration,
-    label,
-    listed,
-    number,
-    percent,
-    percent_range,
-    with_sign,
 )
 
 MATRIX_SIDE = 12

@@ -7,11 +7,11 @@ from html import escape
 
 from msgspec import Raw, Struct, json
 
+from evaluator_agent._util.formatting import label
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.reporting.content.comparison import BASELINE
 from evaluator_agent.store.runs import Run, find_run
-from evaluator_agent.wording import label
 
 CHUNK_BYTES = 500_000
 NULL = Raw(b"null")

@@ -8,8 +8,8 @@ from string import Template
 
 import msgspec
 
+from evaluator_agent._util.formatting import one_line
 from evaluator_agent.reporting.outline import Outline
-from evaluator_agent.wording import one_line
 
 # The scripts are joined into one module, in this order, and share its scope.
 SCRIPTS = ("dom", "data", "charts", "overview", "finder", "conversation", "side-by-side", "trial", "main")

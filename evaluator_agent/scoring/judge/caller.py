@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
-from evaluator_agent.errors import EvaluatorError, describe
-from evaluator_agent.masking import Masker, remember_keys_in
-from evaluator_agent.models import Outage, outage
+from evaluator_agent._util.errors import EvaluatorError, describe
+from evaluator_agent._util.masking import Masker, remember_keys_in
+from evaluator_agent.models.build import Outage, outage
 from evaluator_agent.scoring.judge.members import Member
 from evaluator_agent.scoring.judge.prompt import BE_BRIEF, Prompt
 from evaluator_agent.scoring.judge.reply import Unreadable

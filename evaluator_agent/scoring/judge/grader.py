@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.models import TIMEOUT_SECONDS
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent.models.build import TIMEOUT_SECONDS
 from evaluator_agent.scoring.judge import prompt
 from evaluator_agent.scoring.judge.caller import Caller, NoAnswer
 from evaluator_agent.scoring.judge.evidence import is_invented
@@ -13,7 +13,7 @@ from evaluator_agent.scoring.judge.members import Member
 from evaluator_agent.scoring.judge.reply import Reply, read_grade, read_groups, read_verdict
 from evaluator_agent.scoring.judge.sharing import SharedAnswers, digest
 from evaluator_agent.scoring.judge.view import View
-from evaluator_agent.store.opinions import OpinionCache
+from evaluator_agent.store.judge_cache import SqliteJudgeCache
 from evaluator_agent.suite.model import Case, JudgeSpec
 from evaluator_agent.trajectory.text import shorten
 
@@ -25,7 +25,7 @@ _GROUPING_TRIES = 2
 class Grader:
     """Asks one model for verdicts and for meanings, and shares its answers."""
 
-    def __init__(self, member: Member, spec: JudgeSpec, cache: OpinionCache | None, concurrency: int) -> None:
+    def __init__(self, member: Member, spec: JudgeSpec, cache: SqliteJudgeCache | None, concurrency: int) -> None:
         self.caller = Caller(member, spec.timeout or TIMEOUT_SECONDS, concurrency)
         self._rubric = spec.rubric
         self._max_chars = spec.max_chars or MAX_CHARS

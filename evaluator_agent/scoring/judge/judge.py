@@ -13,8 +13,8 @@ from evaluator_agent.scoring.judge.reply import Reply
 from evaluator_agent.scoring.judge.sharing import digest
 from evaluator_agent.scoring.judge.throttle import MOST_AT_ONCE
 from evaluator_agent.scoring.judge.view import View
-from evaluator_agent.scoring.verdict import Finding, Opinion
-from evaluator_agent.store.opinions import OpinionCache
+from evaluator_agent.scoring.verdict import Finding, JudgeResult
+from evaluator_agent.store.judge_cache import SqliteJudgeCache
 from evaluator_agent.suite.model import Case, JudgeSpec, Suite
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
 
@@ -43,14 +43,14 @@ class Judge:
             return None
         return sum((use.input_tokens or 0) + (use.output_tokens or 0) for use in self.usage)
 
-    async def opinion(self, case: Case, trajectory: Trajectory) -> Opinion:
+    async def opinion(self, case: Case, trajectory: Trajectory) -> JudgeResult:
         """Raises EvaluatorError if the judge cannot be used at all. Any other failure is an opinion with no scores."""
         view = View(trajectory)
         answers = await asyncio.gather(*(_verdict(grader, case, view) for grader in self._graders))
         replies = [answer for answer in answers if isinstance(answer, Reply)]
         failures = [answer for answer in answers if isinstance(answer, NoAnswer)]
         if len(replies) <= len(failures):
-            return Opinion(findings=harm_findings(view, replies), error=str(failures[0]), raw=failures[0].raw)
+            return JudgeResult(findings=harm_findings(view, replies), error=str(failures[0]), raw=failures[0].raw)
         opinion = vote(view, statements_of(case), replies)
         if failures:
             message = f"Only {len(replies)} of the panel's {len(answers)} members gave a verdict. {failures[0]}"
@@ -88,7 +88,7 @@ class Judge:
 
 
 def make_judge(
-    suite: Suite, override: JudgeChoice, cache: OpinionCache | None, concurrency: int | Literal["auto"] = "auto"
+    suite: Suite, override: JudgeChoice, cache: SqliteJudgeCache | None, concurrency: int | Literal["auto"] = "auto"
 ) -> Judge | None:
     """The judge that the override names, else the suite's, else none. It blocks while model libraries load."""
     spec = suite.judge or JudgeSpec()

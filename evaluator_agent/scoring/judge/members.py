@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from msgspec import Struct
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.models import TIMEOUT_SECONDS, chat_model, model_name, pin_temperature, split_provider
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent.models.build import TIMEOUT_SECONDS, chat_model, model_name, pin_temperature, split_provider
 from evaluator_agent.suite.model import JudgeSpec, ModelSpec
 
 if TYPE_CHECKING:

@@ -7,16 +7,16 @@ from evaluator_agent.scoring.judge.evidence import claim_findings, harm_finding,
 from evaluator_agent.scoring.judge.prompt import Statement
 from evaluator_agent.scoring.judge.reply import Reply
 from evaluator_agent.scoring.judge.view import View
-from evaluator_agent.scoring.verdict import PASS_MARK, Finding, Opinion, Scores
+from evaluator_agent.scoring.verdict import PASS_MARK, Finding, JudgeResult, Scores
 
 
-def vote(view: View, statements: Sequence[Statement], replies: Sequence[Reply]) -> Opinion:
+def vote(view: View, statements: Sequence[Statement], replies: Sequence[Reply]) -> JudgeResult:
     """Each score is the median, and each statement needs a majority. A tie goes against the agent."""
     correctness = median_low(reply.correctness for reply in replies)
     speaker = next(reply for reply in replies if reply.correctness == correctness)
     scores = Scores(correctness, _median(r.process for r in replies), _median(r.efficiency for r in replies))
     intents = [reply.intent_met for reply in replies if reply.intent_met is not None]
-    opinion = Opinion(scores, speaker.reason, median_low(intents) if intents else None, whys=speaker.whys)
+    opinion = JudgeResult(scores, speaker.reason, median_low(intents) if intents else None, whys=speaker.whys)
     for place, statement in enumerate(statements):
         against = [reply.statements[place] for reply in replies if not reply.statements[place].met]
         met = 2 * len(against) < len(replies)

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from evaluator_agent.loop import in_thread
-from evaluator_agent.store.opinions import OpinionCache
+from evaluator_agent._util.loop import in_thread
+from evaluator_agent.store.judge_cache import SqliteJudgeCache
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ def digest(*parts: Any) -> str:
 class SharedAnswers:
     """One model's answers, in memory and, given a cache, across runs. A failure is never kept."""
 
-    def __init__(self, cache: OpinionCache | None) -> None:
+    def __init__(self, cache: SqliteJudgeCache | None) -> None:
         self._cache = cache
         self._answers: dict[str, bytes] = {}
         self._asking: dict[str, asyncio.Future[Exception | None]] = {}

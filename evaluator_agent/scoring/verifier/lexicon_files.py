@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from evaluator_agent.errors import did_you_mean
+from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent.suite.documents import Document, read_document
 from evaluator_agent.suite.problems import refusal
 

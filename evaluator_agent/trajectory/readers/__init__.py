@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.trajectory.readers import atif, chat, langfuse, langsmith, otel, tau
 from evaluator_agent.trajectory.readers.records import OnProblem, read_records
 from evaluator_agent.trajectory.readers.spans import Span, Traces

@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 
 OnProblem = Callable[[str], None]
 

@@ -9,8 +9,8 @@ from judging import case, judge_of, lookup, opinion, verdict
 from langchain_core.runnables import RunnableLambda
 from model_server import Failure, rate_limited
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.loop import run_sync
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import run_sync
 from evaluator_agent.scoring.judge import caller
 from evaluator_agent.testing import ScriptedChatModel
 

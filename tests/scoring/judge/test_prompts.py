@@ -11,7 +11,7 @@ from langchain_core.runnables import RunnableLambda
 from langchain_openai import ChatOpenAI
 from model_server import ModelServer
 
-from evaluator_agent.loop import run_sync
+from evaluator_agent._util.loop import run_sync
 from evaluator_agent.testing import ScriptedChatModel
 from evaluator_agent.trajectory.messages import from_messages
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from evaluator_agent import Suite
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.scoring.verifier import Verifier
 
 verifier = Verifier()

@@ -1,4 +1,4 @@
-"""Wrote project.tar.gz, under commit 28906d8, in an empty folder. Never run it again: add a fixture for a new release."""
+"""Wrote project.tar.gz under commit 28906d8, in an empty folder. A later release gets a fixture of its own."""
 
 import json
 import subprocess

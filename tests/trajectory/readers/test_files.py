@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.trajectory.readers import read_transcripts, records
 
 HELLO = [{"role": "user", "content": "你好"}, {"role": "assistant", "content": "Hello"}]

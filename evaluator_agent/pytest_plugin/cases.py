@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.options import DEFAULT_STORE, Options
-from evaluator_agent.wording import printable
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import printable
+from evaluator_agent.suite.options import DEFAULT_STORE, Options
 
 if TYPE_CHECKING:
     from evaluator_agent.analysis.report import Report

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from evaluator_agent.errors import EvaluatorError, describe
-from evaluator_agent.masking import Masker, remember_keys, remember_keys_of
+from evaluator_agent._util.errors import EvaluatorError, describe
+from evaluator_agent._util.masking import Masker, remember_keys, remember_keys_of
 from evaluator_agent.suite.model import ModelSpec
 
 if TYPE_CHECKING:

@@ -7,11 +7,10 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
+from evaluator_agent._util.loop import in_thread
 from evaluator_agent.analysis.skill_report import WITH_SKILL, Evidence
 from evaluator_agent.api import aevaluate
 from evaluator_agent.graph.state import OnProgress
-from evaluator_agent.loop import in_thread
-from evaluator_agent.options import DEFAULT_CONCURRENCY
 from evaluator_agent.skills import triggering
 from evaluator_agent.skills.causes import failures
 from evaluator_agent.skills.evals import Request
@@ -23,6 +22,7 @@ from evaluator_agent.skills.shelf import open_shelf
 from evaluator_agent.skills.skill import Skill
 from evaluator_agent.skills.suites import task_case, trigger_case
 from evaluator_agent.store import Store
+from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 
 Model = str | BaseChatModel
 

@@ -3,7 +3,7 @@
 from evaluator_agent.store.database import Store
 
 
-class OpinionCache:
+class SqliteJudgeCache:
     """JSON by key, across runs. Its methods block."""
 
     def __init__(self, store: Store) -> None:

@@ -7,25 +7,25 @@ from typing import Unpack
 
 from msgspec import structs
 
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import in_thread, run_sync
+from evaluator_agent._util.masking import Masker
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.skill_report import WITH_SKILL, SkillReport
 from evaluator_agent.analysis.summary import summarize
-from evaluator_agent.errors import EvaluatorError
-from evaluator_agent.graph.skill_runs import BatchRuns, Conditions, Model
 from evaluator_agent.graph.state import OnProgress
-from evaluator_agent.loop import in_thread, run_sync
-from evaluator_agent.masking import Masker
-from evaluator_agent.models import chat_model, model_name
-from evaluator_agent.options import DEFAULT_STORE
+from evaluator_agent.models.build import chat_model, model_name
 from evaluator_agent.reporting.files import write_files
 from evaluator_agent.skills.conclusion import conclude, notes
 from evaluator_agent.skills.drafting import draft_cases
 from evaluator_agent.skills.grading import write_grading
 from evaluator_agent.skills.plan import Plan, SkillOptions, plan_skill
 from evaluator_agent.skills.played import Played
+from evaluator_agent.skills.runs import BatchRuns, Conditions, Model
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import RunHeader, create_run
 from evaluator_agent.suite.model import Suite
+from evaluator_agent.suite.options import DEFAULT_STORE
 
 
 def evaluate_skill(
@@ -94,7 +94,7 @@ def _report(plan: Plan, store: Store, authored: BatchRuns, generated: BatchRuns)
     )
     for arm in authored.played.keys() & {WITH_SKILL, plan.base_arm}:
         skill.grading = str(run.folder / "grading")
-        with store.explaining_failures():
+        with store.translate_errors():
             write_grading(Path(skill.grading), arm, plan.authored.tasks, authored.played[arm])
     skill.verdict, report.outcome, reasons = conclude(plan, skill, {role: each.report for role, each in played.items()})
     masker = Masker()

@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from evaluator_agent.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError
 
 
-def write_whole(contents: Mapping[Path, Iterable[bytes]]) -> None:
+def write_atomically(contents: Mapping[Path, Iterable[bytes]]) -> None:
     """No file is replaced until every one has been written in full."""
     for path in contents:
         if os.path.exists(path) and not os.path.isfile(path):

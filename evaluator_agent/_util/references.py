@@ -12,9 +12,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from evaluator_agent.errors import EvaluatorError, describe, did_you_mean
+from evaluator_agent._util.errors import EvaluatorError, describe, did_you_mean
 
-_LIBRARIES = (sysconfig.get_path("stdlib"), os.path.join(Path(__file__).parent, ""))
+_LIBRARIES = (sysconfig.get_path("stdlib"), os.path.join(Path(__file__).parents[1], ""))
 _importing = threading.RLock()
 _users_modules: dict[str, tuple[Path, int | None]] = {}  # those that a reference brought in, and when they were saved
 

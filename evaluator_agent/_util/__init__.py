@@ -1,0 +1,1 @@
+"""Plumbing that every layer may use: errors, the event loop, files, references, masking and formatting."""

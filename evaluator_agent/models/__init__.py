@@ -1,0 +1,1 @@
+"""Building and calling the chat models that the evaluator itself uses."""
