@@ -9,21 +9,13 @@ import click
 from evaluator_agent._util.process import prepare_process
 from evaluator_agent.cli import commands
 
-
-class Commands(click.Group):
-    """Each module of `commands` defines the command that bears its name."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        command: click.Command = getattr(import_module(f"{commands.__name__}.{cmd_name}"), cmd_name)
-        return command
+_MODULES = [import_module(f"{commands.__name__}.{each.name}") for each in pkgutil.iter_modules(commands.__path__)]
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    commands=[value for module in _MODULES for value in vars(module).values() if isinstance(value, click.Command)],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(package_name="evaluator-agent")
 def cli() -> None:
     """Evaluate agents and Agent Skills. Start with `init`, then `run suite.yaml`.
