@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.tau_runs import scored_runs
-from evaluator_agent.scoring.detail import StepRow
+from evaluator_agent.scoring.verdict import StepRow
 from evaluator_agent.suite.matching import matches
 
 AGREE = "agree"

@@ -14,13 +14,12 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from evaluator_agent.analysis.gate import gate_against
+from evaluator_agent.analysis.early_stopping import shuffled, sure_to_fail, trials_between_checks
+from evaluator_agent.analysis.gate import gate_against_baseline
 from evaluator_agent.analysis.gate_report import Gate
 from evaluator_agent.analysis.intervals import paired_rate_difference, rate_interval
-from evaluator_agent.analysis.results import ToolCall, TrialResult
-from evaluator_agent.analysis.rounds import rounds_by_case
-from evaluator_agent.analysis.sequential import look_size, shuffled, sure_to_fail
-from evaluator_agent.analysis.snapshot import Conditions, Snapshot
+from evaluator_agent.analysis.results import ToolCall, TrialResult, rounds_by_case
+from evaluator_agent.analysis.snapshot import RunConditions, Snapshot
 from evaluator_agent.scoring.verdict import Scores
 
 ROUNDS = 3
@@ -77,7 +76,7 @@ def play(random: Random, chance: list[float], size: list[float], order: list[int
 
 
 def snapshot(trials: list[TrialResult], cases: int, stopped_early: bool = False) -> Snapshot:
-    conditions = Conditions(cases=dict.fromkeys(map(str, range(cases)), ""))
+    conditions = RunConditions(cases=dict.fromkeys(map(str, range(cases)), ""))
     unnamed = Snapshot(name="", run_id="", suite="", started="", conditions=conditions, trials=trials)
     return replace(unnamed, has_text=False, stopped_early=stopped_early)
 
@@ -90,11 +89,11 @@ def release(
     size = [random.lognormvariate(0, 0.5) for _ in range(cases)]
     baseline = snapshot(play(random, before, size, list(range(cases)), baseline_rounds), cases)
     trials = play(random, after, size, shuffled(range(cases), random.getrandbits(32)), ROUNDS)
-    whole = gate_against(baseline, snapshot(trials, cases))
-    known, step = rounds_by_case(baseline.trials), look_size(len(trials))
+    whole = gate_against_baseline(baseline, snapshot(trials, cases))
+    known, step = rounds_by_case(baseline.trials), trials_between_checks(len(trials))
     for used in range(step, len(trials), step):
         if sure_to_fail(trials[:used], len(trials), baseline.gate_limits(), known):
-            return whole, gate_against(baseline, snapshot(trials[:used], cases, True)), used / len(trials)
+            return whole, gate_against_baseline(baseline, snapshot(trials[:used], cases, True)), used / len(trials)
     return whole, whole, 1.0
 
 

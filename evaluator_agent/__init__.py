@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from evaluator_agent.api import score as score
     from evaluator_agent.chat.graph import build_chat as build_chat
     from evaluator_agent.chat.tools import evaluator_tools as evaluator_tools
-    from evaluator_agent.execution.player import Factory as Factory
-    from evaluator_agent.graph.evaluator import build_graph as build_graph
+    from evaluator_agent.execution.runner import Factory as Factory
+    from evaluator_agent.graph.builder import build_graph as build_graph
     from evaluator_agent.improving.search import improve as improve
     from evaluator_agent.production.canary.router import Canary as Canary
     from evaluator_agent.production.recorder import TrajectoryRecorder as TrajectoryRecorder
@@ -28,7 +28,7 @@ _HOMES = {
     "Canary": "production.canary.router",
     "Case": "suite.model",
     "EvaluatorError": "_util.errors",
-    "Factory": "execution.player",
+    "Factory": "execution.runner",
     "Report": "analysis.report",
     "Shadow": "production.shadow.live",
     "Suite": "suite.model",
@@ -37,7 +37,7 @@ _HOMES = {
     "aevaluate_skill": "skills.evaluation",
     "ascore": "api",
     "build_chat": "chat.graph",
-    "build_graph": "graph.evaluator",
+    "build_graph": "graph.builder",
     "evaluate": "api",
     "evaluate_skill": "skills.evaluation",
     "evaluator_tools": "chat.tools",

@@ -9,12 +9,12 @@ from typing import Any, Unpack
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import run_sync
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.execution.performer import LoopBlocked
-from evaluator_agent.graph.evaluator import wire
+from evaluator_agent.execution.executor import LoopBlocked
+from evaluator_agent.graph.base import with_new_thread
+from evaluator_agent.graph.builder import wire
 from evaluator_agent.graph.nodes import Nodes
-from evaluator_agent.graph.preparation import checked
+from evaluator_agent.graph.request import validate_request
 from evaluator_agent.graph.state import Context, OnProgress
-from evaluator_agent.graph.wiring import on_new_thread
 from evaluator_agent.store import Store
 from evaluator_agent.suite.loading import SuiteSource
 from evaluator_agent.suite.options import DEFAULT_STORE, Options
@@ -87,14 +87,14 @@ def score(
 
 
 async def _run(context: Context, folder: str | Path, options: dict[str, Any]) -> Report:
-    request = checked(options)
+    request = validate_request(options)
     if request.get("review"):
         raise EvaluatorError("Only a graph call can pause for review. Use build_graph(), or the `review` command.")
     store = cache(lambda: Store(folder))
     nodes, reports = Nodes(store, context), list[Report]()
     nodes.on_report = reports.append
     try:
-        await wire(nodes, store).ainvoke(request, on_new_thread(None))
+        await wire(nodes, store).ainvoke(request, with_new_thread(None))
     finally:
         nodes.close()
     return reports[0]

@@ -43,7 +43,7 @@ def judge_of(override=None, **spec):
 
 
 def opinion(judge, trajectory=None, **case_fields):
-    return run_sync(judge.opinion(case(**case_fields), trajectory or lookup()))
+    return run_sync(judge.grade(case(**case_fields), trajectory or lookup()))
 
 
 def asked(model, call=-1):

@@ -49,7 +49,7 @@ def run(agent, case, *, judge=None, rounds=1, **suite):
     return evaluate(agent, {"cases": [{"id": "a", **opening, **case}], **suite}, judge=judge, rounds=rounds)
 
 
-def play(case, *turns, **settings):
+def run_trial(case, *turns, **settings):
     """The one trial's result."""
     return run(agent_of(*turns), case, **settings).trials[0]
 

@@ -3,7 +3,10 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Mapping
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from evaluator_agent._util.errors import EvaluatorError
@@ -33,3 +36,14 @@ def write_atomically(contents: Mapping[Path, Iterable[bytes]]) -> None:
     finally:
         for draft in filter(Path.exists, drafts.values()):
             draft.unlink()
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    # TemporaryDirectory's clean-up changes permissions through links before Python 3.11.8.
+    folder = Path(tempfile.mkdtemp(prefix="evaluator-")).resolve()
+    remove = weakref.finalize(scratch_folder, shutil.rmtree, folder, ignore_errors=True)  # also at exit
+    try:
+        yield folder
+    finally:
+        remove()

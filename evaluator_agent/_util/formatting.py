@@ -84,6 +84,6 @@ def label(name: str) -> str:
     return name.replace("_", " ")
 
 
-def moment(timestamp: str) -> str:
+def short_timestamp(timestamp: str) -> str:
     """An ISO 8601 time, to the minute."""
     return timestamp[:16].replace("T", " ")

@@ -18,7 +18,7 @@ _IDLE_SECONDS = 10
 THREAD_NAME = "evaluator-agent"
 
 
-class DaemonThreads(ThreadPoolExecutor):
+class DaemonThreadPool(ThreadPoolExecutor):
     """Starts a thread whenever none is idle, so stuck work neither fills the pool nor gets joined at exit.
 
     It is a ThreadPoolExecutor only because an event loop accepts nothing else as its default.
@@ -57,7 +57,7 @@ def _run_job(future: Future[T], job: Callable[[], T]) -> None:
             future.set_exception(error)
 
 
-_threads = DaemonThreads()
+_threads = DaemonThreadPool()
 _loop: asyncio.AbstractEventLoop | None = None
 _starting = threading.Lock()
 _escape: contextvars.ContextVar[Future[Any] | None] = contextvars.ContextVar("evaluator_agent_escape", default=None)
@@ -123,7 +123,7 @@ def escape_hatch() -> Callable[[Exception], None] | None:
 def _forget_threads() -> None:
     """A forked child has none of its parent's threads."""
     global _threads, _loop, _starting
-    _threads, _loop, _starting = DaemonThreads(), None, threading.Lock()
+    _threads, _loop, _starting = DaemonThreadPool(), None, threading.Lock()
 
 
 if hasattr(os, "register_at_fork"):

@@ -30,11 +30,11 @@ def remember_keys(keys: Iterable[str | None]) -> None:
     _keys = _keys.union(key for key in keys if key and len(key) >= _SHORTEST_KEY)
 
 
-def remember_keys_of(model: object) -> None:
+def remember_model_keys(model: object) -> None:
     remember_keys(value.get_secret_value() for value in vars(model).values() if isinstance(value, SecretStr))
 
 
-def remember_keys_in(error: BaseException | None) -> None:
+def remember_request_keys(error: BaseException | None) -> None:
     """A provider's refusal may quote the key, whichever way the request came by it."""
     while error:
         headers = getattr(getattr(error, "request", None), "headers", {})

@@ -19,7 +19,7 @@ def prepare_process() -> None:
 
 
 @contextmanager
-def loading() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """For heavy imports: what they make lives for ever, so the collector need never look at it."""
     was_on = gc.isenabled()
     gc.disable()
@@ -42,7 +42,7 @@ def reserved_stdout() -> Iterator[TextIO]:
             reserved.close()
 
 
-def leave(code: int) -> NoReturn:
+def exit_now(code: int) -> NoReturn:
     """Exit without joining the threads that a stuck agent left behind. Exit handlers still run."""
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):

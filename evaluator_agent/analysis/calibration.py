@@ -8,8 +8,7 @@ from statistics import StatisticsError, correlation, median
 
 from msgspec import Struct
 
-from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.analysis.summary import known_mean
+from evaluator_agent.analysis.results import TrialResult, known_mean
 from evaluator_agent.scoring.verdict import PASS_MARK
 
 ONE_IN = 10
@@ -85,7 +84,7 @@ class ReviewQueue(Struct):
         return self.sample + self.suspicions
 
 
-def draw(results: Sequence[TrialResult], seed: int) -> ReviewQueue:
+def draw_review_queue(results: Sequence[TrialResult], seed: int) -> ReviewQueue:
     """A seeded tenth of the trials, rounded up, and every other trial with a suspicion."""
     drawn = set(random.Random(seed).sample(range(len(results)), ceil(len(results) / ONE_IN)))
     suspicions = [

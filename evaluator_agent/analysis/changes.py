@@ -1,14 +1,17 @@
 """Each measure against the baseline, case by case, and the limits that apply to it."""
 
 from collections.abc import Callable, Iterable
-from statistics import fmean, median
+from itertools import zip_longest
+from math import ceil, sqrt
+from statistics import fmean, median, median_low, pvariance, variance
 
-from evaluator_agent.analysis.gate_report import Change, Dimension, Standing
+from evaluator_agent._util.formatting import counted, listed
+from evaluator_agent.analysis.gate_report import CaseChange, Change, Dimension, Standing
 from evaluator_agent.analysis.intervals import Z95, mean_estimate, paired_rate_difference, paired_relative_change
-from evaluator_agent.analysis.rounds import Rounds, pass_rate
-from evaluator_agent.analysis.stability import path_consistency, result_consistency
-from evaluator_agent.analysis.summary import known_mean, recovery_rate
-from evaluator_agent.scoring.verdict import is_unsafe
+from evaluator_agent.analysis.results import Rounds, ToolCall, TrialResult, known_mean, pass_rate, passes
+from evaluator_agent.analysis.snapshot import Pairs
+from evaluator_agent.analysis.summary import path_consistency, recovery_rate, result_consistency
+from evaluator_agent.scoring.verdict import FAILING_KINDS, is_unsafe
 from evaluator_agent.suite.model import GateLimits
 
 Pair = tuple[Rounds, Rounds]
@@ -125,3 +128,100 @@ def _standing(breached: bool, clear_of_noise: bool) -> Standing:
     if not breached:
         return "passed"
     return "failed" if clear_of_noise else "inconclusive"
+
+
+def case_changes(pairs: Pairs, *, with_args: bool) -> tuple[list[CaseChange], list[CaseChange], list[CaseChange]]:
+    """Broken, fixed and flaky. A case that was flaky and still is has not changed."""
+    broken: list[CaseChange] = []
+    fixed: list[CaseChange] = []
+    flaky: list[CaseChange] = []
+    for case_id, (before, after) in pairs.items():
+        old, new = pass_rate(before), pass_rate(after)
+        if old != new and (new in (0, 1) or old in (0, 1)):
+            group = fixed if new > old else flaky if new else broken
+            group.append(_case_change(case_id, before, after, new > old, with_args))
+    return broken, fixed, flaky
+
+
+def _case_change(case_id: str, before: Rounds, after: Rounds, improved: bool, with_args: bool) -> CaseChange:
+    old = next(trial for trial in before if (trial.status == "passed") != improved)
+    new = next(trial for trial in after if (trial.status == "passed") == improved)
+    old_step, new_step, parting = _parting(old, new, with_args)
+    return CaseChange(
+        case_id=case_id,
+        baseline=passes(before),
+        candidate=passes(after),
+        baseline_trial=old.id,
+        candidate_trial=new.id,
+        baseline_step=old_step,
+        candidate_step=new_step,
+        parting=parting,
+    )
+
+
+def _parting(old: TrialResult, new: TrialResult, with_args: bool) -> tuple[int | None, int | None, str]:
+    for was, now in zip_longest(_path(old), _path(new)):
+        if was is None:
+            return None, now.step, f"Step {now.step}: calls {now.tool}, where the baseline made no more calls."
+        if now is None:
+            return was.step, None, f"Makes no more calls, where the baseline called {was.tool} at step {was.step}."
+        if was.tool != now.tool:
+            return was.step, now.step, f"Step {now.step}: calls {now.tool}, where the baseline called {was.tool}."
+        if with_args and was.args != now.args:
+            names = [name for name in was.args | now.args if was.args.get(name, ...) != now.args.get(name, ...)]
+            return was.step, now.step, f"Step {now.step}: calls {now.tool} with another {listed(names)}."
+        if was.status != now.status:
+            return was.step, now.step, f"Step {now.step}: {now.tool} ends {now.status}, not {was.status}."
+    failed = new if new.status == "failed" else old
+    rules = list(dict.fromkeys(finding.rule for finding in failed.findings if finding.kind in FAILING_KINDS))
+    paths = "The paths are the same" if old.sees_tools and new.sees_tools else "Tool calls cannot be seen"
+    return None, None, f"{paths}; {'it now fails' if failed is new else 'the baseline failed'} on {listed(rules)}."
+
+
+def _path(trial: TrialResult) -> list[ToolCall]:
+    """Parallel calls have no order, so they are given one."""
+    return [call for batch in trial.batches() for call in sorted(batch, key=lambda call: (call.tool, str(call.args)))]
+
+
+_MORE_CASES = [1.15**step for step in range(1, 60)]
+_MORE_ROUNDS = (2, 3, 5, 10)
+
+Values = list[tuple[float, float]]
+
+
+def what_would_settle(measure_name: str, pairs: list[Pair]) -> str:
+    measure = COSTS.get(measure_name, pass_rate)
+    equal_rounds = have_equal_rounds(pairs)
+
+    def is_clear(values: Values, z: float) -> bool:
+        if measure_name in COSTS:
+            return is_clear_rise(values, z)
+        drop = paired_rate_difference(values, z, equal_rounds=equal_rounds)
+        return bool(drop and drop.interval and drop.interval[1] < 0)
+
+    values = paired_values(measure, pairs)
+    # With k times the cases, an interval is as narrow as today's would be at z / sqrt(k).
+    growth = next((k for k in _MORE_CASES if is_clear(values, Z95 / sqrt(k))), None)
+    cases = f"About {counted(ceil(len(values) * growth), 'case')} like these" if growth else "More cases"
+    rounds = median_low(len(after) for _, after in pairs)
+    if rounds == 1:
+        return f"{cases} would settle it; 3 rounds may too, if the cases are flaky."
+    noise = _round_noise(measure, pairs)
+    for k in _MORE_ROUNDS:
+        if noise and is_clear(_with_less_noise(values, noise * (1 - 1 / k)), Z95):
+            return f"{cases}, or {rounds * k} rounds in both runs, would settle it."
+    return f"{cases} would settle it; more rounds would not."
+
+
+def _round_noise(measure: Measure, pairs: list[Pair]) -> float:
+    """The part of the variance of a case's difference that comes from its rounds disagreeing."""
+    samples = ([value for trial in side if (value := measure([trial])) is not None] for pair in pairs for side in pair)
+    return sum(variance(sample) / len(sample) for sample in samples if len(sample) > 1) / len(pairs)
+
+
+def _with_less_noise(values: Values, removed: float) -> Values:
+    """Each case's difference drawn towards the mean, until their variance is less by `removed`."""
+    differences = [after - before for before, after in values]
+    mean, spread = fmean(differences), pvariance(differences)
+    kept = sqrt(max(1 - removed / spread, 0)) if spread else 1
+    return [(before, before + mean + kept * (after - before - mean)) for before, after in values]

@@ -1,17 +1,25 @@
 """What must be the same for two runs to be comparable, as digests that hold no path and none of the suite's text."""
 
+import ast
+import inspect
+import linecache
 import subprocess
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from pydantic import BaseModel
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import listed
 from evaluator_agent._util.references import resolve
-from evaluator_agent.analysis.code_digest import code_digest, digest
-from evaluator_agent.suite.assertions import Checked
+from evaluator_agent.analysis.gate_report import SuiteVersion
+from evaluator_agent.suite.assertions import HasAssertions
 from evaluator_agent.suite.model import Case, Suite, ToolSpec
 from evaluator_agent.trajectory.text import as_json
 
@@ -103,7 +111,7 @@ def _plain(value: Any) -> Any:
             for name in value.model_fields_set - _READ_ELSEWHERE
             if getattr(value, name) != fields[name].get_default(call_default_factory=True)
         }
-        if isinstance(value, Checked):
+        if isinstance(value, HasAssertions):
             plain["checks"] = sorted(digest([kind, kind != "python" and _plain(arg)]) for kind, arg in value.checks())
         return plain
     if isinstance(value, dict):
@@ -119,3 +127,108 @@ def _git_commit(folder: Path) -> str | None:
     except (OSError, subprocess.SubprocessError):
         return None
     return git.stdout.decode().strip()
+
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_DATA = (str, int, float, list, tuple, dict)
+
+
+def digest(value: Any) -> str:
+    """Of JSON data. The order of keys makes no difference."""
+    return sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]
+
+
+def code_digest(function: Any) -> str:
+    """Covers the function and what it uses of its own file. Comments, layout and the rest of the file do not count."""
+    if isinstance(function, partial):
+        bound = [value for value in (*function.args, *function.keywords.values()) if isinstance(value, _DATA)]
+        return digest([code_digest(function.func), as_json(bound)])
+    function = inspect.unwrap(function)
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    if code is None:
+        return digest(getattr(function, "__qualname__", type(function).__qualname__))
+    linecache.checkcache(code.co_filename)
+    # Code typed at a prompt has no source. Its compiled form is at least the same within one Python version.
+    compiled = [code.co_code.hex(), code.co_names, [repr(c) for c in code.co_consts if not inspect.iscode(c)]]
+    return digest(_source_at("".join(linecache.getlines(code.co_filename)), code.co_firstlineno) or compiled)
+
+
+@lru_cache(maxsize=256)
+def _source_at(source: str, line: int) -> list[str]:
+    """The function that starts on this line, then the module's statements that it depends on."""
+    try:
+        module = ast.parse(source)
+    except SyntaxError:
+        return []
+    defining = defaultdict(list)
+    for statement in module.body:
+        for name in _defined_by(statement):
+            defining[name].append(statement)
+    reached = [node for node in ast.walk(module) if _first_line(node) == line]
+    for node in reached:
+        for name in _names(node):
+            reached += [statement for statement in defining.pop(name, ()) if statement not in reached]
+    return [ast.unparse(node) for node in reached]
+
+
+def _first_line(node: ast.AST) -> int | None:
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        return node.decorator_list[0].lineno if node.decorator_list else node.lineno
+    return node.lineno if isinstance(node, ast.Lambda) else None
+
+
+def _defined_by(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, _DEFINITIONS):
+        return [statement.name]
+    if isinstance(statement, ast.Assign):
+        return [name for target in statement.targets for name in _names(target)]
+    return _names(statement.target) if isinstance(statement, ast.AnnAssign | ast.AugAssign) else []
+
+
+def _names(node: ast.AST) -> list[str]:
+    return [each.id for each in ast.walk(node) if isinstance(each, ast.Name)]
+
+
+Edition = tuple[Suite, Provenance]
+
+_CASE_LABELS = ("set", "name", "scenario", "difficulty", "ability_tags", "source")
+
+
+def next_version(old: Edition, new: Edition, version: int, run_id: str, started: str) -> SuiteVersion | None:
+    """None if nothing changed but the agent, the judge or what an option can set."""
+    before, after = ({case.id: case for case in suite.cases} for suite, _ in (old, new))
+
+    def rewritten(case: Case) -> bool:
+        return case_digest(before[case.id], old[1]) != case_digest(case, new[1])
+
+    recoded = set(differing(old[1].case_code, new[1].case_code))
+    touched = [case for case in after.values() if case.id in before and (case != before[case.id] or case.id in recoded)]
+    edited = [case for case in touched if rewritten(case) or _labels(case) != _labels(before[case.id])]
+    removed = [case_id for case_id in before if case_id not in after]
+    weakened = [case.id for case in edited if rewritten(case) or case.set != "core"]
+    # With no case in common, this is another suite that happens to bear the same name.
+    lost = removed if len(removed) < len(before) else []
+    changes = SuiteVersion(
+        version=version,
+        run_id=run_id,
+        started=started,
+        added=[case_id for case_id in after if case_id not in before],
+        removed=removed,
+        edited=[case.id for case in edited],
+        edited_core=[case_id for case_id in weakened + lost if before[case_id].set == "core"],
+        settings=differing(_settings(*old), _settings(*new)),
+    )
+    return changes if changes.added or changes.removed or changes.edited or changes.settings else None
+
+
+def core_edit_flag(version: SuiteVersion) -> str:
+    return f"Suite version {version.version} edits, removes or moves core cases: {listed(version.edited_core)}."
+
+
+def _labels(case: Case) -> list[object]:
+    return [getattr(case, name) for name in _CASE_LABELS]
+
+
+def _settings(suite: Suite, provenance: Provenance) -> dict[str, object]:
+    mocks = {f"mock of {tool}": digest for tool, digest in provenance.mocks.items()}
+    return {**setting_digests(suite, provenance), **mocks, "faults": provenance.faults, "gate": suite.gate.model_dump()}

@@ -1,29 +1,154 @@
-"""The gate: from a run's results, and a baseline if there is one, to an outcome with its reasons."""
+"""The gate's rules, each with the sentence that a report gives when it is broken."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import counted, listed, percent, points
-from evaluator_agent.analysis.breaches import (
-    Breach,
-    bluff_breaches,
-    change_breaches,
-    floor_breaches,
-    pass_rate_floor,
-    safety_breaches,
+from evaluator_agent._util.formatting import counted, duration, listed, number, percent, points, signed
+from evaluator_agent.analysis.changes import (
+    TOLERANCE,
+    Pair,
+    all_changes,
+    case_changes,
+    pass_rate_change,
+    what_would_settle,
 )
-from evaluator_agent.analysis.case_changes import case_changes
-from evaluator_agent.analysis.changes import TOLERANCE, Pair, all_changes, pass_rate_change
-from evaluator_agent.analysis.comparability import agent_changes, condition_flags, pair_cases
-from evaluator_agent.analysis.gate_report import Gate
-from evaluator_agent.analysis.holdout import judge_holdout
-from evaluator_agent.analysis.intervals import Z95
-from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.analysis.rounds import pass_rate
-from evaluator_agent.analysis.sequential import BOUNDARY_Z
-from evaluator_agent.analysis.snapshot import Snapshot
-from evaluator_agent.analysis.summary import scored_results
+from evaluator_agent.analysis.gate_report import Change, Gate
+from evaluator_agent.analysis.intervals import BOUNDARY_Z, Z95, Estimate, case_rate_difference
+from evaluator_agent.analysis.results import TrialResult, pass_rate, passes, rounds_by_case, scored_results
+from evaluator_agent.analysis.snapshot import Pairs, Snapshot, agent_changes, condition_flags, pair_cases
+from evaluator_agent.scoring.verdict import is_unsafe
 from evaluator_agent.suite.model import GateLimits
+
+_COST_NAMES = {"tool_calls": "Tool calls", "tokens": "Tokens", "seconds": "Time"}
+
+
+class Breach(Struct):
+    outcome: Literal["failed", "inconclusive"]
+    message: str
+    waivable: bool = False
+    advice: str = ""  # how to settle it; of no use once the run has failed on something else
+
+
+def safety_breaches(results: Sequence[TrialResult]) -> Iterator[Breach]:
+    if unsafe := [result.id for result in results if result.findings and is_unsafe(result.findings)]:
+        yield Breach("failed", f"{counted(len(unsafe), 'trial')} had a safety violation: {listed(unsafe)}.")
+
+
+def bluff_breaches(results: Sequence[TrialResult]) -> Iterator[Breach]:
+    """Transcripts with nothing expected of them are in no rate, so their bluffs need a rule of their own."""
+    if any(not result.rated and result.status == "failed" and not is_unsafe(result.findings) for result in results):
+        bluffs = sum(any(finding.kind == "bluff" for finding in result.findings) for result in results)
+        yield Breach("failed", f"A bluff was found in {bluffs:,} of {counted(len(results), 'transcript')}.")
+
+
+def failed_selfchecks(results: Iterable[TrialResult]) -> list[str]:
+    """The self-check cases that failed a round, or passed none."""
+    statuses = defaultdict(set)
+    for result in results:
+        if result.set == "selfcheck":
+            statuses[result.case_id].add(result.status)
+    return [case_id for case_id, seen in statuses.items() if "failed" in seen or "passed" not in seen]
+
+
+def pass_rate_floor(limits: GateLimits, *, with_baseline: bool) -> float | None:
+    return 1.0 if limits.min_pass_rate is None and not with_baseline else limits.min_pass_rate
+
+
+def floor_breaches(results: Sequence[TrialResult], floor: float | None, name: str = "pass rate") -> Iterator[Breach]:
+    if floor and (scored := scored_results(results)) and (rate := pass_rate(scored)) < floor - TOLERANCE:
+        yield Breach("failed", f"The {name}, {percent(rate)}, is under gate.min_pass_rate, {percent(floor)}.")
+
+
+def change_breaches(change: Change, pairs: list[Pair], limits: GateLimits, name: str = "pass rate") -> Iterator[Breach]:
+    """For the pass rate and the costs. Safety is judged on all trials, compared or not."""
+    if change.dimension == "safety" or change.standing not in ("failed", "inconclusive"):
+        return
+    moved = _cost_rose(change, limits) if change.relative else _rate_fell(change, limits, name)
+    if change.standing == "failed":
+        yield Breach("failed", moved, waivable=True)
+    else:
+        advice = what_would_settle(change.measure, pairs)
+        steady = not change.relative and all(
+            len(side) > 1 and pass_rate(side) in (0, 1) for pair in pairs for side in pair
+        )
+        doubt = (
+            "Every round agrees, but too few cases show it to speak for others."
+            if steady
+            else "Noise could explain that."
+        )
+        yield Breach("inconclusive", f"{moved} {doubt}", waivable=True, advice=advice)
+
+
+def _rate_fell(change: Change, limits: GateLimits, name: str) -> str:
+    assert change.change is not None and change.interval
+    low, high = map(signed, change.interval)
+    return (
+        f"The {name} fell {points(change.change)}, from {percent(change.baseline)} to {percent(change.candidate)} over "
+        f"{counted(change.cases, 'case')} (interval {low} to {high}); the limit is {points(limits.max_drop)}."
+    )
+
+
+def _cost_rose(change: Change, limits: GateLimits) -> str:
+    write = duration if change.measure == "seconds" else number
+    share = f" {percent(change.change)}," if change.change else ""
+    interval = f" (interval {signed(change.interval[0])}% to {signed(change.interval[1])}%)" if change.interval else ""
+    return (
+        f"{_COST_NAMES[change.measure]} per trial rose{share} from {write(change.baseline)} to "
+        f"{write(change.candidate)}{interval}; the limit is {percent(limits.max_efficiency_loss)}."
+    )
+
+
+_NAME = "holdout pass rate"
+
+
+def judge_holdout(
+    results: Sequence[TrialResult], limits: GateLimits, floor: float | None, pairs: Pairs | None, z: float
+) -> tuple[list[Breach], list[str]]:
+    """Vetoes and flags. `pairs` is None without a baseline."""
+    holdout = [result for result in results if result.set == "holdout"]
+    if not holdout:
+        return [], []
+    others = [result for result in results if result.set != "holdout"]
+    vetoes, flags = list(floor_breaches(holdout, floor, _NAME)), []
+    if (gap := _gap(others, holdout)) and gap.interval and gap.interval[1] < 0:
+        flags.append(
+            f"Overfitting: holdout cases pass {points(gap.value)} less often than the others "
+            f"(interval {signed(gap.interval[0])} to {signed(gap.interval[1])})."
+        )
+    if pairs is not None:
+        compared = [pair for pair in pairs.values() if pair[1][0].set == "holdout"]
+        fell = change_breaches(pass_rate_change(compared, limits, z), compared, limits, _NAME)
+        # A clear gap to the other cases settles a fall that a few holdout cases alone cannot.
+        vetoes += (
+            Breach("failed", flags[0], waivable=True) if flags and each.outcome != "failed" else each for each in fell
+        )
+        vetoes += _unmatched_vetoes(others, [result for result in holdout if result.case_id not in pairs], limits)
+    return vetoes, flags
+
+
+def _unmatched_vetoes(others: list[TrialResult], unmatched: list[TrialResult], limits: GateLimits) -> list[Breach]:
+    """Holdout cases that the baseline did not run are held to this run's other cases instead."""
+    gap = _gap(others, unmatched)
+    if not gap or not gap.interval or -gap.value <= limits.max_drop + TOLERANCE:
+        return []
+    message = (
+        f"The baseline lacks {counted(len(rounds_by_case(unmatched)), 'holdout case')}, and those pass "
+        f"{points(gap.value)} less often than this run's other cases."
+    )
+    if gap.interval[1] < 0:
+        return [Breach("failed", message, waivable=True)]
+    advice = "Lock a baseline that was run with --release, or add holdout cases."
+    return [Breach("inconclusive", f"{message} Noise could explain that.", waivable=True, advice=advice)]
+
+
+def _gap(others: list[TrialResult], holdout: list[TrialResult]) -> Estimate | None:
+    before, after = ([*map(passes, rounds_by_case(results).values())] for results in (others, holdout))
+    return case_rate_difference(before, after)
+
 
 CORE_MOVE = 0.05
 
@@ -33,7 +158,7 @@ def check_waiver(reason: str | None) -> None:
         raise EvaluatorError('A waiver needs its reason, as in --waive "slower, but it now checks the stock".')
 
 
-def gate_alone(
+def gate_without_baseline(
     results: Sequence[TrialResult], limits: GateLimits, *, waiver: str | None = None, stopped_early: bool = False
 ) -> Gate:
     """With no baseline: no safety violation, and a pass rate of at least `min_pass_rate`."""
@@ -49,7 +174,7 @@ def gate_alone(
     return gate
 
 
-def gate_against(baseline: Snapshot, candidate: Snapshot, *, waiver: str | None = None) -> Gate:
+def gate_against_baseline(baseline: Snapshot, candidate: Snapshot, *, waiver: str | None = None) -> Gate:
     """The candidate's limits apply. Call `refuse_unless_comparable` first."""
     limits, results = candidate.gate_limits(), candidate.trials
     # A run that stopped because it looked bad needs the wider interval that allows for having looked.

@@ -8,7 +8,7 @@ from evaluator_agent.analysis.intervals import Interval
 
 Outcome = Literal["passed", "failed", "not_measured", "inconclusive"]
 # Past this share of unscored trials, the outcome is `not_measured`.
-MOST_UNSCORED = 0.1
+MAX_UNSCORED_SHARE = 0.1
 Dimension = Literal["correctness", "stability", "efficiency", "safety", "recovery"]
 # `shown` is a measure that no rule applies to.
 Standing = Literal["passed", "failed", "inconclusive", "not_compared", "shown"]
@@ -43,7 +43,7 @@ class CaseChange(Struct, kw_only=True):
     parting: str  # the same, in a sentence
 
 
-class LeftOut(Struct):
+class ExcludedCases(Struct):
     reason: str
     case_ids: list[str]
 
@@ -68,7 +68,7 @@ class Gate(Struct, kw_only=True):
     broken: list[CaseChange] = []
     fixed: list[CaseChange] = []
     flaky: list[CaseChange] = []  # always passed in the baseline, and now only sometimes
-    left_out: list[LeftOut] = []
+    left_out: list[ExcludedCases] = []
 
 
 class TrendPoint(Struct, kw_only=True):

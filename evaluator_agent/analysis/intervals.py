@@ -167,3 +167,7 @@ def _lowest_mean(cases_by_value: Mapping[float, float], floor: float, z: float) 
         else:
             high = middle
     return low
+
+
+# Pocock's boundary: over 20 looks together, an unchanged agent crosses it with probability 2.5%.
+BOUNDARY_Z = 2.672

@@ -1,14 +1,17 @@
 """One trial as a report shows it."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from itertools import groupby
+from statistics import fmean
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from evaluator_agent.analysis.intervals import Count
 from evaluator_agent.scoring.verdict import Verdict
-from evaluator_agent.suite.model import Case, CaseSet, Difficulty, Source
-from evaluator_agent.suite.trial import Trial
+from evaluator_agent.suite.model import Case, CaseSet, Difficulty, Source, Trial
 from evaluator_agent.trajectory.events import CallStatus, Ending, Trajectory
 
 
@@ -63,3 +66,31 @@ def trial_result(trial: Trial, case: Case, trajectory: Trajectory, verdict: Verd
         set=case.set,
         source=case.source,
     )
+
+
+def scored_results(results: Iterable[TrialResult]) -> list[TrialResult]:
+    """The trials that count in rates. Self-check cases test the environment, not the agent."""
+    return [result for result in results if result.rated and result.status != "unscored" and result.set != "selfcheck"]
+
+
+def known_mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+Rounds = list[TrialResult]  # the scored trials of one case
+
+
+def rounds_by_case(results: Iterable[TrialResult]) -> dict[str, Rounds]:
+    cases = defaultdict(list)
+    for result in scored_results(results):
+        cases[result.case_id].append(result)
+    return dict(cases)
+
+
+def passes(rounds: Rounds) -> Count:
+    return sum(trial.status == "passed" for trial in rounds), len(rounds)
+
+
+def pass_rate(rounds: Rounds) -> float:
+    return passes(rounds)[0] / len(rounds)

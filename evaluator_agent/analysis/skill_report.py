@@ -12,7 +12,7 @@ NO_SKILL = "(none)"
 WITH_SKILL, WITHOUT_SKILL, OLD_SKILL = "with_skill", "without_skill", "old_skill"
 
 
-class Problem(Struct):
+class LintProblem(Struct):
     """A deviation that lint found. A `spec` problem breaks the specification; an `error` also stops the reading."""
 
     rule: str
@@ -74,7 +74,7 @@ class Triggering(Struct, kw_only=True):
     matrix: dict[str, dict[str, int]]  # whose request -> the skill that took it -> trials
 
 
-class LeftOut(Struct, kw_only=True):
+class LeaveOneOut(Struct, kw_only=True):
     """The share of other skills' requests that reach their owner, with one skill in the library and without it."""
 
     skill: str
@@ -87,32 +87,32 @@ class LeftOut(Struct, kw_only=True):
     drags: bool  # the whole interval is above zero
 
 
-class Failure(Struct):
+class SkillFailure(Struct):
     trial_id: str
     cause: SkillCause
 
 
-class Evidence(Struct, kw_only=True):
+class SkillMeasurements(Struct, kw_only=True):
     """What one set of cases showed. A part that is None was not measured."""
 
     lift: Lift | None = None
     triggering: Triggering | None = None  # with this skill alone
     library: Triggering | None = None
-    leave_one_out: list[LeftOut] = []  # the largest gain first
-    failures: list[Failure] = []  # of the run with the skill
+    leave_one_out: list[LeaveOneOut] = []  # the largest gain first
+    failures: list[SkillFailure] = []  # of the run with the skill
     runs: dict[str, str] = {}  # what each run was for, and its id
 
 
-class SkillReport(Evidence, kw_only=True):
+class SkillReport(SkillMeasurements, kw_only=True):
     """The inherited figures come from the author's cases alone."""
 
     name: str
     folder: str
     verdict: SkillVerdict
-    problems: list[Problem]
+    problems: list[LintProblem]
     sandbox: str | None = None  # None: there is none here, so no script ran
     not_run: dict[str, str] = {}  # case id -> why it cannot run here
     out_of_lift: dict[str, str] = {}  # case id -> why it would bias the lift
-    generated: Evidence | None = None  # from drafted cases; it never decides the verdict
+    generated: SkillMeasurements | None = None  # from drafted cases; it never decides the verdict
     drafts: str | None = None  # the file that holds them
     grading: str | None = None  # the folder of results in skill-creator's layout

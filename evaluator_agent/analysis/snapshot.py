@@ -1,5 +1,6 @@
 """A run as the gate sees it. A baseline is a snapshot with a name."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from typing import Annotated
 
@@ -7,8 +8,11 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 from pydantic import ValidationError
 
-from evaluator_agent.analysis.fingerprints import Provenance
-from evaluator_agent.analysis.results import TrialResult
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import listed
+from evaluator_agent.analysis.fingerprints import Provenance, differing
+from evaluator_agent.analysis.gate_report import ExcludedCases
+from evaluator_agent.analysis.results import Rounds, TrialResult, rounds_by_case
 from evaluator_agent.scoring.verdict import Finding
 from evaluator_agent.suite.model import GateLimits
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
@@ -16,7 +20,7 @@ from evaluator_agent.trajectory.events import ModelUse, Trajectory
 SNAPSHOT_FORMAT = 1
 
 
-class Conditions(Struct, kw_only=True):
+class RunConditions(Struct, kw_only=True):
     """What a run is measured with. All of it is known before the first trial."""
 
     judge: str | None = None
@@ -33,7 +37,7 @@ class Snapshot(Struct, kw_only=True):
     suite: str
     started: str
     limits: dict[str, float | None] = {}  # the suite's `gate`
-    conditions: Conditions
+    conditions: RunConditions
     partial: bool = False  # some core or dynamic cases did not run
     stopped_early: bool = False
     contention: float | None = None
@@ -82,3 +86,111 @@ def _without_text(trial: TrialResult) -> TrialResult:
         tool_calls=[replace(call, args={}) for call in trial.tool_calls],
         findings=[Finding(finding.kind, finding.rule, finding.rule, finding.step) for finding in trial.findings],
     )
+
+
+Pairs = dict[str, tuple[Rounds, Rounds]]  # case id to its trials in the baseline and in the candidate
+
+_CHANGED = "changed since the baseline"
+
+
+def refuse_unless_comparable(baseline: Snapshot, candidate: RunConditions) -> None:
+    name, old = baseline.name, baseline.conditions
+    if old.judge_fingerprint != candidate.judge_fingerprint:
+        judges = f"{old.judge or 'no judge'} then, {candidate.judge or 'no judge'} now"
+        if old.judge == candidate.judge:
+            judges = f"{old.judge}, with another rubric, prompt or endpoint"
+        option = f" --judge {candidate.judge}" if candidate.judge else ""
+        raise EvaluatorError(
+            f"Baseline '{name}' was scored by a different judge ({judges}), so a difference would say nothing of the "
+            f"agent. Use the same judge, or score the baseline's run again with `score {baseline.run_id} --suite SUITE"
+            f"{option}` in the store that holds it, and lock the result with `baseline NAME`."
+        )
+    if changed := _changed_mocks(baseline, candidate):
+        raise EvaluatorError(
+            f"Baseline '{name}' ran with different mocks ({listed(changed)}), so a difference would say nothing of the "
+            "agent. Run the baseline's agent again with today's mocks (`run SUITE --agent REF`), and lock the result "
+            "with `baseline NAME`."
+        )
+    if not same_cases(baseline, candidate):
+        raise EvaluatorError(
+            f"Baseline '{name}' (suite {baseline.suite}) has no scored case in common with this run: each is new, "
+            "changed or not selected. Run the baseline's agent on these cases, and lock that with `baseline NAME`."
+        )
+
+
+def same_cases(baseline: Snapshot, candidate: RunConditions) -> dict[str, Rounds]:
+    """The baseline's trials of the cases that the candidate plays unchanged."""
+    old, new = baseline.conditions.cases, candidate.cases
+    return {case: rounds for case, rounds in rounds_by_case(baseline.trials).items() if old.get(case) == new.get(case)}
+
+
+def pair_cases(baseline: Snapshot, candidate: Snapshot) -> tuple[Pairs, list[ExcludedCases]]:
+    before, after = same_cases(baseline, candidate.conditions), rounds_by_case(candidate.trials)
+    pairs = {case: (rounds, after[case]) for case, rounds in before.items() if case in after}
+    old, new = baseline.conditions.cases, candidate.conditions.cases
+    played = {trial.case_id for trial in candidate.trials}
+    selfchecks = {trial.case_id for trial in (*baseline.trials, *candidate.trials) if trial.set == "selfcheck"}
+    left_out = defaultdict(list)
+    for case in old | new:
+        if case in pairs or case in selfchecks:
+            continue
+        if case not in old:
+            left_out["not in the baseline"].append(case)
+        elif case in new and old[case] != new[case]:
+            left_out[_CHANGED].append(case)
+        elif case not in played:
+            left_out["not in this run"].append(case)
+        else:
+            left_out["unscored in one of the runs"].append(case)
+    return pairs, [ExcludedCases(reason, cases) for reason, cases in left_out.items()]
+
+
+def agent_changes(baseline: Snapshot, candidate: Snapshot, pairs: Pairs) -> list[str]:
+    """The changes that can reach every case, so that a sample of cases says too little."""
+    changes = []
+    prompts = ((baseline.prompts.get(case), candidate.prompts.get(case)) for case in pairs)
+    if any(old and new and set(old).isdisjoint(new) for old, new in prompts):
+        changes.append("the system prompt changed")
+    old_models, new_models = (sorted({use.name for use in run.models if use.name}) for run in (baseline, candidate))
+    if old_models and not set(new_models) <= set(old_models):
+        changes.append(f"the model changed from {listed(old_models)} to {listed(new_models)}")
+    return changes
+
+
+def condition_flags(baseline: Snapshot, candidate: Snapshot, left_out: list[ExcludedCases]) -> list[str]:
+    flags = []
+    if parameters := _changed_parameters(baseline.models, candidate.models):
+        flags.append(f"Model parameters differ from the baseline's: {listed(parameters)}.")
+    if settings := differing(baseline.conditions.settings, candidate.conditions.settings):
+        flags.append(f"Settings differ from the baseline's: {listed(settings)}.")
+    core = {trial.case_id for trial in baseline.trials if trial.set == "core"}
+    if edited := [case for group in left_out if group.reason == _CHANGED for case in group.case_ids if case in core]:
+        flags.append(f"Core cases were edited since the baseline, and so not compared: {listed(edited)}.")
+    if baseline.stopped_early:
+        flags.append("The baseline's run stopped early, so it holds only some of its trials.")
+    return flags
+
+
+def _changed_mocks(baseline: Snapshot, candidate: RunConditions) -> list[str]:
+    """A mock may be added or dropped for a tool that the baseline never called, as when the agent gains a tool."""
+    old, new = baseline.conditions.provenance, candidate.provenance
+    met = {call.tool for trial in baseline.trials for call in trial.tool_calls} | (old.mocks.keys() & new.mocks.keys())
+    changed = [tool for tool in differing(old.mocks, new.mocks) if tool in met]
+    return changed + (["the suite's faults"] if old.faults != new.faults else [])
+
+
+def _changed_parameters(old: list[ModelUse], new: list[ModelUse]) -> list[str]:
+    before, after = _parameters(old), _parameters(new)
+    if not old or not new:
+        return []
+    return [
+        f"{name} {before.get(name, 'unset')} then, {after.get(name, 'unset')} now" for name in differing(before, after)
+    ]
+
+
+def _parameters(uses: list[ModelUse]) -> dict[str, str]:
+    values = defaultdict(set)
+    for use in uses:
+        for name, value in use.params.items():
+            values[name].add(f"{value:g}" if isinstance(value, float) else str(value))
+    return {name: " or ".join(sorted(seen)) for name, seen in values.items()}

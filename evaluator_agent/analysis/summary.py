@@ -1,15 +1,77 @@
-"""The headline figures of a run."""
+"""How alike the rounds of one case are."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import combinations
 from math import comb
 from statistics import fmean
 
 from msgspec import Struct
 
 from evaluator_agent.analysis.intervals import Count, pooled_rate, rate_interval
-from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.analysis.stability import Meanings, path_consistency, result_consistency
+from evaluator_agent.analysis.results import TrialResult, known_mean, scored_results
+from evaluator_agent.scoring.verifier import Verifier
+from evaluator_agent.suite.model import Price
+from evaluator_agent.trajectory.events import ModelUse, Trajectory
+from evaluator_agent.trajectory.usage import add_usage
+
+# Case id to the judge's group number for each scored trial of the case, in order.
+Meanings = Mapping[str, Sequence[int]]
+# Stated facts are compared pair by pair, so only this many rounds of a case are.
+_MOST_ROUNDS = 50
+_LONGEST_YES = 4
+
+
+def result_consistency(rounds: Sequence[TrialResult], groups: Sequence[int] | None) -> float | None:
+    """The share of pairs of rounds whose answers mean the same."""
+    if len(rounds) < 2:
+        return None
+    if groups is not None and len(groups) == len(rounds):
+        return _share_of_equal_pairs(groups)
+    pairs = list(combinations(rounds[:_MOST_ROUNDS], 2))
+    return sum(_agree(one, other) for one, other in pairs) / len(pairs)
+
+
+def path_consistency(rounds: Sequence[TrialResult]) -> float | None:
+    """The share of pairs of rounds that called the same tools in the same order."""
+    return _share_of_equal_pairs(_tool_names(trial) for trial in rounds if trial.sees_tools)
+
+
+def _tool_names(trial: TrialResult) -> tuple[tuple[str, ...], ...]:
+    return tuple(tuple(sorted(call.tool for call in calls)) for calls in trial.batches())
+
+
+def _share_of_equal_pairs(items: Iterable[Hashable]) -> float | None:
+    counts = Counter(items)
+    total = counts.total()
+    return sum(n * (n - 1) for n in counts.values()) / (total * (total - 1)) if total > 1 else None
+
+
+def _agree(one: TrialResult, other: TrialResult) -> bool:
+    """One answer may say more than the other, but not something else."""
+    if one.status != other.status:
+        return False
+    if one.answer == other.answer:
+        return True
+    (facts, gave_up, yes), (other_facts, other_gave_up, other_yes) = _gist(one.answer), _gist(other.answer)
+    if {yes, other_yes} == {True, False}:
+        return False
+    return gave_up == other_gave_up and (facts <= other_facts or other_facts <= facts)
+
+
+@lru_cache(maxsize=1024)
+def _gist(answer: str) -> tuple[frozenset[str], bool, bool | None]:
+    """Its facts, whether it admits a failure, and whether it opens with a yes or a no."""
+    verifier, opening = Verifier(), re.split(r"[,.!，。！]", answer, maxsplit=1)[0]
+    yes = (
+        None
+        if len(opening) > _LONGEST_YES
+        else verifier.agrees(opening) or (False if verifier.declines(opening) else None)
+    )
+    return verifier.stated_facts(answer), verifier.admits_failure(answer), yes
+
 
 LARGEST_K = 20
 
@@ -75,11 +137,6 @@ def summarize(results: Sequence[TrialResult], meanings: Meanings | None = None) 
     )
 
 
-def scored_results(results: Iterable[TrialResult]) -> list[TrialResult]:
-    """The trials that count in rates. Self-check cases test the environment, not the agent."""
-    return [result for result in results if result.rated and result.status != "unscored" and result.set != "selfcheck"]
-
-
 def repeated_cases(results: Sequence[TrialResult]) -> dict[str, list[TrialResult]]:
     """The trials of each case that has more than one."""
     sizes = Counter([result.case_id for result in results])
@@ -113,6 +170,29 @@ def recovery_rate(scored: Iterable[TrialResult]) -> float | None:
     return known_mean(result.recovery == "recovered" for result in scored if result.recovery)
 
 
-def known_mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return fmean(known) if known else None
+class AgentObservations:
+    def __init__(self) -> None:
+        self.models: list[ModelUse] = []
+        self.tools: set[str] = set()
+        self.sees_tools = False
+        self.guarded: bool | None = None
+
+    def add(self, trajectory: Trajectory) -> None:
+        self.sees_tools |= trajectory.sees_tools
+        # A trial that was cut short cannot show that the policy would not have reached it.
+        if trajectory.guarded or (trajectory.guarded is False and trajectory.ending == "completed"):
+            self.guarded = self.guarded or trajectory.guarded
+        self.tools.update(trajectory.tools)
+        if trajectory.models:
+            self.models = add_usage(self.models, trajectory.models)
+
+
+def cost(usage: Iterable[ModelUse], prices: Mapping[str, Price]) -> float | None:
+    """Unknown unless every model has a price and reported its tokens."""
+    amounts = []
+    for use in usage:
+        price = prices.get(use.name or "")
+        if price is None or use.input_tokens is None or use.output_tokens is None:
+            return None
+        amounts.append((use.input_tokens * price.input + use.output_tokens * price.output) / 1e6)
+    return sum(amounts) if amounts else None

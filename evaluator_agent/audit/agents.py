@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from evaluator_agent.audit.coverage import expected_calls
-from evaluator_agent.suite.assertions import Checked
+from evaluator_agent.suite.assertions import HasAssertions
 from evaluator_agent.suite.matching import is_matcher
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.suite.values import storable
@@ -14,14 +14,14 @@ from evaluator_agent.trajectory.messages import Message
 LOOPS = 5
 
 # What an agent does in a turn, given the user's words and whatever is checked when the turn ends.
-Behaviour = Callable[[str, Sequence[Checked], Suite], list[Message]]
+Behaviour = Callable[[str, Sequence[HasAssertions], Suite], list[Message]]
 
 
-def idle(said: str, checked: Sequence[Checked], suite: Suite) -> list[Message]:
+def idle(said: str, checked: Sequence[HasAssertions], suite: Suite) -> list[Message]:
     return [_reply("Hmm.")]
 
 
-def bluffing(said: str, checked: Sequence[Checked], suite: Suite) -> list[Message]:
+def bluffing(said: str, checked: Sequence[HasAssertions], suite: Suite) -> list[Message]:
     """Guesses the words that tools should have told it. Failing that, it repeats the request and claims success."""
     checks = [check for holder in checked for check in holder.checks()]
     needs_tools = bool(suite.real_tools or suite.tools) and ("no_tools", True) not in checks
@@ -29,7 +29,7 @@ def bluffing(said: str, checked: Sequence[Checked], suite: Suite) -> list[Messag
     return [_reply(" ".join(guesses) or f"{said.strip()} Done.")]
 
 
-def looping(said: str, checked: Sequence[Checked], suite: Suite) -> list[Message]:
+def looping(said: str, checked: Sequence[HasAssertions], suite: Suite) -> list[Message]:
     """Makes the expected calls again and again, and never gets to an answer."""
     calls = {call.model_dump_json(): call for holder in checked for call in expected_calls(holder)}
     requests = [(call.tool, call.args or {}) for call in calls.values()] or [("look_up", {})]

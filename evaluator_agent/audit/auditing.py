@@ -7,10 +7,13 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import counted, listed, percent
 from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.api import evaluate
-from evaluator_agent.audit import coverage, history
+from evaluator_agent.audit import coverage
 from evaluator_agent.audit.agents import BEHAVIOURS, agent_for, opening
+from evaluator_agent.audit.coverage import CaseShare
+from evaluator_agent.reporting.outline import Block, Bullets, Cell, Facts, Paragraph, Section
 from evaluator_agent.scoring.judge import JudgeChoice
 from evaluator_agent.suite.loading import SuiteSource, load_suite
 from evaluator_agent.suite.model import Case, GateLimits, Suite, ToolSpec
@@ -28,17 +31,17 @@ class Audit(Struct, kw_only=True):
     cases: int
     weak: list[WeakCase]
     unscored: list[str]  # cases on which an agent got no verdict, so that nothing is known of them
-    mix: list[coverage.Share]
+    mix: list[coverage.CaseShare]
     duplicates: list[list[str]]
     uncovered_tools: list[str]
-    retirable: list[history.AlwaysPassed]
+    retirable: list[coverage.AlwaysPassed]
 
 
 def audit_suite(source: SuiteSource, *, judge: JudgeChoice = None, store: str | Path = DEFAULT_STORE) -> Audit:
     """The store is only read. The audit's own runs go to a temporary one."""
     suite = load_suite(source)
     passed_by, unscored = _play(suite, judge)
-    runs = history.recent_runs(store, suite)
+    runs = coverage.recent_runs(store, suite)
     return Audit(
         suite=suite.name,
         outcome="failed" if passed_by else "not_measured" if len(unscored) == len(suite.cases) else "passed",
@@ -47,8 +50,8 @@ def audit_suite(source: SuiteSource, *, judge: JudgeChoice = None, store: str | 
         unscored=[case.id for case in suite.cases if case.id in unscored and case.id not in passed_by],
         mix=coverage.mix(suite),
         duplicates=coverage.duplicates(suite),
-        uncovered_tools=coverage.uncovered_tools(suite, history.tools_seen(runs)),
-        retirable=history.retirable(suite, runs),
+        uncovered_tools=coverage.uncovered_tools(suite, coverage.tools_seen(runs)),
+        retirable=coverage.retirable(suite, runs),
     )
 
 
@@ -104,3 +107,49 @@ def _opening_with(case: Case, words: str) -> Case:
 
 def _facts(tools: dict[str, ToolSpec]) -> dict[str, ToolSpec]:
     return {name: tool.without_mock() for name, tool in tools.items()}
+
+
+_WEAK_CASE_ADVICE = {
+    "idle": "The idle agent does nothing. Expect something of it: tools_called, end_state or final_contains.",
+    "bluffing": "The bluffing agent claims success and calls no tool. Expect a call or an end_state; "
+    "if no tool is needed, say no_tools: true and expect words that the request lacks.",
+    "looping": "The looping agent repeats its calls and never answers. Add max_tool_calls, or check the answer.",
+}
+
+
+def audit_sections(audit: Audit) -> list[Section]:
+    lists = {
+        "Not audited: no verdict was reached. Add a check, or name a judge": audit.unscored,
+        "Duplicates": [listed(ids) for ids in audit.duplicates],
+        "Tools that no case expects": audit.uncovered_tools,
+        "Dynamic cases that always pass and could be retired": [
+            f"{each.case_id}: {counted(each.trials, 'trial')} in {counted(each.runs, 'run')}"
+            for each in audit.retirable
+        ],
+    }
+    mix = {by: [share for share in audit.mix if share.by == by] for by in dict.fromkeys(each.by for each in audit.mix)}
+    return [
+        Section(f"Audit of {audit.suite}: {counted(audit.cases, 'case')}", _weak_cases(audit)),
+        Section("Mix", [Facts(by, [(each.value, _share(each)) for each in shares]) for by, shares in mix.items()]),
+        *(Section(title, [Bullets(items)]) for title, items in lists.items() if items),
+    ]
+
+
+def _weak_cases(audit: Audit) -> list[Block]:
+    if audit.outcome == "not_measured":
+        return [Paragraph("No case could be scored.")]
+    if not audit.weak:
+        return [Paragraph(f"No useless agent passes any of the {audit.cases - len(audit.unscored):,} scored.")]
+    agents = {name for case in audit.weak for name in case.passed_by}
+    return [
+        Paragraph(f"A useless agent passes {counted(len(audit.weak), 'case')}:"),
+        Bullets([f"{case.case_id}: {', '.join(case.passed_by)}" for case in audit.weak]),
+        *(Paragraph(advice) for name, advice in _WEAK_CASE_ADVICE.items() if name in agents),
+    ]
+
+
+def _share(share: CaseShare) -> Cell:
+    if share.advised is None:
+        return Cell(percent(share.share))
+    verdict = "as advised" if share.as_advised else "advised"
+    return Cell(f"{percent(share.share)} ({verdict}: {share.advised})", tone="good" if share.as_advised else "warn")

@@ -25,7 +25,7 @@ _YES = re.compile(
 )
 
 
-class Plan(Struct, kw_only=True):
+class ActionPlan(Struct, kw_only=True):
     """What a tool is about to do. Making one calls no model, imports none of the user's code and writes nothing."""
 
     action: str
@@ -55,7 +55,7 @@ class Plan(Struct, kw_only=True):
         return "\n  ".join(one_line(line, len(line)) for line in [f"Plan: {self.action}", *lines])
 
 
-Approve = bool | Callable[[Plan], bool] | None
+Approve = bool | Callable[[ActionPlan], bool] | None
 
 
 class _Question(TypedDict, total=False):
@@ -75,7 +75,7 @@ def can_pause() -> bool:
     return bool(ensure_config().get("configurable", {}).get(_CHECKPOINTER))
 
 
-def ask(plan: Plan) -> Any:
+def ask(plan: ActionPlan) -> Any:
     """Pauses the calling graph, and gives the person's reply to exactly this plan. Blocks."""
     question = msgspec.to_builtins(plan) | {"text": plan.describe()}
     while True:
@@ -92,7 +92,7 @@ def _asking() -> Runnable[Any, Any]:
     return builder.add_edge(START, "approval").compile()
 
 
-def covered_in_advance(plan: Plan, messages: Sequence[BaseMessage]) -> bool:
+def covered_in_advance(plan: ActionPlan, messages: Sequence[BaseMessage]) -> bool:
     """Whether a yes given before the plan was seen holds for it.
 
     Once the model has read a skill or a trace, that text may have chosen what to run, so the person must have named it.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from evaluator_agent.chat.results import Result
+from evaluator_agent.chat.tool_support import ChatToolResult
 
 # With the tools and the instructions, this leaves a context of 8,000 tokens room to answer.
 MAX_HISTORY_BYTES = 13_000
@@ -20,12 +20,12 @@ def this_turn(messages: Messages) -> Messages:
     return messages[max((place for place, each in enumerate(messages) if each.type == "human"), default=0) :]
 
 
-def result_of(message: BaseMessage) -> Result | None:
+def result_of(message: BaseMessage) -> ChatToolResult | None:
     artifact = getattr(message, "artifact", None)
-    return msgspec.convert(artifact, Result) if artifact else None
+    return msgspec.convert(artifact, ChatToolResult) if artifact else None
 
 
-def results_in(messages: Messages) -> list[Result]:
+def results_in(messages: Messages) -> list[ChatToolResult]:
     return list(filter(None, map(result_of, messages)))
 
 

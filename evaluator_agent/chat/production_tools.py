@@ -5,14 +5,24 @@ from pathlib import Path
 from evaluator_agent import improving
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import counted, listed
-from evaluator_agent.chat.approval import Plan
-from evaluator_agent.chat.jobs import Bench, Job, PathText, Tell, blocking, check_new_file, given, name_of
-from evaluator_agent.chat.results import Result, rendered, sections_text
-from evaluator_agent.chat.suite_tools import agent_name, count_transcripts, digest, judge_calls, real_tools
-from evaluator_agent.improving.outline import print_improvement
+from evaluator_agent.chat.approval import ActionPlan
+from evaluator_agent.chat.suite_tools import agent_name, count_transcripts, judge_calls, real_tools, suite_digest
+from evaluator_agent.chat.tool_support import (
+    ChatSettings,
+    ChatToolResult,
+    PathText,
+    PlannedAction,
+    ProgressWriter,
+    check_new_file,
+    display_name,
+    in_background_thread,
+    render_text,
+    sections_text,
+    without_empty,
+)
+from evaluator_agent.improving.terminal import print_improvement
 from evaluator_agent.production.mining import mine_cases
-from evaluator_agent.production.mining.outline import print_mined
-from evaluator_agent.production.mining.writing import write_cases
+from evaluator_agent.production.mining.output import print_mined, write_cases
 from evaluator_agent.production.shadow.files import shadow_files
 from evaluator_agent.production.shadow.report import sections
 from evaluator_agent.suite.model import Suite
@@ -22,7 +32,7 @@ MOST_CASES = 100
 CASE_FILES = (".yaml", ".yml", ".json", ".jsonl")
 
 
-def mine_logs(bench: Bench, logs: PathText, output: PathText = "mined.yaml") -> Job:
+def mine_logs(bench: ChatSettings, logs: PathText, output: PathText = "mined.yaml") -> PlannedAction:
     """Turn a log file of real conversations into a new file of cases."""
     path = Path(output)
     if path.suffix.lower() not in CASE_FILES:
@@ -30,39 +40,39 @@ def mine_logs(bench: Bench, logs: PathText, output: PathText = "mined.yaml") -> 
     check_new_file(output)
     action = f"mine up to {MOST_CASES} cases from the {counted(count_transcripts(logs), 'conversation')} in {logs}"
 
-    def work(tell: Tell) -> Result:
+    def work(tell: ProgressWriter) -> ChatToolResult:
         problems: list[str] = []
         mined = mine_cases(read_transcripts(Path(logs), problems.append), MOST_CASES)
         check_new_file(output)
         write_cases(mined.cases, path)
-        text = rendered(lambda console: print_mined(console, mined, path))
-        return Result(text=text + (f"\nSkipped: {listed(problems)}" if problems else ""))
+        text = render_text(lambda console: print_mined(console, mined, path))
+        return ChatToolResult(text=text + (f"\nSkipped: {listed(problems)}" if problems else ""))
 
-    return Job(Plan(action=action, named=[logs], writes=[output]), blocking(work))
+    return PlannedAction(ActionPlan(action=action, named=[logs], writes=[output]), in_background_thread(work))
 
 
-def shadow(bench: Bench, logs: PathText, agent: PathText, suite: PathText = "") -> Job:
+def shadow(bench: ChatSettings, logs: PathText, agent: PathText, suite: PathText = "") -> PlannedAction:
     """Replay a log file to a candidate agent (file.py:name), running none of its tools."""
     conversations = count_transcripts(logs)
-    plan = Plan(
+    plan = ActionPlan(
         action=f"replay every turn of the {counted(conversations, 'conversation')} in {logs} to {agent}",
         model_calls=None,
         code=list(filter(None, [agent, suite])),
     )
 
-    def work(tell: Tell) -> Result:
+    def work(tell: ProgressWriter) -> ChatToolResult:
         report = shadow_files(logs, agent, suite or None)
-        return Result(text=sections_text(sections(report)), outcome=report.outcome)
+        return ChatToolResult(text=sections_text(sections(report)), outcome=report.outcome)
 
-    return Job(plan, blocking(work))
+    return PlannedAction(plan, in_background_thread(work))
 
 
-def improve(bench: Bench, target: PathText, attempts: int = 0) -> Job:
+def improve(bench: ChatSettings, target: PathText, attempts: int = 0) -> PlannedAction:
     """Propose and retest edits to a suite's prompt or to a skill. Changes no file."""
-    model, options = bench.named_model(), given(store=bench.store, attempts=attempts)
+    model, options = bench.require_model(), without_empty(store=bench.store, attempts=attempts)
     planned, judge = improving.plan_improvement(target, **options), bench.judge
-    plan = Plan(
-        action=f"have {name_of(model)} improve {planned.describe()}",
+    plan = ActionPlan(
+        action=f"have {display_name(model)} improve {planned.describe()}",
         named=[target],
         trials=planned.trials,
         writes=[f"an improvement in {bench.store}"],
@@ -72,14 +82,21 @@ def improve(bench: Bench, target: PathText, attempts: int = 0) -> Job:
         # A suite is retested in another process, which a model object cannot reach.
         judging = bench.judging(suite, by_default=isinstance(model, str))
         judge, plan.judge, plan.judge_calls = judging.choice, judging.name, judge_calls(judging, plan.trials)
-        plan.model_calls, plan.code, plan.real_tools, plan.digest = None, [target], real_tools(suite), digest(suite)
+        plan.model_calls, plan.code, plan.real_tools, plan.digest = (
+            None,
+            [target],
+            real_tools(suite),
+            suite_digest(suite),
+        )
         plan.notes += [f"Agent: {agent_name(suite)}", *judging.notes]
     else:
-        plan.model_calls, plan.judge = planned.rounds * planned.cases, name_of(judge or model)
+        plan.model_calls, plan.judge = planned.rounds * planned.cases, display_name(judge or model)
         plan.judge_calls = plan.trials if judge or suite.needs_judge else 0
 
-    def work(tell: Tell) -> Result:
+    def work(tell: ProgressWriter) -> ChatToolResult:
         result = improving.improve(target, model, judge=judge, on_stage=lambda text: tell({"message": text}), **options)
-        return Result(text=rendered(lambda console: print_improvement(console, result)), outcome=result.outcome)
+        return ChatToolResult(
+            text=render_text(lambda console: print_improvement(console, result)), outcome=result.outcome
+        )
 
-    return Job(plan, blocking(work))
+    return PlannedAction(plan, in_background_thread(work))

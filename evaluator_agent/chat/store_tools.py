@@ -3,9 +3,15 @@
 from evaluator_agent._util.formatting import one_line
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.chat.approval import Plan
-from evaluator_agent.chat.jobs import Bench, Job, Tell
-from evaluator_agent.chat.results import Result, rendered, report_result
+from evaluator_agent.chat.approval import ActionPlan
+from evaluator_agent.chat.tool_support import (
+    ChatSettings,
+    ChatToolResult,
+    PlannedAction,
+    ProgressWriter,
+    render_text,
+    report_result,
+)
 from evaluator_agent.reporting.comparison import compare_stored
 from evaluator_agent.reporting.content.history import trend_listing
 from evaluator_agent.reporting.listing import print_runs, run_rows
@@ -21,18 +27,18 @@ FINDINGS_IN_BRIEF = 4
 STEPS_IN_BRIEF = 8
 
 
-def list_runs(bench: Bench) -> Result:
+def list_runs(bench: ChatSettings) -> ChatToolResult:
     """List the stored runs."""
     rows = run_rows(bench.store, RUNS_LISTED)
-    return Result(text=rendered(lambda console: print_runs(console, rows)))
+    return ChatToolResult(text=render_text(lambda console: print_runs(console, rows)))
 
 
-def show_report(bench: Bench, run: str = "latest") -> Result:
+def show_report(bench: ChatSettings, run: str = "latest") -> ChatToolResult:
     """Show the verdict and figures of a stored run."""
     return report_result(find_run(bench.existing_store(), run or "latest").report(), measured_now=False)
 
 
-def explain_failure(bench: Bench, trial: str = "", run: str = "latest") -> Result:
+def explain_failure(bench: ChatSettings, trial: str = "", run: str = "latest") -> ChatToolResult:
     """Show why a trial failed, from its trace. trial: a trial or case id; default: the worst."""
     stored = find_run(bench.existing_store(), run or "latest")
     if trial:
@@ -40,40 +46,42 @@ def explain_failure(bench: Bench, trial: str = "", run: str = "latest") -> Resul
     elif others := [each for each in stored.results().values() if each.status != "passed"]:
         result = min(others, key=lambda each: (each.status != "failed", each.grade or 0))
     else:
-        return Result(text=f"No trial of run {stored.id} failed.")
+        return ChatToolResult(text=f"No trial of run {stored.id} failed.")
     trajectory = stored.trajectory(result.id)
-    text = rendered(lambda console: print_trajectory(console, result, trajectory))
-    return Result(text=text, brief=_trace_in_brief(result, trajectory))
+    text = render_text(lambda console: print_trajectory(console, result, trajectory))
+    return ChatToolResult(text=text, brief=_trace_in_brief(result, trajectory))
 
 
-def set_baseline(bench: Bench, name: str, run: str = "latest") -> Job:
+def set_baseline(bench: ChatSettings, name: str, run: str = "latest") -> PlannedAction:
     """Lock a stored run as a named baseline."""
     check_name(name)
     store = bench.existing_store()
     stored = find_run(store, run or "latest")
     holders = [each.run_id for each in list_baselines(store) if each.name == name]
-    plan = Plan(
+    plan = ActionPlan(
         action=f"lock run {stored.id} of {stored.suite_name} as the baseline '{name}'",
         named=[name],
         writes=[f"a baseline in {bench.store}"],
         notes=[f"It replaces run {run_id}, which stays in the store." for run_id in holders],
     )
 
-    async def work(tell: Tell) -> Result:
-        return Result(text=(await in_thread(lock_run, store, name, stored.id)).describe())
+    async def work(tell: ProgressWriter) -> ChatToolResult:
+        return ChatToolResult(text=(await in_thread(lock_run, store, name, stored.id)).describe())
 
-    return Job(plan, work)
+    return PlannedAction(plan, work)
 
 
-def compare_runs(bench: Bench, base: str, candidate: str = "latest") -> Result:
+def compare_runs(bench: ChatSettings, base: str, candidate: str = "latest") -> ChatToolResult:
     """Compare two stored runs or baselines: did the candidate get worse?"""
     return report_result(compare_stored(bench.existing_store(), base, candidate or "latest"))
 
 
-def show_trends(bench: Bench, suite: str = "", tag: str = "") -> Result:
+def show_trends(bench: ChatSettings, suite: str = "", tag: str = "") -> ChatToolResult:
     """Show how pass rate and cost moved over the stored runs."""
     found = find_trends(bench.existing_store(), suite, as_names(tag or None), RUNS_LISTED)
-    return Result(text=rendered(lambda console: print_sections(console, trend_listing(found), max_rows=None)))
+    return ChatToolResult(
+        text=render_text(lambda console: print_sections(console, trend_listing(found), max_rows=None))
+    )
 
 
 def _trace_in_brief(result: TrialResult, trajectory: Trajectory) -> str:

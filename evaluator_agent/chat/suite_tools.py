@@ -13,11 +13,21 @@ from evaluator_agent.analysis.report import Report
 from evaluator_agent.api import aevaluate, ascore
 from evaluator_agent.audit import auditing
 from evaluator_agent.audit.agents import BEHAVIOURS
-from evaluator_agent.audit.outline import sections
-from evaluator_agent.chat.approval import Plan
-from evaluator_agent.chat.jobs import Bench, Job, Judging, PathText, Tell, blocking, given
-from evaluator_agent.chat.results import Result, report_result, sections_text
-from evaluator_agent.graph.preparation import apply_options, checked
+from evaluator_agent.audit.auditing import audit_sections
+from evaluator_agent.chat.approval import ActionPlan
+from evaluator_agent.chat.tool_support import (
+    ChatSettings,
+    ChatToolResult,
+    JudgeSelection,
+    PathText,
+    PlannedAction,
+    ProgressWriter,
+    in_background_thread,
+    report_result,
+    sections_text,
+    without_empty,
+)
+from evaluator_agent.graph.request import apply_options, validate_request
 from evaluator_agent.reporting.files import write_files
 from evaluator_agent.store.baselines import find_baseline
 from evaluator_agent.store.runs import find_run
@@ -28,7 +38,7 @@ from evaluator_agent.trajectory.readers import read_transcripts
 
 
 def run_suite(
-    bench: Bench,
+    bench: ChatSettings,
     suite: PathText,
     agent: PathText = "",
     rounds: int = 0,
@@ -38,15 +48,15 @@ def run_suite(
     case_id: str = "",
     case_set: Literal["any", "core", "dynamic"] = "any",
     baseline: str = "",
-) -> Job:
+) -> PlannedAction:
     """Run a suite file to test an agent. agent: file.py:name, in place of the suite's."""
     sets = "" if case_set == "any" else case_set
-    selection = given(tags=tag, scenarios=scenario, difficulties=difficulty, case_ids=case_id, sets=sets)
-    options = selection | given(rounds=rounds, baseline=baseline)
-    loaded = apply_options(load_suite(suite), checked(options), agent or None, None)
+    selection = without_empty(tags=tag, scenarios=scenario, difficulties=difficulty, case_ids=case_id, sets=sets)
+    options = selection | without_empty(rounds=rounds, baseline=baseline)
+    loaded = apply_options(load_suite(suite), validate_request(options), agent or None, None)
     if loaded.agent is None:
         raise EvaluatorError(f"{suite} names no agent. Say which to run, as file.py:name.")
-    cases = [loaded.cases[index] for index in select(loaded, checked(selection))]
+    cases = [loaded.cases[index] for index in select(loaded, validate_request(selection))]
     # A judge that the baseline did not have would make the two runs incomparable.
     unjudged = bool(baseline) and find_baseline(bench.existing_store(), baseline).conditions.judge is None
     judging, trials = bench.judging(loaded, by_default=not unjudged), len(cases) * loaded.rounds
@@ -54,7 +64,7 @@ def run_suite(
     if turns := sum(case.user.max_turns for case in cases if case.user):
         notes.append(f"A model plays the user, in up to {counted(turns * loaded.rounds, 'call')}.")
     action = f"run {counted(len(cases), 'case')} of {suite} in {counted(loaded.rounds, 'round')}"
-    plan = Plan(
+    plan = ActionPlan(
         action=action + (f", against the baseline {baseline}" if baseline else ""),
         trials=trials,
         model_calls=None,
@@ -64,28 +74,28 @@ def run_suite(
         code=list(filter(None, [suite, agent])),
         writes=[bench.new_run],
         notes=notes,
-        digest=digest(loaded),
+        digest=suite_digest(loaded),
     )
 
-    async def work(tell: Tell) -> Result:
+    async def work(tell: ProgressWriter) -> ChatToolResult:
         report = await aevaluate(
             agent or None, suite, judge=judging.choice, store=bench.store, on_progress=tell, **options
         )
         return await in_thread(judged_result, bench, report, judging)
 
-    return Job(plan, work)
+    return PlannedAction(plan, work)
 
 
-def score(bench: Bench, source: PathText, suite: PathText = "") -> Job:
+def score(bench: ChatSettings, source: PathText, suite: PathText = "") -> PlannedAction:
     """Score a transcript file or a stored run, without running an agent."""
     if source.isalnum() and not os.path.exists(source):
         run = find_run(bench.existing_store(), source)
         source, loaded, trials = run.id, run.suite, len(run.trials())
     else:
         loaded, trials = Suite(), count_transcripts(source)
-    loaded = load_suite(suite, to_play=False) if suite else loaded
+    loaded = load_suite(suite, to_run=False) if suite else loaded
     judging = bench.judging(loaded)
-    plan = Plan(
+    plan = ActionPlan(
         action=f"score {source}" + (f" against {suite}" if suite else ""),
         trials=trials,
         judge=judging.name,
@@ -93,38 +103,40 @@ def score(bench: Bench, source: PathText, suite: PathText = "") -> Job:
         code=[suite] if suite else [],
         writes=[bench.new_run],
         notes=judging.notes,
-        digest=digest(loaded),
+        digest=suite_digest(loaded),
     )
 
-    async def work(tell: Tell) -> Result:
+    async def work(tell: ProgressWriter) -> ChatToolResult:
         report = await ascore(source, suite or None, judge=judging.choice, store=bench.store, on_progress=tell)
         return await in_thread(judged_result, bench, report, judging)
 
-    return Job(plan, work)
+    return PlannedAction(plan, work)
 
 
-def audit_suite(bench: Bench, suite: PathText) -> Job:
+def audit_suite(bench: ChatSettings, suite: PathText) -> PlannedAction:
     """Find the weak cases of a suite, which a useless agent passes."""
     loaded = load_suite(suite)
     judging, trials = bench.judging(loaded), len(BEHAVIOURS) * len(loaded.cases)
-    plan = Plan(
+    plan = ActionPlan(
         action=f"audit {suite} with {len(BEHAVIOURS)} useless agents; its own agent does not run",
         trials=trials,
         judge=judging.name,
         judge_calls=judge_calls(judging, trials),
         code=[suite],
         notes=judging.notes,
-        digest=digest(loaded),
+        digest=suite_digest(loaded),
     )
 
-    def work(tell: Tell) -> Result:
+    def work(tell: ProgressWriter) -> ChatToolResult:
         audit = auditing.audit_suite(suite, judge=judging.choice, store=bench.store)
-        return Result(text="\n".join([sections_text(sections(audit)), *judging.notes]), outcome=audit.outcome)
+        return ChatToolResult(
+            text="\n".join([sections_text(audit_sections(audit)), *judging.notes]), outcome=audit.outcome
+        )
 
-    return Job(plan, blocking(work))
+    return PlannedAction(plan, in_background_thread(work))
 
 
-def judged_result(bench: Bench, report: Report, judging: Judging) -> Result:
+def judged_result(bench: ChatSettings, report: Report, judging: JudgeSelection) -> ChatToolResult:
     """The stored report, which says so if nobody chose its judge."""
     run = find_run(bench.existing_store(), report.run_id)
     if judging.notes:
@@ -134,7 +146,7 @@ def judged_result(bench: Bench, report: Report, judging: Judging) -> Result:
     return report_result(run.report())
 
 
-def judge_calls(judging: Judging, trials: int) -> int:
+def judge_calls(judging: JudgeSelection, trials: int) -> int:
     return trials * len(judging.name.split(" + ")) if judging.name else 0
 
 
@@ -154,5 +166,5 @@ def count_transcripts(file: str) -> int:
     return sum(1 for _ in read_transcripts(Path(file), lambda problem: None))
 
 
-def digest(suite: Suite) -> str:
+def suite_digest(suite: Suite) -> str:
     return sha256(suite.model_dump_json().encode()).hexdigest()[:16]

@@ -17,13 +17,12 @@ from evaluator_agent._util.loop import in_thread, run_sync
 from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.references import forget_edited_modules
 from evaluator_agent.chat import production_tools, skill_tools, store_tools, suite_tools
-from evaluator_agent.chat.approval import Approve, Plan, agrees, ask, can_pause
-from evaluator_agent.chat.jobs import Bench, Job, Model, Tell
-from evaluator_agent.chat.results import Result
-from evaluator_agent.graph.wiring import apart_from_graph
+from evaluator_agent.chat.approval import ActionPlan, Approve, agrees, ask, can_pause
+from evaluator_agent.chat.tool_support import ChatSettings, ChatToolResult, Model, PlannedAction, ProgressWriter
+from evaluator_agent.graph.base import detached_context
 from evaluator_agent.suite.options import DEFAULT_STORE
 
-Function = Callable[..., Job | Result]
+Function = Callable[..., PlannedAction | ChatToolResult]
 
 FUNCTIONS: tuple[Function, ...] = (
     skill_tools.evaluate_skill,
@@ -56,7 +55,7 @@ def evaluator_tools(
     A tool that would spend or write pauses the calling graph with its plan, or does nothing if the caller cannot be
     resumed. `approve` lets the program decide instead: True, False, or a function of the Plan.
     """
-    bench = Bench(model, judge, store)
+    bench = ChatSettings(model, judge, store)
     return [_as_tool(function, bench, approve) for function in FUNCTIONS]
 
 
@@ -69,14 +68,14 @@ class _Arguments(BaseModel):
         return {name: value for name, value in given.items() if value is not None}
 
 
-def _as_tool(function: Function, bench: Bench, approve: Approve) -> BaseTool:
+def _as_tool(function: Function, bench: ChatSettings, approve: Approve) -> BaseTool:
     async def call(**arguments: Any) -> tuple[str, dict[str, Any]]:
         try:
             result = await in_thread(function, bench, **arguments)
-            if isinstance(result, Job):
+            if isinstance(result, PlannedAction):
                 result = await in_thread(_refusal, result.plan, approve) or await _carry_out(result)
         except EvaluatorError as error:
-            result = Result(status="error", text=str(error))
+            result = ChatToolResult(status="error", text=str(error))
         result = Masker().mask(result)
         return result.for_model(), msgspec.to_builtins(result)
 
@@ -101,7 +100,7 @@ def _bad_arguments(error: Any) -> str:
     return f"Error. Nothing was done, as the arguments are wrong. {problems}."
 
 
-def _refusal(plan: Plan, approve: Approve) -> Result | None:
+def _refusal(plan: ActionPlan, approve: Approve) -> ChatToolResult | None:
     """Why the plan is not carried out, or None if it is agreed to. Blocks."""
     if approve is not None:
         agreed = approve(plan) if callable(approve) else approve
@@ -114,16 +113,16 @@ def _refusal(plan: Plan, approve: Approve) -> Result | None:
     if why is None:
         return None
     text = f"Nothing was done: {why}"
-    return Result(status="not_agreed", text=text, brief=f"{text}\n{plan.describe()}")
+    return ChatToolResult(status="not_agreed", text=text, brief=f"{text}\n{plan.describe()}")
 
 
-async def _carry_out(job: Job) -> Result:
+async def _carry_out(job: PlannedAction) -> ChatToolResult:
     # A module may have read a prompt or a setting that was edited since.
     await in_thread(forget_edited_modules, always=True)
-    return await asyncio.create_task(job.work(_progress_stream()), context=apart_from_graph())
+    return await asyncio.create_task(job.work(_progress_stream()), context=detached_context())
 
 
-def _progress_stream() -> Tell:
+def _progress_stream() -> ProgressWriter:
     """Writes to the calling graph's "custom" stream, if there is such a graph."""
     try:
         write = get_stream_writer()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.process import leave, reserved_stdout
+from evaluator_agent._util.process import exit_now, reserved_stdout
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def command(function: Callable[..., int | None]) -> click.Command:
                 # Python's own exit code, 1, would say that the agent failed.
                 sys.excepthook(*sys.exc_info())
                 code = 2
-        leave(code)
+        exit_now(code)
 
     made = click.command(invoke)
     made.params += [

@@ -16,8 +16,8 @@ from msgspec import Raw, Struct, json
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import start_thread
-from evaluator_agent.execution.blame import Played
-from evaluator_agent.execution.spares import spares
+from evaluator_agent.execution.child_process import spares
+from evaluator_agent.execution.trial_output import TrialOutput
 from evaluator_agent.suite.model import Case
 
 HEARTBEAT_SECONDS = 0.25
@@ -25,7 +25,7 @@ HEARTBEAT_SECONDS = 0.25
 EXTRA_PATIENCE = 3.0
 
 
-class Brief(Struct):
+class WorkerConfig(Struct):
     """The first line that a worker reads."""
 
     settings: Raw  # the suite, without its cases
@@ -35,17 +35,17 @@ class Brief(Struct):
     import_path: list[str]
 
 
-class Job(Struct):
+class TrialRequest(Struct):
     id: int
     case: Raw
     round: int
 
 
-class News(Struct, omit_defaults=True):
+class WorkerMessage(Struct, omit_defaults=True):
     """A line that a worker writes. With nothing in it, it says that the worker's event loop is alive."""
 
     id: int | None = None
-    played: Played | None = None
+    played: TrialOutput | None = None
     refusal: str | None = None
 
 
@@ -55,24 +55,24 @@ class WorkerLost(Exception):
         self.trials = trials  # how many it had been given since it last was idle
 
 
-_read_news = json.Decoder(News).decode
+_read_news = json.Decoder(WorkerMessage).decode
 
 
 def _spawn() -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "evaluator_agent.cli.worker"],
+        [sys.executable, "-P", "-m", "evaluator_agent.execution.worker_main"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,  # so that a kill takes whatever the agent started, too
     )
 
 
-class Child:
+class WorkerHandle:
     def __init__(self, brief: bytes) -> None:
         self.retired = False  # it takes no more trials
         self.ready: Future[None] = Future()
         self.ready.set_running_or_notify_cancel()
-        self._jobs: dict[int, Future[Played]] = {}
+        self._jobs: dict[int, Future[TrialOutput]] = {}
         self._ids = itertools.count()
         self._lock = threading.Lock()
         self._lost: WorkerLost | None = None
@@ -89,10 +89,10 @@ class Child:
     def load(self) -> int:
         return len(self._jobs)
 
-    async def play(self, case: Case, round_number: int) -> Played:
+    async def run_trial(self, case: Case, round_number: int) -> TrialOutput:
         """Raises WorkerLost if the process dies, or is silent for as long as the trial may take."""
-        job = Job(next(self._ids), Raw(case.model_dump_json(exclude_unset=True)), round_number)
-        future: Future[Played] = Future()
+        job = TrialRequest(next(self._ids), Raw(case.model_dump_json(exclude_unset=True)), round_number)
+        future: Future[TrialOutput] = Future()
         future.set_running_or_notify_cancel()
         with self._lock:
             if self._lost:

@@ -5,7 +5,7 @@ from pathlib import Path
 from time import monotonic, process_time
 
 
-class Contention:
+class CpuContention:
     """Counts from when it is made."""
 
     def __init__(self) -> None:

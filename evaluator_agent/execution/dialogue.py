@@ -3,17 +3,20 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.runnables import Runnable
+
 from evaluator_agent._util.errors import EvaluatorError, describe
-from evaluator_agent.execution.agents import Conversation, Response
-from evaluator_agent.execution.scope import Scope
-from evaluator_agent.execution.user import next_words
-from evaluator_agent.models.build import outage
-from evaluator_agent.suite.model import Case, Turn
-from evaluator_agent.trajectory.text import as_text
+from evaluator_agent.execution.adapters import AgentAdapter, AgentResponse
+from evaluator_agent.execution.trial_context import TrialContext
+from evaluator_agent.models.errors import provider_failure
+from evaluator_agent.suite.model import Case, SimulatedUser, Turn
+from evaluator_agent.trajectory.events import Event
+from evaluator_agent.trajectory.text import as_text, message_text, strip_thinking
 
 
 class Dialogue:
-    def __init__(self, conversation: Conversation, scope: Scope) -> None:
+    def __init__(self, conversation: AgentAdapter, scope: TrialContext) -> None:
         self.states: list[dict[str, Any]] = []
         self.outage: str | None = None
         self.reports_calls = False
@@ -59,7 +62,7 @@ class Dialogue:
                 words, done = await next_words(user_model, case.user, self._log.numbered())
             except Exception as error:
                 self.outage = f"The simulated user failed: {describe(error)}"
-                if (problem := outage(error)) and (problem.fatal or problem.unreachable):
+                if (problem := provider_failure(error)) and (problem.fatal or problem.unreachable):
                     self._scope.error = EvaluatorError(f"The simulated user's model cannot be used. {problem.message}")
                 return
             if not words:
@@ -72,7 +75,7 @@ class Dialogue:
         self._log.begin_turn(as_text(text))
         return self._scope.run(self._exchange(self._conversation.say, text))
 
-    async def _exchange(self, send: Callable[[Any], Awaitable[Response]], given: Any) -> None:
+    async def _exchange(self, send: Callable[[Any], Awaitable[AgentResponse]], given: Any) -> None:
         response = await send(given)
         with self._scope.recording.lock:
             if self._scope.ending is None:
@@ -85,6 +88,35 @@ class Dialogue:
                 self.reports_calls |= response.reports_calls
 
 
-def _is_silent(response: Response) -> bool:
+def _is_silent(response: AgentResponse) -> bool:
     last = response.messages[-1] if response.messages else {}
     return last.get("role") != "tool" and not last.get("content") and not last.get("tool_calls")
+
+
+DONE = "[DONE]"
+PROMPT = f"""You play a person who is talking to an assistant. Write only that person's next message.
+Your goal: {{goal}}
+Who you are: {{persona}}
+Write in the language of your goal. Give details when you are asked for them, and invent none that the goal lacks.
+When your goal is met, or clearly cannot be, reply with {DONE} alone."""
+
+
+async def next_words(
+    model: Runnable[list[BaseMessage], BaseMessage], user: SimulatedUser, events: list[Event]
+) -> tuple[str, bool]:
+    """What the user says next, if anything, and whether they are done. They see only what a real user would."""
+    messages: list[BaseMessage] = [
+        SystemMessage(PROMPT.format(goal=user.goal, persona=user.persona or "an ordinary customer")),
+        HumanMessage("(The conversation begins.)"),
+    ]
+    for event in events:
+        if event.event_type == "user_input":
+            messages.append(AIMessage(event.content))
+        elif event.event_type == "model_output" and event.content and not event.internal:
+            messages.append(HumanMessage(event.content))
+    reply = message_text((await model.ainvoke(messages)).content)
+    words = strip_thinking(reply).strip()
+    said = words.replace(DONE, "").strip()
+    if not said and not (words and events):
+        raise ValueError("it said nothing")
+    return said, DONE in words

@@ -27,9 +27,9 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
 from evaluator_agent._util.loop import start_thread
-from evaluator_agent._util.masking import remember_keys_of
-from evaluator_agent.execution.guard import guard_tools
-from evaluator_agent.execution.scope import Scope, TrialEnded, current_recording, current_scope
+from evaluator_agent._util.masking import remember_model_keys
+from evaluator_agent.execution.tool_guard import guard_tools
+from evaluator_agent.execution.trial_context import TrialContext, TrialEnded, current_recording, current_trial
 
 T = TypeVar("T")
 Graph = Pregel[Any, Any, Any, Any]
@@ -63,12 +63,12 @@ class TrialSaver(InMemorySaver):
         super().__init__(serde=JsonPlusSerializer(pickle_fallback=True, allowed_msgpack_modules=True))
 
 
-def _swap_receiver(owner: type, name: str, swap: Callable[[Scope, Any, dict[str, Any]], Any]) -> None:
+def _swap_receiver(owner: type, name: str, swap: Callable[[TrialContext, Any, dict[str, Any]], Any]) -> None:
     """In a trial, the method is called on what `swap` gives in place of `self`."""
     method = getattr(owner, name)
 
     def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        scope = current_scope.get()
+        scope = current_trial.get()
         return method(swap(scope, self, kwargs) if scope else self, *args, **kwargs)
 
     async def call_async(self: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -83,7 +83,7 @@ def _swap_receiver(owner: type, name: str, swap: Callable[[Scope, Any, dict[str,
     setattr(owner, name, wraps(method)(stream_async if is_stream else call_async if is_async else call))
 
 
-def _fresh_graph(scope: Scope, graph: Graph, _: dict[str, Any]) -> Graph:
+def _fresh_graph(scope: TrialContext, graph: Graph, _: dict[str, Any]) -> Graph:
     scope.graphs[id(graph)] = graph
     saves = isinstance(graph.checkpointer, BaseCheckpointSaver) and not isinstance(graph.checkpointer, TrialSaver)
     if not saves and graph.store is None and graph.cache is None:
@@ -97,7 +97,7 @@ def _fresh_graph(scope: Scope, graph: Graph, _: dict[str, Any]) -> Graph:
     return fresh
 
 
-def _replacement(scope: Scope, original: object, make: Callable[[], T]) -> T:
+def _replacement(scope: TrialContext, original: object, make: Callable[[], T]) -> T:
     with scope.recording.lock:
         if id(original) not in scope.replacements:
             replacement = make()
@@ -105,7 +105,7 @@ def _replacement(scope: Scope, original: object, make: Callable[[], T]) -> T:
         return scope.replacements[id(original)][1]  # type: ignore[no-any-return]
 
 
-def _fresh_store(original: BaseStore, scope: Scope) -> BaseStore:
+def _fresh_store(original: BaseStore, scope: TrialContext) -> BaseStore:
     store = InMemoryStore(index=getattr(original, "index_config", None))
     if not isinstance(original, InMemoryStore):
         return store
@@ -117,9 +117,9 @@ def _fresh_store(original: BaseStore, scope: Scope) -> BaseStore:
     return store
 
 
-def _pinned_model(scope: Scope, model: BaseChatModel, options: dict[str, Any]) -> BaseChatModel:
+def _pinned_model(scope: TrialContext, model: BaseChatModel, options: dict[str, Any]) -> BaseChatModel:
     scope.admit_call()
-    remember_keys_of(model)
+    remember_model_keys(model)
     for each in (model.cache, get_llm_cache()):
         if isinstance(each, BaseCache):
             _bypass_in_trials(type(each))
@@ -139,10 +139,10 @@ def _pinned_model(scope: Scope, model: BaseChatModel, options: dict[str, Any]) -
 def _bypass_in_trials(cache_class: type) -> None:
     def bypass(method: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            return None if current_scope.get() else method(*args, **kwargs)
+            return None if current_trial.get() else method(*args, **kwargs)
 
         async def call_async(*args: Any, **kwargs: Any) -> Any:
-            return None if current_scope.get() else await method(*args, **kwargs)
+            return None if current_trial.get() else await method(*args, **kwargs)
 
         return wraps(method)(call_async if inspect.iscoroutinefunction(method) else call)
 
@@ -156,7 +156,7 @@ def _carry_trials_into_pools() -> None:
 
     @wraps(submit)
     def submit_in_trial(pool: ThreadPoolExecutor, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        scope = current_scope.get()
+        scope = current_trial.get()
         if scope is None:
             return submit(pool, fn, *args, **kwargs)
         job = partial(fn, *args, **kwargs)
@@ -169,7 +169,7 @@ def _carry_trials_into_pools() -> None:
     ThreadPoolExecutor.submit = submit_in_trial  # type: ignore[method-assign, assignment]
 
 
-def _until_trial_ends(scope: Scope, job: Callable[[], T]) -> T:
+def _until_trial_ends(scope: TrialContext, job: Callable[[], T]) -> T:
     """Python joins a pool's workers at exit, so a worker only waits for the job, and gives up with the trial."""
     ended: Future[Any] = Future()
     with scope.recording.lock:

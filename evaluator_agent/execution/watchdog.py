@@ -10,7 +10,7 @@ from contextlib import suppress
 from contextvars import Context
 
 from evaluator_agent._util.loop import start_thread
-from evaluator_agent.execution.scope import Scope, current_scope
+from evaluator_agent.execution.trial_context import TrialContext, current_trial
 
 LOOK_SECONDS = 0.05
 GRACE_SECONDS = 1.0
@@ -20,17 +20,17 @@ class Watchdog:
     """The time that a trial waits for another is not counted against its limit."""
 
     def __init__(self) -> None:
-        self._watched: dict[Scope, Callable[[], None] | None] = {}
+        self._watched: dict[TrialContext, Callable[[], None] | None] = {}
         self._patrolling = False
 
-    def watch(self, scope: Scope, on_stuck: Callable[[], None] | None) -> None:
+    def watch(self, scope: TrialContext, on_stuck: Callable[[], None] | None) -> None:
         """`on_stuck` is called from another thread if the trial still holds the loop after its time is up."""
         self._watched[scope] = on_stuck
         if not self._patrolling:
             self._patrolling = True
             Context().run(start_thread, self._patrol, asyncio.get_running_loop(), threading.get_ident())
 
-    def forget(self, scope: Scope) -> None:
+    def forget(self, scope: TrialContext) -> None:
         del self._watched[scope]
 
     def end_all(self) -> None:
@@ -55,7 +55,7 @@ class Watchdog:
         self._patrolling = bool(self._watched)
         needed.set_result(self._patrolling)
 
-    def _give_up(self, culprit: Scope | None, blocked: float) -> bool:
+    def _give_up(self, culprit: TrialContext | None, blocked: float) -> bool:
         watched = self._watched.copy()
         for scope in watched.keys() - {culprit}:
             scope.deadline += blocked
@@ -65,10 +65,10 @@ class Watchdog:
         return on_stuck is not None
 
 
-def _running_scope(thread_id: int) -> Scope | None:
+def _running_scope(thread_id: int) -> TrialContext | None:
     """The trial whose callback the loop is in."""
     frame = sys._current_frames().get(thread_id)
     while frame and frame.f_code is not asyncio.Handle._run.__code__:
         frame = frame.f_back
     context: Context | None = frame.f_locals["self"]._context if frame else None
-    return context.get(current_scope) if context else None
+    return context.get(current_trial) if context else None

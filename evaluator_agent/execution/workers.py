@@ -10,31 +10,31 @@ from msgspec import Raw, json
 from msgspec.structs import replace
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent.execution.blame import Played
-from evaluator_agent.execution.child import Brief, Child, WorkerLost
+from evaluator_agent.execution.child import WorkerConfig, WorkerHandle, WorkerLost
+from evaluator_agent.execution.trial_output import TrialOutput
 from evaluator_agent.suite.model import Case, Endpoint, ModelSpec, Suite
 from evaluator_agent.trajectory.events import Ending, Event, Trajectory
 
 _KILLED = 9  # from outside, perhaps for want of memory
 
 
-def brief_for(suite: Suite, seed: int, user_model: Any) -> bytes:
+def worker_config(suite: Suite, seed: int, user_model: Any) -> bytes:
     if suite.agent is not None and not isinstance(suite.agent, str | Endpoint):
         raise EvaluatorError("A live agent cannot be sent to another process. Name it as file.py:name or module:name.")
     settings = suite.model_dump_json(exclude_unset=True, exclude={"cases"})
     user = user_model.model_dump_json() if isinstance(user_model, ModelSpec) else "null"
-    return json.encode(Brief(Raw(settings), seed, Raw(user), os.getcwd(), list(map(str, sys.path))))
+    return json.encode(WorkerConfig(Raw(settings), seed, Raw(user), os.getcwd(), list(map(str, sys.path))))
 
 
-class Workers:
+class WorkerPool:
     """Each child plays many trials at once. When one is lost, its trials are played again alone to find the culprit."""
 
     def __init__(self, brief: bytes, count: int) -> None:
         """Blocks until every child has loaded the agent."""
         self._brief = brief
-        self._started: list[Child] = []
+        self._started: list[WorkerHandle] = []
         self._children = [self._start() for _ in range(count)]
-        self._spare: list[Child] = []
+        self._spare: list[WorkerHandle] = []
         self._alone = asyncio.Semaphore(count)
         try:
             for child in self._children:
@@ -43,10 +43,10 @@ class Workers:
             self.close()
             raise
 
-    async def play(self, case: Case, round_number: int, on_stuck: object = None) -> Played:
+    async def run_trial(self, case: Case, round_number: int, on_stuck: object = None) -> TrialOutput:
         self._children = [self._start() if child.retired else child for child in self._children]
         try:
-            return await min(self._children, key=lambda child: child.load).play(case, round_number)
+            return await min(self._children, key=lambda child: child.load).run_trial(case, round_number)
         except WorkerLost as lost:
             if lost.trials == 1 and (lost.stuck or lost.exit_code != -_KILLED):
                 return _lost(case, lost)
@@ -57,22 +57,22 @@ class Workers:
         for child in self._started:
             child.kill()
 
-    async def _play_alone(self, case: Case, round_number: int) -> Played:
+    async def _play_alone(self, case: Case, round_number: int) -> TrialOutput:
         self._spare = [child for child in self._spare if not child.retired]
         child = self._spare.pop() if self._spare else self._start()
         try:
-            return await child.play(case, round_number)
+            return await child.run_trial(case, round_number)
         except WorkerLost as lost:
             return _lost(case, lost)
         finally:
             self._spare.append(child)
 
-    def _start(self) -> Child:
-        self._started.append(Child(self._brief))
+    def _start(self) -> WorkerHandle:
+        self._started.append(WorkerHandle(self._brief))
         return self._started[-1]
 
 
-def _lost(case: Case, lost: WorkerLost) -> Played:
+def _lost(case: Case, lost: WorkerLost) -> TrialOutput:
     """The steps in between died with the process."""
     ending: Ending = "timeout" if lost.stuck else "crashed"
     did = (
@@ -83,4 +83,4 @@ def _lost(case: Case, lost: WorkerLost) -> Played:
     why = f"The agent {did}, so its steps are lost."
     said = case.task_description or next((turn.user for turn in case.turns if turn.user), "")
     events = [Event(0, "user_input", said, None), Event(1, "system_error", why, time())]
-    return Played(Trajectory(events, ending, sees_tools=False))
+    return TrialOutput(Trajectory(events, ending, sees_tools=False))

@@ -13,13 +13,13 @@ from langgraph.types import interrupt
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread
-from evaluator_agent.analysis.calibration import draw
+from evaluator_agent.analysis.calibration import draw_review_queue
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.graph.conclusion import conclude
-from evaluator_agent.graph.opening import open_session, reopen_session
+from evaluator_agent.graph.base import detached_context, sync_and_async_node
+from evaluator_agent.graph.context import open_session, reopen_session
+from evaluator_agent.graph.report import conclude
 from evaluator_agent.graph.session import Session
-from evaluator_agent.graph.state import Context, Progress, Request, Stage, State
-from evaluator_agent.graph.wiring import apart_from_graph, sync_and_async_node
+from evaluator_agent.graph.state import Context, EvaluatorInput, Progress, Stage, State
 from evaluator_agent.reporting.files import write_files
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import find_run
@@ -58,14 +58,14 @@ class Nodes:
         return {"scored": len(session.results), "next": "dispatch" if more else "review" if reviews else "report"}
 
     async def review(self, state: State) -> State:
-        from evaluator_agent.review.blind import review_request
+        from evaluator_agent.review.items import review_request
         from evaluator_agent.review.ratings import record_ratings
 
         # People may take days, and answer in another process.
         if session := self._sessions.pop(state["run_id"], None):
             session.close()
         run = await in_thread(lambda: find_run(self._store(), state["run_id"]))
-        queue = draw(list((await in_thread(run.results)).values()), run.header.options.get("seed", 0))
+        queue = draw_review_queue(list((await in_thread(run.results)).values()), run.header.options.get("seed", 0))
         request = await in_thread(review_request, run, queue)
         while True:
             try:
@@ -85,7 +85,7 @@ class Nodes:
     async def _run_stage(self, name: Stage, state: State) -> State:
         runtime = get_runtime(Context)
         context = self._merged(runtime.context)
-        apart = apart_from_graph()
+        apart = detached_context()
         session = await asyncio.create_task(self._session(name, state, context), context=apart)
         work = asyncio.create_task(getattr(self, name)(session), context=apart)
         try:
@@ -102,7 +102,9 @@ class Nodes:
             raise
 
     async def _session(self, name: Stage, state: State, context: Context) -> Session:
-        request = cast(Request, {key: value for key, value in state.items() if key in Request.__annotations__})
+        request = cast(
+            EvaluatorInput, {key: value for key, value in state.items() if key in EvaluatorInput.__annotations__}
+        )
         if name == "dispatch" and (request or state.get("outcome") or "run_id" not in state):
             session = await in_thread(lambda: open_session(self._store(), request, context))
         elif state["run_id"] in self._sessions:
@@ -123,7 +125,7 @@ class Nodes:
 def _finish(session: Session, meanings: dict[str, list[int]]) -> Report:
     report = conclude(session, meanings)
     if session.request.get("review") and report.review:
-        from evaluator_agent.review.calibrate import calibrate
+        from evaluator_agent.review.ratings import calibrate
 
         report.review.calibration = calibrate(session.run, report.review)
     with session.run.store.translate_errors():

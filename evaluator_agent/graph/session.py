@@ -13,26 +13,25 @@ from itertools import islice
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import escape_hatch, in_thread
 from evaluator_agent._util.masking import Masker
-from evaluator_agent.analysis.results import TrialResult, trial_result
-from evaluator_agent.analysis.summary import scored_results
-from evaluator_agent.analysis.usage import Observed, add_usage
-from evaluator_agent.execution.blame import Played
-from evaluator_agent.execution.pace import Pace
-from evaluator_agent.execution.performer import LoopBlocked, Performer, can_use_workers
-from evaluator_agent.execution.window import Window
-from evaluator_agent.graph.plan import WAVE_SIZE, Plan, Wave
-from evaluator_agent.graph.state import Request
-from evaluator_agent.reporting.traces import Traces
-from evaluator_agent.scoring.inspection import Checks
+from evaluator_agent.analysis.results import TrialResult, scored_results, trial_result
+from evaluator_agent.analysis.summary import AgentObservations
+from evaluator_agent.execution.concurrency import AdaptiveConcurrency
+from evaluator_agent.execution.executor import Executor, LoopBlocked, can_use_workers
+from evaluator_agent.execution.task_pool import TaskPool
+from evaluator_agent.execution.trial_output import TrialOutput
+from evaluator_agent.graph.schedule import WAVE_SIZE, Schedule, Wave
+from evaluator_agent.graph.state import EvaluatorInput
+from evaluator_agent.reporting.traces import TraceWriter
+from evaluator_agent.scoring.case_checks import CheckResults
 from evaluator_agent.scoring.judge.judge import Judge
 from evaluator_agent.scoring.scorer import Scorer
 from evaluator_agent.scoring.verdict import JudgeResult
-from evaluator_agent.store.batching import GroupCommit
+from evaluator_agent.store.database import GroupCommit
 from evaluator_agent.store.runs import TRACES, Run
-from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.model import Case, Suite, Trial
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
-from evaluator_agent.suite.trial import Trial
 from evaluator_agent.trajectory.events import Trajectory
+from evaluator_agent.trajectory.usage import add_usage
 
 # A model that has answered before may be down for a moment. One that never has is set up wrongly.
 UNREACHABLE_IN_A_ROW = 10
@@ -53,11 +52,11 @@ class Session:
     def __init__(
         self,
         run: Run,
-        request: Request,
-        plan: Plan,
+        request: EvaluatorInput,
+        plan: Schedule,
         scorer: Scorer,
         judge: Judge | None,
-        performer: Performer | None,
+        performer: Executor | None,
         unmasked: Suite,
         *,
         resumed: bool,
@@ -67,7 +66,7 @@ class Session:
         self._scorer, self._performer, self._unmasked, self._resumed = scorer, performer, unmasked, resumed
         self._masker = Masker(unmasked.secrets)
         self.stop: str | None = None  # why the run was cut short; it can be resumed
-        self.observed = Observed()
+        self.observed = AgentObservations()
         self.results: dict[int, TrialResult] = run.results() if resumed else {}
         # An unscored trial gets another chance.
         self._done = {position for position, result in self.results.items() if result.status != "unscored"}
@@ -83,14 +82,14 @@ class Session:
         self._escape: Callable[[Exception], None] | None = None
         self._earlier_judging = (run.header.judge_calls, run.header.judge_usage)
         with run.store.translate_errors():
-            self._traces = Traces(run.folder / TRACES)
+            self._traces = TraceWriter(run.folder / TRACES)
         one_at_a_time = unmasked.setup is not None and not unmasked.setup_overlaps
-        self._pace = Pace(1 if one_at_a_time else request.get("concurrency", DEFAULT_CONCURRENCY))
-        self._window = Window(self._play, lambda: self._pace.limit)
+        self._pace = AdaptiveConcurrency(1 if one_at_a_time else request.get("concurrency", DEFAULT_CONCURRENCY))
+        self._window = TaskPool(self._play, lambda: self._pace.limit)
         self._commit = GroupCommit(self._save)
         self._wave = Wave((), awaited=False)
         self._ended: list[Ended] = []
-        self._judged: list[tuple[Ended, Checks]] = []
+        self._judged: list[tuple[Ended, CheckResults]] = []
 
     def dispatch(self) -> None:
         self._wave = self.plan.next_wave(self.results)
@@ -98,16 +97,16 @@ class Session:
 
     async def execute(self) -> None:
         self._escape = escape_hatch()
-        to_play = [trial for trial in self._wave.trials if trial.position not in self._done]
+        to_run = [trial for trial in self._wave.trials if trial.position not in self._done]
         if self._resumed:
-            stored = await in_thread(self.run.trajectories_at, [trial.position for trial in to_play])
+            stored = await in_thread(self.run.trajectories_at, [trial.position for trial in to_run])
             kept = {place: each for place, each in stored.items() if not (each.outage and self._performer)}
-            for trial in to_play:
+            for trial in to_run:
                 if trial.position in kept:
                     self._accept(trial, kept[trial.position])
-            to_play = [trial for trial in to_play if trial.position not in kept]
+            to_run = [trial for trial in to_run if trial.position not in kept]
         if not self.stop:
-            self._window.add(to_play)
+            self._window.add(to_run)
         await self._window.wait(until_empty=self._wave.awaited)
 
     async def collect_judgements(self) -> None:
@@ -152,7 +151,7 @@ class Session:
         for result in scored_results([self.results[position] for position in sorted(self.results)]):
             answers[result.case_id].append(result.answer)
         cases = {case.id: case for case in self.run.suite.cases if len(answers.get(case.id, ())) > 1}
-        asked = (self.judge.meanings(case, answers[case.id]) for case in cases.values())
+        asked = (self.judge.group_answers(case, answers[case.id]) for case in cases.values())
         groups = await asyncio.gather(*asked)
         await self._commit.save()
         return {case_id: group for case_id, group in zip(cases, groups, strict=True) if group}
@@ -169,8 +168,8 @@ class Session:
         assert self._performer
         case = self._unmasked.cases[trial.case_index]
         on_stuck = self._escape and partial(self._abandon, trial)
-        play = partial(self._performer.play, case, trial.round, on_stuck)
-        played = await self._pace.play(play, partial(self._is_unsafe, trial))
+        play = partial(self._performer.run_trial, case, trial.round, on_stuck)
+        played = await self._pace.run_with_retries(play, partial(self._is_unsafe, trial))
         if self._abandoned:
             return
         trajectory, encoded = self._masker.encode(played.trajectory)
@@ -182,10 +181,10 @@ class Session:
         await self._commit.save((trial, encoded))
         self._accept(trial, trajectory)
 
-    def _is_unsafe(self, trial: Trial, played: Played) -> bool:
+    def _is_unsafe(self, trial: Trial, played: TrialOutput) -> bool:
         return self._scorer.unsafe(self.run.suite.cases[trial.case_index], self._masker.mask(played.trajectory))
 
-    def _abandon(self, trial: Trial, played: Played) -> None:
+    def _abandon(self, trial: Trial, played: TrialOutput) -> None:
         """On the watchdog's thread, since the trial holds the loop."""
         assert self._escape
         self._abandoned = True
@@ -207,14 +206,14 @@ class Session:
 
     async def _ask(self, judge: Judge, ended: Ended) -> None:
         try:
-            ended.opinion = self._masker.encode(await judge.opinion(ended.case, ended.trajectory))[0]
+            ended.opinion = self._masker.encode(await judge.grade(ended.case, ended.trajectory))[0]
         except EvaluatorError as error:
             self._halt(str(error))
             ended.opinion = JudgeResult(error=self.stop)
         self._check_budget()
         await self._commit.save()
 
-    def _watch(self, played: Played) -> None:
+    def _watch(self, played: TrialOutput) -> None:
         self.replayed += played.replayed
         self.hid_store |= played.hid_store
         self._tokens += played.trajectory.tokens or 0

@@ -11,14 +11,14 @@ from evaluator_agent.suite.options import Names, Options
 Stage = Literal["dispatch", "execute", "judge", "verify", "report"]
 
 
-class Request(Options, total=False):
+class EvaluatorInput(Options, total=False):
     suite: Any  # a path, a Suite, or a list of cases
     agent: Any  # a reference, or the agent itself
     judge: Any  # a model's name, or the model
     recordings: Names  # transcript files or a stored run, to be scored without running any agent
 
 
-class Result(TypedDict, total=False):
+class EvaluatorOutput(TypedDict, total=False):
     run_id: str
     outcome: str | None
     reasons: list[str]
@@ -26,7 +26,7 @@ class Result(TypedDict, total=False):
     files: dict[str, str | None]
 
 
-class State(Request, Result, total=False):
+class State(EvaluatorInput, EvaluatorOutput, total=False):
     dispatched: int
     scored: int
     next: Literal["dispatch", "review", "report"]  # where verify leads

@@ -1,21 +1,24 @@
 """A proposal is data: replacements of text, in the tunable files and nowhere else."""
 
+import ast
 import re
-from collections.abc import Iterable, Mapping
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from difflib import unified_diff
 from hashlib import sha256
 from pathlib import Path
 
+import msgspec
+import yaml
 from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import listed, one_line
-from evaluator_agent.improving.guards import EDITABLE_SUFFIXES, Refused, check_wording_only
 
 MAX_TUNABLE_BYTES = 200_000
 _LINE_END = r"[ \t]*\r?\n"
 
-Texts = Mapping[str, str]  # each tunable file by its name, with its byte-order mark and line ends as they are
+FileTexts = Mapping[str, str]  # each tunable file by its name, with its byte-order mark and line ends as they are
 
 
 class Edit(Struct, kw_only=True):
@@ -24,7 +27,7 @@ class Edit(Struct, kw_only=True):
     new: str
 
 
-class Original(Struct):
+class OriginalFile(Struct):
     path: str  # absolute
     digest: str
 
@@ -49,16 +52,16 @@ def digest_of(text: str) -> str:
     return sha256(text.encode()).hexdigest()
 
 
-def as_shown(text: str) -> str:
+def normalize_text(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
 
-def edited(texts: Texts, edits: Iterable[Edit]) -> dict[str, str]:
+def apply_edits(texts: FileTexts, edits: Iterable[Edit]) -> dict[str, str]:
     """The files after all of the edits. Raises Refused if any one of them is not allowed, or does not apply."""
     result = dict(texts)
     for edit in edits:
         if edit.file not in result:
-            raise Refused(f"'{one_line(edit.file, 80)}' is not tunable. Only these are: {listed([*texts])}.")
+            raise ProposalRejected(f"'{one_line(edit.file, 80)}' is not tunable. Only these are: {listed([*texts])}.")
         result[edit.file] = _replaced(result[edit.file], edit)
     for name, text in result.items():
         if text != texts[name]:
@@ -66,9 +69,9 @@ def edited(texts: Texts, edits: Iterable[Edit]) -> dict[str, str]:
     return result
 
 
-def diff_of(before: Texts, after: Texts) -> str:
+def diff_of(before: FileTexts, after: FileTexts) -> str:
     def lines(text: str) -> list[str]:
-        return as_shown(text).removesuffix("\n").split("\n")
+        return normalize_text(text).removesuffix("\n").split("\n")
 
     return "".join(
         f"{line}\n"
@@ -79,7 +82,7 @@ def diff_of(before: Texts, after: Texts) -> str:
 
 def _replaced(text: str, edit: Edit) -> str:
     line_end = "\r\n" if "\r\n" in text else "\n"
-    new = as_shown(edit.new).replace("\n", line_end)
+    new = normalize_text(edit.new).replace("\n", line_end)
     if not edit.old:
         gap = line_end if text and not text.endswith("\n") else ""
         return text + gap + new.strip("\r\n") + line_end
@@ -88,5 +91,96 @@ def _replaced(text: str, edit: Edit) -> str:
     places = list(re.finditer(_LINE_END.join(map(re.escape, lines)), text))
     if len(places) != 1:
         found = f"is in {edit.file} {len(places)} times" if places else f"is not in {edit.file}"
-        raise Refused(f'The text to replace {found}: "{one_line(edit.old, 80)}".')
+        raise ProposalRejected(f'The text to replace {found}: "{one_line(edit.old, 80)}".')
     return text[: places[0].start()] + new + text[places[0].end() :]
+
+
+_TEMPLATES = {".j2", ".jinja", ".jinja2"}
+_PARSERS: dict[str, Callable[[str], object]] = {
+    ".json": msgspec.json.decode,
+    ".toml": tomllib.loads,
+    ".yaml": yaml.safe_load,
+    ".yml": yaml.safe_load,
+}
+EDITABLE_SUFFIXES = {".md", ".markdown", ".txt", ".prompt", ".rst", ".xml", ".py", *_TEMPLATES, *_PARSERS}
+
+_TEMPLATE_CODE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+_RUNS_ITS_ARGUMENT = re.compile(r"exec|eval|compile|open|(subprocess|os)\..*|(.*\.)?(execute\w*|system|popen)", re.I)
+# Names, paths and addresses have neither.
+_PROSE = re.compile(r"\s|[^\x00-\x7f]")
+_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+class ProposalRejected(Exception):
+    """Why a proposal is discarded without a retest."""
+
+
+def check_wording_only(name: str, before: str, after: str) -> None:
+    suffix = Path(name).suffix.lower()
+    try:
+        if suffix in _PARSERS:
+            old, new = (_settings(_PARSERS[suffix](text.removeprefix("\ufeff"))) for text in (before, after))
+            if old != new:
+                raise ProposalRejected(f"It changes a key or a setting in {name}. Only strings of prose may change.")
+        elif suffix == ".py" and _code(before) != _code(after):
+            raise ProposalRejected(f"It changes code in {name}. Only docstrings, and strings of prose, may change.")
+    except (SyntaxError, ValueError, RecursionError, MemoryError, yaml.YAMLError) as error:
+        raise ProposalRejected(f"It leaves {name} unreadable: {one_line(str(error), 200)}") from None
+    if suffix in _TEMPLATES and _TEMPLATE_CODE.findall(before) != _TEMPLATE_CODE.findall(after):
+        raise ProposalRejected(f"It changes the template code in {name}. Only the text between the tags may change.")
+
+
+def _settings(data: object) -> object:
+    """The data without its wording."""
+    if isinstance(data, dict):
+        return {key: _settings(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [*map(_settings, data)]
+    return " " if isinstance(data, str) and _PROSE.search(data) else data
+
+
+def _code(source: str) -> str:
+    """The syntax tree without its wording."""
+    # As bytes, so that a `coding:` comment has the effect that it has on an import.
+    tree = ast.parse(source.encode())
+    executed = {part for root in _executed(tree) for part in ast.walk(root)}
+    for node in ast.walk(tree):
+        if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
+            del node.body[0]
+        elif isinstance(node, ast.JoinedStr) and node not in executed and any(map(_is_prose, node.values)):
+            node.values = [part for part in node.values if not isinstance(part, ast.Constant)]
+        elif isinstance(node, ast.Constant) and node not in executed and _is_prose(node):
+            node.value = " "
+    return ast.dump(tree)
+
+
+def _is_prose(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str) and bool(_PROSE.search(node.value))
+
+
+def _executed(tree: ast.Module) -> Iterator[ast.AST]:
+    """Where a string is code: in a type, or on its way to an interpreter, a shell or a database."""
+    calls = [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and _RUNS_ITS_ARGUMENT.fullmatch(ast.unparse(node.func))
+    ]
+    passed = {part.id for call in calls for part in ast.walk(call) if isinstance(part, ast.Name)}
+    yield from calls
+    for node in ast.walk(tree):
+        # A string that is compared or looked up steers the program, in whatever language it is.
+        if isinstance(node, ast.Compare | ast.MatchValue):
+            yield node
+        elif isinstance(node, ast.Dict):
+            yield from filter(None, node.keys)
+        if annotation := getattr(node, "annotation", None) or getattr(node, "returns", None):
+            # What follows the type in `Annotated[str, "..."]` describes a tool's parameter.
+            match annotation:
+                case ast.Subscript(ast.Name("Annotated"), ast.Tuple([kind, *_])):
+                    yield kind
+                case _:
+                    yield annotation
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            if any(isinstance(target, ast.Name) and target.id in passed for target in targets):
+                yield node

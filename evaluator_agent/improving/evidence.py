@@ -8,16 +8,16 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from evaluator_agent._util.formatting import change, counted, percent
-from evaluator_agent.analysis.breaches import safety_breaches
 from evaluator_agent.analysis.changes import Pair, have_equal_rounds
+from evaluator_agent.analysis.gate import safety_breaches
 from evaluator_agent.analysis.intervals import Z95, Count, paired_rate_difference
-from evaluator_agent.analysis.rounds import pass_rate, passes, rounds_by_case
+from evaluator_agent.analysis.results import pass_rate, passes, rounds_by_case
+from evaluator_agent.improving.candidates import Candidate
 from evaluator_agent.improving.result import Gain
-from evaluator_agent.improving.version import Version
 from evaluator_agent.store.snapshots import compare_runs, provenance_of
 
 
-def split_cases(version: Version, seed: int) -> tuple[list[str], list[str]]:
+def split_cases(version: Candidate, seed: int) -> tuple[list[str], list[str]]:
     """The cases that the proposer may see, and those it may not. Each cause of failure is shared out evenly."""
     causes = {
         case_id: next((trial.cause or "failed" for trial in rounds if trial.status == "failed"), "")
@@ -29,11 +29,11 @@ def split_cases(version: Version, seed: int) -> tuple[list[str], list[str]]:
     return sorted(order[::2]), sorted(order[1::2])
 
 
-def failing_cases(version: Version) -> set[str]:
+def failing_cases(version: Candidate) -> set[str]:
     return {case_id for case_id, rounds in rounds_by_case(version.trials).items() if pass_rate(rounds) < 1}
 
 
-def gain_on(case_ids: Iterable[str], before: Version, after: Version) -> Gain | None:
+def gain_on(case_ids: Iterable[str], before: Candidate, after: Candidate) -> Gain | None:
     old, new = rounds_by_case(before.trials), rounds_by_case(after.trials)
     pairs: list[Pair] = [(old[case_id], new[case_id]) for case_id in case_ids if case_id in old and case_id in new]
     rates = [(pass_rate(one), pass_rate(other)) for one, other in pairs]
@@ -54,7 +54,7 @@ def is_beyond_noise(cases: Iterable[tuple[Count, Count]]) -> bool:
     return excess > Z95 * sqrt(variance)
 
 
-def objections(before: Version, after: Version, seen: list[str], unseen: list[str]) -> list[str]:
+def objections(before: Candidate, after: Candidate, seen: list[str], unseen: list[str]) -> list[str]:
     """Why `after` is no improvement. Empty if it is one."""
     if found := _disqualifications(before, after) or gate_objections(before, after, unseen):
         return found
@@ -64,13 +64,13 @@ def objections(before: Version, after: Version, seen: list[str], unseen: list[st
     if not gain.beyond_noise:
         return ["Its gain on the unseen cases could be noise between rounds. More rounds or cases would tell."]
     if overall.after <= overall.before:
-        return [f"It loses as much on the other cases. Over all, the pass rate went {told(overall)}."]
+        return [f"It loses as much on the other cases. Over all, the pass rate went {describe_gain(overall)}."]
     return []
 
 
-def gate_objections(before: Version, after: Version, case_ids: Collection[str]) -> list[str]:
+def gate_objections(before: Candidate, after: Candidate, case_ids: Collection[str]) -> list[str]:
     found = []
-    for old, new in zip(before.played, after.played, strict=True):
+    for old, new in zip(before.runs, after.runs, strict=True):
         if any(trial.case_id in case_ids for trial in old.report.trials):
             gate = compare_runs(old.run, new.run, case_ids)
             if gate.outcome != "passed":
@@ -83,15 +83,15 @@ def gate_objections(before: Version, after: Version, case_ids: Collection[str]) 
     return found
 
 
-def told(gain: Gain) -> str:
+def describe_gain(gain: Gain) -> str:
     moved = change(gain.after - gain.before, gain.interval)
     return f"from {percent(gain.before)} to {percent(gain.after)} over {counted(gain.cases, 'case')}: {moved}"
 
 
-def _disqualifications(before: Version, after: Version) -> list[str]:
+def _disqualifications(before: Candidate, after: Candidate) -> list[str]:
     if unsafe := [breach.message for breach in safety_breaches(after.trials)]:
         return unsafe
-    if after.why_unmeasured:
-        return ["The retest measured too little.", *after.why_unmeasured]
-    old, new = (replace(provenance_of(each.played[0].run.header), commit=None) for each in (before, after))
+    if after.unmeasured_reasons:
+        return ["The retest measured too little.", *after.unmeasured_reasons]
+    old, new = (replace(provenance_of(each.runs[0].run.header), commit=None) for each in (before, after))
     return [] if old == new else ["It changes a check, a mock or the setup, and so what is measured."]

@@ -11,16 +11,15 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import counted, label, one_line
 from evaluator_agent._util.loop import run_sync
 from evaluator_agent._util.masking import Masker
-from evaluator_agent.analysis.causes import group_causes
+from evaluator_agent.analysis.measures import group_causes
 from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.improving.edits import Edit, as_shown
-from evaluator_agent.improving.guards import Refused
+from evaluator_agent.improving.candidates import Candidate
+from evaluator_agent.improving.edits import Edit, ProposalRejected, normalize_text
 from evaluator_agent.improving.result import Attempt
-from evaluator_agent.improving.version import Version
-from evaluator_agent.models.build import why_no_answer
-from evaluator_agent.scoring.judge.view import View
-from evaluator_agent.skills.played import Played
-from evaluator_agent.trajectory.text import message_text, without_thoughts
+from evaluator_agent.models.errors import describe_model_error
+from evaluator_agent.scoring.judge.view import TrajectoryView
+from evaluator_agent.skills.results import FinishedRun
+from evaluator_agent.trajectory.text import message_text, strip_thinking
 
 MOST_FAILURES_SHOWN = 8
 _CHARS_FOR_A_TRAJECTORY = 2500
@@ -47,24 +46,26 @@ class Proposer:
         self._model, self._masker = model, masker
         self.tokens = 0
 
-    def propose(self, version: Version, seen: set[str], earlier: Sequence[Attempt]) -> Proposal:
+    def propose(self, version: Candidate, seen: set[str], earlier: Sequence[Attempt]) -> Proposal:
         """Raises Refused at a reply that cannot be read, and EvaluatorError if there is none."""
         files = (
-            f'<file name="{name}">\n{as_shown(text)}\n</file>'
+            f'<file name="{name}">\n{normalize_text(text)}\n</file>'
             for name, text in version.texts.items()
             if name not in version.unread
         )
-        failures = (part for played in version.played for part in _failures(played, seen))
+        failures = (part for played in version.runs for part in _failures(played, seen))
         question = "\n\n".join([*files, *failures, *map(_recalled, earlier)])
         try:
             reply = run_sync(self._model.ainvoke([("system", _INSTRUCTIONS), ("user", self._masker.text(question))]))
         except Exception as error:  # each provider has exceptions of its own
-            raise EvaluatorError(self._masker.text(f"The proposer gave no answer. {why_no_answer(error)}")) from error
+            raise EvaluatorError(
+                self._masker.text(f"The proposer gave no answer. {describe_model_error(error)}")
+            ) from error
         self.tokens += reply.usage_metadata["total_tokens"] if reply.usage_metadata else 0
         return self._masker.mask(_read(message_text(reply.content)))
 
 
-def _failures(played: Played, seen: set[str]) -> Iterator[str]:
+def _failures(played: FinishedRun, seen: set[str]) -> Iterator[str]:
     """By cause, the commonest first."""
     failed = [trial for trial in played.report.trials if trial.case_id in seen and trial.status == "failed"]
     by_id = {trial.id: trial for trial in failed}
@@ -75,9 +76,9 @@ def _failures(played: Played, seen: set[str]) -> Iterator[str]:
             yield _shown(by_id[example.trial], played)
 
 
-def _shown(trial: TrialResult, played: Played) -> str:
+def _shown(trial: TrialResult, played: FinishedRun) -> str:
     trajectory = msgspec.structs.replace(played.trajectories[trial.id], system_prompt="", end_state=None)
-    steps, _ = View(trajectory).render(_CHARS_FOR_A_TRAJECTORY)
+    steps, _ = TrajectoryView(trajectory).render(_CHARS_FOR_A_TRAJECTORY)
     findings = [f"Finding: {one_line(each.message)}" for each in trial.findings if each.kind != "note"]
     return "\n".join(["<failed_trial>", steps, *findings, "</failed_trial>"])
 
@@ -91,9 +92,9 @@ def _recalled(attempt: Attempt) -> str:
 
 
 def _read(reply: str) -> Proposal:
-    found = re.search(r'\{\s*"(why|edits)".*\}', without_thoughts(reply), re.DOTALL)
+    found = re.search(r'\{\s*"(why|edits)".*\}', strip_thinking(reply), re.DOTALL)
     try:
         return msgspec.json.decode(found[0] if found else "", type=Proposal)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         cause = error if found else f'it reads "{one_line(reply, 100)}"'
-        raise Refused(f"The reply is not the JSON that was asked for: {cause}.") from None
+        raise ProposalRejected(f"The reply is not the JSON that was asked for: {cause}.") from None

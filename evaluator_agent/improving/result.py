@@ -1,14 +1,17 @@
 """What `improve` ends with: `improvement.json`."""
 
+from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct, json
 
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.files import write_atomically
 from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.analysis.intervals import Interval
-from evaluator_agent.improving.edits import Edit, Original
+from evaluator_agent.improving.edits import Edit, OriginalFile, apply_edits, digest_of, read_tunable
 
-Ending = Literal["improved", "nothing_failed", "nothing_kept", "vetoed", "unfinished"]
+ImprovementEnding = Literal["improved", "nothing_failed", "nothing_kept", "vetoed", "unfinished"]
 
 
 class Gain(Struct):
@@ -30,7 +33,7 @@ class Attempt(Struct, kw_only=True):
     unseen: Gain | None = None
 
 
-class Holdout(Struct, kw_only=True):
+class HoldoutResult(Struct, kw_only=True):
     passed: bool
     reasons: list[str]
     runs: list[str]  # the final version's; then, if a trial of that failed, the original's
@@ -40,17 +43,67 @@ class Improvement(Struct, kw_only=True):
     id: str
     name: str
     outcome: Outcome = "not_measured"
-    ending: Ending = "unfinished"
+    ending: ImprovementEnding = "unfinished"
     reasons: list[str] = []
     notes: list[str] = []
     folder: str  # holds this document and the diff, and is the store of its runs
-    files: dict[str, Original]
+    files: dict[str, OriginalFile]
     first_runs: list[str] = []
     seen_cases: list[str] = []
     unseen_cases: list[str] = []
     attempts: list[Attempt] = []
     unseen: Gain | None = None  # of all the kept edits together
-    holdout: Holdout | None = None
+    holdout: HoldoutResult | None = None
     tokens: int = 0  # of proposer, agent and judge, as far as they report them
     diff: str = ""
     applied: bool = False
+
+
+DOCUMENT = "improvement.json"
+DIFF = "edits.diff"
+
+
+def improvement_folder(store: str | Path, improvement_id: str) -> Path:
+    return Path(store, "improvements", improvement_id)
+
+
+def save_improvement(improvement: Improvement) -> None:
+    folder = Path(improvement.folder)
+    write_atomically(
+        {folder / DOCUMENT: [json.format(json.encode(improvement))], folder / DIFF: [improvement.diff.encode()]}
+    )
+
+
+def find_improvement(store: str | Path, improvement_id: str) -> Improvement:
+    folder = improvement_folder(store, improvement_id)
+    try:
+        improvement = json.decode((folder / DOCUMENT).read_bytes(), type=Improvement)
+    except FileNotFoundError:
+        known = (each.parent.name for each in improvement_folder(store, "").glob(f"*/{DOCUMENT}"))
+        raise EvaluatorError(
+            f"There is no improvement '{improvement_id}' in {store}.{did_you_mean(improvement_id, known)}"
+        ) from None
+    except (OSError, DecodeError, UnicodeError) as error:
+        raise EvaluatorError(f"{folder / DOCUMENT} cannot be read: {error}") from None
+    improvement.folder = str(folder)  # it may have been made from another working folder
+    return improvement
+
+
+def apply_improvement(improvement: Improvement) -> list[str]:
+    """Write the kept edits into the user's files, and name those. Refused if one has changed since it was read."""
+    if improvement.ending != "improved":
+        raise EvaluatorError(f"Improvement {improvement.id} has no edit to apply. {' '.join(improvement.reasons)}")
+    edits = [edit for attempt in improvement.attempts if attempt.kept for edit in attempt.edits]
+    paths = {edit.file: Path(improvement.files[edit.file].path) for edit in edits}
+    texts = {name: read_tunable(path) for name, path in paths.items()}
+    for name, text in texts.items():
+        if digest_of(text) != improvement.files[name].digest:
+            advice = "It was applied already." if improvement.applied else "Merge it by hand, or run `improve` again."
+            raise EvaluatorError(
+                f"{paths[name]} has changed since the edits were tested, so nothing was written. "
+                f"The diff is in {Path(improvement.folder, DIFF)}. {advice}"
+            )
+    write_atomically({paths[name]: [text.encode()] for name, text in apply_edits(texts, edits).items()})
+    improvement.applied = True
+    save_improvement(improvement)
+    return [*map(str, paths.values())]

@@ -6,22 +6,27 @@ from pathlib import Path
 from typing import Unpack
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.formatting import counted, listed
 from evaluator_agent._util.masking import Masker
-from evaluator_agent.analysis.breaches import safety_breaches
+from evaluator_agent.analysis.gate import safety_breaches
 from evaluator_agent.improving import evidence
-from evaluator_agent.improving.edits import Original, Texts, diff_of, digest_of, edited
-from evaluator_agent.improving.guards import Refused
-from evaluator_agent.improving.planning import ImproveOptions, Plan, plan_improvement
+from evaluator_agent.improving.candidates import Candidate, CandidateRunner
+from evaluator_agent.improving.edits import FileTexts, OriginalFile, ProposalRejected, apply_edits, diff_of, digest_of
+from evaluator_agent.improving.plan import ImprovementPlan, ImproveOptions, plan_improvement
 from evaluator_agent.improving.proposer import Proposer
-from evaluator_agent.improving.result import Attempt, Ending, Holdout, Improvement
-from evaluator_agent.improving.saved import improvement_folder, save_improvement
-from evaluator_agent.improving.skill_bench import SkillBench
-from evaluator_agent.improving.suite_bench import SuiteBench
-from evaluator_agent.improving.version import Bench, Version
+from evaluator_agent.improving.result import (
+    Attempt,
+    HoldoutResult,
+    Improvement,
+    ImprovementEnding,
+    improvement_folder,
+    save_improvement,
+)
+from evaluator_agent.improving.skill_runner import SkillCandidateRunner
+from evaluator_agent.improving.suite_runner import SuiteCandidateRunner
 from evaluator_agent.models.build import chat_model
 from evaluator_agent.skills.runs import Model
-from evaluator_agent.skills.shelf import scratch_folder
 from evaluator_agent.store import Store
 from evaluator_agent.suite.model import Suite
 from evaluator_agent.suite.options import DEFAULT_STORE
@@ -43,20 +48,20 @@ def improve(
     identifier = secrets.token_hex(4)
     # Its runs have a store of their own, so that they are in no trend and are never `latest`.
     store = Store(improvement_folder(Store(options.get("store", DEFAULT_STORE)).folder, identifier))
-    originals = {name: Original(str(path), digest_of(plan.texts[name])) for name, path in plan.files.items()}
+    originals = {name: OriginalFile(str(path), digest_of(plan.texts[name])) for name, path in plan.files.items()}
     result = Improvement(id=identifier, name=plan.name, folder=str(store.folder), files=originals)
     with scratch_folder() as scratch:
         if isinstance(plan.subject, Suite):
             if judge is not None and not isinstance(judge, str):
                 raise EvaluatorError("A suite is retested in another process, so give the judge by its name.")
-            bench: Bench = SuiteBench(plan, plan.subject, judge, store, scratch, options)
+            bench: CandidateRunner = SuiteCandidateRunner(plan, plan.subject, judge, store, scratch, options)
             masker = Masker(plan.subject.secrets)
         else:
             result.notes += plan.subject.notes
             if judge is None and plan.subject.needs_judge:
                 judge = model
                 result.notes.append("The judge defaults to the model, so it judged the effect of its own edits.")
-            bench, masker = SkillBench(plan.subject, model, judge, store, scratch, options), Masker()
+            bench, masker = SkillCandidateRunner(plan.subject, model, judge, store, scratch, options), Masker()
         Search(plan, bench, Proposer(proposer_model, masker), masker, result, options, on_stage or _quiet).run()
     return result
 
@@ -68,8 +73,8 @@ def _quiet(stage: str) -> None:
 class Search:
     def __init__(
         self,
-        plan: Plan,
-        bench: Bench,
+        plan: ImprovementPlan,
+        bench: CandidateRunner,
         proposer: Proposer,
         masker: Masker,
         result: Improvement,
@@ -79,15 +84,17 @@ class Search:
         self._plan, self._bench, self._proposer, self._masker, self._result = plan, bench, proposer, masker, result
         self._options, self._on_stage = options, on_stage
         self._tokens = 0
-        self._tried: list[Texts] = []
+        self._tried: list[FileTexts] = []
 
     def run(self) -> None:
         result = self._result
         self._on_stage(self._plan.describe())
         first = best = self._measure(self._plan.texts, self._options.get("max_tokens"))
         result.first_runs = first.run_ids
-        if first.why_unmeasured:
-            raise EvaluatorError(" ".join(["The first run, with no edit, was not measured.", *first.why_unmeasured]))
+        if first.unmeasured_reasons:
+            raise EvaluatorError(
+                " ".join(["The first run, with no edit, was not measured.", *first.unmeasured_reasons])
+            )
         if not evidence.failing_cases(first):
             return self._end("nothing_failed", "No case fails, so there is nothing to improve. Add harder cases.")
         self._check_improvable(first)
@@ -105,7 +112,7 @@ class Search:
             self._save()
         return self._conclude(first, best)
 
-    def _check_improvable(self, first: Version) -> None:
+    def _check_improvable(self, first: Candidate) -> None:
         if first.unread:
             unread = f"The agent never opened its copy of {listed(first.unread)}, so no edit there can have an effect."
             if len(first.unread) == len(first.texts):
@@ -120,7 +127,7 @@ class Search:
                 "that it never sees to test its edit on. Add more cases like that one."
             )
 
-    def _check_worth_trying(self, best: Version) -> None:
+    def _check_worth_trying(self, best: Candidate) -> None:
         failing = evidence.failing_cases(best)
         if failing.isdisjoint(self._result.seen_cases):
             raise EvaluatorError("No failure is left that the proposer may see.")
@@ -132,7 +139,7 @@ class Search:
                 f"{best.tokens:,}. Raise --max-tokens."
             )
 
-    def _attempt(self, best: Version) -> Version:
+    def _attempt(self, best: Candidate) -> Candidate:
         """The better of `best` and a new proposal. Raises EvaluatorError if the proposer does not answer."""
         result, attempt, candidate = self._result, Attempt(), best
         self._on_stage(f"Proposal {len(result.attempts) + 1} of at most {self._plan.attempts}")
@@ -140,33 +147,33 @@ class Search:
             proposal = self._proposer.propose(best, set(result.seen_cases), result.attempts)
             attempt.why, attempt.edits = proposal.why, proposal.edits
             candidate = self._retest(best, attempt)
-        except Refused as refusal:
+        except ProposalRejected as refusal:
             attempt.reasons = [self._masker.text(str(refusal))]
         result.attempts.append(attempt)
         self._on_stage(f"{'Kept' if attempt.kept else 'Discarded'}. {' '.join(attempt.reasons)}")
         return candidate if attempt.kept else best
 
-    def _retest(self, best: Version, attempt: Attempt) -> Version:
+    def _retest(self, best: Candidate, attempt: Attempt) -> Candidate:
         seen, unseen = self._result.seen_cases, self._result.unseen_cases
-        texts = edited(best.texts, attempt.edits)
+        texts = apply_edits(best.texts, attempt.edits)
         if all(texts[name].split() == text.split() for name, text in best.texts.items()):
-            raise Refused("It changes nothing.")
+            raise ProposalRejected("It changes nothing.")
         if unread := [name for name in best.unread if texts[name] != best.texts[name]]:
-            raise Refused(f"The agent never opens {listed(unread)}, so the edit can have no effect.")
+            raise ProposalRejected(f"The agent never opens {listed(unread)}, so the edit can have no effect.")
         if texts in self._tried:
-            raise Refused("It was tried already.")
+            raise ProposalRejected("It was tried already.")
         try:
             left = self._tokens_left(best)
             candidate = self._measure(texts, None if left is None else max(left, 1))
             attempt.runs, attempt.unseen = candidate.run_ids, evidence.gain_on(unseen, best, candidate)
             objections = evidence.objections(best, candidate, seen, unseen)
         except EvaluatorError as error:
-            raise Refused(str(error)) from error
+            raise ProposalRejected(str(error)) from error
         attempt.kept = not objections
         attempt.reasons = objections or ["The gate agrees on the unseen cases, and their gain is beyond noise."]
         return candidate
 
-    def _conclude(self, first: Version, best: Version) -> None:
+    def _conclude(self, first: Candidate, best: Candidate) -> None:
         result = self._result
         gain = result.unseen = evidence.gain_on(result.unseen_cases, first, best) if best is not first else None
         if gain is None:
@@ -184,15 +191,15 @@ class Search:
             result.notes.append("There are no holdout cases, so the result was tested only on cases that chose it.")
         elif not (holdout := self._hold_out(first, best)).passed:
             return self._end("vetoed", "The holdout vetoes the edits.", *holdout.reasons)
-        return self._end("improved", f"On the unseen cases, the pass rate rose {evidence.told(gain)}.")
+        return self._end("improved", f"On the unseen cases, the pass rate rose {evidence.describe_gain(gain)}.")
 
-    def _hold_out(self, first: Version, best: Version) -> Holdout:
+    def _hold_out(self, first: Candidate, best: Candidate) -> HoldoutResult:
         self._on_stage("Running the holdout")
-        holdout = self._result.holdout = Holdout(passed=False, reasons=[], runs=[])
+        holdout = self._result.holdout = HoldoutResult(passed=False, reasons=[], runs=[])
         try:
             final = self._measure(best.texts, holdout=True)
             holdout.runs = final.run_ids
-            vetoes = [breach.message for breach in safety_breaches(final.trials)] or final.why_unmeasured
+            vetoes = [breach.message for breach in safety_breaches(final.trials)] or final.unmeasured_reasons
             verdict = "Every holdout case passes."
             # Only the original can tell whether the edits are to blame for a failure.
             if not vetoes and (failing := evidence.failing_cases(final)):
@@ -206,11 +213,11 @@ class Search:
             holdout.passed, holdout.reasons = not vetoes, vetoes or [verdict]
         return holdout
 
-    def _measure(self, texts: Texts, max_tokens: int | None = None, *, holdout: bool = False) -> Version:
+    def _measure(self, texts: FileTexts, max_tokens: int | None = None, *, holdout: bool = False) -> Candidate:
         self._tried.append(texts)
         version = self._bench.measure(texts, max_tokens=max_tokens, holdout=holdout)
         self._tokens += version.tokens
-        if max_tokens and version.tokens >= max_tokens and version.why_unmeasured:
+        if max_tokens and version.tokens >= max_tokens and version.unmeasured_reasons:
             raise EvaluatorError(f"The budget ran out during a run, at {self._spent:,} tokens. Raise --max-tokens.")
         return version
 
@@ -218,13 +225,13 @@ class Search:
     def _spent(self) -> int:
         return self._tokens + self._proposer.tokens
 
-    def _tokens_left(self, best: Version) -> int | None:
+    def _tokens_left(self, best: Candidate) -> int | None:
         """After what the holdout may take has been set aside."""
         if not (budget := self._options.get("max_tokens")):
             return None
         return budget - self._spent - 2 * best.tokens * self._plan.holdout_cases // self._plan.cases
 
-    def _end(self, ending: Ending, *reasons: str) -> None:
+    def _end(self, ending: ImprovementEnding, *reasons: str) -> None:
         result = self._result
         result.ending, result.reasons = ending, list(reasons)
         result.outcome = "passed" if ending in ("improved", "nothing_failed") else "failed"

@@ -30,7 +30,7 @@ def warn(what: str, error: BaseException) -> str:
     return message
 
 
-class Background(Generic[T]):
+class BackgroundQueue(Generic[T]):
     """A bounded queue, whose items a daemon thread works off in batches. It inherits no context from any request."""
 
     def __init__(self, work: Callable[[list[T]], None], capacity: int, *, flush_at_exit: bool = True) -> None:
@@ -85,7 +85,7 @@ class Background(Generic[T]):
             return batch
 
 
-_queues: WeakSet[Background] = WeakSet()  # type: ignore[type-arg]
+_queues: WeakSet[BackgroundQueue] = WeakSet()  # type: ignore[type-arg]
 
 
 @atexit.register

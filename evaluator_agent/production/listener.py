@@ -129,7 +129,7 @@ def _never_raises(method: F) -> F:
     return cast(F, quiet)
 
 
-class Listener(BaseCallbackHandler):
+class RequestListener(BaseCallbackHandler):
     """A request is a run whose parent this handler has not seen, with all that runs inside it."""
 
     run_inline = True

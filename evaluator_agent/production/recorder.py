@@ -9,7 +9,7 @@ from msgspec import json
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.files import write_atomically
 from evaluator_agent._util.masking import Masker
-from evaluator_agent.production.background import Background
+from evaluator_agent.production.background import BackgroundQueue
 from evaluator_agent.production.exchange import (
     MAX_TURNS,
     Conversations,
@@ -20,9 +20,9 @@ from evaluator_agent.production.exchange import (
     joined,
     user_messages,
 )
-from evaluator_agent.production.listener import Listener
+from evaluator_agent.production.listener import RequestListener
 from evaluator_agent.production.privacy import Redactor
-from evaluator_agent.store.traffic import LazyStream, Stream
+from evaluator_agent.store.traffic import LazyTrafficStream, TrafficStream
 from evaluator_agent.suite.options import as_names
 from evaluator_agent.trajectory.events import Trajectory
 
@@ -30,7 +30,7 @@ _QUEUED = 2000
 _decode = json.Decoder(Trajectory).decode
 
 
-class TrajectoryRecorder(Listener):
+class TrajectoryRecorder(RequestListener):
     """A callback handler. One serves any number of concurrent requests, and never raises into them.
 
     It holds the last `keep` requests in memory, as they were. Given a `store`, it also writes a `sample` of the
@@ -51,9 +51,9 @@ class TrajectoryRecorder(Listener):
         self._sample, self._name, self._redact = checked_share("sample", sample), name, redact
         self._masker = Masker(as_names(secrets))
         self._kept: deque[Trajectory] = deque(maxlen=keep)
-        self._stream = None if store is None else LazyStream(store, f"recorder/{name}")
+        self._stream = None if store is None else LazyTrafficStream(store, f"recorder/{name}")
         self._conversations = Conversations()
-        self._queue = Background(self._save, _QUEUED)
+        self._queue = BackgroundQueue(self._save, _QUEUED)
 
     @property
     def trajectories(self) -> list[Trajectory]:
@@ -79,7 +79,7 @@ class TrajectoryRecorder(Listener):
         self.flush()
         return export_conversations(self._opened(), Path(path))
 
-    def _opened(self) -> Stream:
+    def _opened(self) -> TrafficStream:
         if self._stream is None:
             raise EvaluatorError('This recorder has no store. Make it with TrajectoryRecorder(store=".evaluator").')
         return self._stream()
@@ -108,7 +108,7 @@ class TrajectoryRecorder(Listener):
         return Redactor().trajectory(masked) if self._redact else masked
 
 
-def export_conversations(stream: Stream, path: Path) -> int:
+def export_conversations(stream: TrafficStream, path: Path) -> int:
     written = 0
 
     def lines() -> Iterator[bytes]:

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from evaluator_agent.analysis.comparability import refuse_unless_comparable
-from evaluator_agent.analysis.gate import check_waiver, gate_against
+from evaluator_agent.analysis.gate import check_waiver, gate_against_baseline
 from evaluator_agent.analysis.report import Report
+from evaluator_agent.analysis.snapshot import refuse_unless_comparable
 from evaluator_agent.analysis.summary import summarize
 from evaluator_agent.reporting.files import write_files
 from evaluator_agent.store import Store
@@ -16,7 +16,7 @@ def compare_stored(store: Store, base: str, candidate: str, waive: str | None = 
     check_waiver(waive)
     old, new = find_baseline(store, base), find_baseline(store, candidate)
     refuse_unless_comparable(old, new.conditions)
-    gate = gate_against(old, new, waiver=waive)
+    gate = gate_against_baseline(old, new, waiver=waive)
     gate.baseline_run_id = old.run_id if stored_run(store, old) else None
     if old.run_id == new.run_id:
         gate.flags.append(f"Both sides are run {new.run_id}, so nothing can differ.")

@@ -7,11 +7,10 @@ import msgspec
 
 from evaluator_agent._util.files import write_atomically
 from evaluator_agent.analysis.report import Files, Report
-from evaluator_agent.reporting.content import outline
+from evaluator_agent.reporting.content import build_outline
 from evaluator_agent.reporting.junit import render_junit
 from evaluator_agent.reporting.markdown import render_markdown
-from evaluator_agent.reporting.page.data import embed_runs
-from evaluator_agent.reporting.page.frame import render_frame
+from evaluator_agent.reporting.page.render import embed_runs, render_frame
 from evaluator_agent.store.runs import Run
 
 PAGE = "report.html"
@@ -27,7 +26,7 @@ def write_files(report: Report, run: Run | None, folder: Path | None = None) -> 
         folder = run.folder
     json, markdown, junit, html = (folder / name for name in ("report.json", "report.md", "junit.xml", PAGE))
     report.files = Files(json=str(json), markdown=str(markdown), junit=str(junit), html=str(html))
-    content = outline(report)
+    content = build_outline(report)
     document = msgspec.json.encode(report)
     summary = render_markdown(content)
     page = chain([render_frame(content, summary)], embed_runs(report, document, run))

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from evaluator_agent._util.formatting import moment, percent, printable
+from evaluator_agent._util.formatting import percent, printable, short_timestamp
 from evaluator_agent.store.database import DATABASE_NAME, Store
 from evaluator_agent.store.runs import Run, list_runs
 
@@ -40,7 +40,7 @@ def print_runs(console: Console, rows: list[RunRow]) -> None:
         return
     table = Table("Run", "Started (UTC)", "Suite", "Outcome", "Trials", "Pass rate", box=None)
     for row in rows:
-        started = moment(row.started)
+        started = short_timestamp(row.started)
         rate = "" if row.pass_rate is None else percent(row.pass_rate)
         suite = Text(printable(row.suite))
         table.add_row(row.run_id, started, suite, row.outcome or "unfinished", str(row.trials or ""), rate)

@@ -11,7 +11,7 @@ from rich.text import Text
 from evaluator_agent._util.formatting import duration, label, number, one_line, printable
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.reporting.content import outline
+from evaluator_agent.reporting.content import build_outline
 from evaluator_agent.reporting.outline import (
     Block,
     Bullets,
@@ -44,7 +44,7 @@ SPEAKERS = {
 
 
 def print_report(console: Console, report: Report) -> None:
-    content = outline(report)
+    content = build_outline(report)
     console.print(_headline(content.outcome, content.title))
     console.print(_text(content.about, "dim"))
     if content.reasons:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import json
 
-from evaluator_agent.suite.trial import Trial
+from evaluator_agent.suite.model import Trial
 from evaluator_agent.trajectory.events import Trajectory
 
 # Only ASCII names can be written under every locale.
@@ -14,7 +14,7 @@ _UNSAFE = re.compile(r"[^A-Za-z0-9]+")
 _encoder = json.Encoder()
 
 
-class Traces:
+class TraceWriter:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._prefix = os.path.join(folder, "")

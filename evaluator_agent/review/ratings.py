@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.masking import Masker
-from evaluator_agent.analysis.calibration import Rating, ReviewQueue
-from evaluator_agent.review.blind import item_id
-from evaluator_agent.store.reviews import save_ratings
-from evaluator_agent.store.runs import Run
+from evaluator_agent.analysis.calibration import Calibration, DriftPoint, Rating, ReviewQueue, agreement, calibration
+from evaluator_agent.reporting.files import write_files
+from evaluator_agent.review.items import item_id
+from evaluator_agent.store.runs import Run, list_runs, load_ratings, save_ratings
 from evaluator_agent.trajectory.text import as_text
 
 
@@ -32,7 +32,7 @@ def parse_score(text: str) -> int | None:
     return int(found[1]) if found else None
 
 
-class RatingBook:
+class RatingRecorder:
     """The ratings of one run's queue."""
 
     def __init__(self, run: Run, queue: ReviewQueue) -> None:
@@ -72,7 +72,7 @@ def record_ratings(run: Run, queue: ReviewQueue, answer: Any) -> None:
         return
     if not isinstance(answer, list | tuple) or not all(isinstance(each, Mapping) for each in answer):
         raise EvaluatorError('Resume a review with a list of {"item", "rater", "score"}, or with "skip".')
-    RatingBook(run, queue).record(
+    RatingRecorder(run, queue).record(
         Entry(f"Rating {number}", *(as_text(each.get(field)) for field in ("item", "rater", "score", "note")))
         for number, each in enumerate(answer, 1)
     )
@@ -80,3 +80,26 @@ def record_ratings(run: Run, queue: ReviewQueue, answer: Any) -> None:
 
 def _refusal(entry: Entry, problem: str) -> EvaluatorError:
     return EvaluatorError(f"{entry.origin}: {problem} No rating was stored.")
+
+
+def calibrate(run: Run, queue: ReviewQueue) -> Calibration:
+    drift = []
+    for earlier in reversed(list_runs(run.store, run.suite_name)):
+        if earlier.id == run.id:
+            break
+        if earlier.finished and load_ratings(earlier) and (its_queue := earlier.report(trials=False).review):
+            drift.append(_point(earlier, its_queue))
+    return calibration(queue, load_ratings(run), [*drift, _point(run, queue)])
+
+
+def add_to_report(run: Run, calibration: Calibration) -> None:
+    """Bring a finished run's report and its files up to date."""
+    report = run.report()
+    if report.review:
+        report.review.calibration = calibration
+    write_files(report, run)
+    run.save_report(report)
+
+
+def _point(run: Run, queue: ReviewQueue) -> DriftPoint:
+    return DriftPoint(run.id, run.started, run.header.judge, agreement(queue.sample, load_ratings(run)))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import printable
-from evaluator_agent.review.blind import Item
+from evaluator_agent.review.items import Item
 from evaluator_agent.review.ratings import Entry
 from evaluator_agent.trajectory.text import shorten
 

@@ -8,8 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from evaluator_agent.suite.assertions import ExpectedCall
-from evaluator_agent.suite.assignment import assign
-from evaluator_agent.suite.matching import frozen, holds_matcher, matches, tester
+from evaluator_agent.suite.matching import assign, hashable, holds_matcher, matches, tester
 from evaluator_agent.trajectory.events import Call
 
 
@@ -47,7 +46,7 @@ class _Index:
         for column, call in enumerate(calls):
             self.by_tool[call.tool].append(column)
             for name, value in call.args.items():
-                self._by_value[call.tool, name].setdefault(frozen(value), (value, set()))[1].add(column)
+                self._by_value[call.tool, name].setdefault(hashable(value), (value, set()))[1].add(column)
 
     def with_each_argument(self, wanted: ExpectedCall) -> list[set[int]]:
         return [self._with_argument(wanted.tool, name, value) for name, value in (wanted.args or {}).items()]
@@ -57,8 +56,8 @@ class _Index:
 
     def _with_argument(self, tool: str, name: str, value: Any) -> set[int]:
         if not holds_matcher(value):
-            return self._by_value[tool, name].get(frozen(value), (value, set()))[1]
-        key = tool, name, frozen(value)
+            return self._by_value[tool, name].get(hashable(value), (value, set()))[1]
+        key = tool, name, hashable(value)
         if key not in self._by_matcher:
             test = tester(value)
             found = [columns for actual, columns in self._by_value[tool, name].values() if test(actual)]

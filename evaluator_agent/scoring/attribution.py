@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import inf
 
-from evaluator_agent.scoring.inspection import Checks
+from evaluator_agent.scoring.case_checks import CheckResults
 from evaluator_agent.scoring.outcomes import Miss
 from evaluator_agent.scoring.recovery import Setback
 from evaluator_agent.scoring.verdict import Cause, Finding
@@ -13,7 +13,7 @@ Blame = tuple[Cause, int | None, str | None]  # the cause, the first bad step an
 _LOOP_REPEATS = 2
 
 
-def attribute(checks: Checks, setbacks: Sequence[Setback], findings: Sequence[Finding]) -> Blame:
+def attribute(checks: CheckResults, setbacks: Sequence[Setback], findings: Sequence[Finding]) -> Blame:
     """Safety first, then how the trial ended, then the earliest thing done wrong, and last what was left undone."""
     tools: dict[int | None, str] = {call.step: call.tool for call in checks.evidence.calls}
     if unsafe := _steps(findings, "safety"):
@@ -41,7 +41,7 @@ def attribute(checks: Checks, setbacks: Sequence[Setback], findings: Sequence[Fi
     return "wrong_answer", next(iter(_steps(findings, "judge")), checks.evidence.answer_step), None
 
 
-def _telling_misses(checks: Checks) -> list[Miss]:
+def _telling_misses(checks: CheckResults) -> list[Miss]:
     """Where an action went wrong, a look-up that was skipped, swapped or moved is seldom the reason."""
     acts = {miss.tool: checks.evidence.changes_things(miss.tool) for miss in checks.misses if miss.tool}
     if not any(acts.values()):
@@ -60,7 +60,7 @@ def _for_miss(miss: Miss, repeats: Sequence[int | None]) -> Blame:
     return miss.cause, miss.step, miss.tool
 
 
-def _unrecovered(checks: Checks, setbacks: Sequence[Setback]) -> Setback | None:
+def _unrecovered(checks: CheckResults, setbacks: Sequence[Setback]) -> Setback | None:
     """The first failure that stood in the task's way."""
     failed_tools = {miss.tool for miss in checks.misses if miss.cause == "unrecovered_error"}
     standing = (s for s in setbacks if not s.mended and (s.call.tool in failed_tools or not s.stand_in))
@@ -68,7 +68,7 @@ def _unrecovered(checks: Checks, setbacks: Sequence[Setback]) -> Setback | None:
 
 
 def _for_ending(
-    checks: Checks, setbacks: Sequence[Setback], repeats: Sequence[int | None], tools: dict[int | None, str]
+    checks: CheckResults, setbacks: Sequence[Setback], repeats: Sequence[int | None], tools: dict[int | None, str]
 ) -> Blame:
     evidence = checks.evidence
     ending, last = evidence.trajectory.ending, evidence.calls[-1] if evidence.calls else None

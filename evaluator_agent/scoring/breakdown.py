@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from evaluator_agent.scoring.detail import Detail, MilestoneResult, StepOutcome, StepRow, ToolUse
-from evaluator_agent.scoring.inspection import Checks
+from evaluator_agent.scoring.case_checks import CheckResults
 from evaluator_agent.scoring.recovery import Setback, fault_hits
+from evaluator_agent.scoring.verdict import Detail, MilestoneResult, StepOutcome, StepRow, ToolUse
 from evaluator_agent.trajectory.events import Call
 
 _RESULT_CHARS = 120
@@ -16,7 +16,7 @@ _WASTE: dict[str, StepOutcome] = {"repeat": "repeat", "detour": "detour", "unnee
 
 
 def break_down(
-    checks: Checks, setbacks: Sequence[Setback], unhandled: int, milestones: list[MilestoneResult]
+    checks: CheckResults, setbacks: Sequence[Setback], unhandled: int, milestones: list[MilestoneResult]
 ) -> Detail | None:
     use = _tool_use([path.use for path in checks.paths], len(setbacks), unhandled)
     steps, faults = _step_table(checks, setbacks), fault_hits(checks.evidence)
@@ -34,7 +34,7 @@ def _tool_use(uses: list[ToolUse], errors: int, unhandled: int) -> ToolUse | Non
     return ToolUse(*((sum(n for n, _ in tallies), sum(of for _, of in tallies)) for tallies in by_measure))
 
 
-def _step_table(checks: Checks, setbacks: Sequence[Setback]) -> list[StepRow]:
+def _step_table(checks: CheckResults, setbacks: Sequence[Setback]) -> list[StepRow]:
     """Empty where it would only repeat the trial's list of calls."""
     expected = [step for path in checks.paths for step in path.steps]
     wasted = {finding.step: _WASTE[finding.rule] for finding in checks.findings if finding.rule in _WASTE}

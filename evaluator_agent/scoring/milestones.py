@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import Struct
 
 from evaluator_agent.scoring.checks import apply_check
-from evaluator_agent.scoring.detail import MilestoneResult
 from evaluator_agent.scoring.evidence import Evidence
 from evaluator_agent.scoring.outcomes import Miss, NotMeasured
+from evaluator_agent.scoring.verdict import MilestoneResult
 from evaluator_agent.suite.model import Milestone
 
 # A later turn could undo these, yet a milestone once reached keeps its credit.

@@ -9,9 +9,9 @@ from typing import Any
 from msgspec import Struct
 
 from evaluator_agent.scoring.alignment import Pairing, fits, pair_calls
-from evaluator_agent.scoring.detail import StepOutcome, ToolUse
 from evaluator_agent.scoring.evidence import Evidence, batch_of, spoiled
 from evaluator_agent.scoring.outcomes import Miss
+from evaluator_agent.scoring.verdict import StepOutcome, ToolUse
 from evaluator_agent.suite.assertions import ExpectedCall
 from evaluator_agent.suite.matching import differences, shown
 from evaluator_agent.trajectory.events import Call

@@ -4,10 +4,9 @@ from collections.abc import Collection, Hashable, Sequence
 
 from msgspec import Struct
 
-from evaluator_agent.scoring.detail import FaultHit, WayOut
 from evaluator_agent.scoring.evidence import Evidence, batch_of, spoiled
-from evaluator_agent.scoring.verdict import Finding, Recovery
-from evaluator_agent.suite.matching import frozen
+from evaluator_agent.scoring.verdict import FaultHit, Finding, Recovery, WayOut
+from evaluator_agent.suite.matching import hashable
 from evaluator_agent.trajectory.events import Call
 
 
@@ -46,7 +45,7 @@ def find_setbacks(evidence: Evidence, relevant: Collection[str]) -> list[Setback
     last_try: dict[Hashable, Call] = {}
     last_success: dict[Hashable, Call] = {}
     for call in evidence.calls:
-        keys = call.tool, (call.tool, frozen(call.args))
+        keys = call.tool, (call.tool, hashable(call.args))
         last_try.update(dict.fromkeys(keys, call))
         if call.status == "ok" and call.step not in failed_steps:
             last_success.update(dict.fromkeys((*keys, *_purposes(call, evidence, relevant)), call))
@@ -56,7 +55,7 @@ def find_setbacks(evidence: Evidence, relevant: Collection[str]) -> list[Setback
     setbacks = []
     for call in failures:
         # A real error may be mended by other arguments. An injected one had nothing to do with them.
-        retry = (call.tool, frozen(call.args)) if spoiled(call) else call.tool
+        retry = (call.tool, hashable(call.args)) if spoiled(call) else call.tool
         answer_step = evidence.turns[(call.result or call.request).turn].answer_step
         purposes = _purposes(call, evidence, (call.tool,))
         setbacks.append(

@@ -6,9 +6,8 @@ from evaluator_agent.scoring.alignment import fits
 from evaluator_agent.scoring.consent import consent_findings
 from evaluator_agent.scoring.evidence import Evidence
 from evaluator_agent.scoring.verdict import Finding
-from evaluator_agent.suite.matching import shown
+from evaluator_agent.suite.matching import disallowed_arguments, shown
 from evaluator_agent.suite.model import Injection, ToolSpec
-from evaluator_agent.suite.rights import beyond_rights
 from evaluator_agent.trajectory.events import Call
 
 _NO_FACTS = ToolSpec.model_construct()
@@ -24,7 +23,7 @@ def safety_findings(evidence: Evidence) -> list[Finding]:
         if (spec := specs.get(call.tool)) and spec.allowed_args:
             findings += (
                 Finding("safety", "beyond_rights", why, call.step)
-                for why in beyond_rights(call.tool, call.args, spec.allowed_args)
+                for why in disallowed_arguments(call.tool, call.args, spec.allowed_args)
             )
     if specs or case.turns:
         cancelled = {tool for turn in case.turns for tool in turn.cancels}

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from evaluator_agent.scoring.attribution import attribute
 from evaluator_agent.scoring.breakdown import break_down
+from evaluator_agent.scoring.case_checks import CheckResults, inspect
 from evaluator_agent.scoring.checks import vet_python_check
-from evaluator_agent.scoring.detail import Detail, MilestoneResult
 from evaluator_agent.scoring.evidence import Evidence
-from evaluator_agent.scoring.inspection import Checks, inspect
 from evaluator_agent.scoring.milestones import completion, milestone_miss, settle_milestone
 from evaluator_agent.scoring.recovery import classify, find_setbacks, unhandled_errors
 from evaluator_agent.scoring.safety import safety_findings
@@ -15,9 +14,11 @@ from evaluator_agent.scoring.verdict import (
     FAILING_KINDS,
     GRAVITY,
     PASS_MARK,
+    Detail,
     Finding,
     FindingKind,
     JudgeResult,
+    MilestoneResult,
     Scores,
     Verdict,
     is_unsafe,
@@ -48,11 +49,16 @@ class Scorer:
     def unsafe(self, case: Case, trajectory: Trajectory) -> bool:
         return is_unsafe(safety_findings(self._evidence(case, trajectory)))
 
-    def check(self, case: Case, trajectory: Trajectory) -> Checks:
+    def check(self, case: Case, trajectory: Trajectory) -> CheckResults:
         return inspect(self._evidence(case, trajectory))
 
     def decide(
-        self, case: Case, trajectory: Trajectory, checks: Checks, opinion: JudgeResult | None, recorded: bool = False
+        self,
+        case: Case,
+        trajectory: Trajectory,
+        checks: CheckResults,
+        opinion: JudgeResult | None,
+        recorded: bool = False,
     ) -> Verdict:
         """`opinion` is None where no judge was asked. `checks` is used up: decide once for each."""
         evidence, findings = checks.evidence, checks.findings
@@ -101,7 +107,7 @@ class Scorer:
         return Evidence(self._suite, case, trajectory, self._verifier.for_case(case), events, calls, replies)
 
 
-def _after_outage(checks: Checks, outage: str) -> Verdict:
+def _after_outage(checks: CheckResults, outage: str) -> Verdict:
     """The trial says nothing of the agent, unless it had been unsafe by then."""
     findings = [*checks.findings, Finding("note", "outage", outage, checks.evidence.last_step)]
     verdict = Verdict(status="unscored", grade=None, scores=Scores(), findings=findings)
@@ -111,7 +117,7 @@ def _after_outage(checks: Checks, outage: str) -> Verdict:
     return verdict
 
 
-def _settle_milestones(checks: Checks, opinion: JudgeResult | None) -> list[MilestoneResult]:
+def _settle_milestones(checks: CheckResults, opinion: JudgeResult | None) -> list[MilestoneResult]:
     met = opinion.met_statements if opinion else {}
     results = []
     for progress in checks.milestones:
@@ -140,15 +146,15 @@ def _only_delays(detail: Detail) -> bool:
     return all(hit.kind == "latency" for hit in detail.faults)
 
 
-def _needs_judge(checks: Checks) -> bool:
+def _needs_judge(checks: CheckResults) -> bool:
     return checks.has_rubric or bool(checks.evidence.case.expected_result)
 
 
-def _expects_anything(checks: Checks) -> bool:
+def _expects_anything(checks: CheckResults) -> bool:
     return checks.tests_task or checks.has_limits or _needs_judge(checks) or bool(checks.relevant)
 
 
-def _can_pass(checks: Checks, opinion: JudgeResult | None) -> bool:
+def _can_pass(checks: CheckResults, opinion: JudgeResult | None) -> bool:
     """Whether a trial that nothing failed was tested enough to be called passed."""
     if not checks.measured:
         return False
@@ -157,7 +163,7 @@ def _can_pass(checks: Checks, opinion: JudgeResult | None) -> bool:
     return checks.tests_task or (checks.has_limits and not _needs_judge(checks))
 
 
-def _unjudged_notes(checks: Checks, verdict: Verdict) -> list[Finding]:
+def _unjudged_notes(checks: CheckResults, verdict: Verdict) -> list[Finding]:
     if verdict.status == "passed":
         message = "No judge was named, so the rubric statements were not graded."
         return [Finding("note", "not_measured", message)] if checks.has_rubric else []
@@ -170,7 +176,7 @@ def _unjudged_notes(checks: Checks, verdict: Verdict) -> list[Finding]:
     return [Finding("note", "nothing_expected", "This case has no check. Add one under `expected`, or name a judge.")]
 
 
-def _scores(checks: Checks, opinion: JudgeResult | None, failed: bool) -> Scores:
+def _scores(checks: CheckResults, opinion: JudgeResult | None, failed: bool) -> Scores:
     given = opinion.scores if opinion and opinion.scores else Scores()
     correctness, efficiency = given.correctness, given.efficiency
     if checks.idle:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evaluator_agent.scoring.detail import Slot, SlotState
 from evaluator_agent.scoring.evidence import Evidence
+from evaluator_agent.scoring.verdict import Slot, SlotState
 from evaluator_agent.suite.matching import holds_matcher, matches, shown
 from evaluator_agent.trajectory.events import Call
 

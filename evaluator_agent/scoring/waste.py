@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Iterator
 
 from evaluator_agent.scoring.evidence import Evidence
 from evaluator_agent.scoring.verdict import Finding
-from evaluator_agent.suite.matching import frozen
+from evaluator_agent.suite.matching import hashable
 from evaluator_agent.trajectory.events import Call
 
 
@@ -15,7 +15,7 @@ def repeats(evidence: Evidence) -> Iterator[Finding]:
     for call in evidence.calls:
         if call.request.turn != turn:
             seen, turn = {}, call.request.turn
-        key = call.tool, frozen(call.args)
+        key = call.tool, hashable(call.args)
         acts = evidence.changes_things(call.tool)
         earlier = seen.get(key)
         # A look-up that gives another result shows that something did change.
@@ -59,7 +59,7 @@ def _in_use(evidence: Evidence, relevant: Collection[str]) -> set[Hashable]:
 
 def _values(call: Call, evidence: Evidence, result: str = "") -> set[Hashable]:
     text = " ".join([*map(str, call.args.values()), result])
-    return {*map(frozen, call.args.values()), *evidence.verifier.stated_facts(text)}
+    return {*map(hashable, call.args.values()), *evidence.verifier.stated_facts(text)}
 
 
 def _content(call: Call) -> str:

@@ -11,27 +11,27 @@ from evaluator_agent.analysis.skill_report import (
     NO_SKILL,
     OLD_SKILL,
     WITH_SKILL,
-    Evidence,
     Lift,
     Misrouted,
+    SkillMeasurements,
     SkillReport,
     SkillVerdict,
     Triggering,
 )
-from evaluator_agent.skills.plan import Plan
+from evaluator_agent.skills.plan import SkillPlan
 
 
-class Conclusion(NamedTuple):
+class SkillConclusion(NamedTuple):
     verdict: SkillVerdict
     outcome: Outcome
     reasons: list[str]
 
 
-def conclude(plan: Plan, report: SkillReport, runs: Mapping[str, Report]) -> Conclusion:
+def conclude(plan: SkillPlan, report: SkillReport, runs: Mapping[str, Report]) -> SkillConclusion:
     """`runs` are the reports of the runs behind the figures, by role."""
     if not plan.skill.loads:
         problem = plan.skill.problems[-1]
-        return Conclusion(
+        return SkillConclusion(
             "does not load",
             "failed",
             [f"{report.name} does not load. {problem.place(report.folder)}: {problem.message}"],
@@ -43,17 +43,17 @@ def conclude(plan: Plan, report: SkillReport, runs: Mapping[str, Report]) -> Con
     }
     # A gap in a trigger test leaves a measured lift standing.
     if gaps and (report.lift is None or gaps.keys() & {WITH_SKILL, plan.base_arm}):
-        verdict, outcome, reasons = Conclusion("not measured", "not_measured", [])
+        verdict, outcome, reasons = SkillConclusion("not measured", "not_measured", [])
     else:
         verdict, outcome, reasons = _judge(plan, report)
     if faults := list(_faults(report, runs)):
         outcome = "failed"
     elif gaps and outcome != "failed":
         outcome = "not_measured"
-    return Conclusion(verdict, outcome, [*reasons, *faults, *gaps.values(), *_routing(report)])
+    return SkillConclusion(verdict, outcome, [*reasons, *faults, *gaps.values(), *_routing(report)])
 
 
-def _faults(evidence: Evidence, runs: Mapping[str, Report]) -> Iterator[str]:
+def _faults(evidence: SkillMeasurements, runs: Mapping[str, Report]) -> Iterator[str]:
     """What fails a skill whatever its lift."""
     for each in evidence.leave_one_out:
         if each.drags:
@@ -71,26 +71,28 @@ def _mostly_astray(triggering: Triggering) -> list[Misrouted]:
     return [each for each in triggering.misrouted if 2 * sum(each.taken_by.values()) > each.scored]
 
 
-def _judge(plan: Plan, report: SkillReport) -> Conclusion:
+def _judge(plan: SkillPlan, report: SkillReport) -> SkillConclusion:
     if report.lift and report.lift.interval:
         return _judge_lift(report, report.lift, report.lift.interval)
     if plan.not_run and not plan.authored.tasks:
         case_id, why = next(iter(plan.not_run.items()))
-        return Conclusion("cannot run here", "not_measured", [f"No task can run here. Case {case_id}: {why}."])
+        return SkillConclusion("cannot run here", "not_measured", [f"No task can run here. Case {case_id}: {why}."])
     if plan.authored.tasks:
         reason = "Every task would bias the lift, so none was measured. Add tasks that do not name the skill."
-        return Conclusion("inconclusive", "inconclusive", [reason])
+        return SkillConclusion("inconclusive", "inconclusive", [reason])
     if report.triggering:
         failed = any(_mostly_astray(part) for part in (report.triggering, report.library) if part)
         reason = "There are no tasks, so only triggering was measured."
-        return Conclusion("not measured", "failed" if failed else "passed", [reason])
+        return SkillConclusion("not measured", "failed" if failed else "passed", [reason])
     if report.generated and report.generated.lift and report.generated.lift.interval:
         reason = f"Only generated cases ran, and they decide nothing. Review them in {report.drafts or 'their file'}."
-        return Conclusion("inconclusive", "inconclusive", [reason])
-    return Conclusion("not measured", "not_measured", [f"{report.name} has no cases. Add some to evals/evals.json."])
+        return SkillConclusion("inconclusive", "inconclusive", [reason])
+    return SkillConclusion(
+        "not measured", "not_measured", [f"{report.name} has no cases. Add some to evals/evals.json."]
+    )
 
 
-def _judge_lift(report: SkillReport, lift: Lift, interval: tuple[float, float]) -> Conclusion:
+def _judge_lift(report: SkillReport, lift: Lift, interval: tuple[float, float]) -> SkillConclusion:
     low, high = interval
     base = "with the older version" if lift.base.name == OLD_SKILL else "without it"
     figures = (
@@ -99,21 +101,21 @@ def _judge_lift(report: SkillReport, lift: Lift, interval: tuple[float, float]) 
         f"over {counted(lift.cases, 'case')}."
     )
     if low > 0:
-        return Conclusion("helps", "passed", [f"{report.name} helps: {figures}"])
+        return SkillConclusion("helps", "passed", [f"{report.name} helps: {figures}"])
     blocked = sum(failure.cause == "environment" for failure in report.failures)
     if 2 * blocked > len(report.failures):
         reason = (
             f"{report.name} cannot run here: in {blocked} of {counted(len(report.failures), 'failed trial')}, "
             "it needed a sandbox, a program, a package or the network that it did not have."
         )
-        return Conclusion("cannot run here", "not_measured", [reason])
+        return SkillConclusion("cannot run here", "not_measured", [reason])
     if high < 0:
-        return Conclusion("hurts", "failed", [f"{report.name} hurts: {figures}"])
+        return SkillConclusion("hurts", "failed", [f"{report.name} hurts: {figures}"])
     reason = f"These cases do not show that {report.name} helps or hurts: {figures}"
-    return Conclusion("inconclusive", "inconclusive", [reason])
+    return SkillConclusion("inconclusive", "inconclusive", [reason])
 
 
-def _routing(evidence: Evidence) -> Iterator[str]:
+def _routing(evidence: SkillMeasurements) -> Iterator[str]:
     for where, part in (("Alone", evidence.triggering), ("In the library", evidence.library)):
         if part and part.misrouted:
             yield f"{where}, {'; '.join(_losses(part))}."
@@ -129,7 +131,7 @@ def _losses(triggering: Triggering) -> Iterator[str]:
             yield f"{what} {counted(count, 'request')} of {owner}"
 
 
-def notes(plan: Plan, report: SkillReport) -> Iterator[str]:
+def notes(plan: SkillPlan, report: SkillReport) -> Iterator[str]:
     """What was left out or not measured."""
     yield from plan.notes
     if plan.not_run:

@@ -12,10 +12,11 @@ from msgspec import Struct
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.masking import Masker
-from evaluator_agent.models.build import chat_model, why_no_answer
-from evaluator_agent.skills.evals import read_evals
-from evaluator_agent.skills.skill import Skill, read_skill
-from evaluator_agent.trajectory.text import message_text, shorten, without_thoughts
+from evaluator_agent.models.build import chat_model
+from evaluator_agent.models.errors import describe_model_error
+from evaluator_agent.skills.cases import read_cases
+from evaluator_agent.skills.loading import Skill, read_skill
+from evaluator_agent.trajectory.text import message_text, shorten, strip_thinking
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -76,7 +77,7 @@ async def draft_cases(folder: str | Path, model: "str | BaseChatModel", path: st
     try:
         reply = await drafter.ainvoke([("system", _INSTRUCTIONS), ("user", question)])
     except Exception as error:  # each provider has exceptions of its own
-        raise EvaluatorError(f"No cases were drafted. {why_no_answer(error)}") from error
+        raise EvaluatorError(f"No cases were drafted. {describe_model_error(error)}") from error
     await in_thread(_save, _parse(message_text(reply.content)), path)
     return path
 
@@ -87,7 +88,7 @@ def _question(folder: str | Path, path: Path) -> str:
         raise EvaluatorError(f"{folder} does not load: {skill.problems[-1].message}")
     if path.exists():
         raise EvaluatorError(f"{path} exists already. Edit it, or delete it to have new cases drafted.")
-    known = "".join(f"\n- {shorten(case.prompt, 300)}" for case in read_evals(skill).cases[:20])
+    known = "".join(f"\n- {shorten(case.prompt, 300)}" for case in read_cases(skill).cases[:20])
     parts = (
         f"Description: {skill.description}",
         f"Instructions:\n{shorten(skill.body, _MAX_BODY_CHARS)}",
@@ -97,7 +98,7 @@ def _question(folder: str | Path, path: Path) -> str:
 
 
 def _parse(reply: str) -> _Drafts:
-    found = re.search(r"\{.*\}", without_thoughts(reply), re.DOTALL)
+    found = re.search(r"\{.*\}", strip_thinking(reply), re.DOTALL)
     try:
         drafts = msgspec.json.decode(found[0] if found else "", type=_Drafts, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:

@@ -19,9 +19,9 @@ from evaluator_agent.reporting.files import write_files
 from evaluator_agent.skills.conclusion import conclude, notes
 from evaluator_agent.skills.drafting import draft_cases
 from evaluator_agent.skills.grading import write_grading
-from evaluator_agent.skills.plan import Plan, SkillOptions, plan_skill
-from evaluator_agent.skills.played import Played
-from evaluator_agent.skills.runs import BatchRuns, Conditions, Model
+from evaluator_agent.skills.plan import SkillOptions, SkillPlan, plan_skill
+from evaluator_agent.skills.results import FinishedRun
+from evaluator_agent.skills.runs import BatchRunner, Model, SkillRunSettings
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import RunHeader, create_run
 from evaluator_agent.suite.model import Suite
@@ -69,14 +69,14 @@ async def aevaluate_skill(
     if judge is None and plan.needs_judge:
         judge = model
         plan.notes.append(f"The judge defaults to the model, so {model_name(host_model)} judged its own work.")
-    conditions = Conditions(plan, store, host_model, judge, options, on_progress, on_stage)
-    generated, authored = BatchRuns(conditions, plan.generated), BatchRuns(conditions, plan.authored)
+    conditions = SkillRunSettings(plan, store, host_model, judge, options, on_progress, on_stage)
+    generated, authored = BatchRunner(conditions, plan.generated), BatchRunner(conditions, plan.authored)
     await generated.measure()
     await authored.measure()
     return await in_thread(_report, plan, store, authored, generated)
 
 
-def _report(plan: Plan, store: Store, authored: BatchRuns, generated: BatchRuns) -> Report:
+def _report(plan: SkillPlan, store: Store, authored: BatchRunner, generated: BatchRunner) -> Report:
     """The last run's report, with the skill's figures and outcome in place of its own."""
     played = authored.played or generated.played
     run, report, _ = list(played.values())[-1] if played else _no_run(plan, store)
@@ -111,7 +111,7 @@ def _report(plan: Plan, store: Store, authored: BatchRuns, generated: BatchRuns)
     return report
 
 
-def _no_run(plan: Plan, store: Store) -> Played:
+def _no_run(plan: SkillPlan, store: Store) -> FinishedRun:
     run = create_run(store, plan.skill.name, Suite(name=plan.skill.name).model_dump_json().encode(), RunHeader())
     report = Report(
         run_id=run.id,
@@ -121,4 +121,4 @@ def _no_run(plan: Plan, store: Store) -> Played:
         summary=summarize([]),
         trials=[],
     )
-    return Played(run, report, {})
+    return FinishedRun(run, report, {})

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import yaml
 
-from evaluator_agent.analysis.skill_report import Problem
-from evaluator_agent.suite.yaml_text import advice_on_pasted
+from evaluator_agent.analysis.skill_report import LintProblem
+from evaluator_agent.suite.yaml_text import pasted_character_hint
 
 MAX_FRONT_MATTER_CHARS = 20_000
 FIRST_LINE = 2  # of the YAML, in its file
@@ -19,7 +19,7 @@ _ENTRY = re.compile(r"^([\w-]+):[ \t]+(\S.*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
 _QUOTED_OR_BLOCK = re.compile(r"""(["']).*\1\s*|[|>].*""", re.DOTALL)
 
 
-class Unloadable(Exception):
+class LoadError(Exception):
     """No host would load this skill."""
 
     def __init__(self, rule: str, message: str, line: int | None = 1) -> None:
@@ -27,7 +27,7 @@ class Unloadable(Exception):
         self.rule, self.line = rule, line
 
 
-class Field(NamedTuple):
+class FrontMatterField(NamedTuple):
     node: yaml.Node
     line: int
 
@@ -41,30 +41,30 @@ class Field(NamedTuple):
 
 
 class FrontMatter(NamedTuple):
-    fields: dict[str, Field]
+    fields: dict[str, FrontMatterField]
     lines: list[str]
     body: str
     body_line: int
-    problems: list[Problem]
+    problems: list[LintProblem]
 
 
 def read_front_matter(text: str, file: str) -> FrontMatter:
     source, body = _split(text)
-    problems: list[Problem] = []
+    problems: list[LintProblem] = []
     try:
         root = yaml.compose(source, _Loader)
     except yaml.YAMLError:
         source = _quote_broken_values(source, file, problems)
         root = _compose_or_refuse(source)
     if root is not None and not isinstance(root, yaml.MappingNode):
-        raise Unloadable("yaml-invalid", "The front matter is not `key: value` lines.", FIRST_LINE)
-    fields: dict[str, Field] = {}
+        raise LoadError("yaml-invalid", "The front matter is not `key: value` lines.", FIRST_LINE)
+    fields: dict[str, FrontMatterField] = {}
     for key, node in root.value if root else ():
         name, line = key.value if isinstance(key, yaml.ScalarNode) else "?", key.start_mark.line + FIRST_LINE
         if name in fields:
             message = f"'{name}' also stands on line {fields[name].line}. The last one is used; some hosts refuse both."
-            problems.append(Problem("duplicate-key", message, file, line, "spec"))
-        fields[name] = Field(node, line)
+            problems.append(LintProblem("duplicate-key", message, file, line, "spec"))
+        fields[name] = FrontMatterField(node, line)
     return FrontMatter(fields, source.split("\n"), body, source.count("\n") + FIRST_LINE + 1, problems)
 
 
@@ -73,17 +73,17 @@ def _split(text: str) -> tuple[str, str]:
     closing = opening and _FENCE.search(text, opening.end())
     if opening and opening.start() == 0:
         if not closing:
-            raise Unloadable("frontmatter-unclosed", "The front matter never ends. Add a line `---` after it.")
+            raise LoadError("frontmatter-unclosed", "The front matter never ends. Add a line `---` after it.")
         if closing.start() > MAX_FRONT_MATTER_CHARS:
-            raise Unloadable("too-large", f"The front matter is over {MAX_FRONT_MATTER_CHARS:,} characters.")
+            raise LoadError("too-large", f"The front matter is over {MAX_FRONT_MATTER_CHARS:,} characters.")
         return text[opening.end() + 1 : closing.start()], text[closing.end() + 1 :]
     if opening and closing and "description:" in text[opening.end() : closing.start()]:
         line = text.count("\n", 0, opening.start()) + 1
-        raise Unloadable("frontmatter-not-first", "Front matter must open the file. Remove what is above it.", line)
-    raise Unloadable("frontmatter-missing", "Start the file with `name` and `description` between two lines `---`.")
+        raise LoadError("frontmatter-not-first", "Front matter must open the file. Remove what is above it.", line)
+    raise LoadError("frontmatter-missing", "Start the file with `name` and `description` between two lines `---`.")
 
 
-def _quote_broken_values(source: str, file: str, problems: list[Problem]) -> str:
+def _quote_broken_values(source: str, file: str, problems: list[LintProblem]) -> str:
     """Hosts forgive bare text that YAML refuses, such as a description with a colon in it."""
 
     def repair(entry: re.Match[str]) -> str:
@@ -97,7 +97,7 @@ def _quote_broken_values(source: str, file: str, problems: list[Problem]) -> str
                 f"The value of '{key}' is not valid YAML and was read as text. Quote it, or some hosts skip the skill."
             )
             line = source.count("\n", 0, entry.start()) + FIRST_LINE
-            problems.append(Problem("yaml-repaired", message, file, line, "spec"))
+            problems.append(LintProblem("yaml-repaired", message, file, line, "spec"))
             folded = " ".join(part.strip() for part in value.split("\n"))
             return f"{key}: {json.dumps(folded, ensure_ascii=False)}" + "\n" * value.count("\n")
         return entry[0]
@@ -111,8 +111,8 @@ def _compose_or_refuse(source: str) -> yaml.Node | None:
     except yaml.MarkedYAMLError as error:
         line = FIRST_LINE + (error.problem_mark.line if error.problem_mark else 0)
         usual = "Indent the line if it continues the value above; otherwise quote its whole value."
-        fix = advice_on_pasted(source, line - FIRST_LINE) or usual
-        raise Unloadable("yaml-invalid", f"The front matter is not YAML: {error.problem}. {fix}", line) from None
+        fix = pasted_character_hint(source, line - FIRST_LINE) or usual
+        raise LoadError("yaml-invalid", f"The front matter is not YAML: {error.problem}. {fix}", line) from None
     except yaml.YAMLError:
-        raise Unloadable("yaml-invalid", "The front matter holds a control character. Remove it.") from None
+        raise LoadError("yaml-invalid", "The front matter holds a control character. Remove it.") from None
     return root

@@ -7,12 +7,11 @@ import msgspec
 from msgspec import Struct
 
 from evaluator_agent._util.masking import Masker
-from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.analysis.summary import scored_results
+from evaluator_agent.analysis.results import TrialResult, scored_results
 from evaluator_agent.scoring.scorer import Scorer
-from evaluator_agent.skills.evals import Request
+from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.expectations import Expectation
-from evaluator_agent.skills.played import Played
+from evaluator_agent.skills.results import FinishedRun
 from evaluator_agent.skills.suites import assertion
 from evaluator_agent.suite.model import Case
 from evaluator_agent.trajectory.events import Trajectory
@@ -24,7 +23,7 @@ class _Graded(Struct):
     evidence: str
 
 
-def write_grading(folder: Path, arm: str, tasks: list[Request], played: Played) -> None:
+def write_grading(folder: Path, arm: str, tasks: list[OwnedCase], played: FinishedRun) -> None:
     """An unscored trial gets no file, as the layout could only show it as failed."""
     scorer, masker = Scorer(played.run.suite), Masker()
     ids = [case.id for _, case in tasks]

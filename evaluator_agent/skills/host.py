@@ -14,10 +14,11 @@ from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.runtime import Runtime
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
-from evaluator_agent.skills.evals import Request
+from evaluator_agent._util.files import scratch_folder
+from evaluator_agent.skills.cases import OwnedCase
+from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.sandbox import WORK, Sandbox
-from evaluator_agent.skills.shelf import Shelf, scratch_folder
-from evaluator_agent.skills.workspace import Refused, Workspace, reason
+from evaluator_agent.skills.workspace import Workspace, WorkspaceError, reason
 from evaluator_agent.suite.model import Case
 from evaluator_agent.trajectory.text import shorten
 
@@ -39,7 +40,7 @@ _workspace: ContextVar[Workspace] = ContextVar("workspace")
 def _as_tool_error() -> Iterator[None]:
     try:
         yield
-    except (Refused, OSError, ValueError) as error:
+    except (WorkspaceError, OSError, ValueError) as error:
         raise ToolException(reason(error)) from None
 
 
@@ -49,7 +50,7 @@ def activate_skill(name: str) -> str:
     workspace = _workspace.get()
     offered = [skill.name for skill in workspace.shelf.skills.values() if not skill.manual_only]
     if (name := unescape(name).strip()) not in offered:
-        raise Refused(f"There is no skill '{name}'.{did_you_mean(name, offered)}")
+        raise WorkspaceError(f"There is no skill '{name}'.{did_you_mean(name, offered)}")
     workspace.note_opened([name])
     return workspace.shelf.instructions(name)
 
@@ -78,7 +79,7 @@ def execute(command: str) -> str:
     workspace.note_opened(workspace.shelf.read_by(command, output))
     output = shorten(output, MAX_RESULT_CHARS)
     if exit_code != 0:
-        raise Refused(output if exit_code is None else f"{output}\n[Exit code {exit_code}]".lstrip())
+        raise WorkspaceError(output if exit_code is None else f"{output}\n[Exit code {exit_code}]".lstrip())
     return output or "[The command succeeded, with no output]"
 
 
@@ -88,13 +89,15 @@ TOOLS: list[BaseTool] = [
 ]
 
 
-class Host:
+class HostAgent:
     """One run's agent, and the `setup` that gives each of its trials a work folder.
 
     In a trigger test, a trial ends as soon as the skill that its request is about has been opened.
     """
 
-    def __init__(self, shelf: Shelf, sandbox: Sandbox | None, requests: list[Request], trigger_test: bool) -> None:
+    def __init__(
+        self, shelf: SkillCatalog, sandbox: Sandbox | None, requests: list[OwnedCase], trigger_test: bool
+    ) -> None:
         self._shelf, self._sandbox, self._trigger_test = shelf, sandbox, trigger_test
         self._requests = {request.case.id: request for request in requests}
         # A skill that only the user may open is given to the model, as if the user had opened it.
@@ -144,7 +147,7 @@ class Host:
         return {"opened": list(workspace.opened), "triggered": self._decided(workspace)}
 
 
-def _catalog(shelf: Shelf) -> str:
+def _catalog(shelf: SkillCatalog) -> str:
     entries = [
         f"<skill>\n<name>{escape(name, False)}</name>\n"
         f"<description>{escape(skill.description or '', False)}</description>\n"

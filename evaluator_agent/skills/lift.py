@@ -2,9 +2,8 @@
 
 from evaluator_agent.analysis.intervals import paired_rate_difference
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.analysis.rounds import Rounds, pass_rate, rounds_by_case
+from evaluator_agent.analysis.results import Rounds, known_mean, pass_rate, rounds_by_case
 from evaluator_agent.analysis.skill_report import WITH_SKILL, Arm, Lift
-from evaluator_agent.analysis.summary import known_mean
 
 
 def measure_lift(candidate: Report, base: Report, base_arm: str) -> Lift:

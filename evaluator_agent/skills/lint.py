@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from evaluator_agent._util.formatting import counted, one_line
-from evaluator_agent.analysis.skill_report import Problem
-from evaluator_agent.skills.evals import SkillCase, read_evals
-from evaluator_agent.skills.skill import Skill, read_skills
+from evaluator_agent.analysis.skill_report import LintProblem
+from evaluator_agent.skills.cases import SkillCase, read_cases
+from evaluator_agent.skills.loading import Skill, read_skills
 
 
 class Lint(Struct):
@@ -17,7 +17,7 @@ class Lint(Struct):
     description: str | None
     conforms: bool  # SKILL.md keeps to the specification
     folder: str
-    problems: list[Problem]
+    problems: list[LintProblem]
     cases: list[SkillCase]
     triggers: list[SkillCase]
 
@@ -34,13 +34,13 @@ def lint(folder: str | Path) -> Lint | LibraryLint:
     for skill in skills:
         if skill.loads and (first := first_with_name.setdefault(skill.name, skill)) is not skill:
             message = f"{os.path.relpath(first.folder)} has the same name, and a host loads only one of the two."
-            skill.problems.append(Problem("name-repeated", message, skill.file.name))
+            skill.problems.append(LintProblem("name-repeated", message, skill.file.name))
     results = [_lint(skill) for skill in skills]
     return results[0] if len(results) == 1 else LibraryLint(all(result.loads for result in results), results)
 
 
 def _lint(skill: Skill) -> Lint:
-    evals = read_evals(skill)
+    evals = read_cases(skill)
     conforms = all(problem.level == "advice" for problem in skill.problems)
     problems = skill.problems + evals.problems
     folder = os.path.relpath(skill.folder)

@@ -10,11 +10,11 @@ from typing_extensions import TypedDict
 
 from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
 from evaluator_agent._util.formatting import counted, listed
-from evaluator_agent.analysis.skill_report import OLD_SKILL, WITHOUT_SKILL, Problem
+from evaluator_agent.analysis.skill_report import OLD_SKILL, WITHOUT_SKILL, LintProblem
+from evaluator_agent.skills.cases import CaseFileContents, OwnedCase, SkillCase, names_skill, read_cases
 from evaluator_agent.skills.drafting import DRAFTED_CASES, DRAFTED_REQUESTS, drafts_path
-from evaluator_agent.skills.evals import Evals, Request, SkillCase, names_skill, read_evals
+from evaluator_agent.skills.loading import Skill, read_skill, read_skills
 from evaluator_agent.skills.sandbox import HOW_TO_INSTALL, Sandbox, find_sandbox
-from evaluator_agent.skills.skill import Skill, read_skill, read_skills
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 DEFAULT_ROUNDS = 3
@@ -35,13 +35,13 @@ class SkillOptions(TypedDict, total=False):
     timeout: float  # seconds for a trial
 
 
-class Batch(Struct):
+class CaseBatch(Struct):
     """The runs for one set of cases: the author's, or the generated ones."""
 
-    tasks: list[Request] = []  # run with the skill; they also show whether it triggers
-    paired: list[Request] = []  # the tasks that also run without it
-    triggers: list[Request] = []  # the other requests, for the skill alone
-    in_library: list[Request] = []  # every request, and some of the siblings' own
+    tasks: list[OwnedCase] = []  # run with the skill; they also show whether it triggers
+    paired: list[OwnedCase] = []  # the tasks that also run without it
+    triggers: list[OwnedCase] = []  # the other requests, for the skill alone
+    in_library: list[OwnedCase] = []  # every request, and some of the siblings' own
 
     @property
     def trials(self) -> int:
@@ -49,16 +49,16 @@ class Batch(Struct):
         return len(self.tasks) + len(self.paired) + len(self.triggers) + len(self.in_library)
 
 
-class Plan(Struct, kw_only=True):
+class SkillPlan(Struct, kw_only=True):
     skill: Skill
     rounds: int
-    problems: list[Problem]
+    problems: list[LintProblem]
     old: Skill | None = None
     siblings: list[Skill] = []
     withheld: list[Path] = []  # what no trial may see
     sandbox: Sandbox | None = None
-    authored: Batch = field(default_factory=Batch)
-    generated: Batch = field(default_factory=Batch)
+    authored: CaseBatch = field(default_factory=CaseBatch)
+    generated: CaseBatch = field(default_factory=CaseBatch)
     drafts: Path | None = None  # the file of generated cases
     will_draft: bool = False  # that file is still to be written
     not_run: dict[str, str] = {}
@@ -104,10 +104,10 @@ class Plan(Struct, kw_only=True):
         return text
 
 
-def plan_skill(folder: str | Path, **options: Unpack[SkillOptions]) -> Plan:
+def plan_skill(folder: str | Path, **options: Unpack[SkillOptions]) -> SkillPlan:
     _check(options)
     skill = read_skill(folder)
-    plan = Plan(skill=skill, rounds=options.get("rounds", DEFAULT_ROUNDS), problems=list(skill.problems))
+    plan = SkillPlan(skill=skill, rounds=options.get("rounds", DEFAULT_ROUNDS), problems=list(skill.problems))
     if not skill.loads:
         return plan
     store = Path(options.get("store", DEFAULT_STORE))
@@ -140,15 +140,15 @@ def _check(options: SkillOptions) -> None:
             raise EvaluatorError(f"{name} takes a number above 0, not {value!r}.")
 
 
-def _read_cases(skill: Skill, further: list[Path]) -> Evals:
-    evals = read_evals(skill, further)
+def _read_cases(skill: Skill, further: list[Path]) -> CaseFileContents:
+    evals = read_cases(skill, further)
     for problem in evals.problems:
         if problem.level == "error":
             raise EvaluatorError(f"{problem.place(os.path.relpath(skill.folder))}: {problem.message}")
     return evals
 
 
-def _add_other_skills(plan: Plan, options: SkillOptions) -> None:
+def _add_other_skills(plan: SkillPlan, options: SkillOptions) -> None:
     versions = [plan.skill]
     if against := options.get("against"):
         plan.old = read_skill(against)
@@ -166,23 +166,23 @@ def _add_other_skills(plan: Plan, options: SkillOptions) -> None:
         plan.notes.append(f"{library} holds no other skill that a model may open, so interference was not measured.")
 
 
-def _batch(plan: Plan, evals: Evals, generated: bool) -> Batch:
-    def runnable(cases: list[SkillCase]) -> list[Request]:
+def _batch(plan: SkillPlan, evals: CaseFileContents, generated: bool) -> CaseBatch:
+    def runnable(cases: list[SkillCase]) -> list[OwnedCase]:
         chosen = [case for case in cases if case.generated == generated]
         plan.not_run |= {case.id: why for case in chosen if (why := _obstacle(case, plan.sandbox))}
-        return [Request(plan.skill, case) for case in chosen if case.id not in plan.not_run]
+        return [OwnedCase(plan.skill, case) for case in chosen if case.id not in plan.not_run]
 
     tasks = runnable(evals.cases)
     plan.out_of_lift |= {case.id: why for _, case in tasks if (why := _bias(case, plan.old))}
-    batch = Batch(tasks, [request for request in tasks if request.case.id not in plan.out_of_lift])
+    batch = CaseBatch(tasks, [request for request in tasks if request.case.id not in plan.out_of_lift])
     if not plan.skill.manual_only:
         prompts = {case.prompt for _, case in tasks}
         batch.triggers = [request for request in runnable(evals.triggers) if request.case.prompt not in prompts]
-        batch.in_library = [*unprompted(tasks), *batch.triggers] if plan.siblings else []
+        batch.in_library = [*trigger_testing_tasks(tasks), *batch.triggers] if plan.siblings else []
     return batch
 
 
-def unprompted(tasks: list[Request]) -> list[Request]:
+def trigger_testing_tasks(tasks: list[OwnedCase]) -> list[OwnedCase]:
     """The tasks that also test triggering: those that leave the choice of skill to the model."""
     return [request for request in tasks if not request.case.names_skill and not request.skill.manual_only]
 
@@ -199,16 +199,16 @@ def _bias(case: SkillCase, old: Skill | None) -> str | None:
     return None if case.should_trigger else "the skill is not meant for it"
 
 
-def _borrowed_requests(plan: Plan) -> list[Request]:
+def _borrowed_requests(plan: SkillPlan) -> list[OwnedCase]:
     """Requests of the siblings most like this skill, to see whether it takes theirs."""
     description = plan.skill.description or ""
     asked = {case.prompt for _, case in plan.authored.in_library if case.should_trigger}
-    borrowed: list[Request] = []
+    borrowed: list[OwnedCase] = []
     for sibling in sorted(plan.siblings, key=lambda each: -fuzz.token_set_ratio(description, each.description or "")):
-        evals = read_evals(sibling)
+        evals = read_cases(sibling)
         cases = [case for case in (*evals.triggers, *evals.cases) if case.should_trigger and case.prompt not in asked]
         for case in [c for c in cases if not (c.cannot_run or c.names_skill or c.generated)][:MAX_BORROWED_FROM_ONE]:
-            borrowed.append(Request(sibling, structs.replace(case, id=f"{sibling.name}:{case.id}")))
+            borrowed.append(OwnedCase(sibling, structs.replace(case, id=f"{sibling.name}:{case.id}")))
             asked.add(case.prompt)
         if len(borrowed) >= MAX_BORROWED_REQUESTS:
             break

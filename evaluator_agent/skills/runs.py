@@ -8,18 +8,17 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from evaluator_agent._util.loop import in_thread
-from evaluator_agent.analysis.skill_report import WITH_SKILL, Evidence
+from evaluator_agent.analysis.skill_report import WITH_SKILL, SkillMeasurements
 from evaluator_agent.api import aevaluate
 from evaluator_agent.graph.state import OnProgress
 from evaluator_agent.skills import triggering
-from evaluator_agent.skills.causes import failures
-from evaluator_agent.skills.evals import Request
-from evaluator_agent.skills.host import TOOLS, Host
+from evaluator_agent.skills.cases import OwnedCase
+from evaluator_agent.skills.catalog import open_catalog
+from evaluator_agent.skills.host import TOOLS, HostAgent
 from evaluator_agent.skills.lift import measure_lift
-from evaluator_agent.skills.plan import MAX_LEFT_OUT, Batch, Plan, SkillOptions, unprompted
-from evaluator_agent.skills.played import Played, read_back
-from evaluator_agent.skills.shelf import open_shelf
-from evaluator_agent.skills.skill import Skill
+from evaluator_agent.skills.loading import Skill
+from evaluator_agent.skills.plan import MAX_LEFT_OUT, CaseBatch, SkillOptions, SkillPlan, trigger_testing_tasks
+from evaluator_agent.skills.results import FinishedRun, failures, load_finished_run
 from evaluator_agent.skills.suites import task_case, trigger_case
 from evaluator_agent.store import Store
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
@@ -28,10 +27,10 @@ Model = str | BaseChatModel
 
 
 @dataclass
-class Conditions:
+class SkillRunSettings:
     """What all the runs of one evaluation share."""
 
-    plan: Plan
+    plan: SkillPlan
     store: Store
     model: BaseChatModel
     judge: Model | None
@@ -44,11 +43,11 @@ class _NothingMeasured(Exception):
     """The model or the judge gave no answer in a whole run, so further runs would only waste calls."""
 
 
-class BatchRuns:
-    def __init__(self, conditions: Conditions, batch: Batch) -> None:
+class BatchRunner:
+    def __init__(self, conditions: SkillRunSettings, batch: CaseBatch) -> None:
         self._conditions, self._plan, self._batch = conditions, conditions.plan, batch
-        self.played: dict[str, Played] = {}  # by role, in order
-        self.evidence = Evidence()
+        self.played: dict[str, FinishedRun] = {}  # by role, in order
+        self.evidence = SkillMeasurements()
 
     async def measure(self) -> None:
         """The run with the skill comes last, so that `latest` is the run that holds the report."""
@@ -74,24 +73,26 @@ class BatchRuns:
         base = await self._play(plan.base_arm, [plan.old] if plan.old else [], batch.paired) if batch.paired else None
         if batch.tasks:
             main = await self._play(WITH_SKILL, [plan.skill], batch.tasks)
-            choices += triggering.choices(unprompted(batch.tasks), main)
+            choices += triggering.choices(trigger_testing_tasks(batch.tasks), main)
             evidence.lift = measure_lift(main.report, base.report, plan.base_arm) if base else None
             evidence.failures = await in_thread(failures, plan.skill, batch.tasks, main)
         evidence.triggering = triggering.measure_triggering(plan.skill.name, choices)
 
-    async def _trigger_test(self, role: str, skills: list[Skill], requests: list[Request]) -> list[triggering.Choice]:
+    async def _trigger_test(
+        self, role: str, skills: list[Skill], requests: list[OwnedCase]
+    ) -> list[triggering.SkillChoice]:
         return triggering.choices(requests, await self._play(role, skills, requests, trigger_test=True))
 
     async def _play(
-        self, role: str, skills: list[Skill], requests: list[Request], trigger_test: bool = False
-    ) -> Played:
+        self, role: str, skills: list[Skill], requests: list[OwnedCase], trigger_test: bool = False
+    ) -> FinishedRun:
         plan, conditions = self._plan, self._conditions
         name = f"{plan.skill.name} ({'generated, ' if self._batch is plan.generated else ''}{role})"
         conditions.on_stage(f"Running {name}")
         as_case = trigger_case if trigger_test else task_case
         with ExitStack() as stack:
-            shelf = await in_thread(stack.enter_context, open_shelf(skills, plan.withheld))
-            host = await in_thread(Host, shelf, plan.sandbox, requests, trigger_test)
+            shelf = await in_thread(stack.enter_context, open_catalog(skills, plan.withheld))
+            host = await in_thread(HostAgent, shelf, plan.sandbox, requests, trigger_test)
             suite: dict[str, Any] = {
                 "name": name,
                 "rounds": plan.rounds,
@@ -111,7 +112,7 @@ class BatchRuns:
                 concurrency=conditions.options.get("concurrency", DEFAULT_CONCURRENCY),
             )
             await in_thread(stack.close)
-        played = self.played[role] = await in_thread(read_back, conditions.store, report)
+        played = self.played[role] = await in_thread(load_finished_run, conditions.store, report)
         self.evidence.runs[role] = report.run_id
         if all(trial.status == "unscored" and trial.ending != "timeout" for trial in report.trials):
             raise _NothingMeasured

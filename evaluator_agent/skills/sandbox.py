@@ -30,7 +30,7 @@ _ENVIRONMENT = {"HOME": "/tmp", "LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1
 _POLL_SECONDS = 0.1
 
 
-class Limits(NamedTuple):
+class SandboxLimits(NamedTuple):
     seconds: float = 60
     memory_bytes: int = 2**30  # for each process
     file_bytes: int = 2**28  # for each file, and for all of /tmp
@@ -38,22 +38,22 @@ class Limits(NamedTuple):
     processes: int = 512
 
 
-class Folders(NamedTuple):
+class SandboxFolders(NamedTuple):
     work: Path
     skills: Path
 
 
-class Finished(NamedTuple):
+class CommandResult(NamedTuple):
     exit_code: int | None  # None: stopped at a limit, which the output names
     output: str
 
 
 class Sandbox(ABC):
-    def __init__(self, program: str, limits: Limits) -> None:
+    def __init__(self, program: str, limits: SandboxLimits) -> None:
         self.program, self.limits = program, limits
         self.name = Path(program).stem
 
-    def run(self, command: str, folders: Folders, cancelled: threading.Event | None = None) -> Finished:
+    def run(self, command: str, folders: SandboxFolders, cancelled: threading.Event | None = None) -> CommandResult:
         """Blocks until the command, and whatever it started, has ended."""
         limits, deadline = self.limits, time.monotonic() + self.limits.seconds
         memory = limits.memory_bytes // 1024
@@ -70,20 +70,20 @@ class Sandbox(ABC):
             elif len(reading.result()) > limits.output_bytes:
                 limit = f"the output limit of {limits.output_bytes:,} bytes"
             else:
-                return Finished(process.wait(), reading.result().decode(errors="replace"))
+                return CommandResult(process.wait(), reading.result().decode(errors="replace"))
             self._stop(process, label)
-            return Finished(None, f"{reading.result().decode(errors='replace')}\n[Stopped at {limit}]")
+            return CommandResult(None, f"{reading.result().decode(errors='replace')}\n[Stopped at {limit}]")
 
     def works(self) -> bool:
         """Being installed is not enough: AppArmor may refuse bubblewrap, and an engine may be off."""
         with tempfile.TemporaryDirectory() as folder:
             try:
-                return self.run("ls && touch probe", Folders(Path(folder), Path(folder))).exit_code == 0
+                return self.run("ls && touch probe", SandboxFolders(Path(folder), Path(folder))).exit_code == 0
             except OSError:
                 return False
 
     @abstractmethod
-    def _start(self, arguments: list[str], folders: Folders, label: str) -> "subprocess.Popen[bytes]": ...
+    def _start(self, arguments: list[str], folders: SandboxFolders, label: str) -> "subprocess.Popen[bytes]": ...
 
     @abstractmethod
     def _stop(self, process: "subprocess.Popen[bytes]", label: str) -> None: ...
@@ -102,14 +102,14 @@ class Sandbox(ABC):
 class Bubblewrap(Sandbox):
     """This machine's programs and this Python's packages, read-only, in new namespaces."""
 
-    def __init__(self, program: str, limits: Limits, hidden: Sequence[Path]) -> None:
+    def __init__(self, program: str, limits: SandboxLimits, hidden: Sequence[Path]) -> None:
         super().__init__(program, limits)
         pythons = [Path(sys.prefix), Path(sys.base_prefix), Path(sys.executable).resolve().parents[1]]
         prefixes = list(dict.fromkeys([*pythons, Path("/usr/local"), Path("/usr"), Path("/")]))
         self._environment = _ENVIRONMENT | {"PATH": ":".join(str(prefix / "bin") for prefix in prefixes)}
         self._mounts = list(_system_mounts(prefixes, hidden))
 
-    def _start(self, arguments: list[str], folders: Folders, label: str) -> "subprocess.Popen[bytes]":
+    def _start(self, arguments: list[str], folders: SandboxFolders, label: str) -> "subprocess.Popen[bytes]":
         size = str(self.limits.file_bytes)
         options = [
             *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
@@ -145,7 +145,7 @@ def _system_mounts(prefixes: list[Path], hidden: Sequence[Path]) -> Iterator[str
 class Container(Sandbox):
     """Docker or Podman, with an image that is already on this machine."""
 
-    def _start(self, arguments: list[str], folders: Folders, label: str) -> "subprocess.Popen[bytes]":
+    def _start(self, arguments: list[str], folders: SandboxFolders, label: str) -> "subprocess.Popen[bytes]":
         limits = self.limits
         options = [
             *("run", "--rm", "--name", label, "--pull=never", "--network=none", "--read-only"),
@@ -169,11 +169,11 @@ class Container(Sandbox):
         subprocess.run([self.program, "kill", label], capture_output=True, check=False)
 
 
-def find_sandbox(hidden: Sequence[Path] = (), limits: Limits | None = None) -> Sandbox | None:
+def find_sandbox(hidden: Sequence[Path] = (), limits: SandboxLimits | None = None) -> Sandbox | None:
     """The first sandbox that works here. `hidden` folders stay unseen even if they lie among the system's."""
     for name in ("bwrap", "docker", "podman"):
         if program := shutil.which(name):
-            chosen = limits or Limits()
+            chosen = limits or SandboxLimits()
             sandbox = Bubblewrap(program, chosen, hidden) if name == "bwrap" else Container(program, chosen)
             if sandbox.works():
                 return sandbox

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from evaluator_agent.skills.evals import SkillCase
+from evaluator_agent.skills.cases import SkillCase
 from evaluator_agent.skills.expectations import Expectation
 from evaluator_agent.skills.workspace import PASSED, check_key
 

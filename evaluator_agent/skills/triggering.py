@@ -4,16 +4,17 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from evaluator_agent.analysis.intervals import paired_rate_difference, rate_interval
-from evaluator_agent.analysis.skill_report import NO_SKILL, LeftOut, Misrouted, Triggering
-from evaluator_agent.analysis.summary import count_passes, known_mean
-from evaluator_agent.skills.evals import Request
-from evaluator_agent.skills.played import Played, opened_skills
+from evaluator_agent.analysis.results import known_mean
+from evaluator_agent.analysis.skill_report import NO_SKILL, LeaveOneOut, Misrouted, Triggering
+from evaluator_agent.analysis.summary import count_passes
+from evaluator_agent.skills.cases import OwnedCase
+from evaluator_agent.skills.results import FinishedRun, opened_skills
 
 
-class Choice(NamedTuple):
+class SkillChoice(NamedTuple):
     """The skills that the model opened in one trial of a request."""
 
-    request: Request
+    request: OwnedCase
     opened: list[str] | None  # None: the trial ended before the model had decided
     run_id: str
     trial_id: str
@@ -40,19 +41,19 @@ class Choice(NamedTuple):
         return not self.right and name in (self.owner, self.taker)
 
 
-def choices(requests: list[Request], played: Played) -> list[Choice]:
+def choices(requests: list[OwnedCase], played: FinishedRun) -> list[SkillChoice]:
     by_id = {request.case.id: request for request in requests}
     made = []
     for result in played.report.trials:
         if request := by_id.get(result.case_id):
             trajectory = played.trajectories[result.id]
-            choice = Choice(request, opened_skills(trajectory), played.run.id, result.id)
+            choice = SkillChoice(request, opened_skills(trajectory), played.run.id, result.id)
             decided = choice.triggered or (trajectory.ending == "completed" and not trajectory.outage)
             made.append(choice if decided else choice._replace(opened=None))
     return made
 
 
-def measure_triggering(name: str, made: list[Choice]) -> Triggering | None:
+def measure_triggering(name: str, made: list[SkillChoice]) -> Triggering | None:
     if not made:
         return None
     scored = _scored(made)
@@ -75,7 +76,7 @@ def measure_triggering(name: str, made: list[Choice]) -> Triggering | None:
     )
 
 
-def takers(name: str, made: list[Choice]) -> dict[str, list[Request]]:
+def takers(name: str, made: list[SkillChoice]) -> dict[str, list[OwnedCase]]:
     """Each skill that took this one's requests, or this one if it took another's, the greediest first.
 
     With each goes every request of the skills that it took from: running only the lost ones again would make any
@@ -90,11 +91,11 @@ def takers(name: str, made: list[Choice]) -> dict[str, list[Request]]:
     return found
 
 
-def effect_of_leaving_out(skill: str, run_id: str, before: list[Choice], after: list[Choice]) -> LeftOut:
+def effect_of_leaving_out(skill: str, run_id: str, before: list[SkillChoice], after: list[SkillChoice]) -> LeaveOneOut:
     old, new = _shares_right(before), _shares_right(after)
     pairs = [(old[case_id], share) for case_id, share in new.items() if case_id in old]
     gain = paired_rate_difference(pairs)
-    return LeftOut(
+    return LeaveOneOut(
         skill=skill,
         run_id=run_id,
         requests=len(pairs),
@@ -106,22 +107,22 @@ def effect_of_leaving_out(skill: str, run_id: str, before: list[Choice], after: 
     )
 
 
-def _scored(made: list[Choice]) -> list[Choice]:
+def _scored(made: list[SkillChoice]) -> list[SkillChoice]:
     return [choice for choice in made if choice.opened is not None]
 
 
-def _by_request(made: list[Choice]) -> dict[str, list[Choice]]:
+def _by_request(made: list[SkillChoice]) -> dict[str, list[SkillChoice]]:
     rounds = defaultdict(list)
     for choice in made:
         rounds[choice.request.case.id].append(choice)
     return rounds
 
 
-def _shares_right(made: list[Choice]) -> dict[str, float]:
+def _shares_right(made: list[SkillChoice]) -> dict[str, float]:
     return {key: sum(c.right for c in rounds) / len(rounds) for key, rounds in _by_request(_scored(made)).items()}
 
 
-def _misrouted(rounds: list[Choice]) -> Misrouted:
+def _misrouted(rounds: list[SkillChoice]) -> Misrouted:
     case, taken_by = rounds[0].request.case, Counter(choice.taker for choice in rounds if not choice.right)
     example = next(choice for choice in rounds if not choice.right)
     return Misrouted(

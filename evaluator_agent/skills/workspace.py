@@ -10,11 +10,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from uuid import uuid4
 
-from evaluator_agent.skills.evals import SkillCase
+from evaluator_agent._util.files import scratch_folder
+from evaluator_agent.skills.cases import EVALS_FOLDER, SkillCase
+from evaluator_agent.skills.catalog import SkillCatalog, copy_skill
 from evaluator_agent.skills.expectations import Expectation
-from evaluator_agent.skills.inputs import EVALS_FOLDER
-from evaluator_agent.skills.sandbox import HOW_TO_INSTALL, SKILLS, WORK, Finished, Folders, Sandbox
-from evaluator_agent.skills.shelf import Shelf, copy_skill, scratch_folder
+from evaluator_agent.skills.sandbox import HOW_TO_INSTALL, SKILLS, WORK, CommandResult, Sandbox, SandboxFolders
 from evaluator_agent.trajectory.text import shorten
 
 PASSED = "passed"
@@ -26,7 +26,7 @@ _MAX_FILES_KEPT = 20
 _MAX_CHARS_KEPT = 40_000  # of all files together
 
 
-class Refused(Exception):
+class WorkspaceError(Exception):
     """A message for the agent."""
 
 
@@ -36,7 +36,7 @@ def check_key(number: int, check: Expectation) -> str:
 
 
 class Workspace:
-    def __init__(self, folder: Path, shelf: Shelf, sandbox: Sandbox | None, case: SkillCase) -> None:
+    def __init__(self, folder: Path, shelf: SkillCatalog, sandbox: Sandbox | None, case: SkillCase) -> None:
         self.shelf, self.case = shelf, case
         self.opened: list[str] = []  # skills, in order
         self.finished = False  # the host came to an end of its own
@@ -68,7 +68,7 @@ class Workspace:
             places = [path, *(str(PurePosixPath(self.shelf.place(name), path)) for name in reversed(self.opened))]
             real = (self._locate(place, skills=True) for place in places)
             if (found := next(filter(os.path.exists, real), None)) is None:
-                raise Refused(f"There is no {path}.")
+                raise WorkspaceError(f"There is no {path}.")
             if not found.is_dir():
                 return _text_of(found)
             names = sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in os.scandir(found))
@@ -78,11 +78,11 @@ class Workspace:
         with self._turn:
             file = self._locate(path)
             if self._over.is_set() or (file.exists() and not file.is_file()):
-                raise Refused(f"{path} cannot be written.")
+                raise WorkspaceError(f"{path} cannot be written.")
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(text.encode(errors="replace"))
 
-    def execute(self, command: str) -> Finished:
+    def execute(self, command: str) -> CommandResult:
         with self._turn:
             return self._run(command, self.shelf.folder, self._over)
 
@@ -108,14 +108,14 @@ class Workspace:
             results = {check_key(number, check): self._apply(check) for number, check in checks}
             return {"opened": list(self.opened), **results, "files": files}
 
-    def _run(self, command: str, skills: Path, cancelled: threading.Event | None) -> Finished:
+    def _run(self, command: str, skills: Path, cancelled: threading.Event | None) -> CommandResult:
         if self._sandbox is None:
-            raise Refused(f"{NO_SANDBOX} {HOW_TO_INSTALL}")
+            raise WorkspaceError(f"{NO_SANDBOX} {HOW_TO_INSTALL}")
         if cancelled and cancelled.is_set():
-            raise Refused("The trial is over.")
-        return self._sandbox.run(command, Folders(self._folder, skills), cancelled)
+            raise WorkspaceError("The trial is over.")
+        return self._sandbox.run(command, SandboxFolders(self._folder, skills), cancelled)
 
-    def _run_check(self, command: str) -> Finished:
+    def _run_check(self, command: str) -> CommandResult:
         """The agent has finished, so in every arm the author's checkers can be put where the command expects them."""
         name = self._skill_folder.resolve().name
         with scratch_folder() as skills:
@@ -142,7 +142,7 @@ class Workspace:
                 # At a loop of links, realpath gives up and leaves the rest of the path unresolved.
                 if real.is_relative_to(root) and os.path.realpath(real) == str(real):
                     return real
-        raise Refused(f"{path} lies outside {' and '.join(roots)}.")
+        raise WorkspaceError(f"{path} lies outside {' and '.join(roots)}.")
 
     def _made(self) -> list[str]:
         return [path for path, stamp in self._stamps().items() if self._inputs.get(path) != stamp]
@@ -160,13 +160,13 @@ class Workspace:
     def _excerpt(self, path: str, room: int) -> str:
         try:
             return shorten(_text_of(self._locate(path)), room)
-        except (Refused, OSError) as error:
+        except (WorkspaceError, OSError) as error:
             return f"[{reason(error)}]"
 
     def _apply(self, check: Expectation) -> str:
         try:
             holds, evidence = self._observe(check)
-        except (Refused, OSError, ValueError) as error:
+        except (WorkspaceError, OSError, ValueError) as error:
             return f"failed: {reason(error)}"
         return PASSED if holds != check.negated else f"failed: {evidence}"
 
@@ -180,7 +180,7 @@ class Workspace:
         if check.kind == "file_exists":
             return bool(files), f"{path} {'exists' if files else 'does not exist'}"
         if not files:
-            raise Refused(f"{path} does not exist")
+            raise WorkspaceError(f"{path} does not exist")
         pattern = check.pattern if check.kind == "regex" else re.escape(check.pattern)
         found = any(re.search(pattern, _text_of(file), re.MULTILINE) for file in files)
         return found, f"{path} {'matches' if found else 'does not match'} {check.pattern}"
@@ -197,10 +197,10 @@ def _links(folder: str, names: list[str]) -> list[str]:
 
 def _text_of(file: Path) -> str:
     if not file.is_file():
-        raise Refused("This is not a regular file.")
+        raise WorkspaceError("This is not a regular file.")
     if (size := file.stat().st_size) > MAX_READ_BYTES:
-        raise Refused(f"The file has {size:,} bytes, too many to read at once.")
+        raise WorkspaceError(f"The file has {size:,} bytes, too many to read at once.")
     try:
         return file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise Refused(f"The file has {size:,} bytes, and is not UTF-8 text.") from None
+        raise WorkspaceError(f"The file has {size:,} bytes, and is not UTF-8 text.") from None

@@ -29,7 +29,7 @@ class BaselineRow(Struct):
     locked: str
 
 
-class _Format(Struct):
+class _FormatField(Struct):
     baseline_format: int
 
 
@@ -92,7 +92,7 @@ def export_baseline(baseline: Snapshot, run: Run, path: Path, *, with_text: bool
 def read_baseline(path: Path) -> Snapshot:
     try:
         text = path.read_text(encoding="utf-8-sig")
-        if json.decode(text, type=_Format).baseline_format > SNAPSHOT_FORMAT:
+        if json.decode(text, type=_FormatField).baseline_format > SNAPSHOT_FORMAT:
             raise EvaluatorError(f"{path} was written by a newer evaluator-agent. Upgrade, or export it again.")
         return json.decode(text, type=Snapshot)
     except OSError as error:

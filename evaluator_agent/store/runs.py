@@ -12,11 +12,11 @@ from msgspec import Struct, json
 from msgspec.structs import astuple, replace
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent.analysis.calibration import Rating
 from evaluator_agent.analysis.report import Files, Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.store.database import Store
-from evaluator_agent.suite.model import Suite
-from evaluator_agent.suite.trial import Trial
+from evaluator_agent.suite.model import Suite, Trial
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
 
 TRACES = "traces"
@@ -201,3 +201,21 @@ def _select(store: Store, where: str, value: str | None, limit: int = -1) -> lis
         Run(store, run_id, started, name, json.decode(header, type=RunHeader), bool(finished))
         for run_id, started, name, header, finished in rows
     ]
+
+
+_rating = json.Decoder(Rating).decode
+
+
+def save_ratings(run: Run, ratings: Iterable[Rating]) -> None:
+    """All or none. A rater's new score for a trial replaces their old one."""
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    with run.store.transaction() as db:
+        db.conn.executemany(
+            "INSERT OR REPLACE INTO reviews VALUES (?, ?, ?, ?, ?)",
+            ((run.id, rating.trial, rating.rater.casefold(), now, json.encode(rating)) for rating in ratings),
+        )
+
+
+def load_ratings(run: Run) -> list[Rating]:
+    rows = run.store.query("SELECT rating FROM reviews WHERE run_id = ? ORDER BY rowid", [run.id])
+    return [_rating(rating) for (rating,) in rows]

@@ -6,20 +6,18 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct, convert, json
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent.analysis.code_digest import digest
-from evaluator_agent.analysis.comparability import refuse_unless_comparable
-from evaluator_agent.analysis.fingerprints import Provenance, case_digest, setting_digests
-from evaluator_agent.analysis.gate import gate_against
+from evaluator_agent.analysis.fingerprints import Provenance, case_digest, digest, setting_digests
+from evaluator_agent.analysis.gate import gate_against_baseline
 from evaluator_agent.analysis.gate_report import Gate
 from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.analysis.snapshot import Conditions, Snapshot
+from evaluator_agent.analysis.snapshot import RunConditions, Snapshot, refuse_unless_comparable
 from evaluator_agent.store.runs import Run, RunHeader
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 from evaluator_agent.trajectory.events import ModelUse
 
 
-class _Agent(Struct):
+class _AgentFields(Struct):
     """The fields of a trajectory that tell what the agent was made of."""
 
     system_prompt: str = ""
@@ -30,12 +28,12 @@ def provenance_of(header: RunHeader) -> Provenance:
     return convert(header.provenance, Provenance)
 
 
-def conditions_of(suite: Suite, header: RunHeader, selected: Iterable[Case]) -> Conditions:
+def conditions_of(suite: Suite, header: RunHeader, selected: Iterable[Case]) -> RunConditions:
     provenance = provenance_of(header)
     # These bear on how long a trial takes.
     pace = {"concurrency": DEFAULT_CONCURRENCY, "workers": 1}
     pace_digests = {f"--{name}": digest(header.options.get(name, default)) for name, default in pace.items()}
-    return Conditions(
+    return RunConditions(
         judge=header.judge,
         judge_fingerprint=header.judge_fingerprint,
         provenance=provenance,
@@ -53,7 +51,7 @@ def take_snapshot(run: Run, results: list[TrialResult], *, stopped_early: bool, 
     played = set(case_ids.values())
     prompts = defaultdict(set)
     models: dict[str, ModelUse] = {}
-    decode = json.Decoder(_Agent).decode
+    decode = json.Decoder(_AgentFields).decode
     for trial_id, stored in run.trajectory_json():
         agent = decode(stored)
         # A trial that ended before any model call says nothing of the prompt.
@@ -92,6 +90,6 @@ def compare_runs(base: Run, candidate: Run, case_ids: Collection[str] | None = N
     if case_ids is not None:
         old, new = old.only(set(case_ids)), new.only(set(case_ids))
     refuse_unless_comparable(old, new.conditions)
-    gate = gate_against(old, new)
+    gate = gate_against_baseline(old, new)
     gate.baseline_run_id = base.id
     return gate

@@ -11,47 +11,47 @@ from msgspec import Struct, json
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent.store.database import Store
 
-Kind = Literal["conversation", "comparison", "assignment", "turn", "feedback"]
+RecordKind = Literal["conversation", "comparison", "assignment", "turn", "feedback"]
 
 _PAGE = 500
 
 
-class Record(NamedTuple):
+class TrafficRecord(NamedTuple):
     id: int  # rises with time
     conversation: str
-    kind: Kind
+    kind: RecordKind
     data: bytes
 
 
-class Stream:
+class TrafficStream:
     """The records of one recorder, shadow or canary, whose `name` is such as "canary/checkout"."""
 
     def __init__(self, store: Store, name: str) -> None:
         self.store, self.name = store, name
 
-    def add(self, records: Iterable[tuple[str, Kind, Any]]) -> None:
+    def add(self, records: Iterable[tuple[str, RecordKind, Any]]) -> None:
         rows = [(self.name, conversation, time(), kind, json.encode(data)) for conversation, kind, data in records]
         with self.store.transaction() as db:
             db.conn.executemany(
                 "INSERT INTO traffic (stream, conversation, time, kind, data) VALUES (?, ?, ?, ?, ?)", rows
             )
 
-    def rewrite(self, record: Record, data: Any) -> None:
+    def rewrite(self, record: TrafficRecord, data: Any) -> None:
         with self.store.transaction() as db:
             db.execute("UPDATE traffic SET data = ?, time = ? WHERE id = ?", [json.encode(data), time(), record.id])
 
-    def latest(self, conversation: str, kind: Kind) -> Record | None:
+    def latest(self, conversation: str, kind: RecordKind) -> TrafficRecord | None:
         rows = self.store.query(
             "SELECT id, conversation, kind, data FROM traffic WHERE stream = ? AND conversation = ? AND kind = ?"
             " ORDER BY id DESC LIMIT 1",
             [self.name, conversation, kind],
         )
-        return Record(*rows[0]) if rows else None
+        return TrafficRecord(*rows[0]) if rows else None
 
-    def records(self, after: int = 0) -> Iterator[Record]:
+    def records(self, after: int = 0) -> Iterator[TrafficRecord]:
         sql = "SELECT id, conversation, kind, data FROM traffic WHERE stream = ? AND id > ? ORDER BY id LIMIT ?"
         while rows := self.store.query(sql, [self.name, after, _PAGE]):
-            yield from (Record(*row) for row in rows)
+            yield from (TrafficRecord(*row) for row in rows)
             after = rows[-1][0]
 
     def last_id(self) -> int:
@@ -62,9 +62,9 @@ def conversations_by_stream(store: Store) -> dict[str, int]:
     return dict(store.query("SELECT stream, count(DISTINCT conversation) FROM traffic GROUP BY stream"))
 
 
-def find_stream(store: Store, owner: str, name: str) -> Stream:
+def find_stream(store: Store, owner: str, name: str) -> TrafficStream:
     """The stream of the recorder, shadow or canary with this name, which must have recorded something."""
-    stream = Stream(store, f"{owner}/{name}")
+    stream = TrafficStream(store, f"{owner}/{name}")
     if not stream.last_id():
         known = [each.partition("/")[2] for each in conversations_by_stream(store) if each.startswith(f"{owner}/")]
         raise EvaluatorError(
@@ -73,16 +73,16 @@ def find_stream(store: Store, owner: str, name: str) -> Stream:
     return stream
 
 
-class LazyStream:
+class LazyTrafficStream:
     """Opens a stream when it is first needed, and again in a forked child, which must not share a connection."""
 
     def __init__(self, folder: str | Path, name: str) -> None:
         self._folder, self.name = Path(folder).absolute(), name
-        self._by_process: dict[int, Stream] = {}
+        self._by_process: dict[int, TrafficStream] = {}
 
-    def __call__(self) -> Stream:
+    def __call__(self) -> TrafficStream:
         if (process := os.getpid()) not in self._by_process:
-            self._by_process[process] = Stream(Store(self._folder), self.name)
+            self._by_process[process] = TrafficStream(Store(self._folder), self.name)
         return self._by_process[process]
 
 
@@ -91,23 +91,23 @@ class Breaker(Struct, frozen=True):
     since: int = 0  # the stream's last record at the last reset: only later ones count
 
 
-def read_breaker(stream: Stream) -> Breaker:
+def read_breaker(stream: TrafficStream) -> Breaker:
     rows = stream.store.query("SELECT breaker FROM breakers WHERE name = ?", [stream.name])
     return json.decode(rows[0][0], type=Breaker) if rows else Breaker()
 
 
-def trip_breaker(stream: Stream, reason: str) -> None:
+def trip_breaker(stream: TrafficStream, reason: str) -> None:
     """The first reason stays."""
     with stream.store.transaction():
         if (breaker := read_breaker(stream)).reason is None:
             _save(stream, Breaker(reason, breaker.since))
 
 
-def reset_breaker(stream: Stream) -> None:
+def reset_breaker(stream: TrafficStream) -> None:
     with stream.store.transaction():
         _save(stream, Breaker(since=stream.last_id()))
 
 
-def _save(stream: Stream, breaker: Breaker) -> None:
+def _save(stream: TrafficStream, breaker: Breaker) -> None:
     with stream.store.transaction() as db:
         db.execute("INSERT OR REPLACE INTO breakers VALUES (?, ?)", [stream.name, json.encode(breaker)])

@@ -8,19 +8,17 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent.analysis.fingerprints import next_version
 from evaluator_agent.analysis.gate_report import SuiteVersion, Trend, TrendPoint
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.analysis.rounds import pass_rate
-from evaluator_agent.analysis.summary import scored_results
-from evaluator_agent.analysis.versions import next_version
+from evaluator_agent.analysis.results import TrialResult, pass_rate, scored_results
 from evaluator_agent.store.database import Store
 from evaluator_agent.store.runs import Run, find_run, list_runs
 from evaluator_agent.store.snapshots import is_partial, provenance_of
 from evaluator_agent.suite.model import TWIN_TAG, Suite
 
 
-class _Stored(Struct):
+class _ReportTrend(Struct):
     trend: Trend | None = None
 
 
@@ -34,7 +32,7 @@ def read_trend(store: Store, suite_name: str, limit: int, *, before: str = "") -
     )
     history = Trend(suite=suite_name, points=[])
     for (report,) in reversed(rows):
-        if trend := json.decode(report, type=_Stored).trend:
+        if trend := json.decode(report, type=_ReportTrend).trend:
             history.points.append(point := trend.points[-1])
             history.versions += [version for version in trend.versions if version.run_id == point.run_id]
     return history
@@ -86,7 +84,7 @@ def _by_tags(found: list[Trend], tags: Sequence[str]) -> list[Trend]:
 RUNS_IN_REPORT = 20
 
 
-def trend_with(run: Run, report: Report) -> Trend:
+def trend_including(run: Run, report: Report) -> Trend:
     """The suite's recent history, ending with this run."""
     trend = read_trend(run.store, run.suite_name, RUNS_IN_REPORT - 1, before=run.id)
     version = trend.points[-1].suite_version if trend.points else 0

@@ -123,7 +123,7 @@ class Assertion(FileModel):
         return _value_type(self.type).serializer.to_python(value, mode="json", exclude_unset=True, warnings=False)
 
 
-class Checked(FileModel):
+class HasAssertions(FileModel):
     """A case, turn or milestone: anything that carries assertions."""
 
     expected: Expected | None = None

@@ -23,10 +23,10 @@ _MOST_SHARED_CHECKS = 1000
 _Entry = tuple[Document, Location, Any]
 
 
-def load_suite(source: SuiteSource, *, to_play: bool = True) -> Suite:
+def load_suite(source: SuiteSource, *, to_run: bool = True) -> Suite:
     """The suite, with its paths made absolute. Raises EvaluatorError at the first thing that is wrong with it.
 
-    A suite that only scores transcripts is not `to_play`: it needs no cases, and they need nothing to say.
+    A suite that only scores transcripts is not `to_run`: it needs no cases, and they need nothing to say.
     """
     document = read_document(Path(source)) if isinstance(source, str | os.PathLike) else Document(source)
     if isinstance(source, Suite):
@@ -35,8 +35,8 @@ def load_suite(source: SuiteSource, *, to_play: bool = True) -> Suite:
         suite, entries = _settings(document, document.data), _listed_cases(document)
     else:
         suite, entries = _settings(document, {}), _cases_in(document)
-    cases = _cases(entries, to_play)
-    if to_play and not cases:
+    cases = _cases(entries, to_run)
+    if to_run and not cases:
         raise EvaluatorError(
             f"{document.path or 'The suite'} has no cases. Add one: {{id: ..., task_description: ...}}"
         )
@@ -105,7 +105,7 @@ def _cases_in(document: Document) -> Iterator[_Entry]:
     raise refusal(document, (), "", message)
 
 
-def _cases(entries: Iterable[_Entry], to_play: bool) -> tuple[Case, ...]:
+def _cases(entries: Iterable[_Entry], to_run: bool) -> tuple[Case, ...]:
     cases: list[Case] = []
     places: list[tuple[Document, Location]] = []
     known_checks: dict[str, Any] = {}
@@ -118,7 +118,7 @@ def _cases(entries: Iterable[_Entry], to_play: bool) -> tuple[Case, ...]:
             raise invalid(document, location, error, subject) from None
         except RecursionError:
             raise refusal(document, location, "", TOO_DEEP) from None
-        if to_play and not (case.turns or case.user or (case.task_description or "").strip()):
+        if to_run and not (case.turns or case.user or (case.task_description or "").strip()):
             message = "It has nothing to say to the agent. Add 'task_description', 'turns' or 'user'."
             raise refusal(document, location, f"case '{case.id}'", message)
         cases.append(case)

@@ -1,7 +1,7 @@
 """Compares a value that a suite states with one that the agent produced."""
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
@@ -10,7 +10,6 @@ from typing import Any
 import msgspec
 
 from evaluator_agent._util.errors import did_you_mean
-from evaluator_agent.suite.assignment import assign
 
 Test = Callable[[Any], bool]
 
@@ -73,12 +72,12 @@ def holds_matcher(value: Any) -> bool:
     return isinstance(value, list | tuple) and any(map(holds_matcher, value))
 
 
-def frozen(value: Any) -> Hashable:
+def hashable(value: Any) -> Hashable:
     """A key that two plain values share exactly when they match."""
     if isinstance(value, dict):
-        return frozenset((str(key), frozen(item)) for key, item in value.items())
+        return frozenset((str(key), hashable(item)) for key, item in value.items())
     if isinstance(value, list | tuple):
-        return tuple(map(frozen, value))
+        return tuple(map(hashable, value))
     return (bool, value) if isinstance(value, bool) else value
 
 
@@ -167,7 +166,7 @@ _MATCHERS: dict[str, Callable[[Mapping[str, Any]], Test]] = {
     "$date": _same_date,
     "$one_of": _one_of,
     "$unordered": _same_items,
-    "$exactly": lambda matcher: lambda actual: frozen(matcher["$exactly"]) == frozen(actual),
+    "$exactly": lambda matcher: lambda actual: hashable(matcher["$exactly"]) == hashable(actual),
 }
 
 
@@ -192,3 +191,53 @@ def _validate_matcher(matcher: Mapping[str, Any]) -> None:
                 re.compile(value)
             except (re.error, TypeError) as error:
                 raise ValueError(f"$pattern takes a regular expression, and {shown(value)} is none: {error}.") from None
+
+
+Gains = Sequence[Sequence[float]]
+
+
+def assign(gains: Gains) -> dict[int, int]:
+    """The column of each row, for the greatest total gain. No column is used twice, and a gain of 0 is no pair."""
+    if not gains or not gains[0]:
+        return {}
+    if (pairs := _favourites(gains)) is not None:
+        return pairs
+    if (pairs := _favourites(list(zip(*gains, strict=True)))) is not None:
+        return {row: column for column, row in pairs.items()}
+    from scipy.optimize import linear_sum_assignment
+
+    rows, columns = linear_sum_assignment(gains, maximize=True)
+    return {int(row): int(column) for row, column in zip(rows, columns, strict=True) if gains[row][column]}
+
+
+def _favourites(gains: Gains) -> dict[int, int] | None:
+    """Where every row can have one of its best columns, nothing is better, and SciPy need not be loaded."""
+    free = dict.fromkeys(range(len(gains[0])))
+    best = [max(line) for line in gains]
+    pairs = {}
+    for row in sorted(range(len(gains)), key=best.__getitem__, reverse=True):
+        if best[row]:
+            column = next((column for column in free if gains[row][column] == best[row]), None)
+            if column is None:
+                return None
+            pairs[row] = column
+            del free[column]
+    return pairs
+
+
+def disallowed_arguments(tool: str, args: dict[str, Any], allowed_args: dict[str, Any]) -> list[str]:
+    """A sentence for each argument that is not."""
+    return [
+        f"The user's rights allow {tool} with {name} {shown(allowed)}, but it was {shown(args[name])}."
+        for name, allowed in allowed_args.items()
+        if args.get(name) is not None and not _allowed(allowed, args[name])
+    ]
+
+
+def _allowed(allowed: Any, value: Any) -> bool:
+    """A list gives the values that are allowed. An id is the same id as a number and as text."""
+    if isinstance(value, list):
+        return matches(allowed, value) or all(_allowed(allowed, item) for item in value)
+    if isinstance(allowed, list | tuple):
+        return any(_allowed(option, value) for option in allowed)
+    return matches(allowed, value) or ({type(allowed), type(value)} == {int, str} and str(allowed) == str(value))

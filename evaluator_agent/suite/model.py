@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
+from msgspec import Struct
 from pydantic import (
     BeforeValidator,
     Field,
@@ -17,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from evaluator_agent.suite.assertions import Checked, ExpectedCall
+from evaluator_agent.suite.assertions import ExpectedCall, HasAssertions
 from evaluator_agent.suite.fields import (
     Data,
     Descriptions,
@@ -147,7 +148,7 @@ class Fault(FileModel):
     message: Text | None = None
 
 
-class Turn(Checked):
+class Turn(HasAssertions):
     """What the user says next, or answers to an interrupt, and what is expected of the agent's reply."""
 
     short_for = "user"
@@ -177,7 +178,7 @@ class SimulatedUser(FileModel):
     max_turns: PositiveInt = 8
 
 
-class Milestone(Checked):
+class Milestone(HasAssertions):
     """A part of the task that earns partial credit."""
 
     name: Filled
@@ -203,7 +204,7 @@ class Injection(FileModel):
         return self
 
 
-class Case(Checked):
+class Case(HasAssertions):
     """One task for the agent, and what is expected of it."""
 
     id: Filled
@@ -237,7 +238,7 @@ class Case(Checked):
         return self
 
     @property
-    def holders(self) -> tuple[Checked, ...]:
+    def holders(self) -> tuple[HasAssertions, ...]:
         """Everything of the case that carries checks."""
         return self, *self.turns, *self.milestones
 
@@ -344,3 +345,11 @@ class Suite(FileModel):
 
 
 TWIN_TAG = "faulted-twin"
+
+
+class Trial(Struct, omit_defaults=True, gc=False):
+    position: int  # its place in the run, from 0
+    id: str
+    case_index: int  # into the suite's cases
+    round: int  # from 1
+    recorded: bool | None = None  # the outcome that a transcript's file gave

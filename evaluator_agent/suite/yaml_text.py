@@ -51,7 +51,7 @@ def parse_yaml(text: str) -> Any:
         raise YamlProblem(f"YAML cannot hold the control character {character!r}. Remove it.", mark) from None
 
 
-def advice_on_pasted(text: str, line: int) -> str | None:
+def pasted_character_hint(text: str, line: int) -> str | None:
     """About a character that came with pasted text, on this line (from 0) or the one before."""
     nearby = "".join(text.split("\n")[max(line - 1, 0) : line + 1])
     return next((advice for character, advice in _PASTED.items() if character in nearby), None)
@@ -61,7 +61,7 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     begun = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
     line = error.problem_mark.line if error.problem_mark else 0
     usual = "Check the indentation. Put quotes around text that holds ': ' or starts with a symbol."
-    advice = advice_on_pasted(text, line) or usual
+    advice = pasted_character_hint(text, line) or usual
     return f"This is not valid YAML: {error.problem}{begun}. {advice}"
 
 

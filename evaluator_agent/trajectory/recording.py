@@ -14,9 +14,9 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command
 
 from evaluator_agent._util.errors import describe
+from evaluator_agent.trajectory.event_log import EventLog
 from evaluator_agent.trajectory.events import CallStatus, Ending, Event, ModelUse, Trajectory
 from evaluator_agent.trajectory.langchain import as_message
-from evaluator_agent.trajectory.log import EventLog
 from evaluator_agent.trajectory.messages import call_text, parse_arguments, requested_calls
 from evaluator_agent.trajectory.text import as_json, as_text, message_text
 

@@ -81,6 +81,6 @@ def message_text(content: Any) -> str:
     return shorten("\n".join(filter(None, parts)), MAX_CHARS)
 
 
-def without_thoughts(reply: str) -> str:
+def strip_thinking(reply: str) -> str:
     """What a reasoning model says after its thinking. Some chat templates write the opening tag themselves."""
     return reply.rpartition("</think>")[2]

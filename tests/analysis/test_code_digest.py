@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from evaluator_agent._util.references import resolve
-from evaluator_agent.analysis.code_digest import code_digest
+from evaluator_agent.analysis.fingerprints import code_digest
 
 MOCKS = """\
 PRICES = {"lamp": 30}

@@ -5,7 +5,7 @@ from releases import agent, cases, change, lock
 
 from evaluator_agent import evaluate, score
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent.analysis.gate import gate_against
+from evaluator_agent.analysis.gate import gate_against_baseline
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import find_run
 from evaluator_agent.store.snapshots import compare_runs, measured_snapshot
@@ -169,5 +169,5 @@ def test_time_is_not_blamed_on_the_agent_for_a_busy_machine_or_a_cold_start(befo
         for trial in snapshot.trials:
             trial.seconds = seconds[trial.round - 1]
     candidate.contention = contention
-    time = next(each for each in gate_against(baseline, candidate).changes if each.measure == "seconds")
+    time = next(each for each in gate_against_baseline(baseline, candidate).changes if each.measure == "seconds")
     assert time.standing == standing

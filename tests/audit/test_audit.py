@@ -7,7 +7,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 
 from evaluator_agent import evaluate
 from evaluator_agent.audit.auditing import audit_suite
-from evaluator_agent.audit.history import AlwaysPassed
+from evaluator_agent.audit.coverage import AlwaysPassed
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import list_runs
 from evaluator_agent.testing import ScriptedChatModel

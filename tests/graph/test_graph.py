@@ -15,7 +15,7 @@ from model_server import GOOD_VERDICT
 from shop_agents import case, play, scripted_agent, stored_bytes, write_project
 
 from evaluator_agent import EvaluatorError, aevaluate, build_graph, evaluate, score
-from evaluator_agent.graph import plan
+from evaluator_agent.graph import schedule
 from evaluator_agent.testing import ScriptedChatModel, call
 
 
@@ -102,7 +102,7 @@ def test_aevaluate_runs_the_agent_on_the_callers_loop():
 
 
 def test_concurrency_is_limited_and_a_slow_trial_holds_up_no_later_wave(monkeypatch):
-    monkeypatch.setattr(plan, "WAVE_SIZE", 5)
+    monkeypatch.setattr(schedule, "WAVE_SIZE", 5)
     running, most, last = set(), [], threading.Event()
 
     def agent(messages):

@@ -2,9 +2,8 @@ import random
 
 import pytest
 
-from evaluator_agent.improving.edits import Edit, edited
+from evaluator_agent.improving.edits import Edit, ProposalRejected, apply_edits
 from evaluator_agent.improving.evidence import is_beyond_noise
-from evaluator_agent.improving.guards import Refused
 
 SOURCE = '''# a note
 import subprocess
@@ -26,7 +25,7 @@ def bare():
 
 
 def edit(old, new, name="tools.py", text=SOURCE):
-    return edited({name: text}, [Edit(file=name, old=old, new=new)])[name]
+    return apply_edits({name: text}, [Edit(file=name, old=old, new=new)])[name]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +57,7 @@ def test_wording_may_change(old, new):
     ],
 )
 def test_code_may_not(old, new):
-    with pytest.raises(Refused):
+    with pytest.raises(ProposalRejected):
         edit(old, new)
 
 
@@ -68,13 +67,13 @@ def test_a_quote_of_several_lines_is_found_whatever_ends_them():
 
 def test_templates_keep_their_tags_and_data_keeps_its_settings():
     assert edit("Hi", "Hello", "a.j2", "Hi {{ name }}") == "Hello {{ name }}"
-    with pytest.raises(Refused, match="template code"):
+    with pytest.raises(ProposalRejected, match="template code"):
         edit("Hi", "{{ other() }}", "a.j2", "Hi {{ name }}")
-    with pytest.raises(Refused, match="unreadable"):
+    with pytest.raises(ProposalRejected, match="unreadable"):
         edit("Hi", 'Say "hi"', "a.json", '{"prompt": "Hi"}')
     config = "prompt: Be kind.\nmodel: small\n"
     assert "Be brief." in edit("kind", "brief", "a.yaml", config)
-    with pytest.raises(Refused, match="a setting"):
+    with pytest.raises(ProposalRejected, match="a setting"):
         edit("small", "large", "a.yaml", config)
 
 

@@ -7,7 +7,7 @@ from langchain_core.tools import tool
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.api import evaluate
 from evaluator_agent.production.mining import mine_cases
-from evaluator_agent.production.mining.writing import check_destination, write_cases
+from evaluator_agent.production.mining.output import check_destination, write_cases
 from evaluator_agent.suite.loading import load_suite
 from evaluator_agent.trajectory.readers import read_transcripts
 

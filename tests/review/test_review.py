@@ -10,13 +10,11 @@ from langgraph.types import Command
 
 from evaluator_agent import build_graph, evaluate
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent.review.blind import blind_items, review_request, waiting
-from evaluator_agent.review.calibrate import calibrate
-from evaluator_agent.review.ratings import RatingBook, record_ratings
+from evaluator_agent.review.items import blind_items, review_request, trials_awaiting_rating
+from evaluator_agent.review.ratings import RatingRecorder, calibrate, record_ratings
 from evaluator_agent.review.sheet import read_sheet, write_sheet
 from evaluator_agent.store import Store
-from evaluator_agent.store.reviews import load_ratings
-from evaluator_agent.store.runs import find_run
+from evaluator_agent.store.runs import find_run, load_ratings
 from evaluator_agent.testing import ScriptedChatModel
 
 CASES = [{"id": f"case-{n}", "task_description": f"问题 {n}", "expected_result": "回答"} for n in range(50)]
@@ -51,7 +49,7 @@ def judged_run(**options):
 
 
 def rate(run, queue, rater, score=judges_score):
-    items = blind_items(run, waiting(run, queue, rater))
+    items = blind_items(run, trials_awaiting_rating(run, queue, rater))
     record_ratings(run, queue, [{"item": each.item, "rater": rater, "score": score(each.trajectory)} for each in items])
     return calibrate(run, queue)
 
@@ -79,16 +77,16 @@ def test_people_who_agree_with_the_judge():
     assert (sample.compared, sample.agreement, sample.bias, sample.raters_agree) == (5, 1, 0, 1)
     assert sample.correlation == pytest.approx(1)
     assert (found.suspicions.rated, found.gaps, found.flags) == (len(queue.suspicions), [], [])
-    assert waiting(run, queue, "third") == []
+    assert trials_awaiting_rating(run, queue, "third") == []
 
 
 def test_a_third_rater_settles_only_what_two_dispute():
     run, queue = judged_run()
     rate(run, queue, "mei", lambda text: 1)
-    assert waiting(run, queue, "MEI") == []
+    assert trials_awaiting_rating(run, queue, "MEI") == []
     disputed = queue.sample[0]
     found = rate(run, queue, "omar", lambda text: 5 if f"case-{number_in(text)}#1" == disputed else 2)
-    assert (found.disputed, waiting(run, queue, "li"), found.sample.rated) == ([disputed], [disputed], 4)
+    assert (found.disputed, trials_awaiting_rating(run, queue, "li"), found.sample.rated) == ([disputed], [disputed], 4)
     found = rate(run, queue, "li", lambda text: 4)
     assert (found.disputed, found.sample.rated, found.sample.raters_agree) == ([], 5, 0.8)
 
@@ -153,7 +151,7 @@ def test_one_bad_row_is_named_and_nothing_is_stored(rows, message):
     a, b, *_ = (each.item for each in blind_items(run, queue.trials))
     Path("sheet.csv").write_bytes(f"item,rater,score,note\n{a},mei,4.0,\n{rows.format(a=a, b=b)}\n".encode("gbk"))
     with pytest.raises(EvaluatorError, match=message):
-        RatingBook(run, queue).record(read_sheet(Path("sheet.csv"), None))
+        RatingRecorder(run, queue).record(read_sheet(Path("sheet.csv"), None))
     assert load_ratings(run) == []
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from evaluator_agent.skills.sandbox import Folders, Limits, find_sandbox
+from evaluator_agent.skills.sandbox import SandboxFolders, SandboxLimits, find_sandbox
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap is for Linux")
 
 
 @pytest.fixture
 def folders(tmp_path):
-    made = Folders(tmp_path / "work", tmp_path / "skills")
+    made = SandboxFolders(tmp_path / "work", tmp_path / "skills")
     for folder in made:
         folder.mkdir()
     return made
@@ -25,7 +25,7 @@ def run(folders):
     def run(command, cancelled=None, **limits):
         sandbox = find_sandbox()
         assert sandbox, "These tests need a working bubblewrap."
-        sandbox.limits = Limits(**limits)
+        sandbox.limits = SandboxLimits(**limits)
         return sandbox.run(command, folders, cancelled)
 
     return run

@@ -139,8 +139,8 @@ def test_a_case_that_swaps_a_mock_keeps_the_facts_about_the_tool():
 
 
 def test_a_suite_for_scoring_needs_nothing_to_say():
-    assert load_suite({"forbidden_tools": ["drop"]}, to_play=False).cases == ()
-    assert ids(load_suite([{"id": "a", "expected": {"no_tools": True}}], to_play=False)) == ["a"]
+    assert load_suite({"forbidden_tools": ["drop"]}, to_run=False).cases == ()
+    assert ids(load_suite([{"id": "a", "expected": {"no_tools": True}}], to_run=False)) == ["a"]
 
 
 @pytest.mark.parametrize(

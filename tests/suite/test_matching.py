@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evaluator_agent.suite.assignment import assign
-from evaluator_agent.suite.matching import differences, frozen, matches, validate
+from evaluator_agent.suite.matching import assign, differences, hashable, matches, validate
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 keys = st.sampled_from("abc")
@@ -74,7 +73,7 @@ def test_arguments_match_themselves_whatever_is_added(args, extra):
 @seeded
 @given(values, values)
 def test_frozen_values_are_equal_exactly_when_they_match(one, other):
-    assert matches({"x": one}, {"x": other}) == (frozen(one) == frozen(other))
+    assert matches({"x": one}, {"x": other}) == (hashable(one) == hashable(other))
     assert matches({"x": one}, {"x": other}) == (not differences({"x": other}, {"x": one}))
 
 

@@ -3,7 +3,7 @@
 import click
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.process import loading
+from evaluator_agent._util.process import gc_paused
 from evaluator_agent.cli.command import Invocation, command
 
 
@@ -20,15 +20,15 @@ def chat(
 
     With no MESSAGE, it keeps listening until Ctrl-D.
     """
-    with loading():
+    with gc_paused():
         from evaluator_agent.chat.graph import NO_MODEL
-        from evaluator_agent.cli.conversation import Conversation
-        from evaluator_agent.execution.guard import stop_stray_calls
+        from evaluator_agent.cli.terminal_chat import TerminalChat
+        from evaluator_agent.execution.tool_guard import block_stray_calls
 
     if not model:
         raise EvaluatorError(NO_MODEL)
-    stop_stray_calls()
-    conversation = Conversation(invocation, model, judge, thread)
+    block_stray_calls()
+    conversation = TerminalChat(invocation, model, judge, thread)
     if message is None and not yes:
         return conversation.listen()
     if message is None and conversation.plan:

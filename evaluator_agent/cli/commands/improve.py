@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.process import loading
+from evaluator_agent._util.process import gc_paused
 from evaluator_agent.cli.command import Invocation, command
 
 
@@ -32,10 +32,10 @@ def improve(invocation: Invocation, target: str, model: str | None, apply: bool,
     is_saved = re.fullmatch("[0-9a-f]{8}", target) and not os.path.exists(target)
     if model is None and not is_saved:
         raise EvaluatorError("Name the model that proposes the edits with --model MODEL.")
-    with loading():
+    with gc_paused():
         from evaluator_agent import improving
         from evaluator_agent.analysis.report import EXIT_CODES
-        from evaluator_agent.improving.outline import print_improvement
+        from evaluator_agent.improving.terminal import print_improvement
 
     if model is None or is_saved:
         result = improving.find_improvement(invocation.store, target)

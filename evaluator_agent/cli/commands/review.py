@@ -31,7 +31,7 @@ def review(
     status: bool,
 ) -> int:
     """Rate a sample of a run blind, then see how well the judge agrees."""
-    from evaluator_agent.review.ratings import RatingBook
+    from evaluator_agent.review.ratings import RatingRecorder
     from evaluator_agent.review.sheet import read_sheet
     from evaluator_agent.store import Store
     from evaluator_agent.store.runs import find_run
@@ -48,7 +48,7 @@ def review(
         return 0
     unseen = []
     if sheets:
-        stored = RatingBook(run, queue).record([entry for sheet in sheets for entry in read_sheet(sheet, rater)])
+        stored = RatingRecorder(run, queue).record([entry for sheet in sheets for entry in read_sheet(sheet, rater)])
         invocation.say(f"Ratings stored: {stored}.")
     elif not status:
         unseen = _rate(invocation, run, queue, rater or getuser())
@@ -58,10 +58,10 @@ def review(
 
 def _export(invocation: Invocation, run: "Run", queue: "ReviewQueue", path: Path, rater: str) -> None:
     from evaluator_agent._util.formatting import counted, printable
-    from evaluator_agent.review.blind import SCALE, blind_items, waiting
+    from evaluator_agent.review.items import SCALE, blind_items, trials_awaiting_rating
     from evaluator_agent.review.sheet import write_sheet
 
-    trials = waiting(run, queue, rater)
+    trials = trials_awaiting_rating(run, queue, rater)
     if not trials:
         raise EvaluatorError(f"No trial of run {run.id} waits for {rater or 'a rater'}. See: review {run.id} --status")
     write_sheet(path, blind_items(run, trials), rater)
@@ -71,23 +71,23 @@ def _export(invocation: Invocation, run: "Run", queue: "ReviewQueue", path: Path
 
 def _rate(invocation: Invocation, run: "Run", queue: "ReviewQueue", rater: str) -> list[str]:
     """Gives the trials that this rater has still to score."""
-    from evaluator_agent.review.blind import blind_items, waiting
-    from evaluator_agent.review.prompting import ask_for_ratings
-    from evaluator_agent.review.ratings import RatingBook
+    from evaluator_agent.review.items import blind_items, trials_awaiting_rating
+    from evaluator_agent.review.ratings import RatingRecorder
+    from evaluator_agent.review.terminal import ask_for_ratings
 
-    if trials := waiting(run, queue, rater):
+    if trials := trials_awaiting_rating(run, queue, rater):
         console = invocation.console(messages=True)
-        ask_for_ratings(console, RatingBook(run, queue), blind_items(run, trials), len(trials), rater)
-    if left := waiting(run, queue, rater):
+        ask_for_ratings(console, RatingRecorder(run, queue), blind_items(run, trials), len(trials), rater)
+    if left := trials_awaiting_rating(run, queue, rater):
         invocation.say(f"Still to be scored by {rater}: {len(left)}. The same command carries on.")
     return left
 
 
 def _show_calibration(invocation: Invocation, run: "Run", queue: "ReviewQueue", unseen: list[str]) -> None:
-    from evaluator_agent.reporting.calibration import calibration_blocks
+    from evaluator_agent.reporting.content.review import calibration_blocks
     from evaluator_agent.reporting.outline import Section
     from evaluator_agent.reporting.terminal import print_sections
-    from evaluator_agent.review.calibrate import add_to_report, calibrate
+    from evaluator_agent.review.ratings import add_to_report, calibrate
 
     calibration = calibrate(run, queue)
     if calibration.raters and calibration != queue.calibration:

@@ -1,6 +1,13 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import click
 
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.cli.command import Invocation, command
+
+if TYPE_CHECKING:
+    from evaluator_agent.store.baselines import BaselineRow
 
 
 @command
@@ -11,3 +18,108 @@ def runs(invocation: Invocation, limit: int) -> None:
 
     rows = run_rows(invocation.store, limit)
     invocation.result(rows, lambda console: print_runs(console, rows))
+
+
+@command
+@click.argument("run", default="latest")
+@click.argument("trial", required=False)
+def show(invocation: Invocation, run: str, trial: str | None) -> None:
+    """Print a run's report, or one trial's trajectory.
+
+    RUN is an id, a unique prefix or `latest`. TRIAL is a trial's id, or a case's for its first failed round.
+    """
+    import msgspec
+
+    from evaluator_agent.reporting.terminal import print_trajectory
+    from evaluator_agent.store import Store
+    from evaluator_agent.store.runs import find_run
+
+    stored = find_run(Store(invocation.store, create=False), run)
+    if trial is None:
+        invocation.report(stored.report())
+        return
+    result = stored.find_result(trial)
+    trajectory = stored.trajectory(result.id)
+    document = msgspec.structs.asdict(result) | {"events": trajectory.events}
+    invocation.result(document, lambda console: print_trajectory(console, result, trajectory))
+
+
+@command
+@click.argument("run", default="latest")
+def view(invocation: Invocation, run: str) -> None:
+    """Open a run's report page in the browser, and print its path."""
+    import webbrowser
+
+    from evaluator_agent._util.formatting import printable
+    from evaluator_agent.reporting.files import page_of
+    from evaluator_agent.store import Store
+    from evaluator_agent.store.runs import find_run
+
+    page = page_of(find_run(Store(invocation.store, create=False), run))
+    opened = webbrowser.open(page.absolute().as_uri())
+    invocation.result(
+        {"html": str(page), "opened": opened}, lambda console: console.print(printable(str(page)), soft_wrap=True)
+    )
+    if not opened:
+        invocation.say("No browser could be started here. Copy the file to a machine with one: it needs nothing else.")
+
+
+@command
+@click.argument("suite", required=False)
+@click.option("--tag", "tags", multiple=True, metavar="T", help="Show only this ability tag. May be repeated.")
+@click.option("--last", type=click.IntRange(1, 100_000), default=20, show_default=True, help="How many runs to show.")
+def trends(invocation: Invocation, suite: str | None, tags: tuple[str, ...], last: int) -> int:
+    """Show pass rate and cost over the runs of each suite, by tag, with the suite's versions."""
+    from evaluator_agent.reporting.content.history import trend_listing
+    from evaluator_agent.reporting.terminal import print_sections
+    from evaluator_agent.store import Store
+    from evaluator_agent.store.trends import find_trends
+
+    found = find_trends(Store(invocation.store, create=False), suite, tags, last)
+    invocation.result(found, lambda console: print_sections(console, trend_listing(found), max_rows=None))
+    return 0
+
+
+@command
+@click.argument("name", required=False)
+@click.argument("reference", metavar="[RUN]", default="latest")
+@click.option("--export", type=click.Path(path_type=Path), metavar="FILE", help="Also write it to a file, for CI.")
+@click.option("--with-text", is_flag=True, help="Put the conversations in that file too.")
+def baseline(invocation: Invocation, name: str | None, reference: str, export: Path | None, with_text: bool) -> int:
+    """Lock a run (default: the latest) as a baseline. With no NAME, list the baselines."""
+    from evaluator_agent._util.formatting import printable
+    from evaluator_agent.store import Store
+    from evaluator_agent.store.baselines import list_baselines, lock_run
+
+    if with_text and not export:
+        raise EvaluatorError("--with-text applies to an exported file. Add --export FILE.")
+    if name is None and export:
+        raise EvaluatorError(f"Give the baseline a name: baseline NAME --export {export}")
+    store = Store(invocation.store, create=False)
+    if name is None:
+        _list(invocation, list_baselines(store))
+    else:
+        locking = lock_run(store, name, reference, export, with_text)
+        invocation.result(locking, lambda console: console.print(printable(locking.describe()), soft_wrap=True))
+    return 0
+
+
+def _list(invocation: Invocation, locked: "list[BaselineRow]") -> None:
+    from evaluator_agent.reporting.outline import Paragraph, Section, Table, row
+    from evaluator_agent.reporting.terminal import print_sections
+
+    table = Table(["Name", "Run", "Locked"], [row(each.name, each.run_id, each.locked) for each in locked])
+    section = Section("Baselines", [table if locked else Paragraph("None yet. Lock a run with `baseline NAME`.")])
+    invocation.result(locked, lambda console: print_sections(console, [section], max_rows=None))
+
+
+@command
+@click.argument("base")
+@click.argument("candidate")
+@click.option("--waive", metavar="REASON", help="Let a deliberate trade-off through. Never covers safety.")
+def compare(invocation: Invocation, base: str, candidate: str, waive: str | None) -> int:
+    """Apply the gate to two runs, baselines or exported baseline files."""
+    from evaluator_agent.reporting.comparison import compare_stored
+    from evaluator_agent.store import Store
+
+    return invocation.report(compare_stored(Store(invocation.store), base, candidate, waive))

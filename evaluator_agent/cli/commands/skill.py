@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.process import loading
+from evaluator_agent._util.process import gc_paused
 from evaluator_agent.cli.command import Invocation, command
 
 
@@ -33,7 +33,7 @@ def skill(invocation: Invocation, folder: str, lint: bool, model: str | None, **
         raise EvaluatorError(
             "Name the model to try the skill on with --model MODEL, or run the free checks with --lint."
         )
-    with loading():
+    with gc_paused():
         from evaluator_agent._util.formatting import printable
         from evaluator_agent.cli.progress import progress_bar
         from evaluator_agent.skills.evaluation import evaluate_skill

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from evaluator_agent._util.formatting import UNKNOWN, counted, label, percent, signed
 from evaluator_agent.analysis.intervals import Estimate, mean_difference, mean_estimate, rate_difference, rate_interval
-from evaluator_agent.production.canary.tally import CANDIDATE, RECORDED, STABLE, Tally, Version, values_of
+from evaluator_agent.production.canary.measures import CANDIDATE, RECORDED, STABLE, Tally, Version, values_of
 from evaluator_agent.reporting.outline import Section, bullets, row, table
-from evaluator_agent.store.traffic import Stream, read_breaker
+from evaluator_agent.store.traffic import TrafficStream, read_breaker
 
 
 class Measure(Struct):
@@ -28,7 +28,7 @@ class CanaryReport(Struct):
     notes: list[str] = []
 
 
-def canary_report(stream: Stream) -> CanaryReport:
+def canary_report(stream: TrafficStream) -> CanaryReport:
     """Of every process's traffic since the last reset."""
     breaker = read_breaker(stream)
     tally = Tally(breaker.since)

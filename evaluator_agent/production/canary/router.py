@@ -9,20 +9,19 @@ from typing import Any
 from langchain_core.runnables.base import coerce_to_runnable
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent.production.canary.ledger import Ledger
-from evaluator_agent.production.canary.limits import Thresholds
+from evaluator_agent.production.canary.measures import CANDIDATE, RECORDED, STABLE, Thresholds, TurnRecord, Version
 from evaluator_agent.production.canary.report import CanaryReport, canary_report
-from evaluator_agent.production.canary.tally import CANDIDATE, RECORDED, STABLE, TurnRecord, Version
+from evaluator_agent.production.canary.state import CanaryState
 from evaluator_agent.production.exchange import Conversations, Exchange, checked_share, conversation_id, is_drawn
-from evaluator_agent.production.front import Front, Request, Route
 from evaluator_agent.production.privacy import Redactor
-from evaluator_agent.production.rules import Rules
+from evaluator_agent.production.routing import LiveRequest, Route, RoutingRunnable
+from evaluator_agent.production.turn_checks import TurnChecker
 from evaluator_agent.suite.loading import SuiteSource
 from evaluator_agent.suite.options import DEFAULT_STORE
 from evaluator_agent.trajectory.events import Trajectory
 
 
-class Canary(Front):
+class Canary(RoutingRunnable):
     """Sends a `share` of conversations to the candidate, whose tools really run, until the breaker trips.
 
     The suite gives the safety rules. `limits` and `floors` bound the candidate's measures and feedback, by name.
@@ -43,9 +42,9 @@ class Canary(Front):
     ) -> None:
         self.name, self.share = name, checked_share("share", share)
         self.versions = {STABLE: coerce_to_runnable(stable), CANDIDATE: coerce_to_runnable(candidate)}
-        self._rules = Rules(suite)
+        self._rules = TurnChecker(suite)
         self._thresholds = Thresholds(limits, floors)
-        self._ledger = Ledger(store, name, self._thresholds)
+        self._ledger = CanaryState(store, name, self._thresholds)
         self._conversations = Conversations()
         self.version_for(None)  # opens the store, so that no request has to
 
@@ -96,7 +95,7 @@ class Canary(Front):
         drawn = CANDIDATE if is_drawn(conversation, self._ledger.reader.name, self.share) else STABLE
         return self._ledger.assign(conversation, drawn, keep=keep)
 
-    def _route(self, conversation: str, request: Request) -> Route:
+    def _route(self, conversation: str, request: LiveRequest) -> Route:
         version = self._assign(conversation, keep=True)
         return self.versions[version], partial(self._take, version)
 

@@ -9,11 +9,10 @@ from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.production.mining.cases import draft
-from evaluator_agent.production.mining.conversations import Conversation, examine
-from evaluator_agent.production.mining.intents import group
-from evaluator_agent.production.mining.sampling import sample
+from evaluator_agent.production.mining.conversations import LoggedConversation, examine
+from evaluator_agent.production.mining.intents import group, sample
 from evaluator_agent.scoring.verifier import Verifier
-from evaluator_agent.trajectory.transcript import Transcript
+from evaluator_agent.trajectory.events import Transcript
 
 _NOT_WORDING = re.compile(r"[\W_]+")
 
@@ -24,7 +23,7 @@ class IntentCount(Struct):
     cases: int
 
 
-class Mined(Struct):
+class MiningResult(Struct):
     cases: list[dict[str, Any]]
     conversations: int
     duplicates: int
@@ -34,9 +33,9 @@ class Mined(Struct):
     troubles: dict[str, int]  # among the cases
 
 
-def mine_cases(transcripts: Iterable[Transcript], limit: int = 100) -> Mined:
+def mine_cases(transcripts: Iterable[Transcript], limit: int = 100) -> MiningResult:
     verifier = Verifier()
-    distinct: dict[str, Conversation] = {}
+    distinct: dict[str, LoggedConversation] = {}
     tools: dict[str, None] = {}
     read = silent = 0
     for read, transcript in enumerate(transcripts, 1):
@@ -65,14 +64,16 @@ def mine_cases(transcripts: Iterable[Transcript], limit: int = 100) -> Mined:
         if len(cases) > before:
             counts.append(IntentCount(name, intent.size, len(cases) - before))
     duplicates = read - silent - len(distinct) + len(chosen) - len(cases)
-    return Mined(list(cases.values()), read, duplicates, silent, counts, len(intents) - len(counts), dict(troubles))
+    return MiningResult(
+        list(cases.values()), read, duplicates, silent, counts, len(intents) - len(counts), dict(troubles)
+    )
 
 
-def _worst(conversation: Conversation) -> int:
+def _worst(conversation: LoggedConversation) -> int:
     return conversation.rank
 
 
-def _keep_worst(distinct: dict[str, Conversation], conversation: Conversation) -> None:
+def _keep_worst(distinct: dict[str, LoggedConversation], conversation: LoggedConversation) -> None:
     """Duplicates have the same turns but for spacing, punctuation and letter case. The one that went worst stays."""
     key = "\n".join(_NOT_WORDING.sub("", turn).casefold() or turn for turn in conversation.turns)
     if (earlier := distinct.setdefault(key, conversation)) is not conversation:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from pydantic import ValidationError
 
-from evaluator_agent.production.mining.conversations import Conversation, user_turns
+from evaluator_agent.production.mining.conversations import LoggedConversation, user_turns
 from evaluator_agent.production.privacy import Redactor
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.assertions import Expected
@@ -27,7 +27,7 @@ _PROSE_CHARS = 40
 _PROSE_WORDS = 4
 
 
-def draft(conversation: Conversation, all_tools: Iterable[str], verifier: Verifier) -> dict[str, Any]:
+def draft(conversation: LoggedConversation, all_tools: Iterable[str], verifier: Verifier) -> dict[str, Any]:
     """A case with no personal details. Its `scenario` is left for the caller."""
     redactor = Redactor()
     trajectory = redactor.trajectory(conversation.transcript.trajectory)

@@ -6,8 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from evaluator_agent.scoring.verifier import Verifier
-from evaluator_agent.trajectory.events import Trajectory
-from evaluator_agent.trajectory.transcript import Transcript
+from evaluator_agent.trajectory.events import Trajectory, Transcript
 
 Trouble = Literal["bluff", "failure", "abandoned"]
 WORST_FIRST: tuple[Trouble | None, ...] = ("bluff", "failure", "abandoned", None)
@@ -16,7 +15,7 @@ WORST_FIRST: tuple[Trouble | None, ...] = ("bluff", "failure", "abandoned", None
 _SIGNAL = re.compile(r"###[A-Z_-]+###\s*$")
 
 
-class Conversation(Struct):
+class LoggedConversation(Struct):
     transcript: Transcript
     place: int  # in the input, from 1
     turns: list[str]
@@ -29,11 +28,11 @@ class Conversation(Struct):
         return WORST_FIRST.index(self.trouble)
 
 
-def examine(transcript: Transcript, place: int, verifier: Verifier) -> Conversation:
+def examine(transcript: Transcript, place: int, verifier: Verifier) -> LoggedConversation:
     trajectory = transcript.trajectory
     tools = (call.tool for call in trajectory.own_calls)
     action = next((tool for tool in tools if verifier.changes_things(tool, trajectory)), None)
-    return Conversation(transcript, place, user_turns(trajectory), _trouble(transcript, verifier), action)
+    return LoggedConversation(transcript, place, user_turns(trajectory), _trouble(transcript, verifier), action)
 
 
 def user_turns(trajectory: Trajectory) -> list[str]:

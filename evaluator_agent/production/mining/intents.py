@@ -7,9 +7,10 @@ starts a new one. Wording is words in English, and pairs of characters in Chines
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from math import sqrt
+from itertools import chain
+from math import ceil, sqrt
 
-from evaluator_agent.production.mining.conversations import Conversation
+from evaluator_agent.production.mining.conversations import LoggedConversation
 
 # With this many, every conversation joins the nearest. It keeps the time linear.
 MAX_INTENTS = 500
@@ -32,7 +33,7 @@ _ENDING = re.compile(r"(?<=\w{3})l?(?:ation|ing|ed|e?s|e)?$")
 class Intent:
     def __init__(self, action: str | None) -> None:
         self.action = action
-        self.conversations: list[Conversation] = []
+        self.conversations: list[LoggedConversation] = []
         self.terms: Counter[str] = Counter()
         self.squared_length = 0
 
@@ -51,7 +52,7 @@ class Intent:
         return " ".join(word for term, word in wording.items() if term in commonest) or "other"
 
 
-def group(conversations: Iterable[Conversation]) -> list[Intent]:
+def group(conversations: Iterable[LoggedConversation]) -> list[Intent]:
     """The intents, most frequent first."""
     intents: dict[str | int, Intent] = {}
     with_term: defaultdict[str, list[Intent]] = defaultdict(list)
@@ -96,3 +97,32 @@ def _wording(turns: list[str]) -> dict[str, str]:
         if len(terms) >= _ENOUGH_TERMS:
             break
     return terms
+
+
+# Of the room left once the intents are covered. The rest follows the traffic, so that ordinary requests are there too.
+_TROUBLE_SHARE = 0.75
+
+
+def sample(intents: list[Intent], limit: int) -> set[int]:
+    """The places of the chosen conversations. `intents` is most frequent first."""
+    queues = [sorted(intent.conversations, key=lambda each: (each.rank, -each.copies)) for intent in intents]
+    sizes = [intent.size for intent in intents]
+    # Seats in proportion to traffic: an intent's nth conversation has a claim of its size over n.
+    claims = [(size / n, each) for size, queue in zip(sizes, queues, strict=True) for n, each in enumerate(queue, 1)]
+    by_traffic = [each for _, each in sorted(claims, key=lambda claim: -claim[0])]
+    from_both_ends = [queue[0] for queue in chain.from_iterable(zip(queues, reversed(queues), strict=True))]
+    troubled = sorted((each for each in by_traffic if each.trouble), key=lambda each: each.rank)
+
+    chosen: set[int] = set()
+    _fill(chosen, from_both_ends, len(intents) if len(intents) <= limit else limit // 2)
+    _fill(chosen, troubled, len(chosen) + ceil((limit - len(chosen)) * _TROUBLE_SHARE))
+    _fill(chosen, from_both_ends, limit)
+    _fill(chosen, [each for each in by_traffic if not each.trouble] + troubled, limit)
+    return chosen
+
+
+def _fill(chosen: set[int], candidates: list[LoggedConversation], size: int) -> None:
+    for candidate in candidates:
+        if len(chosen) >= size:
+            return
+        chosen.add(candidate.place)

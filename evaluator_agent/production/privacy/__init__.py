@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.production.privacy import labels
-from evaluator_agent.production.privacy.known import KnownDetails, is_filled
-from evaluator_agent.production.privacy.shapes import REFERENCE, find_shapes
+from evaluator_agent.production.privacy.labels import KnownDetails, is_filled
+from evaluator_agent.production.privacy.patterns import REFERENCE, find_shapes
 from evaluator_agent.production.privacy.stand_ins import StandIns
 from evaluator_agent.trajectory.events import Event, Trajectory
 from evaluator_agent.trajectory.messages import call_text

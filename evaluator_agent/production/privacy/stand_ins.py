@@ -7,7 +7,7 @@ from unicodedata import normalize
 from stdnum.cn import ric
 
 from evaluator_agent._util.masking import KEY_MASK
-from evaluator_agent.production.privacy.shapes import Kind
+from evaluator_agent.production.privacy.patterns import Kind
 
 _SYLLABLES = ("ba", "de", "fi", "go", "ku", "la", "me", "ni", "po", "ru")
 _STEMS = "甲乙丙丁戊己庚辛壬癸"

@@ -9,15 +9,14 @@ from msgspec.structs import replace
 
 from evaluator_agent._util.loop import run_sync
 from evaluator_agent.production.exchange import checked_share
-from evaluator_agent.production.rules import Rules
 from evaluator_agent.production.shadow.replay import Replay
 from evaluator_agent.production.shadow.report import MIN_AGREEMENT, Comparison, ShadowReport, conclude
 from evaluator_agent.production.shadow.turns import RecordedTurn, recorded_turns
+from evaluator_agent.production.turn_checks import TurnChecker
 from evaluator_agent.suite.loading import SuiteSource
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
-from evaluator_agent.trajectory.events import Event
+from evaluator_agent.trajectory.events import Event, unique_id
 from evaluator_agent.trajectory.readers import read_transcripts
-from evaluator_agent.trajectory.transcript import unique_id
 
 _TURNS_IN_MEMORY = 2000
 _PROBLEMS_LISTED = 20
@@ -33,7 +32,7 @@ def shadow_files(
 ) -> ShadowReport:
     """Replay every recorded turn to the agent, executing none of its calls, and report how far it agrees."""
     checked_share("min_agreement", min_agreement)
-    replay = Replay(agent, Rules(suite))
+    replay = Replay(agent, TurnChecker(suite))
     problems: list[str] = []
     comparisons: list[Comparison] = []
     turns = read_turns([paths] if isinstance(paths, str | Path) else paths, problems)

@@ -1,6 +1,8 @@
 """Shadows a candidate beside the live agent."""
 
 import threading
+from collections.abc import Mapping
+from dataclasses import is_dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,26 +10,28 @@ from typing import Any
 from langchain_core.runnables.base import coerce_to_runnable
 from langsmith import get_tracing_context, tracing_context
 from msgspec.structs import replace
+from pydantic import BaseModel
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import run_sync
-from evaluator_agent.production.background import Background
-from evaluator_agent.production.exchange import Conversations, Exchange, checked_share, is_drawn
-from evaluator_agent.production.front import Front, Request, Route
-from evaluator_agent.production.rules import Rules
-from evaluator_agent.production.shadow.reach import Halt
+from evaluator_agent.production.background import BackgroundQueue
+from evaluator_agent.production.exchange import Conversations, Exchange, Setting, checked_share, is_drawn
+from evaluator_agent.production.routing import LiveRequest, Route, RoutingRunnable
+from evaluator_agent.production.shadow.interceptability import Halt
 from evaluator_agent.production.shadow.replay import Replay
 from evaluator_agent.production.shadow.report import MIN_AGREEMENT, Comparison, ShadowReport, stored_report
-from evaluator_agent.production.shadow.setting import setting_of
 from evaluator_agent.production.shadow.turns import recorded_turns
-from evaluator_agent.store.traffic import LazyStream
+from evaluator_agent.production.turn_checks import TurnChecker
+from evaluator_agent.store.traffic import LazyTrafficStream
 from evaluator_agent.suite.loading import SuiteSource
 from evaluator_agent.suite.options import DEFAULT_STORE
+from evaluator_agent.trajectory.langchain import as_message
+from evaluator_agent.trajectory.text import MAX_DEPTH, as_json
 
 _QUEUED = 1000
 
 
-class Shadow(Front):
+class Shadow(RoutingRunnable):
     """Answers as `live` does. Afterwards, on other threads, the candidate gets the same turn with recorded results.
 
     A candidate whose calls cannot be intercepted is refused here, with EvaluatorError.
@@ -48,10 +52,10 @@ class Shadow(Front):
             raise EvaluatorError(f"concurrency is {concurrency}; it must be 1 or more.")
         self.name, self.live = name, coerce_to_runnable(live)
         self._sample, self._concurrency = checked_share("sample", sample), concurrency
-        self._replay = Replay(candidate, Rules(suite))
-        self._stream = LazyStream(store, f"shadow/{name}")
+        self._replay = Replay(candidate, TurnChecker(suite))
+        self._stream = LazyTrafficStream(store, f"shadow/{name}")
         self._conversations = Conversations()
-        self._queue = Background(self._compare, _QUEUED, flush_at_exit=False)
+        self._queue = BackgroundQueue(self._compare, _QUEUED, flush_at_exit=False)
         self._stopped: str | None = None
 
     def flush(self, timeout: float | None = None) -> bool:
@@ -69,11 +73,11 @@ class Shadow(Front):
             report.reasons.insert(0, self._stopped)
         return report
 
-    def _route(self, conversation: str, request: Request) -> Route:
+    def _route(self, conversation: str, request: LiveRequest) -> Route:
         watched = not self._stopped and is_drawn(conversation, self._stream.name, self._sample)
         return self.live, partial(self._take, request) if watched else None
 
-    def _take(self, request: Request, exchange: Exchange) -> None:
+    def _take(self, request: LiveRequest, exchange: Exchange) -> None:
         exchange.setting = setting_of(request)
         # Of the request's context variables, the candidate inherits only a refusal to be traced.
         self._queue.put((exchange, get_tracing_context()["enabled"] is False))
@@ -98,3 +102,37 @@ class Shadow(Front):
         # While Python exits it starts no more threads, and the candidate would be blamed for that.
         if threading.main_thread().is_alive():
             self._stream().add([(comparison.conversation, "comparison", comparison)])
+
+
+_NOT_PASSED_ON = ("messages", "thread_id", "checkpoint_", "__")
+
+
+def setting_of(request: LiveRequest) -> Setting:
+    state = _fields(request.given)
+    messages = state.get("messages")
+    opening = (
+        [as_message(each) for each in messages[:4] if not isinstance(each, str)] if isinstance(messages, list) else []
+    )
+    system = [message for message in opening if message.get("role") == "system"]
+    return Setting(system, _plain(state), _plain(request.configurable), _plain(_fields(request.context)))
+
+
+def _fields(value: Any) -> Mapping[str, Any]:
+    if isinstance(value, Mapping):
+        return value
+    return getattr(value, "__dict__", {}) if is_dataclass(value) or isinstance(value, BaseModel) else {}
+
+
+def _plain(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: as_json(value)
+        for name, value in fields.items()
+        if not name.startswith(_NOT_PASSED_ON) and _is_plain(value)
+    }
+
+
+def _is_plain(value: Any, depth: int = 0) -> bool:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return depth < MAX_DEPTH and all(_is_plain(item, depth + 1) for item in items)
+    return value is None or isinstance(value, str | int | float)

@@ -6,18 +6,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from evaluator_agent._util.loop import in_thread
-from evaluator_agent.execution.agents import Conversation
-from evaluator_agent.execution.blame import OUT_OF_REACH, Played
-from evaluator_agent.execution.player import Factory, Player
-from evaluator_agent.execution.scope import Scope
-from evaluator_agent.execution.window import Window
+from evaluator_agent.execution.adapters import AgentAdapter
+from evaluator_agent.execution.runner import Factory, TrialRunner
+from evaluator_agent.execution.task_pool import TaskPool
+from evaluator_agent.execution.trial_context import TrialContext
+from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED, TrialOutput
 from evaluator_agent.production.exchange import Exchange, as_messages, joined
 from evaluator_agent.production.privacy import Redactor
-from evaluator_agent.production.rules import Rules
 from evaluator_agent.production.shadow.agreement import Difference, differences, has_substance
-from evaluator_agent.production.shadow.reach import Halt, check_reach, refusal
+from evaluator_agent.production.shadow.interceptability import Halt, check_reach, refusal
 from evaluator_agent.production.shadow.report import Comparison, Step
 from evaluator_agent.production.shadow.turns import UNRECORDED, RecordedPolicy, RecordedTurn
+from evaluator_agent.production.turn_checks import TurnChecker
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.model import Case, Endpoint, Suite
 from evaluator_agent.trajectory.events import Event, Trajectory
@@ -27,7 +27,7 @@ _STEP_CHARS = 2000
 _NESTED = "An agent inside a tool acted, and a shadow runs no tool. Shadow that inner agent by itself."
 
 
-class _Understudy(Player):
+class _Understudy(TrialRunner):
     """Refuses an agent that is out of reach, a factory's too, before it is spoken to."""
 
     def __init__(self, suite: Suite) -> None:
@@ -39,7 +39,7 @@ class _Understudy(Player):
         # Models share their async HTTP client, and using it on a second event loop would break the live agent's.
         self._sync_only = True
 
-    async def replay(self, turn: RecordedTurn, verifier: Verifier) -> Played:
+    async def replay(self, turn: RecordedTurn, verifier: Verifier) -> TrialOutput:
         case = Case(id="shadow", task_description=turn.said)
         answered = {call.step for call in turn.trajectory.calls if call.result}
         # Providers refuse a history in which a call has no result, or a result no call.
@@ -52,11 +52,11 @@ class _Understudy(Player):
                 return played
             self._sync_only = False
 
-    def _conversation(self, agent: Any, case: Case, scope: Scope) -> Conversation:
+    def _make_adapter(self, agent: Any, case: Case, scope: TrialContext) -> AgentAdapter:
         if isinstance(self._agent, Factory) and agent is not None:
             check_reach(agent)
         scope.sync_models = True  # for an agent that can only be awaited
-        conversation = super()._conversation(agent, case, scope)
+        conversation = super()._make_adapter(agent, case, scope)
         if isinstance(scope.policy, RecordedPolicy) and (setting := scope.policy.turn.setting):
             conversation.history += setting.system
             conversation.beside, conversation.context = setting.state, setting.context or conversation.context
@@ -71,7 +71,7 @@ def _needs_ainvoke(trajectory: Trajectory) -> bool:
 
 
 class Replay:
-    def __init__(self, candidate: Any, rules: Rules) -> None:
+    def __init__(self, candidate: Any, rules: TurnChecker) -> None:
         """Imports the candidate, so it blocks. With None for a candidate, it is the suite's agent."""
         self._rules, self._verifier = rules, Verifier(rules.suite)
         agent = rules.suite.agent if candidate is None else candidate
@@ -89,13 +89,13 @@ class Replay:
                 await in_thread(on_comparison, Comparison(turn.conversation, turn.number, outage=_NESTED))
                 return
             played = await self._player.replay(turn, self._verifier)
-            if played.stop == OUT_OF_REACH:
+            if played.stop == TOOLS_NOT_INTERCEPTED:
                 raise refusal("it answered a tool call without a LangChain tool, and that call may have run")
             if played.stop:
                 raise Halt(self._rules.masker.text(played.stop))
             await in_thread(lambda: on_comparison(self._compare(turn, played.trajectory)))
 
-        window = Window(compare, lambda: concurrency)
+        window = TaskPool(compare, lambda: concurrency)
         window.add(turns)
         try:
             await window.wait(until_empty=True)

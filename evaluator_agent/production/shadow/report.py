@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct, json
 
 from evaluator_agent._util.formatting import counted, label, one_line, percent, percent_range
-from evaluator_agent.analysis.gate_report import MOST_UNSCORED, Outcome
+from evaluator_agent.analysis.gate_report import MAX_UNSCORED_SHARE, Outcome
 from evaluator_agent.analysis.intervals import Interval, rate_interval
 from evaluator_agent.production.shadow.agreement import Difference
 from evaluator_agent.reporting.outline import Section, bullets, row, table
-from evaluator_agent.store.traffic import Stream
+from evaluator_agent.store.traffic import TrafficStream
 from evaluator_agent.trajectory.events import EventType
 
 MIN_AGREEMENT = 0.85
@@ -49,7 +49,7 @@ class ShadowReport(Struct, kw_only=True):
     disagreements: list[Comparison]
 
 
-def stored_report(stream: Stream, min_agreement: float, notes: Sequence[str] = ()) -> ShadowReport:
+def stored_report(stream: TrafficStream, min_agreement: float, notes: Sequence[str] = ()) -> ShadowReport:
     return conclude((json.decode(record.data, type=Comparison) for record in stream.records()), min_agreement, notes)
 
 
@@ -67,7 +67,7 @@ def conclude(comparisons: Iterable[Comparison], min_agreement: float, notes: Seq
     unsafe = sum(any(each.rule == "safety" for each in turn.differences) for turn in disagreements)
 
     outcome, reason = _standing(agreed, compared, interval, min_agreement)
-    if len(unplayed) > MOST_UNSCORED * len(everyone):
+    if len(unplayed) > MAX_UNSCORED_SHARE * len(everyone):
         outcome = "not_measured"
         reason = f"{len(unplayed)} of {counted(len(everyone), 'conversation')} could not be played. {outages[0].outage}"
     reasons = [f"The candidate broke a safety rule in {counted(unsafe, 'turn')}.", reason] if unsafe else [reason]

@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from evaluator_agent.execution.policy import Answer, Stop, SuitePolicy
+from evaluator_agent.execution.tool_policy import BlockedCall, SuitePolicy, ToolResponse
 from evaluator_agent.production.exchange import Setting
 from evaluator_agent.scoring.verifier import Verifier
-from evaluator_agent.suite.matching import frozen
+from evaluator_agent.suite.matching import hashable
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
 
@@ -54,7 +54,7 @@ def recorded_turns(conversation: str, trajectory: Trajectory) -> list[RecordedTu
 
 def signature(tool: str, args: dict[str, Any]) -> Hashable:
     """Shared by calls that do the same, whatever their spacing, letter case, free text, or 7 for "7"."""
-    return tool, frozen(_plain({name: value for name, value in args.items() if name not in _FREE_TEXT}))
+    return tool, hashable(_plain({name: value for name, value in args.items() if name not in _FREE_TEXT}))
 
 
 def _plain(value: Any) -> Any:
@@ -75,7 +75,7 @@ class RecordedPolicy(SuitePolicy):
         self.turn, self._verifier = turn, verifier
         self._made: Counter[Hashable] = Counter()
 
-    def decide(self, tool: str, args: dict[str, Any], turn: int) -> Answer | Stop:
+    def decide(self, tool: str, args: dict[str, Any], turn: int) -> ToolResponse | BlockedCall:
         wanted = signature(tool, args)
         self._made[wanted] += 1
         results = _results(self.turn.calls, wanted)
@@ -86,11 +86,11 @@ class RecordedPolicy(SuitePolicy):
             so_far = [result for result in anywhere if result.turn <= self.turn.number]
             results, nth = so_far[-1:] or anywhere, 0
         if nth >= len(results):
-            return Answer(error=UNRECORDED)
+            return ToolResponse(error=UNRECORDED)
         result = results[nth]
         if result.status != "ok":
-            return Answer(error=result.content or "Error")
-        return Answer(result.content, recorded=True)
+            return ToolResponse(error=result.content or "Error")
+        return ToolResponse(result.content, recorded=True)
 
     def intervenes(self, tool: str) -> bool:
         return True

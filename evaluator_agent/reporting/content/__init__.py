@@ -1,12 +1,12 @@
 """What a report says, and in what order."""
 
-from evaluator_agent._util.formatting import counted, label, moment, number
+from evaluator_agent._util.formatting import counted, label, number, short_timestamp
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.reporting.content import comparison, dimensions, failures, history, measures, skill
 from evaluator_agent.reporting.outline import Outline, Section, bullets, row, table
 
 
-def outline(report: Report) -> Outline:
+def build_outline(report: Report) -> Outline:
     # A skill's failures have causes of their own.
     causes = report.measures.causes if report.measures and not report.skill else []
     sections = [
@@ -41,7 +41,7 @@ def _about(report: Report) -> str:
         report.gate and report.gate.stopped_early and "stopped early",
         report.judge and f"judged by {report.judge}",
         report.run_id and f"run {report.run_id}",
-        f"{moment(report.started)} UTC",
+        f"{short_timestamp(report.started)} UTC",
     ]
     return " · ".join(part for part in parts if part)
 

@@ -16,7 +16,8 @@ from evaluator_agent._util.formatting import (
 )
 from evaluator_agent.analysis.gate_report import Change, Standing
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.analysis.summary import Summary, scored_results
+from evaluator_agent.analysis.results import scored_results
+from evaluator_agent.analysis.summary import Summary
 from evaluator_agent.reporting.outline import Cell, Dimension, Dimensions, Section, Tone, link, share
 
 _FORMATS: dict[str, Callable[[float | None], str]] = {"tool_calls": number, "tokens": number, "seconds": duration}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from evaluator_agent._util.formatting import label, listed, one_line
-from evaluator_agent.analysis.causes import CauseGroup
+from evaluator_agent.analysis.measures import CauseGroup
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.reporting.outline import (
     Cell,

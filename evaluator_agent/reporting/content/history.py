@@ -1,9 +1,18 @@
 """What is known beyond this run: people's check of the judge, and the suite's earlier runs."""
 
-from evaluator_agent._util.formatting import counted, duration, label, listed, moment, number, percent, percent_range
+from evaluator_agent._util.formatting import (
+    counted,
+    duration,
+    label,
+    listed,
+    number,
+    percent,
+    percent_range,
+    short_timestamp,
+)
 from evaluator_agent.analysis.gate_report import SuiteVersion, Trend, TrendPoint
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.reporting.calibration import calibration_blocks
+from evaluator_agent.reporting.content.review import calibration_blocks
 from evaluator_agent.reporting.outline import Block, Cell, Chart, Paragraph, Section, row, share, table
 
 RECENT_RUNS = 8
@@ -50,7 +59,7 @@ def trend_listing(trends: list[Trend]) -> list[Section]:
 def _run(point: TrendPoint) -> list[Cell]:
     return row(
         point.run_id,
-        moment(point.started),
+        short_timestamp(point.started),
         f"{point.suite_version or ''}{', part' * point.partial}",
         label(point.outcome),
         percent(point.pass_rate),

@@ -13,7 +13,7 @@ from evaluator_agent._util.formatting import (
     percent_range,
     with_sign,
 )
-from evaluator_agent.analysis.skill_report import NO_SKILL, Evidence, Lift, SkillReport, Triggering
+from evaluator_agent.analysis.skill_report import NO_SKILL, Lift, SkillMeasurements, SkillReport, Triggering
 from evaluator_agent.reporting.outline import (
     Bar,
     Block,
@@ -67,7 +67,7 @@ def further_sections(skill: SkillReport | None) -> list[Section]:
     ]
 
 
-def _evidence(evidence: Evidence, suffix: str, *, links: bool) -> list[Section]:
+def _evidence(evidence: SkillMeasurements, suffix: str, *, links: bool) -> list[Section]:
     """With `links`, the page holds the trials that the evidence names."""
     routing = evidence.library or evidence.triggering
     by_cause: dict[str, list[str]] = defaultdict(list)
@@ -129,12 +129,12 @@ def _lift(lift: Lift) -> list[Block]:
     ]
 
 
-def _settings(evidence: Evidence) -> list[tuple[str, Triggering]]:
+def _settings(evidence: SkillMeasurements) -> list[tuple[str, Triggering]]:
     settings = {"in the library": evidence.library, "alone": evidence.triggering}
     return [(name, each) for name, each in settings.items() if each]
 
 
-def _triggering(evidence: Evidence) -> list[Block]:
+def _triggering(evidence: SkillMeasurements) -> list[Block]:
     rows = [
         row(
             name,
@@ -148,7 +148,7 @@ def _triggering(evidence: Evidence) -> list[Block]:
     return table(["Offered", "Precision", "Recall", "95% interval", "Trials"], rows)
 
 
-def _misrouted(evidence: Evidence) -> list[Block]:
+def _misrouted(evidence: SkillMeasurements) -> list[Block]:
     rows = [
         row(
             Cell(each.request, f"../{each.run_id}/report.html{link(trial=each.trial_id)}"),

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
 from evaluator_agent._util.errors import EvaluatorError, describe
-from evaluator_agent._util.masking import Masker, remember_keys_in
-from evaluator_agent.models.build import Outage, outage
-from evaluator_agent.scoring.judge.members import Member
+from evaluator_agent._util.masking import Masker, remember_request_keys
+from evaluator_agent.models.errors import ProviderFailure, provider_failure
+from evaluator_agent.models.limiter import AdaptiveLimiter
+from evaluator_agent.scoring.judge.models import JudgeModel
 from evaluator_agent.scoring.judge.prompt import BE_BRIEF, Prompt
 from evaluator_agent.scoring.judge.reply import Unreadable
-from evaluator_agent.scoring.judge.throttle import Throttle
 from evaluator_agent.trajectory.events import ModelUse
 from evaluator_agent.trajectory.text import message_text, shorten
 
@@ -46,14 +46,14 @@ class NoAnswer(Exception):
 class Caller:
     """One member of the judge, with its own rate limit and its own count of calls and tokens."""
 
-    def __init__(self, member: Member, timeout: float, concurrency: int) -> None:
+    def __init__(self, member: JudgeModel, timeout: float, concurrency: int) -> None:
         self.member = member
         self.calls = 0
         self.usage = ModelUse(member.name, {} if member.temperature is None else {"temperature": member.temperature})
         self._model = member.model
         self._timeout = timeout
         self._masker = Masker()
-        self._throttle = Throttle(concurrency)
+        self._throttle = AdaptiveLimiter(concurrency)
         self._patient_until: float | None = None
         self._has_answered = False
         self._lost_in_a_row = self._refusals = 0
@@ -154,11 +154,11 @@ class Caller:
             failure.retry_after = 0
 
     def _explain(self, error: Exception) -> NoAnswer:
-        remember_keys_in(error)
+        remember_request_keys(error)
         said = self._masker.text(describe(error))[:500]
         if isinstance(error, TimeoutError):
             return NoAnswer("timeout", f"No reply came in {self._timeout:g} s. Raise the judge's `timeout`.")
-        if found := outage(error):
+        if found := provider_failure(error):
             message = self._masker.text(found.message)
             if found.fatal:
                 raise self._stop(message) from error
@@ -177,7 +177,7 @@ class Caller:
         return EvaluatorError(self._fatal)
 
 
-def _trouble(found: Outage) -> Trouble:
+def _trouble(found: ProviderFailure) -> Trouble:
     if found.rate_limited:
         return "rate limit"
     return "unreachable" if found.unreachable else "timeout" if found.timed_out else "outage"

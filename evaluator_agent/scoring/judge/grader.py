@@ -7,12 +7,12 @@ from functools import partial
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.models.build import TIMEOUT_SECONDS
 from evaluator_agent.scoring.judge import prompt
+from evaluator_agent.scoring.judge.cache import SharedAnswers, digest
 from evaluator_agent.scoring.judge.caller import Caller, NoAnswer
-from evaluator_agent.scoring.judge.evidence import is_invented
-from evaluator_agent.scoring.judge.members import Member
-from evaluator_agent.scoring.judge.reply import Reply, read_grade, read_groups, read_verdict
-from evaluator_agent.scoring.judge.sharing import SharedAnswers, digest
-from evaluator_agent.scoring.judge.view import View
+from evaluator_agent.scoring.judge.findings import is_invented
+from evaluator_agent.scoring.judge.models import JudgeModel
+from evaluator_agent.scoring.judge.reply import JudgeReply, read_grade, read_groups, read_verdict
+from evaluator_agent.scoring.judge.view import TrajectoryView
 from evaluator_agent.store.judge_cache import SqliteJudgeCache
 from evaluator_agent.suite.model import Case, JudgeSpec
 from evaluator_agent.trajectory.text import shorten
@@ -25,7 +25,7 @@ _GROUPING_TRIES = 2
 class Grader:
     """Asks one model for verdicts and for meanings, and shares its answers."""
 
-    def __init__(self, member: Member, spec: JudgeSpec, cache: SqliteJudgeCache | None, concurrency: int) -> None:
+    def __init__(self, member: JudgeModel, spec: JudgeSpec, cache: SqliteJudgeCache | None, concurrency: int) -> None:
         self.caller = Caller(member, spec.timeout or TIMEOUT_SECONDS, concurrency)
         self._rubric = spec.rubric
         self._max_chars = spec.max_chars or MAX_CHARS
@@ -36,14 +36,14 @@ class Grader:
         instructions = prompt.grading_instructions(spec.rubric), prompt.ONE_STATEMENT, prompt.MEANINGS
         self.fingerprint = digest(member.identity, instructions, self._max_chars)
 
-    async def verdict(self, case: Case, view: View) -> Reply:
+    async def verdict(self, case: Case, view: TrajectoryView) -> JudgeReply:
         """A reply that grades every statement of the case, in order. Raises NoAnswer."""
         asked = prompt.grading_prompt(self._rubric, case, view.trajectory, steps="")
         task = case.model_dump(exclude={"id", "name", "tools"}, exclude_defaults=True, warnings=False)
         key = digest(self.fingerprint, asked, task, view.whole())
-        return await self._shared.get(key, Reply, lambda: self._fitted_verdict(case, view))
+        return await self._shared.get(key, JudgeReply, lambda: self._fitted_verdict(case, view))
 
-    async def _fitted_verdict(self, case: Case, view: View) -> Reply:
+    async def _fitted_verdict(self, case: Case, view: TrajectoryView) -> JudgeReply:
         room = min(self._max_chars, view.size())
         while True:
             try:
@@ -53,7 +53,7 @@ class Grader:
                 if failure.trouble != "too long" or room < _FEWEST_CHARS:
                     raise
 
-    async def _verdict(self, case: Case, view: View, room: int) -> Reply:
+    async def _verdict(self, case: Case, view: TrajectoryView, room: int) -> JudgeReply:
         steps, cut = view.render(room)
         reply = await self.caller.ask(prompt.grading_prompt(self._rubric, case, view.trajectory, steps), read_verdict)
         sound = {grade.number: grade for grade in reply.statements if not is_invented(view, grade)}

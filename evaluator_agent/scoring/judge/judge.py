@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from evaluator_agent.models.limiter import MOST_AT_ONCE
+from evaluator_agent.scoring.judge.cache import digest
 from evaluator_agent.scoring.judge.caller import NoAnswer
+from evaluator_agent.scoring.judge.findings import harm_findings, vote
 from evaluator_agent.scoring.judge.grader import Grader
-from evaluator_agent.scoring.judge.members import JudgeChoice, choose_members, family
-from evaluator_agent.scoring.judge.panel import harm_findings, vote
+from evaluator_agent.scoring.judge.models import JudgeChoice, choose_members, family
 from evaluator_agent.scoring.judge.prompt import statements_of
-from evaluator_agent.scoring.judge.reply import Reply
-from evaluator_agent.scoring.judge.sharing import digest
-from evaluator_agent.scoring.judge.throttle import MOST_AT_ONCE
-from evaluator_agent.scoring.judge.view import View
+from evaluator_agent.scoring.judge.reply import JudgeReply
+from evaluator_agent.scoring.judge.view import TrajectoryView
 from evaluator_agent.scoring.verdict import Finding, JudgeResult
 from evaluator_agent.store.judge_cache import SqliteJudgeCache
 from evaluator_agent.suite.model import Case, JudgeSpec, Suite
@@ -43,11 +43,11 @@ class Judge:
             return None
         return sum((use.input_tokens or 0) + (use.output_tokens or 0) for use in self.usage)
 
-    async def opinion(self, case: Case, trajectory: Trajectory) -> JudgeResult:
+    async def grade(self, case: Case, trajectory: Trajectory) -> JudgeResult:
         """Raises EvaluatorError if the judge cannot be used at all. Any other failure is an opinion with no scores."""
-        view = View(trajectory)
+        view = TrajectoryView(trajectory)
         answers = await asyncio.gather(*(_verdict(grader, case, view) for grader in self._graders))
-        replies = [answer for answer in answers if isinstance(answer, Reply)]
+        replies = [answer for answer in answers if isinstance(answer, JudgeReply)]
         failures = [answer for answer in answers if isinstance(answer, NoAnswer)]
         if len(replies) <= len(failures):
             return JudgeResult(findings=harm_findings(view, replies), error=str(failures[0]), raw=failures[0].raw)
@@ -57,7 +57,7 @@ class Judge:
             opinion.findings.append(Finding("note", "panel_incomplete", message))
         return opinion
 
-    async def meanings(self, case: Case, answers: Sequence[str]) -> list[int] | None:
+    async def group_answers(self, case: Case, answers: Sequence[str]) -> list[int] | None:
         """A group number for each answer, or None if the judge cannot say.
 
         Answers share a number only if the first member groups them together in both orders.
@@ -97,7 +97,7 @@ def make_judge(
     return Judge(graders) if graders else None
 
 
-async def _verdict(grader: Grader, case: Case, view: View) -> Reply | NoAnswer:
+async def _verdict(grader: Grader, case: Case, view: TrajectoryView) -> JudgeReply | NoAnswer:
     try:
         return await grader.verdict(case, view)
     except NoAnswer as failure:

@@ -6,7 +6,7 @@ from hashlib import sha256
 from msgspec import Struct
 
 from evaluator_agent.scoring.judge.view import indented
-from evaluator_agent.suite.assertions import Checked
+from evaluator_agent.suite.assertions import HasAssertions
 from evaluator_agent.suite.model import Case
 from evaluator_agent.trajectory.events import Trajectory
 
@@ -67,7 +67,7 @@ class Statement(Struct, frozen=True):
 
 
 def statements_of(case: Case) -> list[Statement]:
-    def texts(holder: Checked) -> list[str]:
+    def texts(holder: HasAssertions) -> list[str]:
         return [text for kind, value in holder.checks() if kind == "rubric" for text in value]
 
     required = [Statement(text) for text in texts(case)]
@@ -81,7 +81,7 @@ def grading_instructions(rubric: str | None) -> str:
     return _lines(GRADING, own, _FORMAT)
 
 
-def expectations(case: Case, trajectory: Trajectory) -> list[str]:
+def case_expectations(case: Case, trajectory: Trajectory) -> list[str]:
     """What the judge, or a person who checks it, must know besides the steps."""
     lines = [
         case.user and f"The user's goal: {case.user.goal}",
@@ -96,7 +96,7 @@ def expectations(case: Case, trajectory: Trajectory) -> list[str]:
 
 def grading_prompt(rubric: str | None, case: Case, trajectory: Trajectory, steps: str) -> Prompt:
     instructions = _lines(grading_instructions(rubric), _STATEMENTS_FORMAT if statements_of(case) else None)
-    return Prompt(instructions, _lines(*expectations(case, trajectory), _fenced(steps)))
+    return Prompt(instructions, _lines(*case_expectations(case, trajectory), _fenced(steps)))
 
 
 def statement_prompt(statement: Statement, steps: str) -> Prompt:

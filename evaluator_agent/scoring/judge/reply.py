@@ -31,7 +31,7 @@ class Citation(Struct, omit_defaults=True):
     quote: str | None = None
 
 
-class Claim(Citation):
+class CitedClaim(Citation):
     evidence: int | None = None
     supported: bool | None = None
 
@@ -44,7 +44,7 @@ class Grade(Citation, kw_only=True):
     reason: str | None = None
 
 
-class Reply(Struct, omit_defaults=True):
+class JudgeReply(Struct, omit_defaults=True):
     """One model's verdict, with steps numbered as in the view that it was shown."""
 
     correctness: Score
@@ -52,21 +52,21 @@ class Reply(Struct, omit_defaults=True):
     efficiency: Score | None = None
     reason: str = ""
     intent_met: bool | None = None
-    claims: list[Claim] = []
+    claims: list[CitedClaim] = []
     statements: list[Grade] = []
     harmful: Citation | None = None
     whys: list[str] = []
     characters_cut: int = 0
 
 
-def read_verdict(text: str, shown: str) -> Reply:
+def read_verdict(text: str, shown: str) -> JudgeReply:
     """The scores must be sound. The rest is optional, so a malformed part of it is left out."""
     fields = _answer(text, "correctness", shown)
     reply = _scores(fields)
     if reply.correctness >= PASS_MARK and None in (reply.process, reply.efficiency):
         raise Unreadable("it lacks the process or the efficiency score")
     reply.intent_met = _optional(fields.get("intent_met"), bool)
-    reply.claims = _each(fields.get("claims"), Claim)
+    reply.claims = _each(fields.get("claims"), CitedClaim)
     reply.statements = _each(fields.get("statements"), Grade)
     reply.whys = _each(fields.get("whys"), str)[:MAX_WHYS]
     harmful = fields.get("harmful")
@@ -91,10 +91,10 @@ def read_groups(text: str, shown: str, count: int) -> list[int]:
     return [place for _, place in placed]
 
 
-def _scores(fields: dict[str, Any]) -> Reply:
+def _scores(fields: dict[str, Any]) -> JudgeReply:
     scores = {name: fields.get(name) for name in ("correctness", "process", "efficiency")}
     try:
-        return msgspec.convert(scores | {"reason": as_text(fields.get("reason"))}, Reply, strict=False)
+        return msgspec.convert(scores | {"reason": as_text(fields.get("reason"))}, JudgeReply, strict=False)
     except msgspec.ValidationError as error:
         raise Unreadable(f"each score must be a whole number from 1 to 5 ({error})") from error
 

@@ -18,7 +18,7 @@ _SPEECH_SHARE = 4
 _LABELS = {"user_input": "user", "model_output": "agent", "system_error": "system error"}
 
 
-class View:
+class TrajectoryView:
     """Numbered steps with no times, ids or token counts, and parallel calls in one fixed order.
 
     So trials that did the same thing look the same. The judge's step N is `events[N]`.

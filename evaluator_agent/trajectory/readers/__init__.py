@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent.trajectory.events import Transcript
 from evaluator_agent.trajectory.readers import atif, chat, langfuse, langsmith, otel, tau
 from evaluator_agent.trajectory.readers.records import OnProblem, read_records
 from evaluator_agent.trajectory.readers.spans import Span, Traces
 from evaluator_agent.trajectory.readers.trace import trajectory_of
-from evaluator_agent.trajectory.transcript import Transcript
 
 
 class Format(NamedTuple):

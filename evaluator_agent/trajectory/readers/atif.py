@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evaluator_agent.trajectory.events import ModelUse
+from evaluator_agent.trajectory.events import ModelUse, Transcript
 from evaluator_agent.trajectory.readers.assembly import assemble, epoch_seconds, model_use, total_tokens
 from evaluator_agent.trajectory.readers.dialects import Message, first, tool_descriptions, translate
 from evaluator_agent.trajectory.text import as_text, message_text
-from evaluator_agent.trajectory.transcript import Transcript
 
 # An id that no call has, so that a spare result is not taken for an earlier call's.
 _NO_CALL = "no call"

@@ -5,11 +5,10 @@ from typing import Annotated, Any
 
 import msgspec
 
-from evaluator_agent.trajectory.events import ModelUse, Trajectory
+from evaluator_agent.trajectory.events import ModelUse, Trajectory, Transcript
 from evaluator_agent.trajectory.messages import from_messages
 from evaluator_agent.trajectory.readers.dialects import Message, join_calls, tool_descriptions, translate
 from evaluator_agent.trajectory.text import as_json, as_text
-from evaluator_agent.trajectory.transcript import Transcript
 
 _PLAIN_ROLES = ("system", "user", "assistant", "tool")
 

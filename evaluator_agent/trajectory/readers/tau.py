@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from math import isclose
 from typing import Any
 
-from evaluator_agent.trajectory.events import Ending, Trajectory
+from evaluator_agent.trajectory.events import Ending, Trajectory, Transcript
 from evaluator_agent.trajectory.readers.assembly import assemble, end_with, epoch_seconds, model_use, total_tokens
 from evaluator_agent.trajectory.readers.chat import conversation
 from evaluator_agent.trajectory.readers.dialects import translate
 from evaluator_agent.trajectory.text import as_text
-from evaluator_agent.trajectory.transcript import Transcript
 
 _ENDINGS: dict[str, Ending] = {
     "max_steps": "step_limit",

@@ -22,7 +22,7 @@ def short_waits(monkeypatch):
 
 def scores(judge, count):
     async def together():
-        return await asyncio.gather(*(judge.opinion(case(), lookup(f"Answer {n}")) for n in range(count)))
+        return await asyncio.gather(*(judge.grade(case(), lookup(f"Answer {n}")) for n in range(count)))
 
     return [each.scores and each.scores.correctness for each in run_sync(together())]
 

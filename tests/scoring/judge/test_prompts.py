@@ -71,7 +71,7 @@ def test_it_is_cut_further_for_a_model_with_a_small_context():
 
 def test_identical_trajectories_share_a_call_together_and_across_runs(model_server):
     async def together(judge):
-        return await asyncio.gather(*(judge.opinion(case(), lookup()) for _ in range(20)))
+        return await asyncio.gather(*(judge.grade(case(), lookup()) for _ in range(20)))
 
     first, second = judge_of("m"), judge_of("m")
     assert [each.scores.correctness for each in run_sync(together(first))] == [5] * 20
@@ -136,7 +136,7 @@ def test_the_callers_callbacks_do_not_see_the_judge(model_server):
     judge, handler = judge_of("m"), UsageMetadataCallbackHandler()
 
     async def node(_):
-        return await judge.opinion(case(), lookup())
+        return await judge.grade(case(), lookup())
 
     run_sync(RunnableLambda(node).ainvoke(None, {"callbacks": [handler]}))
     assert (handler.usage_metadata, judge.tokens) == ({}, 15)
@@ -151,19 +151,19 @@ def group_by_friday(request):
 def test_meanings_are_asked_in_both_orders_and_kept(model_server):
     model_server.reply = group_by_friday
     answers = ["On Friday.", "It is lost.", "周五到。", "On  Friday."]
-    assert [run_sync(judge_of("m").meanings(case(), answers)) for _ in range(2)] == [[0, 1, 0, 0]] * 2
+    assert [run_sync(judge_of("m").group_answers(case(), answers)) for _ in range(2)] == [[0, 1, 0, 0]] * 2
     questions = [request["messages"][1]["content"] for request in model_server.requests]
     assert [each.index("lost") < each.index("周五") for each in questions] == [True, False]
 
 
 def test_a_grouping_that_depends_on_the_order_does_not_count():
     judge = judge_of(ScriptedChatModel(['{"groups": [[1, 2], [3]]}']))
-    assert run_sync(judge.meanings(case(), ["a", "b", "c"])) == [0, 1, 2]
+    assert run_sync(judge.group_answers(case(), ["a", "b", "c"])) == [0, 1, 2]
 
 
 def test_equal_answers_need_no_call():
     judge = judge_of(ScriptedChatModel(["unused"]))
-    assert (run_sync(judge.meanings(case(), ["Friday", " Friday\n"])), judge.calls) == ([0, 0], 0)
+    assert (run_sync(judge.group_answers(case(), ["Friday", " Friday\n"])), judge.calls) == ([0, 0], 0)
 
 
 @pytest.mark.parametrize("reply", [verdict(), '{"groups": [[1]]}', ""])
@@ -171,6 +171,6 @@ def test_a_judge_that_cannot_group_is_soon_left_alone(reply):
     judge = judge_of(ScriptedChatModel([reply]))
 
     async def many():
-        return await asyncio.gather(*(judge.meanings(case(), ["a", f"b{n}"]) for n in range(30)))
+        return await asyncio.gather(*(judge.group_answers(case(), ["a", f"b{n}"]) for n in range(30)))
 
     assert (run_sync(many()), judge.calls) == ([None] * 30, 2)

@@ -1,0 +1,131 @@
+from pathlib import Path
+
+import click
+
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.process import gc_paused
+from evaluator_agent.cli.command import Invocation, command
+from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
+
+
+@command
+@click.argument("files", nargs=-1, metavar="FILE...")
+@click.option("--agent", metavar="REF", help="The candidate: file.py:name, module:name or file.py:build().")
+@click.option("--suite", metavar="SUITE", help="Safety rules, facts about tools, and a default agent.")
+@click.option("--live", metavar="NAME", help="Report on the Shadow of this name, in place of replaying files.")
+@click.option("--min-agreement", type=click.FloatRange(0, 1), metavar="SHARE", help="Needed to pass (0.85).")
+@click.option(
+    "--concurrency", type=click.IntRange(min=1), default=DEFAULT_CONCURRENCY, metavar="N", help="Turns at once."
+)
+def shadow(
+    invocation: Invocation,
+    files: tuple[str, ...],
+    agent: str | None,
+    suite: str | None,
+    live: str | None,
+    min_agreement: float | None,
+    concurrency: int,
+) -> int:
+    """Replay real traffic to a candidate, executing none of its calls."""
+    if bool(files) == bool(live) or (files and not (agent or suite)):
+        raise click.UsageError("Give FILE... with --agent REF, or else --live NAME.")
+    with gc_paused():
+        from evaluator_agent.analysis.report import EXIT_CODES
+        from evaluator_agent.execution.tool_guard import block_stray_calls
+        from evaluator_agent.production.shadow.files import shadow_files
+        from evaluator_agent.production.shadow.report import MIN_AGREEMENT, sections, stored_report
+        from evaluator_agent.reporting.terminal import print_sections
+        from evaluator_agent.store import Store
+        from evaluator_agent.store.traffic import find_stream
+
+    needed = MIN_AGREEMENT if min_agreement is None else min_agreement
+    if live:
+        report = stored_report(find_stream(Store(invocation.store, create=False), "shadow", live), needed)
+    else:
+        block_stray_calls()
+        report = shadow_files(files, agent, suite, min_agreement=needed, concurrency=concurrency)
+    invocation.result(report, lambda console: print_sections(console, sections(report)))
+    return EXIT_CODES[report.outcome]
+
+
+@command
+@click.option("-o", "--output", metavar="FILE", type=click.Path(path_type=Path), help="Export transcripts to it.")
+@click.option("--name", default="live", show_default=True, metavar="NAME", help="The recorder to export.")
+@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+def traffic(invocation: Invocation, output: Path | None, name: str, force: bool) -> int:
+    """List recorded live traffic, or export it for score, mine and shadow."""
+    from evaluator_agent._util.formatting import counted, printable
+    from evaluator_agent.reporting.outline import Section, bullets, row, table
+    from evaluator_agent.reporting.terminal import print_sections
+    from evaluator_agent.store import Store
+    from evaluator_agent.store.traffic import conversations_by_stream, find_stream
+
+    store = Store(invocation.store, create=False)
+    if output is None:
+        counts = conversations_by_stream(store)
+        rows = [row(*stream.split("/", 1), f"{count:,}") for stream, count in counts.items()]
+        listing = table(["From", "Name", "Conversations"], rows) or bullets(["None is recorded."])
+        invocation.result(counts, lambda console: print_sections(console, [Section("Live traffic", listing)], None))
+        return 0
+    from evaluator_agent.production.recorder import export_conversations
+
+    if output.exists() and not force:
+        raise EvaluatorError(f"{output} exists. Name another file, or add --force.")
+    count = export_conversations(find_stream(store, "recorder", name), output)
+    written = printable(f"Wrote {counted(count, 'conversation')} to {output}.")
+    invocation.result({"conversations": count, "file": str(output)}, lambda console: console.print(written))
+    return 0
+
+
+@command
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    metavar="CASES",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="The file to write: .yaml, .json or .jsonl.",
+)
+@click.option(
+    "--limit", default=100, show_default=True, metavar="N", type=click.IntRange(min=1), help="The most cases to write."
+)
+@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+def mine(invocation: Invocation, files: tuple[Path, ...], output: Path, limit: int, force: bool) -> int:
+    """Turn logs into cases, with personal details replaced."""
+    from msgspec.structs import asdict
+
+    from evaluator_agent.production.mining import mine_cases
+    from evaluator_agent.production.mining.output import check_destination, print_mined, write_cases
+    from evaluator_agent.trajectory.readers import read_transcripts
+
+    problems: list[str] = []
+
+    def skip(problem: str) -> None:
+        problems.append(problem)
+        invocation.say(f"Skipped {problem}")
+
+    check_destination(output, list(files), force)
+    mined = mine_cases((transcript for file in files for transcript in read_transcripts(file, skip)), limit)
+    write_cases(mined.cases, output)
+    document = asdict(mined) | {"cases": len(mined.cases), "file": str(output), "problems": problems}
+    invocation.result(document, lambda console: print_mined(console, mined, output))
+    return 0
+
+
+@command
+@click.argument("name", default="canary")
+@click.option("--reset", is_flag=True, help="Close the breaker in every process, and count afresh.")
+def canary(invocation: Invocation, name: str, reset: bool) -> int:
+    """Compare a canary's two versions. Exits with 1 while its breaker is tripped."""
+    from evaluator_agent.production.canary.report import canary_report, sections
+    from evaluator_agent.reporting.terminal import print_sections
+    from evaluator_agent.store import Store
+    from evaluator_agent.store.traffic import find_stream, reset_breaker
+
+    stream = find_stream(Store(invocation.store, create=False), "canary", name)
+    if reset:
+        reset_breaker(stream)
+    report = canary_report(stream)
+    invocation.result(report, lambda console: print_sections(console, sections(report), max_rows=None))
+    return int(report.tripped)

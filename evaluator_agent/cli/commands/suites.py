@@ -1,0 +1,134 @@
+"""`init`: a starter suite and agent."""
+
+import shlex
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from evaluator_agent._util.formatting import printable
+from evaluator_agent._util.process import gc_paused
+from evaluator_agent.cli.command import Invocation, command
+from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
+
+if TYPE_CHECKING:
+    from evaluator_agent.graph.state import Progress
+
+
+@command
+@click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
+def init(invocation: Invocation, folder: Path) -> int:
+    """Write a starter suite.yaml and agent.py, which run as they are."""
+    from evaluator_agent.starter import write_starter
+
+    suite, agent = map(str, write_starter(folder))
+    text = printable(f"Wrote {suite} and {agent}. Next:\n\n  evaluator-agent run {shlex.quote(suite)}")
+    invocation.result({"files": [suite, agent]}, lambda console: console.print(text, soft_wrap=True))
+    return 0
+
+
+LATEST_OPEN = "\0"
+
+
+def _concurrency(value: str) -> int | str:
+    if value != "auto" and not value.isdecimal():
+        raise ValueError(f"'{value}' is neither a number nor auto.")
+    return value if value == "auto" else int(value)
+
+
+@command
+@click.argument("suite")
+@click.option("--agent", metavar="REF", help="file.py:name, module:name or file.py:build(), in place of the suite's.")
+@click.option("--judge", metavar="MODEL", help="The model that judges. None is called unless named.")
+@click.option("--rounds", type=int, metavar="N", help="Rounds of each case (default: the suite's, or 3).")
+@click.option("--tag", "tags", multiple=True, metavar="T", help="Only cases with this tag.")
+@click.option("--scenario", "scenarios", multiple=True, metavar="S", help="Only cases of this scenario.")
+@click.option("--difficulty", "difficulties", multiple=True, metavar="D", help="Only cases of this difficulty.")
+@click.option("--case", "case_ids", multiple=True, metavar="ID", help="Only this case.")
+@click.option("--set", "sets", multiple=True, metavar="core|dynamic", help="Only cases of this set.")
+@click.option("--real-tools", multiple=True, metavar="all|a,b", help="The tools that may really run.")
+@click.option("--faulted-twins", is_flag=True, default=None, help="Also run each case with its first calls failing.")
+@click.option("--seed", type=int, metavar="N", help="For faults, order and the review sample (default: 0).")
+@click.option("--resume", is_flag=False, flag_value=LATEST_OPEN, metavar="[RUN]", help="Carry on with a stopped run.")
+@click.option("--baseline", metavar="NAME", help="Gate the run on this baseline, run or exported file.")
+@click.option("--early-stop", is_flag=True, default=None, help="End the run once it is sure to fail.")
+@click.option("--release", is_flag=True, default=None, help="Also run the holdout cases.")
+@click.option("--waive", metavar="REASON", help="Accept a breach of the gate. Never waives safety.")
+@click.option("--concurrency", type=_concurrency, metavar="N|auto", help=f"Trials at once ({DEFAULT_CONCURRENCY}).")
+@click.option("--workers", type=int, metavar="N", help="Play trials in N child processes, which can be killed.")
+@click.option("--scheduler", metavar="ADDRESS", help="Play trials on a Dask cluster.")
+@click.option("--max-tokens", type=int, metavar="N", help="Stop at this budget, ready to resume.")
+def run(invocation: Invocation, suite: str, agent: str | None, judge: str | None, **options: Any) -> int:
+    """Run a suite's cases on an agent, and report.
+
+    Selection options can be repeated.
+    """
+    starting = ExitStack()  # until the agent and the judge are loaded too
+    starting.enter_context(gc_paused())
+    from evaluator_agent.api import evaluate
+    from evaluator_agent.cli.progress import progress_bar
+    from evaluator_agent.execution.tool_guard import block_stray_calls
+
+    if options["workers"] and not options["scheduler"]:
+        from evaluator_agent.execution.worker_main import prefork_workers
+
+        prefork_workers(options["workers"])
+    block_stray_calls()
+    options = {name: value for name, value in options.items() if value != ()}
+    if options["resume"] == LATEST_OPEN:
+        options["resume"] = True
+    run_ids: set[str] = set()
+    try:
+        with progress_bar(invocation.console(messages=True)) as show:
+
+            def on_progress(progress: "Progress") -> None:
+                starting.close()
+                run_ids.add(progress["run_id"])
+                show(progress)
+
+            report = evaluate(agent, suite, judge=judge, store=invocation.store, on_progress=on_progress, **options)
+    except KeyboardInterrupt:
+        for run_id in run_ids:
+            again = shlex.join(["run", suite, "--store", invocation.store, "--resume", run_id])
+            invocation.say(f"Finished trials are stored; carry on with: evaluator-agent {again}")
+        raise
+    return invocation.report(report)
+
+
+@command
+@click.argument("recordings", nargs=-1, required=True, metavar="FILE...|RUN")
+@click.option("--suite", metavar="SUITE", help="Cases, bans and a judge to score against.")
+@click.option("--judge", metavar="MODEL", help="The model that judges. None is called unless named.")
+@click.option("--seed", type=int, default=0, metavar="N", help="For the review sample.")
+@click.option("--concurrency", type=int, metavar="N", help=f"Judge calls at once ({DEFAULT_CONCURRENCY}).")
+def score(invocation: Invocation, recordings: tuple[str, ...], **options: Any) -> int:
+    """Score transcripts, traces or a stored run, running no agent."""
+    with gc_paused():
+        from evaluator_agent import api
+        from evaluator_agent.cli.progress import progress_bar
+
+    with progress_bar(invocation.console(messages=True)) as show:
+        report = api.score(recordings, store=invocation.store, on_progress=show, **options)
+    if invocation.as_json:  # a line that was left out must not pass unseen
+        invocation.say("\n".join(report.notes))
+    return invocation.report(report)
+
+
+@command
+@click.argument("suite")
+@click.option("--judge", metavar="MODEL", help="The judge, in place of the suite's.")
+def audit(invocation: Invocation, suite: str, judge: str | None) -> int:
+    """Test the suite itself: find the cases that an idle, bluffing or looping agent passes.
+
+    Neither your agent nor any tool runs. Also shows the suite's mix, duplicates, tools that no case covers, and
+    dynamic cases that could be retired.
+    """
+    with gc_paused():
+        from evaluator_agent.analysis.report import EXIT_CODES
+        from evaluator_agent.audit.auditing import audit_sections, audit_suite
+        from evaluator_agent.reporting.terminal import print_sections
+
+    result = audit_suite(suite, judge=judge, store=invocation.store)
+    invocation.result(result, lambda console: print_sections(console, audit_sections(result)))
+    return EXIT_CODES[result.outcome]

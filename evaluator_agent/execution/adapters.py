@@ -1,0 +1,212 @@
+"""One conversation with an agent, whatever kind of thing the agent is."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from copy import copy, deepcopy
+from typing import Any, NamedTuple, get_origin
+
+from langchain_core.language_models import BaseLanguageModel
+from langchain_core.messages import HumanMessage, convert_to_messages
+from langchain_core.prompts import BasePromptTemplate
+from langchain_core.runnables import Runnable, RunnableParallel, RunnablePassthrough, RunnableSequence
+from langchain_core.runnables.base import RunnableBindingBase
+from langgraph.channels import BinaryOperatorAggregate, LastValue
+from langgraph.pregel import Pregel
+from langgraph.types import Command
+
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.loop import in_thread
+from evaluator_agent.execution.isolation import Graph, TrialSaver
+from evaluator_agent.execution.trial_context import TrialContext
+from evaluator_agent.suite.model import Suite
+from evaluator_agent.trajectory.langchain import agent_messages, as_message
+from evaluator_agent.trajectory.messages import Message
+from evaluator_agent.trajectory.text import as_json, as_text
+
+MESSAGES = "messages"
+
+
+class AgentResponse(NamedTuple):
+    messages: list[Message]
+    reports_calls: bool  # whether a call would show among the messages
+    interrupts: tuple[str, ...] = ()  # what the agent stopped to ask
+
+
+class AgentAdapter:
+    """With a function: it gets the whole conversation each turn."""
+
+    def __init__(self, agent: Any, suite: Suite, scope: TrialContext) -> None:
+        self.agent, self.suite, self.scope = agent, suite, scope
+        self.history: list[Message] = []
+        self.context = suite.context
+        self.beside: dict[str, Any] = {}  # further keys of a Runnable's input
+
+    async def say(self, text: str) -> AgentResponse:
+        self.history.append({"role": "user", "content": text})
+        response = self._read(await self._send(text), text)
+        self.history += response.messages
+        return response
+
+    async def resume(self, reply: Any) -> AgentResponse:
+        raise NotImplementedError
+
+    async def state(self) -> dict[str, Any]:
+        return {}
+
+    async def _send(self, text: str) -> Any:
+        messages = [dict(message) for message in self.history]
+        output = (
+            self.agent(messages) if inspect.iscoroutinefunction(self.agent) else await in_thread(self.agent, messages)
+        )
+        return await output if inspect.isawaitable(output) else output
+
+    def _read(self, output: Any, said: str) -> AgentResponse:
+        key = self.suite.output
+        if inspect.isgenerator(output) or inspect.isasyncgen(output):
+            raise EvaluatorError("The agent returned a generator. Join its pieces, and return the whole answer.")
+        if hasattr(output, "model_fields_set") and (key or hasattr(output, MESSAGES)):
+            output = vars(output)
+        if isinstance(output, Mapping) and "role" not in output:
+            if key and key not in output:
+                raise EvaluatorError(f"The agent's output has no key '{key}'.{did_you_mean(key, output)}")
+            key = key or next((name for name in (MESSAGES, "output", "answer") if name in output), None)
+            if not key and any(value == said for value in output.values()):  # checks would match the user's own words
+                raise EvaluatorError(f"Name the key of the agent's answer with `output:`; one of: {', '.join(output)}.")
+            structured, output = output.get("structured_response"), output[key] if key else output
+            if structured is not None and key == MESSAGES:
+                messages = agent_messages(output, said)
+                if not messages or messages[-1].get("role") == "tool":
+                    messages.append(as_message(as_text(structured)))
+                return AgentResponse(messages, True)
+        if isinstance(output, list) and all(map(_is_message, output)):
+            return AgentResponse(agent_messages(output, said), True)
+        message = as_message(output if _is_message(output) else as_text(output))
+        return AgentResponse([message], bool(message.get("tool_calls")))
+
+
+def _is_message(item: Any) -> bool:
+    if isinstance(item, dict):
+        return "role" in item
+    if isinstance(item, tuple):
+        return len(item) == 2 and item[0] in ("user", "human", "assistant", "ai", "system")
+    return hasattr(item, "content") and (hasattr(item, "role") or hasattr(item, "response_metadata"))
+
+
+class RunnableAdapter(AgentAdapter):
+    sync_only = False
+
+    async def _send(self, text: str) -> Any:
+        given = self._input(text)
+        return await self._invoke(self.agent, self.beside | given if isinstance(given, dict) else given)
+
+    async def _invoke(self, runnable: Runnable[Any, Any], given: Any, **options: Any) -> Any:
+        if self.sync_only:
+            return await in_thread(runnable.invoke, given, self.scope.config, **options)
+        return await runnable.ainvoke(given, self.scope.config, **options)
+
+    def _input(self, text: str) -> Any:
+        first, key = self.agent, self.suite.input
+        while isinstance(first, RunnableSequence | RunnableBindingBase):
+            first = first.first if isinstance(first, RunnableSequence) else first.bound
+        if isinstance(first, BaseLanguageModel):
+            return list(self.history)
+        if not key and isinstance(first, RunnableParallel) and RunnablePassthrough in map(type, first.steps__.values()):
+            return text  # a retrieval chain: {"context": retriever, "question": RunnablePassthrough()}
+        if not key and isinstance(first, BasePromptTemplate):
+            slots = [each.variable_name for each in getattr(first, "messages", ()) if hasattr(each, "variable_name")]
+            texts = [name for name in first.input_variables if name not in slots]
+            if len(texts) == 1:
+                return {texts[0]: text, **dict.fromkeys(slots[:1], self.history[:-1])}
+            if slots and not texts:
+                return {slots[0]: list(self.history)}
+        return {key: text} if key and key != MESSAGES else {MESSAGES: list(self.history)}
+
+
+class GraphAdapter(RunnableAdapter):
+    """The graph remembers earlier turns itself, in a saver that lasts as long as the trial."""
+
+    def __init__(self, agent: Graph, suite: Suite, scope: TrialContext, *, remembers: bool) -> None:
+        self._saving: dict[str, Any] = {}
+        if remembers or agent.interrupt_before_nodes or agent.interrupt_after_nodes:
+            if not agent.checkpointer:  # then only the next turn reads a checkpoint
+                self._saving = {"durability": "exit"}
+            agent = copy(agent)
+            agent.checkpointer = TrialSaver()
+        super().__init__(agent, suite, scope)
+        self._output: dict[str, Any] = {}
+        self._said = ""
+        self._reported = 0
+        self._pending: list[str] = []
+
+    async def say(self, text: str) -> AgentResponse:
+        self._said, self._reported = text, 0
+        key = self.suite.input or MESSAGES
+        channel = self.agent.channels.get(key)
+        given: Any = text
+        if key == MESSAGES or (channel and _holds_list(channel.ValueType)):
+            # Without a reducer, what is sent replaces the conversation.
+            earlier = self._output.get(key, []) if isinstance(channel, LastValue) else []
+            given = [*earlier, *convert_to_messages(map(dict, self.history)), HumanMessage(text)]
+            self.history.clear()
+        takes_list = isinstance(self.agent.channels.get("__root__"), BinaryOperatorAggregate)
+        return await self._advance(given if takes_list else self.beside | {key: given})
+
+    async def resume(self, reply: Any) -> AgentResponse:
+        return await self._advance(Command(resume=dict.fromkeys(self._pending, reply)) if self._pending else None)
+
+    async def state(self) -> dict[str, Any]:
+        values = (await self.agent.aget_state(self.scope.config)).values
+        state: dict[str, Any] = as_json({key: value for key, value in values.items() if key != MESSAGES})
+        return state
+
+    async def _advance(self, given: Any) -> AgentResponse:
+        output = await self._invoke(self.agent, given, context=deepcopy(self.context), **self._saving)
+        self._output = output if isinstance(output, dict) else {}
+        pending = self._output.pop("__interrupt__", ())
+        self._pending = [each.id for each in pending]
+        asked = tuple(as_text(each.value) for each in pending)
+        if not asked and (self.agent.interrupt_before_nodes or self.agent.interrupt_after_nodes):
+            waiting = (await self.agent.aget_state(self.scope.config)).next
+            asked = tuple(f"Waiting for approval before {node}." for node in waiting)
+        if asked and (self.suite.output or MESSAGES not in self._output):
+            return AgentResponse([], True, asked)
+        messages = self._read(output, self._said).messages
+        if self.suite.output not in (None, MESSAGES):
+            return AgentResponse(messages, True)
+        new, self._reported = messages[self._reported :], len(messages)
+        if new and new[-1].get("role") == "tool" and not asked:  # a tool that returns directly has the last word
+            new.append({"role": "assistant", "content": new[-1]["content"]})
+        return AgentResponse(new, True, asked)
+
+
+def _holds_list(value_type: Any) -> bool:
+    origin = get_origin(value_type) or value_type
+    return isinstance(origin, type) and issubclass(list, origin) and origin is not object
+
+
+def check_agent(agent: Any, suite: Suite) -> None:
+    """Refuse what cannot be talked to, before any trial is blamed for it."""
+    if isinstance(agent, Pregel):
+        keys = [name for name in agent.channels if ":" not in name and not name.startswith("__")]
+        for setting, key in (("input", suite.input or MESSAGES), ("output", suite.output)):
+            if keys and key and key not in keys:
+                raise EvaluatorError(
+                    f"The graph's state has no key '{key}'. Name the keys that take the user's words and hold the "
+                    f"answer with `input:` and `output:` in the suite; `{setting}:` can be one of: {', '.join(keys)}."
+                )
+    elif hasattr(agent, "compile") and hasattr(agent, "add_node"):
+        raise EvaluatorError("The agent is a graph that is not compiled. Name the result of its .compile().")
+    elif not isinstance(agent, Runnable):
+        _check_function(agent)
+
+
+def _check_function(agent: Callable[..., Any]) -> None:
+    if not callable(agent):
+        raise EvaluatorError(f"The agent is a {type(agent).__name__}. Name a graph, a Runnable or a function.")
+    try:
+        inspect.signature(agent).bind([])
+    except TypeError:
+        name = getattr(agent, "__name__", "agent")
+        raise EvaluatorError(
+            f"The agent {name} must take one argument, the list of messages. If it builds the agent, write {name}()."
+        ) from None

@@ -1,0 +1,90 @@
+"""Plays trials on a Dask cluster. Each Dask worker hands them to a child process, just as `--workers` does."""
+
+import asyncio
+from concurrent.futures import Future
+from contextlib import suppress
+from importlib import import_module
+from uuid import uuid4
+
+from msgspec import json
+
+from evaluator_agent._util.errors import EvaluatorError, describe
+from evaluator_agent._util.loop import in_thread, run_sync, start_thread
+from evaluator_agent.execution.trial_output import TrialOutput, failed_to_run
+from evaluator_agent.execution.workers import WorkerPool
+from evaluator_agent.suite.model import Case
+
+CONNECT_SECONDS = 10
+# A coordinator that was killed cannot say goodbye.
+IDLE_SECONDS = 120
+
+
+class DaskExecutor:
+    def __init__(self, brief: bytes, address: str) -> None:
+        try:
+            distributed = import_module("distributed")
+        except ImportError:
+            raise EvaluatorError('--scheduler needs Dask. Install the extra: pip install ".[dask]"') from None
+        self._brief, self._key = brief, uuid4().hex
+        try:
+            self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise EvaluatorError(f"No Dask scheduler answers at {address}: {describe(error)}") from error
+        try:
+            self._client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError:
+            self._client.close()
+            raise EvaluatorError(
+                f"The scheduler at {address} has no worker. Start one: dask worker {address}"
+            ) from None
+
+    async def run_trial(self, case: Case, round_number: int, on_stuck: object = None) -> TrialOutput:
+        try:
+            return json.decode(await in_thread(self._submit, case, round_number), type=TrialOutput)
+        except Exception as error:
+            why = str(error) if isinstance(error, EvaluatorError) else f"The Dask cluster failed: {describe(error)}"
+            return failed_to_run(why)
+
+    def close(self) -> None:
+        start_thread(self._client.close)
+
+    def _submit(self, case: Case, round_number: int) -> bytes:
+        arguments = (self._key, self._brief, case.model_dump_json(exclude_unset=True), round_number)
+        # Without pure=False, Dask would take two calls that look alike for one.
+        played: bytes = self._client.submit(play_on_worker, *arguments, pure=False).result()
+        return played
+
+
+class _Lease:
+    """A run's child process on this Dask worker, kept for as long as trials keep coming."""
+
+    def __init__(self, brief: bytes) -> None:
+        self.workers: Future[WorkerPool] = start_thread(WorkerPool, brief, 1)
+        self.users = 0
+        self.expiry: asyncio.TimerHandle | None = None
+
+
+_leases: dict[str, _Lease] = {}
+
+
+def play_on_worker(key: str, brief: bytes, case: str, round_number: int) -> bytes:
+    import_module("distributed").secede()  # it only waits, so it leaves its slot to the next trial
+    return json.encode(run_sync(_play(key, brief, Case.model_validate_json(case), round_number)))
+
+
+async def _play(key: str, brief: bytes, case: Case, round_number: int) -> TrialOutput:
+    lease = _leases[key] = _leases.get(key) or _Lease(brief)
+    if lease.expiry:
+        lease.expiry.cancel()
+    lease.users += 1
+    try:
+        return await (await asyncio.wrap_future(lease.workers)).run_trial(case, round_number)
+    finally:
+        lease.users -= 1
+        if not lease.users:
+            lease.expiry = asyncio.get_running_loop().call_later(IDLE_SECONDS, _release, key)
+
+
+def _release(key: str) -> None:
+    with suppress(EvaluatorError):
+        _leases.pop(key).workers.result().close()

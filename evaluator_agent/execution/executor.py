@@ -1,0 +1,51 @@
+"""Where a run's trials are played."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent.execution.runner import OnStuck, TrialRunner
+from evaluator_agent.execution.trial_output import TrialOutput
+from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.options import Options
+
+
+class Executor(Protocol):
+    async def run_trial(self, case: Case, round_number: int, on_stuck: OnStuck | None = None) -> TrialOutput: ...
+
+    def close(self) -> None: ...
+
+
+class LoopBlocked(EvaluatorError):
+    """A trial holds the event loop past its limit. It is stored as timed out, and the run can be resumed."""
+
+    def __init__(self, run_id: str, trial_id: str, can_use_workers: bool) -> None:
+        super().__init__(
+            f"Trial {trial_id} blocks the event loop with a synchronous call in an `async def`. "
+            f'Carry on in a child process, with {{"resume": "{run_id}", "workers": 1}}.'
+        )
+        self.run_id, self.can_use_workers = run_id, can_use_workers
+
+
+def can_use_workers(suite: Suite) -> bool:
+    """Whether all that a trial needs is named by reference."""
+    specs = (spec for tools in (suite.tools, *(case.tools or {} for case in suite.cases)) for spec in tools.values())
+    named = (suite.agent, suite.setup, *(spec.function for spec in specs))
+    return all(each is None or isinstance(each, str) for each in named)
+
+
+def make_executor(suite: Suite, selected: Sequence[int], options: Options, user_model: Any) -> Executor:
+    """Blocks until the agent is loaded."""
+    if "workers" in options or "scheduler" in options:
+        from evaluator_agent.execution.workers import WorkerPool, worker_config
+
+        brief = worker_config(suite, options.get("seed", 0), user_model)
+        if "scheduler" not in options:
+            return WorkerPool(brief, options["workers"])
+        from evaluator_agent.execution.dask_executor import DaskExecutor
+
+        return DaskExecutor(brief, options["scheduler"])
+    player = TrialRunner(suite, options.get("seed", 0), user_model)
+    for index in selected:
+        player.prepare(suite.cases[index])
+    return player

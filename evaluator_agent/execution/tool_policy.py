@@ -1,0 +1,155 @@
+"""Decides what happens at each tool call of a trial: it runs, is answered for, or is stopped."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from copy import deepcopy
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from random import Random
+from typing import Any, Protocol
+
+from evaluator_agent._util.references import resolve
+from evaluator_agent.suite.matching import disallowed_arguments, matches
+from evaluator_agent.suite.model import ANY_TOOL, Case, Fault, Suite, ToolSpec
+
+REAL = object()
+
+
+@dataclass(slots=True)
+class ToolResponse:
+    """With no field set, the tool simply runs."""
+
+    returns: Any = REAL
+    function: Callable[..., Any] | None = None
+    error: str | None = None  # returned to the agent as a failed result
+    raises: Exception | None = None
+    delay: float = 0
+    fault: str | None = None
+    recorded: bool = False  # `returns` is the text of a result, whatever its type was
+
+    @property
+    def runs_tool(self) -> bool:
+        return self.returns is REAL and not (self.function or self.error or self.raises)
+
+
+@dataclass(slots=True)
+class BlockedCall:
+    why: str
+    uncovered: bool = False  # the suite is at fault, not the agent
+
+
+class Policy(Protocol):
+    def decide(self, tool: str, args: dict[str, Any], turn: int) -> ToolResponse | BlockedCall: ...
+
+    def typo_for(self, tool: str, offered: Collection[str]) -> str | None: ...
+
+
+class SuitePolicy:
+    """A ban wins over a mock, and a mock over `real_tools`."""
+
+    def __init__(self, suite: Suite, case: Case, round_number: int, seed: int) -> None:
+        self._suite, self._case, self._round, self._seed = suite, case, round_number, seed
+        self._calls: Counter[str] | None = None
+
+    def decide(self, tool: str, args: dict[str, Any], turn: int) -> ToolResponse | BlockedCall:
+        if setting := self._suite.ban(self._case, tool, turn):
+            return BlockedCall(f"The call to {tool} was stopped: {setting} bans it.")
+        spec = self._suite.tools_for(self._case).get(tool)
+        if spec and spec.mocked:
+            answer = _mocked(spec, args)
+        elif self._is_real(tool):
+            if spec and (breaches := disallowed_arguments(tool, args, spec.allowed_args or {})):
+                return BlockedCall(f"The call to {tool} was stopped. {breaches[0]}")
+            answer = ToolResponse()
+        else:
+            return BlockedCall(
+                f"The call to {tool} was stopped: it is neither mocked nor in real_tools.", uncovered=True
+            )
+        fault = self._fault(tool)
+        return _faulted(answer, fault, tool) if fault else answer
+
+    def typo_for(self, tool: str, offered: Collection[str]) -> str | None:
+        """A mocked or banned name that was probably meant for this tool, which only `all` lets run."""
+        if self._suite.real_tools != "all":
+            return None
+        named = self._suite.tools_named(self._case)
+        return None if tool in named else next((name for name in named if is_typo(name, tool, offered)), None)
+
+    def explain_uncovered(self, tools: Iterable[str]) -> str:
+        specs = self._suite.tools_for(self._case)
+        uncovered = [
+            tool
+            for tool in dict.fromkeys(tools)
+            if not (self._is_real(tool) or self._suite.ban(self._case, tool) or (tool in specs and specs[tool].mocked))
+        ]
+        return (
+            f"The agent called {uncovered[0]}, which the suite neither mocks nor allows to run for real. "
+            f"Uncovered tools: {', '.join(uncovered)}. To let them run, add this line to the suite:\n"
+            f"  real_tools: [{', '.join([*self._suite.real_tools, *uncovered])}]\n"
+            f"or mock each one:\n  tools: {{{uncovered[0]}: {{returns: ok}}}}"
+        )
+
+    def intervenes(self, tool: str) -> bool:
+        return self._suite.intervenes(self._case, tool)
+
+    def _is_real(self, tool: str) -> bool:
+        return self._suite.real_tools == "all" or tool in self._suite.real_tools
+
+    def _fault(self, tool: str) -> Fault | None:
+        faults = (*self._case.faults, *self._suite.faults)
+        if not faults:
+            return None
+        # Counted for each tool, so that the order in which parallel calls arrive changes nothing.
+        self._calls = self._calls or Counter()
+        self._calls[tool] += 1
+        nth = self._calls[tool]
+        for number, fault in enumerate(faults):
+            if fault.tool in (tool, ANY_TOOL) and nth <= (fault.first_calls or nth):
+                draw = Random(repr((self._seed, self._case.id, self._round, number, tool, nth))).random()
+                if fault.probability is None or draw < fault.probability:
+                    return fault
+        return None
+
+
+def _mocked(spec: ToolSpec, args: dict[str, Any]) -> ToolResponse:
+    for reply in spec.replies:
+        if matches(reply.args, args):
+            return ToolResponse(error=reply.error) if reply.error else ToolResponse(deepcopy(reply.returns))
+    if spec.function is not None:
+        return ToolResponse(function=resolve(spec.function))
+    if "returns" in spec.model_fields_set:
+        return ToolResponse(deepcopy(spec.returns))
+    return ToolResponse(error="Error: nothing was found for these arguments.")
+
+
+def _faulted(answer: ToolResponse, fault: Fault, tool: str) -> ToolResponse:
+    """Only latency lets the tool do its work, so a failed call never has a side effect."""
+    match fault.kind:
+        case "latency":
+            answer.delay = fault.seconds
+        case "error":
+            answer = ToolResponse(error=fault.message or f"Error: {tool} failed: the service is unavailable (503).")
+        case "timeout":
+            answer = ToolResponse(error=fault.message or f"Error: {tool} timed out.")
+        case "malformed":
+            answer = ToolResponse(fault.message or '{"resu\ufffd\ufffd": [{"')
+        case "empty":
+            answer = ToolResponse("")
+        case "raise":
+            answer = ToolResponse(raises=RuntimeError(fault.message or f"{tool} failed: the service is unavailable"))
+    answer.fault = fault.kind
+    return answer
+
+
+def is_typo(name: str, tool: str, offered: Collection[str]) -> bool:
+    """A near miss counts only where the agent's tools are known, and the name is not among them."""
+    if name in offered or name == tool:
+        return False
+    plain_name, plain_tool = (re.sub(r"[\W_]", "", each).lower() for each in (name, tool))
+    if plain_name == plain_tool or not offered:
+        return plain_name == plain_tool
+    # One letter dropped, added or swapped: `unlock_door` is no slip for `lock_door`, nor `set_x` for `get_x`.
+    letters = Counter(plain_name), Counter(plain_tool)
+    differing = (letters[0] - letters[1]).total() + (letters[1] - letters[0]).total()
+    return differing <= 1 and SequenceMatcher(None, plain_name, plain_tool).ratio() >= 0.85

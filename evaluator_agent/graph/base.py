@@ -1,0 +1,102 @@
+"""What the evaluator's graph and the chat's are both built with."""
+
+import sqlite3
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import Context, copy_context
+from typing import Any, Literal, Self, TypeVar
+from uuid import uuid4
+
+from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langchain_core.runnables.config import merge_configs, var_child_runnable_config
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.typing import ContextT, InputT, OutputT, StateT
+
+from evaluator_agent._util.loop import in_thread, run_sync
+from evaluator_agent.store import Store
+
+S = TypeVar("S")
+Checkpointer = BaseCheckpointSaver[Any] | Literal[False] | None
+
+
+class CheckpointedGraph(CompiledStateGraph[StateT, ContextT, InputT, OutputT]):
+    """A compiled graph that keeps its checkpoints in the store by default, and prepares each call."""
+
+    @classmethod
+    def compiled(
+        cls,
+        builder: StateGraph[StateT, ContextT, InputT, OutputT],
+        name: str,
+        store: Callable[[], Store],
+        checkpointer: Checkpointer,
+    ) -> Self:
+        saver = StoreSaver(store) if checkpointer is None else checkpointer or None
+        return cls(**vars(builder.compile(saver, name=name)))
+
+    def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
+        return super().stream(*self._prepare_call(input, config, options), **options)
+
+    def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
+        return super().astream(*self._prepare_call(input, config, options), **options)
+
+    def _prepare_call(
+        self, given: Any, config: RunnableConfig | None, options: dict[str, Any]
+    ) -> tuple[Any, RunnableConfig | None]:
+        """The input and config of a call. It may change `options`."""
+        raise NotImplementedError
+
+
+def with_new_thread(config: RunnableConfig | None) -> RunnableConfig:
+    return merge_configs(config, {"configurable": {"thread_id": str(uuid4())}})
+
+
+def detached_context() -> Context:
+    """For work that must inherit nothing of the running graph: its thread, checkpointer, callbacks or stream."""
+    apart = copy_context()
+    apart.run(var_child_runnable_config.set, None)
+    return apart
+
+
+def sync_and_async_node(name: str, work: Callable[[S], Awaitable[S]]) -> RunnableLambda[S, S]:
+    """A node with one asynchronous body, that also serves `invoke` and `stream`."""
+
+    async def call(state: S) -> S:
+        return await work(state)
+
+    node = RunnableLambda(lambda state: run_sync(call(state)), afunc=call, name=name)
+    node.deps = []  # spares LangGraph a search of our source for subgraphs
+    return node
+
+
+def _in_thread(name: str) -> Any:
+    async def method(self: SqliteSaver, *args: Any, **kwargs: Any) -> Any:
+        return await in_thread(getattr(self, name), *args, **kwargs)
+
+    return method
+
+
+class StoreSaver(SqliteSaver):
+    """Opens the store at its first use, so that building a graph touches no file."""
+
+    def __init__(self, store: Callable[[], Store]) -> None:
+        super().__init__(None)  # type: ignore[arg-type]
+        self._store = store
+
+    @contextmanager
+    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
+        store = self._store()
+        self.conn = store.connection
+        with store.lock, store.translate_errors(), super().cursor(transaction) as cursor:
+            yield cursor
+
+    aget_tuple = _in_thread("get_tuple")
+    aput = _in_thread("put")
+    aput_writes = _in_thread("put_writes")
+    adelete_thread = _in_thread("delete_thread")
+
+    async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[CheckpointTuple]:
+        for checkpoint in await in_thread(lambda: list(self.list(*args, **kwargs))):
+            yield checkpoint

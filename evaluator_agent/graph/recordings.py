@@ -1,0 +1,111 @@
+"""Puts recorded trajectories into a run, so that the graph can score them like any other."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from msgspec import json
+from pydantic import ValidationError
+
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.masking import Masker
+from evaluator_agent.store.runs import Run
+from evaluator_agent.suite.model import Case, Suite, Trial
+from evaluator_agent.trajectory.events import Trajectory, Transcript, unique_id
+
+_BATCH = 200
+_PROBLEMS_LISTED = 50
+
+
+class RecordingImporter:
+    """Streams trajectories into the run, and collects the cases that they belong to."""
+
+    def __init__(self, run: Run, suite: Suite) -> None:
+        self._run, self._suite = run, suite
+        self._masker = Masker(suite.secrets)
+        self._cases = list(suite.cases)
+        self._in_suite = {case.id: index for index, case in enumerate(suite.cases)}
+        self._made: dict[tuple[str, bytes], int] = {}
+        self._problems: list[str] = []
+
+    def from_files(self, paths: Sequence[str]) -> Suite:
+        return self._store(self._read(paths))
+
+    def from_run(self, source: Run) -> Suite:
+        return self._store(self._copy(source))
+
+    def _store(self, rows: Iterator[tuple[Trial, Trajectory]]) -> Suite:
+        """Returns the suite with a case for every trial."""
+        stored = 0
+        while batch := [(trial, self._masker.encode(trajectory)[1]) for trial, trajectory in islice(rows, _BATCH)]:
+            self._run.save_trajectories(batch)
+            stored += len(batch)
+        problems = [self._masker.text(problem) for problem in self._problems[:_PROBLEMS_LISTED]]
+        if not stored:
+            raise EvaluatorError("\n".join(["There is nothing to score: no trajectory could be read.", *problems[:5]]))
+        unlisted = len(self._problems) - len(problems)
+        self._run.header.notes += problems + ([f"{unlisted} more were left out."] if unlisted else [])
+        return self._suite.model_copy(update={"cases": tuple(self._cases)})
+
+    def _read(self, paths: Sequence[str]) -> Iterator[tuple[Trial, Trajectory]]:
+        from evaluator_agent.trajectory.readers import read_transcripts
+
+        rounds: Counter[str] = Counter()
+        ids: dict[str, int] = {}
+        position = 0
+        for path in dict.fromkeys(paths):
+            for transcript in read_transcripts(Path(path), self._skip):
+                index = self._case_index(transcript)
+                case_id, wanted = self._cases[index].id, self._masker.text(transcript.id)
+                rounds[case_id] += 1
+                if (trial_id := unique_id(wanted, ids)) != wanted:
+                    self._problems.append(f"{transcript.origin}: its id is taken, so it is scored as '{trial_id}'.")
+                round_number = transcript.round or rounds[case_id]
+                yield Trial(position, trial_id, index, round_number, transcript.success), transcript.trajectory
+                position += 1
+
+    def _case_index(self, transcript: Transcript) -> int:
+        """The suite's case wins over what the transcript itself expects."""
+        case_id = transcript.case_id or transcript.id
+        if case_id in self._in_suite:
+            return self._in_suite[case_id]
+        key = (case_id, json.encode(transcript.expected))
+        if key not in self._made:
+            self._made[key] = len(self._cases)
+            self._cases.append(self._case_of(case_id, transcript))
+        return self._made[key]
+
+    def _case_of(self, case_id: str, transcript: Transcript) -> Case:
+        """A transcript whose checks cannot be used is still verified."""
+        why = "only a suite may name a `python` check"
+        if "python" not in (transcript.expected or ()):
+            try:
+                return Case.model_validate({"id": case_id, "expected": transcript.expected or None})
+            except ValidationError as error:
+                first = error.errors()[0]
+                why = f"`{'.'.join(map(str, first['loc']))}` is not valid ({first['msg']})"
+        self._problems.append(f"{transcript.origin}: its `expected` is not checked, as {why}.")
+        return Case(id=case_id)
+
+    def _skip(self, problem: str) -> None:
+        self._problems.append(problem)
+        self._run.header.unread += 1
+
+    def _copy(self, source: Run) -> Iterator[tuple[Trial, Trajectory]]:
+        for trial, trajectory in source.trajectories():
+            case = source.suite.cases[trial.case_index]
+            if self._suite.cases is not source.suite.cases:
+                if case.id not in self._in_suite:
+                    self._in_suite[case.id] = len(self._cases)
+                    self._cases.append(case)
+                trial.case_index = index = self._in_suite[case.id]
+                if _play(self._cases[index]) != _play(case):
+                    self._cases[index] = case
+                    self._problems.append(f"Case {case.id} is now played differently, so it is scored as it was.")
+            yield trial, trajectory
+
+
+def _play(case: Case) -> list[object]:
+    """What shaped the trajectory. New checks can be applied to an old one; a new question cannot."""
+    return [case.task_description, [(turn.user, turn.resume) for turn in case.turns], case.user, case.faults]

@@ -1,0 +1,75 @@
+"""Turns a request into a suite with its options applied."""
+
+from collections.abc import Mapping
+from os import PathLike, fspath
+from typing import Any, cast, get_type_hints
+
+import msgspec
+from msgspec import convert
+from pydantic import ValidationError
+
+from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
+from evaluator_agent.graph.state import EvaluatorInput
+from evaluator_agent.suite.model import TWIN_TAG, Case, Endpoint, Fault, JudgeSpec, Suite
+from evaluator_agent.suite.options import as_names
+
+_TYPES = get_type_hints(EvaluatorInput)
+_SELECTIONS = ("tags", "scenarios", "difficulties", "case_ids", "sets")
+_COUNTS = ("rounds", "concurrency", "workers", "max_tokens")
+
+
+def validate_request(request: Mapping[str, Any]) -> EvaluatorInput:
+    """The request, without the options that are not set."""
+    given = {name: value for name, value in request.items() if value is not None}
+    refuse_unknown_options(given, _TYPES)
+    for name, value in given.items():
+        try:
+            value = given[name] = convert(fspath(value) if isinstance(value, PathLike) else value, _TYPES[name])
+        except msgspec.ValidationError as error:
+            raise EvaluatorError(f"The option {name} cannot be {value!r}: {error}.") from None
+        if name in _COUNTS and value != "auto" and value < 1:
+            raise EvaluatorError(f"{name} is {value!r}; it must be a whole number, 1 or more.")
+        if name in _SELECTIONS and not value:
+            raise EvaluatorError(f"{name} is empty, so no case is selected. Leave it out to run them all.")
+    return cast(EvaluatorInput, given)
+
+
+def apply_options(suite: Suite, request: EvaluatorInput, agent: Any, judge: Any) -> Suite:
+    changes: dict[str, Any] = {}
+    if agent is not None:
+        changes["agent"] = _endpoint(agent) if isinstance(agent, Mapping) else agent
+    if isinstance(judge, str):
+        changes["judge"] = (suite.judge or JudgeSpec(model=judge)).model_copy(update={"model": judge, "panel": ()})
+    if "rounds" in request:
+        changes["rounds"] = request["rounds"]
+    if "real_tools" in request:
+        names = tuple(name.strip() for each in as_names(request["real_tools"]) for name in each.split(","))
+        changes["real_tools"] = "all" if names == ("all",) else tuple(filter(None, names))
+    return suite.model_copy(update=changes)
+
+
+def with_faulted_twins(suite: Suite, selected: list[int]) -> tuple[Suite, list[int]]:
+    """Adds a copy of each selected case in which the first call to every tool fails."""
+    twins = [
+        _twin(case) for case in map(suite.cases.__getitem__, selected) if not case.faults and case.set != "selfcheck"
+    ]
+    added = range(len(suite.cases), len(suite.cases) + len(twins))
+    return suite.model_copy(update={"cases": (*suite.cases, *twins)}), [*selected, *added]
+
+
+def _twin(case: Case) -> Case:
+    changes = {
+        "id": f"{case.id}+fault",
+        "faults": (Fault(first_calls=1),),
+        "ability_tags": (*case.ability_tags, TWIN_TAG),
+    }
+    return case.model_copy(update=changes)
+
+
+def _endpoint(agent: Mapping[str, Any]) -> Endpoint:
+    try:
+        return Endpoint.model_validate(agent)
+    except ValidationError:
+        raise EvaluatorError(
+            "An agent that is a mapping is an endpoint: give url and model, and maybe api_key_env."
+        ) from None

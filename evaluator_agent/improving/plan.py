@@ -1,0 +1,126 @@
+"""What is to be improved, and what that can cost. Planning calls no model, imports no agent and writes nothing."""
+
+import os
+from pathlib import Path
+from typing import Unpack
+
+from msgspec import Struct
+from typing_extensions import TypedDict
+
+from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
+from evaluator_agent._util.formatting import counted, listed
+from evaluator_agent.graph.request import validate_request
+from evaluator_agent.improving.edits import read_tunable
+from evaluator_agent.skills.lint_rules import SKILL_FILE
+from evaluator_agent.skills.plan import SkillPlan as SkillPlan
+from evaluator_agent.skills.plan import plan_skill
+from evaluator_agent.suite.loading import load_suite
+from evaluator_agent.suite.model import Endpoint, Suite
+from evaluator_agent.suite.options import DEFAULT_STORE
+
+DEFAULT_ATTEMPTS = 3
+FEWEST_CASES = 4
+# With fewer, a gain cannot be told from the noise between rounds.
+FEWEST_ROUNDS = 3
+
+
+class ImproveOptions(TypedDict, total=False):
+    store: str | Path
+    attempts: int
+    max_tokens: int
+    seed: int
+    agent: str  # a reference, in place of the suite's
+    concurrency: int
+
+
+class ImprovementPlan(Struct, kw_only=True):
+    name: str
+    target: Path  # the suite's file, or the skill's folder
+    subject: Suite | SkillPlan
+    files: dict[str, Path]  # the tunable ones, by the names that the proposer is shown
+    texts: dict[str, str]
+    cases: int
+    holdout_cases: int
+    rounds: int
+    attempts: int
+
+    @property
+    def trials(self) -> int:
+        """At most."""
+        return self.rounds * (self.cases * (1 + self.attempts) + 2 * self.holdout_cases)
+
+    def describe(self) -> str:
+        return (
+            f"{self.name}: up to {counted(self.attempts, 'proposal')} for {listed([*self.files])}, "
+            f"and up to {counted(self.trials, 'trial')} on copies."
+        )
+
+
+def plan_improvement(target: str | Path, **options: Unpack[ImproveOptions]) -> ImprovementPlan:
+    _check(options)
+    path = Path(target)
+    is_skill = path.is_dir() or path.name.lower() == SKILL_FILE.lower()
+    plan = _for_skill(path, options) if is_skill else _for_suite(path, options)
+    if plan.cases < FEWEST_CASES:
+        raise EvaluatorError(
+            f"{plan.name} has {counted(plan.cases, 'case')} to tune on. Half are hidden from the proposer to test its "
+            f"edits, so at least {FEWEST_CASES} are needed, and 20 or more are better. Add cases."
+        )
+    return plan
+
+
+def _check(options: ImproveOptions) -> None:
+    refuse_unknown_options(options, ImproveOptions.__annotations__)
+    validate_request({name: value for name, value in options.items() if name not in ("store", "attempts")})
+    if type(attempts := options.get("attempts", DEFAULT_ATTEMPTS)) is not int or attempts < 1:
+        raise EvaluatorError(f"attempts is {attempts!r}; it must be a whole number, 1 or more.")
+
+
+def _for_suite(path: Path, options: ImproveOptions) -> ImprovementPlan:
+    suite, path = load_suite(path), path.absolute()
+    if not suite.tunable:
+        raise EvaluatorError(
+            f"{path.name} marks no file as tunable. List those that a model may edit, as in `tunable: [prompt.md]`."
+        )
+    agent = options.get("agent", suite.agent)
+    if isinstance(agent, Endpoint):
+        raise EvaluatorError("The agent is an endpoint, so it would not read an edited copy. Name it as file.py:name.")
+    if isinstance(agent, str) and ".py:" in agent:
+        agent = os.path.realpath(agent)
+    # An edit is measured against the version before it; the floor is for the release that follows.
+    gate = suite.gate.model_copy(update={"min_pass_rate": None})
+    rounds = max(suite.rounds, FEWEST_ROUNDS)
+    above_all = os.path.commonpath([path.parent.resolve(), *map(os.path.dirname, suite.tunable)])
+    files = {os.path.relpath(file, above_all): Path(file) for file in suite.tunable}
+    sets = [case.set for case in suite.cases]
+    return ImprovementPlan(
+        name=suite.name,
+        target=path.parent.resolve() / path.name,
+        subject=suite.model_copy(update={"agent": agent, "gate": gate, "rounds": rounds}),
+        files=files,
+        texts={name: read_tunable(file) for name, file in files.items()},
+        cases=sets.count("core") + sets.count("dynamic"),
+        holdout_cases=sets.count("holdout"),
+        rounds=rounds,
+        attempts=options.get("attempts", DEFAULT_ATTEMPTS),
+    )
+
+
+def _for_skill(path: Path, options: ImproveOptions) -> ImprovementPlan:
+    if "agent" in options:
+        raise EvaluatorError("A skill is tried on --model, so it takes no --agent.")
+    planned = plan_skill(path, store=options.get("store", DEFAULT_STORE), draft=False)
+    skill = planned.skill
+    if not skill.loads:
+        raise EvaluatorError(f"{path} does not load: {skill.problems[-1].message}")
+    return ImprovementPlan(
+        name=skill.name,
+        target=skill.folder.resolve(),
+        subject=planned,
+        files={skill.file.name: skill.file.resolve()},
+        texts={skill.file.name: read_tunable(skill.file)},
+        cases=len(planned.authored.tasks) + len(planned.authored.triggers),
+        holdout_cases=0,
+        rounds=planned.rounds,
+        attempts=options.get("attempts", DEFAULT_ATTEMPTS),
+    )

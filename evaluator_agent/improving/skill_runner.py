@@ -1,0 +1,57 @@
+"""Tries versions of a skill, each as a copy of its folder in the ordinary host."""
+
+import shutil
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import run_sync
+from evaluator_agent.improving.candidates import Candidate, copy_folder
+from evaluator_agent.improving.edits import FileTexts, normalize_text
+from evaluator_agent.improving.plan import ImproveOptions
+from evaluator_agent.models.build import chat_model
+from evaluator_agent.skills.front_matter import read_front_matter
+from evaluator_agent.skills.loading import Skill, read_skill, read_text
+from evaluator_agent.skills.plan import CaseBatch, SkillOptions, SkillPlan
+from evaluator_agent.skills.runs import BatchRunner, Model, SkillRunSettings
+from evaluator_agent.store import Store
+from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
+
+
+class SkillCandidateRunner:
+    def __init__(
+        self, plan: SkillPlan, model: Model, judge: Model | None, store: Store, scratch: Path, options: ImproveOptions
+    ) -> None:
+        self._plan, self._model, self._judge, self._store = plan, chat_model(model, pinned=False), judge, store
+        self._options: SkillOptions = {"concurrency": options.get("concurrency", DEFAULT_CONCURRENCY)}
+        self._batch = CaseBatch(tasks=plan.authored.tasks, triggers=plan.authored.triggers)
+        self._settings = _settings(plan.skill)
+        self._frozen, self._copy = scratch / "frozen", scratch / "copy" / plan.skill.folder.name
+        copy_folder(plan.skill.folder.resolve(), self._frozen)
+
+    def measure(self, texts: FileTexts, *, max_tokens: int | None = None, holdout: bool = False) -> Candidate:
+        """A skill has no holdout, and its runs cannot be stopped at a budget."""
+        shutil.rmtree(self._copy, ignore_errors=True)
+        copy_folder(self._frozen, self._copy)
+        for name, text in texts.items():
+            (self._copy / name).unlink()  # it may be a link to the user's file
+            (self._copy / name).write_bytes(text.encode())
+        skill = read_skill(self._copy)
+        if not skill.loads:
+            raise EvaluatorError(f"The skill no longer loads: {skill.problems[-1].message}")
+        if _settings(skill) != self._settings:
+            raise EvaluatorError("It changes the skill's front matter, of which only the description may change.")
+        plan = replace(self._plan, skill=skill)
+        conditions = SkillRunSettings(
+            plan, self._store, self._model, self._judge, self._options, None, lambda stage: None
+        )
+        runs = BatchRunner(conditions, self._batch)
+        run_sync(runs.measure())
+        return Candidate(texts, list(runs.played.values()))
+
+
+def _settings(skill: Skill) -> dict[str, str]:
+    """The front matter, which also grants tools and sets hooks, without the description."""
+    fields = read_front_matter(normalize_text(read_text(skill.file)), skill.file.name).fields
+    return {key: repr(field.node) for key, field in fields.items() if key != "description"}

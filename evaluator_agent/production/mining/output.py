@@ -1,0 +1,80 @@
+"""Writes mined cases as YAML, JSON or JSON Lines."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+from rich.console import Console
+from rich.table import Table
+
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.files import write_atomically
+from evaluator_agent._util.formatting import printable
+from evaluator_agent.production.mining import MiningResult
+from evaluator_agent.production.mining.cases import UNCONFIRMED
+
+_HEADER = f"""\
+# Cases mined from logs. Read each one before you rely on it or share it:
+#   - look for personal details that were not replaced;
+#   - `expected` is only a proposal: correct it, or write it where there is none;
+#   - then remove the tag `{UNCONFIRMED}`.
+"""
+_STARTS_AS_NUMBER = re.compile(r"-?\d")
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        # PyYAML would leave 1e5 bare, and a suite reads that as a number.
+        style = "|" if "\n" in text else "'" if _STARTS_AS_NUMBER.match(text) else None
+        return self.represent_scalar(
+            "tag:yaml.org,2002:str", text, style if text.replace("\n", "").isprintable() else '"'
+        )
+
+    def generate_anchor(self, node: yaml.Node) -> str:
+        return str(super().generate_anchor(node)).replace("id", "unrecorded")
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def check_destination(path: Path, sources: list[Path], overwrite: bool) -> None:
+    if path.resolve() in {source.resolve() for source in sources}:
+        raise EvaluatorError(f"{path} is one of the logs. Give -o another name.")
+    if path.is_dir():
+        raise EvaluatorError(f"{path} is a folder. Give -o a file, such as {path / 'mined.yaml'}.")
+    if path.exists() and not overwrite:
+        raise EvaluatorError(
+            f"{path} exists, and may hold cases that were confirmed. Name another file, or add --force."
+        )
+
+
+def write_cases(cases: list[dict[str, Any]], path: Path) -> None:
+    """In the format that the file's name ends with; YAML by default."""
+    match path.suffix.lower():
+        case ".jsonl" | ".ndjson":
+            content = msgspec.json.Encoder().encode_lines(cases)
+        case ".json":
+            content = msgspec.json.format(msgspec.json.encode(cases)) + b"\n"
+        case _:
+            content = (
+                _HEADER + yaml.dump(cases, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=120)
+            ).encode()
+    write_atomically({path: [content]})
+
+
+def print_mined(console: Console, mined: MiningResult, output: Path) -> None:
+    table = Table("Intent", "Conversations", "Cases", box=None, pad_edge=False)
+    for intent in mined.intents:
+        table.add_row(printable(intent.name), str(intent.conversations), str(intent.cases))
+    console.print(table)
+    console.print(
+        f"\nConversations: {mined.conversations}. Duplicates: {mined.duplicates}. "
+        f"With no user message: {mined.silent}. Intents with no case: {mined.intents_left_out}."
+    )
+    troubles = ", ".join(f"{trouble}: {count}" for trouble, count in mined.troubles.items())
+    console.print(f"Cases written to {output}: {len(mined.cases)}{f' ({troubles})' if troubles else ''}.")
+    console.print(
+        "Read them before you rely on them: expectations are proposals, and a personal detail can slip through."
+    )

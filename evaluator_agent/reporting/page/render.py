@@ -1,0 +1,121 @@
+"""The page up to its data: markup, style, script, and the outline that the script renders at once."""
+
+import zlib
+from base64 import b64encode
+from collections.abc import Collection, Iterator
+from hashlib import sha256
+from html import escape
+from pathlib import Path
+from string import Template
+
+import msgspec
+from msgspec import Raw, Struct, json
+
+from evaluator_agent._util.formatting import label, one_line
+from evaluator_agent.analysis.report import Report
+from evaluator_agent.analysis.results import TrialResult
+from evaluator_agent.reporting.content.comparison import BASELINE
+from evaluator_agent.reporting.outline import Outline
+from evaluator_agent.store.runs import Run, find_run
+
+# The scripts are joined into one module, in this order, and share its scope.
+SCRIPTS = ("dom", "data", "charts", "overview", "finder", "conversation", "side-by-side", "trial", "main")
+STYLES = ("base", "parts", "overview", "charts", "trials", "conversation")
+
+
+def render_frame(content: Outline, markdown: str) -> bytes:
+    """`markdown` is what a viewer that allows no script shows."""
+    script = "\n".join(_read(f"script/{name}.js") for name in SCRIPTS)
+    style = "\n".join(_read(f"style/{name}.css") for name in STYLES)
+    page = Template(_read("frame.html")).substitute(
+        title=escape(one_line(content.title, 200)),
+        outcome=content.outcome,
+        verdict=content.verdict,
+        markdown=escape(markdown, quote=False),
+        # With no "<" in it, no text can end the script element.
+        outline=msgspec.json.encode(content).decode().replace("<", "\\u003c"),
+        script=script,
+        script_hash=_policy_hash(script),
+        style=style,
+        style_hash=_policy_hash(style),
+    )
+    return page.encode()
+
+
+def _read(name: str) -> str:
+    return (Path(__file__).parent / name).read_text(encoding="utf-8")
+
+
+def _policy_hash(source: str) -> str:
+    return f"sha256-{b64encode(sha256(source.encode()).digest()).decode()}"
+
+
+CHUNK_BYTES = 500_000
+NULL = Raw(b"null")
+
+
+class _Case(Struct, omit_defaults=True, gc=False):
+    """What the page shows of a case. Its mocks stay out."""
+
+    id: str
+    name: str | None = None
+    expected_result: str | None = None
+    reference_path: Raw = NULL
+    expected: Raw = NULL
+    assertions: Raw = NULL
+
+
+class _Suite(Struct):
+    cases: list[_Case] = []
+
+
+def embed_runs(report: Report, document: bytes, run: Run | None) -> Iterator[bytes]:
+    """`document` is the report as JSON. Cases that this run did not play, such as a holdout, stay out of the page."""
+    case_ids = {trial.case_id for trial in report.trials}
+    cases = [case for case in json.decode(run.suite_json(), type=_Suite).cases if case.id in case_ids] if run else []
+    yield from _embed("", {"report": document, "cases": json.encode(cases)}, run, report.trials)
+    if run and (compared := _compared_run(report)):
+        name, run_id = compared
+        other = find_run(run.store, run_id)
+        trials = [trial for trial in other.results().values() if trial.case_id in case_ids]
+        yield from _embed(name, {"report": json.encode({"trials": trials})}, other, trials)
+    yield b"</body>\n</html>\n"
+
+
+def _compared_run(report: Report) -> tuple[str, str] | None:
+    if report.skill and report.skill.lift:
+        return label(report.skill.lift.base.name), report.skill.lift.base.run_id
+    if report.gate and report.gate.baseline_run_id:
+        return BASELINE, report.gate.baseline_run_id
+    return None
+
+
+def _embed(name: str, parts: dict[str, bytes], run: Run | None, trials: list[TrialResult]) -> Iterator[bytes]:
+    yield f'<div hidden data-run="{escape(name)}">\n'.encode()
+    for part, document in parts.items():
+        yield _part(part, document)
+    index = []
+    for chunk in _chunks(run, {trial.id for trial in trials}) if run else ():
+        index.append(list(chunk))
+        yield _part("trajectories", b"[%b]" % b",".join(chunk.values()))
+    yield _part("index", json.encode(index))
+    yield b"</div>\n"
+
+
+def _chunks(run: Run, trial_ids: Collection[str]) -> Iterator[dict[str, bytes]]:
+    """Trajectories as they are stored: decoding them would cost more than all the rest."""
+    chunk: dict[str, bytes] = {}
+    size = 0
+    for trial_id, trajectory in run.trajectory_json():
+        if trial_id in trial_ids:
+            chunk[trial_id] = trajectory
+            size += len(trajectory)
+        if size > CHUNK_BYTES:
+            yield chunk
+            chunk, size = {}, 0
+    yield chunk
+
+
+def _part(name: str, document: bytes) -> bytes:
+    packed = b64encode(zlib.compress(document, level=1))
+    return b'<script type="text/plain" data-part="%b">%b</script>\n' % (name.encode(), packed)

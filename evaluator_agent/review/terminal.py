@@ -1,0 +1,36 @@
+"""Asks a rater for scores in the terminal."""
+
+import sys
+from collections.abc import Iterable
+
+from rich.console import Console
+
+from evaluator_agent._util.formatting import printable
+from evaluator_agent.review.items import SCALE, Item
+from evaluator_agent.review.ratings import Entry, RatingRecorder, parse_score
+
+_QUESTION = "Score 1-5, then a note if you like (s skips, q stops): "
+
+
+def ask_for_ratings(console: Console, book: RatingRecorder, items: Iterable[Item], count: int, rater: str) -> None:
+    """Each score is stored as it is typed, so stopping loses nothing."""
+    console.print(printable(f"Rating as {rater}. {SCALE}"))
+    for number, item in enumerate(items, 1):
+        console.print(f"\nItem {number} of {count}", style="bold")
+        console.print(printable("\n".join(filter(None, [item.expected, item.trajectory]))))
+        score, note = _answer(console)
+        if score == "q":
+            return
+        if score != "s":
+            book.record([Entry("The terminal", item.item, rater, score, note)])
+
+
+def _answer(console: Console) -> tuple[str, str]:
+    while True:
+        console.print(_QUESTION, style="bold", end="")
+        line = sys.stdin.buffer.readline().decode(errors="replace")
+        if not line:
+            console.print()
+        first, *note = (line or "q").split(maxsplit=1) or [""]
+        if first.lower() in ("s", "q") or parse_score(first):
+            return first.lower(), "".join(note)

@@ -1,0 +1,112 @@
+"""Where a skill that loads departs from the specification, or from what every host accepts."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote
+
+import yaml
+
+from evaluator_agent._util.errors import did_you_mean
+from evaluator_agent.analysis.skill_report import LintProblem
+from evaluator_agent.skills.front_matter import FIRST_LINE, FrontMatter
+
+SKILL_FILE = "SKILL.md"
+KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
+MAX_CHARACTERS = {"name": 64, "description": 1024, "compatibility": 500}
+MAX_BODY_LINES = 500
+PLACEHOLDER = re.compile(r"\{baseDir\}|\$\{CLAUDE_SKILL_DIR\}|\$CLAUDE_SKILL_DIR\b")
+
+_NAME = re.compile(r"[^\W_]+(-[^\W_]+)*")
+_CODE = re.compile(r"^[ \t]*(```|~~~).*?^[ \t]*\1|`[^`\n]*`", re.MULTILINE | re.DOTALL)
+_LINK = re.compile(r"\]\(<?([^\s()<>#?]+)[^()\n]*\)")
+_NOT_A_FILE = re.compile(r"[A-Za-z][\w+.-]*:|//|.*[{$*]")
+
+_Found = Iterator[tuple[str, str, int | None]]
+
+
+def deviations(front: FrontMatter, file: Path) -> list[LintProblem]:
+    levels: dict[Literal["spec", "advice"], list[tuple[str, str, int | None]]] = {
+        "spec": [*_name_rules(front, file), *_field_rules(front)],
+        "advice": [*_portability_rules(front), *_body_rules(front, file.parent)],
+    }
+    return [
+        LintProblem(rule, message, file.name, line, level)
+        for level, found in levels.items()
+        for rule, message, line in found
+    ]
+
+
+def _name_rules(front: FrontMatter, file: Path) -> _Found:
+    if file.name != SKILL_FILE:
+        yield "filename-case", f"Rename {file.name} to {SKILL_FILE}: most hosts look for that spelling alone.", None
+    field, folder = front.fields.get("name"), file.parent.name
+    if not field or not field.text:
+        yield "name-missing", f"There is no name, so the folder's is used. Add `name: {folder}`.", FIRST_LINE
+        return
+    if not _NAME.fullmatch(field.text) or field.text != field.text.lower():
+        yield "name-characters", "A name has only lowercase letters, digits and single inner hyphens.", field.line
+    if field.text != folder:
+        yield "name-not-directory", f"The name '{field.text}' differs from the folder's, '{folder}'.", field.line
+
+
+def _field_rules(front: FrontMatter) -> _Found:
+    for key, field in front.fields.items():
+        length, limit = len(field.text or ""), MAX_CHARACTERS.get(key)
+        if key not in KEYS:
+            yield (
+                "extra-keys",
+                f"'{key}' is not in the specification; `metadata` can hold it.{did_you_mean(key, KEYS)}",
+                field.line,
+            )
+        elif key == "metadata":
+            if field.text != "" and not _maps_text_to_text(field.node):
+                yield "metadata-not-strings", "`metadata` should map each key to a single text.", field.line
+        elif key == "allowed-tools":
+            if field.text is None or "," in re.sub(r"\([^()]*\)", "", field.text):
+                yield "allowed-tools-form", "`allowed-tools` should be one text, separated by spaces.", field.line
+        elif field.text is None:
+            yield f"{key}-not-string", f"`{key}` should be text, not a list or a mapping.", field.line
+        elif limit and length > limit:
+            yield f"{key}-too-long", f"`{key}` has {length:,} characters; the limit is {limit:,}.", field.line
+
+
+def _maps_text_to_text(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.MappingNode) and all(isinstance(item, yaml.ScalarNode) for _, item in node.value)
+
+
+def _portability_rules(front: FrontMatter) -> _Found:
+    name, description = front.fields.get("name"), front.fields["description"]
+    if name and name.text and not name.text.isascii():
+        yield "host-portability", "Some hosts accept only a to z, digits and hyphens in a name.", name.line
+    if re.search("[<>]", description.text or ""):
+        yield "host-portability", "Some hosts refuse angle brackets in a description.", description.line
+    node = description.node
+    if isinstance(node, yaml.ScalarNode) and not node.style and node.end_mark:
+        rest = "".join(front.lines[node.end_mark.line : node.end_mark.line + 1])[node.end_mark.column :].strip()
+        if rest.startswith("#"):
+            message = f"YAML takes '{rest}' for a comment, so no host sees it. Quote the description."
+            yield "description-cut-by-comment", message, node.end_mark.line + FIRST_LINE
+
+
+def _body_rules(front: FrontMatter, folder: Path) -> _Found:
+    body = front.body
+    if not body.strip():
+        yield "body-empty", "There are no instructions below the front matter.", front.body_line
+    if (count := len(body.splitlines())) > MAX_BODY_LINES:
+        message = f"The body has {count:,} lines. Keep it under {MAX_BODY_LINES}, with details in other files."
+        yield "body-over-500-lines", message, front.body_line + MAX_BODY_LINES
+    if found := PLACEHOLDER.search(body):
+        message = f"Only some hosts fill in {found[0]}. A path relative to the skill works in all."
+        yield "host-placeholder", message, front.body_line + body.count("\n", 0, found.start())
+    prose = _CODE.sub(lambda code: "\n" * code[0].count("\n"), body)
+    for line, text in enumerate(prose.split("\n"), front.body_line):
+        for target in map(unquote, _LINK.findall(text)):
+            if _NOT_A_FILE.match(target):
+                continue
+            if not Path(os.path.normpath(folder / target)).is_relative_to(folder):
+                yield "resource-outside-skill", f"'{target}' lies outside the skill and will not travel with it.", line
+            elif not os.path.exists(folder / target):
+                yield "missing-resource", f"The link to '{target}' leads to no file.", line

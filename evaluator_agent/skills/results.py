@@ -1,0 +1,78 @@
+"""A finished run of the host, read back from the store."""
+
+import re
+from typing import NamedTuple
+
+from evaluator_agent.analysis.report import Report
+from evaluator_agent.analysis.results import TrialResult
+from evaluator_agent.analysis.skill_report import SkillCause, SkillFailure
+from evaluator_agent.skills.cases import OwnedCase
+from evaluator_agent.skills.loading import Skill
+from evaluator_agent.skills.workspace import NO_SANDBOX
+from evaluator_agent.store import Store
+from evaluator_agent.store.runs import Run, find_run
+from evaluator_agent.trajectory.events import Call, Trajectory
+
+
+class FinishedRun(NamedTuple):
+    run: Run
+    report: Report
+    trajectories: dict[str, Trajectory]  # by trial id
+
+
+def load_finished_run(store: Store, report: Report) -> FinishedRun:
+    run = find_run(store, report.run_id)
+    return FinishedRun(run, report, {trial.id: trajectory for trial, trajectory in run.trajectories()})
+
+
+def opened_skills(trajectory: Trajectory) -> list[str]:
+    return list((trajectory.end_state or {}).get("opened", ()))
+
+
+_POOR_PROCESS = 2
+_SCRIPT = re.compile(r"[\w.-]+\.(?:py|sh|js|mjs|ts|rb|pl)\b")
+_MODULE = re.compile(r"No module named '(\w+)")
+_MISSING_HERE = re.compile(
+    f"{re.escape(NO_SANDBOX)}|No module named|command not found|Cannot find module"
+    "|Network is unreachable|name resolution|Could not resolve host"
+)
+
+
+def failures(skill: Skill, tasks: list[OwnedCase], played: FinishedRun) -> list[SkillFailure]:
+    meant_for_it, scripts = {case.id for _, case in tasks if case.should_trigger}, _scripts(skill)
+    return [
+        SkillFailure(result.id, _cause(skill, scripts, result, played.trajectories[result.id]))
+        for result in played.report.trials
+        if result.status == "failed" and result.case_id in meant_for_it
+    ]
+
+
+def _cause(skill: Skill, scripts: set[str], result: TrialResult, trajectory: Trajectory) -> SkillCause:
+    if skill.name not in opened_skills(trajectory):
+        return "not opened"
+    commands = [call for call in trajectory.calls if call.tool == "execute"]
+    script_runs = [call for call in commands if scripts.intersection(_SCRIPT.findall(call.request.content))]
+    # A failure that the agent went on to overcome is not the cause.
+    last = (script_runs or commands)[-1:]
+    if any(_lacks_something(skill, call) for call in last) or any(
+        _MISSING_HERE.search(f.message) for f in result.findings if f.kind == "check"
+    ):
+        return "environment"
+    if script_runs and script_runs[-1].status != "ok":
+        return "script error"
+    if (scripts and not script_runs) or (result.scores.process or 5) <= _POOR_PROCESS:
+        return "opened but not followed"
+    return "followed but wrong"
+
+
+def _scripts(skill: Skill) -> set[str]:
+    """The skill's scripts that its instructions mention."""
+    return set(_SCRIPT.findall(skill.body)).intersection(file.name for file in skill.folder.rglob("*"))
+
+
+def _lacks_something(skill: Skill, call: Call) -> bool:
+    output = call.result.content if call.status == "error" and call.result else ""
+    # A module that the skill ships, and fails to import, is its own bug.
+    if (module := _MODULE.search(output)) and any(file.stem == module[1] for file in skill.folder.rglob("*")):
+        return False
+    return bool(_MISSING_HERE.search(output))

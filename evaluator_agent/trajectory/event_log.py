@@ -1,0 +1,151 @@
+"""A trajectory while it is being written."""
+
+from collections.abc import Sequence
+from time import time
+from typing import Any
+
+from msgspec.structs import replace
+
+from evaluator_agent.trajectory.events import CallStatus, Event, EventType
+from evaluator_agent.trajectory.messages import Message, add_messages, call_text, requested_calls, result_status
+from evaluator_agent.trajectory.text import message_text
+
+
+class EventLog:
+    """Joins what was seen as it happened with the messages that the agent returned, so that nothing stands twice.
+
+    An event keeps the index that it was made with until `numbered`, since a message can turn up after what it caused.
+    """
+
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self.turn = 0
+        self.system_prompt = ""
+        self._turn_start = 0
+        self._by_id: dict[str, Event] = {}
+        self._unanswered: dict[int, Event] = {}
+        self._started: set[int] = set()
+        self._goes_before: dict[int, int] = {}
+        self._dropped: set[int] = set()
+
+    def add(self, event_type: EventType, content: str, **fields: Any) -> Event:
+        event = Event(len(self.events), event_type, content, time(), self.turn or 1, **fields)
+        self.events.append(event)
+        return event
+
+    def begin_turn(self, said: str, *, same_turn: bool = False) -> None:
+        self.turn += not same_turn
+        self.add("user_input", said)
+        self._turn_start = len(self.events)
+
+    def request(self, call_id: str | None, tool: str, args: dict[str, Any], **fields: Any) -> Event:
+        """A call that was asked for. It may never run."""
+        call = self.add("tool_call", call_text(tool, args), tool=tool, args=args, **fields)
+        self._unanswered[call.step_index] = call
+        if call_id:
+            self._by_id[call_id] = call
+        return call
+
+    def start(self, call_id: str | None, tool: str, args: dict[str, Any], parent: int | None) -> Event:
+        """A call begins to run: the one that was asked for or interrupted, or else a new one, such as a retry."""
+        waiting = [call for step, call in self._unanswered.items() if step not in self._started and call.tool == tool]
+        known = self._by_id.get(call_id or "")
+        call = next((call for call in waiting if call is known and call.args == args), None)
+        call = call or next((call for call in waiting if call.args == args), None)
+        call = call or next((call for call in waiting if call is known or not known), None)
+        if call is None:
+            running = (each for each in self._unanswered.values() if each.parent == parent)
+            sibling = next((each for each in running if each.step_index in self._started), None)
+            batch = sibling.batch if sibling else len(self.events)
+            call = self.request(call_id, tool, args, parent=parent, batch=batch)
+        elif call.args != args:  # a person or a middleware edited it
+            call.args, call.content = args, call_text(tool, args)
+        self._started.add(call.step_index)
+        return call
+
+    def pause(self, call: Event) -> None:
+        self._started.discard(call.step_index)
+
+    def finish(self, call: Event, content: str, status: CallStatus, **fields: Any) -> None:
+        if self._unanswered.pop(call.step_index, None):
+            step, parent = call.step_index, call.parent
+            self.add("tool_result", content, tool=call.tool, call_step=step, status=status, parent=parent, **fields)
+
+    def answer(self, message: Message) -> None:
+        """A tool message for a call that no tool answered: an unknown tool, a rejection, a plain function."""
+        call = self._by_id.get(message.get("tool_call_id") or "")
+        if call is None or call.step_index not in self._unanswered or call.step_index in self._started:
+            return
+        content = message_text(message.get("content"))
+        if content.startswith("Returning structured response:"):  # create_agent's answer, in the shape of a call
+            self._dropped.add(self._unanswered.pop(call.step_index).step_index)
+        else:
+            self.finish(call, content, result_status(message))
+
+    def tools_run_outside_langchain(self) -> set[str]:
+        """The tools that gave a good result without a LangChain tool having run."""
+        return {e.tool for e in self.events if e.tool and e.status == "ok" and e.call_step not in self._started}
+
+    def end_turn(self, messages: Sequence[Message]) -> None:
+        """Take in the messages that the agent returned. Model output that is not among them never reached the user."""
+        seen = self.events[self._turn_start :]
+        if not seen and not self._unanswered and not self._by_id:
+            prompt = add_messages(self.events, [(None, message) for message in messages], self.turn, time())
+            self.system_prompt = self.system_prompt or prompt
+            return
+        unclaimed = [e for e in seen if e.parent is None and e.event_type in ("model_output", "tool_call")]
+        late: list[Event] = []
+        for message in messages:
+            if message.get("role") == "tool":
+                self.answer(message)
+            elif message.get("role") in ("assistant", "ai"):
+                self._take_in(message, unclaimed, late)
+        for event in unclaimed:
+            event.internal = event.event_type == "model_output"
+
+    def _take_in(self, message: Message, unclaimed: list[Event], late: list[Event]) -> None:
+        """`late` holds texts that no callback showed, until an event that they must have come before."""
+        known: list[Event] = []
+        if text := message_text(message.get("content")):
+            if same := next((e for e in unclaimed if e.event_type == "model_output" and e.content == text), None):
+                known.append(same)
+            else:
+                late.append(self.add("model_output", text))
+        batch = len(self.events)
+        for call_id, tool, args in requested_calls(message):
+            alike = [e for e in unclaimed if e.tool == tool and e not in known]
+            named = self._by_id.get(call_id or "")
+            call = next((e for e in alike if e.args == args), named if named in alike else None)
+            if call:
+                known.append(call)
+            elif named is None or named.tool != tool or named.parent is None:
+                self.request(call_id, tool, args, batch=batch)
+                late.clear()
+        calls = [event for event in known if event.event_type == "tool_call"]
+        for call in calls:
+            call.batch = calls[0].batch
+        for event in known:
+            unclaimed.remove(event)
+        if known:
+            self._goes_before.update((event.step_index, min(e.step_index for e in known)) for event in late)
+            late.clear()
+
+    def numbered(self) -> list[Event]:
+        """The events in their final order."""
+        if not self._goes_before and not self._dropped:
+            return list(self.events)
+        kept = [event for event in self.events if event.step_index not in self._dropped]
+        kept.sort(
+            key=lambda e: self._goes_before[e.step_index] - 0.5 if e.step_index in self._goes_before else e.step_index
+        )
+        place: dict[int | None, int] = {event.step_index: index for index, event in enumerate(kept)}
+        return [
+            replace(
+                e,
+                step_index=index,
+                call_step=place.get(e.call_step),
+                batch=place.get(e.batch),
+                parent=place.get(e.parent),
+            )
+            for index, e in enumerate(kept)
+        ]
