@@ -19,6 +19,7 @@ from evaluator_agent.trajectory.events import CallStatus, Ending, Event, ModelUs
 from evaluator_agent.trajectory.langchain import as_message
 from evaluator_agent.trajectory.messages import call_text, parse_arguments, requested_calls
 from evaluator_agent.trajectory.text import as_json, as_text, message_text
+from evaluator_agent.trajectory.usage import add_usage, total_tokens, usage_of_reply
 
 SAMPLING = ("temperature", "top_p", "top_k", "seed", "max_tokens", "max_completion_tokens", "reasoning_effort")
 PENALTIES = ("frequency_penalty", "presence_penalty")
@@ -64,7 +65,6 @@ class Recording(BaseCallbackHandler):
         self.model_error: BaseException | None = None  # of the last model call, if it failed
         self.injected: dict[UUID, tuple[str | None, bool]] = {}  # tool run to the kind of fault, and whether it fails
         self._models: list[ModelUse] = []
-        self._tokens_known = True
         self._inside: dict[UUID | None, int] = {}  # run to the tool call that it happens inside
         self._model_calls: dict[UUID, ModelCall] = {}
         self._tool_calls: dict[UUID, tuple[Event, float]] = {}
@@ -73,11 +73,8 @@ class Recording(BaseCallbackHandler):
     def close(self, ending: Ending = "completed") -> Trajectory:
         with self.lock:
             self.open = False
-            tokens = None
-            if not self._tokens_known:  # a part of the total would pass for a saving
+            if (tokens := total_tokens(self._models)) is None:  # then no model's partial count is kept either
                 self._models = [ModelUse(use.name, use.params) for use in self._models]
-            elif self._models:
-                tokens = sum((use.input_tokens or 0) + (use.output_tokens or 0) for use in self._models)
             return Trajectory(self.log.numbered(), ending, self.log.system_prompt, self.tools, self._models, tokens)
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
@@ -131,13 +128,15 @@ class Recording(BaseCallbackHandler):
         text, requests = message_text(message["content"]), requested_calls(message)
         if call.structured and not self.tools.keys() & {tool for _, tool, _ in requests}:
             text, requests = "\n".join(filter(None, [text, *(call_text(*each[1:]) for each in requests)])), []
+        usage = [usage_of_reply(call.name, call.params, getattr(reply, "usage_metadata", None))]
+        self._models = add_usage(self._models, usage)
         self.log.add(
             "model_output",
             text,
             parent=call.parent,
             internal=call.parent is not None,
             seconds=round(perf_counter() - call.started, 4),
-            tokens=self._count(call, getattr(reply, "usage_metadata", None)),
+            tokens=total_tokens(usage),
             model=call.name,
         )
         batch = len(self.log.events)
@@ -192,15 +191,3 @@ class Recording(BaseCallbackHandler):
             fault, fails = self.injected.pop(run_id, (None, False))
             seconds = round(perf_counter() - started, 4)
             self.log.finish(call, content, "error" if fails else status, fault=fault, seconds=seconds)
-
-    def _count(self, call: ModelCall, usage: dict[str, int] | None) -> int | None:
-        use = next((use for use in self._models if (use.name, use.params) == (call.name, call.params)), None)
-        if use is None:
-            self._models.append(use := ModelUse(call.name, call.params))
-        if not usage or not usage["total_tokens"]:
-            self._tokens_known = False
-            return None
-        # Some providers count reasoning only in the total.
-        use.input_tokens = (use.input_tokens or 0) + usage["input_tokens"]
-        use.output_tokens = (use.output_tokens or 0) + usage["total_tokens"] - usage["input_tokens"]
-        return usage["total_tokens"]

@@ -1,30 +1,39 @@
-"""TODO"""
+"""Adds up token usage. A total with an unknown part is unknown, because a partial sum would look like a saving."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from evaluator_agent.trajectory.events import ModelUse
 
 
-def _plus(first: int | None, second: int | None) -> int | None:
-    return None if first is None or second is None else first + second
+def usage_of_reply(name: str | None, params: dict[str, Any], usage_metadata: Mapping[str, Any] | None) -> ModelUse:
+    """The usage of one call to the model `name`, from the `usage_metadata` of its LangChain reply."""
+    if not usage_metadata or not usage_metadata["total_tokens"]:
+        return ModelUse(name, params)
+    input_tokens = usage_metadata["input_tokens"]
+    # Some providers count reasoning tokens only in the total.
+    return ModelUse(name, params, input_tokens, usage_metadata["total_tokens"] - input_tokens)
 
 
 def add_usage(first: Iterable[ModelUse], second: Iterable[ModelUse]) -> list[ModelUse]:
-    """One entry for each model and set of parameters. A total with an unknown part is unknown."""
+    """Adds `second` to the totals in `first`, keeping one entry for each model and set of parameters."""
     totals = list(first)
     for use in second:
-        place = next(
-            (i for i, total in enumerate(totals) if (total.name, total.params) == (use.name, use.params)), None
-        )
-        if place is None:
-            totals.append(use)
+        for index, total in enumerate(totals):
+            if (total.name, total.params) == (use.name, use.params):
+                tokens = _add(total.input_tokens, use.input_tokens), _add(total.output_tokens, use.output_tokens)
+                totals[index] = ModelUse(use.name, use.params, *tokens)
+                break
         else:
-            total = totals[place]
-            tokens = (_plus(total.input_tokens, use.input_tokens), _plus(total.output_tokens, use.output_tokens))
-            totals[place] = ModelUse(use.name, use.params, *tokens)
+            totals.append(use)
     return totals
 
 
 def total_tokens(usage: Iterable[ModelUse]) -> int | None:
-    counts = [_plus(use.input_tokens, use.output_tokens) for use in usage]
+    """Input plus output tokens over all entries. None if there is no entry, or any count is unknown."""
+    counts = [_add(use.input_tokens, use.output_tokens) for use in usage]
     return None if not counts or None in counts else sum(filter(None, counts))
+
+
+def _add(first: int | None, second: int | None) -> int | None:
+    return None if first is None or second is None else first + second

@@ -1,6 +1,6 @@
 """Makes a trajectory of messages that carry what a recording knows of them: times, tokens, nesting."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,12 +8,13 @@ from evaluator_agent.trajectory.events import Ending, Event, ModelUse, Trajector
 from evaluator_agent.trajectory.messages import from_messages
 from evaluator_agent.trajectory.readers.dialects import Message, first
 from evaluator_agent.trajectory.text import as_text
+from evaluator_agent.trajectory.usage import add_usage, total_tokens
 
 # Any later time since the epoch is in thousandths of its unit: the year 5138 in seconds, 1973 in milliseconds.
 _LAST_SECOND = 1e11
 
 
-def assemble(messages: list[Message], uses: Iterable[ModelUse] = ()) -> Trajectory:
+def assemble(messages: list[Message], uses: Sequence[ModelUse] = ()) -> Trajectory:
     """A message may have `timestamp`, `seconds`, `tokens`, `model`, and `inside`: the id of the call it happened in."""
     trajectory = from_messages(messages)
     call_steps: dict[Any, int] = {}
@@ -30,10 +31,7 @@ def assemble(messages: list[Message], uses: Iterable[ModelUse] = ()) -> Trajecto
         event.parent = call_steps.get(message["inside"]) if message.get("inside") else None
         event.internal = event.event_type == "model_output" and bool(message.get("inside") or message.get("internal"))
     trajectory.models = _by_model(uses)
-    counted = [use for use in trajectory.models if total_tokens(use) is not None]
-    # Half of a count would pass for a saving.
-    if counted and all(None not in (use.input_tokens, use.output_tokens) for use in counted):
-        trajectory.tokens = sum(total_tokens(use) or 0 for use in counted)
+    trajectory.tokens = total_tokens(filter(has_counts, trajectory.models))
     if times := [event.timestamp for event in trajectory.events if event.timestamp is not None]:
         trajectory.seconds = max(times) - min(times) or None
     return trajectory
@@ -71,8 +69,8 @@ def token_count(written: Any) -> int | None:
         return None
 
 
-def total_tokens(use: ModelUse) -> int | None:
-    return _add(use.input_tokens, use.output_tokens)
+def has_counts(use: ModelUse) -> bool:
+    return use.input_tokens is not None or use.output_tokens is not None
 
 
 def epoch_seconds(moment: Any) -> float | None:
@@ -88,15 +86,8 @@ def epoch_seconds(moment: Any) -> float | None:
     return float(moment) / unit
 
 
-def _by_model(uses: Iterable[ModelUse]) -> list[ModelUse]:
-    totals: dict[str | None, ModelUse] = {}
-    for use in uses:
-        if use.name or total_tokens(use) is not None:
-            total = totals.setdefault(use.name, ModelUse(use.name))
-            total.input_tokens = _add(total.input_tokens, use.input_tokens)
-            total.output_tokens = _add(total.output_tokens, use.output_tokens)
-    return list(totals.values())
-
-
-def _add(one: int | None, other: int | None) -> int | None:
-    return None if one is None and other is None else (one or 0) + (other or 0)
+def _by_model(uses: Sequence[ModelUse]) -> list[ModelUse]:
+    """Exports give no counts for messages that cost none, such as a scripted greeting, so those calls are skipped."""
+    totals = {total.name: total for total in add_usage([], filter(has_counts, uses))}
+    names = dict.fromkeys(use.name for use in uses if use.name or has_counts(use))
+    return [totals.get(name, ModelUse(name)) for name in names]

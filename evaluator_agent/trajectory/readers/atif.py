@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaluator_agent.trajectory.events import ModelUse, Transcript
-from evaluator_agent.trajectory.readers.assembly import assemble, epoch_seconds, model_use, total_tokens
+from evaluator_agent.trajectory.readers.assembly import assemble, epoch_seconds, has_counts, model_use
 from evaluator_agent.trajectory.readers.dialects import Message, first, tool_descriptions, translate
 from evaluator_agent.trajectory.text import as_text, message_text
+from evaluator_agent.trajectory.usage import total_tokens
 
 # An id that no call has, so that a spare result is not taken for an earlier call's.
 _NO_CALL = "no call"
@@ -22,7 +23,7 @@ def read(record: dict[str, Any]) -> Iterator[Transcript]:
     messages = list(_messages(record, uses, inside=None))
     if not messages:
         raise ValueError("an ATIF trajectory with no steps")
-    if all(total_tokens(use) is None for use in uses):
+    if not any(map(has_counts, uses)):
         usage = {key.removeprefix("total_"): count for key, count in totals.items()}
         uses.append(model_use(agent.get("model_name"), usage))
     trajectory = assemble(messages, uses)
@@ -53,7 +54,7 @@ def _messages(record: dict[str, Any], uses: list[ModelUse], inside: str | None) 
         if message["role"] == "assistant" and not step.get("is_copied_context"):
             model = step.get("model_name") or (record.get("agent") or {}).get("model_name")
             uses.append(model_use(model, step.get("metrics")))
-            message |= {"model": uses[-1].name, "tokens": total_tokens(uses[-1])}
+            message |= {"model": uses[-1].name, "tokens": total_tokens(uses[-1:])}
         for place, call in enumerate(message.get("tool_calls") or ()):
             call["id"] = call["id"] or f"{inside}/{index}/{place}"
         yield message

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from evaluator_agent.trajectory.events import ModelUse
-from evaluator_agent.trajectory.readers.assembly import total_tokens
+from evaluator_agent.trajectory.readers.assembly import has_counts
 
 Kind = Literal["model", "tool", "other"]
 
@@ -35,7 +35,7 @@ class Span(Struct):
 
     def fill_from(self, other: "Span") -> None:
         """Take what this span lacks from another record of the same work."""
-        if total_tokens(self.use) is None:
+        if not has_counts(self.use):
             self.use = ModelUse(self.use.name or other.use.name, {}, other.use.input_tokens, other.use.output_tokens)
         if self.kind == "other":
             self.kind = other.kind

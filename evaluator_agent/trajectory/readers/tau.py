@@ -8,10 +8,11 @@ from math import isclose
 from typing import Any
 
 from evaluator_agent.trajectory.events import Ending, Trajectory, Transcript
-from evaluator_agent.trajectory.readers.assembly import assemble, end_with, epoch_seconds, model_use, total_tokens
+from evaluator_agent.trajectory.readers.assembly import assemble, end_with, epoch_seconds, model_use
 from evaluator_agent.trajectory.readers.chat import conversation
 from evaluator_agent.trajectory.readers.dialects import translate
 from evaluator_agent.trajectory.text import as_text
+from evaluator_agent.trajectory.usage import total_tokens
 
 _ENDINGS: dict[str, Ending] = {
     "max_steps": "step_limit",
@@ -59,7 +60,7 @@ def read_simulation(record: dict[str, Any]) -> Iterator[Transcript]:
                 raise ValueError(f"a message has the role '{item['role']}'; use system, user, assistant or tool")
             if said[0]["role"] == "assistant":
                 uses.append(model_use(model, item.get("usage")))
-                facts |= {"model": uses[-1].name, "tokens": total_tokens(uses[-1])}
+                facts |= {"model": uses[-1].name, "tokens": total_tokens(uses[-1:])}
             messages += [message | facts for message in said]
     trajectory = assemble(messages, uses)
     trajectory.system_prompt = trajectory.system_prompt or as_text(record.get("policy") or environment.get("policy"))

@@ -1,7 +1,7 @@
 """Makes a trajectory of the spans of one trace."""
 
 from evaluator_agent.trajectory.events import Trajectory
-from evaluator_agent.trajectory.readers.assembly import assemble, end_with, total_tokens
+from evaluator_agent.trajectory.readers.assembly import assemble, end_with, has_counts
 from evaluator_agent.trajectory.readers.dialects import Message
 from evaluator_agent.trajectory.readers.payloads import ANSWER_KEYS, PAUSES, REQUEST_KEYS, is_structured, spoken
 from evaluator_agent.trajectory.readers.spans import Span, unwrap
@@ -43,8 +43,8 @@ def _tell(agent: Agent, top: Span) -> None:
         asked = max((place for place, message in enumerate(output) if message["role"] == "user"), default=-1)
         agent.replay(output[asked + 1 :] if story.messages else output, top)
     # An agent's own count is the sum of its models', so it serves only where they have none.
-    if all(total_tokens(use) is None for use in story.uses[uses_before:]):
-        story.uses += [frame.use for frame in frames if total_tokens(frame.use)][:1]
+    if not any(map(has_counts, story.uses[uses_before:])):
+        story.uses += [frame.use for frame in frames if frame.use.input_tokens or frame.use.output_tokens][:1]
     story.error = next((frame.error for frame in frames if frame.error), story.error)
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from evaluator_agent.trajectory.events import ModelUse
 from evaluator_agent.trajectory.messages import parse_arguments
-from evaluator_agent.trajectory.readers.assembly import total_tokens
 from evaluator_agent.trajectory.readers.dialects import Message, decoded, find_messages, first, tool_descriptions
 from evaluator_agent.trajectory.readers.payloads import (
     PAUSES,
@@ -21,6 +20,7 @@ from evaluator_agent.trajectory.readers.payloads import (
     tool_outcome,
 )
 from evaluator_agent.trajectory.readers.spans import Span
+from evaluator_agent.trajectory.usage import total_tokens
 
 
 class Story:
@@ -93,7 +93,7 @@ class Agent:
         self._note_setting(span, prompt)
         self._read_prompt([message for message in prompt if message["role"] != "system"], span)
         self.story.uses.append(span.use)
-        facts = {"model": span.use.name, "tokens": total_tokens(span.use), "seconds": span.seconds}
+        facts = {"model": span.use.name, "tokens": total_tokens([span.use]), "seconds": span.seconds}
         for message in model_output(span.output):
             if message["role"] == "assistant":
                 self.say(message, span.end, **facts)
