@@ -1,1 +1,1 @@
-"""The way from logs to a guarded roll-out: privacy, mining, shadow and canary."""
+"""Tools for live traffic: recording it, mining cases from it, shadowing a candidate, and canary releases."""

@@ -1,4 +1,4 @@
-"""Work that a live request hands over and never waits for."""
+"""A background queue, so that a live request never waits for storing or scoring."""
 
 import atexit
 import logging
@@ -23,21 +23,24 @@ _log = logging.getLogger("evaluator_agent")
 _log.addHandler(logging.NullHandler())
 
 
-def warn(what: str, error: BaseException) -> str:
-    """Log a failure that must not reach a live request, and give the message."""
+def log_failure(what: str, error: BaseException) -> str:
+    """Log an error that must not reach a live request, with API keys masked. Returns the message."""
     message = Masker().text(f"{what}: {describe(error)}")
     _log.warning(message)
     return message
 
 
 class BackgroundQueue(Generic[T]):
-    """A bounded queue, whose items a daemon thread works off in batches. It inherits no context from any request."""
+    """A bounded queue whose items a daemon thread passes to `process` in batches.
 
-    def __init__(self, work: Callable[[list[T]], None], capacity: int, *, flush_at_exit: bool = True) -> None:
+    The thread inherits no context variable from any request, and ends when the queue has been idle for a while.
+    """
+
+    def __init__(self, process: Callable[[list[T]], None], capacity: int, *, flush_at_exit: bool = True) -> None:
         self.flush_at_exit = flush_at_exit
-        self.lost = 0  # items that met a full queue or a failure
-        self.problem: str | None = None  # why the last batch failed, if it did
-        self._work, self._capacity = work, capacity
+        self.lost = 0  # items dropped because the queue was full or `process` raised
+        self.last_error: str | None = None  # why the last batch failed, if it did
+        self._process, self._capacity = process, capacity
         self.clear()
         _queues.add(self)
 
@@ -45,7 +48,7 @@ class BackgroundQueue(Generic[T]):
         self._items: deque[T] = deque()
         self._changed = threading.Condition()
         self._unfinished = 0
-        self._served = False
+        self._has_thread = False
 
     def put(self, item: T) -> None:
         with self._changed:
@@ -55,31 +58,31 @@ class BackgroundQueue(Generic[T]):
             self._items.append(item)
             self._unfinished += 1
             self._changed.notify_all()
-            if not self._served:
-                threading.Thread(target=self._serve, name=THREAD_NAME, daemon=True).start()
-                self._served = True
+            if not self._has_thread:
+                threading.Thread(target=self._run, name=THREAD_NAME, daemon=True).start()
+                self._has_thread = True
 
     def flush(self, timeout: float | None = None) -> bool:
-        """Wait for the queue to empty, and say whether it did."""
+        """Wait until every item is processed. Returns False if `timeout` seconds pass first."""
         with self._changed:
             return self._changed.wait_for(lambda: not self._unfinished, timeout)
 
-    def _serve(self) -> None:
-        while batch := self._take():
+    def _run(self) -> None:
+        while batch := self._next_batch():
             failed = 0
             try:
-                self._work(batch)
-                self.problem = None
+                self._process(batch)
+                self.last_error = None
             except Exception as error:
-                failed, self.problem = len(batch), warn("Live traffic was not recorded", error)
+                failed, self.last_error = len(batch), log_failure("Live traffic was not recorded", error)
             with self._changed:
                 self.lost += failed
                 self._unfinished -= len(batch)
                 self._changed.notify_all()
 
-    def _take(self) -> list[T]:
+    def _next_batch(self) -> list[T]:
         with self._changed:
-            self._served = bool(self._changed.wait_for(lambda: self._items, _IDLE_SECONDS))
+            self._has_thread = bool(self._changed.wait_for(lambda: self._items, _IDLE_SECONDS))
             batch = list(self._items)
             self._items.clear()
             return batch
@@ -97,7 +100,7 @@ def _flush_all() -> None:
 
 
 def _clear_all() -> None:
-    """A server's forked worker has none of its parent's threads, and must not repeat its parent's items."""
+    """Empty the queues after a fork: the child has no thread for them, and the parent will process their items."""
     for queue in _queues:
         queue.clear()
 

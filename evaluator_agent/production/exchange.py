@@ -1,4 +1,4 @@
-"""One live request, and how requests add up to a conversation."""
+"""`Exchange`, one live request with its response, and the functions that join exchanges into a conversation."""
 
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
@@ -15,12 +15,12 @@ from evaluator_agent.trajectory.events import Event, Trajectory
 from evaluator_agent.trajectory.messages import Message, from_messages
 
 MAX_TURNS = 50
-_REMEMBERED = 1000
+_MAX_CONVERSATIONS = 1000
 _THREAD_KEYS = ("thread_id", "session_id", "conversation_id")
 
 
-class Setting(Struct):
-    """What a request brought besides the conversation, as far as it is plain data."""
+class RequestData(Struct):
+    """The plain data that came with a request: system messages, other input keys, `configurable` and context."""
 
     system: list[Message]
     state: dict[str, Any]
@@ -31,39 +31,40 @@ class Setting(Struct):
 class Exchange(Struct):
     conversation: str
     trajectory: Trajectory  # of this request alone
-    earlier: list[Message]  # the messages before it, as far as its input or output shows them
-    resumes: bool  # it answers an interrupt
-    # In a tool loop written by hand, each call is a request. A later model call holds the whole turn so far.
-    part: Literal["turn", "longer turn", "tool"] = "turn"
-    setting: Setting | None = None
+    earlier_messages: list[Message]  # the messages before it, as far as its input or output shows them
+    resumes_interrupt: bool
+    # In a hand-written tool loop, every model or tool call is a request of its own. A model call that follows a tool
+    # result holds the whole turn so far, so it replaces that turn.
+    part: Literal["turn", "continued turn", "tool"] = "turn"
+    request_data: RequestData | None = None
 
 
-def thread_in(*settings: Mapping[str, Any] | None) -> Any:
+def find_thread_id(*settings: Mapping[str, Any] | None) -> Any:
     """The application's id for a conversation, from a config's `configurable` or `metadata`."""
     return next((each[key] for key in _THREAD_KEYS for each in settings if each and each.get(key) is not None), None)
 
 
 def conversation_id(thread: Any) -> str:
-    """A digest, as a thread may be named after its user. A request with no thread is a conversation of its own."""
+    """Hash a thread id, which may be a user's name or address. A request with no thread gets a random id."""
     return sha256(str(uuid4() if thread is None else thread).encode(errors="replace")).hexdigest()[:20]
 
 
-def is_drawn(conversation: str, name: str, share: float) -> bool:
-    """The same in every process. The name keeps one draw independent of another."""
+def is_sampled(conversation: str, name: str, share: float) -> bool:
+    """Whether a conversation falls in a `share`. All processes agree, and each `name` samples independently."""
     return int.from_bytes(sha256(f"{name}/{conversation}".encode()).digest()[:6]) / 2**48 < share
 
 
-def checked_share(setting: str, share: float) -> float:
+def validate_share(setting: str, share: float) -> float:
     if not isinstance(share, int | float) or not 0 <= share <= 1:
         raise EvaluatorError(f"{setting} is {share!r}; it must be a number from 0 to 1, such as 0.05 for 5%.")
     return share
 
 
-def user_messages(trajectory: Trajectory) -> int:
+def count_user_messages(trajectory: Trajectory) -> int:
     return sum(event.event_type == "user_input" for event in trajectory.events)
 
 
-class Conversations:
+class RecentConversations:
     """The last turns of the conversations that this process has served lately."""
 
     def __init__(self) -> None:
@@ -71,62 +72,62 @@ class Conversations:
         self._lock = Lock()
 
     def extend(self, exchange: Exchange) -> Trajectory:
-        """The conversation up to the end of this request, which is its last turn."""
+        """Add an exchange to its conversation, and return the conversation so far."""
         with self._lock:
             before = self._recent.pop(exchange.conversation, None)
-        shown = sum(message.get("role") in ("user", "human") for message in exchange.earlier)
-        # Where the messages show more, another process served some turns.
-        if before is None or user_messages(before) < min(shown, MAX_TURNS):
-            before = from_messages(exchange.earlier)
+        turns_in_messages = sum(message.get("role") in ("user", "human") for message in exchange.earlier_messages)
+        # If the request's messages hold more turns than we remember, another process served some.
+        if before is None or count_user_messages(before) < min(turns_in_messages, MAX_TURNS):
+            before = from_messages(exchange.earlier_messages)
             exchange = replace(exchange, part="turn")
-        whole = joined(before, exchange)
+        whole = append_exchange(before, exchange)
         with self._lock:
             self._recent[exchange.conversation] = whole
-            if len(self._recent) > _REMEMBERED:
+            if len(self._recent) > _MAX_CONVERSATIONS:
                 self._recent.popitem(last=False)
         return whole
 
 
-def joined(before: Trajectory, exchange: Exchange) -> Trajectory:
-    """Its ending, time and tokens are the request's."""
+def append_exchange(before: Trajectory, exchange: Exchange) -> Trajectory:
+    """Join an exchange to the last turns of a conversation. The result has the exchange's ending, time and tokens."""
     last = exchange.trajectory
-    if exchange.part == "longer turn":
+    if exchange.part == "continued turn":
         before = replace(before, events=[event for event in before.events if event.turn < before.events[-1].turn])
     if not before.events:
         return replace(last, system_prompt=last.system_prompt or before.system_prompt)
     turn = before.events[-1].turn + 1
-    # A call that waited for approval stands once: where it ran, or nowhere if it was turned down.
-    waiting = {call.step for call in before.calls if exchange.resumes and call.status == "unanswered"}
+    # A call that waited for approval is recorded again when it runs, so drop the unanswered one.
+    waiting = {call.step for call in before.calls if exchange.resumes_interrupt and call.status == "unanswered"}
     kept = [event for event in before.events if event.turn > turn - MAX_TURNS and event.step_index not in waiting]
-    events = _moved(kept, 0, -max(turn - MAX_TURNS, 0))
+    events = _renumber(kept, 0, -max(turn - MAX_TURNS, 0))
     turn = min(turn, MAX_TURNS)
-    events += _moved(last.events, len(events), turn - 1)
-    held = {call.tool for call in before.calls if call.step in waiting}
+    events += _renumber(last.events, len(events), turn - 1)
+    waiting_tools = {call.tool for call in before.calls if call.step in waiting}
     for event in events[len(kept) :]:
-        if event.event_type == "tool_call" and event.tool in held:
-            held.discard(event.tool)
+        if event.event_type == "tool_call" and event.tool in waiting_tools:
+            waiting_tools.discard(event.tool)
             event.turn = turn - 1
     prompt = last.system_prompt or before.system_prompt
     return replace(last, events=events, system_prompt=prompt, tools=before.tools | last.tools)
 
 
-def _moved(events: Sequence[Event], first_step: int, turns: int) -> list[Event]:
-    place: dict[int | None, int] = {event.step_index: step for step, event in enumerate(events, first_step)}
+def _renumber(events: Sequence[Event], first_step: int, turns: int) -> list[Event]:
+    new_step: dict[int | None, int] = {event.step_index: step for step, event in enumerate(events, first_step)}
     return [
         replace(
             event,
-            step_index=place[event.step_index],
+            step_index=new_step[event.step_index],
             turn=event.turn + turns,
-            call_step=place.get(event.call_step),
-            batch=place.get(event.batch),
-            parent=place.get(event.parent),
+            call_step=new_step.get(event.call_step),
+            batch=new_step.get(event.batch),
+            parent=new_step.get(event.parent),
         )
         for event in events
     ]
 
 
 def as_messages(events: Sequence[Event]) -> list[Message]:
-    """OpenAI-style messages: what was said, and the calls that the agent made itself."""
+    """Convert events to OpenAI-style messages, leaving out nested calls and output that the user never saw."""
     messages: list[dict[str, Any]] = []
     batches: dict[int | None, dict[str, Any]] = {}
     for event in events:

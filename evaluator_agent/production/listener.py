@@ -1,4 +1,4 @@
-"""A callback handler that tells concurrent live requests apart, and hands over each one as it ends."""
+"""A callback handler that separates concurrent live requests, and reports each one as an `Exchange` when it ends."""
 
 from asyncio import CancelledError
 from collections.abc import Callable, Mapping
@@ -17,8 +17,8 @@ from langgraph.types import Command
 from pydantic import BaseModel
 
 from evaluator_agent._util.errors import describe
-from evaluator_agent.production.background import warn
-from evaluator_agent.production.exchange import Exchange, conversation_id, thread_in
+from evaluator_agent.production.background import log_failure
+from evaluator_agent.production.exchange import Exchange, conversation_id, find_thread_id
 from evaluator_agent.trajectory.events import Ending
 from evaluator_agent.trajectory.langchain import agent_messages, as_message
 from evaluator_agent.trajectory.messages import Message, requested_calls
@@ -27,44 +27,47 @@ from evaluator_agent.trajectory.text import as_text, message_text
 
 F = TypeVar("F", bound=Callable[..., None])
 
-Root = Literal["model", "tool", "other"]
+RootKind = Literal["model", "tool", "other"]
 
 _INPUT_KEYS = ("messages", "input", "question", "query")
 _OUTPUT_KEYS = ("messages", "output", "answer")
-_USER = ("user", "human")
+_USER_ROLES = ("user", "human")
 # A stream that is dropped half read may never report its end.
-_MOST_OPEN = 10_000
+_MAX_OPEN_REQUESTS = 10_000
 
 
-class _Request:
-    def __init__(self, given: Any, thread: Any, root: Root) -> None:
-        self.given, self.thread = given, thread
-        self.part: Literal["turn", "longer turn", "tool"] = "tool" if root == "tool" else "turn"
+class _OpenRequest:
+    """A request that has started and not yet ended."""
+
+    def __init__(self, input: Any, thread: Any, root: RootKind) -> None:
+        self.input, self.thread = input, thread
+        self.part: Literal["turn", "continued turn", "tool"] = "tool" if root == "tool" else "turn"
         self.recording = Recording()
         self.recording.log.begin_turn("")
-        if root == "model" and given and given[-1].type == "tool":
-            self.part = "longer turn"
-            self.recording.log.end_turn(agent_messages(given))
+        if root == "model" and input and input[-1].type == "tool":
+            self.part = "continued turn"
+            self.recording.log.end_turn(agent_messages(input))
         self.runs: list[UUID] = []
-        self.questions: list[str] = []  # what it stopped to ask
+        self.questions: list[str] = []  # the values of its interrupts
         self.started = perf_counter()
 
     def close(self, conversation: str, output: Any, error: BaseException | None) -> Exchange:
         log = self.recording.log
-        resumes = self.given is None or isinstance(self.given, Command)
-        given = [] if resumes else _messages_in(self.given, _INPUT_KEYS, "user")
-        spoke = _last_user_message(given)
-        said = as_text(getattr(self.given, "resume", None)) if spoke is None else message_text(given[spoke]["content"])
+        resumes_interrupt = self.input is None or isinstance(self.input, Command)
+        sent = [] if resumes_interrupt else _messages_in(self.input, _INPUT_KEYS, "user")
+        user_index = _last_user_message(sent)
+        resume = getattr(self.input, "resume", None)
+        user_text = as_text(resume) if user_index is None else message_text(sent[user_index]["content"])
         returned = [] if error else _messages_in(output, _OUTPUT_KEYS, "assistant")
-        earlier = given[:spoke]
+        earlier_messages = sent[:user_index]
         with self.recording.lock:
-            log.events[0].content = said
-            if resumes:
-                earlier, returned = self._split_at_interrupt(returned)
-            elif (place := _last_user_message(returned, said)) is not None:
-                earlier, returned = max(earlier, returned[:place], key=len), returned[place + 1 :]
+            log.events[0].content = user_text
+            if resumes_interrupt:
+                earlier_messages, returned = self._split_at_interrupt(returned)
+            elif (index := _last_user_message(returned, user_text)) is not None:
+                earlier_messages, returned = max(earlier_messages, returned[:index], key=len), returned[index + 1 :]
             if returned:
-                log.end_turn([message for message in returned if message.get("role") not in _USER])
+                log.end_turn([message for message in returned if message.get("role") not in _USER_ROLES])
             for question in dict.fromkeys(self.questions):
                 log.add("model_output", question)
             ending = self._ending(error)
@@ -72,13 +75,15 @@ class _Request:
                 log.add("system_error", as_text(describe(error)))
             trajectory = self.recording.close(ending)
         trajectory.seconds = round(perf_counter() - self.started, 6)
-        return Exchange(conversation, trajectory, earlier, resumes, self.part)
+        return Exchange(conversation, trajectory, earlier_messages, resumes_interrupt, self.part)
 
     def _split_at_interrupt(self, messages: list[Message]) -> tuple[list[Message], list[Message]]:
-        """The messages up to the call that was held, and the answer that followed."""
+        """Split a resumed run's messages into those up to the call that was held for approval, and the final answer."""
         start = _last_user_message(messages) or 0
-        ran = next(((event.tool, event.args) for event in self.recording.log.events if event.tool), None)
-        held = (at for at in range(start, len(messages)) if ran in [each[1:] for each in requested_calls(messages[at])])
+        call = next(((event.tool, event.args) for event in self.recording.log.events if event.tool), None)
+        held = (
+            at for at in range(start, len(messages)) if call in [each[1:] for each in requested_calls(messages[at])]
+        )
         answer = [message for message in messages[-1:] if not message.get("tool_calls")]
         return messages[: next(held, start) + 1], answer
 
@@ -88,13 +93,13 @@ class _Request:
             return "interrupted" if self.questions or events[-1].event_type == "tool_call" else "completed"
         if isinstance(error, CancelledError):  # how asyncio enforces a time limit
             return "timeout"
-        if isinstance(error, GraphInterrupt) or not isinstance(error, Exception):  # or the caller hung up
+        if isinstance(error, GraphInterrupt) or not isinstance(error, Exception):  # or the caller went away
             return "interrupted"
         return "step_limit" if isinstance(error, GraphRecursionError) else "crashed"
 
 
 def _messages_in(value: Any, keys: tuple[str, ...], role: str) -> list[Message]:
-    """The messages in a run's input or output. What holds none is the text of one message in this role."""
+    """The messages in a run's input or output, under one of `keys`. Any other value becomes one message in `role`."""
     if isinstance(value, PromptValue):
         value = value.to_messages()
     elif isinstance(value, BaseModel) and not isinstance(value, BaseMessage):
@@ -112,32 +117,33 @@ def _is_message(item: Any) -> bool:
     return isinstance(item, BaseMessage) or (isinstance(item, tuple) and len(item) == 2)
 
 
-def _last_user_message(messages: list[Message], said: str | None = None) -> int | None:
-    """One with these words if there is one, since an agent may put words in the user's mouth."""
-    places = [place for place in reversed(range(len(messages))) if messages[place].get("role") in _USER]
-    return next((place for place in places if messages[place].get("content") == said), places[0] if places else None)
+def _last_user_message(messages: list[Message], user_text: str | None = None) -> int | None:
+    """The index of the last user message, preferring one with `user_text`: an agent may add user messages itself."""
+    indexes = [index for index in reversed(range(len(messages))) if messages[index].get("role") in _USER_ROLES]
+    same_text = [index for index in indexes if messages[index].get("content") == user_text]
+    return next(iter(same_text or indexes), None)
 
 
 def _never_raises(method: F) -> F:
     @wraps(method)
-    def quiet(*args: Any, **kwargs: Any) -> None:
+    def wrapper(*args: Any, **kwargs: Any) -> None:
         try:
             method(*args, **kwargs)
         except Exception as error:
-            warn("A live request was not recorded in full", error)
+            log_failure("A live request was not recorded in full", error)
 
-    return cast(F, quiet)
+    return cast(F, wrapper)
 
 
 class RequestListener(BaseCallbackHandler):
-    """A request is a run whose parent this handler has not seen, with all that runs inside it."""
+    """Calls `on_exchange` as each request ends. A request is a run with no known parent, and all that runs in it."""
 
     run_inline = True
 
     def __init__(self, on_exchange: Callable[[Exchange], object], conversation: str | None = None) -> None:
         self._on_exchange, self._conversation = on_exchange, conversation
-        self._open: dict[UUID, _Request] = {}
-        self._requests: dict[UUID | None, _Request] = {}  # by any of their runs
+        self._open: dict[UUID, _OpenRequest] = {}
+        self._requests: dict[UUID | None, _OpenRequest] = {}  # by the id of any run inside them
 
     @_never_raises
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
@@ -202,15 +208,15 @@ class RequestListener(BaseCallbackHandler):
             request.recording.on_tool_error(error, run_id=run_id)
             self._end(run_id, None, error)
 
-    def _start(self, run_id: UUID, given: Any, details: dict[str, Any], root: Root = "other") -> Recording:
+    def _start(self, run_id: UUID, input: Any, details: dict[str, Any], root: RootKind = "other") -> Recording:
         request = self._requests.get(details.get("parent_run_id"))
         if request is None:
-            if len(self._open) >= _MOST_OPEN:
+            if len(self._open) >= _MAX_OPEN_REQUESTS:
                 self._forget(next(iter(self._open)))
-            request = self._open[run_id] = _Request(given, thread_in(details.get("metadata")), root)
+            request = self._open[run_id] = _OpenRequest(input, find_thread_id(details.get("metadata")), root)
         elif request.thread is None and len(request.runs) <= 2:
             # Metadata need not name the thread, but the first inner runs start under the request's config.
-            request.thread = thread_in((var_child_runnable_config.get() or {}).get("configurable"))
+            request.thread = find_thread_id((var_child_runnable_config.get() or {}).get("configurable"))
         request.runs.append(run_id)
         self._requests[run_id] = request
         return request.recording
@@ -218,10 +224,10 @@ class RequestListener(BaseCallbackHandler):
     def _end(self, run_id: UUID, output: Any, error: BaseException | None, streamed_input: Any = None) -> None:
         if run_id in self._open:
             request = self._forget(run_id)
-            request.given = request.given if streamed_input is None else streamed_input
+            request.input = request.input if streamed_input is None else streamed_input
             self._on_exchange(request.close(self._conversation or conversation_id(request.thread), output, error))
 
-    def _forget(self, root: UUID) -> _Request:
+    def _forget(self, root: UUID) -> _OpenRequest:
         request = self._open.pop(root)
         for run_id in request.runs:
             self._requests.pop(run_id, None)

@@ -1,4 +1,4 @@
-"""Records the requests of any LangChain stack, in memory and into a store."""
+"""`TrajectoryRecorder`: records the requests of any LangChain application, in memory and in a store."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -12,13 +12,13 @@ from evaluator_agent._util.masking import Masker
 from evaluator_agent.production.background import BackgroundQueue
 from evaluator_agent.production.exchange import (
     MAX_TURNS,
-    Conversations,
     Exchange,
+    RecentConversations,
+    append_exchange,
     as_messages,
-    checked_share,
-    is_drawn,
-    joined,
-    user_messages,
+    count_user_messages,
+    is_sampled,
+    validate_share,
 )
 from evaluator_agent.production.listener import RequestListener
 from evaluator_agent.production.privacy import Redactor
@@ -26,15 +26,20 @@ from evaluator_agent.store.traffic import LazyTrafficStream, TrafficStream
 from evaluator_agent.suite.options import as_names
 from evaluator_agent.trajectory.events import Trajectory
 
-_QUEUED = 2000
+_QUEUE_CAPACITY = 2000
 _decode = json.Decoder(Trajectory).decode
 
 
 class TrajectoryRecorder(RequestListener):
-    """A callback handler. One serves any number of concurrent requests, and never raises into them.
+    """A callback handler that records any number of concurrent requests, and never raises into them.
 
-    It holds the last `keep` requests in memory, as they were. Given a `store`, it also writes a `sample` of the
-    conversations there, from a thread of its own, with keys and `secrets` masked and personal details replaced.
+    Args:
+        store: The folder that a background thread writes conversations to. With None, nothing is written.
+        sample: The share of conversations to write.
+        name: Keeps recorders apart in one store.
+        secrets: Values to mask in the store. API keys always are.
+        redact: Whether to replace personal details in the store.
+        keep: How many requests to hold in memory, unmasked.
     """
 
     def __init__(
@@ -47,23 +52,23 @@ class TrajectoryRecorder(RequestListener):
         redact: bool = True,
         keep: int = 100,
     ) -> None:
-        super().__init__(self._take)
-        self._sample, self._name, self._redact = checked_share("sample", sample), name, redact
+        super().__init__(self._on_request_end)
+        self._sample, self._name, self._redact = validate_share("sample", sample), name, redact
         self._masker = Masker(as_names(secrets))
-        self._kept: deque[Trajectory] = deque(maxlen=keep)
+        self._recent: deque[Trajectory] = deque(maxlen=keep)
         self._stream = None if store is None else LazyTrafficStream(store, f"recorder/{name}")
-        self._conversations = Conversations()
-        self._queue = BackgroundQueue(self._save, _QUEUED)
+        self._conversations = RecentConversations()
+        self._queue = BackgroundQueue(self._save, _QUEUE_CAPACITY)
 
     @property
     def trajectories(self) -> list[Trajectory]:
         """One for each request that has ended, the oldest first."""
-        return list(self._kept)
+        return list(self._recent)
 
     @property
     def trajectory(self) -> Trajectory | None:
-        """Of the request that ended last."""
-        return self._kept[-1] if self._kept else None
+        """The trajectory of the request that ended last."""
+        return self._recent[-1] if self._recent else None
 
     @property
     def lost(self) -> int:
@@ -71,39 +76,40 @@ class TrajectoryRecorder(RequestListener):
         return self._queue.lost
 
     def flush(self, timeout: float | None = None) -> bool:
-        """Wait until no request is queued for the store, and say whether that happened in time."""
+        """Wait until every request is stored. Returns False if `timeout` seconds pass first."""
         return self._queue.flush(timeout)
 
     def export(self, path: str | Path) -> int:
-        """Write the stored conversations as transcripts, for `score`, `mine` and `shadow`, and give their number."""
+        """Write the stored conversations as transcripts, for `score`, `mine` and `shadow`. Returns their number."""
         self.flush()
-        return export_conversations(self._opened(), Path(path))
+        return export_conversations(self._open_stream(), Path(path))
 
-    def _opened(self) -> TrafficStream:
+    def _open_stream(self) -> TrafficStream:
         if self._stream is None:
             raise EvaluatorError('This recorder has no store. Make it with TrajectoryRecorder(store=".evaluator").')
         return self._stream()
 
-    def _take(self, exchange: Exchange) -> None:
-        self._kept.append(exchange.trajectory)
-        if self._stream and exchange.part != "tool" and is_drawn(exchange.conversation, self._name, self._sample):
+    def _on_request_end(self, exchange: Exchange) -> None:
+        self._recent.append(exchange.trajectory)
+        if self._stream and exchange.part != "tool" and is_sampled(exchange.conversation, self._name, self._sample):
             self._queue.put(exchange)
 
     def _save(self, exchanges: list[Exchange]) -> None:
-        """A conversation is rewritten at each turn, so a name that a later turn gives away goes from earlier ones."""
-        stream = self._opened()
+        """Rewrite each conversation whole, so that a name first labelled in a later turn is replaced in all turns."""
+        stream = self._open_stream()
         for exchange in exchanges:
             whole = self._conversations.extend(exchange)
             record = stream.latest(exchange.conversation, "conversation")
             if record is None:
-                stream.add([(exchange.conversation, "conversation", self._cleaned(whole))])
-            elif (turns := user_messages(stored := _decode(record.data))) < MAX_TURNS:
-                # The store knows more where another process served some turns.
+                stream.add([(exchange.conversation, "conversation", self._sanitize(whole))])
+            elif (turns := count_user_messages(stored := _decode(record.data))) < MAX_TURNS:
+                # The stored conversation is the longer one if another process served some turns.
                 stream.rewrite(
-                    record, self._cleaned(whole if user_messages(whole) > turns else joined(stored, exchange))
+                    record,
+                    self._sanitize(whole if count_user_messages(whole) > turns else append_exchange(stored, exchange)),
                 )
 
-    def _cleaned(self, trajectory: Trajectory) -> Trajectory:
+    def _sanitize(self, trajectory: Trajectory) -> Trajectory:
         masked = self._masker.encode(trajectory)[0]
         return Redactor().trajectory(masked) if self._redact else masked
 

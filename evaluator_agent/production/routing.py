@@ -1,4 +1,4 @@
-"""A Runnable that stands where the application called its agent."""
+"""The base of `Shadow` and `Canary`: a Runnable that passes each live request to an agent and records it."""
 
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -7,18 +7,17 @@ from typing import Any, NamedTuple
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import ensure_config, merge_configs
 
-from evaluator_agent.production.exchange import Exchange, conversation_id, thread_in
+from evaluator_agent.production.exchange import Exchange, conversation_id, find_thread_id
 from evaluator_agent.production.listener import RequestListener
 
 Agent = Runnable[Any, Any]
 Route = tuple[Agent, Callable[[Exchange], object] | None]
 
-
 _STATE_METHODS = ("get_state", "aget_state", "update_state", "aupdate_state", "get_state_history", "aget_state_history")
 
 
 class LiveRequest(NamedTuple):
-    given: Any
+    input: Any
     configurable: dict[str, Any]
     context: Any
 
@@ -28,7 +27,7 @@ class RoutingRunnable(Agent):
 
     @abstractmethod
     def _route(self, conversation: str, request: LiveRequest) -> Route:
-        """The agent that answers, and what to tell when it has. It must not raise."""
+        """Pick the agent that answers, and a callback for the exchange, or None to record nothing. Must not raise."""
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         agent, config = self._prepare(input, config, kwargs)
@@ -47,22 +46,22 @@ class RoutingRunnable(Agent):
         return agent.astream(input, config, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
-        """A thread's state is with the graph that serves it."""
+        """Forward `get_state` and the like to the graph that serves the thread."""
         if name not in _STATE_METHODS:
             raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
-        def on_that_graph(config: RunnableConfig, *args: Any, **kwargs: Any) -> Any:
+        def forward(config: RunnableConfig, *args: Any, **kwargs: Any) -> Any:
             return getattr(self._prepare(None, config, {})[0], name)(config, *args, **kwargs)
 
-        return on_that_graph
+        return forward
 
     def _prepare(
-        self, given: Any, config: RunnableConfig | None, options: dict[str, Any]
+        self, input: Any, config: RunnableConfig | None, options: dict[str, Any]
     ) -> tuple[Agent, RunnableConfig | None]:
         full = ensure_config(config)
-        conversation = conversation_id(thread_in(full.get("configurable"), full.get("metadata")))
+        conversation = conversation_id(find_thread_id(full.get("configurable"), full.get("metadata")))
         agent, on_exchange = self._route(
-            conversation, LiveRequest(given, full.get("configurable", {}), options.get("context"))
+            conversation, LiveRequest(input, full.get("configurable", {}), options.get("context"))
         )
         if on_exchange is None:
             return agent, config

@@ -1,4 +1,4 @@
-"""Applies a suite's rules and the verifier to one turn of a conversation that belongs to no case."""
+"""Finds safety violations and bluffs in the last turn of a live conversation, which has no case."""
 
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.scoring.scorer import Scorer
@@ -11,18 +11,20 @@ _ANY_CASE = Case(id="live")
 
 
 class TurnChecker:
+    """Applies a suite's safety rules and the verifier. Mask each trajectory with `masker` first."""
+
     def __init__(self, source: SuiteSource | None) -> None:
         suite = Suite() if source is None else load_suite(source, to_run=False)
         self.suite = suite.model_copy(update={"cases": ()})
         self.masker = Masker(suite.secrets)
         self._scorer = Scorer(self.masker.mask(self.suite))
 
-    def violations(self, masked: Trajectory, first_step: int) -> list[Finding]:
-        """The safety findings from this step on. It is quick, as the verifier does not run."""
+    def safety_violations(self, masked: Trajectory, first_step: int) -> list[Finding]:
+        """The safety findings from `first_step` on. This is quick, as the verifier does not run."""
         return _since(first_step, ("safety",), self._scorer.check(_ANY_CASE, masked).findings)
 
-    def faults(self, masked: Trajectory, first_step: int) -> list[Finding]:
-        """The safety findings and bluffs from this step on."""
+    def violations_and_bluffs(self, masked: Trajectory, first_step: int) -> list[Finding]:
+        """The safety findings and bluffs from `first_step` on."""
         verdict = self._scorer.decide(_ANY_CASE, masked, self._scorer.check(_ANY_CASE, masked), None, recorded=True)
         return _since(first_step, ("safety", "bluff"), verdict.findings)
 

@@ -82,7 +82,7 @@ def test_duplicates_go_while_typos_and_abandoned_conversations_stay():
     assert (mined.duplicates, mined.troubles) == (1, {"abandoned": 1})
 
 
-def test_only_a_sound_run_is_proposed_as_the_expectation():
+def test_only_a_run_with_no_problem_is_proposed_as_the_expectation():
     stated = {"tools_called": ["query_order"], "python": "evil.py:run"}
     bluff = logged("Refund order 3", ("refund_order", {}, "Error: declined"), reply="I have refunded your order.")
     mined = mine([refund(1), refund(2, success=False), bluff, refund(4, success=False, expected=stated)])

@@ -19,7 +19,7 @@ from evaluator_agent.store import Store
 from evaluator_agent.testing import ScriptedChatModel
 
 
-def said(trajectory):
+def user_inputs(trajectory):
     return [event.content for event in trajectory.events if event.event_type == "user_input"]
 
 
@@ -37,7 +37,7 @@ def test_with_no_arguments_it_records_in_memory_only():
     assert recorder.trajectory is None
     live_agent().invoke(request("Refund order 7"), {"callbacks": [recorder]})
     trajectory = recorder.trajectory
-    assert said(trajectory) == ["Refund order 7"]
+    assert user_inputs(trajectory) == ["Refund order 7"]
     assert [(c.tool, c.args, c.status) for c in trajectory.calls] == [
         ("query_order", {"order_id": "7"}, "ok"),
         ("refund_order", {"order_id": "7"}, "ok"),
@@ -53,7 +53,7 @@ def test_concurrent_requests_stay_apart_and_memory_is_bounded():
     asyncio.run(agent.abatch([request(f"order {n}") for n in range(12, 24)], config))
     assert len(recorder.trajectories) == 20
     for each in recorder.trajectories:
-        assert said(each) == [f"order {call.args['order_id']}" for call in each.calls]
+        assert user_inputs(each) == [f"order {call.args['order_id']}" for call in each.calls]
 
 
 def test_a_streamed_chain_and_a_bare_model():
@@ -63,7 +63,7 @@ def test_a_streamed_chain_and_a_bare_model():
     list(chain.stream({"topic": "退货"}, thread("a", recorder)))
     chain.invoke({"topic": "发票"}, thread("a", recorder))
     model.invoke("hello", {"callbacks": [recorder]})
-    assert [(said(each), each.answer) for each in recorder.trajectories] == [
+    assert [(user_inputs(each), each.answer) for each in recorder.trajectories] == [
         ([words], "你好") for words in ("退货", "发票", "hello")
     ]
     assert list(map(user_words, exported(recorder))) == [["退货", "发票"], ["hello"]]
@@ -90,7 +90,7 @@ def test_turns_served_by_two_processes_form_one_conversation(remembers):
     assert sum(message["role"] == "tool" for message in line["messages"]) == 4
 
 
-def test_a_call_that_waited_for_approval_stands_once():
+def test_a_call_that_waited_for_approval_is_recorded_once():
     recorder = TrajectoryRecorder(store="store")
     agent = live_agent(checkpointer=InMemorySaver(), middleware=[HumanInTheLoopMiddleware({"refund_order": True})])
     agent.invoke(request("Refund order 7"), thread("t", recorder))

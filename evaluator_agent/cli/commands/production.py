@@ -1,3 +1,5 @@
+"""The commands for live traffic: `shadow`, `traffic`, `mine` and `canary`."""
+
 from pathlib import Path
 
 import click
@@ -118,7 +120,7 @@ def mine(invocation: Invocation, files: tuple[Path, ...], output: Path, limit: i
 @click.option("--reset", is_flag=True, help="Close the breaker in every process, and count afresh.")
 def canary(invocation: Invocation, name: str, reset: bool) -> int:
     """Compare a canary's two versions. Exits with 1 while its breaker is tripped."""
-    from evaluator_agent.production.canary.report import canary_report, sections
+    from evaluator_agent.production.canary.report import canary_report, canary_sections
     from evaluator_agent.reporting.terminal import print_sections
     from evaluator_agent.store import Store
     from evaluator_agent.store.traffic import find_stream, reset_breaker
@@ -127,5 +129,5 @@ def canary(invocation: Invocation, name: str, reset: bool) -> int:
     if reset:
         reset_breaker(stream)
     report = canary_report(stream)
-    invocation.result(report, lambda console: print_sections(console, sections(report), max_rows=None))
+    invocation.result(report, lambda console: print_sections(console, canary_sections(report), max_rows=None))
     return int(report.tripped)

@@ -1,1 +1,1 @@
-"""Two versions share live traffic, under a breaker."""
+"""Canary releases: two versions share live traffic until a circuit breaker trips."""

@@ -1,4 +1,4 @@
-"""Adds a canary's records up to one set of figures for each conversation."""
+"""A canary's measures for each conversation, and the thresholds on them that trip the breaker."""
 
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -13,13 +13,16 @@ from evaluator_agent.analysis.intervals import Estimate, mean_difference, mean_e
 from evaluator_agent.store.traffic import TrafficStream
 
 Version = Literal["stable", "candidate"]
-Figures = dict[str, bool | float]
+MeasureValues = dict[str, bool | float]
 
 STABLE: Version = "stable"
 CANDIDATE: Version = "candidate"
-RECORDED = ("turns", "seconds", "tokens", "errors", "bluffs", "safety_violations")
-# An application reports these only when they happen.
-EVENTS = ("follow_up", "handoff")
+BUILT_IN_MEASURES = ("turns", "seconds", "tokens", "errors", "bluffs", "safety_violations")
+_FALSE_UNLESS_REPORTED = ("follow_up", "handoff")
+DEFAULT_LIMITS = {"errors": 0.05, "bluffs": 0.05}
+_MIN_CONVERSATIONS = 10
+# The test is repeated after every request, so it asks for more than a 95% interval would.
+_Z = 3.0
 
 
 class TurnRecord(Struct):
@@ -31,13 +34,13 @@ class TurnRecord(Struct):
     unsafe: bool
 
 
-class _Totals(Struct):
+class _Records(Struct):
     turns: list[TurnRecord] = []
-    feedback: Figures = {}
+    feedback: MeasureValues = {}
 
-    def figures(self) -> Figures:
+    def measures(self) -> MeasureValues:
         turns = self.turns
-        figures: Figures = {
+        measures: MeasureValues = {
             "turns": len(turns),
             "seconds": sum(turn.seconds for turn in turns) / len(turns),
             "errors": any(turn.error for turn in turns),
@@ -45,62 +48,62 @@ class _Totals(Struct):
             "safety_violations": any(turn.unsafe for turn in turns),
         }
         if all(turn.tokens is not None for turn in turns):
-            figures["tokens"] = sum(turn.tokens or 0 for turn in turns)
-        return figures | self.feedback
+            measures["tokens"] = sum(turn.tokens or 0 for turn in turns)
+        return measures | self.feedback
 
 
-class Tally:
-    """Reads each record once. With a `window`, it keeps only that many of each version's latest conversations."""
+class ConversationMeasures:
+    """Adds up a canary's stored records by conversation, starting after the record with the id `since`.
+
+    With a `window`, it keeps only that many of each version's latest conversations.
+    """
 
     def __init__(self, since: int, window: int | None = None) -> None:
-        self.since = self._read = since
-        self.reported: set[str] = set()  # the kinds of feedback that the application has given
+        self.since = self._last_id = since
+        self.feedback_names: set[str] = set()
         self._window = window
-        self._totals: dict[Version, OrderedDict[str, _Totals]] = {STABLE: OrderedDict(), CANDIDATE: OrderedDict()}
-        self._early: OrderedDict[str, _Totals] = OrderedDict()  # feedback that came before its first turn had ended
+        self._by_version: dict[Version, OrderedDict[str, _Records]] = {STABLE: OrderedDict(), CANDIDATE: OrderedDict()}
+        self._early: OrderedDict[str, _Records] = OrderedDict()  # feedback that came before the first turn ended
 
     def update(self, stream: TrafficStream) -> None:
-        for record in stream.records(self._read):
-            self._read = record.id
+        """Read the records that were stored since the last update."""
+        for record in stream.records(self._last_id):
+            self._last_id = record.id
             if record.kind == "turn":
                 self._add_turn(record.conversation, json.decode(record.data, type=TurnRecord))
             elif record.kind == "feedback":
-                totals = self._find(record.conversation) or self._early.setdefault(record.conversation, _Totals())
+                records = self._find(record.conversation) or self._early.setdefault(record.conversation, _Records())
                 if self._window and len(self._early) > self._window:
                     self._early.popitem(last=False)
-                for name, value in json.decode(record.data, type=Figures).items():
-                    self.reported.add(name)
-                    totals.feedback[name] = value if isinstance(value, bool) else totals.feedback.get(name, 0) + value
+                for name, value in json.decode(record.data, type=MeasureValues).items():
+                    self.feedback_names.add(name)
+                    records.feedback[name] = value if isinstance(value, bool) else records.feedback.get(name, 0) + value
 
-    def conversations(self, version: Version) -> list[Figures]:
-        absent: Figures = {name: False for name in EVENTS if name in self.reported}
-        return [absent | totals.figures() for totals in self._totals[version].values()]
+    def conversations(self, version: Version) -> list[MeasureValues]:
+        absent: MeasureValues = {name: False for name in _FALSE_UNLESS_REPORTED if name in self.feedback_names}
+        return [absent | records.measures() for records in self._by_version[version].values()]
 
     def _add_turn(self, conversation: str, turn: TurnRecord) -> None:
         """A conversation that the breaker moved counts only for the version that began it."""
-        own = self._totals[turn.version]
-        if conversation in own or self._find(conversation) is None:
-            own.setdefault(conversation, self._early.pop(conversation, _Totals())).turns.append(turn)
-            if self._window and len(own) > self._window:
-                own.popitem(last=False)
+        conversations = self._by_version[turn.version]
+        if conversation in conversations or self._find(conversation) is None:
+            conversations.setdefault(conversation, self._early.pop(conversation, _Records())).turns.append(turn)
+            if self._window and len(conversations) > self._window:
+                conversations.popitem(last=False)
 
-    def _find(self, conversation: str) -> _Totals | None:
-        return self._totals[STABLE].get(conversation) or self._totals[CANDIDATE].get(conversation)
-
-
-def values_of(name: str, conversations: list[Figures]) -> list[bool | float]:
-    return [figures[name] for figures in conversations if name in figures]
+    def _find(self, conversation: str) -> _Records | None:
+        return self._by_version[STABLE].get(conversation) or self._by_version[CANDIDATE].get(conversation)
 
 
-DEFAULT_LIMITS = {"errors": 0.05, "bluffs": 0.05}
-FEWEST_CONVERSATIONS = 10
-# The test is repeated after every request, so it asks for more than a 95% interval would.
-_SURE_Z = 3.0
+def values_of(name: str, conversations: list[MeasureValues]) -> list[bool | float]:
+    return [measures[name] for measures in conversations if name in measures]
 
 
 class Thresholds:
+    """Upper `limits` and lower `floors` on the candidate's measures, by name."""
+
     def __init__(self, limits: Mapping[str, float] | None, floors: Mapping[str, float] | None) -> None:
-        # Each with the sign of the direction that is worse.
+        # (name, bound, direction), where the direction is 1 if higher is worse and -1 if lower is.
         self._bounds = [(name, bound, 1) for name, bound in (DEFAULT_LIMITS | dict(limits or {})).items()]
         self._bounds += [(name, bound, -1) for name, bound in (floors or {}).items()]
         for name, bound, _ in self._bounds:
@@ -111,22 +114,22 @@ class Thresholds:
     def names(self) -> list[str]:
         return [name for name, _, _ in self._bounds]
 
-    def breach(self, tally: Tally) -> str | None:
-        """Why the breaker should trip: the candidate is surely past a threshold, and surely the worse version."""
-        candidate = tally.conversations(CANDIDATE)
-        for name, bound, worse in self._bounds:
+    def breach(self, measured: ConversationMeasures) -> str | None:
+        """The reason to trip, if the candidate is clearly past a threshold and clearly worse than the stable one."""
+        candidate = measured.conversations(CANDIDATE)
+        for name, bound, direction in self._bounds:
             values = values_of(name, candidate)
-            if len(values) < FEWEST_CONVERSATIONS or worse * (fmean(values) - bound) <= 0:
+            if len(values) < _MIN_CONVERSATIONS or direction * (fmean(values) - bound) <= 0:
                 continue
-            estimate = mean_estimate(values, _SURE_Z)
-            if not estimate or not _surely_past(estimate, bound, worse):
+            estimate = mean_estimate(values, _Z)
+            if not estimate or not _clearly_past(estimate, bound, direction):
                 continue
-            stable = values_of(name, tally.conversations(STABLE))
-            if len(stable) < FEWEST_CONVERSATIONS or _surely_past(mean_difference(stable, values, _SURE_Z), 0, worse):
-                side = "over the limit" if worse > 0 else "under the floor"
+            stable = values_of(name, measured.conversations(STABLE))
+            if len(stable) < _MIN_CONVERSATIONS or _clearly_past(mean_difference(stable, values, _Z), 0, direction):
+                side = "over the limit" if direction > 0 else "under the floor"
                 return f"{name} averaged {estimate.value:.3g} in {len(values)} conversations, {side} of {bound:g}."
         return None
 
 
-def _surely_past(estimate: Estimate | None, bound: float, worse: int) -> bool:
-    return bool(estimate and estimate.interval and all(worse * (end - bound) > 0 for end in estimate.interval))
+def _clearly_past(estimate: Estimate | None, bound: float, direction: int) -> bool:
+    return bool(estimate and estimate.interval and all(direction * (end - bound) > 0 for end in estimate.interval))

@@ -1,4 +1,4 @@
-"""The two versions of a canary, side by side."""
+"""A canary's report: each measure for both versions, with their difference."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,12 +6,19 @@ from msgspec import Struct
 
 from evaluator_agent._util.formatting import UNKNOWN, counted, label, percent, signed
 from evaluator_agent.analysis.intervals import Estimate, mean_difference, mean_estimate, rate_difference, rate_interval
-from evaluator_agent.production.canary.measures import CANDIDATE, RECORDED, STABLE, Tally, Version, values_of
+from evaluator_agent.production.canary.measures import (
+    BUILT_IN_MEASURES,
+    CANDIDATE,
+    STABLE,
+    ConversationMeasures,
+    Version,
+    values_of,
+)
 from evaluator_agent.reporting.outline import Section, bullets, row, table
 from evaluator_agent.store.traffic import TrafficStream, read_breaker
 
 
-class Measure(Struct):
+class MeasureComparison(Struct):
     """A share of conversations if `is_rate`, else a mean over them. None: not measured."""
 
     is_rate: bool
@@ -24,39 +31,46 @@ class CanaryReport(Struct):
     tripped: bool
     reason: str | None
     conversations: dict[Version, int]
-    measures: dict[str, Measure]
+    measures: dict[str, MeasureComparison]
     notes: list[str] = []
 
 
 def canary_report(stream: TrafficStream) -> CanaryReport:
-    """Of every process's traffic since the last reset."""
+    """Build the report from all that is stored since the last reset."""
     breaker = read_breaker(stream)
-    tally = Tally(breaker.since)
-    tally.update(stream)
-    stable, candidate = tally.conversations(STABLE), tally.conversations(CANDIDATE)
-    names = (*RECORDED, *sorted(tally.reported))
-    measures = {name: _measure(values_of(name, stable), values_of(name, candidate)) for name in names}
+    measured = ConversationMeasures(breaker.since)
+    measured.update(stream)
+    stable, candidate = measured.conversations(STABLE), measured.conversations(CANDIDATE)
+    names = (*BUILT_IN_MEASURES, *sorted(measured.feedback_names))
+    measures = {name: _compare(values_of(name, stable), values_of(name, candidate)) for name in names}
     counts = {STABLE: len(stable), CANDIDATE: len(candidate)}
     return CanaryReport(breaker.reason is not None, breaker.reason, counts, measures)
 
 
-def _measure(stable: Sequence[bool | float], candidate: Sequence[bool | float]) -> Measure:
+def _compare(stable: Sequence[bool | float], candidate: Sequence[bool | float]) -> MeasureComparison:
     if not (stable or candidate) or not all(isinstance(value, bool) for value in (*stable, *candidate)):
-        return Measure(False, mean_estimate(stable), mean_estimate(candidate), mean_difference(stable, candidate))
+        return MeasureComparison(
+            False, mean_estimate(stable), mean_estimate(candidate), mean_difference(stable, candidate)
+        )
     difference = rate_difference((int(sum(stable)), len(stable)), (int(sum(candidate)), len(candidate)))
-    return Measure(True, _rate(stable), _rate(candidate), difference)
+    return MeasureComparison(True, _rate(stable), _rate(candidate), difference)
 
 
 def _rate(values: Sequence[bool | float]) -> Estimate | None:
     return Estimate(sum(values) / len(values), rate_interval((int(value), 1) for value in values)) if values else None
 
 
-def sections(report: CanaryReport) -> list[Section]:
+def canary_sections(report: CanaryReport) -> list[Section]:
     rows = [
         row(
             label(name),
-            *(_shown(side, percent if each.is_rate else "{:,.4g}".format) for side in (each.stable, each.candidate)),
-            _shown(each.difference, (lambda share: f"{signed(share)} pt") if each.is_rate else "{:+,.4g}".format),
+            *(
+                _format_estimate(side, percent if each.is_rate else "{:,.4g}".format)
+                for side in (each.stable, each.candidate)
+            ),
+            _format_estimate(
+                each.difference, (lambda share: f"{signed(share)} pt") if each.is_rate else "{:+,.4g}".format
+            ),
         )
         for name, each in report.measures.items()
     ]
@@ -70,8 +84,12 @@ def sections(report: CanaryReport) -> list[Section]:
     ]
 
 
-def _shown(estimate: Estimate | None, write: Callable[[float], str]) -> str:
+def _format_estimate(estimate: Estimate | None, format_number: Callable[[float], str]) -> str:
     if estimate is None:
         return UNKNOWN
-    spread = f" ({write(estimate.interval[0])} to {write(estimate.interval[1])})" if estimate.interval else ""
-    return write(estimate.value) + spread
+    spread = (
+        f" ({format_number(estimate.interval[0])} to {format_number(estimate.interval[1])})"
+        if estimate.interval
+        else ""
+    )
+    return format_number(estimate.value) + spread

@@ -1,4 +1,4 @@
-"""A canary's side of the store: who serves each conversation, what happened, and the breaker."""
+"""A canary's stored state: which version serves each conversation, the records of its turns, and the breaker."""
 
 from collections import OrderedDict
 from collections.abc import Callable
@@ -10,67 +10,72 @@ from typing import Any
 from msgspec import json
 
 from evaluator_agent._util.loop import start_thread
-from evaluator_agent.production.background import BackgroundQueue, warn
-from evaluator_agent.production.canary.measures import STABLE, Tally, Thresholds, Version
+from evaluator_agent.production.background import BackgroundQueue, log_failure
+from evaluator_agent.production.canary.measures import STABLE, ConversationMeasures, Thresholds, Version
 from evaluator_agent.store.traffic import LazyTrafficStream, RecordKind, read_breaker, reset_breaker, trip_breaker
 
-WINDOW = 500
-_QUEUED = 10_000
-_TRIP_SECONDS = 1
+_RECENT_CONVERSATIONS = 500
+_QUEUE_CAPACITY = 10_000
+_TRIP_WAIT_SECONDS = 1
 
 
 class CanaryState:
-    """Requests only read the store. One thread writes it, on a connection of its own, so a lock holds up no request."""
+    """Requests only read the store. A background thread writes on its own connection, so no request waits on a lock."""
 
     def __init__(self, store: str | Path, name: str, thresholds: Thresholds) -> None:
         self.reader, self._writer = (
             LazyTrafficStream(store, f"canary/{name}"),
             LazyTrafficStream(store, f"canary/{name}"),
         )
-        self.queue: BackgroundQueue[tuple[str, RecordKind, Callable[[], Any]]] = BackgroundQueue(self._write, _QUEUED)
+        self.queue: BackgroundQueue[tuple[str, RecordKind, Callable[[], Any]]] = BackgroundQueue(
+            self._write, _QUEUE_CAPACITY
+        )
         self.unsaved_trip: str | None = None
         self._thresholds = thresholds
-        self._tally = Tally(0, WINDOW)
+        self._measured = ConversationMeasures(0, _RECENT_CONVERSATIONS)
         self._unsaved: OrderedDict[str, Version] = OrderedDict()  # assignments on their way to the store
         self._assigning = Lock()
 
     def is_tripped(self) -> bool:
         return bool(self.unsaved_trip or read_breaker(self.reader()).reason)
 
-    def assign(self, conversation: str, drawn: Version, *, keep: bool) -> Version:
-        """The version that serves the conversation. Any doubt means stable, and a conversation that moves stays."""
+    def assign(self, conversation: str, sampled: Version, *, save: bool) -> Version:
+        """The version that serves a conversation: the one that it had, else the `sampled` one.
+
+        It is the stable one while the breaker is tripped or the store fails. With `save`, the conversation keeps it.
+        """
         try:
             with self._assigning:
-                known = self._unsaved.get(conversation) or self._stored(conversation)
-                version = STABLE if self.queue.problem or self.is_tripped() else known or drawn
-                if keep and version != known:
-                    self._remember(conversation, version)
+                known = self._unsaved.get(conversation) or self._stored_version(conversation)
+                version = STABLE if self.queue.last_error or self.is_tripped() else known or sampled
+                if save and version != known:
+                    self._save_assignment(conversation, version)
             return version
         except Exception as error:
-            warn("The canary's store cannot be read, so the stable version answers", error)
-            if keep:
+            log_failure("The canary's store cannot be read, so the stable version answers", error)
+            if save:
                 with self._assigning:
-                    self._remember(conversation, STABLE)
+                    self._save_assignment(conversation, STABLE)
             return STABLE
 
     def trip(self, reason: str) -> None:
-        """This process obeys at once. The others must too, so this one write is waited for, briefly."""
+        """Trip the breaker here at once, and wait briefly for the write that tells the other processes."""
         self.unsaved_trip = self.unsaved_trip or reason
-        wait([start_thread(self._save_trip)], _TRIP_SECONDS)
+        wait([start_thread(self._save_trip)], _TRIP_WAIT_SECONDS)
 
     def reset(self) -> None:
         self.queue.flush()
         reset_breaker(self._writer())
         self.unsaved_trip = None
 
-    def _stored(self, conversation: str) -> Version | None:
+    def _stored_version(self, conversation: str) -> Version | None:
         record = self.reader().latest(conversation, "assignment")
         version: Version | None = json.decode(record.data) if record else None
         return version
 
-    def _remember(self, conversation: str, version: Version) -> None:
+    def _save_assignment(self, conversation: str, version: Version) -> None:
         self._unsaved[conversation] = version
-        if len(self._unsaved) > _QUEUED:
+        if len(self._unsaved) > _QUEUE_CAPACITY:
             self._unsaved.popitem(last=False)
         self.queue.put((conversation, "assignment", lambda: version))
 
@@ -91,8 +96,8 @@ class CanaryState:
         breaker = read_breaker(stream)
         if breaker.reason or all(kind == "assignment" for _, kind, _ in records):
             return
-        if breaker.since != self._tally.since:
-            self._tally = Tally(breaker.since, WINDOW)
-        self._tally.update(stream)
-        if reason := self._thresholds.breach(self._tally):
+        if breaker.since != self._measured.since:
+            self._measured = ConversationMeasures(breaker.since, _RECENT_CONVERSATIONS)
+        self._measured.update(stream)
+        if reason := self._thresholds.breach(self._measured):
             self.trip(reason)

@@ -3,18 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent.production.mining.cases import draft
-from evaluator_agent.production.mining.conversations import LoggedConversation, examine
-from evaluator_agent.production.mining.intents import group, sample
+from evaluator_agent.production.mining.cases import draft_case
+from evaluator_agent.production.mining.conversations import LoggedConversation, describe_conversation
+from evaluator_agent.production.mining.intents import choose_conversations, group_by_intent
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.trajectory.events import Transcript
 
-_NOT_WORDING = re.compile(r"[\W_]+")
+_by_rank = attrgetter("rank")
+_NON_LETTERS = re.compile(r"[\W_]+")
 
 
 class IntentCount(Struct):
@@ -30,16 +32,17 @@ class MiningResult(Struct):
     silent: int  # conversations in which the user says nothing
     intents: list[IntentCount]  # those that gave a case, most frequent first
     intents_left_out: int
-    troubles: dict[str, int]  # among the cases
+    troubles: dict[str, int]  # how many cases show each kind of problem
 
 
 def mine_cases(transcripts: Iterable[Transcript], limit: int = 100) -> MiningResult:
+    """Draft up to `limit` cases that cover the intents in the transcripts and lean towards what went wrong."""
     verifier = Verifier()
     distinct: dict[str, LoggedConversation] = {}
     tools: dict[str, None] = {}
     read = silent = 0
     for read, transcript in enumerate(transcripts, 1):
-        conversation = examine(transcript, read, verifier)
+        conversation = describe_conversation(transcript, read, verifier)
         tools |= dict.fromkeys([*transcript.trajectory.tools, *(c.tool for c in transcript.trajectory.own_calls)])
         if conversation.turns:
             _keep_worst(distinct, conversation)
@@ -48,19 +51,19 @@ def mine_cases(transcripts: Iterable[Transcript], limit: int = 100) -> MiningRes
     if not distinct:
         raise EvaluatorError(f"No case can be made: none of the {read} conversations has a message from the user.")
 
-    intents = group(distinct.values())
-    chosen = sample(intents, limit)
+    intents = group_by_intent(distinct.values())
+    chosen = choose_conversations(intents, limit)
     tool_names = sorted(filter(None, tools))
     cases: dict[str, dict[str, Any]] = {}
     counts, troubles = [], Counter[str]()
     for intent in intents:
         before, name = len(cases), ""
-        for conversation in (each for each in sorted(intent.conversations, key=_worst) if each.place in chosen):
-            case = draft(conversation, tool_names, verifier)
+        for conversation in (each for each in sorted(intent.conversations, key=_by_rank) if each.position in chosen):
+            case = draft_case(conversation, tool_names, verifier)
             name = case["scenario"] = name or intent.name([turn["user"] for turn in case["turns"]])
             # Conversations that differed only in their personal details are now the same.
-            if cases.setdefault(case["id"], case) is case and conversation.trouble:
-                troubles[conversation.trouble] += 1
+            if cases.setdefault(case["id"], case) is case and conversation.problem:
+                troubles[conversation.problem] += 1
         if len(cases) > before:
             counts.append(IntentCount(name, intent.size, len(cases) - before))
     duplicates = read - silent - len(distinct) + len(chosen) - len(cases)
@@ -69,13 +72,9 @@ def mine_cases(transcripts: Iterable[Transcript], limit: int = 100) -> MiningRes
     )
 
 
-def _worst(conversation: LoggedConversation) -> int:
-    return conversation.rank
-
-
 def _keep_worst(distinct: dict[str, LoggedConversation], conversation: LoggedConversation) -> None:
-    """Duplicates have the same turns but for spacing, punctuation and letter case. The one that went worst stays."""
-    key = "\n".join(_NOT_WORDING.sub("", turn).casefold() or turn for turn in conversation.turns)
+    """Add a conversation. Of those that differ only in spacing, punctuation and letter case, keep the worst."""
+    key = "\n".join(_NON_LETTERS.sub("", turn).casefold() or turn for turn in conversation.turns)
     if (earlier := distinct.setdefault(key, conversation)) is not conversation:
-        distinct[key] = min(earlier, conversation, key=_worst)
+        distinct[key] = min(earlier, conversation, key=_by_rank)
         distinct[key].copies = earlier.copies + 1

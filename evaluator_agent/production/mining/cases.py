@@ -17,7 +17,7 @@ from evaluator_agent.trajectory.messages import RAW_ARGUMENTS
 UNCONFIRMED = "unconfirmed"
 # One object for all cases, so that YAML spells it out once.
 _UNRECORDED = {"replies": [{"error": "Error: the log has no result for this call."}]}
-_WHAT_HAPPENED = {
+_PROBLEM_DESCRIPTIONS = {
     "bluff": "the logged agent bluffed",
     "failure": "the logged agent failed",
     "abandoned": "the conversation was abandoned",
@@ -27,8 +27,8 @@ _PROSE_CHARS = 40
 _PROSE_WORDS = 4
 
 
-def draft(conversation: LoggedConversation, all_tools: Iterable[str], verifier: Verifier) -> dict[str, Any]:
-    """A case with no personal details. Its `scenario` is left for the caller."""
+def draft_case(conversation: LoggedConversation, all_tools: Iterable[str], verifier: Verifier) -> dict[str, Any]:
+    """Draft a case with personal details replaced, and a mock for each of `all_tools`. The caller sets `scenario`."""
     redactor = Redactor()
     trajectory = redactor.trajectory(conversation.transcript.trajectory)
     turns = user_turns(trajectory)
@@ -36,26 +36,26 @@ def draft(conversation: LoggedConversation, all_tools: Iterable[str], verifier: 
     for call in trajectory.own_calls:
         if call.result and call.status != "blocked" and RAW_ARGUMENTS not in call.args:
             recorded.setdefault(call.tool, []).append(call)
-    mocks = {tool: {"replies": _replies(calls, verifier)} for tool, calls in recorded.items()}
-    expected = redactor.data(_stated(conversation.transcript.expected))
-    if not expected and not conversation.trouble:
-        expected = _proposed(trajectory, verifier)
+    mocks = {tool: {"replies": _mock_replies(calls, verifier)} for tool, calls in recorded.items()}
+    expected = redactor.data(_stated_expectations(conversation.transcript.expected))
+    if not expected and not conversation.problem:
+        expected = _propose_expectations(trajectory, verifier)
     case = {
         "id": f"log-{sha256(msgspec.json.encode(turns)).hexdigest()[:10]}",
-        "name": f"Conversation {conversation.place}: {_WHAT_HAPPENED[conversation.trouble]}",
+        "name": f"Conversation {conversation.position}: {_PROBLEM_DESCRIPTIONS[conversation.problem]}",
         "scenario": "other",
         "source": "log",
         "set": "dynamic",
-        "ability_tags": [UNCONFIRMED, *filter(None, [conversation.trouble])],
+        "ability_tags": [UNCONFIRMED, *filter(None, [conversation.problem])],
         "turns": [{"user": turn} for turn in turns],
         "expected": expected,
-        "faults": [fault for calls in recorded.values() if (fault := _passing_fault(calls, verifier))],
+        "faults": [fault for calls in recorded.values() if (fault := _transient_fault(calls, verifier))],
         "tools": mocks | {tool: _UNRECORDED for tool in all_tools if tool not in mocks},
     }
     return {key: value for key, value in case.items() if value}
 
 
-def _stated(expected: dict[str, Any] | None) -> dict[str, Any]:
+def _stated_expectations(expected: dict[str, Any] | None) -> dict[str, Any]:
     """What the transcript itself expects, if that is valid. A log may not name code to run."""
     stated = {key: value for key, value in (expected or {}).items() if key != "python" and value not in (None, [])}
     try:
@@ -65,14 +65,14 @@ def _stated(expected: dict[str, Any] | None) -> dict[str, Any]:
     return stated
 
 
-def _proposed(trajectory: Trajectory, verifier: Verifier) -> dict[str, Any]:
-    """The actions that succeeded, or else the look-ups. Wording and order are left free."""
+def _propose_expectations(trajectory: Trajectory, verifier: Verifier) -> dict[str, Any]:
+    """Expect the actions that succeeded, or else the look-ups, in any order."""
     done = [call.tool for call in trajectory.own_calls if call.result and not verifier.failed(call)]
     tools = [tool for tool in done if verifier.changes_things(tool, trajectory)] or done
     return {"tools_called": list(dict.fromkeys(tools))} if tools else {}
 
 
-def _replies(calls: list[Call], verifier: Verifier) -> list[dict[str, Any]]:
+def _mock_replies(calls: list[Call], verifier: Verifier) -> list[dict[str, Any]]:
     """One reply for each set of arguments: its first success, or else its first failure."""
     distinct: dict[bytes, Call] = {}
     for call in sorted(calls, key=verifier.failed):
@@ -82,18 +82,18 @@ def _replies(calls: list[Call], verifier: Verifier) -> list[dict[str, Any]]:
     if len(set(map(_canonical, patterns))) < len(patterns):
         patterns = [call.args for call in distinct.values()]
     replies = [
-        {"args": _literal(args), "error" if call.status == "error" else "returns": _content(call)}
+        {"args": _escape_matchers(args), "error" if call.status == "error" else "returns": _content(call)}
         for args, call in zip(patterns, distinct.values(), strict=True)
     ]
     # The first reply that matches wins, and fewer arguments match more calls.
     return sorted(replies, key=lambda reply: -len(reply["args"]))
 
 
-def _passing_fault(calls: list[Call], verifier: Verifier) -> dict[str, Any] | None:
-    """A first call that failed, and worked when it was repeated, fails once again."""
-    opening = calls[0]
-    if verifier.failed(opening) and any(call.args == opening.args and not verifier.failed(call) for call in calls):
-        return {"tool": opening.tool, "kind": "error", "first_calls": 1, "message": _content(opening)}
+def _transient_fault(calls: list[Call], verifier: Verifier) -> dict[str, Any] | None:
+    """If a tool's first call failed and a retry worked, a fault that makes the first call fail in the case too."""
+    first = calls[0]
+    if verifier.failed(first) and any(call.args == first.args and not verifier.failed(call) for call in calls):
+        return {"tool": first.tool, "kind": "error", "first_calls": 1, "message": _content(first)}
     return None
 
 
@@ -110,7 +110,7 @@ def _is_prose(value: Any) -> bool:
     return isinstance(value, str) and (len(value) > _PROSE_CHARS or len(value.split()) >= _PROSE_WORDS)
 
 
-def _literal(args: dict[str, Any]) -> dict[str, Any]:
-    """In a suite, a key that starts with $ is a matcher."""
+def _escape_matchers(args: dict[str, Any]) -> dict[str, Any]:
+    """Keep logged arguments literal: in a suite, a key that starts with $ is a matcher."""
     plain = {key: value for key, value in args.items() if not key.startswith("$")}
     return {key: {"$exactly": value} if b'"$' in _canonical({"": value}) else value for key, value in plain.items()}

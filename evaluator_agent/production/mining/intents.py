@@ -1,4 +1,4 @@
-"""Groups conversations by what the user wanted, with no model.
+"""Groups conversations by what the user wanted, with no model, and chooses which of them become cases.
 
 Those that led to the same action share an intent. Each of the others joins the intent whose wording is nearest, or
 starts a new one. Wording is words in English, and pairs of characters in Chinese, which has no spaces.
@@ -12,22 +12,24 @@ from math import ceil, sqrt
 
 from evaluator_agent.production.mining.conversations import LoggedConversation
 
-# With this many, every conversation joins the nearest. It keeps the time linear.
+# Beyond this many intents, a conversation always joins the nearest, which keeps the time linear.
 MAX_INTENTS = 500
-_NEAR_ENOUGH = 0.3  # cosine
-_ENOUGH_TERMS = 2
+_MIN_SIMILARITY = 0.3  # cosine
+_MIN_TERMS = 2
 _OPENING_CHARS = 400
+# Once each intent has a case, this share of the remaining cases goes to conversations with a problem.
+_PROBLEM_SHARE = 0.75
 
-_RUN = re.compile(r"[\u3040-\u9fff]+|[^\s\u3000-\u9fff\uff00-\uffef,;:!?()\"'’]+")
-_FILLER_ZH = re.compile(
+_WORD_OR_CJK_RUN = re.compile(r"[\u3040-\u9fff]+|[^\s\u3000-\u9fff\uff00-\uffef,;:!?()\"'’]+")
+_STOP_WORDS_ZH = re.compile(
     r"你好|您好|在吗|请问|麻烦|谢谢|一下|可以|能不能|怎么|什么|这个|那个|[我你您的了吗呢吧啊呀请帮把要想给是]"
 )
-_FILLER = re.compile(
+_STOP_WORDS = re.compile(
     "the|and|for|you|your|can|could|would|like|need|want|help|please|with|this|that|have|has|had|are|was|were|not|"
     "but|from|about|some|any|there|hello|hey|thanks|thank|just|get|make|what|how|know|let|hoping|looking|recent|"
     "recently|today|out|all|assist|assistance"
 )
-_ENDING = re.compile(r"(?<=\w{3})l?(?:ation|ing|ed|e?s|e)?$")
+_SUFFIX = re.compile(r"(?<=\w{3})l?(?:ation|ing|ed|e?s|e)?$")
 
 
 class Intent:
@@ -43,27 +45,27 @@ class Intent:
         return sum(conversation.copies for conversation in self.conversations)
 
     def name(self, turns: list[str]) -> str:
-        """The action, or else its commonest words as these turns have them. The turns hold no personal details."""
+        """The intent's action, or else its commonest words. They are taken from `turns`, which are redacted."""
         if self.action:
             return self.action
-        wording = _wording(turns)
+        wording = _opening_terms(turns)
         ranked = sorted(wording, key=lambda term: -self.terms[term])
         commonest = ranked[:2] if ranked and ranked[0].isascii() else ranked[:1]
         return " ".join(word for term, word in wording.items() if term in commonest) or "other"
 
 
-def group(conversations: Iterable[LoggedConversation]) -> list[Intent]:
+def group_by_intent(conversations: Iterable[LoggedConversation]) -> list[Intent]:
     """The intents, most frequent first."""
     intents: dict[str | int, Intent] = {}
     with_term: defaultdict[str, list[Intent]] = defaultdict(list)
     for conversation in sorted(conversations, key=lambda each: each.action is None):
         look_ups = {f"{call.tool}()": "" for call in conversation.transcript.trajectory.own_calls[-1:]}
-        terms = list(_wording(conversation.turns) | look_ups) or [""]
+        terms = list(_opening_terms(conversation.turns) | look_ups) or [""]
         if conversation.action:
             intent = intents.setdefault(conversation.action, Intent(conversation.action))
         else:
-            nearness, nearest = _nearest(terms, with_term)
-            if nearest and (nearness >= _NEAR_ENOUGH or len(intents) >= MAX_INTENTS):
+            similarity, nearest = _nearest(terms, with_term)
+            if nearest and (similarity >= _MIN_SIMILARITY or len(intents) >= MAX_INTENTS):
                 intent = nearest
             else:
                 intent = intents.setdefault(min(len(intents), MAX_INTENTS), Intent(None))
@@ -85,39 +87,37 @@ def _nearest(terms: list[str], with_term: dict[str, list[Intent]]) -> tuple[floa
     return max(cosines, key=lambda pair: pair[0], default=(0.0, None))
 
 
-def _wording(turns: list[str]) -> dict[str, str]:
-    """Each term of the opening, with the words that it stands in. A mere greeting is read with the next turn."""
+def _opening_terms(turns: list[str]) -> dict[str, str]:
+    """Map each stem or character pair of the first turn to its original text. After a mere greeting, read on."""
     terms: dict[str, str] = {}
     for turn in turns[:3]:
-        for run in _RUN.findall(_FILLER_ZH.sub(" ", turn[:_OPENING_CHARS].lower())):
+        for run in _WORD_OR_CJK_RUN.findall(_STOP_WORDS_ZH.sub(" ", turn[:_OPENING_CHARS].lower())):
             if "\u3040" <= run[0] <= "\u9fff":
                 terms |= {run[at : at + 2]: run[max(0, at - 2) : at + 4] for at in range(len(run) - 1)}
-            elif len(word := run.rstrip(".")) > 2 and word.isalpha() and not _FILLER.fullmatch(word):
-                terms.setdefault(_ENDING.sub("", word).rstrip("l"), word)
-        if len(terms) >= _ENOUGH_TERMS:
+            elif len(word := run.rstrip(".")) > 2 and word.isalpha() and not _STOP_WORDS.fullmatch(word):
+                terms.setdefault(_SUFFIX.sub("", word).rstrip("l"), word)
+        if len(terms) >= _MIN_TERMS:
             break
     return terms
 
 
-# Of the room left once the intents are covered. The rest follows the traffic, so that ordinary requests are there too.
-_TROUBLE_SHARE = 0.75
-
-
-def sample(intents: list[Intent], limit: int) -> set[int]:
-    """The places of the chosen conversations. `intents` is most frequent first."""
+def choose_conversations(intents: list[Intent], limit: int) -> set[int]:
+    """The positions of up to `limit` conversations, always the same ones. `intents` is most frequent first."""
     queues = [sorted(intent.conversations, key=lambda each: (each.rank, -each.copies)) for intent in intents]
     sizes = [intent.size for intent in intents]
-    # Seats in proportion to traffic: an intent's nth conversation has a claim of its size over n.
-    claims = [(size / n, each) for size, queue in zip(sizes, queues, strict=True) for n, each in enumerate(queue, 1)]
-    by_traffic = [each for _, each in sorted(claims, key=lambda claim: -claim[0])]
-    from_both_ends = [queue[0] for queue in chain.from_iterable(zip(queues, reversed(queues), strict=True))]
-    troubled = sorted((each for each in by_traffic if each.trouble), key=lambda each: each.rank)
+    # In proportion to traffic: an intent's nth conversation has the priority size / n.
+    priorities = [
+        (size / n, each) for size, queue in zip(sizes, queues, strict=True) for n, each in enumerate(queue, 1)
+    ]
+    by_traffic = [each for _, each in sorted(priorities, key=lambda pair: -pair[0])]
+    common_and_rare = [queue[0] for queue in chain.from_iterable(zip(queues, reversed(queues), strict=True))]
+    with_problems = sorted((each for each in by_traffic if each.problem), key=lambda each: each.rank)
 
     chosen: set[int] = set()
-    _fill(chosen, from_both_ends, len(intents) if len(intents) <= limit else limit // 2)
-    _fill(chosen, troubled, len(chosen) + ceil((limit - len(chosen)) * _TROUBLE_SHARE))
-    _fill(chosen, from_both_ends, limit)
-    _fill(chosen, [each for each in by_traffic if not each.trouble] + troubled, limit)
+    _fill(chosen, common_and_rare, len(intents) if len(intents) <= limit else limit // 2)
+    _fill(chosen, with_problems, len(chosen) + ceil((limit - len(chosen)) * _PROBLEM_SHARE))
+    _fill(chosen, common_and_rare, limit)
+    _fill(chosen, [each for each in by_traffic if not each.problem] + with_problems, limit)
     return chosen
 
 
@@ -125,4 +125,4 @@ def _fill(chosen: set[int], candidates: list[LoggedConversation], size: int) -> 
     for candidate in candidates:
         if len(chosen) >= size:
             return
-        chosen.add(candidate.place)
+        chosen.add(candidate.position)

@@ -1,4 +1,4 @@
-"""Writes mined cases as YAML, JSON or JSON Lines."""
+"""Writes mined cases as YAML, JSON or JSON Lines, and prints a summary of them."""
 
 import re
 from pathlib import Path
@@ -51,7 +51,7 @@ def check_destination(path: Path, sources: list[Path], overwrite: bool) -> None:
 
 
 def write_cases(cases: list[dict[str, Any]], path: Path) -> None:
-    """In the format that the file's name ends with; YAML by default."""
+    """Write the cases in the format of the file's suffix, or else as YAML."""
     match path.suffix.lower():
         case ".jsonl" | ".ndjson":
             content = msgspec.json.Encoder().encode_lines(cases)
@@ -73,7 +73,7 @@ def print_mined(console: Console, mined: MiningResult, output: Path) -> None:
         f"\nConversations: {mined.conversations}. Duplicates: {mined.duplicates}. "
         f"With no user message: {mined.silent}. Intents with no case: {mined.intents_left_out}."
     )
-    troubles = ", ".join(f"{trouble}: {count}" for trouble, count in mined.troubles.items())
+    troubles = ", ".join(f"{problem}: {count}" for problem, count in mined.troubles.items())
     console.print(f"Cases written to {output}: {len(mined.cases)}{f' ({troubles})' if troubles else ''}.")
     console.print(
         "Read them before you rely on them: expectations are proposals, and a personal detail can slip through."

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.production.privacy import labels
 from evaluator_agent.production.privacy.labels import KnownDetails, is_filled
-from evaluator_agent.production.privacy.patterns import REFERENCE, find_shapes
+from evaluator_agent.production.privacy.patterns import REFERENCE, find_by_pattern
 from evaluator_agent.production.privacy.stand_ins import StandIns
 from evaluator_agent.trajectory.events import Event, Trajectory
 from evaluator_agent.trajectory.messages import call_text
@@ -22,7 +22,7 @@ _ESCAPED_CHINESE = re.compile(r"\\u([4-9][0-9a-fA-F]{3})")
 
 
 class Redactor:
-    """One for each conversation: it remembers the details that it has met, and gives each one stand-in throughout."""
+    """Replaces personal details. Use one for each conversation: a detail that recurs gets the same stand-in."""
 
     def __init__(self) -> None:
         self._known = KnownDetails()
@@ -34,13 +34,13 @@ class Redactor:
         return self._replace_text(text)
 
     def data(self, value: Any) -> Any:
-        """A copy of a JSON value."""
+        """A redacted copy of a JSON value."""
         value = as_json(value)
         self._learn(value)
         return self._replace(value)
 
     def trajectory(self, trajectory: Trajectory) -> Trajectory:
-        """A copy. A name that only the last result labels is replaced in the first message too."""
+        """A redacted copy. A name that only the last result labels is replaced in the first message too."""
         rest = [trajectory.system_prompt, trajectory.states, trajectory.end_state, trajectory.outage]
         self._learn(rest)
         for event in trajectory.events:
@@ -55,7 +55,7 @@ class Redactor:
         if isinstance(value, dict):
             for key, item in value.items():
                 for each in item if isinstance(item, list) else [item]:
-                    if type(each) in (str, int) and (kind := labels.in_field(key, str(each), value, owner)):
+                    if type(each) in (str, int) and (kind := labels.kind_of_field(key, str(each), value, owner)):
                         self._known.add(kind, str(each))
                     self._learn(each, key)
         elif isinstance(value, list):
@@ -65,7 +65,7 @@ class Redactor:
             if (data := _parsed(value)) is not None:
                 self._learn(data, owner)
             else:
-                for kind, detail in labels.in_text(_unescaped(value)):
+                for kind, detail in labels.labelled_details(_unescaped(value)):
                     self._known.add(kind, detail, guessed=True)
 
     def _replace_event(self, event: Event) -> Event:
@@ -91,7 +91,7 @@ class Redactor:
         replaced = self._replace(value, key)
         # A value too short to look for in text is still replaced where it is labelled.
         if type(value) in (str, int) and replaced == value and is_filled(text := str(value)):
-            kind = labels.in_field(key, text, record, owner)
+            kind = labels.kind_of_field(key, text, record, owner)
             return _typed_like(value, self._stand_ins.of(kind, text)) if kind else value
         return replaced
 
@@ -102,7 +102,7 @@ class Redactor:
         text = self._masker.text(_unescaped(text))
         pieces: list[str] = []
         done = 0
-        details = [*find_shapes(text), *self._known.find(text)]
+        details = [*find_by_pattern(text), *self._known.find(text)]
         for start, end, kind in sorted(details, key=lambda found: (found.start, -found.end)):
             if start >= done:
                 pieces += text[done:start], self._stand_ins.of(kind, text[start:end])

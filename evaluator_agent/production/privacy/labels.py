@@ -1,19 +1,19 @@
-"""Personal details that a label gives away: a key in JSON, or the words before them in text."""
+"""Finds personal details by their label (a JSON key, or the words before them), and then wherever they recur."""
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from evaluator_agent.production.privacy.patterns import Found, Kind
+from evaluator_agent.production.privacy.patterns import DetailKind, DetailSpan
 
 _PERSON = (
     "customer|client|user|buyer|recipient|receiver|consignee|sender|payee|payer|contact|passenger|travell?er|guest"
     "|patient|member|employee|owner|(?:card|account)?_?holder"
 )
 _PERSON_ZH = "收[件货款]人|寄件人|发件人|付款人|联系人|持卡人|乘[车机]人|入住人|就诊人|申请人|乘客|旅客|患者|客户|用户"
-# In these patterns an underscore stands for whatever parts two words.
-_LABELS: dict[Kind, str] = {
+# In these patterns an underscore stands for any separator between two words.
+_LABELS: dict[DetailKind, str] = {
     "key": "api_?key|(?:secret|access|private)_?key|(?:access|auth|refresh|api)_?token|token|authorization|secret"
     "|pass(?:word|wd|code)|pwd|cvv|密码|密钥|秘钥|口令|验证码",
     "phone": "(?:(?:tele|cell_?|mobile_?)?phone|mobile|tel|fax)(?:_?(?:number|num|no))?"
@@ -43,7 +43,7 @@ _NAME = re.compile(rf"{_CHINESE_NAME}|(?=\S+ )(?:{_LATIN_NAME})")
 _NAME_IN_TEXT = rf"{_LATIN_NAME}|[{_SURNAMES}][\u4e00-\u9fff](?:(?![的电手地身住是在想要我请，和收])[\u4e00-\u9fff])?"
 _ANY_CHINESE_NAME = r"[\u4e00-\u9fff]{2,4}(?:·[\u4e00-\u9fff]{1,6})*(?![\u4e00-\u9fff])"
 _DIGITS = r"\+?\(?[A-Z]{0,2}\d(?:[ ()-]{0,2}\d){5,24}[Xx]?"
-_VALUES: dict[Kind, str] = {
+_VALUES: dict[DetailKind, str] = {
     "key": r"(?=[!-~]{0,200}[\d_@#$%])(?!\S{0,30}://)[^\s\"',;&\x80-\U0010ffff]{3,200}(?<![.!?)}])",
     "phone": _DIGITS,
     "id_number": _DIGITS,
@@ -57,26 +57,26 @@ _VALUES: dict[Kind, str] = {
 _ROLES = rf"{_PERSON}|{_PERSON_ZH}"
 _FIELD_END = r"(?= ?(?:[,;，；、|(（\n\d]|[.。]?$)|[.。]\s)"
 _COLON = r" ?[:：=] ?"
-_LINK = r"""["'*]{0,2}(?: ?[:：=|>]| is| to|[是为]|[改换][成为到])[ "'*:：]{0,4}"""
+_SEPARATOR = r"""["'*]{0,2}(?: ?[:：=|>]| is| to|[是为]|[改换][成为到])[ "'*:：]{0,4}"""
 
 
-def _labelled(kind: Kind, label: str, link: str) -> tuple[Kind, re.Pattern[str]]:
-    return _whole_field(kind, label, link, _VALUES[kind])
+def _labelled(kind: DetailKind, label: str, separator: str) -> tuple[DetailKind, re.Pattern[str]]:
+    return _whole_field(kind, label, separator, _VALUES[kind])
 
 
-def _whole_field(kind: Kind, label: str, link: str, value: str) -> tuple[Kind, re.Pattern[str]]:
-    return kind, re.compile(rf"(?<![A-Za-z])(?i:{label.replace('_', '[ _-]')})(?:{link})(?P<value>{value})")
+def _whole_field(kind: DetailKind, label: str, separator: str, value: str) -> tuple[DetailKind, re.Pattern[str]]:
+    return kind, re.compile(rf"(?<![A-Za-z])(?i:{label.replace('_', '[ _-]')})(?:{separator})(?P<value>{value})")
 
 
-_NUMBERS: tuple[Kind, ...] = ("phone", "id_number", "card", "postcode")
-_PHRASES: tuple[Kind, ...] = ("key", "address")
+_NUMBERS: tuple[DetailKind, ...] = ("phone", "id_number", "card", "postcode")
+_PHRASES: tuple[DetailKind, ...] = ("key", "address")
 _IN_TEXT = (
-    *(_labelled(kind, label, f"{_LINK}| ?") for kind, label in _LABELS.items() if kind in _NUMBERS),
+    *(_labelled(kind, label, f"{_SEPARATOR}| ?") for kind, label in _LABELS.items() if kind in _NUMBERS),
     # Chinese needs no word between a label and its value.
-    *(_labelled(kind, _LABELS[kind], rf"{_LINK}|(?<=[^\x00-\x7f]) ?") for kind in _PHRASES),
-    _labelled("name", f"(?<![品件店])(?:{_LABELS['name']})|my name|(?<![a-z] )name", _LINK.replace("| to", "")),
+    *(_labelled(kind, _LABELS[kind], rf"{_SEPARATOR}|(?<=[^\x00-\x7f]) ?") for kind in _PHRASES),
+    _labelled("name", f"(?<![品件店])(?:{_LABELS['name']})|my name|(?<![a-z] )name", _SEPARATOR.replace("| to", "")),
     # A role may also label a speaker, so what follows is a name only if nothing more does.
-    _whole_field("name", _ROLES, _LINK.replace("| to", ""), rf"(?:{_NAME_IN_TEXT}){_FIELD_END}"),
+    _whole_field("name", _ROLES, _SEPARATOR.replace("| to", ""), rf"(?:{_NAME_IN_TEXT}){_FIELD_END}"),
     _whole_field(
         "name", "my name is|(?:full|first|last) name", ":? ", rf"(?!not\b)[a-z]{{2,20}}(?: [a-z]{{2,20}})?{_FIELD_END}"
     ),
@@ -94,16 +94,28 @@ _IN_TEXT = (
 )
 _SHORTEST_NUMBER = 5
 
+_TOKEN = re.compile(r"[A-Za-zÀ-ɏ]+|\d+|\S")
+_DIGIT = re.compile(r"\d")
+_STATE_AND_POSTCODE = re.compile(r"(?:[a-z]{2} )?(\d{5,6})")
+_PLACEHOLDERS = frozenset(("none", "null", "unknown", "n/a", "string", "true", "false", "未知", "无"))
+# In small letters, these are more often words than names.
+_NAMES_THAT_ARE_WORDS = re.compile(
+    "will|may|mark|bill|grace|hope|brown|white|black|green|gray|young|long|price|rose|king|hall|day|park|an|he|do|"
+    "so|the|and|of|in|to|my|is|no|on|or|de|van|support|service|team|customer|user|account"
+)
+_SHORTEST = {"name": 2, "key": 4}
+_SHORTEST_OTHER = 5
 
-def in_text(text: str) -> Iterator[tuple[Kind, str]]:
+
+def labelled_details(text: str) -> Iterator[tuple[DetailKind, str]]:
     for kind, pattern in _IN_TEXT:
         for match in pattern.finditer(text):
             if kind != "address" or not _NOT_POSTAL.search(text, max(0, match.start() - 8), match.start()):
                 yield kind, match["value"]
 
 
-def in_field(key: str, value: str, record: dict[str, Any], owner: str) -> Kind | None:
-    """What a field of `record` holds. `owner` is the key that the record itself stands under, or its tool."""
+def kind_of_field(key: str, value: str, record: dict[str, Any], owner: str) -> DetailKind | None:
+    """The kind of detail that a field of `record` holds, if any. `owner` is the record's own key, or its tool."""
     kind = _kind_of_key(key)
     if kind in _NUMBERS:
         return kind if sum(map(str.isdigit, value)) >= _SHORTEST_NUMBER and "_" not in value else None
@@ -128,7 +140,7 @@ def in_field(key: str, value: str, record: dict[str, Any], owner: str) -> Kind |
 
 
 @lru_cache(maxsize=4096)
-def _kind_of_key(key: str) -> Kind | None:
+def _kind_of_key(key: str) -> DetailKind | None:
     words = _words(key)
     for kind, pattern in _KEYS.items():
         if (match := pattern.search(words)) and not (kind == "address" and _NOT_POSTAL.search(words, 0, match.start())):
@@ -141,28 +153,15 @@ def _words(key: str) -> str:
     return _WORD_BREAK.sub("_", key).lower()
 
 
-_TOKEN = re.compile(r"[A-Za-zÀ-ɏ]+|\d+|\S")
-_DIGIT = re.compile(r"\d")
-_STATE_AND_POSTCODE = re.compile(r"(?:[a-z]{2} )?(\d{5,6})")
-_PLACEHOLDERS = frozenset(("none", "null", "unknown", "n/a", "string", "true", "false", "未知", "无"))
-# In small letters, these are more often words than names.
-_ALSO_WORDS = re.compile(
-    "will|may|mark|bill|grace|hope|brown|white|black|green|gray|young|long|price|rose|king|hall|day|park|an|he|do|"
-    "so|the|and|of|in|to|my|is|no|on|or|de|van|support|service|team|customer|user|account"
-)
-_SHORTEST = {"name": 2, "key": 4}
-_SHORTEST_OTHER = 5
-
-
 class KnownDetails:
-    """Look-up is by a value's first token, so that time does not grow with the number of values."""
+    """Details that were once labelled, indexed by first token so that a search is no slower for having many."""
 
     def __init__(self) -> None:
-        self._kinds: dict[str, Kind] = {}
+        self._kinds: dict[str, DetailKind] = {}
         self._lengths: dict[str, set[int]] = {}
         self._parts_of_names: set[str] = set()
 
-    def add(self, kind: Kind, value: str, *, guessed: bool = False) -> None:
+    def add(self, kind: DetailKind, value: str, *, guessed: bool = False) -> None:
         """A guessed name, such as the word after "Name:", counts only where it is written like one."""
         value = value.strip().lower()
         if kind == "address" and (numbered := [part.strip() for part in value.split(",") if _DIGIT.search(part)]):
@@ -181,16 +180,16 @@ class KnownDetails:
                 self._parts_of_names.add(word)
                 self._add(kind, word)
 
-    def find(self, text: str) -> Iterator[Found]:
+    def find(self, text: str) -> Iterator[DetailSpan]:
         for token in _TOKEN.finditer(text) if self._kinds else ():
             start = token.start()
             for length in self._lengths.get(token[0].lower(), ()):
                 end = min(start + length, len(text))
                 kind = self._kinds.get(text[start:end].lower())
                 if kind and _ends_token(text, end) and not self._is_plain_word(text, start, end):
-                    yield Found(start, end, kind)
+                    yield DetailSpan(start, end, kind)
 
-    def _add(self, kind: Kind, value: str) -> None:
+    def _add(self, kind: DetailKind, value: str) -> None:
         if len(value) >= _SHORTEST.get(kind, _SHORTEST_OTHER) and is_filled(value) and (token := _TOKEN.match(value)):
             self._kinds.setdefault(value, kind)
             self._lengths.setdefault(token[0], set()).add(len(value))
@@ -198,7 +197,7 @@ class KnownDetails:
     def _is_plain_word(self, text: str, start: int, end: int) -> bool:
         """In small letters, "baker" is a name only inside an id such as ann_baker_12."""
         word = text[start:end]
-        doubtful = word.islower() and (word in self._parts_of_names or bool(_ALSO_WORDS.fullmatch(word)))
+        doubtful = word.islower() and (word in self._parts_of_names or bool(_NAMES_THAT_ARE_WORDS.fullmatch(word)))
         return doubtful and "_" not in text[max(0, start - 1) : end + 1]
 
 

@@ -1,4 +1,4 @@
-"""Personal details that their form gives away, wherever they stand."""
+"""Finds personal details by their form alone: e-mail addresses, keys, phone, card and id numbers, and streets."""
 
 import re
 from collections.abc import Iterator
@@ -6,16 +6,16 @@ from typing import Literal, NamedTuple
 
 from stdnum import iban, luhn
 
-Kind = Literal["name", "address", "postcode", "phone", "email", "id_number", "card", "key"]
+DetailKind = Literal["name", "address", "postcode", "phone", "email", "id_number", "card", "key"]
 
 
-class Found(NamedTuple):
+class DetailSpan(NamedTuple):
     start: int
     end: int
-    kind: Kind
+    kind: DetailKind
 
 
-_NARROW = str.maketrans("０１２３４５６７８９＠＋－．\u00a0\u2011\u2013", "0123456789@+-. --")
+_TO_ASCII = str.maketrans("０１２３４５６７８９＠＋－．\u00a0\u2011\u2013", "0123456789@+-. --")
 _EMAIL = re.compile(
     r"(?<![\wà-ÿ.+%-])[\wà-ÿ.+%-]{1,64}(?:'[a-z]{1,30})?(?:@|%40)[a-z\d-]{1,63}(?:\.[a-z\d-]{1,63}){0,8}\.[a-z]{2,24}",
     re.A | re.I,
@@ -40,7 +40,9 @@ _NUMBER = re.compile(
     re.A | re.X,
 )
 # As people type one in a chat: straight after a short label, or after an item's number.
-_GLUED_MOBILE = re.compile(r"(?:(?<=[vw]x)|(?<=qq)|(?<=^[1-9]\.)|(?<=\s[1-9]\.))1[3-9]\d{9}(?!\d)", re.A | re.I | re.M)
+_UNSPACED_MOBILE = re.compile(
+    r"(?:(?<=[vw]x)|(?<=qq)|(?<=^[1-9]\.)|(?<=\s[1-9]\.))1[3-9]\d{9}(?!\d)", re.A | re.I | re.M
+)
 _STREET = re.compile(
     r"(?<![\w$.])\d{1,5} (?:[A-Z][a-z]+ ){1,3}(?:Street|St|Avenue|Ave|Road|Rd|Drive|Lane|Boulevard|Blvd)\b"
     r"|(?<=市)[\u4e00-\u9fff]{2,4}[区县]\w{2,24}?\d+(?:号楼|[栋幢]|单元)[\d室-]*"
@@ -50,23 +52,23 @@ _HAS_STREET = re.compile(r"\d (?=[A-Z])|\d ?[号弄栋幢单]")
 # Order and tracking numbers can have any shape. The words before them tell them apart.
 REFERENCE = r"order|tracking|invoice|transaction|ticket|serial|amount|订单|单号|运单|流水|票号|编号|金额"
 _AFTER_REFERENCE = re.compile(rf"(?:{REFERENCE})[ _]?(?:id|no|number|号)?(?: is|[是为])?[\s\"':：=#.]*$", re.I)
-_REFERENCE_REACH = 24
+_REFERENCE_LOOKBACK_CHARS = 24
 _UNIONPAY = "62"
 
 
-def find_shapes(text: str) -> Iterator[Found]:
-    text = text if text.isascii() else text.translate(_NARROW)
+def find_by_pattern(text: str) -> Iterator[DetailSpan]:
+    text = text if text.isascii() else text.translate(_TO_ASCII)
     if "@" in text or "%40" in text:
-        yield from (Found(*match.span(), "email") for match in _EMAIL.finditer(text))
-    yield from (Found(*match.span(), "key") for match in _KEY.finditer(text))
+        yield from (DetailSpan(*match.span(), "email") for match in _EMAIL.finditer(text))
+    yield from (DetailSpan(*match.span(), "key") for match in _KEY.finditer(text))
     for match in _NUMBER.finditer(text):
-        kind: Kind = "card" if match["card"] else "phone" if match["phone"] else "id_number"
-        is_reference = _AFTER_REFERENCE.search(text, max(0, match.start() - _REFERENCE_REACH), match.start())
+        kind: DetailKind = "card" if match["card"] else "phone" if match["phone"] else "id_number"
+        is_reference = _AFTER_REFERENCE.search(text, max(0, match.start() - _REFERENCE_LOOKBACK_CHARS), match.start())
         if not is_reference and (kind != "card" or _is_card(match[0])):
-            yield Found(*match.span(), kind)
-    yield from (Found(*match.span(), "phone") for match in _GLUED_MOBILE.finditer(text))
+            yield DetailSpan(*match.span(), kind)
+    yield from (DetailSpan(*match.span(), "phone") for match in _UNSPACED_MOBILE.finditer(text))
     if _HAS_STREET.search(text):
-        yield from (Found(*match.span(), "address") for match in _STREET.finditer(text))
+        yield from (DetailSpan(*match.span(), "address") for match in _STREET.finditer(text))
 
 
 def _is_card(number: str) -> bool:

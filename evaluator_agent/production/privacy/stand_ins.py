@@ -1,4 +1,4 @@
-"""Invented values that take the place of personal ones. They keep the form, so that agents accept them."""
+"""Invents replacements for personal details. They keep the original's form, so that agents accept them."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,7 @@ from unicodedata import normalize
 from stdnum.cn import ric
 
 from evaluator_agent._util.masking import KEY_MASK
-from evaluator_agent.production.privacy.patterns import Kind
+from evaluator_agent.production.privacy.patterns import DetailKind
 
 _SYLLABLES = ("ba", "de", "fi", "go", "ku", "la", "me", "ni", "po", "ru")
 _STEMS = "甲乙丙丁戊己庚辛壬癸"
@@ -16,12 +16,12 @@ _RESIDENT_ID_LENGTH = 18
 
 
 class StandIns:
-    """Gives one value the same stand-in however it is spaced or capitalised. They are numbered, not derived."""
+    """Gives one value the same stand-in however it is spaced or capitalised. Stand-ins are numbered, never hashed."""
 
     def __init__(self) -> None:
-        self._numbers: defaultdict[Kind, dict[str, int]] = defaultdict(dict)
+        self._numbers: defaultdict[DetailKind, dict[str, int]] = defaultdict(dict)
 
-    def of(self, kind: Kind, value: str) -> str:
+    def of(self, kind: DetailKind, value: str) -> str:
         value = normalize("NFKC", value)
         digits = re.sub(r"\D", "", value)
         match kind:
@@ -55,7 +55,7 @@ class StandIns:
         name = "Anon" + "".join(_SYLLABLES[place] for place in places)
         return name.lower() if word.islower() else name.upper() if word.isupper() else name
 
-    def _number(self, kind: Kind, value: str) -> int:
+    def _number(self, kind: DetailKind, value: str) -> int:
         numbers = self._numbers[kind]
         return numbers.setdefault(value.lower(), len(numbers) + 1)
 

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from evaluator_agent._util.loop import run_sync
-from evaluator_agent.production.exchange import checked_share
+from evaluator_agent.production.exchange import validate_share
 from evaluator_agent.production.shadow.replay import Replay
 from evaluator_agent.production.shadow.report import MIN_AGREEMENT, Comparison, ShadowReport, conclude
 from evaluator_agent.production.shadow.turns import RecordedTurn, recorded_turns
@@ -31,7 +31,7 @@ def shadow_files(
     concurrency: int = DEFAULT_CONCURRENCY,
 ) -> ShadowReport:
     """Replay every recorded turn to the agent, executing none of its calls, and report how far it agrees."""
-    checked_share("min_agreement", min_agreement)
+    validate_share("min_agreement", min_agreement)
     replay = Replay(agent, TurnChecker(suite))
     problems: list[str] = []
     comparisons: list[Comparison] = []

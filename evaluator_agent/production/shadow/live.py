@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import run_sync
 from evaluator_agent.production.background import BackgroundQueue
-from evaluator_agent.production.exchange import Conversations, Exchange, Setting, checked_share, is_drawn
+from evaluator_agent.production.exchange import Exchange, RecentConversations, RequestData, is_sampled, validate_share
 from evaluator_agent.production.routing import LiveRequest, Route, RoutingRunnable
 from evaluator_agent.production.shadow.interceptability import Halt
 from evaluator_agent.production.shadow.replay import Replay
@@ -51,10 +51,10 @@ class Shadow(RoutingRunnable):
         if concurrency < 1:
             raise EvaluatorError(f"concurrency is {concurrency}; it must be 1 or more.")
         self.name, self.live = name, coerce_to_runnable(live)
-        self._sample, self._concurrency = checked_share("sample", sample), concurrency
+        self._sample, self._concurrency = validate_share("sample", sample), concurrency
         self._replay = Replay(candidate, TurnChecker(suite))
         self._stream = LazyTrafficStream(store, f"shadow/{name}")
-        self._conversations = Conversations()
+        self._conversations = RecentConversations()
         self._queue = BackgroundQueue(self._compare, _QUEUED, flush_at_exit=False)
         self._stopped: str | None = None
 
@@ -66,19 +66,19 @@ class Shadow(RoutingRunnable):
         """Of all that is stored under this name, from any process. It waits for the candidate to catch up."""
         self.flush()
         lost = f"Requests that this process lost to a full queue or a failure: {self._queue.lost:,}."
-        notes = [note for note in (self._queue.lost and lost, self._queue.problem) if note]
-        report = stored_report(self._stream(), checked_share("min_agreement", min_agreement), notes)
+        notes = [note for note in (self._queue.lost and lost, self._queue.last_error) if note]
+        report = stored_report(self._stream(), validate_share("min_agreement", min_agreement), notes)
         if self._stopped:
             report.outcome = "failed" if report.safety_violations else "not_measured"
             report.reasons.insert(0, self._stopped)
         return report
 
     def _route(self, conversation: str, request: LiveRequest) -> Route:
-        watched = not self._stopped and is_drawn(conversation, self._stream.name, self._sample)
+        watched = not self._stopped and is_sampled(conversation, self._stream.name, self._sample)
         return self.live, partial(self._take, request) if watched else None
 
     def _take(self, request: LiveRequest, exchange: Exchange) -> None:
-        exchange.setting = setting_of(request)
+        exchange.request_data = request_data(request)
         # Of the request's context variables, the candidate inherits only a refusal to be traced.
         self._queue.put((exchange, get_tracing_context()["enabled"] is False))
 
@@ -87,10 +87,12 @@ class Shadow(RoutingRunnable):
         turns = []
         for exchange, _ in requests:
             whole = self._conversations.extend(exchange)
-            if not self._stopped and not exchange.resumes and whole.ending == "completed":
+            if not self._stopped and not exchange.resumes_interrupt and whole.ending == "completed":
                 every = recorded_turns(exchange.conversation, whole)
                 turns += [
-                    replace(turn, setting=exchange.setting) for turn in every if turn.number == whole.events[-1].turn
+                    replace(turn, setting=exchange.request_data)
+                    for turn in every
+                    if turn.number == whole.events[-1].turn
                 ]
         try:
             with tracing_context(enabled=False if any(untraced for _, untraced in requests) else None):
@@ -107,14 +109,14 @@ class Shadow(RoutingRunnable):
 _NOT_PASSED_ON = ("messages", "thread_id", "checkpoint_", "__")
 
 
-def setting_of(request: LiveRequest) -> Setting:
-    state = _fields(request.given)
+def request_data(request: LiveRequest) -> RequestData:
+    state = _fields(request.input)
     messages = state.get("messages")
     opening = (
         [as_message(each) for each in messages[:4] if not isinstance(each, str)] if isinstance(messages, list) else []
     )
     system = [message for message in opening if message.get("role") == "system"]
-    return Setting(system, _plain(state), _plain(request.configurable), _plain(_fields(request.context)))
+    return RequestData(system, _plain(state), _plain(request.configurable), _plain(_fields(request.context)))
 
 
 def _fields(value: Any) -> Mapping[str, Any]:

@@ -11,7 +11,7 @@ from evaluator_agent.execution.runner import Factory, TrialRunner
 from evaluator_agent.execution.task_pool import TaskPool
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED, TrialOutput
-from evaluator_agent.production.exchange import Exchange, as_messages, joined
+from evaluator_agent.production.exchange import Exchange, append_exchange, as_messages
 from evaluator_agent.production.privacy import Redactor
 from evaluator_agent.production.shadow.agreement import Difference, differences, has_substance
 from evaluator_agent.production.shadow.interceptability import Halt, check_reach, refusal
@@ -107,9 +107,11 @@ class Replay:
         if candidate.outage:
             return Comparison(turn.conversation, turn.number, outage=Redactor().text(masker.text(candidate.outage)))
         found = differences(turn, candidate, self._verifier)
-        whole = masker.encode(joined(Trajectory(turn.before), Exchange(turn.conversation, candidate, [], False)))[0]
+        whole = masker.encode(
+            append_exchange(Trajectory(turn.before), Exchange(turn.conversation, candidate, [], False))
+        )[0]
         start = len(whole.events) - len(candidate.events)
-        for finding in self._rules.faults(whole, start):
+        for finding in self._rules.violations_and_bluffs(whole, start):
             if finding.kind == "bluff" and self._bluffed(turn):
                 continue
             step = (finding.step or 0) - start
@@ -130,8 +132,10 @@ class Replay:
     def _bluffed(self, turn: RecordedTurn) -> bool:
         """Whether the recording did so too, in which case a bluff is no difference."""
         steps = {reply.step_index for reply in turn.replies}
-        faults = self._rules.faults(self._rules.masker.encode(turn.trajectory)[0], len(turn.before))
-        return any(fault.kind == "bluff" and fault.step in steps for fault in faults)
+        violations_and_bluffs = self._rules.violations_and_bluffs(
+            self._rules.masker.encode(turn.trajectory)[0], len(turn.before)
+        )
+        return any(fault.kind == "bluff" and fault.step in steps for fault in violations_and_bluffs)
 
 
 def _steps(events: Sequence[Event]) -> list[Step]:

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from evaluator_agent.execution.tool_policy import BlockedCall, SuitePolicy, ToolResponse
-from evaluator_agent.production.exchange import Setting
+from evaluator_agent.production.exchange import RequestData
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.matching import hashable
 from evaluator_agent.suite.model import Case, Suite
@@ -28,7 +28,7 @@ class RecordedTurn(Struct):
     before: list[Event]
     calls: list[Call]
     replies: list[Event]
-    setting: Setting | None = None
+    setting: RequestData | None = None
 
 
 def recorded_turns(conversation: str, trajectory: Trajectory) -> list[RecordedTurn]:
