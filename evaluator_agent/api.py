@@ -1,7 +1,6 @@
 """The evaluator as plain function calls. Each goes through the graph."""
 
 from collections.abc import Sequence
-from functools import cache
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Unpack
@@ -11,11 +10,9 @@ from evaluator_agent._util.loop import run_sync
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.execution.executor import LoopBlocked
 from evaluator_agent.graph.base import with_new_thread
-from evaluator_agent.graph.builder import wire
-from evaluator_agent.graph.nodes import Nodes
+from evaluator_agent.graph.builder import build_graph
 from evaluator_agent.graph.request import validate_request
 from evaluator_agent.graph.state import Context, OnProgress
-from evaluator_agent.store import Store
 from evaluator_agent.suite.loading import SuiteSource
 from evaluator_agent.suite.options import DEFAULT_STORE, Options
 
@@ -31,10 +28,7 @@ async def aevaluate(
     on_progress: OnProgress | None = None,
     **options: Unpack[Options],
 ) -> Report:
-    """Run the suite's cases on the agent, which may be None if the suite names one.
-
-    The agent runs on the caller's event loop. Bad input raises EvaluatorError.
-    """
+    """`evaluate` for async code. The agent runs on the caller's event loop."""
     return await _run(Context(agent, judge, suite, on_progress), store, dict(options))
 
 
@@ -47,7 +41,19 @@ def evaluate(
     on_progress: OnProgress | None = None,
     **options: Unpack[Options],
 ) -> Report:
-    """`aevaluate` for synchronous code. It also works in a notebook, and from any thread."""
+    """Run a suite's cases on an agent, and return the report. It works from any thread, and in a notebook.
+
+    Args:
+        agent: A graph, Runnable or function, or a reference such as "agent.py:graph". None takes the suite's.
+        suite: A path, a Suite, a mapping or a list of cases.
+        judge: A model's name, a chat model, or a list of them for a panel. None takes the suite's, if it has one.
+        store: The folder in which the run is kept.
+        on_progress: Called several times a second with the run's counts.
+        options: The options of the `run` command, such as `rounds`, `tags` and `baseline`.
+
+    Raises:
+        EvaluatorError: For bad input. The message names the cause and the fix.
+    """
     while True:
         try:
             return run_sync(aevaluate(agent, suite, judge=judge, store=store, on_progress=on_progress, **options))
@@ -66,7 +72,7 @@ async def ascore(
     on_progress: OnProgress | None = None,
     **options: Unpack[Options],
 ) -> Report:
-    """Score transcript files, or a stored run, without running any agent."""
+    """`score` for async code."""
     names = [fspath(recordings)] if isinstance(recordings, str | PathLike) else [fspath(each) for each in recordings]
     if not names:
         raise EvaluatorError("There is nothing to score. Name transcript files or a stored run.")
@@ -82,7 +88,14 @@ def score(
     on_progress: OnProgress | None = None,
     **options: Unpack[Options],
 ) -> Report:
-    """`ascore` for synchronous code."""
+    """Score recorded conversations without running any agent, and return the report.
+
+    Args:
+        recordings: Transcript or trace files, or the id of a stored run.
+        suite: Gives the checks of cases with matching ids, and the safety rules.
+
+    The other arguments are those of `evaluate`.
+    """
     return run_sync(ascore(recordings, suite, judge=judge, store=store, on_progress=on_progress, **options))
 
 
@@ -90,11 +103,7 @@ async def _run(context: Context, folder: str | Path, options: dict[str, Any]) ->
     request = validate_request(options)
     if request.get("review"):
         raise EvaluatorError("Only a graph call can pause for review. Use build_graph(), or the `review` command.")
-    store = cache(lambda: Store(folder))
-    nodes, reports = Nodes(store, context), list[Report]()
-    nodes.on_report = reports.append
-    try:
-        await wire(nodes, store).ainvoke(request, with_new_thread(None))
-    finally:
-        nodes.close()
+    reports: list[Report] = []
+    context.on_report = reports.append
+    await build_graph(store=folder).ainvoke(request, with_new_thread(None), context=context)
     return reports[0]

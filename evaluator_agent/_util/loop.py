@@ -1,4 +1,4 @@
-"""One long-lived event loop for synchronous callers, and threads that never hold up the process's exit."""
+"""Runs async code from sync code on one shared event loop, and blocking code on daemon threads."""
 
 import asyncio
 import contextvars
@@ -69,6 +69,7 @@ def start_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs)
 
 
 def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
+    """`start_thread`, for a coroutine to await."""
     return asyncio.wrap_future(start_thread(function, *args, **kwargs))
 
 
@@ -90,12 +91,15 @@ def _serve(loop: asyncio.AbstractEventLoop) -> None:
             loop.run_forever()
 
 
-def run_sync(work: Coroutine[Any, Any, T]) -> T:
-    """Wait for a coroutine from synchronous code, whether or not this thread runs a loop of its own."""
+def run_sync(work: Coroutine[Any, Any, T], escape: Future[Any] | None = None) -> T:
+    """Wait for a coroutine from synchronous code, whether or not this thread runs a loop of its own.
+
+    Calls that share one `escape` are all ended by the `escape_hatch` of any of them.
+    """
     if threading.current_thread().name == f"{THREAD_NAME}-loop":
         # Waiting here for the shared loop would wait for ever.
         return start_thread(asyncio.run, work).result()
-    escape: Future[Any] = Future()
+    escape = escape or Future()
     token = _escape.set(escape)
     future = start_task(work)
     _escape.reset(token)
@@ -107,7 +111,7 @@ def run_sync(work: Coroutine[Any, Any, T]) -> T:
 
 
 def escape_hatch() -> Callable[[Exception], None] | None:
-    """For code under `run_sync`: a way for any thread to leave a blocked loop behind, and raise in the caller."""
+    """Under `run_sync`: a function by which any thread can abandon a blocked loop, and raise in the waiting caller."""
     escape, blocked = _escape.get(), asyncio.get_running_loop()
 
     def leave(error: Exception) -> None:

@@ -1,5 +1,6 @@
 """The chat agent: a model, and the evaluator's tools, one call to a step so that each plan is agreed to once."""
 
+from collections.abc import AsyncIterator, Iterator
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -43,14 +44,19 @@ Always answer in the language of the user's last message."""
 class ChatGraph(CheckpointedGraph[MessagesState, None, MessagesState, MessagesState]):
     """Without a thread id, each call is a new conversation."""
 
-    def _prepare_call(
-        self, given: Any, config: RunnableConfig | None, options: dict[str, Any]
-    ) -> tuple[Any, RunnableConfig | None]:
-        if "thread_id" in ensure_config(config).get("configurable", {}):
-            return given, config
-        if isinstance(given, Command):
-            raise EvaluatorError('To reply to a plan, give both calls the same {"configurable": {"thread_id": ...}}.')
-        return given, with_new_thread(config)
+    def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
+        return super().stream(input, _with_thread(input, config), **options)
+
+    def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
+        return super().astream(input, _with_thread(input, config), **options)
+
+
+def _with_thread(given: Any, config: RunnableConfig | None) -> RunnableConfig | None:
+    if "thread_id" in ensure_config(config).get("configurable", {}):
+        return config
+    if isinstance(given, Command):
+        raise EvaluatorError('To reply to a plan, give both calls the same {"configurable": {"thread_id": ...}}.')
+    return with_new_thread(config)
 
 
 def build_chat(

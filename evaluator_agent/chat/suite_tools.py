@@ -28,7 +28,7 @@ from evaluator_agent.chat.tool_support import (
     without_empty,
 )
 from evaluator_agent.graph.request import apply_options, validate_request
-from evaluator_agent.reporting.files import write_files
+from evaluator_agent.reporting.files import save_report
 from evaluator_agent.store.baselines import find_baseline
 from evaluator_agent.store.runs import find_run
 from evaluator_agent.suite.loading import load_suite
@@ -141,8 +141,7 @@ def judged_result(bench: ChatSettings, report: Report, judging: JudgeSelection) 
     run = find_run(bench.existing_store(), report.run_id)
     if judging.notes:
         report.notes += judging.notes
-        write_files(report, run)
-        run.save_report(report)
+        save_report(run, report)
     return report_result(run.report())
 
 

@@ -1,1 +1,1 @@
-"""The evaluator as a LangGraph state machine."""
+"""The evaluator as a LangGraph state machine: one file for each node, wired together in `builder.py`."""

@@ -1,7 +1,7 @@
-"""What the evaluator's graph and the chat's are both built with."""
+"""LangGraph plumbing for the evaluator and the chat: checkpoints in the store, and nodes for sync and async calls."""
 
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from contextvars import Context, copy_context
 from typing import Any, Literal, Self, TypeVar
@@ -23,7 +23,7 @@ Checkpointer = BaseCheckpointSaver[Any] | Literal[False] | None
 
 
 class CheckpointedGraph(CompiledStateGraph[StateT, ContextT, InputT, OutputT]):
-    """A compiled graph that keeps its checkpoints in the store by default, and prepares each call."""
+    """A compiled graph that keeps its checkpoints in the store by default."""
 
     @classmethod
     def compiled(
@@ -32,21 +32,10 @@ class CheckpointedGraph(CompiledStateGraph[StateT, ContextT, InputT, OutputT]):
         name: str,
         store: Callable[[], Store],
         checkpointer: Checkpointer,
+        **extra: Any,
     ) -> Self:
         saver = StoreSaver(store) if checkpointer is None else checkpointer or None
-        return cls(**vars(builder.compile(saver, name=name)))
-
-    def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
-        return super().stream(*self._prepare_call(input, config, options), **options)
-
-    def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
-        return super().astream(*self._prepare_call(input, config, options), **options)
-
-    def _prepare_call(
-        self, given: Any, config: RunnableConfig | None, options: dict[str, Any]
-    ) -> tuple[Any, RunnableConfig | None]:
-        """The input and config of a call. It may change `options`."""
-        raise NotImplementedError
+        return cls(**vars(builder.compile(saver, name=name)), **extra)
 
 
 def with_new_thread(config: RunnableConfig | None) -> RunnableConfig:
@@ -54,19 +43,21 @@ def with_new_thread(config: RunnableConfig | None) -> RunnableConfig:
 
 
 def detached_context() -> Context:
-    """For work that must inherit nothing of the running graph: its thread, checkpointer, callbacks or stream."""
-    apart = copy_context()
-    apart.run(var_child_runnable_config.set, None)
-    return apart
+    """A copy of the context variables, for work that must inherit nothing of the running graph's config."""
+    context = copy_context()
+    context.run(var_child_runnable_config.set, None)
+    return context
 
 
-def sync_and_async_node(name: str, work: Callable[[S], Awaitable[S]]) -> RunnableLambda[S, S]:
-    """A node with one asynchronous body, that also serves `invoke` and `stream`."""
+def sync_and_async_node(
+    name: str, work: Callable[[S], Awaitable[S]], wait: Callable[[Coroutine[Any, Any, S]], S] = run_sync
+) -> RunnableLambda[S, S]:
+    """A node with one async body. Under `invoke` and `stream`, `wait` runs it."""
 
     async def call(state: S) -> S:
         return await work(state)
 
-    node = RunnableLambda(lambda state: run_sync(call(state)), afunc=call, name=name)
+    node = RunnableLambda(lambda state: wait(call(state)), afunc=call, name=name)
     node.deps = []  # spares LangGraph a search of our source for subgraphs
     return node
 
@@ -79,7 +70,7 @@ def _in_thread(name: str) -> Any:
 
 
 class StoreSaver(SqliteSaver):
-    """Opens the store at its first use, so that building a graph touches no file."""
+    """A sync and async checkpointer in the store's SQLite file, which it opens only at its first use."""
 
     def __init__(self, store: Callable[[], Store]) -> None:
         super().__init__(None)  # type: ignore[arg-type]

@@ -1,80 +1,149 @@
-"""Wires the nodes into the evaluator graph."""
+"""Wires the nodes into the evaluator graph, and gives each call of it a context of its own."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cache
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import aclosing
+from functools import cache, partial
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import ensure_config, merge_configs
 from langgraph.channels import EphemeralValue
 from langgraph.graph import END, START, StateGraph
+from langgraph.runtime import get_runtime
 
-from evaluator_agent.graph.base import CheckpointedGraph, Checkpointer, sync_and_async_node, with_new_thread
-from evaluator_agent.graph.nodes import Nodes
+from evaluator_agent._util.loop import run_sync
+from evaluator_agent.graph.base import (
+    CheckpointedGraph,
+    Checkpointer,
+    detached_context,
+    sync_and_async_node,
+    with_new_thread,
+)
+from evaluator_agent.graph.context import RunContext
+from evaluator_agent.graph.dispatch import dispatch
+from evaluator_agent.graph.execute import execute
+from evaluator_agent.graph.judge import judge
+from evaluator_agent.graph.report import report
 from evaluator_agent.graph.request import validate_request
-from evaluator_agent.graph.state import Context, EvaluatorInput, EvaluatorOutput, Stage, State
+from evaluator_agent.graph.resources import RunResources
+from evaluator_agent.graph.review import review
+from evaluator_agent.graph.state import Context, EvaluatorInput, EvaluatorOutput, Progress, Stage, State
+from evaluator_agent.graph.verify import NextNode, verify
 from evaluator_agent.store import Store
 from evaluator_agent.suite.options import DEFAULT_STORE
 
-
-class EvaluatorGraph(CheckpointedGraph[State, Context, EvaluatorInput, EvaluatorOutput]):
-    """A compiled graph that needs no thread id."""
-
-    def _prepare_call(
-        self, given: Any, config: RunnableConfig | None, options: dict[str, Any]
-    ) -> tuple[Any, RunnableConfig]:
-        """Moves live objects, and a suite that may hold secrets, from the input to the context."""
-        configurable = ensure_config(config).get("configurable", {})
-        nested = "checkpoint_ns" in configurable
-        if isinstance(given, dict):
-            # A parent graph's state has keys of its own.
-            given = {key: fspath(value) if isinstance(value, PathLike) else value for key, value in given.items()}
-            if not nested:
-                validate_request(
-                    {key: value for key, value in given.items() if key not in EvaluatorOutput.__annotations__}
-                )
-            live = {
-                key: given.pop(key) for key in ("suite", "agent", "judge") if not isinstance(given.get(key, ""), str)
-            }
-            if live:
-                context = options.get("context") or Context()
-                options["context"] = replace(Context(**context) if isinstance(context, dict) else context, **live)
-        # Each wave takes four steps, whatever limit a caller set for its own graph.
-        config = merge_configs(config, {"recursion_limit": 1_000_000})
-        return given, config if nested or "thread_id" in configurable else with_new_thread(config)
+PROGRESS_SECONDS = 0.2
+Node = Callable[[State, RunContext], Coroutine[Any, Any, Any]]
+STAGES: dict[Stage, Node] = {
+    "dispatch": dispatch,
+    "execute": execute,
+    "judge": judge,
+    "verify": verify,
+    "report": report,
+}
 
 
 def build_graph(
     *, agent: Any = None, judge: Any = None, store: str | Path = DEFAULT_STORE, checkpointer: Checkpointer = None
-) -> EvaluatorGraph:
-    """The evaluator as a LangGraph graph: `build_graph().invoke({"suite": "suite.yaml"})`.
+) -> "EvaluatorGraph":
+    """Build the evaluator as a LangGraph graph: `build_graph().invoke({"suite": "suite.yaml"})`.
 
-    Checkpoints go to the store's SQLite file unless `checkpointer` names another saver, or is False.
+    Args:
+        agent: The agent for calls whose input names none.
+        judge: The judge for calls whose input names none.
+        store: The store's folder. It is opened at the first call.
+        checkpointer: By default the store's SQLite file. False means none.
     """
-    open_store = cache(lambda: Store(store))
-    return wire(Nodes(open_store, Context(agent, judge)), open_store, checkpointer)
-
-
-def wire(nodes: Nodes, store: Callable[[], Store], checkpointer: Checkpointer = None) -> EvaluatorGraph:
     builder = StateGraph(State, Context, input_schema=EvaluatorInput, output_schema=EvaluatorOutput)
-    for stage in get_args(Stage):
-        builder.add_node(stage, nodes.stage(stage))
-    builder.add_node("review", sync_and_async_node("review", nodes.review))
-    for start, end in [(START, "dispatch"), ("dispatch", "execute"), ("execute", "judge"), ("judge", "verify")]:
-        builder.add_edge(start, end)
-    builder.add_conditional_edges(
-        "verify", sync_and_async_node("after_verify", _after_verify), ["dispatch", "review", "report"]
-    )
-    builder.add_edge("review", "report")
-    builder.add_edge("report", END)
-    # A request lasts one step, so that a thread that is used again does not inherit the last run's options.
+    nodes = {stage: partial(_run_stage, stage) for stage in STAGES} | {"review": review}
+    for name, node in nodes.items():
+        runnable = sync_and_async_node(name, partial(_with_context, node), _wait_for)
+        builder.add_node(name, runnable, destinations=get_args(NextNode) if name == "verify" else None)
+    builder.add_edge(START, "dispatch").add_edge("dispatch", "execute").add_edge("execute", "judge")
+    builder.add_edge("judge", "verify").add_edge("review", "report").add_edge("report", END)
+    # The input lasts one step, so that a thread that is used again does not inherit the last run's options.
     for name in EvaluatorInput.__annotations__:
         builder.channels[name] = EphemeralValue(builder.channels[name].ValueType)
-    return EvaluatorGraph.compiled(builder, "evaluator", store, checkpointer)
+    open_store = cache(lambda: Store(store))
+    defaults = {"agent": agent, "judge": judge, "open_store": open_store}
+    return EvaluatorGraph.compiled(builder, "evaluator", open_store, checkpointer, defaults=defaults)
 
 
-async def _after_verify(state: State) -> Any:
-    return state["next"]
+class EvaluatorGraph(CheckpointedGraph[State, Context, EvaluatorInput, EvaluatorOutput]):
+    """The compiled evaluator. It needs no thread id, and takes live objects in its input."""
+
+    def __init__(self, *, defaults: dict[str, Any], **compiled: Any) -> None:
+        super().__init__(**compiled)
+        self.defaults = defaults
+
+    def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
+        given, config, context = self._split_call(input, config, options.pop("context", None))
+        with context:
+            yield from super().stream(given, config, context=context, **options)
+
+    async def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
+        given, config, context = self._split_call(input, config, options.pop("context", None))
+        chunks = cast(AsyncGenerator[Any], super().astream(given, config, context=context, **options))
+        async with context, aclosing(chunks):
+            async for chunk in chunks:
+                yield chunk
+
+    def _split_call(
+        self, given: Any, config: RunnableConfig | None, context: Any
+    ) -> tuple[Any, RunnableConfig, RunContext]:
+        """Move live objects, and a suite that may hold secrets, from the input to a new context."""
+        configurable = ensure_config(config).get("configurable", {})
+        is_subgraph = "checkpoint_ns" in configurable
+        live = vars(context) if isinstance(context, Context) else context if isinstance(context, dict) else {}
+        live = {name: value for name, value in live.items() if value is not None}
+        if isinstance(given, dict):
+            given = {key: fspath(value) if isinstance(value, PathLike) else value for key, value in given.items()}
+            if not is_subgraph:  # a parent graph's state has keys of its own
+                validate_request({key: given[key] for key in given if key not in EvaluatorOutput.__annotations__})
+            for key in ("suite", "agent", "judge"):
+                if not isinstance(given.get(key), str | None):
+                    live[key], given[key] = given[key], None  # the key stays, to show `dispatch` that this is a new run
+        # Each batch takes four steps, whatever limit a caller set for its own graph.
+        config = merge_configs(config, {"recursion_limit": 1_000_000})
+        if not is_subgraph and "thread_id" not in configurable:
+            config = with_new_thread(config)
+        return given, config, RunContext(**self.defaults | live)
+
+
+async def _with_context(node: Node, state: State) -> Any:
+    return await node(state, get_runtime(RunContext).context)
+
+
+def _wait_for(work: Coroutine[Any, Any, Any]) -> Any:
+    return run_sync(work, get_runtime(RunContext).context.escape)
+
+
+async def _run_stage(stage: Stage, state: State, context: RunContext) -> Any:
+    """Run a node and report its progress. The agent and the user's checks inherit nothing of this graph's config."""
+    context.callbacks, write = ensure_config().get("callbacks"), get_runtime().stream_writer
+    work = asyncio.create_task(STAGES[stage](state, context), context=detached_context())
+    try:
+        while not work.done():
+            await asyncio.wait([work], timeout=PROGRESS_SECONDS)
+            if context.resources:
+                write(progress := _progress(stage, context.resources))
+                if context.on_progress:
+                    context.on_progress(progress)
+        return work.result()
+    finally:
+        work.cancel()
+
+
+def _progress(stage: Stage, resources: RunResources) -> Progress:
+    results = list(resources.results.values())
+    return Progress(
+        run_id=resources.run.id,
+        stage=stage,
+        total=len(resources.schedule.order),
+        executed=max(resources.pool.executed, len(results)),
+        scored=len(results),
+        failed=sum(result.status == "failed" for result in results),
+    )

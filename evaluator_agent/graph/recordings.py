@@ -36,7 +36,7 @@ class RecordingImporter:
         return self._store(self._copy(source))
 
     def _store(self, rows: Iterator[tuple[Trial, Trajectory]]) -> Suite:
-        """Returns the suite with a case for every trial."""
+        """Store the trajectories, and return the suite with a case for each."""
         stored = 0
         while batch := [(trial, self._masker.encode(trajectory)[1]) for trial, trajectory in islice(rows, _BATCH)]:
             self._run.save_trajectories(batch)
@@ -100,12 +100,12 @@ class RecordingImporter:
                     self._in_suite[case.id] = len(self._cases)
                     self._cases.append(case)
                 trial.case_index = index = self._in_suite[case.id]
-                if _play(self._cases[index]) != _play(case):
+                if _inputs(self._cases[index]) != _inputs(case):
                     self._cases[index] = case
                     self._problems.append(f"Case {case.id} is now played differently, so it is scored as it was.")
             yield trial, trajectory
 
 
-def _play(case: Case) -> list[object]:
-    """What shaped the trajectory. New checks can be applied to an old one; a new question cannot."""
+def _inputs(case: Case) -> list[object]:
+    """What the agent was given. An old trajectory can get new checks, but not a new question."""
     return [case.task_description, [(turn.user, turn.resume) for turn in case.turns], case.user, case.faults]

@@ -1,9 +1,12 @@
-"""Decides a run's outcome and puts its report together."""
+"""The `report` node: sums the run up, applies the gate, and writes the report."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from msgspec import json
 
 from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.loop import in_thread
 from evaluator_agent.analysis.calibration import draw_review_queue
 from evaluator_agent.analysis.fingerprints import core_edit_flag
 from evaluator_agent.analysis.gate import (
@@ -15,11 +18,14 @@ from evaluator_agent.analysis.gate import (
 from evaluator_agent.analysis.gate_report import MAX_UNSCORED_SHARE, Gate
 from evaluator_agent.analysis.measures import compute_measures
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.analysis.results import TrialResult
+from evaluator_agent.analysis.results import TrialResult, scored_results
 from evaluator_agent.analysis.summary import Summary, cost, summarize
 from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED
-from evaluator_agent.graph.report_notes import notes_on, relies_on_unreachable_tools
-from evaluator_agent.graph.session import Session
+from evaluator_agent.graph.context import RunContext
+from evaluator_agent.graph.report_notes import relies_on_unreachable_tools, report_notes
+from evaluator_agent.graph.resources import RunResources
+from evaluator_agent.graph.state import State
+from evaluator_agent.reporting.files import save_report
 from evaluator_agent.store.baselines import stored_run
 from evaluator_agent.store.snapshots import take_snapshot
 from evaluator_agent.store.trends import trend_including
@@ -28,71 +34,90 @@ from evaluator_agent.trajectory.usage import total_tokens
 _FEW_RECORDS = 10
 
 
-def conclude(session: Session, meanings: Mapping[str, list[int]]) -> Report:
-    """Blocks."""
-    run, suite = session.run, session.run.suite
-    results = [session.results[position] for position in sorted(session.results)]
-    summary = summarize(results, meanings)
+async def report(state: State, context: RunContext) -> State:
+    resources = await context.load(state)
+    document = await in_thread(_build_report, resources, state)
+    await in_thread(save_report, resources.run, document)
+    if context.on_report:
+        context.on_report(document)
+    summary, files = json.decode(json.encode([document.summary, document.files]))
+    return {"outcome": document.outcome, "reasons": document.reasons, "summary": summary, "files": files}
+
+
+def _build_report(resources: RunResources, state: State) -> Report:
+    run, suite = resources.run, resources.run.suite
+    results = [resources.results[position] for position in sorted(resources.results)]
+    groups = _groups_by_case(results, state.get("answer_groups", {}))
+    summary = summarize(results, groups)
     summary.judge_calls, summary.judge_tokens = run.header.judge_calls, total_tokens(run.header.judge_usage)
-    summary.cost = cost([*session.observed.models, *run.header.judge_usage], suite.prices)
-    gate = _gate(session, results, summary)
-    report = Report(
+    summary.cost = cost([*resources.observed.models, *run.header.judge_usage], suite.prices)
+    gate = _apply_gate(resources, state, results, summary)
+    document = Report(
         run_id=run.id,
         outcome=gate.outcome,
         reasons=gate.reasons,
-        notes=notes_on(session, summary),
+        notes=report_notes(resources, summary, stopped=bool(state.get("stop"))),
         suite=run.suite_name,
         started=run.started,
         judge=run.header.judge,
-        models=session.observed.models,
+        models=resources.observed.models,
         summary=summary,
-        measures=compute_measures(suite, results, meanings),
-        review=draw_review_queue(results, session.request.get("seed", 0)),
+        measures=compute_measures(suite, results, groups),
+        review=draw_review_queue(results, resources.options.get("seed", 0)),
         gate=gate,
         trials=results,
     )
     if run.header.kind == "run":
-        report.trend = trend_including(run, report)
-        gate.flags += [
-            core_edit_flag(each) for each in report.trend.versions if each.run_id == run.id and each.edited_core
-        ]
-    return report
+        document.trend = trend = trend_including(run, document)
+        gate.flags += [core_edit_flag(each) for each in trend.versions if each.run_id == run.id and each.edited_core]
+    if resources.options.get("review") and document.review:
+        from evaluator_agent.review.ratings import calibrate
+
+        document.review.calibration = calibrate(run, document.review)
+    return document
 
 
-def _gate(session: Session, results: list[TrialResult], summary: Summary) -> Gate:
-    run, plan, waiver = session.run, session.plan, session.request.get("waive")
-    contention = plan.contention.share() if plan.contention and run.header.kind == "run" else None
-    if plan.baseline:
-        candidate = take_snapshot(run, results, stopped_early=plan.stopped_early, contention=contention)
-        gate = gate_against_baseline(plan.baseline, candidate, waiver=waiver)
-        gate.baseline_run_id = plan.baseline.run_id if stored_run(run.store, plan.baseline) else None
+def _groups_by_case(results: Sequence[TrialResult], answer_groups: dict[str, int]) -> dict[str, list[int]]:
+    groups = defaultdict(list)
+    for result in scored_results(results) if answer_groups else ():
+        if result.id in answer_groups:
+            groups[result.case_id].append(answer_groups[result.id])
+    return groups
+
+
+def _apply_gate(resources: RunResources, state: State, results: list[TrialResult], summary: Summary) -> Gate:
+    run, baseline, waiver = resources.run, resources.baseline, resources.options.get("waive")
+    stopped_early = state.get("stopped_early", False)
+    contention = resources.contention.share() if run.header.kind == "run" else None
+    if baseline:
+        candidate = take_snapshot(run, results, stopped_early=stopped_early, contention=contention)
+        gate = gate_against_baseline(baseline, candidate, waiver=waiver)
+        gate.baseline_run_id = baseline.run_id if stored_run(run.store, baseline) else None
     else:
-        gate = gate_without_baseline(results, run.suite.gate, waiver=waiver, stopped_early=plan.stopped_early)
+        gate = gate_without_baseline(results, run.suite.gate, waiver=waiver, stopped_early=stopped_early)
     gate.contention = contention
-    if unmeasured := _why_unmeasured(session, results):
+    if reason := state.get("stop") or _why_not_measured(resources, results):
         gate.outcome = "failed" if summary.safety_violations else "not_measured"
-        gate.reasons = [breach.message for breach in safety_breaches(results)] + unmeasured
+        gate.reasons = [*(breach.message for breach in safety_breaches(results)), reason]
     return gate
 
 
-def _why_unmeasured(session: Session, results: Sequence[TrialResult]) -> list[str]:
-    if session.stop:
-        return [session.stop]
-    if (unread := session.run.header.unread) > max(len(results), _FEW_RECORDS):
-        return [f"Most of the input could not be read: {unread:,} records, against {len(results):,} that were scored."]
-    if relies_on_unreachable_tools(session):
-        return [TOOLS_NOT_INTERCEPTED]
+def _why_not_measured(resources: RunResources, results: Sequence[TrialResult]) -> str | None:
+    if (unread := resources.run.header.unread) > max(len(results), _FEW_RECORDS):
+        return f"Most of the input could not be read: {unread:,} records, against {len(results):,} that were scored."
+    if relies_on_unreachable_tools(resources):
+        return TOOLS_NOT_INTERCEPTED
     if selfchecks := failed_selfchecks(results):
-        return [f"Self-check cases did not pass: {listed(selfchecks)}. Mend the environment, then start a new run."]
+        return f"Self-check cases did not pass: {listed(selfchecks)}. Mend the environment, then start a new run."
     rated = [result for result in results if result.rated]
     holdout = [result for result in rated if result.set == "holdout"]
     return _too_many_unscored(rated, "trials") or _too_many_unscored(holdout, "holdout trials")
 
 
-def _too_many_unscored(rated: Sequence[TrialResult], name: str) -> list[str]:
+def _too_many_unscored(rated: Sequence[TrialResult], name: str) -> str | None:
     unscored = [result for result in rated if result.status == "unscored"]
     if len(unscored) <= MAX_UNSCORED_SHARE * len(rated):
-        return []
+        return None
     causes = Counter(
         finding.message
         for result in unscored
@@ -100,8 +125,6 @@ def _too_many_unscored(rated: Sequence[TrialResult], name: str) -> list[str]:
         if finding.rule in ("outage", "no_verdict", "not_measured", "nothing_expected")
     )
     commonest = [message for message, _ in causes.most_common(1)]
-    return [
-        " ".join(
-            [f"{len(unscored)} of {len(rated)} {name} are unscored, more than {MAX_UNSCORED_SHARE:.0%}.", *commonest]
-        )
-    ]
+    return " ".join(
+        [f"{len(unscored)} of {len(rated)} {name} are unscored, more than {MAX_UNSCORED_SHARE:.0%}.", *commonest]
+    )

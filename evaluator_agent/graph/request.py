@@ -1,4 +1,4 @@
-"""Turns a request into a suite with its options applied."""
+"""Validates the graph's input, and applies its options to the suite."""
 
 from collections.abc import Mapping
 from os import PathLike, fspath
@@ -19,7 +19,7 @@ _COUNTS = ("rounds", "concurrency", "workers", "max_tokens")
 
 
 def validate_request(request: Mapping[str, Any]) -> EvaluatorInput:
-    """The request, without the options that are not set."""
+    """Refuse unknown options and bad values, and drop the options that are None."""
     given = {name: value for name, value in request.items() if value is not None}
     refuse_unknown_options(given, _TYPES)
     for name, value in given.items():
@@ -35,6 +35,7 @@ def validate_request(request: Mapping[str, Any]) -> EvaluatorInput:
 
 
 def apply_options(suite: Suite, request: EvaluatorInput, agent: Any, judge: Any) -> Suite:
+    """A copy of the suite with the agent, judge, rounds and real tools that the caller asked for."""
     changes: dict[str, Any] = {}
     if agent is not None:
         changes["agent"] = _endpoint(agent) if isinstance(agent, Mapping) else agent

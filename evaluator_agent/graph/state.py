@@ -1,4 +1,4 @@
-"""What the graph takes, keeps and gives. The state is small and JSON-safe; trials are in the store."""
+"""The graph's input, checkpointed state, context and output. Trials themselves are in the store."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,9 +27,15 @@ class EvaluatorOutput(TypedDict, total=False):
 
 
 class State(EvaluatorInput, EvaluatorOutput, total=False):
-    dispatched: int
+    """Where the run stands. Any process can go on from this and the store."""
+
+    dispatched: int  # the cursor: how many trials of the schedule have been handed to `execute`
+    pending: int  # how many of those are still queued or running
+    batch: list[int]  # positions of the finished trials that `judge` and `verify` work on next
     scored: int
-    next: Literal["dispatch", "review", "report"]  # where verify leads
+    stop: str | None  # why the run was cut short; it can be resumed
+    stopped_early: bool  # the gate is sure to fail, so the other trials are skipped
+    answer_groups: dict[str, int]  # by trial id; rounds of a case whose answers mean the same share a number
 
 
 class Progress(TypedDict):
@@ -43,14 +49,20 @@ class Progress(TypedDict):
     failed: int
 
 
+OnProgress = Callable[[Progress], object]
+
+
 @dataclass
 class Context:
-    """Live objects, which never enter a checkpoint."""
+    """The live objects that a caller may give as the graph's `context`. They never enter a checkpoint."""
 
     agent: Any = None
     judge: Any = None
     suite: Any = None
-    on_progress: Any = None  # a function of a Progress
+    on_progress: Any = None  # called with each Progress
+    on_report: Any = None  # called with the whole Report, of which the graph's output holds only a summary
 
 
-OnProgress = Callable[[Progress], object]
+def pending_trials(state: State) -> int:
+    """Until `execute` says otherwise, every dispatched trial is pending."""
+    return state.get("pending", state["dispatched"])

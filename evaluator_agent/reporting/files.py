@@ -16,6 +16,13 @@ from evaluator_agent.store.runs import Run
 PAGE = "report.html"
 
 
+def save_report(run: Run, report: Report) -> None:
+    """Write a run's report files and store its report. Nothing else writes or rewrites a run's report."""
+    with run.store.translate_errors():
+        write_files(report, run)
+    run.finish(report)
+
+
 def write_files(report: Report, run: Run | None, folder: Path | None = None) -> None:
     """Write into the run's folder, unless another is given, and note the paths in `report.files`.
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.analysis.calibration import Calibration, DriftPoint, Rating, ReviewQueue, agreement, calibration
-from evaluator_agent.reporting.files import write_files
+from evaluator_agent.reporting.files import save_report
 from evaluator_agent.review.items import item_id
 from evaluator_agent.store.runs import Run, list_runs, load_ratings, save_ratings
 from evaluator_agent.trajectory.text import as_text
@@ -97,8 +97,7 @@ def add_to_report(run: Run, calibration: Calibration) -> None:
     report = run.report()
     if report.review:
         report.review.calibration = calibration
-    write_files(report, run)
-    run.save_report(report)
+    save_report(run, report)
 
 
 def _point(run: Run, queue: ReviewQueue) -> DriftPoint:

@@ -15,7 +15,7 @@ from evaluator_agent.analysis.skill_report import WITH_SKILL, SkillReport
 from evaluator_agent.analysis.summary import summarize
 from evaluator_agent.graph.state import OnProgress
 from evaluator_agent.models.build import chat_model, model_name
-from evaluator_agent.reporting.files import write_files
+from evaluator_agent.reporting.files import save_report
 from evaluator_agent.skills.conclusion import conclude, notes
 from evaluator_agent.skills.drafting import draft_cases
 from evaluator_agent.skills.grading import write_grading
@@ -106,8 +106,7 @@ def _report(plan: SkillPlan, store: Store, authored: BatchRunner, generated: Bat
     report.gate = None
     if report.measures:
         report.measures.causes = []
-    write_files(report, run)
-    run.save_report(report)
+    save_report(run, report)
     return report
 
 

@@ -1,4 +1,4 @@
-"""The connection to a store's SQLite file."""
+"""Opens a store's SQLite file, and runs queries, transactions and batched writes on it."""
 
 import asyncio
 import sqlite3
@@ -22,7 +22,7 @@ BUSY_SECONDS = 60
 
 
 class Store:
-    """Safe to share between threads, and to open from several processes. Its methods block."""
+    """A store folder and its SQLite file. Threads and processes may share it. Its methods block."""
 
     def __init__(self, folder: str | Path = DEFAULT_STORE, *, create: bool = True) -> None:
         self._named = Path(folder)
@@ -63,6 +63,7 @@ class Store:
 
     @contextmanager
     def translate_errors(self) -> Iterator[None]:
+        """Turn a disk or database failure into an EvaluatorError that names the fix."""
         try:
             yield
         except (sqlite3.OperationalError, OSError) as error:
@@ -93,7 +94,9 @@ class Store:
         self._db.execute("PRAGMA wal_autocheckpoint=8000")  # each checkpoint does wait for it
         if applied != KNOWN_MIGRATIONS:
             # SQLite does not wait for a rival when it changes the journal mode.
-            locked = retry_if_exception(lambda error: "locked" in str(error))
+            locked = retry_if_exception(
+                lambda error: getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+            )
             Retrying(retry=locked, wait=wait_random(0, 0.05), stop=stop_after_delay(BUSY_SECONDS), reraise=True)(
                 self._db.enable_wal
             )
@@ -105,7 +108,7 @@ T = TypeVar("T")
 
 
 class GroupCommit(Generic[T]):
-    """Rows that arrive during a write go together in the next one."""
+    """Batches writes from many coroutines: rows that arrive during a write go together in the next one."""
 
     def __init__(self, write: Callable[[list[T]], None]) -> None:
         self._write = write

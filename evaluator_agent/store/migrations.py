@@ -3,7 +3,7 @@
 from sqlite_utils import Database, Migrations
 
 migrations = Migrations("evaluator_agent")
-KNOWN_MIGRATIONS = {"m001_tables"}
+KNOWN_MIGRATIONS = {"m001_tables", "m002_judge_results"}
 
 
 @migrations()
@@ -27,3 +27,9 @@ def m001_tables(db: Database) -> None:
         {"id": int, "stream": str, "conversation": str, "time": float, "kind": str, "data": bytes}, pk="id"
     ).create_index(["stream", "id"]).create_index(["stream", "conversation"])
     db.table("breakers").create({"name": str, "breaker": bytes}, pk="name")
+
+
+@migrations()
+def m002_judge_results(db: Database) -> None:
+    # What the `judge` node hands to `verify`. A run's rows go when its report is stored.
+    db.table("judge_results").create({"run_id": str, "position": int, "result": bytes}, pk=("run_id", "position"))

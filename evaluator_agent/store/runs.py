@@ -1,4 +1,4 @@
-"""Runs in the store, with their trajectories, results and reports."""
+"""Reads and writes runs in the store: their trajectories, results, reports and people's ratings."""
 
 import os
 import secrets
@@ -15,6 +15,7 @@ from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent.analysis.calibration import Rating
 from evaluator_agent.analysis.report import Files, Report
 from evaluator_agent.analysis.results import TrialResult
+from evaluator_agent.scoring.verdict import JudgeResult
 from evaluator_agent.store.database import Store
 from evaluator_agent.suite.model import Suite, Trial
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
@@ -24,10 +25,12 @@ _PAGE = 500
 _trajectory = json.Decoder(Trajectory).decode
 _trial = json.Decoder(Trial).decode
 _result = json.Decoder(TrialResult).decode
+_judge_result = json.Decoder(JudgeResult).decode
+_rating = json.Decoder(Rating).decode
 
 
 class RunHeader(Struct, kw_only=True):
-    """What was asked for."""
+    """How a run was started, and what it has spent on the judge."""
 
     kind: Literal["run", "score"] = "run"
     options: dict[str, Any] = {}
@@ -39,7 +42,7 @@ class RunHeader(Struct, kw_only=True):
     notes: list[str] = []
     transcripts: bool = False  # its trajectories were recorded elsewhere
     unread: int = 0  # records in those files that could not be read
-    judge_calls: int = 0  # so far, over every sitting of the run
+    judge_calls: int = 0  # so far, resumed runs included
     judge_usage: list[ModelUse] = []
 
 
@@ -75,13 +78,13 @@ class Run(Struct, dict=True):
         """Each trial's id and its trajectory as stored, for readers that need not decode it."""
         return self._rows("trajectories", "trial_id, trajectory")
 
-    def trajectories_at(self, positions: Sequence[int]) -> dict[int, Trajectory]:
-        rows = self.store.query(
-            "SELECT position, trajectory FROM trajectories"
-            " WHERE run_id = ? AND position IN (SELECT value FROM json_each(?))",
-            [self.id, json.encode(positions).decode()],
-        )
-        return {position: _trajectory(trajectory) for position, trajectory in rows}
+    def trajectories_at(self, positions: Sequence[int]) -> list[tuple[Trial, Trajectory]]:
+        rows = self._rows_at("trajectories", "trial, trajectory", positions)
+        return [(_trial(trial), _trajectory(trajectory)) for trial, trajectory in rows]
+
+    def judge_results_at(self, positions: Sequence[int]) -> dict[int, JudgeResult]:
+        rows = self._rows_at("judge_results", "position, result", positions)
+        return {position: _judge_result(result) for position, result in rows}
 
     def trajectory(self, trial_id: str) -> Trajectory:
         sql = "SELECT trajectory FROM trajectories WHERE run_id = ? AND trial_id = ?"
@@ -126,7 +129,12 @@ class Run(Struct, dict=True):
             db.execute("UPDATE runs SET header = ? WHERE id = ?", [json.encode(self.header), self.id])
 
     def reopen(self) -> None:
+        """Make the run unfinished again, and give its unscored trials another chance."""
         with self.store.transaction() as db:
+            db.execute(
+                "DELETE FROM results WHERE run_id = ? AND json_extract(CAST(result AS TEXT), '$.status') = 'unscored'",
+                [self.id],
+            )
             db.execute("UPDATE runs SET report = NULL WHERE id = ?", [self.id])
         self.finished = False
 
@@ -150,11 +158,23 @@ class Run(Struct, dict=True):
                 ((self.id, position, json.encode(result)) for position, result in results),
             )
 
-    def save_report(self, report: Report) -> None:
+    def save_judge_results(self, rows: Iterable[tuple[int, bytes]]) -> None:
         with self.store.transaction() as db:
+            db.conn.executemany(
+                "INSERT OR REPLACE INTO judge_results VALUES (?, ?, ?)", ((self.id, *row) for row in rows)
+            )
+
+    def finish(self, report: Report) -> None:
+        """Store the report. Its trials are in the store already, each with what the judge said."""
+        with self.store.transaction() as db:
+            db.execute("DELETE FROM judge_results WHERE run_id = ?", [self.id])
             without_trials = json.encode(replace(report, trials=[]))
             db.execute("UPDATE runs SET report = ? WHERE id = ?", [without_trials, self.id])
         self.finished = True
+
+    def _rows_at(self, table: str, columns: str, positions: Sequence[int]) -> list[Any]:
+        sql = f"SELECT {columns} FROM {table} WHERE run_id = ? AND position IN (SELECT value FROM json_each(?))"
+        return self.store.query(f"{sql} ORDER BY position", [self.id, json.encode(positions).decode()])
 
     def _rows(self, table: str, columns: str) -> Iterator[Any]:
         """Page by page, so that a large run is never all in memory."""
@@ -201,9 +221,6 @@ def _select(store: Store, where: str, value: str | None, limit: int = -1) -> lis
         Run(store, run_id, started, name, json.decode(header, type=RunHeader), bool(finished))
         for run_id, started, name, header, finished in rows
     ]
-
-
-_rating = json.Decoder(Rating).decode
 
 
 def save_ratings(run: Run, ratings: Iterable[Rating]) -> None:

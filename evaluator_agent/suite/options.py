@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     workers: int
     scheduler: str
     max_tokens: int
+    notes: Names  # sentences to add to the report's notes
 
 
 def as_names(names: Names | None) -> tuple[str, ...]:

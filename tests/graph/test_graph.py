@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import json
 import sqlite3
 import threading
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import TypedDict
 
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
@@ -15,7 +17,9 @@ from model_server import GOOD_VERDICT
 from shop_agents import case, play, scripted_agent, stored_bytes, write_project
 
 from evaluator_agent import EvaluatorError, aevaluate, build_graph, evaluate, score
-from evaluator_agent.graph import schedule
+from evaluator_agent.graph import execute, schedule
+from evaluator_agent.store import Store
+from evaluator_agent.store.runs import find_run
 from evaluator_agent.testing import ScriptedChatModel, call
 
 
@@ -134,6 +138,91 @@ def test_a_graph_goes_on_from_its_checkpoint_in_a_new_process(suite):
     for stage in ("execute", "judge", "verify", "report"):
         build_graph().invoke({"suite": suite}, config, interrupt_before=[stage])
         assert build_graph().invoke(None, config)["summary"]["passed"] == 2
+
+
+class ModelCalls(BaseCallbackHandler):
+    def __init__(self):
+        self.nodes = []
+
+    def on_chat_model_start(self, serialized, messages, *, metadata, **kwargs):
+        self.nodes.append(metadata["langgraph_node"])
+
+
+def varying_agent():
+    numbers = itertools.count()
+    return scripted_agent(lambda messages: f"Hello{'!' * next(numbers)}")
+
+
+def grouping_judge():
+    return ScriptedChatModel(lambda asked: '{"groups": [[1, 2, 3]]}' if "groups" in asked[0].text else GOOD_VERDICT)
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_the_judge_node_makes_every_judge_call_and_callbacks_see_each(asynchronous):
+    judge, calls = grouping_judge(), ModelCalls()
+    graph = build_graph(agent=varying_agent(), judge=judge)
+    config = {"configurable": {"thread_id": "t"}, "callbacks": [calls]}
+
+    def invoke(given, **options):
+        options["context"] = {"suite": [case()]}
+        return (
+            asyncio.run(graph.ainvoke(given, config, **options))
+            if asynchronous
+            else graph.invoke(given, config, **options)
+        )
+
+    paused = invoke({}, interrupt_before=["judge"])
+    assert (len(find_run(Store(), paused["run_id"]).trials()), len(judge.prompts), calls.nodes) == (3, 0, [])
+    invoke(None, interrupt_before=["verify"])
+    assert calls.nodes == ["judge"] * 5  # three verdicts, and the answers compared in both orders
+    summary = invoke(None)["summary"]
+    assert (summary["passed"], summary["judge_calls"], summary["result_consistency"], len(judge.prompts)) == (
+        3,
+        5,
+        1,
+        5,
+    )
+
+
+def test_a_pause_lets_running_trials_finish_and_none_runs_twice(monkeypatch):
+    monkeypatch.setattr(execute, "JUDGE_DELAY_SECONDS", 0)
+    started = []
+
+    async def agent(messages):
+        started.append(messages[-1]["content"])
+        await asyncio.sleep(0.02 * len(started))
+        return "Hello."
+
+    graph, config = (
+        build_graph(agent=agent, judge=ScriptedChatModel(GOOD_VERDICT)),
+        {"configurable": {"thread_id": "t"}},
+    )
+    suite = {"rounds": 1, "cases": [case(str(n), task_description=str(n)) for n in range(6)]}
+    result = graph.invoke({"suite": suite, "concurrency": 2}, config, interrupt_before=["judge"])
+    assert len(find_run(Store(), result["run_id"]).trials()) == len(started)
+    while not result["outcome"]:
+        result = graph.invoke(None, config, interrupt_before=["judge"])
+    assert (result["summary"]["passed"], sorted(started)) == (6, list("012345"))
+
+
+def test_new_input_on_a_paused_thread_starts_a_new_run():
+    graph, config = build_graph(agent=hello), {"configurable": {"thread_id": "t"}}
+    paused = graph.invoke({"suite": [case()]}, config, interrupt_before=["judge"])
+    assert graph.invoke({"suite": [case("b")]}, config)["run_id"] != paused["run_id"]
+
+
+def test_a_trial_with_no_call_is_scored_alike_whichever_batch_first_shows_a_call(monkeypatch):
+    monkeypatch.setattr(schedule, "WAVE_SIZE", 1)
+
+    def agent(messages):
+        if messages[-1]["content"] != "5":
+            return "Hello."
+        request = {"id": "1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+        return [{"role": "assistant", "tool_calls": [request]}, {"role": "tool", "tool_call_id": "1", "content": "ok"}]
+
+    cases = [case(str(n), task_description=str(n), expected={"tools_called": ["look"]}) for n in range(6)]
+    report = evaluate(agent, cases, rounds=1, concurrency=1)
+    assert [trial.status for trial in report.trials[:5]] == ["failed"] * 5
 
 
 def test_review_pauses_the_graph_and_asks_again_after_a_bad_answer(suite):

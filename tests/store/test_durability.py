@@ -29,8 +29,8 @@ async def agent(messages):
 KILLER = """
 import os, signal, sys, threading
 from evaluator_agent import evaluate
-from evaluator_agent.graph import plan
-plan.WAVE_SIZE = 8
+from evaluator_agent.graph import schedule
+schedule.WAVE_SIZE = 8
 evaluate(None, "suite.json", store="warm-up")
 os.remove("started")
 for line in sys.stdin:

@@ -1,0 +1,34 @@
+"""The `dispatch` node: opens the run, then moves the cursor on by one wave of trials at a time."""
+
+from typing import cast
+
+from evaluator_agent._util.loop import in_thread
+from evaluator_agent.graph.context import RunContext
+from evaluator_agent.graph.resources import open_run
+from evaluator_agent.graph.state import EvaluatorInput, State, pending_trials
+
+
+async def dispatch(state: State, context: RunContext) -> State:
+    request = cast(
+        EvaluatorInput, {key: value for key, value in state.items() if key in EvaluatorInput.__annotations__}
+    )
+    if request or state.get("outcome") or "run_id" not in state:
+        context.resources = await in_thread(lambda: open_run(context.open_store(), request, context))
+        wave = context.resources.schedule.next_cursor(0)
+        # The thread may hold the state of an earlier run.
+        return State(
+            run_id=context.resources.run.id,
+            outcome=None,
+            dispatched=wave,
+            pending=wave,
+            stop=None,
+            stopped_early=False,
+            answer_groups={},
+        )
+
+    schedule = (await context.load(state)).schedule
+    cursor, pending = state["dispatched"], pending_trials(state)
+    if state.get("stop") or pending > schedule.lookahead(cursor):
+        return {}
+    dispatched = schedule.next_cursor(cursor)
+    return {"dispatched": dispatched, "pending": pending + dispatched - cursor}

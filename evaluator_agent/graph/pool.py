@@ -1,0 +1,171 @@
+"""Runs trials concurrently for the `execute` node, and stores each trajectory as its trial ends."""
+
+import asyncio
+from collections.abc import Callable, Container, Sequence
+from contextlib import suppress
+from functools import partial
+
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import escape_hatch, in_thread
+from evaluator_agent._util.masking import Masker
+from evaluator_agent.execution.concurrency import AdaptiveConcurrency
+from evaluator_agent.execution.executor import Executor, LoopBlocked, can_use_workers
+from evaluator_agent.execution.task_pool import TaskPool
+from evaluator_agent.execution.trial_output import TrialOutput
+from evaluator_agent.scoring.scorer import Scorer
+from evaluator_agent.store.database import GroupCommit
+from evaluator_agent.store.runs import Run
+from evaluator_agent.suite.model import Suite, Trial
+from evaluator_agent.suite.options import DEFAULT_CONCURRENCY, Options
+
+# A model that has answered before may be down for a moment. One that never has is set up wrongly.
+UNREACHABLE_IN_A_ROW = 10
+
+
+class TrialPool:
+    """Goes on running while other nodes work, so that neither the judge nor a slow trial holds up the agent."""
+
+    def __init__(
+        self,
+        run: Run,
+        suite: Suite,
+        options: Options,
+        executor: Executor | None,
+        scorer: Scorer,
+        total: int,
+        judge_tokens: Callable[[], int],
+    ) -> None:
+        """`suite` still holds its secrets. With no `executor`, every trajectory is in the store already."""
+        self.stop_reason: str | None = None
+        self.executed = 0
+        self.replayed = 0  # trials that were begun again
+        self.hid_store = False  # a trial got an empty store in place of the agent's filled one
+        self._run, self._suite, self._options, self._executor = run, suite, options, executor
+        self._scorer, self._total, self._judge_tokens = scorer, total, judge_tokens
+        self._masker = Masker(suite.secrets)
+        one_at_a_time = suite.setup is not None and not suite.setup_overlaps
+        self._concurrency = AdaptiveConcurrency(1 if one_at_a_time else options.get("concurrency", DEFAULT_CONCURRENCY))
+        self._tasks = TaskPool(self._run_trial, lambda: self._concurrency.limit)
+        self._commit = GroupCommit(run.save_trajectories)
+        self._submitted = self._running = self._tokens = self._unreachable = 0
+        self._any_answer = self._abandoned = False
+        self._finished: list[int] = []
+        self._changed = asyncio.Event()
+        self._error: Exception | None = None
+        self._escape: Callable[[Exception], None] | None = None
+
+    @property
+    def pending(self) -> int:
+        return self._tasks.queued + self._running
+
+    async def submit(self, dispatched: Sequence[Trial], skip: Container[int]) -> None:
+        """Start the dispatched trials that are new to this pool, but for the positions in `skip`.
+
+        A trial whose trajectory is stored counts as finished, unless an outage cut it short.
+        """
+        self._escape = escape_hatch()
+        new, self._submitted = dispatched[self._submitted :], len(dispatched)
+        trials = {trial.position: trial for trial in new if trial.position not in skip}
+        stored = list(trials)
+        if self._executor:
+            found = await in_thread(self._run.trajectories_at, stored)
+            stored = [trial.position for trial, trajectory in found if not trajectory.outage]
+        for position in stored:
+            del trials[position]
+        self._finished += stored
+        self.executed += len(new) - len(trials)
+        if not self.stop_reason:
+            self._tasks.add(trials.values())
+
+    async def collect(self, leave_pending: int, max_delay: float | None) -> list[int]:
+        """Wait until at most `leave_pending` trials are pending, and give the positions of those that have finished.
+
+        It returns sooner once a finished trial has waited here for `max_delay` seconds.
+        """
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as timeout:
+                while not self._error and self.pending > (0 if self.stop_reason else leave_pending):
+                    if max_delay is not None and self._finished and timeout.when() is None:
+                        timeout.reschedule(asyncio.get_running_loop().time() + max_delay)
+                    self._changed.clear()
+                    await self._changed.wait()
+        if self._error:
+            raise self._error
+        finished, self._finished = self._finished, []
+        return finished
+
+    def stop(self, reason: str) -> None:
+        """Start no more trials. The first reason stays."""
+        self.stop_reason = self.stop_reason or self._masker.text(reason)
+        self._tasks.drop_queued()
+
+    def check_budget(self) -> None:
+        """Stop if the agent and the judge have used `max_tokens`, and trials are left to start."""
+        if budget := self._options.get("max_tokens"):
+            spent = self._tokens + self._judge_tokens()
+            if spent >= budget and (self._tasks.queued or self._submitted < self._total):
+                self.stop(
+                    f"The budget of {budget:,} tokens is spent ({spent:,}). Carry on with --resume {self._run.id}."
+                )
+
+    async def drain(self) -> None:
+        """Let the running trials finish, and start no other."""
+        self._tasks.drop_queued()
+        await self.collect(0, None)
+
+    def close(self) -> None:
+        self._tasks.cancel()
+        if self._executor:
+            self._executor.close()
+
+    async def _run_trial(self, trial: Trial) -> None:
+        self._running += 1
+        try:
+            await self._run_and_store(trial)
+        except Exception as error:
+            self._error = self._error or error
+            self._tasks.drop_queued()
+        finally:
+            self._running -= 1
+            self._changed.set()
+
+    async def _run_and_store(self, trial: Trial) -> None:
+        assert self._executor
+        on_stuck = self._escape and partial(self._abandon, trial)
+        attempt = partial(self._executor.run_trial, self._suite.cases[trial.case_index], trial.round, on_stuck)
+        output = await self._concurrency.run_with_retries(attempt, partial(self._is_unsafe, trial))
+        if self._abandoned:
+            return
+        self._note(output)
+        if self._options.get("early_stop") and self._is_unsafe(trial, output):
+            self._tasks.drop_queued()
+        self.check_budget()
+        # The slot is free only once the trial is stored, so a kill loses only the trials that were running.
+        await self._commit.save((trial, self._masker.encode(output.trajectory)[1]))
+        self._finished.append(trial.position)
+        self.executed += 1
+
+    def _is_unsafe(self, trial: Trial, output: TrialOutput) -> bool:
+        return self._scorer.unsafe(self._run.suite.cases[trial.case_index], self._masker.encode(output.trajectory)[0])
+
+    def _note(self, output: TrialOutput) -> None:
+        """Count what the trial used, and stop if it shows that no other trial can work."""
+        self.replayed += output.replayed
+        self.hid_store |= output.hid_store
+        self._tokens += output.trajectory.tokens or 0
+        self._unreachable = self._unreachable + 1 if output.unreachable else 0
+        self._any_answer |= not output.trajectory.outage
+        if output.stop or self._unreachable >= (UNREACHABLE_IN_A_ROW if self._any_answer else 1):
+            self.stop(output.stop or output.trajectory.outage or "")
+
+    def _abandon(self, trial: Trial, output: TrialOutput) -> None:
+        """Store a trial that blocks the event loop, and free the caller. It runs on the watchdog's thread."""
+        assert self._escape
+        self._abandoned = True
+        self.stop("The event loop was blocked.")
+        try:
+            self._run.save_trajectories([(trial, self._masker.encode(output.trajectory)[1])])
+        except EvaluatorError as error:
+            self._escape(error)
+        else:
+            self._escape(LoopBlocked(self._run.id, trial.id, can_use_workers(self._suite)))

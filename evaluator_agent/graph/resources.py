@@ -1,0 +1,267 @@
+"""Opens a new or resumed run, and builds what the nodes need for it. Bad input is refused here, before any trial."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+from os import PathLike
+from pathlib import Path
+from typing import Any, cast
+
+from msgspec import json, to_builtins
+
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.references import forget_edited_modules, source_of
+from evaluator_agent.analysis.fingerprints import read_provenance
+from evaluator_agent.analysis.gate import check_waiver
+from evaluator_agent.analysis.results import TrialResult
+from evaluator_agent.analysis.snapshot import Snapshot, refuse_unless_comparable, same_cases
+from evaluator_agent.analysis.summary import AgentObservations
+from evaluator_agent.execution.contention import CpuContention
+from evaluator_agent.execution.executor import Executor, make_executor
+from evaluator_agent.graph.pool import TrialPool
+from evaluator_agent.graph.recordings import RecordingImporter
+from evaluator_agent.graph.request import apply_options, validate_request, with_faulted_twins
+from evaluator_agent.graph.schedule import Schedule, trials_of
+from evaluator_agent.graph.state import Context, EvaluatorInput
+from evaluator_agent.reporting.traces import TraceWriter
+from evaluator_agent.scoring.judge import make_judge
+from evaluator_agent.scoring.judge.judge import Judge
+from evaluator_agent.scoring.scorer import Scorer
+from evaluator_agent.store import Store
+from evaluator_agent.store.baselines import find_baseline
+from evaluator_agent.store.judge_cache import SqliteJudgeCache
+from evaluator_agent.store.runs import TRACES, Run, RunHeader, create_run, find_run, list_runs
+from evaluator_agent.store.snapshots import conditions_of
+from evaluator_agent.suite.documents import read_document
+from evaluator_agent.suite.loading import load_suite
+from evaluator_agent.suite.model import ModelSpec, Suite, Trial
+from evaluator_agent.suite.options import DEFAULT_CONCURRENCY, as_names
+from evaluator_agent.suite.selection import select
+from evaluator_agent.trajectory.events import ModelUse
+
+# A resumed run keeps the options that it began with, except these.
+_NOT_KEPT = ("suite", "resume", "max_tokens", "scheduler", "notes")
+
+
+@dataclass
+class RunResources:
+    """The live objects of one run. They can all be built again from the store."""
+
+    run: Run
+    options: EvaluatorInput
+    schedule: Schedule
+    baseline: Snapshot | None
+    pool: TrialPool
+    judge: Judge | None
+    earlier_judge_use: tuple[int, list[ModelUse]]  # calls and tokens before the run was resumed
+    scorer: Scorer
+    masker: Masker
+    traces: TraceWriter
+    results: dict[int, TrialResult]  # the stored results, by position
+    observed: AgentObservations  # what the scored trials showed of the agent
+    contention: CpuContention
+
+
+def open_run(store: Store, given: EvaluatorInput, context: Context, *, retry_unscored: bool = True) -> RunResources:
+    """Start the run that the graph's input asks for, or resume it. It blocks while the agent and the judge load."""
+    request = validate_request(given)
+    forget_edited_modules()
+    source = request.get("suite", context.suite)
+    if "recordings" in request:
+        return _open_recordings(store, request, source, context)
+    if source is None:
+        raise EvaluatorError('No suite is named. Give one as {"suite": "suite.yaml"}.')
+    suite = load_suite(source)
+    # Names are kept with the run, so that they need not be given again to resume it.
+    for name, live in (("agent", context.agent), ("judge", context.judge)):
+        if isinstance(live, str):
+            request.setdefault(name, live)  # type: ignore[misc]
+    path = str(Path(source).resolve()) if isinstance(source, str | PathLike) else None
+    earlier = _run_to_resume(store, request["resume"], suite.name, path) if request.get("resume") else None
+    if earlier:
+        request = cast(EvaluatorInput, earlier.header.options | dict(request))
+
+    judge_choice = request.get("judge", context.judge)
+    suite = apply_options(suite, request, request.get("agent", context.agent), judge_choice)
+    selected = select(suite, request)
+    if request.get("faulted_twins"):
+        suite, selected = with_faulted_twins(suite, selected)
+    masked, suite_json = Masker(suite.secrets).encode(suite)
+    judge = _make_judge(store, suite, judge_choice, request)
+    header = _new_header(request, judge, path)
+    asked = json.encode([selected, request.get("seed", 0), header.judge])
+    header.suite_digest = sha256(suite_json + asked + source_of(suite.agent)).hexdigest()
+    if earlier and earlier.header.suite_digest != header.suite_digest:
+        raise EvaluatorError(
+            f"Run {earlier.id} cannot be resumed: its suite, agent, judge or selection has changed since it began, "
+            "and old trials would be mixed with new ones. Undo the change, or run without --resume."
+        )
+    header = earlier.header if earlier else header
+    _record_provenance(masked, header)
+    schedule, baseline = _schedule(store, masked, header, request, trials_of(masked, selected))
+    scorer = Scorer(masked)
+    try:
+        executor = make_executor(suite, selected, request, _user_model(suite, judge_choice))
+    except EvaluatorError as error:
+        named_in_file = isinstance(suite.agent, str) and "agent" not in request
+        if path and named_in_file and str(error).startswith(suite.agent.rpartition(":")[0]):
+            raise EvaluatorError(f"{read_document(Path(source)).place(('agent',))}: {error}") from error
+        raise
+
+    run = earlier or create_run(store, masked.name, suite_json, header)
+    run.suite = masked
+    if earlier and retry_unscored:
+        run.reopen()
+    return _resources(run, suite, request, schedule, baseline, scorer, judge, executor)
+
+
+def reopen_run(store: Store, run_id: str, context: Context) -> RunResources:
+    """For a graph that goes on from a checkpoint, perhaps in another process."""
+    run = find_run(store, run_id)
+    if run.header.kind == "score":
+        request = cast(EvaluatorInput, run.header.options)
+        return _scoring_resources(run, request, _make_judge(store, run.suite, context.judge, request))
+    request = {"suite": run.header.suite_path, "resume": run_id}
+    if context.suite is None and run.header.suite_path is None:
+        request |= {"suite": run.suite, "faulted_twins": False}  # the stored suite has its twins already
+    return open_run(store, request, context, retry_unscored=False)
+
+
+def _open_recordings(store: Store, request: EvaluatorInput, source: Any, context: Context) -> RunResources:
+    names = as_names(request["recordings"])
+    is_run = len(names) == 1 and (names[0] == "latest" or names[0].isalnum()) and not Path(names[0]).exists()
+    earlier = find_run(store, names[0]) if is_run else None
+    if source is not None:
+        suite = load_suite(source, to_run=False)
+    else:
+        suite = earlier.suite if earlier else Suite(name=Path(names[0]).name.partition(".")[0] or "transcripts")
+    judge_choice = request.get("judge", context.judge)
+    suite = apply_options(suite, {}, None, judge_choice)
+    judge = _make_judge(store, suite, judge_choice, request)
+    header = _new_header(request, judge, None)
+    header.kind, header.transcripts = "score", earlier.header.transcripts if earlier else True
+    if earlier:
+        header.provenance = earlier.header.provenance
+    run = create_run(store, suite.name, b"{}", header)
+    try:
+        importer = RecordingImporter(run, suite)
+        with_cases = importer.from_run(earlier) if earlier else importer.from_files(names)
+        run.suite, suite_json = Masker(suite.secrets).encode(with_cases)
+        run.save_suite(suite_json)
+        return _scoring_resources(run, request, judge)
+    except BaseException:
+        run.discard()
+        raise
+
+
+def _scoring_resources(run: Run, request: EvaluatorInput, judge: Judge | None) -> RunResources:
+    schedule, baseline = _schedule(run.store, run.suite, run.header, request, run.trials())
+    run.save_header()
+    return _resources(run, run.suite, request, schedule, baseline, Scorer(run.suite), judge, None)
+
+
+def _resources(
+    run: Run,
+    unmasked: Suite,
+    request: EvaluatorInput,
+    schedule: Schedule,
+    baseline: Snapshot | None,
+    scorer: Scorer,
+    judge: Judge | None,
+    executor: Executor | None,
+) -> RunResources:
+    results, observed = run.results(), AgentObservations()
+    for trial, trajectory in run.trajectories() if results else ():
+        if trial.position in results:
+            observed.add(trajectory)
+    with run.store.translate_errors():
+        traces = TraceWriter(run.folder / TRACES)
+    pool = TrialPool(
+        run, unmasked, request, executor, scorer, len(schedule.order), lambda: (judge and judge.tokens) or 0
+    )
+    return RunResources(
+        run=run,
+        options=request,
+        schedule=schedule,
+        baseline=baseline,
+        pool=pool,
+        judge=judge,
+        earlier_judge_use=(run.header.judge_calls, run.header.judge_usage),
+        scorer=scorer,
+        masker=Masker(unmasked.secrets),
+        traces=traces,
+        results=results,
+        observed=observed,
+        contention=CpuContention(),
+    )
+
+
+def _schedule(
+    store: Store, suite: Suite, header: RunHeader, request: EvaluatorInput, trials: list[Trial]
+) -> tuple[Schedule, Snapshot | None]:
+    """The run's schedule, and its baseline, which is refused if the two cannot be compared."""
+    check_waiver(request.get("waive"))
+    baseline = comparable = None
+    if "baseline" in request:
+        baseline = find_baseline(store, str(request["baseline"]))
+        if request["baseline"] == "latest":  # by the time that it is resumed, the latest run is this one
+            header.options["baseline"] = baseline.run_id
+        selected = (suite.cases[index] for index in dict.fromkeys(trial.case_index for trial in trials))
+        conditions = conditions_of(suite, header, selected)
+        refuse_unless_comparable(baseline, conditions)
+        comparable = same_cases(baseline, conditions)
+    return Schedule(suite, trials, request, comparable, live=header.kind == "run"), baseline
+
+
+def _record_provenance(suite: Suite, header: RunHeader) -> None:
+    """Note the git commit and the code of mocks and checks. A resumed run keeps the commit that it began at."""
+    folder = Path(header.suite_path).parent if header.suite_path else Path.cwd()
+    provenance = to_builtins(read_provenance(suite, folder))
+    if header.provenance and header.provenance | {"commit": None} != provenance | {"commit": None}:
+        raise EvaluatorError(
+            "The run cannot be resumed: the code of a mock, a python check or the setup has changed since it began. "
+            "Undo the change, or run without --resume."
+        )
+    header.provenance = header.provenance or provenance
+
+
+def _make_judge(store: Store, suite: Suite, choice: Any, request: EvaluatorInput) -> Judge | None:
+    return make_judge(suite, choice, SqliteJudgeCache(store), request.get("concurrency", DEFAULT_CONCURRENCY))
+
+
+def _new_header(request: EvaluatorInput, judge: Judge | None, suite_path: str | None) -> RunHeader:
+    return RunHeader(
+        options={name: value for name, value in request.items() if name not in _NOT_KEPT},
+        suite_path=suite_path,
+        judge=judge.name if judge else None,
+        judge_fingerprint=judge.fingerprint if judge else None,
+        notes=list(as_names(request.get("notes"))),
+    )
+
+
+def _run_to_resume(store: Store, reference: str | bool, suite_name: str, suite_path: str | None) -> Run:
+    """The named run; or the suite's latest if it was not measured, else its latest unfinished one, else its latest."""
+    if isinstance(reference, str):
+        run = find_run(store, reference)
+        if run.header.kind != "run":
+            raise EvaluatorError(
+                f"Run {run.id} only scored recorded trials. Run `score` again; no verdict is paid twice."
+            )
+        return run
+    runs = [
+        run for run in list_runs(store, suite_name) if (run.header.kind, run.header.suite_path) == ("run", suite_path)
+    ]
+    if not runs:
+        raise EvaluatorError(f"The store at {store.folder} holds no run of this suite to resume. Run without --resume.")
+    if runs[0].finished and runs[0].report(trials=False).outcome == "not_measured":
+        return runs[0]
+    return next((run for run in runs if not run.finished), runs[0])
+
+
+def _user_model(suite: Suite, judge_choice: Any) -> Any:
+    """The judge's model, which simulates the user when the suite names no other."""
+    if judge_choice is not None and not isinstance(judge_choice, str | list | tuple):
+        return judge_choice
+    if suite.judge and suite.judge.model:
+        return ModelSpec(model=suite.judge.model, base_url=suite.judge.base_url, api_key_env=suite.judge.api_key_env)
+    return None

@@ -1,0 +1,54 @@
+"""The `verify` node: reaches each trial's verdict in code, stores it, and decides whether the run goes on."""
+
+from typing import Literal
+
+from langgraph.types import Command
+
+from evaluator_agent._util.loop import in_thread
+from evaluator_agent.analysis.results import trial_result
+from evaluator_agent.graph.context import RunContext
+from evaluator_agent.graph.resources import RunResources
+from evaluator_agent.graph.state import State, pending_trials
+
+NextNode = Literal["dispatch", "review", "report"]
+
+
+async def verify(state: State, context: RunContext) -> Command[NextNode]:
+    resources = await context.load(state)
+    await in_thread(_score, resources, state.get("batch", []))
+
+    schedule, results, cursor = resources.schedule, resources.results, state["dispatched"]
+    update = State(batch=[], scored=len(results))
+    if pending_trials(state):
+        return Command(update=update, goto="dispatch")
+    if state.get("stop"):
+        return Command(update=update, goto="report")
+    if schedule.selfchecks_pass(results):
+        update["stopped_early"] = await in_thread(schedule.is_sure_to_fail, cursor, results)
+        if cursor < len(schedule.order) and not update["stopped_early"]:
+            return Command(update=update, goto="dispatch")
+    return Command(update=update, goto="review" if resources.options.get("review") else "report")
+
+
+def _score(resources: RunResources, positions: list[int]) -> None:
+    """Apply the checks and the verifier to these trials, weigh what the judge said, and store the results."""
+    run, scorer, observed = resources.run, resources.scorer, resources.observed
+    batch, saw_tools = run.trajectories_at(positions), observed.sees_tools
+    for _, trajectory in batch:
+        observed.add(trajectory)
+    if observed.sees_tools and not saw_tools:
+        # A function that shows its calls in one trial had none to show in the others, so those are scored again.
+        batch += run.trajectories_at([*resources.results.keys() - set(positions)])
+    judged = run.judge_results_at([trial.position for trial, _ in batch]) if resources.judge else {}
+
+    results = {}
+    with run.store.translate_errors():
+        for trial, trajectory in batch:
+            trajectory.sees_tools |= observed.sees_tools
+            case = run.suite.cases[trial.case_index]
+            checks = scorer.check(case, trajectory)
+            verdict = scorer.decide(case, trajectory, checks, judged.get(trial.position), run.header.transcripts)
+            results[trial.position] = result = trial_result(trial, case, trajectory, verdict)
+            result.trace = resources.traces.write(trial, case.id, trajectory)
+    run.save_results(results.items())
+    resources.results.update(results)
