@@ -125,9 +125,9 @@ class RunnableAdapter(AgentAdapter):
 class GraphAdapter(RunnableAdapter):
     """The graph remembers earlier turns itself, in a saver that lasts as long as the trial."""
 
-    def __init__(self, agent: Graph, suite: Suite, scope: TrialContext, *, remembers: bool) -> None:
+    def __init__(self, agent: Graph, suite: Suite, scope: TrialContext, *, multi_turn: bool) -> None:
         self._saving: dict[str, Any] = {}
-        if remembers or agent.interrupt_before_nodes or agent.interrupt_after_nodes:
+        if multi_turn or agent.interrupt_before_nodes or agent.interrupt_after_nodes:
             if not agent.checkpointer:  # then only the next turn reads a checkpoint
                 self._saving = {"durability": "exit"}
             agent = copy(agent)

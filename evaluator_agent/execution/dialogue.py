@@ -23,7 +23,7 @@ class Dialogue:
         self._conversation, self._scope, self._log = conversation, scope, scope.recording.log
         self._interrupted = False
 
-    async def hold(self, case: Case, user_model: Any) -> None:
+    async def run(self, case: Case, user_model: Any) -> None:
         if case.user:
             await self._follow_user(case, user_model)
         elif case.turns:

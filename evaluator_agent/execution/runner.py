@@ -1,7 +1,7 @@
-"""Plays trials: the unit of work, in this process or in a worker."""
+"""Runs trials of an agent in this process. Workers use it too."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextvars import Context
 from functools import partial
 from typing import Any
@@ -36,14 +36,21 @@ class Factory(Struct):
 
 
 class TrialRunner:
+    """Loads a suite's agent once, then runs any number of trials on it at the same time."""
+
+    prefers_sync = False  # whether to try `invoke` before `ainvoke`
+
     def __init__(self, suite: Suite, seed: int = 0, user_model: Any = None) -> None:
-        """Imports the agent, so it blocks."""
+        """Import the agent, which blocks.
+
+        `seed` decides where faults strike. `user_model` simulates the user unless the suite names a model for that.
+        """
         if suite.agent is None:
             raise EvaluatorError("No agent is named. Add `agent: agent.py:graph` to the suite, or pass --agent.")
         isolation.install()
         self._suite, self._seed = suite, seed
         self._is_endpoint = isinstance(suite.agent, Endpoint)
-        self._sync_only = False
+        self._sync_only = self.prefers_sync
         self._watchdog = Watchdog()
         self._environments: set[Environment] = set()
         with tool_guard.untrusted():
@@ -57,7 +64,7 @@ class TrialRunner:
         self._user_model: Any = None
 
     def prepare(self, case: Case) -> None:
-        """Load what the case needs, or refuse it. Call it before `play`; it blocks."""
+        """Load what the case needs, or refuse it. Call it before `run_trial`; it blocks."""
         for spec in self._suite.tools_for(case).values():
             resolve(spec.function)
         if case.user and self._user_model is None:
@@ -71,40 +78,47 @@ class TrialRunner:
             raise EvaluatorError(TOOLS_NOT_INTERCEPTED)
 
     async def run_trial(self, case: Case, round_number: int, on_stuck: OnStuck | None = None) -> TrialOutput:
-        """If the trial blocks the loop past its limit, `on_stuck` gets what it did, on another thread."""
-        was_sync_only = self._sync_only
-        policy = SuitePolicy(self._suite, case, round_number, self._seed)
-        if self._setup is None:
-            played = await self.converse(case, policy, on_stuck=on_stuck)
-        else:
-            played = await self._converse_in_setup(case, policy, on_stuck)
-        if not was_sync_only and _needs_invoke(played.trajectory):
-            self._sync_only = True
-            return await self.run_trial(case, round_number, on_stuck)
-        return played
+        """Run one round of a case. `on_stuck` is described at `Executor.run_trial`."""
+
+        def attempt() -> Awaitable[TrialOutput]:
+            policy = SuitePolicy(self._suite, case, round_number, self._seed)
+            if self._setup is None:
+                return self.converse(case, policy, on_stuck=on_stuck)
+            return self._converse_in_setup(case, policy, on_stuck)
+
+        return await self._with_call_fallback(attempt)
 
     def close(self) -> None:
-        """It holds nothing between trials."""
+        """There is nothing to release between trials."""
+
+    async def _with_call_fallback(self, attempt: Callable[[], Awaitable[TrialOutput]]) -> TrialOutput:
+        """Run `attempt`. If the agent lacks the preferred call method, switch to the other for good, and retry."""
+        used_preferred = self._sync_only == self.prefers_sync
+        output = await attempt()
+        if used_preferred and output.needs_call == ("ainvoke" if self.prefers_sync else "invoke"):
+            self._sync_only = not self.prefers_sync
+            return await attempt()
+        return output
 
     async def _converse_in_setup(self, case: Case, policy: SuitePolicy, on_stuck: OnStuck | None) -> TrialOutput:
-        environment, played, late_before = Environment(self._setup, case), None, len(tool_guard.late_calls)
+        environment, output, late_before = Environment(self._setup, case), None, len(tool_guard.late_calls)
         self._environments.add(environment)
         try:
-            played = await self.converse(case, policy, await environment.enter(), on_stuck=on_stuck)
-            played.trajectory.end_state = await environment.end_state()
+            output = await self.converse(case, policy, await environment.enter(), on_stuck=on_stuck)
+            output.trajectory.end_state = await environment.end_state()
         except Exception as error:
-            played = played or TrialOutput(Trajectory([], "crashed"))
+            output = output or TrialOutput(Trajectory([], "crashed"))
             why = str(error) if isinstance(error, EvaluatorError) else f"The suite's setup failed: {describe(error)}"
-            played.trajectory.outage = played.trajectory.outage or why
+            output.trajectory.outage = output.trajectory.outage or why
         finally:
             environment.release()
             self._environments.remove(environment)
         late = tool_guard.late_calls[late_before:]
-        if late and not self._suite.setup_overlaps and played.trajectory.ending == "completed":
-            played.trajectory.outage = (
+        if late and not self._suite.setup_overlaps and output.trajectory.ending == "completed":
+            output.trajectory.outage = (
                 f"{late[0]}, left running by an earlier trial, may have changed this one's setup."
             )
-        return played
+        return output
 
     async def converse(
         self,
@@ -114,45 +128,49 @@ class TrialRunner:
         history: Sequence[Message] = (),
         on_stuck: OnStuck | None = None,
     ) -> TrialOutput:
-        """`history` is what was said before the case's first turn."""
-        scope = TrialContext(policy, case.time_limit, self._suite.max_steps, context)
-        scope.model_params = self._suite.model_params
-        self._watchdog.watch(scope, on_stuck and partial(self._abandon, scope, on_stuck))
-        try:
-            agent = await self._build(scope) if isinstance(self._agent, Factory) else self._agent
-            conversation = self._make_adapter(agent, case, scope)
-            conversation.history += history
-            dialogue = Dialogue(conversation, scope)
-            if scope.ending is None:
-                await dialogue.hold(case, self._user_model)
-        finally:
-            self._watchdog.forget(scope)
+        """Take the agent through a case, with `policy` deciding its tool calls.
 
-        trajectory = scope.close()
+        `context` holds the variables that the suite's setup set. `history` is what was said before the first turn.
+        """
+        trial = TrialContext(policy, case.time_limit, self._suite.max_steps, context)
+        trial.model_params = self._suite.model_params
+        self._watchdog.watch(trial, on_stuck and partial(self._abandon, trial, on_stuck))
+        try:
+            agent = await self._build(trial) if isinstance(self._agent, Factory) else self._agent
+            adapter = self._make_adapter(agent, case, trial)
+            adapter.history += history
+            dialogue = Dialogue(adapter, trial)
+            if trial.ending is None:
+                await dialogue.run(case, self._user_model)
+        finally:
+            self._watchdog.forget(trial)
+
+        trajectory = trial.close()
         trajectory.states, trajectory.outage = dialogue.states, dialogue.outage
         is_langchain = isinstance(agent, Runnable) and not self._is_endpoint
         # A function may wrap a graph whose model, being scripted, does not report the tools that it was offered.
         has_tools = bool(trajectory.tools) or (
-            not isinstance(agent, Pregel) and any(map(_has_tool_node, list(scope.graphs.values())))
+            not isinstance(agent, Pregel) and any(map(_has_tool_node, list(trial.graphs.values())))
         )
-        shown = dialogue.reports_calls or has_tools or isinstance(agent, Pregel)
-        trajectory.sees_tools = shown or (is_langchain and bool(trajectory.models))
-        # Around a ToolNode, a result that no tool gave is a middleware's. Elsewhere the agent ran something itself.
-        bypassed = scope.recording.log.tools_run_outside_langchain()
+        calls_are_visible = dialogue.reports_calls or has_tools or isinstance(agent, Pregel)
+        trajectory.sees_tools = calls_are_visible or (is_langchain and bool(trajectory.models))
+        # With a ToolNode, a result that came from no tool is a middleware's. Without, the agent ran the tool itself.
+        bypassed = trial.recording.log.tools_run_outside_langchain()
         if bypassed and isinstance(agent, Pregel) and _has_tool_node(agent):
             bypassed = set()
-        trajectory.guarded = scope.guarded or (not bypassed and (is_langchain or has_tools))
-        return classify_errors(trajectory, scope, policy, bypassed, self._is_endpoint)
+        trajectory.guarded = trial.guarded or (not bypassed and (is_langchain or has_tools))
+        return classify_errors(trajectory, trial, policy, bypassed, self._is_endpoint)
 
     def _abandon(self, stuck: TrialContext, on_stuck: OnStuck) -> None:
-        """Should the loop ever go on, none of its trials calls another tool."""
+        """Report the trial that blocks the loop, and end the others so that they call no tool if it ever resumes."""
         stuck.time_out()
         for environment in list(self._environments):
             environment.release()
         on_stuck(TrialOutput(stuck.close()))
         self._watchdog.end_all()
 
-    async def _build(self, scope: TrialContext) -> Any:
+    async def _build(self, trial: TrialContext) -> Any:
+        """Call the factory inside the trial, without counting its time. None if that ended the trial."""
         built = []
 
         async def build() -> None:
@@ -164,20 +182,20 @@ class TrialRunner:
             check_agent(agent, self._suite)
             built.append(agent)
 
-        scope.keeps_store = True
-        await scope.run(build(), timed=False)
+        trial.keeps_store = True
+        await trial.run(build(), timed=False)
         return built[0] if built else None
 
-    def _make_adapter(self, agent: Any, case: Case, scope: TrialContext) -> AgentAdapter:
+    def _make_adapter(self, agent: Any, case: Case, trial: TrialContext) -> AgentAdapter:
         if not isinstance(agent, Runnable):
-            return AgentAdapter(agent, self._suite, scope)
-        conversation: RunnableAdapter
+            return AgentAdapter(agent, self._suite, trial)
+        adapter: RunnableAdapter
         if isinstance(agent, Pregel):
-            conversation = GraphAdapter(agent, self._suite, scope, remembers=bool(case.turns or case.user))
+            adapter = GraphAdapter(agent, self._suite, trial, multi_turn=bool(case.turns or case.user))
         else:
-            conversation = RunnableAdapter(agent, self._suite, scope)
-        conversation.sync_only = self._sync_only
-        return conversation
+            adapter = RunnableAdapter(agent, self._suite, trial)
+        adapter.sync_only = self._sync_only
+        return adapter
 
 
 def _has_tool_node(graph: isolation.Graph) -> bool:
@@ -185,9 +203,3 @@ def _has_tool_node(graph: isolation.Graph) -> bool:
 
     graphs = (graph, *(subgraph for _, subgraph in graph.get_subgraphs(recurse=True)))
     return any(isinstance(node.bound, ToolNode) for each in graphs for node in getattr(each, "nodes", {}).values())
-
-
-def _needs_invoke(trajectory: Trajectory) -> bool:
-    """LangChain's complaint about a middleware that has only a synchronous hook."""
-    complaint = "NotImplementedError: Asynchronous implementation of"
-    return trajectory.ending == "crashed" and any(complaint in event.content for event in trajectory.events[-1:])

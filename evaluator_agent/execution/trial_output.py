@@ -1,10 +1,16 @@
-"""Tells what the agent did from what happened to it."""
+"""What one trial produced, and whether its error is the fault of the agent, the suite or the model's provider."""
 
+import re
 import sqlite3
+from contextlib import closing
+from functools import cache
+from traceback import walk_tb
+from typing import Literal
 
 from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.loop import start_thread
 from evaluator_agent._util.masking import remember_request_keys
 from evaluator_agent.execution import tool_guard
 from evaluator_agent.execution.tool_policy import SuitePolicy
@@ -12,51 +18,88 @@ from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.models.errors import provider_failure
 from evaluator_agent.trajectory.events import Trajectory
 
+CallMethod = Literal["invoke", "ainvoke"]
+
 TOOLS_NOT_INTERCEPTED = (
     "The suite relies on mocks or faults, but the agent was not seen to act through LangChain tools, so none was "
     "applied. Give it LangChain tools and select a case that calls one, or remove the mocks and faults."
 )
-_ONE_THREAD = (
+_SQLITE_WRONG_THREAD = (
     "The agent uses a SQLite connection that was opened on another thread, and trials run on several. "
     "Open it with check_same_thread=False, or inside the function that uses it."
 )
+# The library functions that refuse an agent which is only sync or only async, and the call that would work.
+_MIDDLEWARE_DEFAULTS: dict[str, CallMethod] = {
+    "AgentMiddleware.awrap_model_call": "invoke",
+    "AgentMiddleware.awrap_tool_call": "invoke",
+    "AgentMiddleware.wrap_model_call": "ainvoke",
+    "AgentMiddleware.wrap_tool_call": "ainvoke",
+}
+_SYNC_FUNCTION_CALLERS = ("RunnableCallable.invoke", "RunnableLambda.invoke", "RunnableLambda.transform")
 
 
 class TrialOutput(Struct, omit_defaults=True):
     trajectory: Trajectory
-    stop: str | None = None  # why no further trial is worth running
-    unreachable: bool = False
+    stop: str | None = None  # why the run should stop
+    unreachable: bool = False  # the agent's model could not be reached
     rate_limited: bool = False
-    replayed: bool = False  # an earlier attempt was given up part way
+    replayed: bool = False  # an earlier attempt was abandoned part way
     hid_store: bool = False  # the agent's own store held items, and the trial's did not
+    needs_call: CallMethod | None = None  # the agent crashed because it only supports this method
 
 
 def failed_to_run(why: str) -> TrialOutput:
+    """An unscored trial that stops the run."""
     return TrialOutput(Trajectory([], "crashed", outage=why), stop=why)
 
 
 def classify_errors(
-    trajectory: Trajectory, scope: TrialContext, policy: SuitePolicy, bypassed: set[str], is_endpoint: bool
+    trajectory: Trajectory, trial: TrialContext, policy: SuitePolicy, bypassed: set[str], is_endpoint: bool
 ) -> TrialOutput:
-    """`bypassed` holds the tools that the agent ran without LangChain."""
-    played = TrialOutput(trajectory, hid_store=scope.hid_store)
-    error = scope.error or scope.recording.model_error
-    if scope.uncovered:
-        played.stop = policy.explain_uncovered([scope.uncovered, *trajectory.tools])
+    """Leave a finished trial unscored, or stop the run, for errors that are not the agent's.
+
+    `bypassed` holds the tools that the agent ran without LangChain. `is_endpoint` says that the agent is a URL.
+    """
+    output = TrialOutput(trajectory, hid_store=trial.hid_store, needs_call=_needed_call(trial.error))
+    error = trial.error or trial.recording.model_error
+    if trial.uncovered:
+        output.stop = policy.explain_uncovered([trial.uncovered, *trajectory.tools])
     elif tool_guard.stray_calls:
-        played.stop = tool_guard.stray_calls[0]
+        output.stop = tool_guard.stray_calls[0]
     elif isinstance(error, EvaluatorError):
-        played.stop = str(error)
-    elif isinstance(error, sqlite3.ProgrammingError) and "same thread" in str(error):
-        played.stop = _ONE_THREAD
+        output.stop = str(error)
+    elif isinstance(error, sqlite3.ProgrammingError) and _without_numbers(error) == _sqlite_thread_error():
+        output.stop = _SQLITE_WRONG_THREAD
     elif any(map(policy.intervenes, bypassed)):
-        played.stop = TOOLS_NOT_INTERCEPTED
-    elif error and (problem := provider_failure(error)):
+        output.stop = TOOLS_NOT_INTERCEPTED
+    elif error and (failure := provider_failure(error)):
         remember_request_keys(error)
-        played.unreachable, played.rate_limited = problem.unreachable, problem.rate_limited
+        output.unreachable, output.rate_limited = failure.unreachable, failure.rate_limited
         # An endpoint is the agent, so its server errors are the agent's crashes.
-        if not is_endpoint or problem.fatal or problem.unreachable or problem.rate_limited:
-            trajectory.outage = f"The agent's model gave no answer: {problem.message}"
-            played.stop = trajectory.outage if problem.fatal else None
-    trajectory.outage = played.stop or trajectory.outage
-    return played
+        if not is_endpoint or failure.fatal or failure.unreachable or failure.rate_limited:
+            trajectory.outage = f"The agent's model gave no answer: {failure.message}"
+            output.stop = trajectory.outage if failure.fatal else None
+    trajectory.outage = output.stop or trajectory.outage
+    return output
+
+
+def _needed_call(error: BaseException | None) -> CallMethod | None:
+    """LangChain raises plain built-in errors for a missing sync or async path, so go by where they were raised."""
+    if not isinstance(error, NotImplementedError | TypeError) or error.__traceback__ is None:
+        return None
+    *_, (frame, _) = walk_tb(error.__traceback__)
+    function = frame.f_code.co_qualname
+    if function in _SYNC_FUNCTION_CALLERS:
+        return None if getattr(frame.f_locals["self"], "func", None) else "ainvoke"
+    return _MIDDLEWARE_DEFAULTS.get(function)
+
+
+@cache
+def _sqlite_thread_error() -> str:
+    """sqlite3 gives this error no type or code of its own, so provoke one to compare with."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        return _without_numbers(start_thread(connection.cursor).exception())
+
+
+def _without_numbers(error: BaseException | None) -> str:
+    return re.sub(r"\d+", "", str(error))
