@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from evaluator_agent.suite.model import Suite as Suite
 
 # Loaded at first use, so that importing the package costs nothing.
-_HOMES = {
+_MODULES = {
     "Canary": "production.canary.router",
     "Case": "suite.model",
     "EvaluatorError": "_util.errors",
@@ -44,13 +44,13 @@ _HOMES = {
     "improve": "improving.search",
     "score": "api",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'evaluator_agent' has no attribute '{name}'")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

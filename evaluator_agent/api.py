@@ -1,4 +1,4 @@
-"""The evaluator as plain function calls. Each goes through the graph."""
+"""`evaluate` and `score`: plain function calls that run the evaluator graph and return its report."""
 
 from collections.abc import Sequence
 from os import PathLike, fspath

@@ -1,4 +1,4 @@
-"""The gate, on two runs that have already been made."""
+"""Applies the gate to two stored runs or baselines, and writes the report of `compare`."""
 
 from msgspec.structs import replace
 

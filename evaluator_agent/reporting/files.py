@@ -1,4 +1,4 @@
-"""Writes a run's four report files."""
+"""Writes a run's report files: JSON, Markdown, JUnit and the page."""
 
 from itertools import chain
 from pathlib import Path

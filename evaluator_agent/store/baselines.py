@@ -1,4 +1,4 @@
-"""Baselines: locked in the store under a name, or exported to a file."""
+"""Locks runs as named baselines, finds them again, and exports and reads baseline files."""
 
 import os
 import re
@@ -34,7 +34,7 @@ class _FormatField(Struct):
 
 
 def lock_baseline(store: Store, baseline: Snapshot) -> None:
-    """It replaces a baseline of the same name, whose run stays in the store."""
+    """Store a baseline. It replaces one of the same name, whose run stays in the store."""
     row = [baseline.name, baseline.run_id, datetime.now(UTC).isoformat(timespec="seconds"), json.encode(baseline)]
     with store.transaction() as db:
         db.execute("INSERT OR REPLACE INTO baselines VALUES (?, ?, ?, ?)", row)
@@ -55,7 +55,7 @@ def list_baselines(store: Store) -> list[BaselineRow]:
 
 
 def find_baseline(store: Store, reference: str) -> Snapshot:
-    """A baseline's name, an exported file or a run, tried in that order."""
+    """The baseline that `reference` names: a locked name, an exported file or a run, tried in that order."""
     if rows := store.query("SELECT baseline FROM baselines WHERE name = ?", [reference]):
         return json.decode(rows[0][0], type=Snapshot)
     if reference.lower().endswith(_FILE_SUFFIX) or os.path.isfile(reference):
@@ -109,7 +109,7 @@ class LockResult(Struct):
     cases: int
     pass_rate: float | None
     partial: bool
-    replaced: str | None  # the run that bore the name before
+    replaced: str | None  # the run that had the name before
     file: str | None
     with_text: bool
 
@@ -128,6 +128,7 @@ class LockResult(Struct):
 def lock_run(
     store: Store, name: str, reference: str, export: Path | None = None, with_text: bool = False
 ) -> LockResult:
+    """Lock the run that `reference` names as the baseline `name`, and export it too if a file is given."""
     check_name(name)
     run = find_run(store, reference)
     snapshot = measured_snapshot(run)

@@ -1,4 +1,4 @@
-"""What judges have said, kept so that the same question is never paid for twice."""
+"""Caches the judge's replies in the store, so that the same question is never paid for twice."""
 
 from evaluator_agent.store.database import Store
 

@@ -94,7 +94,7 @@ class Run(Struct, dict=True):
         raise EvaluatorError(f"Run {self.id} has no trial '{trial_id}'.{did_you_mean(trial_id, known)}")
 
     def results(self) -> dict[int, TrialResult]:
-        """By position, in order."""
+        """The stored results, by position and in order."""
         results = {position: _result(result) for position, result in self._rows("results", "position, result")}
         traces = os.path.join(self.folder, TRACES, "")
         for result in results.values():  # the run may have been made from another working folder
@@ -177,7 +177,7 @@ class Run(Struct, dict=True):
         return self.store.query(f"{sql} ORDER BY position", [self.id, json.encode(positions).decode()])
 
     def _rows(self, table: str, columns: str) -> Iterator[Any]:
-        """Page by page, so that a large run is never all in memory."""
+        """Read this run's rows page by page, so that a large run is never all in memory."""
         sql = f"SELECT position, {columns} FROM {table} WHERE run_id = ? AND position > ? ORDER BY position LIMIT ?"
         after = -1
         while rows := self.store.query(sql, [self.id, after, _PAGE]):
@@ -195,7 +195,7 @@ def create_run(store: Store, suite_name: str, suite_json: bytes, header: RunHead
 
 
 def list_runs(store: Store, suite_name: str | None = None, limit: int = -1) -> list[Run]:
-    """The newest first."""
+    """The stored runs, of one suite or of all, the newest first."""
     return _select(store, "?1 IS NULL OR suite_name = ?1", suite_name, limit)
 
 

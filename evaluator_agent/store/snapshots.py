@@ -1,4 +1,4 @@
-"""Reads a stored run into what the gate compares."""
+"""Reads a stored run into a Snapshot, which is what the gate compares."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -31,24 +31,24 @@ def provenance_of(header: RunHeader) -> Provenance:
 def conditions_of(suite: Suite, header: RunHeader, selected: Iterable[Case]) -> RunConditions:
     provenance = provenance_of(header)
     # These bear on how long a trial takes.
-    pace = {"concurrency": DEFAULT_CONCURRENCY, "workers": 1}
-    pace_digests = {f"--{name}": digest(header.options.get(name, default)) for name, default in pace.items()}
+    timing = {"concurrency": DEFAULT_CONCURRENCY, "workers": 1}
+    timing_digests = {f"--{name}": digest(header.options.get(name, default)) for name, default in timing.items()}
     return RunConditions(
         judge=header.judge,
         judge_fingerprint=header.judge_fingerprint,
         provenance=provenance,
-        settings=setting_digests(suite, provenance) | pace_digests,
+        settings=setting_digests(suite, provenance) | timing_digests,
         cases={case.id: case_digest(case, provenance) for case in selected},
     )
 
 
-def is_partial(suite: Suite, played: Collection[str]) -> bool:
-    return any(case.set in ("core", "dynamic") and case.id not in played for case in suite.cases)
+def is_partial(suite: Suite, case_ids_run: Collection[str]) -> bool:
+    return any(case.set in ("core", "dynamic") and case.id not in case_ids_run for case in suite.cases)
 
 
 def take_snapshot(run: Run, results: list[TrialResult], *, stopped_early: bool, contention: float | None) -> Snapshot:
     case_ids = {result.id: result.case_id for result in results}
-    played = set(case_ids.values())
+    case_ids_run = set(case_ids.values())
     prompts = defaultdict(set)
     models: dict[str, ModelUse] = {}
     decode = json.Decoder(_AgentFields).decode
@@ -64,8 +64,8 @@ def take_snapshot(run: Run, results: list[TrialResult], *, stopped_early: bool, 
         suite=run.suite_name,
         started=run.started,
         limits=run.suite.gate.model_dump(),
-        conditions=conditions_of(run.suite, run.header, (case for case in run.suite.cases if case.id in played)),
-        partial=is_partial(run.suite, played),
+        conditions=conditions_of(run.suite, run.header, (case for case in run.suite.cases if case.id in case_ids_run)),
+        partial=is_partial(run.suite, case_ids_run),
         stopped_early=stopped_early,
         contention=contention,
         models=list(models.values()),
@@ -75,7 +75,7 @@ def take_snapshot(run: Run, results: list[TrialResult], *, stopped_early: bool, 
 
 
 def measured_snapshot(run: Run) -> Snapshot:
-    """Of a finished run that measured something."""
+    """The snapshot of a finished run. A run that was not measured is refused."""
     report = run.report()
     if report.outcome == "not_measured" or report.summary.pass_rate is None:
         why = " ".join(report.reasons) if report.outcome == "not_measured" else "None of its trials was scored."

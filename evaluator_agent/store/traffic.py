@@ -1,4 +1,4 @@
-"""What live traffic leaves in the store: streams of small records, each of one conversation."""
+"""Stores live traffic as named streams of small records, and each canary's circuit breaker."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -97,7 +97,7 @@ def read_breaker(stream: TrafficStream) -> Breaker:
 
 
 def trip_breaker(stream: TrafficStream, reason: str) -> None:
-    """The first reason stays."""
+    """Trip the breaker for every process that shares the store. If it has tripped already, the first reason stays."""
     with stream.store.transaction():
         if (breaker := read_breaker(stream)).reason is None:
             _save(stream, Breaker(reason, breaker.since))

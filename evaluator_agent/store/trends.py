@@ -1,4 +1,4 @@
-"""A suite's history. Each run's report holds its own point, and its suite version if that was new."""
+"""Reads a suite's trend from its stored reports, each of which holds its own run's point and any new suite version."""
 
 import os
 from collections import defaultdict
@@ -23,7 +23,7 @@ class _ReportTrend(Struct):
 
 
 def read_trend(store: Store, suite_name: str, limit: int, *, before: str = "") -> Trend:
-    """Of the last `limit` finished runs that played the suite, or of those that began `before` a run."""
+    """The trend over the suite's last `limit` finished runs. With `before`, only runs older than that one count."""
     rows = store.query(
         "SELECT report FROM runs WHERE suite_name = ? AND report IS NOT NULL"
         " AND rowid < coalesce((SELECT rowid FROM runs WHERE id = ?), rowid + 1)"
@@ -39,12 +39,12 @@ def read_trend(store: Store, suite_name: str, limit: int, *, before: str = "") -
 
 
 def suite_names(store: Store) -> list[str]:
-    """The most recently run first."""
+    """The names of the suites in the store, the most recently run first."""
     return [name for (name,) in store.query("SELECT suite_name FROM runs GROUP BY suite_name ORDER BY max(rowid) DESC")]
 
 
 def suite_named(store: Store, reference: str) -> str:
-    """From a suite's name, or the path of its file."""
+    """The stored name of a suite that is given by its name or by the path of its file."""
     if reference in (names := suite_names(store)):
         return reference
     for run in list_runs(store):
@@ -59,7 +59,7 @@ def same_stored_suite(one: Run, other: Run) -> bool:
 
 
 def find_trends(store: Store, suite: str | None, tags: Sequence[str], last: int) -> list[Trend]:
-    """Of one suite, or of each."""
+    """The trend of one suite, or of each if none is named, narrowed to `tags` if there are any."""
     names = [suite_named(store, suite)] if suite else suite_names(store)
     found = [trend for name in names if (trend := read_trend(store, name, last)).points]
     if not found:
@@ -118,10 +118,12 @@ def _new_version(run: Run, previous: Run | None, version: int) -> SuiteVersion |
     old, new = (replace(provenance_of(each.header), commit=None) for each in (previous, run))
     if old == new and same_stored_suite(previous, run):
         return None
-    return next_version((_as_written(previous.suite), old), (_as_written(run.suite), new), version, run.id, run.started)
+    return next_version(
+        (_without_twins(previous.suite), old), (_without_twins(run.suite), new), version, run.id, run.started
+    )
 
 
-def _as_written(suite: Suite) -> Suite:
+def _without_twins(suite: Suite) -> Suite:
     return suite.model_copy(update={"cases": tuple(case for case in suite.cases if TWIN_TAG not in case.ability_tags)})
 
 
