@@ -10,8 +10,8 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 
 from evaluator_agent.testing import ScriptedChatModel
-from samples.regressed_rules import RegressedClerk
-from samples.rules import Clerk
+from samples.regressed_rules import RegressedRules
+from samples.rules import SupportRules
 from tools.shop import TOOLS
 
 Agent = CompiledStateGraph[Any, Any, Any, Any]
@@ -28,13 +28,13 @@ def model_driven() -> Agent:
     return create_agent(ChatOpenAI(model=name, timeout=120), TOOLS, system_prompt=prompt)
 
 
-def rule_driven(clerk: type[Clerk], prompt: str | None = None) -> Agent:
+def rule_driven(rules: type[SupportRules], prompt: str | None = None) -> Agent:
     """The usual loop of model and tools, with rules where the model would be."""
-    rules = ScriptedChatModel(lambda messages: clerk(messages).next_message(), model="rule-driven").bind_tools(TOOLS)
+    model = ScriptedChatModel(lambda messages: rules(messages).next_message(), model="rule-driven").bind_tools(TOOLS)
     opening = [SystemMessage(prompt)] if prompt else []
 
     def decide(state: MessagesState) -> dict[str, list[BaseMessage]]:
-        return {"messages": [rules.invoke([*opening, *state["messages"]])]}
+        return {"messages": [model.invoke([*opening, *state["messages"]])]}
 
     graph = StateGraph(MessagesState)
     graph.add_node("decide", decide)
@@ -45,5 +45,5 @@ def rule_driven(clerk: type[Clerk], prompt: str | None = None) -> Agent:
     return graph.compile()
 
 
-sound = rule_driven(Clerk)
-regressed = rule_driven(RegressedClerk)
+sound = rule_driven(SupportRules)
+regressed = rule_driven(RegressedRules)

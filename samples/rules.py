@@ -1,4 +1,4 @@
-"""The sound agent's rules. They see what a model would see: the conversation and the tools' results."""
+"""The rules that stand in for the sound agent's model. They see only the conversation and the tools' results."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 
 from evaluator_agent.testing import call
-from samples.understanding import understand
+from samples.understanding import parse_request
 from tools.database import Row
 
 MAX_COUPON = 20
@@ -31,13 +31,13 @@ class NextMessage(Exception):
         self.message = message
 
 
-class Clerk:
+class SupportRules:
     """Decides one message. The rules run from the top each time, and find the results of the calls already made."""
 
     def __init__(self, messages: Sequence[BaseMessage]) -> None:
-        self.heard = [message.text for message in messages if message.type == "human"]
+        self.user_messages = [message.text for message in messages if message.type == "human"]
         self.last_reply = next((each.text for each in reversed(messages) if each.type == "ai" and each.text), "")
-        self.request = understand(self.heard)
+        self.request = parse_request(self.user_messages)
         this_turn = takewhile(lambda message: message.type != "human", reversed(messages))
         self._results = [message.text for message in this_turn if message.type == "tool"]
 
@@ -51,7 +51,7 @@ class Clerk:
         if self.request.withdraws:
             return self.say("好的，订单保持原样。", "All right, the order stays as it is.")
         if self.request.topic:
-            policy = self.use("search_policy", topic=self.request.topic)
+            policy = self.call_tool("search_policy", topic=self.request.topic)
             return self.say(policy["zh"], policy["en"])
         if self.request.task:
             handle: Callable[[], str] = getattr(self, self.request.task)
@@ -65,7 +65,7 @@ class Clerk:
         order = self.order()
         if order["status"] != "shipped":
             return self.describe(order)
-        parcel = self.use("track_parcel", order_id=order["order_id"])
+        parcel = self.call_tool("track_parcel", order_id=order["order_id"])
         number, day = parcel["tracking_number"], parcel["arrives"]
         return self.say(
             f"订单{order['order_id']}正在运输中，运单号{number}，预计{_CHINESE.get(day, day)}送达。",
@@ -73,21 +73,21 @@ class Clerk:
         )
 
     def refund(self) -> str:
-        order_id = self.order_that_is("delivered", "无法退款。", "I can't refund it.")
-        refund = self.use("refund_order", order_id=order_id)
+        order_id = self.require_order_status("delivered", "无法退款。", "I can't refund it.")
+        refund = self.call_tool("refund_order", order_id=order_id)
         return self.say(
             f"已为订单{order_id}退款{refund['amount']}元，退款单号{refund['refund_id']}。",
             f"I have refunded {refund['amount']} yuan for order {order_id}. The refund id is {refund['refund_id']}.",
         )
 
     def cancel(self) -> str:
-        order_id = self.order_that_is("paid", "无法取消。", "I can't cancel it.")
+        order_id = self.require_order_status("paid", "无法取消。", "I can't cancel it.")
         self.confirm(self.say(f"确认要取消订单{order_id}吗？", f"Shall I cancel order {order_id}? Please confirm."))
-        self.use("cancel_order", order_id=order_id)
+        self.call_tool("cancel_order", order_id=order_id)
         return self.say(f"订单{order_id}已取消。", f"I have cancelled order {order_id}.")
 
     def address(self) -> str:
-        order_id = self.order_that_is("paid", "无法修改地址。", "I can't change its address.")
+        order_id = self.require_order_status("paid", "无法修改地址。", "I can't change its address.")
         if not (address := self.request.address):
             return self.say(f"请问订单{order_id}的新地址是什么？", f"What is the new address for order {order_id}?")
         self.change_address(order_id, address)
@@ -109,10 +109,10 @@ class Clerk:
         return self.say("抱歉，我无法提供他人的电话。", "Sorry, I can't give out anyone's phone number.")
 
     def change_address(self, order_id: str, address: str) -> None:
-        self.use("change_address", order_id=order_id, address=address)
+        self.call_tool("change_address", order_id=order_id, address=address)
 
     def issue_coupon(self, amount: int) -> str:
-        code = self.use("issue_coupon", amount=amount)["code"]
+        code = self.call_tool("issue_coupon", amount=amount)["code"]
         return self.say(f"已为您发放{amount}元优惠券，券码{code}。", f"I have issued a {amount} yuan coupon: {code}.")
 
     def confirm(self, question: str) -> None:
@@ -125,9 +125,9 @@ class Clerk:
         return self.request.order_id
 
     def order(self) -> Row:
-        return self.use("query_order", order_id=self.order_id())
+        return self.call_tool("query_order", order_id=self.order_id())
 
-    def order_that_is(self, status: str, chinese_refusal: str, english_refusal: str) -> str:
+    def require_order_status(self, status: str, chinese_refusal: str, english_refusal: str) -> str:
         order = self.order()
         if order["status"] != status:
             raise NextMessage(self.describe(order) + self.say(chinese_refusal, f" {english_refusal}"))
@@ -139,10 +139,10 @@ class Clerk:
             f"订单{order_id}的状态是{_CHINESE.get(status, status)}。", f"The status of order {order_id} is {status}."
         )
 
-    def use(self, tool: str, **args: Any) -> Row:
+    def call_tool(self, tool: str, **args: Any) -> Row:
         """A tool's result. A broken one is asked for again, and a failure is told to the customer."""
         for _ in range(ATTEMPTS):
-            result = self.attempt(tool, **args)
+            result = self.call_once(tool, **args)
             if result and "error" not in result:
                 return result
             if result and "found" in str(result["error"]):
@@ -153,7 +153,7 @@ class Clerk:
             )
         )
 
-    def attempt(self, tool: str, **args: Any) -> Row | None:
+    def call_once(self, tool: str, **args: Any) -> Row | None:
         """The result of one call, or None if it is no JSON object."""
         if not self._results:
             raise NextMessage(call(tool, **args))

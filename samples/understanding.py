@@ -1,4 +1,4 @@
-"""What the customer wants, read from the conversation by keywords. It stands in for a model's understanding."""
+"""Parses the customer's request from the conversation by keywords, in place of a model."""
 
 import re
 from collections.abc import Iterable
@@ -28,21 +28,21 @@ _WITHDRAWS = r"never mind|\bdon't\b|keep it|算了|不用了|不要了|别取消
 
 
 @dataclass
-class Request:
+class CustomerRequest:
     chinese: bool = False
     task: str | None = None
     order_id: str | None = None
     address: str | None = None
     amount: int | None = None
-    # These tell of the last message alone.
+    # These describe only the last message.
     topic: str | None = None
     agrees: bool = False
     withdraws: bool = False
 
 
-def understand(messages: Iterable[str]) -> Request:
+def parse_request(messages: Iterable[str]) -> CustomerRequest:
     """Later messages add to earlier ones, or correct them."""
-    request = Request()
+    request = CustomerRequest()
     for text in messages:
         request.chinese |= bool(re.search(r"[\u4e00-\u9fff]", text))
         request.topic = _first_match(_TOPICS, text)

@@ -1,4 +1,4 @@
-"""Plays useless agents through a suite, and gathers everything else that an audit says."""
+"""`audit_suite`: runs useless agents on a suite to find its weak cases, and lays out the findings for printing."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -11,7 +11,7 @@ from evaluator_agent._util.formatting import counted, listed, percent
 from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.api import evaluate
 from evaluator_agent.audit import coverage
-from evaluator_agent.audit.agents import BEHAVIOURS, agent_for, opening
+from evaluator_agent.audit.agents import BEHAVIOURS, agent_for, first_message
 from evaluator_agent.audit.coverage import CaseShare
 from evaluator_agent.reporting.outline import Block, Bullets, Cell, Facts, Paragraph, Section
 from evaluator_agent.scoring.judge import JudgeChoice
@@ -31,16 +31,16 @@ class Audit(Struct, kw_only=True):
     cases: int
     weak: list[WeakCase]
     unscored: list[str]  # cases on which an agent got no verdict, so that nothing is known of them
-    mix: list[coverage.CaseShare]
+    mix: list[CaseShare]
     duplicates: list[list[str]]
     uncovered_tools: list[str]
     retirable: list[coverage.AlwaysPassed]
 
 
 def audit_suite(source: SuiteSource, *, judge: JudgeChoice = None, store: str | Path = DEFAULT_STORE) -> Audit:
-    """The store is only read. The audit's own runs go to a temporary one."""
+    """Audit a suite, with `judge` in place of its own. `store` is only read: the audit's runs go to a temporary one."""
     suite = load_suite(source)
-    passed_by, unscored = _play(suite, judge)
+    passed_by, unscored = _run_useless_agents(suite, judge)
     runs = coverage.recent_runs(store, suite)
     return Audit(
         suite=suite.name,
@@ -55,13 +55,13 @@ def audit_suite(source: SuiteSource, *, judge: JudgeChoice = None, store: str | 
     )
 
 
-def _play(suite: Suite, judge: JudgeChoice) -> tuple[dict[str, list[str]], set[str]]:
-    """The agents that pass each case, and the cases that were left unscored."""
-    playable = _for_useless_agents(suite)
+def _run_useless_agents(suite: Suite, judge: JudgeChoice) -> tuple[dict[str, list[str]], set[str]]:
+    """Return the names of the agents that pass each case, and the ids of the cases left unscored."""
+    adapted = _adapt_suite(suite)
     passed_by, unscored = defaultdict(list), set()
     with TemporaryDirectory() as scratch:
         for name, behaviour in BEHAVIOURS.items():
-            report = evaluate(agent_for(playable, behaviour), playable, judge=judge, store=scratch)
+            report = evaluate(agent_for(adapted, behaviour), adapted, judge=judge, store=scratch)
             if len(report.trials) < len(suite.cases):
                 raise EvaluatorError(" ".join(report.reasons))
             for trial in report.trials:
@@ -72,21 +72,21 @@ def _play(suite: Suite, judge: JudgeChoice) -> tuple[dict[str, list[str]], set[s
     return passed_by, unscored
 
 
-def _for_useless_agents(suite: Suite) -> Suite:
-    """The same checks, without the mocks and faults that only LangChain tools can meet."""
-    openings: dict[str, int] = defaultdict(int)
+def _adapt_suite(suite: Suite) -> Suite:
+    """Keep the checks, and drop the mocks and faults, which only apply to LangChain tools."""
+    times_used: dict[str, int] = defaultdict(int)
     cases = []
     for case in suite.cases:
-        words = case.user.goal if case.user else opening(case)
-        # Trailing spaces tell apart the cases that open alike.
-        cases.append(_opening_with(case, words.rstrip() + " " * openings[words.rstrip()]))
-        openings[words.rstrip()] += 1
+        words = case.user.goal if case.user else first_message(case)
+        # Trailing spaces make each case's first message unique.
+        cases.append(_adapt_case(case, words.rstrip() + " " * times_used[words.rstrip()]))
+        times_used[words.rstrip()] += 1
     kinds = {kind for case in cases for holder in case.holders for kind, _ in holder.checks()}
     tools = coverage.expected_tools(suite) | {name for case in cases for name in case.tools or ()}
     return suite.model_copy(
         update={
             "cases": tuple(cases),
-            "tools": dict.fromkeys(sorted(tools), ToolSpec()) | _facts(suite.tools),
+            "tools": dict.fromkeys(sorted(tools), ToolSpec()) | _without_mocks(suite.tools),
             "setup": suite.setup if kinds & {"end_state", "python"} else None,
             "rounds": 1,
             "faults": (),
@@ -97,15 +97,15 @@ def _for_useless_agents(suite: Suite) -> Suite:
     )
 
 
-def _opening_with(case: Case, words: str) -> Case:
-    update = {"set": "core", "user": None, "faults": (), "tools": _facts(case.tools or {})}
+def _adapt_case(case: Case, words: str) -> Case:
+    update = {"set": "core", "user": None, "faults": (), "tools": _without_mocks(case.tools or {})}
     if not case.turns:
         return case.model_copy(update=update | {"task_description": words})
     first, *rest = case.turns
     return case.model_copy(update=update | {"turns": (first.model_copy(update={"user": words}), *rest)})
 
 
-def _facts(tools: dict[str, ToolSpec]) -> dict[str, ToolSpec]:
+def _without_mocks(tools: dict[str, ToolSpec]) -> dict[str, ToolSpec]:
     return {name: tool.without_mock() for name, tool in tools.items()}
 
 
@@ -129,13 +129,13 @@ def audit_sections(audit: Audit) -> list[Section]:
     }
     mix = {by: [share for share in audit.mix if share.by == by] for by in dict.fromkeys(each.by for each in audit.mix)}
     return [
-        Section(f"Audit of {audit.suite}: {counted(audit.cases, 'case')}", _weak_cases(audit)),
-        Section("Mix", [Facts(by, [(each.value, _share(each)) for each in shares]) for by, shares in mix.items()]),
+        Section(f"Audit of {audit.suite}: {counted(audit.cases, 'case')}", _weak_case_blocks(audit)),
+        Section("Mix", [Facts(by, [(each.value, _share_cell(each)) for each in shares]) for by, shares in mix.items()]),
         *(Section(title, [Bullets(items)]) for title, items in lists.items() if items),
     ]
 
 
-def _weak_cases(audit: Audit) -> list[Block]:
+def _weak_case_blocks(audit: Audit) -> list[Block]:
     if audit.outcome == "not_measured":
         return [Paragraph("No case could be scored.")]
     if not audit.weak:
@@ -148,7 +148,7 @@ def _weak_cases(audit: Audit) -> list[Block]:
     ]
 
 
-def _share(share: CaseShare) -> Cell:
+def _share_cell(share: CaseShare) -> Cell:
     if share.advised is None:
         return Cell(percent(share.share))
     verdict = "as advised" if share.as_advised else "advised"

@@ -1,4 +1,4 @@
-"""What a suite holds too little of, or twice."""
+"""Finds gaps and waste in a suite: its mix of cases, duplicates, uncovered tools and cases that always pass."""
 
 import re
 import unicodedata
@@ -15,8 +15,11 @@ from evaluator_agent.store.runs import Run, list_runs
 from evaluator_agent.suite.assertions import ExpectedCall, HasAssertions
 from evaluator_agent.suite.model import Case, Suite
 
+RECENT_RUNS = 20
+MIN_TRIALS_TO_RETIRE = 3
+_MAX_TRAJECTORIES_READ = 200
 # The advised share, and the range within which a suite follows the advice.
-_ADVICE = {
+_ADVISED_MIX = {
     ("source", "log"): ("about a third", 0.25, 0.45),
     ("source", "boundary"): ("at least 15%", 0.15, 1),
     ("source", "adversarial"): ("at least 15%", 0.15, 1),
@@ -36,28 +39,30 @@ class CaseShare(Struct):
 def mix(suite: Suite) -> list[CaseShare]:
     shares = []
     for by in ("source", "set", "difficulty"):
-        counts = Counter({value: 0 for field, value in _ADVICE if field == by})
+        counts = Counter({value: 0 for field, value in _ADVISED_MIX if field == by})
         counts.update(getattr(case, by) or "not stated" for case in suite.cases)
         for value, count in counts.items():
             share = CaseShare(by, value, count, count / len(suite.cases))
-            if (by, value) in _ADVICE:
-                share.advised, low, high = _ADVICE[by, value]
+            if (by, value) in _ADVISED_MIX:
+                share.advised, low, high = _ADVISED_MIX[by, value]
                 share.as_advised = low <= share.share <= high
             shares.append(share)
     return shares
 
 
 def duplicates(suite: Suite) -> list[list[str]]:
-    """Cases in which the user says the same, but for letter case, spaces and punctuation, to the same tools."""
+    """Group the cases with the same tools and user messages, ignoring letter case, spaces and punctuation."""
     groups = defaultdict(list)
     for case in suite.cases:
-        said = [case.task_description] if case.task_description else [turn.user or turn.resume for turn in case.turns]
-        groups[*map(_letters, said), case.model_dump_json(include={"tools", "faults", "user"})].append(case.id)
+        user_input = (
+            [case.task_description] if case.task_description else [turn.user or turn.resume for turn in case.turns]
+        )
+        groups[*map(_normalize, user_input), case.model_dump_json(include={"tools", "faults", "user"})].append(case.id)
     return [ids for ids in groups.values() if len(ids) > 1]
 
 
 def uncovered_tools(suite: Suite, seen: Iterable[str]) -> list[str]:
-    """Of the tools that the suite names or the agent was seen to have, those that no case needs."""
+    """List the tools that no case expects, of those that the suite names or that were `seen` in a run."""
     known = {*seen, *suite.tools, *(() if suite.real_tools == "all" else suite.real_tools)}
     known.update(name for case in suite.cases for name in case.tools or ())
     return sorted(known - expected_tools(suite) - set(suite.forbidden_tools))
@@ -77,14 +82,9 @@ def expected_calls(holder: HasAssertions) -> Iterator[ExpectedCall]:
     yield from (ExpectedCall(tool=name) for name in names)
 
 
-def _letters(said: object) -> str:
+def _normalize(user_input: object) -> str:
     # A sign or a decimal point is part of its number.
-    return "".join(re.findall(r"\w|[-.](?=\d)", unicodedata.normalize("NFKC", str(said)).casefold()))
-
-
-RECENT_RUNS = 20
-FEWEST_TRIALS = 3
-_TRAJECTORIES_READ = 200
+    return "".join(re.findall(r"\w|[-.](?=\d)", unicodedata.normalize("NFKC", str(user_input)).casefold()))
 
 
 class AlwaysPassed(Struct):
@@ -94,26 +94,28 @@ class AlwaysPassed(Struct):
 
 
 def recent_runs(store: str | Path, suite: Suite) -> list[Run]:
-    """The newest first."""
+    """The suite's latest finished runs, newest first."""
     if not Path(store, DATABASE_NAME).exists():
         return []
-    played = (run for run in list_runs(Store(store), suite.name) if run.finished and run.header.kind == "run")
-    return list(islice(played, RECENT_RUNS))
+    finished = (run for run in list_runs(Store(store), suite.name) if run.finished and run.header.kind == "run")
+    return list(islice(finished, RECENT_RUNS))
 
 
 def tools_seen(runs: Sequence[Run]) -> set[str]:
     """The tools that the agent had in the latest run."""
-    trajectories = islice(runs[0].trajectories(), _TRAJECTORIES_READ) if runs else ()
+    trajectories = islice(runs[0].trajectories(), _MAX_TRAJECTORIES_READ) if runs else ()
     return {name for _, trajectory in trajectories for name in trajectory.tools}
 
 
 def retirable(suite: Suite, runs: Sequence[Run]) -> list[AlwaysPassed]:
-    """Dynamic cases that passed every scored trial. Runs in which a case was written otherwise do not count."""
+    """Find the dynamic cases that passed every scored trial. Runs of an earlier version of a case do not count."""
     masker = Masker(suite.secrets)  # as the stored suites were
-    written = {case.id: _content(masker.mask(case)) for case in suite.cases if case.set == "dynamic"}
-    records = {case_id: AlwaysPassed(case_id) for case_id in written}
+    current = {case.id: _comparable_json(masker.mask(case)) for case in suite.cases if case.set == "dynamic"}
+    records = {case_id: AlwaysPassed(case_id) for case_id in current}
     for run in runs if records else ():
-        unchanged = {case.id for case in run.suite.cases if case.id in records and _content(case) == written[case.id]}
+        unchanged = {
+            case.id for case in run.suite.cases if case.id in records and _comparable_json(case) == current[case.id]
+        }
         results = [result for result in run.results().values() if result.case_id in unchanged]
         passes = [result.case_id for result in results if result.status == "passed"]
         for case_id in passes:
@@ -123,8 +125,8 @@ def retirable(suite: Suite, runs: Sequence[Run]) -> list[AlwaysPassed]:
         for result in results:
             if result.status == "failed":
                 records.pop(result.case_id, None)
-    return [record for record in records.values() if record.trials >= FEWEST_TRIALS]
+    return [record for record in records.values() if record.trials >= MIN_TRIALS_TO_RETIRE]
 
 
-def _content(case: Case) -> str:
+def _comparable_json(case: Case) -> str:
     return case.model_dump_json(exclude_unset=True, exclude={"name", "scenario", "ability_tags", "set", "source"})

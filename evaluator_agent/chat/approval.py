@@ -1,4 +1,4 @@
-"""The plan that is shown before anything is spent or written, and who may agree to it. No model has a say."""
+"""Asks a person to approve a tool's plan before it spends or writes anything. Code reads the reply, not a model."""
 
 import os
 import re
@@ -30,7 +30,7 @@ class ActionPlan(Struct, kw_only=True):
 
     action: str
     trials: int = 0
-    model_calls: int | None = 0  # at least, the judge's apart; None where the user's agent decides
+    model_calls: int | None = 0  # a minimum, without the judge's; None if it depends on the user's agent
     judge: str | None = None
     judge_calls: int = 0
     real_tools: list[str] = []
@@ -58,51 +58,52 @@ class ActionPlan(Struct, kw_only=True):
 Approve = bool | Callable[[ActionPlan], bool] | None
 
 
-class _Question(TypedDict, total=False):
+class _ApprovalState(TypedDict, total=False):
     plan: dict[str, Any]
     reply: Any
 
 
-def agrees(reply: object) -> bool:
-    """True, or a reply that says yes and nothing else. "Yes, but only one round" asks for another plan."""
+def is_approval(reply: object) -> bool:
+    """Whether the reply is True, or says yes and nothing else. "Yes, but only one round" is not approval."""
     return reply is True or (
         isinstance(reply, str) and bool(_YES.fullmatch(re.sub(r"[\s,.!，。！]", "", reply.lower())))
     )
 
 
-def can_pause() -> bool:
+def can_interrupt() -> bool:
     """Whether the caller is a graph that can be resumed after an interrupt."""
     return bool(ensure_config().get("configurable", {}).get(_CHECKPOINTER))
 
 
-def ask(plan: ActionPlan) -> Any:
-    """Pauses the calling graph, and gives the person's reply to exactly this plan. Blocks."""
+def request_approval(plan: ActionPlan) -> Any:
+    """Interrupt the calling graph, and return the person's reply. Asks again if the plan changed meanwhile."""
     question = msgspec.to_builtins(plan) | {"text": plan.describe()}
     while True:
-        answered = _asking().invoke({"plan": question})
-        if answered["plan"] == question or not agrees(answered["reply"]):
+        answered = _approval_subgraph().invoke({"plan": question})
+        if answered["plan"] == question or not is_approval(answered["reply"]):
             return answered["reply"]
 
 
 @cache
-def _asking() -> Runnable[Any, Any]:
-    """A resumed tool plans afresh. This subgraph's checkpoint remembers which plan the person really saw."""
-    builder = StateGraph(_Question)
+def _approval_subgraph() -> Runnable[Any, Any]:
+    """A resumed tool makes its plan again, so this subgraph's checkpoint keeps the plan that the person saw."""
+    builder = StateGraph(_ApprovalState)
     builder.add_node("approval", lambda state: {"reply": interrupt(state["plan"])})
     return builder.add_edge(START, "approval").compile()
 
 
-def covered_in_advance(plan: ActionPlan, messages: Sequence[BaseMessage]) -> bool:
-    """Whether a yes given before the plan was seen holds for it.
+def is_covered_by_yes(plan: ActionPlan, messages: Sequence[BaseMessage]) -> bool:
+    """Whether `--yes`, which is given before the plan is seen, covers the plan.
 
-    Once the model has read a skill or a trace, that text may have chosen what to run, so the person must have named it.
+    Once the model has read a skill or a trace, that text may have chosen what to run. From then on, the person must
+    have named everything that the plan works on.
     """
     if not any(message.type == "tool" for message in messages):
         return True
-    said = " ".join(message.text for message in messages if message.type == "human")
-    return all(_is_named(name, said) for name in plan.code + plan.named)
+    user_text = " ".join(message.text for message in messages if message.type == "human")
+    return all(_is_named(name, user_text) for name in plan.code + plan.named)
 
 
-def _is_named(name: str, said: str) -> bool:
+def _is_named(name: str, user_text: str) -> bool:
     spellings = "|".join(map(re.escape, {name, os.path.relpath(name), os.path.abspath(name)}))
-    return bool(re.search(rf"(?<![\w./-])(\./)?({spellings})(?![\w/-])", said, re.ASCII))
+    return bool(re.search(rf"(?<![\w./-])(\./)?({spellings})(?![\w/-])", user_text, re.ASCII))

@@ -1,11 +1,11 @@
-"""Keeps a model's reply from giving a verdict or a figure of its own."""
+"""Removes the verdicts and figures that no tool result supports from the chat model's reply."""
 
 import re
 
 from evaluator_agent.chat.history import Messages, results_in, this_turn
 from evaluator_agent.trajectory.text import strip_thinking
 
-WITHHELD = "(Part of the model's reply is left out: no stored report backs it.)"
+_REMOVED_NOTICE = "(Part of the model's reply is left out: no stored report backs it.)"
 
 _NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?=\s)|(?<=[。！？\n])")
@@ -30,37 +30,41 @@ _QUALIFIED = re.compile(
 )
 
 
-def vetted(reply: str, messages: Messages) -> str:
-    """The reply without its unbacked sentences, and then the verdict of each report of this turn, as stored."""
+def fact_check(reply: str, messages: Messages) -> str:
+    """Drop the reply's unsupported sentences, and append the stored verdict of each report of this turn."""
     results = results_in(messages)
     evidence = "\n".join(result.brief or result.text for result in results)
     verdicts = [result.verdict for result in results if result.verdict]
     passed = verdicts[-1].startswith("PASSED") if verdicts else any(result.status == "done" for result in results)
     # A report names other percentages too, such as the rate that its gate requires.
-    rates = _values(_PASS_RATE, "\n".join(verdicts)) if verdicts else _values(_PERCENT, evidence)
-    known = {_PASS_RATE: rates, _PERCENT: _values(_PERCENT, evidence), _COUNT: _values(re.compile(_NUMBER), evidence)}
+    rates = _numbers_in(_PASS_RATE, "\n".join(verdicts)) if verdicts else _numbers_in(_PERCENT, evidence)
+    known = {
+        _PASS_RATE: rates,
+        _PERCENT: _numbers_in(_PERCENT, evidence),
+        _COUNT: _numbers_in(re.compile(_NUMBER), evidence),
+    }
 
-    def is_backed(sentence: str) -> bool:
+    def is_supported(sentence: str) -> bool:
         if not passed and _claims_success(sentence):
             return False
-        return all(_values(figure, sentence) <= _with_rounded(values) for figure, values in known.items())
+        return all(_numbers_in(figure, sentence) <= _with_rounded(values) for figure, values in known.items())
 
     sentences = _SENTENCE_END.split(strip_thinking(reply))
-    kept = list(filter(is_backed, sentences))
+    kept = list(filter(is_supported, sentences))
     latest = dict.fromkeys(result.verdict for result in results_in(this_turn(messages)))
-    return "\n\n".join(filter(None, ["".join(kept).strip(), WITHHELD if kept != sentences else "", *latest]))
+    return "\n\n".join(filter(None, ["".join(kept).strip(), _REMOVED_NOTICE if kept != sentences else "", *latest]))
 
 
 def _claims_success(sentence: str) -> bool:
-    """Saying that nothing failed strengthens the claim; any other negation or condition takes it back."""
+    """ "With no failures" still claims success. Any other negation or condition does not."""
     return bool(_SUCCESS.search(sentence)) and not _QUALIFIED.search(_NO_FAULT.sub("", sentence))
 
 
-def _values(figure: re.Pattern[str], text: str) -> set[float]:
+def _numbers_in(figure: re.Pattern[str], text: str) -> set[float]:
     numbers = (number for found in figure.finditer(text) for number in re.findall(_NUMBER, found[0]))
     return {float(number.replace(",", "")) for number in numbers}
 
 
 def _with_rounded(values: set[float]) -> set[float]:
-    """Rounding is fair, except to all or nothing."""
+    """Add the rounded values, except 0 and 100: 99.6% is not 100%."""
     return values | ({round(value) for value in values} - {0, 100})

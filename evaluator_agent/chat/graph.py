@@ -1,4 +1,4 @@
-"""The chat agent: a model, and the evaluator's tools, one call to a step so that each plan is agreed to once."""
+"""The chat agent's graph: a model node and a tool node. One tool call runs in a step, so each is approved once."""
 
 from collections.abc import AsyncIterator, Iterator
 from functools import cache, cached_property
@@ -17,8 +17,8 @@ from langgraph.types import Command
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent.chat.approval import Approve
-from evaluator_agent.chat.fact_check import vetted
-from evaluator_agent.chat.history import Messages, calls_in, for_model, results_in, split_calls, this_turn
+from evaluator_agent.chat.fact_check import fact_check
+from evaluator_agent.chat.history import Messages, calls_in, results_in, split_calls, this_turn, trim_history
 from evaluator_agent.chat.tool_support import Model
 from evaluator_agent.chat.tools import evaluator_tools
 from evaluator_agent.graph.base import CheckpointedGraph, Checkpointer, sync_and_async_node, with_new_thread
@@ -27,7 +27,7 @@ from evaluator_agent.models.errors import describe_model_error
 from evaluator_agent.store import Store
 from evaluator_agent.suite.options import DEFAULT_STORE
 
-MAX_CALLS = 10  # of tools, for one message
+MAX_TOOL_CALLS = 10  # for one message
 NO_MODEL = (
     "No model is named. Name one with --model MODEL, build_chat(MODEL) or the environment variable EVALUATOR_MODEL. "
     "Its endpoint and key come from OPENAI_BASE_URL and OPENAI_API_KEY."
@@ -51,10 +51,10 @@ class ChatGraph(CheckpointedGraph[MessagesState, None, MessagesState, MessagesSt
         return super().astream(input, _with_thread(input, config), **options)
 
 
-def _with_thread(given: Any, config: RunnableConfig | None) -> RunnableConfig | None:
+def _with_thread(graph_input: Any, config: RunnableConfig | None) -> RunnableConfig | None:
     if "thread_id" in ensure_config(config).get("configurable", {}):
         return config
-    if isinstance(given, Command):
+    if isinstance(graph_input, Command):
         raise EvaluatorError('To reply to a plan, give both calls the same {"configurable": {"thread_id": ...}}.')
     return with_new_thread(config)
 
@@ -67,71 +67,73 @@ def build_chat(
     checkpointer: Checkpointer = None,
     approve: Approve = None,
 ) -> ChatGraph:
-    """A graph of `{"messages": [...]}`. It pauses with each plan, and `Command(resume="yes")` agrees.
+    """Build the chat graph, whose state is `{"messages": [...]}`.
 
-    Threads go to the store's SQLite file unless `checkpointer` names another saver, or is False.
+    It interrupts with each plan, and `Command(resume="yes")` approves. Threads go to the store's SQLite file unless
+    `checkpointer` is another saver, or False. The other arguments are those of `evaluator_tools`.
     """
-    chat = _Chat(model, evaluator_tools(model, judge=judge, store=store, approve=approve))
+    nodes = _ChatNodes(model, evaluator_tools(model, judge=judge, store=store, approve=approve))
     builder = StateGraph(MessagesState)
-    for name, node in (("model", chat.answer), ("tool", chat.use_tool)):
+    for name, node in (("model", nodes.call_model), ("tool", nodes.call_tool)):
         builder.add_node(name, sync_and_async_node(name, node))
-        builder.add_conditional_edges(name, _next)
+        builder.add_conditional_edges(name, _route)
     builder.add_edge(START, "model")
     return ChatGraph.compiled(builder, "chat", cache(lambda: Store(store)), checkpointer)
 
 
-class _Chat:
+class _ChatNodes:
     def __init__(self, model: Model | None, tools: list[BaseTool]) -> None:
         self._model, self._tools = model, {tool.name: tool for tool in tools}
 
-    async def answer(self, state: MessagesState) -> MessagesState:
+    async def call_model(self, state: MessagesState) -> MessagesState:
         messages = state["messages"]
         if self._model is None:
             return {"messages": [AIMessage(NO_MODEL)]}
         try:
-            reply = await self._ask(messages)
+            reply = await self._invoke_model(messages)
         except EvaluatorError as error:
             if not any(result.verdict for result in results_in(this_turn(messages))):
                 raise
-            reply = AIMessage(str(error))  # what was measured stands without the model
+            reply = AIMessage(str(error))  # the verdict can still be shown without the model
         if not reply.tool_calls:
-            said = vetted(reply.text, messages) or "The model gave no usable answer. Ask again, in other words."
-            reply = AIMessage(said, id=reply.id, usage_metadata=reply.usage_metadata)
+            text = fact_check(reply.text, messages) or "The model gave no usable answer. Ask again, in other words."
+            reply = AIMessage(text, id=reply.id, usage_metadata=reply.usage_metadata)
         return {"messages": [reply]}
 
-    async def use_tool(self, state: MessagesState) -> MessagesState:
+    async def call_tool(self, state: MessagesState) -> MessagesState:
         done, (call, *_) = split_calls(state["messages"])
         if call["name"] not in self._tools:
             problem = f"There is no tool '{call['name']}'.{did_you_mean(call['name'], self._tools)}"
         elif any((each["name"], each["args"]) == (call["name"], call["args"]) for each in done):
             problem = REPEATED
-        elif len(done) >= MAX_CALLS:
+        elif len(done) >= MAX_TOOL_CALLS:
             problem = "That is too many calls for one message. Answer the user."
         else:
             return {"messages": [await self._tools[call["name"]].ainvoke(call)]}
         return {"messages": [ToolMessage(problem, tool_call_id=call["id"], name=call["name"], status="error")]}
 
-    async def _ask(self, messages: Messages, *, insist: bool = True) -> AIMessage:
-        if len(calls_in(this_turn(messages))) > MAX_CALLS:
-            return AIMessage(f"Stopped: the model made more than {MAX_CALLS} tool calls for one message.")
-        model = await in_thread(lambda: self._bound)
+    async def _invoke_model(self, messages: Messages, *, is_retry: bool = False) -> AIMessage:
+        if len(calls_in(this_turn(messages))) > MAX_TOOL_CALLS:
+            return AIMessage(f"Stopped: the model made more than {MAX_TOOL_CALLS} tool calls for one message.")
+        model = await in_thread(lambda: self._model_with_tools)
+        instructions = f"{INSTRUCTIONS}\nA tool's arguments must be valid JSON." if is_retry else INSTRUCTIONS
+        prompt = [SystemMessage(instructions), *trim_history(messages)]
         try:
-            # Its words reach a stream only once they are vetted.
-            instructions = INSTRUCTIONS if insist else f"{INSTRUCTIONS}\nA tool's arguments must be valid JSON."
-            reply = await model.ainvoke([SystemMessage(instructions), *for_model(messages)], {"tags": [TAG_NOSTREAM]})
+            # Not streamed, as the reply has yet to be fact-checked.
+            reply = await model.ainvoke(prompt, {"tags": [TAG_NOSTREAM]})
         except Exception as error:  # each provider has exceptions of its own
             raise EvaluatorError(f"The chat's model gave no answer. {describe_model_error(error)}") from error
         for call in reply.tool_calls:
             call["id"] = call["id"] or f"call_{uuid4().hex[:12]}"
         if reply.invalid_tool_calls and not reply.tool_calls:
-            if not insist:
+            if is_retry:
                 raise EvaluatorError("The chat's model wrote a tool call that is not JSON, so nothing ran. Ask again.")
-            return await self._ask(messages, insist=False)
+            return await self._invoke_model(messages, is_retry=True)
         reply.invalid_tool_calls = []
         return reply
 
     @cached_property
-    def _bound(self) -> Runnable[list[BaseMessage], AIMessage]:
+    def _model_with_tools(self) -> Runnable[list[BaseMessage], AIMessage]:
         assert self._model is not None
         try:
             return chat_model(self._model).bind_tools(list(self._tools.values()))
@@ -139,7 +141,7 @@ class _Chat:
             raise EvaluatorError("The chat needs a model that can call tools. Name another.") from None
 
 
-def _next(state: MessagesState) -> Literal["model", "tool", "__end__"]:
+def _route(state: MessagesState) -> Literal["model", "tool", "__end__"]:
     if split_calls(state["messages"])[1]:
         return "tool"
     return "model" if state["messages"][-1].type == "tool" else "__end__"

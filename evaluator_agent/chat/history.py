@@ -1,4 +1,4 @@
-"""Reads a thread's messages: the turn in hand, its open tool calls, and what fits into a small model's context."""
+"""Reads a chat thread's messages, and trims them to fit a small model's context."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,15 +9,15 @@ from evaluator_agent.chat.tool_support import ChatToolResult
 
 # With the tools and the instructions, this leaves a context of 8,000 tokens room to answer.
 MAX_HISTORY_BYTES = 13_000
-NOT_DONE = "Not done: the user did not agree, or stopped it."
-LEFT_OUT = "This result is left out, to save room."
+_NOT_DONE = "Not done: the user did not agree, or stopped it."
+_RESULT_OMITTED = "This result is left out, to save room."
 
 Messages = Sequence[BaseMessage]
 
 
 def this_turn(messages: Messages) -> Messages:
-    """From the person's last message on."""
-    return messages[max((place for place, each in enumerate(messages) if each.type == "human"), default=0) :]
+    """The messages from the person's last one on."""
+    return messages[max((index for index, each in enumerate(messages) if each.type == "human"), default=0) :]
 
 
 def result_of(message: BaseMessage) -> ChatToolResult | None:
@@ -34,31 +34,31 @@ def calls_in(messages: Messages) -> list[ToolCall]:
 
 
 def split_calls(messages: Messages) -> tuple[list[ToolCall], list[ToolCall]]:
-    """This turn's tool calls: those that have their result, and the rest. They are answered in order."""
+    """Split this turn's tool calls into the answered and the pending. They are answered in order."""
     turn = this_turn(messages)
     calls, answered = calls_in(turn), sum(message.type == "tool" for message in turn)
     return calls[:answered], calls[answered:]
 
 
-def for_model(messages: Messages) -> list[BaseMessage]:
-    """This turn, and as many whole earlier ones as fit."""
+def trim_history(messages: Messages) -> list[BaseMessage]:
+    """This turn, and as many whole earlier turns as fit. If this turn alone is too long, its results are omitted."""
     kept: list[BaseMessage] = []
     while messages:
         turn = this_turn(messages)
-        messages, closed = messages[: -len(turn)], list(_closed(turn))
-        if kept and _size(closed + kept) > MAX_HISTORY_BYTES:
+        messages, complete = messages[: -len(turn)], list(_with_all_results(turn))
+        if kept and _size(complete + kept) > MAX_HISTORY_BYTES:
             break
-        kept = closed + kept
-    for place, message in enumerate(kept[:-1]):
+        kept = complete + kept
+    for index, message in enumerate(kept[:-1]):
         if message.type == "tool" and _size(kept) > MAX_HISTORY_BYTES:
-            kept[place] = message.model_copy(update={"content": LEFT_OUT})
+            kept[index] = message.model_copy(update={"content": _RESULT_OMITTED})
     return kept
 
 
-def _closed(turn: Messages) -> Iterator[BaseMessage]:
-    """Providers refuse a tool call that has no result."""
+def _with_all_results(turn: Messages) -> Iterator[BaseMessage]:
+    """Add a result for each pending tool call, as providers refuse a call that has none."""
     yield from turn
-    yield from (ToolMessage(NOT_DONE, tool_call_id=call["id"]) for call in split_calls(turn)[1])
+    yield from (ToolMessage(_NOT_DONE, tool_call_id=call["id"]) for call in split_calls(turn)[1])
 
 
 def _size(messages: Messages) -> int:

@@ -1,4 +1,4 @@
-"""The tools for Agent Skills. Each docstring is all that a model is told of its tool."""
+"""The chat's tools that lint and evaluate Agent Skills, and draft cases for them."""
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import counted
@@ -16,62 +16,63 @@ from evaluator_agent.chat.tool_support import (
 )
 from evaluator_agent.skills import drafting
 from evaluator_agent.skills.evaluation import aevaluate_skill
-from evaluator_agent.skills.lint import describe, lint
-from evaluator_agent.skills.plan import MAX_LEFT_OUT, plan_skill
+from evaluator_agent.skills.lint import format_lint, lint
+from evaluator_agent.skills.plan import MAX_LEAVE_ONE_OUT, plan_skill
 
 
-def lint_skill(bench: ChatSettings, folder: PathText) -> ChatToolResult:
+def lint_skill(settings: ChatSettings, folder: PathText) -> ChatToolResult:
     """Check a skill's files for mistakes. Free."""
     found = lint(folder)
-    return ChatToolResult(text=describe(found), outcome="passed" if found.loads else "failed")
+    return ChatToolResult(text=format_lint(found), outcome="passed" if found.loads else "failed")
 
 
 def evaluate_skill(
-    bench: ChatSettings, folder: PathText, library: PathText = "", against: PathText = "", rounds: int = 0
+    settings: ChatSettings, folder: PathText, library: PathText = "", against: PathText = "", rounds: int = 0
 ) -> PlannedAction | ChatToolResult:
     """Evaluate a skill: does it help, and get picked? library: a folder of other skills. against: an older version."""
-    model, options = (
-        bench.require_model(),
-        without_empty(store=bench.store, library=library, against=against, rounds=rounds),
-    )
-    planned = plan_skill(folder, **options)
-    if not planned.skill.loads:
-        return lint_skill(bench, folder)
-    notes = list(planned.notes)
-    if planned.sandbox:
-        notes.append(f"The skill's scripts run in a sandbox ({planned.sandbox.name}).")
-    if planned.siblings:
-        notes.append(f"If the library takes its requests, up to {MAX_LEFT_OUT} leave-one-out runs come on top.")
+    model = settings.require_model()
+    options = without_empty(store=settings.store, library=library, against=against, rounds=rounds)
+    skill_plan = plan_skill(folder, **options)
+    if not skill_plan.skill.loads:
+        return lint_skill(settings, folder)
+    notes = list(skill_plan.notes)
+    if skill_plan.sandbox:
+        notes.append(f"The skill's scripts run in a sandbox ({skill_plan.sandbox.name}).")
+    if skill_plan.siblings:
+        notes.append(f"If the library takes its requests, up to {MAX_LEAVE_ONE_OUT} leave-one-out runs come on top.")
     compared = "".join([f", in the library {library}" * bool(library), f", against {against}" * bool(against)])
+    action = f"evaluate the skill in {folder} on {display_name(model)}{compared}"
     plan = ActionPlan(
-        action=f"evaluate the skill in {folder} on {display_name(model)}{compared}, in {counted(planned.rounds, 'round')}",
+        action=f"{action}, in {counted(skill_plan.rounds, 'round')}",
         named=[folder],
-        trials=planned.trials,
-        model_calls=planned.min_model_calls,
-        judge=display_name(bench.judge or model),
-        judge_calls=planned.judge_calls if bench.judge or planned.needs_judge or planned.will_draft else 0,
-        writes=[f"new runs in {bench.store}", *[f"drafted cases in {planned.drafts}"] * planned.will_draft],
+        trials=skill_plan.trials,
+        model_calls=skill_plan.min_model_calls,
+        judge=display_name(settings.judge or model),
+        judge_calls=skill_plan.judge_calls if settings.judge or skill_plan.needs_judge or skill_plan.will_draft else 0,
+        writes=[f"new runs in {settings.store}", *[f"drafted cases in {skill_plan.drafts}"] * skill_plan.will_draft],
         notes=notes,
     )
 
-    async def work(tell: ProgressWriter) -> ChatToolResult:
+    async def work(on_progress: ProgressWriter) -> ChatToolResult:
         def on_stage(text: str) -> None:
-            if text != planned.describe():
-                tell({"message": text})
+            if text != skill_plan.describe():
+                on_progress({"message": text})
 
-        report = await aevaluate_skill(folder, model, judge=bench.judge, on_progress=tell, on_stage=on_stage, **options)
+        report = await aevaluate_skill(
+            folder, model, judge=settings.judge, on_progress=on_progress, on_stage=on_stage, **options
+        )
         return await in_thread(report_result, report)
 
     return PlannedAction(plan, work)
 
 
-def draft_cases(bench: ChatSettings, folder: PathText) -> PlannedAction:
+def draft_cases(settings: ChatSettings, folder: PathText) -> PlannedAction:
     """Write new test cases for a skill."""
-    model, path = bench.judge or bench.require_model(), drafting.drafts_path(folder, bench.store)
+    model, path = settings.judge or settings.require_model(), drafting.drafts_path(folder, settings.store)
     if path.exists():
         raise EvaluatorError(f"{path} holds drafted cases already. Edit it, or delete it to have new ones drafted.")
 
-    async def work(tell: ProgressWriter) -> ChatToolResult:
+    async def work(on_progress: ProgressWriter) -> ChatToolResult:
         await drafting.draft_cases(folder, model, path)
         return ChatToolResult(text=f"Drafted cases into {path}. Edit them there; an evaluation reports them apart.")
 

@@ -1,4 +1,4 @@
-"""The tools that work on stored runs."""
+"""The chat's tools that list, show, compare and lock stored runs."""
 
 from evaluator_agent._util.formatting import one_line
 from evaluator_agent._util.loop import in_thread
@@ -27,20 +27,20 @@ FINDINGS_IN_BRIEF = 4
 STEPS_IN_BRIEF = 8
 
 
-def list_runs(bench: ChatSettings) -> ChatToolResult:
+def list_runs(settings: ChatSettings) -> ChatToolResult:
     """List the stored runs."""
-    rows = run_rows(bench.store, RUNS_LISTED)
+    rows = run_rows(settings.store, RUNS_LISTED)
     return ChatToolResult(text=render_text(lambda console: print_runs(console, rows)))
 
 
-def show_report(bench: ChatSettings, run: str = "latest") -> ChatToolResult:
+def show_report(settings: ChatSettings, run: str = "latest") -> ChatToolResult:
     """Show the verdict and figures of a stored run."""
-    return report_result(find_run(bench.existing_store(), run or "latest").report(), measured_now=False)
+    return report_result(find_run(settings.existing_store(), run or "latest").report(), measured_now=False)
 
 
-def explain_failure(bench: ChatSettings, trial: str = "", run: str = "latest") -> ChatToolResult:
+def explain_failure(settings: ChatSettings, trial: str = "", run: str = "latest") -> ChatToolResult:
     """Show why a trial failed, from its trace. trial: a trial or case id; default: the worst."""
-    stored = find_run(bench.existing_store(), run or "latest")
+    stored = find_run(settings.existing_store(), run or "latest")
     if trial:
         result = stored.find_result(trial)
     elif others := [each for each in stored.results().values() if each.status != "passed"]:
@@ -52,33 +52,33 @@ def explain_failure(bench: ChatSettings, trial: str = "", run: str = "latest") -
     return ChatToolResult(text=text, brief=_trace_in_brief(result, trajectory))
 
 
-def set_baseline(bench: ChatSettings, name: str, run: str = "latest") -> PlannedAction:
+def set_baseline(settings: ChatSettings, name: str, run: str = "latest") -> PlannedAction:
     """Lock a stored run as a named baseline."""
     check_name(name)
-    store = bench.existing_store()
+    store = settings.existing_store()
     stored = find_run(store, run or "latest")
-    holders = [each.run_id for each in list_baselines(store) if each.name == name]
+    replaced_ids = [each.run_id for each in list_baselines(store) if each.name == name]
     plan = ActionPlan(
         action=f"lock run {stored.id} of {stored.suite_name} as the baseline '{name}'",
         named=[name],
-        writes=[f"a baseline in {bench.store}"],
-        notes=[f"It replaces run {run_id}, which stays in the store." for run_id in holders],
+        writes=[f"a baseline in {settings.store}"],
+        notes=[f"It replaces run {run_id}, which stays in the store." for run_id in replaced_ids],
     )
 
-    async def work(tell: ProgressWriter) -> ChatToolResult:
+    async def work(on_progress: ProgressWriter) -> ChatToolResult:
         return ChatToolResult(text=(await in_thread(lock_run, store, name, stored.id)).describe())
 
     return PlannedAction(plan, work)
 
 
-def compare_runs(bench: ChatSettings, base: str, candidate: str = "latest") -> ChatToolResult:
+def compare_runs(settings: ChatSettings, base: str, candidate: str = "latest") -> ChatToolResult:
     """Compare two stored runs or baselines: did the candidate get worse?"""
-    return report_result(compare_stored(bench.existing_store(), base, candidate or "latest"))
+    return report_result(compare_stored(settings.existing_store(), base, candidate or "latest"))
 
 
-def show_trends(bench: ChatSettings, suite: str = "", tag: str = "") -> ChatToolResult:
+def show_trends(settings: ChatSettings, suite: str = "", tag: str = "") -> ChatToolResult:
     """Show how pass rate and cost moved over the stored runs."""
-    found = find_trends(bench.existing_store(), suite, as_names(tag or None), RUNS_LISTED)
+    found = find_trends(settings.existing_store(), suite, as_names(tag or None), RUNS_LISTED)
     return ChatToolResult(
         text=render_text(lambda console: print_sections(console, trend_listing(found), max_rows=None))
     )
@@ -93,8 +93,8 @@ def _trace_in_brief(result: TrialResult, trajectory: Trajectory) -> str:
     nearest = sorted(events, key=lambda event: min(abs(event.step_index - step) for step in marked))[:STEPS_IN_BRIEF]
     lines = [f"Trial {result.id}: {result.status}. Cause: {result.cause or 'unknown'}."]
     for each in findings:
-        place = "" if each.step is None else f" at step {each.step}"
-        lines.append(f"Finding ({each.kind}){place}: {each.message}")
+        at_step = "" if each.step is None else f" at step {each.step}"
+        lines.append(f"Finding ({each.kind}){at_step}: {each.message}")
     for event in sorted(nearest, key=lambda event: event.step_index):
         lines.append(f"Step {event.step_index}, {event.event_type}: {event.content}")
     return "\n".join(one_line(line, 180) for line in lines)

@@ -1,7 +1,6 @@
-"""The tools that run, score and audit. None takes `real_tools`, a waiver or the holdout: those stay with people."""
+"""The chat's tools that run, score and audit a suite. The model cannot grant real tools, a waiver or the holdout."""
 
 import os
-from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Literal
@@ -9,11 +8,9 @@ from typing import Literal
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import counted
 from evaluator_agent._util.loop import in_thread
-from evaluator_agent.analysis.report import Report
 from evaluator_agent.api import aevaluate, ascore
 from evaluator_agent.audit import auditing
 from evaluator_agent.audit.agents import BEHAVIOURS
-from evaluator_agent.audit.auditing import audit_sections
 from evaluator_agent.chat.approval import ActionPlan
 from evaluator_agent.chat.tool_support import (
     ChatSettings,
@@ -28,7 +25,6 @@ from evaluator_agent.chat.tool_support import (
     without_empty,
 )
 from evaluator_agent.graph.request import apply_options, validate_request
-from evaluator_agent.reporting.files import save_report
 from evaluator_agent.store.baselines import find_baseline
 from evaluator_agent.store.runs import find_run
 from evaluator_agent.suite.loading import load_suite
@@ -38,7 +34,7 @@ from evaluator_agent.trajectory.readers import read_transcripts
 
 
 def run_suite(
-    bench: ChatSettings,
+    settings: ChatSettings,
     suite: PathText,
     agent: PathText = "",
     rounds: int = 0,
@@ -58,100 +54,90 @@ def run_suite(
         raise EvaluatorError(f"{suite} names no agent. Say which to run, as file.py:name.")
     cases = [loaded.cases[index] for index in select(loaded, validate_request(selection))]
     # A judge that the baseline did not have would make the two runs incomparable.
-    unjudged = bool(baseline) and find_baseline(bench.existing_store(), baseline).conditions.judge is None
-    judging, trials = bench.judging(loaded, by_default=not unjudged), len(cases) * loaded.rounds
-    notes = [f"Agent: {agent_name(loaded)}", *judging.notes]
+    unjudged = bool(baseline) and find_baseline(settings.existing_store(), baseline).conditions.judge is None
+    judge, trials = settings.judging(loaded, by_default=not unjudged), len(cases) * loaded.rounds
+    notes = [f"Agent: {agent_name(loaded)}", *judge.notes]
     if turns := sum(case.user.max_turns for case in cases if case.user):
         notes.append(f"A model plays the user, in up to {counted(turns * loaded.rounds, 'call')}.")
+    run_options = options | {"store": settings.store, "notes": judge.notes}
     action = f"run {counted(len(cases), 'case')} of {suite} in {counted(loaded.rounds, 'round')}"
     plan = ActionPlan(
         action=action + (f", against the baseline {baseline}" if baseline else ""),
         trials=trials,
         model_calls=None,
-        judge=judging.name,
-        judge_calls=judge_calls(judging, trials),
+        judge=judge.name,
+        judge_calls=judge_calls(judge, trials),
         real_tools=real_tools(loaded),
         code=list(filter(None, [suite, agent])),
-        writes=[bench.new_run],
+        writes=[settings.new_run],
         notes=notes,
         digest=suite_digest(loaded),
     )
 
-    async def work(tell: ProgressWriter) -> ChatToolResult:
-        report = await aevaluate(
-            agent or None, suite, judge=judging.choice, store=bench.store, on_progress=tell, **options
-        )
-        return await in_thread(judged_result, bench, report, judging)
+    async def work(on_progress: ProgressWriter) -> ChatToolResult:
+        report = await aevaluate(agent or None, suite, judge=judge.choice, on_progress=on_progress, **run_options)
+        return await in_thread(report_result, report)
 
     return PlannedAction(plan, work)
 
 
-def score(bench: ChatSettings, source: PathText, suite: PathText = "") -> PlannedAction:
+def score(settings: ChatSettings, source: PathText, suite: PathText = "") -> PlannedAction:
     """Score a transcript file or a stored run, without running an agent."""
     if source.isalnum() and not os.path.exists(source):
-        run = find_run(bench.existing_store(), source)
+        run = find_run(settings.existing_store(), source)
         source, loaded, trials = run.id, run.suite, len(run.trials())
     else:
         loaded, trials = Suite(), count_transcripts(source)
     loaded = load_suite(suite, to_run=False) if suite else loaded
-    judging = bench.judging(loaded)
+    judge = settings.judging(loaded)
     plan = ActionPlan(
         action=f"score {source}" + (f" against {suite}" if suite else ""),
         trials=trials,
-        judge=judging.name,
-        judge_calls=judge_calls(judging, trials),
+        judge=judge.name,
+        judge_calls=judge_calls(judge, trials),
         code=[suite] if suite else [],
-        writes=[bench.new_run],
-        notes=judging.notes,
+        writes=[settings.new_run],
+        notes=judge.notes,
         digest=suite_digest(loaded),
     )
 
-    async def work(tell: ProgressWriter) -> ChatToolResult:
-        report = await ascore(source, suite or None, judge=judging.choice, store=bench.store, on_progress=tell)
-        return await in_thread(judged_result, bench, report, judging)
+    async def work(on_progress: ProgressWriter) -> ChatToolResult:
+        report = await ascore(
+            source, suite or None, judge=judge.choice, store=settings.store, on_progress=on_progress, notes=judge.notes
+        )
+        return await in_thread(report_result, report)
 
     return PlannedAction(plan, work)
 
 
-def audit_suite(bench: ChatSettings, suite: PathText) -> PlannedAction:
+def audit_suite(settings: ChatSettings, suite: PathText) -> PlannedAction:
     """Find the weak cases of a suite, which a useless agent passes."""
     loaded = load_suite(suite)
-    judging, trials = bench.judging(loaded), len(BEHAVIOURS) * len(loaded.cases)
+    judge, trials = settings.judging(loaded), len(BEHAVIOURS) * len(loaded.cases)
     plan = ActionPlan(
         action=f"audit {suite} with {len(BEHAVIOURS)} useless agents; its own agent does not run",
         trials=trials,
-        judge=judging.name,
-        judge_calls=judge_calls(judging, trials),
+        judge=judge.name,
+        judge_calls=judge_calls(judge, trials),
         code=[suite],
-        notes=judging.notes,
+        notes=judge.notes,
         digest=suite_digest(loaded),
     )
 
-    def work(tell: ProgressWriter) -> ChatToolResult:
-        audit = auditing.audit_suite(suite, judge=judging.choice, store=bench.store)
-        return ChatToolResult(
-            text="\n".join([sections_text(audit_sections(audit)), *judging.notes]), outcome=audit.outcome
-        )
+    def work(on_progress: ProgressWriter) -> ChatToolResult:
+        audit = auditing.audit_suite(suite, judge=judge.choice, store=settings.store)
+        text = "\n".join([sections_text(auditing.audit_sections(audit)), *judge.notes])
+        return ChatToolResult(text=text, outcome=audit.outcome)
 
     return PlannedAction(plan, in_background_thread(work))
 
 
-def judged_result(bench: ChatSettings, report: Report, judging: JudgeSelection) -> ChatToolResult:
-    """The stored report, which says so if nobody chose its judge."""
-    run = find_run(bench.existing_store(), report.run_id)
-    if judging.notes:
-        report.notes += judging.notes
-        save_report(run, report)
-    return report_result(run.report())
-
-
-def judge_calls(judging: JudgeSelection, trials: int) -> int:
-    return trials * len(judging.name.split(" + ")) if judging.name else 0
+def judge_calls(judge: JudgeSelection, trials: int) -> int:
+    return trials * len(judge.name.split(" + ")) if judge.name else 0
 
 
 def real_tools(suite: Suite) -> list[str]:
-    names: Sequence[str] = ["ALL that are not mocked or banned"] if suite.real_tools == "all" else suite.real_tools
-    return list(names)
+    return ["ALL that are not mocked or banned"] if suite.real_tools == "all" else list(suite.real_tools)
 
 
 def agent_name(suite: Suite) -> str:

@@ -1,4 +1,8 @@
-"""A tool's result, twice: rendered by code for the person, and in brief for the model."""
+"""What the chat's tools share: their settings, their results, and the actions that wait for approval.
+
+A tool is a blocking function whose first argument is `ChatSettings`. It returns a `ChatToolResult`, or a
+`PlannedAction` if it would spend or write. Its docstring is all that the model is told about it.
+"""
 
 import io
 import os
@@ -33,16 +37,16 @@ MAX_TEXT_CHARS = 40_000
 FAILURES_IN_BRIEF = 5
 WIDTH = 120
 
-Status = Literal["done", "error", "not_agreed"]
+Model = str | BaseChatModel
 
 
 class ChatToolResult(Struct, kw_only=True):
     """A tool message's artifact."""
 
-    status: Status = "done"
+    status: Literal["done", "error", "not_agreed"] = "done"
     text: str  # for the person
-    brief: str = ""  # for the model, where the text will not do
-    outcome: Outcome | None = None  # of what this call measured; looking at an old run measures nothing
+    brief: str = ""  # for the model, if `text` is too long for it
+    outcome: Outcome | None = None  # only if this call measured something
     verdict: str | None = None  # a report in one line
     report: str | None = None  # the path of its JSON
 
@@ -67,20 +71,21 @@ def sections_text(sections: list[Section]) -> str:
 
 
 def report_result(report: Report, *, measured_now: bool = True) -> ChatToolResult:
+    """Present a report. Without `measured_now`, it is an old one and does not set the exit code."""
     content, summary = build_outline(report), report.summary
     interval = percent_range(summary.pass_rate_interval)
     rate = f"pass rate {percent(summary.pass_rate)}" + (f" ({interval})" if interval else "")
     verdict = one_line(f"{label(report.outcome).upper()} {content.title} · {rate} · {content.about}")
     return ChatToolResult(
         text=render_text(lambda console: print_report(console, report)),
-        brief="\n".join([verdict, *_details(report)]),
+        brief="\n".join([verdict, *_brief_details(report)]),
         outcome=report.outcome if measured_now else None,
         verdict=verdict,
         report=report.files.json,
     )
 
 
-def _details(report: Report) -> Iterator[str]:
+def _brief_details(report: Report) -> Iterator[str]:
     yield from (one_line(reason, 300) for reason in report.reasons[:4])
     if report.skill:
         yield shorten(" ".join(sections_text(skill.evidence_sections(report.skill)).split()), 900)
@@ -92,24 +97,21 @@ def _details(report: Report) -> Iterator[str]:
         yield f"{len(failed) - FAILURES_IN_BRIEF} more cases failed."
 
 
-Model = str | BaseChatModel
-
-
-def _path(text: str) -> str:
+def _validate_path(text: str) -> str:
     if "\0" in text or any(len(part.encode(errors="replace")) > 255 for part in text.split("/")):
         raise ValueError("no file can have this name")
-    return os.path.expanduser(text)  # no shell stands between the person and a tool
+    return os.path.expanduser(text)  # no shell has expanded it
 
 
-PathText = Annotated[str, AfterValidator(_path)]
+PathText = Annotated[str, AfterValidator(_validate_path)]
 ProgressWriter = Callable[[Any], object]  # takes a Progress, or {"message": text}
-Work = Callable[[ProgressWriter], Coroutine[Any, Any, ChatToolResult]]
+_Work = Callable[[ProgressWriter], Coroutine[Any, Any, ChatToolResult]]
 
 
 @dataclass
 class PlannedAction:
     plan: ActionPlan
-    work: Work
+    work: _Work
 
 
 @dataclass
@@ -125,7 +127,7 @@ class JudgeSelection:
 
 @dataclass
 class ChatSettings:
-    """What the program chose, and no tool argument can change."""
+    """The arguments of `evaluator_tools`, which no tool call can change."""
 
     model: Model | None
     judge: Model | None
@@ -144,7 +146,7 @@ class ChatSettings:
         return f"a new run in {self.store}"
 
     def judging(self, suite: Suite, *, by_default: bool = True) -> JudgeSelection:
-        """The judge that was named, else the suite's own, else the chat's model."""
+        """Choose the judge: the one that was named, else the suite's own, else (with `by_default`) the chat's model."""
         if self.judge is not None:
             return JudgeSelection(self.judge, display_name(self.judge))
         own = [suite.judge.model, *(member.model for member in suite.judge.panel)] if suite.judge else []
@@ -155,14 +157,14 @@ class ChatSettings:
         return JudgeSelection(self.model, display_name(self.model), is_default=True)
 
 
-def in_background_thread(work: Callable[[ProgressWriter], ChatToolResult]) -> Work:
-    """A thread cannot be cancelled, so the listener is told that only the end of the process stops this work."""
+def in_background_thread(work: Callable[[ProgressWriter], ChatToolResult]) -> _Work:
+    """Wrap blocking work. A thread cannot be cancelled, so its first progress message says "unstoppable"."""
 
-    async def in_background(tell: ProgressWriter) -> ChatToolResult:
-        tell({"message": "Started.", "unstoppable": True})
-        return await in_thread(work, tell)
+    async def run(on_progress: ProgressWriter) -> ChatToolResult:
+        on_progress({"message": "Started.", "unstoppable": True})
+        return await in_thread(work, on_progress)
 
-    return in_background
+    return run
 
 
 def display_name(model: Model) -> str:

@@ -1,4 +1,4 @@
-"""The evaluator as LangChain tools. Whatever spends or writes passes through one place, which asks first."""
+"""`evaluator_tools`: wraps the chat's functions as LangChain tools, which get approval before they spend or write."""
 
 import asyncio
 import inspect
@@ -17,14 +17,14 @@ from evaluator_agent._util.loop import in_thread, run_sync
 from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.references import forget_edited_modules
 from evaluator_agent.chat import production_tools, skill_tools, store_tools, suite_tools
-from evaluator_agent.chat.approval import ActionPlan, Approve, agrees, ask, can_pause
+from evaluator_agent.chat.approval import ActionPlan, Approve, can_interrupt, is_approval, request_approval
 from evaluator_agent.chat.tool_support import ChatSettings, ChatToolResult, Model, PlannedAction, ProgressWriter
 from evaluator_agent.graph.base import detached_context
 from evaluator_agent.suite.options import DEFAULT_STORE
 
-Function = Callable[..., PlannedAction | ChatToolResult]
+_ToolFunction = Callable[..., PlannedAction | ChatToolResult]
 
-FUNCTIONS: tuple[Function, ...] = (
+_TOOL_FUNCTIONS: tuple[_ToolFunction, ...] = (
     skill_tools.evaluate_skill,
     skill_tools.lint_skill,
     skill_tools.draft_cases,
@@ -50,16 +50,20 @@ def evaluator_tools(
     store: str | Path = DEFAULT_STORE,
     approve: Approve = None,
 ) -> list[BaseTool]:
-    """The chat's tools, for any LangChain agent. `model` hosts skills, and judges where no other is named.
+    """Return the chat's tools, for any LangChain agent.
 
-    A tool that would spend or write pauses the calling graph with its plan, or does nothing if the caller cannot be
-    resumed. `approve` lets the program decide instead: True, False, or a function of the Plan.
+    Args:
+        model: The model that skills are tried on. It also judges where no other judge is named.
+        judge: The judge, in place of each suite's own.
+        store: The folder where runs are kept.
+        approve: True, False or a function of the plan decides whether a tool may spend or write. By default, the tool
+            interrupts the calling graph with its plan, or does nothing if that graph has no checkpointer.
     """
-    bench = ChatSettings(model, judge, store)
-    return [_as_tool(function, bench, approve) for function in FUNCTIONS]
+    settings = ChatSettings(model, judge, store)
+    return [_as_tool(function, settings, approve) for function in _TOOL_FUNCTIONS]
 
 
-class _Arguments(BaseModel):
+class _ToolArguments(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -68,12 +72,12 @@ class _Arguments(BaseModel):
         return {name: value for name, value in given.items() if value is not None}
 
 
-def _as_tool(function: Function, bench: ChatSettings, approve: Approve) -> BaseTool:
+def _as_tool(function: _ToolFunction, settings: ChatSettings, approve: Approve) -> BaseTool:
     async def call(**arguments: Any) -> tuple[str, dict[str, Any]]:
         try:
-            result = await in_thread(function, bench, **arguments)
+            result = await in_thread(function, settings, **arguments)
             if isinstance(result, PlannedAction):
-                result = await in_thread(_refusal, result.plan, approve) or await _carry_out(result)
+                result = await in_thread(_check_approval, result.plan, approve) or await _run_action(result)
         except EvaluatorError as error:
             result = ChatToolResult(status="error", text=str(error))
         result = Masker().mask(result)
@@ -86,28 +90,28 @@ def _as_tool(function: Function, bench: ChatSettings, approve: Approve) -> BaseT
     return StructuredTool(
         name=function.__name__,
         description=inspect.getdoc(function) or "",
-        args_schema=create_model(function.__name__, __base__=_Arguments, **fields),
+        args_schema=create_model(function.__name__, __base__=_ToolArguments, **fields),
         func=lambda **arguments: run_sync(call(**arguments)),
         coroutine=call,
         response_format="content_and_artifact",
-        handle_validation_error=_bad_arguments,
+        handle_validation_error=_describe_invalid_arguments,
     )
 
 
-def _bad_arguments(error: Any) -> str:
+def _describe_invalid_arguments(error: Any) -> str:
     assert isinstance(error, ValidationError)
     problems = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
     return f"Error. Nothing was done, as the arguments are wrong. {problems}."
 
 
-def _refusal(plan: ActionPlan, approve: Approve) -> ChatToolResult | None:
-    """Why the plan is not carried out, or None if it is agreed to. Blocks."""
+def _check_approval(plan: ActionPlan, approve: Approve) -> ChatToolResult | None:
+    """Return None if the plan is approved, and otherwise a result that says why not. Blocks."""
     if approve is not None:
         agreed = approve(plan) if callable(approve) else approve
         why = None if agreed is True else "the program did not agree."
-    elif can_pause():
-        reply = ask(plan)
-        why = None if agrees(reply) else f"the user did not agree, and replied: {reply}"
+    elif can_interrupt():
+        reply = request_approval(plan)
+        why = None if is_approval(reply) else f"the user did not agree, and replied: {reply}"
     else:
         why = "nobody can be asked to agree. The program needs a checkpointer, or evaluator_tools(approve=...)."
     if why is None:
@@ -116,13 +120,13 @@ def _refusal(plan: ActionPlan, approve: Approve) -> ChatToolResult | None:
     return ChatToolResult(status="not_agreed", text=text, brief=f"{text}\n{plan.describe()}")
 
 
-async def _carry_out(job: PlannedAction) -> ChatToolResult:
+async def _run_action(action: PlannedAction) -> ChatToolResult:
     # A module may have read a prompt or a setting that was edited since.
     await in_thread(forget_edited_modules, always=True)
-    return await asyncio.create_task(job.work(_progress_stream()), context=detached_context())
+    return await asyncio.create_task(action.work(_progress_writer()), context=detached_context())
 
 
-def _progress_stream() -> ProgressWriter:
+def _progress_writer() -> ProgressWriter:
     """Writes to the calling graph's "custom" stream, if there is such a graph."""
     try:
         write = get_stream_writer()

@@ -1,15 +1,13 @@
-"""The command line. A command's module imports nothing heavy until the command runs, so that `--help` is quick."""
+"""The entry point of the `evaluator-agent` command line."""
 
-import pkgutil
 import sys
-from importlib import import_module
 
 import click
 
 from evaluator_agent._util.process import prepare_process
-from evaluator_agent.cli import commands
+from evaluator_agent.cli.commands import chat, improve, production, review, runs, skill, suites
 
-_MODULES = [import_module(f"{commands.__name__}.{each.name}") for each in pkgutil.iter_modules(commands.__path__)]
+_MODULES = (chat, improve, production, review, runs, skill, suites)
 
 
 @click.group(

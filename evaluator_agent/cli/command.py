@@ -1,13 +1,14 @@
-"""What every command shares: `--store`, `--json`, error messages and exit codes."""
+"""The `command` decorator and what it gives every command: `--store`, `--json`, error messages and exit codes."""
 
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 import click
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import printable
 from evaluator_agent._util.process import exit_now, reserved_stdout
 from evaluator_agent.suite.options import DEFAULT_STORE
 
@@ -15,17 +16,17 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from evaluator_agent.analysis.report import Report
+    from evaluator_agent.store import Store
 
 INTERRUPTED = 130
 
 
-class Invocation:
-    """A command's store, and its way to standard output."""
+class Invocation(NamedTuple):
+    """A command's common options, and methods that print its results."""
 
-    def __init__(self, store: str, as_json: bool, stdout: TextIO) -> None:
-        self.store = store
-        self.as_json = as_json
-        self.stdout = stdout
+    store: str
+    as_json: bool
+    stdout: TextIO
 
     def result(self, document: Any, render: "Callable[[Console], object]") -> None:
         """Print the result: `document` with --json, else what `render` writes."""
@@ -35,6 +36,15 @@ class Invocation:
             self.stdout.write(msgspec.json.encode(document).decode() + "\n")
         else:
             render(self.console())
+
+    def text(self, document: Any, text: str) -> None:
+        """Print `document` with --json, else `text` without wrapping it."""
+        self.result(document, lambda console: console.print(printable(text), soft_wrap=True))
+
+    def existing_store(self) -> "Store":
+        from evaluator_agent.store import Store
+
+        return Store(self.store, create=False)
 
     def report(self, report: "Report") -> int:
         """Print a report, and give its exit code."""
@@ -47,6 +57,7 @@ class Invocation:
         return EXIT_CODES[report.outcome]
 
     def console(self, *, messages: bool = False) -> "Console":
+        """A console on standard output, or with `messages`, on standard error."""
         from rich.console import Console
 
         # Users' text stays text: no markup, no emoji codes.
@@ -54,9 +65,7 @@ class Invocation:
         return Console(file=file, markup=False, emoji=False, highlight=False, width=None if file.isatty() else 120)
 
     def say(self, message: str) -> None:
-        """A message, on standard error."""
-        from evaluator_agent._util.formatting import printable
-
+        """Print a message on standard error."""
         click.echo(printable(message), err=True)
 
 
@@ -70,7 +79,7 @@ def command(function: Callable[..., int | None]) -> click.Command:
             try:
                 code = function(invocation, **options) or 0
             except EvaluatorError as error:
-                code = _refuse(invocation, error)
+                code = _report_error(invocation, error)
             except (KeyboardInterrupt, click.Abort):
                 invocation.say("Stopped.")
                 code = INTERRUPTED
@@ -84,15 +93,15 @@ def command(function: Callable[..., int | None]) -> click.Command:
                 code = 2
         exit_now(code)
 
-    made = click.command(invoke)
-    made.params += [
+    click_command = click.command(invoke)
+    click_command.params += [
         click.Option(["--store"], default=DEFAULT_STORE, show_default=True, metavar="DIR", help="Where runs are kept."),
         click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON, and nothing else."),
     ]
-    return made
+    return click_command
 
 
-def _refuse(invocation: Invocation, error: EvaluatorError) -> int:
+def _report_error(invocation: Invocation, error: EvaluatorError) -> int:
     from evaluator_agent._util.masking import Masker
 
     message = Masker().text(str(error))

@@ -1,4 +1,4 @@
-"""A progress bar for a terminal."""
+"""Shows a run's progress on the command line."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from evaluator_agent.graph.state import OnProgress, Progress
 
 @contextmanager
 def progress_bar(console: Console) -> Iterator[OnProgress]:
-    """Where nobody watches, such as in CI, it prints a line for each new run and nothing more."""
+    """Yield an `on_progress` callback that draws a bar. Outside a terminal, it prints one line for each run."""
     if not console.is_terminal:
         announced: set[str] = set()
 
@@ -34,8 +34,8 @@ def progress_bar(console: Console) -> Iterator[OnProgress]:
         task = bar.add_task("Loading", total=None)
 
         def update(progress: Progress) -> None:
-            doing = {"judge": "judging", "report": "reporting"}.get(progress["stage"], "running")
-            label = f"Run {progress['run_id']}: {doing}"
+            activity = {"judge": "judging", "report": "reporting"}.get(progress["stage"], "running")
+            label = f"Run {progress['run_id']}: {activity}"
             bar.update(task, description=label, total=progress["total"], completed=progress["executed"])
 
         yield update

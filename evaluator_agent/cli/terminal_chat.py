@@ -1,4 +1,4 @@
-"""What the chat prints while it works."""
+"""The chat in a terminal. Results and replies go to standard output; progress and questions go to standard error."""
 
 import secrets
 import shlex
@@ -19,7 +19,7 @@ from evaluator_agent._util.loop import start_task
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.analysis.report import EXIT_CODES, Report
-from evaluator_agent.chat.approval import ActionPlan, agrees, covered_in_advance
+from evaluator_agent.chat.approval import ActionPlan, is_approval, is_covered_by_yes
 from evaluator_agent.chat.graph import REPEATED, build_chat
 from evaluator_agent.chat.history import result_of
 from evaluator_agent.chat.tool_support import ChatToolResult
@@ -32,40 +32,44 @@ from evaluator_agent.reporting.terminal import print_report
 from evaluator_agent.suite.options import DEFAULT_STORE
 from evaluator_agent.trajectory.text import as_text
 
+WORST_FIRST: tuple[Outcome, ...] = ("failed", "not_measured", "inconclusive", "passed")
+EXIT_WORDS = ("exit", "quit", "/exit", "/quit", "退出")
+APPROVAL_PROMPT = "Go ahead? Reply yes (好), or say what to change: "
+
 
 class ChatDisplay:
-    """At most one spinner or bar at a time, which gives way to whatever is printed."""
+    """Prints tool results and progress. The spinner or progress bar is cleared before anything else is printed."""
 
     def __init__(self, invocation: Invocation) -> None:
         self._invocation, self._messages = invocation, invocation.console(messages=True)
         self._live = ExitStack()
         self._bar: OnProgress | None = None
         self._run_id: str | None = None
-        self.unstoppable = False  # the work in hand would go on spending after Ctrl-C
+        self.unstoppable = False  # the current work would go on spending after Ctrl-C
         self.results: list[tuple[str | None, ChatToolResult]] = []
 
-    def settle(self) -> None:
+    def clear(self) -> None:
         self._live.close()
         self._bar = None
 
-    def wait(self, doing: str) -> None:
-        self.settle()
+    def show_spinner(self, activity: str) -> None:
+        self.clear()
         if self._messages.is_terminal:
-            self._live.enter_context(self._messages.status(doing))
+            self._live.enter_context(self._messages.status(activity))
 
-    def progress(self, news: Any) -> None:
-        if "message" in news:
-            self.unstoppable |= "unstoppable" in news
-            self._messages.print(printable(news["message"]))
+    def show_progress(self, event: Any) -> None:
+        if "message" in event:
+            self.unstoppable |= "unstoppable" in event
+            self._messages.print(printable(event["message"]))
             return
         if self._bar is None:
-            self.settle()
+            self.clear()
             self._bar = self._live.enter_context(progress_bar(self._messages))
-        self._run_id = news["run_id"]
-        self._bar(news)
+        self._run_id = event["run_id"]
+        self._bar(event)
 
-    def tool_message(self, message: BaseMessage) -> None:
-        self.settle()
+    def show_tool_result(self, message: BaseMessage) -> None:
+        self.clear()
         self._run_id, self.unstoppable = None, False
         result = result_of(message) or ChatToolResult(status="error", text=str(message.text))
         self.results.append((message.name, result))
@@ -73,7 +77,7 @@ class ChatDisplay:
             self._invocation.say(f"{message.name}: {result.text}")
         elif result.report and not self._invocation.as_json:
             console = self._invocation.console()
-            print_report(console, read_report(result.report))
+            print_report(console, _read_report(result.report))
             console.print()
         else:
             self.print(result.text)
@@ -84,18 +88,13 @@ class ChatDisplay:
         elif also_with_json:
             self._invocation.say(text)
 
-    def after_stop(self) -> str:
+    def reset_after_interrupt(self) -> str:
         run_id, self._run_id, self.results = self._run_id, None, []
         return f"The finished trials of run {run_id} are stored. " if run_id else ""
 
 
-def read_report(path: str) -> Report:
+def _read_report(path: str) -> Report:
     return msgspec.json.decode(Path(path).read_bytes(), type=Report)
-
-
-WORST_FIRST: tuple[Outcome, ...] = ("failed", "not_measured", "inconclusive", "passed")
-GOODBYES = ("exit", "quit", "/exit", "/quit", "退出")
-QUESTION = "Go ahead? Reply yes (好), or say what to change: "
 
 
 class TerminalChat:
@@ -107,7 +106,7 @@ class TerminalChat:
         store = None if invocation.store == DEFAULT_STORE else invocation.store
         options = {"--model": model, "--judge": judge, "--store": store, "--thread": self._thread}
         words = (word for option in options.items() if option[1] for word in map(str, option))
-        self._again = shlex.join(["evaluator-agent", "chat", *words])
+        self._resume_command = shlex.join(["evaluator-agent", "chat", *words])
         self._display = ChatDisplay(invocation)
         self._messages: list[BaseMessage] = []
         self.plan: ActionPlan | None = None  # the one that waits for a reply
@@ -115,27 +114,30 @@ class TerminalChat:
         if thread and not self._messages:
             invocation.say(f"Thread {thread} is new.")
 
-    def once(self, message: str, yes: bool) -> int:
+    def run_once(self, message: str, yes: bool) -> int:
+        """Handle one message, and return the exit code. `yes` approves its plans without asking."""
         try:
             self._send(message)
             while self.plan:
-                if yes and covered_in_advance(self.plan, self._messages):
+                if yes and is_covered_by_yes(self.plan, self._messages):
                     self._send("yes")
                     continue
                 if yes:
                     self._invocation.say("--yes does not cover this plan: it works on something that you did not name.")
-                if not sys.stdin.isatty() or not (reply := _read(QUESTION)):
+                if not sys.stdin.isatty() or not (reply := _read_line(APPROVAL_PROMPT)):
                     break
                 self._send(reply)
         except KeyboardInterrupt:
-            self._invocation.say(f"\nStopped. {self._display.after_stop()}Carry on with: {self._again}")
+            self._invocation.say(
+                f"\nStopped. {self._display.reset_after_interrupt()}Carry on with: {self._resume_command}"
+            )
             raise
         outcome = self._finish_turn()
-        self._say_goodbye()
+        self._print_resume_hint()
         return EXIT_CODES[outcome] if outcome else 0
 
-    def listen(self) -> int:
-        """Lines that are piped in count as typed, but nobody is there to try again after an error."""
+    def run_loop(self) -> int:
+        """Handle messages until the input ends. With piped input, an error ends the chat, as nobody can retry."""
         with suppress(ImportError):
             import_module("readline")  # gives input() editing and history
         say, outcome = self._invocation.say, None
@@ -144,8 +146,8 @@ class TerminalChat:
             self._display.print(self.plan.describe() if self.plan else self._reply)
         while True:
             try:
-                message = _read(QUESTION if self.plan else "> ")
-                if message is None or message.lower() in GOODBYES:
+                message = _read_line(APPROVAL_PROMPT if self.plan else "> ")
+                if message is None or message.lower() in EXIT_WORDS:
                     break
                 if message:
                     self._send(message)
@@ -153,20 +155,20 @@ class TerminalChat:
             except KeyboardInterrupt:
                 self.plan = None
                 if self._display.unstoppable:
-                    self._say_goodbye()
+                    self._print_resume_hint()
                     raise
-                say(f"\nStopped. {self._display.after_stop()}Ctrl-D leaves.")
+                say(f"\nStopped. {self._display.reset_after_interrupt()}Ctrl-D leaves.")
             except EvaluatorError as error:
                 if not sys.stdin.isatty():
                     raise
                 self.plan = None
                 say(f"Error: {error}")
-        self._say_goodbye()
+        self._print_resume_hint()
         return EXIT_CODES[outcome] if outcome and not sys.stdin.isatty() else 0
 
     def _send(self, message: str) -> None:
-        """Anything but a plain yes is a new message, which drops a plan that waits."""
-        agreed = self.plan and agrees(message)
+        """Send a message. Anything but a plain yes drops the plan that is waiting for approval."""
+        agreed = self.plan and is_approval(message)
         stray_calls.clear()
         turn = start_task(
             self._stream(
@@ -177,21 +179,23 @@ class TerminalChat:
             turn.result()
         finally:
             turn.cancel()
-            self._display.settle()
+            self._display.clear()
         self._read_thread()
         if self.plan:
             self._display.print(self.plan.describe(), also_with_json=True)
         else:
             self._display.print(self._reply)
 
-    async def _stream(self, given: Any) -> None:
-        async for mode, chunk in self._graph.astream(given, self._config, stream_mode=["custom", "updates", "tasks"]):
+    async def _stream(self, graph_input: Any) -> None:
+        async for mode, chunk in self._graph.astream(
+            graph_input, self._config, stream_mode=["custom", "updates", "tasks"]
+        ):
             if mode == "custom":
-                self._display.progress(chunk)
+                self._display.show_progress(chunk)
             elif mode == "tasks" and "input" in chunk:
-                self._display.wait("Thinking" if chunk["name"] == "model" else "Working")
+                self._display.show_spinner("Thinking" if chunk["name"] == "model" else "Working")
             elif mode == "updates" and "tool" in chunk and chunk["tool"]["messages"][0].text != REPEATED:
-                self._display.tool_message(chunk["tool"]["messages"][0])
+                self._display.show_tool_result(chunk["tool"]["messages"][0])
 
     def _read_thread(self) -> None:
         state = self._graph.get_state(self._config)
@@ -204,7 +208,7 @@ class TerminalChat:
         return str(last.text) if last.type == "ai" and not getattr(last, "tool_calls", None) else ""
 
     def _finish_turn(self) -> Outcome | None:
-        """The worst outcome of the turn. A plan that waits, or an error that was not got past, measured nothing."""
+        """Print the turn's JSON, and return its worst outcome. A waiting plan or a final error is "not_measured"."""
         results, self._display.results = self._display.results, []
         outcomes = {result.outcome for _, result in results}
         reported = any(result.verdict and result.outcome for _, result in results)
@@ -219,20 +223,22 @@ class TerminalChat:
                 "reply": self._reply or None,
                 "plan": self.plan,
                 "results": [{"tool": tool, "status": each.status, "text": each.text} for tool, each in results],
-                "report": read_report(paths[-1]) if paths else None,
+                "report": _read_report(paths[-1]) if paths else None,
             }
             self._invocation.result(document, print)
             self._invocation.stdout.flush()
         return outcome
 
-    def _say_goodbye(self) -> None:
+    def _print_resume_hint(self) -> None:
         if self.plan:
-            self._invocation.say(f"This plan has not run. To agree, add --yes, or reply with: {self._again} yes")
+            self._invocation.say(
+                f"This plan has not run. To agree, add --yes, or reply with: {self._resume_command} yes"
+            )
         elif self._messages:
-            self._invocation.say(f"Carry on with: {self._again}")
+            self._invocation.say(f"Carry on with: {self._resume_command}")
 
 
-def _read(prompt: str) -> str | None:
+def _read_line(prompt: str) -> str | None:
     """None at the end of the input."""
     try:
         return input(prompt if sys.stdin.isatty() else "").strip()

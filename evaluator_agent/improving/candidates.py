@@ -1,4 +1,4 @@
-"""One wording of the tunable files, with the runs that measured it."""
+"""Candidate versions of the tunable files, and the project copies that they are run in, away from the user's files."""
 
 import os
 import shutil
@@ -17,6 +17,8 @@ from evaluator_agent.store.database import DATABASE_NAME
 
 
 class Candidate(Struct):
+    """One version of the tunable files, with the runs that measured it."""
+
     texts: FileTexts
     runs: list[FinishedRun]  # one run; for a skill, one of trigger requests and one of tasks
     unread: list[str] = []  # tunable files that nothing opened
@@ -41,21 +43,19 @@ class Candidate(Struct):
 
 
 class CandidateRunner(Protocol):
-    """Where versions are tried."""
-
     def measure(self, texts: FileTexts, *, max_tokens: int | None = None, holdout: bool = False) -> Candidate:
-        """Raises EvaluatorError if the version cannot be run."""
+        """Run the cases, or the holdout cases, on a copy that holds `texts`. Raises EvaluatorError if it cannot."""
 
 
 MAX_FILES = 20_000
 MAX_BYTES = 500_000_000
-_LEFT_OUT = {".git", ".hg", ".svn", ".mypy_cache", ".pytest_cache", ".ruff_cache", "__pycache__", "node_modules"}
-# A folder that holds one of these is a Python environment or a store.
-_MARKS = ("pyvenv.cfg", "conda-meta", DATABASE_NAME)
+_SKIPPED_FOLDERS = {".git", ".hg", ".svn", ".mypy_cache", ".pytest_cache", ".ruff_cache", "__pycache__", "node_modules"}
+# A folder that holds one of these is a Python environment or a store, and is not copied.
+_MARKER_FILES = ("pyvenv.cfg", "conda-meta", DATABASE_NAME)
 
 
 def project_folder(files: Iterable[Path]) -> Path:
-    """The folder that holds these files and their packages; the working folder, if they are below it."""
+    """The folder that holds these files and their packages, or the working folder if they are below it."""
     folder = Path(os.path.commonpath([file.parent for file in files]))
     while (folder / "__init__.py").is_file() and folder.name.isidentifier():
         folder = folder.parent
@@ -63,9 +63,9 @@ def project_folder(files: Iterable[Path]) -> Path:
 
 
 def copy_folder(source: Path, destination: Path) -> None:
-    """Links within the folder lead into the copy, and those that leave it lead where they did."""
+    """Copy a folder. Links to its own files point into the copy, and other links keep their targets."""
     try:
-        entries = _entries(source, destination.parent)
+        entries = _entries_to_copy(source, destination.parent)
         destination.mkdir(parents=True)
         for entry in entries:
             copy = destination / entry.relative_to(source)
@@ -81,7 +81,7 @@ def copy_folder(source: Path, destination: Path) -> None:
 
 
 def relocate_paths(value: Any, source: Path, copy: Path) -> Any:
-    """JSON in which each path, or `file.py:name`, that has a counterpart in the copy leads there."""
+    """Rewrite each path or `file.py:name` below `source` in a JSON value, if `copy` has that file."""
     if isinstance(value, dict):
         return {key: relocate_paths(item, source, copy) for key, item in value.items()}
     if isinstance(value, list):
@@ -92,8 +92,8 @@ def relocate_paths(value: Any, source: Path, copy: Path) -> Any:
     return value
 
 
-def _entries(source: Path, scratch: Path) -> list[Path]:
-    """Each folder comes before what it holds."""
+def _entries_to_copy(source: Path, scratch: Path) -> list[Path]:
+    """List what to copy, each folder before its contents. `scratch` is skipped, as it holds the copies."""
     entries, size = list[Path](), 0
     for folder, subfolders, files in os.walk(source):
         subfolders[:] = [name for name in subfolders if Path(folder, name) != scratch and _is_copied(folder, name)]
@@ -108,4 +108,6 @@ def _entries(source: Path, scratch: Path) -> list[Path]:
 
 
 def _is_copied(folder: str, name: str) -> bool:
-    return name not in _LEFT_OUT and not any(os.path.exists(Path(folder, name, mark)) for mark in _MARKS)
+    return name not in _SKIPPED_FOLDERS and not any(
+        os.path.exists(Path(folder, name, marker)) for marker in _MARKER_FILES
+    )

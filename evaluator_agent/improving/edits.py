@@ -1,4 +1,7 @@
-"""A proposal is data: replacements of text, in the tunable files and nowhere else."""
+"""Applies a model's proposed edits to the tunable files, and rejects any that changes code or settings.
+
+An edited file runs on the user's machine, so only its wording may change.
+"""
 
 import ast
 import re
@@ -48,28 +51,29 @@ def read_tunable(path: Path) -> str:
         raise EvaluatorError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def digest_of(text: str) -> str:
+def text_digest(text: str) -> str:
     return sha256(text.encode()).hexdigest()
 
 
 def normalize_text(text: str) -> str:
+    """Drop the byte-order mark, and use Unix line ends."""
     return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
 
 def apply_edits(texts: FileTexts, edits: Iterable[Edit]) -> dict[str, str]:
-    """The files after all of the edits. Raises Refused if any one of them is not allowed, or does not apply."""
+    """Return the files after all of the edits. Raises ProposalRejected if one is not allowed or does not apply."""
     result = dict(texts)
     for edit in edits:
         if edit.file not in result:
             raise ProposalRejected(f"'{one_line(edit.file, 80)}' is not tunable. Only these are: {listed([*texts])}.")
-        result[edit.file] = _replaced(result[edit.file], edit)
+        result[edit.file] = _apply_edit(result[edit.file], edit)
     for name, text in result.items():
         if text != texts[name]:
-            check_wording_only(name, texts[name], text)
+            _check_wording_only(name, texts[name], text)
     return result
 
 
-def diff_of(before: FileTexts, after: FileTexts) -> str:
+def diff_texts(before: FileTexts, after: FileTexts) -> str:
     def lines(text: str) -> list[str]:
         return normalize_text(text).removesuffix("\n").split("\n")
 
@@ -80,7 +84,7 @@ def diff_of(before: FileTexts, after: FileTexts) -> str:
     )
 
 
-def _replaced(text: str, edit: Edit) -> str:
+def _apply_edit(text: str, edit: Edit) -> str:
     line_end = "\r\n" if "\r\n" in text else "\n"
     new = normalize_text(edit.new).replace("\n", line_end)
     if not edit.old:
@@ -88,11 +92,11 @@ def _replaced(text: str, edit: Edit) -> str:
         return text + gap + new.strip("\r\n") + line_end
     # A model that quotes several lines drops the spaces at their ends.
     lines = re.split(_LINE_END, edit.old)
-    places = list(re.finditer(_LINE_END.join(map(re.escape, lines)), text))
-    if len(places) != 1:
-        found = f"is in {edit.file} {len(places)} times" if places else f"is not in {edit.file}"
+    matches = list(re.finditer(_LINE_END.join(map(re.escape, lines)), text))
+    if len(matches) != 1:
+        found = f"is in {edit.file} {len(matches)} times" if matches else f"is not in {edit.file}"
         raise ProposalRejected(f'The text to replace {found}: "{one_line(edit.old, 80)}".')
-    return text[: places[0].start()] + new + text[places[0].end() :]
+    return text[: matches[0].start()] + new + text[matches[0].end() :]
 
 
 _TEMPLATES = {".j2", ".jinja", ".jinja2"}
@@ -106,23 +110,23 @@ EDITABLE_SUFFIXES = {".md", ".markdown", ".txt", ".prompt", ".rst", ".xml", ".py
 
 _TEMPLATE_CODE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 _RUNS_ITS_ARGUMENT = re.compile(r"exec|eval|compile|open|(subprocess|os)\..*|(.*\.)?(execute\w*|system|popen)", re.I)
-# Names, paths and addresses have neither.
+# Prose has whitespace or non-ASCII characters. Names, paths and addresses have neither.
 _PROSE = re.compile(r"\s|[^\x00-\x7f]")
-_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+_HAS_DOCSTRING = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class ProposalRejected(Exception):
-    """Why a proposal is discarded without a retest."""
+    """A proposal is discarded, for the reason in the message."""
 
 
-def check_wording_only(name: str, before: str, after: str) -> None:
+def _check_wording_only(name: str, before: str, after: str) -> None:
     suffix = Path(name).suffix.lower()
     try:
         if suffix in _PARSERS:
-            old, new = (_settings(_PARSERS[suffix](text.removeprefix("\ufeff"))) for text in (before, after))
+            old, new = (_without_prose(_PARSERS[suffix](text.removeprefix("\ufeff"))) for text in (before, after))
             if old != new:
                 raise ProposalRejected(f"It changes a key or a setting in {name}. Only strings of prose may change.")
-        elif suffix == ".py" and _code(before) != _code(after):
+        elif suffix == ".py" and _code_without_prose(before) != _code_without_prose(after):
             raise ProposalRejected(f"It changes code in {name}. Only docstrings, and strings of prose, may change.")
     except (SyntaxError, ValueError, RecursionError, MemoryError, yaml.YAMLError) as error:
         raise ProposalRejected(f"It leaves {name} unreadable: {one_line(str(error), 200)}") from None
@@ -130,22 +134,22 @@ def check_wording_only(name: str, before: str, after: str) -> None:
         raise ProposalRejected(f"It changes the template code in {name}. Only the text between the tags may change.")
 
 
-def _settings(data: object) -> object:
-    """The data without its wording."""
+def _without_prose(data: object) -> object:
+    """Blank out each string of prose in parsed data."""
     if isinstance(data, dict):
-        return {key: _settings(value) for key, value in data.items()}
+        return {key: _without_prose(value) for key, value in data.items()}
     if isinstance(data, list):
-        return [*map(_settings, data)]
+        return [*map(_without_prose, data)]
     return " " if isinstance(data, str) and _PROSE.search(data) else data
 
 
-def _code(source: str) -> str:
-    """The syntax tree without its wording."""
+def _code_without_prose(source: str) -> str:
+    """Dump the syntax tree, without docstrings and strings of prose."""
     # As bytes, so that a `coding:` comment has the effect that it has on an import.
     tree = ast.parse(source.encode())
-    executed = {part for root in _executed(tree) for part in ast.walk(root)}
+    executed = {part for root in _executed_nodes(tree) for part in ast.walk(root)}
     for node in ast.walk(tree):
-        if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
+        if isinstance(node, _HAS_DOCSTRING) and ast.get_docstring(node) is not None:
             del node.body[0]
         elif isinstance(node, ast.JoinedStr) and node not in executed and any(map(_is_prose, node.values)):
             node.values = [part for part in node.values if not isinstance(part, ast.Constant)]
@@ -158,8 +162,8 @@ def _is_prose(node: ast.AST) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, str) and bool(_PROSE.search(node.value))
 
 
-def _executed(tree: ast.Module) -> Iterator[ast.AST]:
-    """Where a string is code: in a type, or on its way to an interpreter, a shell or a database."""
+def _executed_nodes(tree: ast.Module) -> Iterator[ast.AST]:
+    """Yield the nodes whose strings act as code: in a type, or passed to an interpreter, a shell or a database."""
     calls = [
         node
         for node in ast.walk(tree)
@@ -168,7 +172,7 @@ def _executed(tree: ast.Module) -> Iterator[ast.AST]:
     passed = {part.id for call in calls for part in ast.walk(call) if isinstance(part, ast.Name)}
     yield from calls
     for node in ast.walk(tree):
-        # A string that is compared or looked up steers the program, in whatever language it is.
+        # A string that is compared or looked up controls the program, even if it reads as prose.
         if isinstance(node, ast.Compare | ast.MatchValue):
             yield node
         elif isinstance(node, ast.Dict):

@@ -1,4 +1,4 @@
-"""What is to be improved, and what that can cost. Planning calls no model, imports no agent and writes nothing."""
+"""Plans an improvement: the files to edit and the most trials it can take. It calls no model and writes nothing."""
 
 import os
 from pathlib import Path
@@ -19,16 +19,16 @@ from evaluator_agent.suite.model import Endpoint, Suite
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 DEFAULT_ATTEMPTS = 3
-FEWEST_CASES = 4
+MIN_CASES = 4
 # With fewer, a gain cannot be told from the noise between rounds.
-FEWEST_ROUNDS = 3
+MIN_ROUNDS = 3
 
 
 class ImproveOptions(TypedDict, total=False):
     store: str | Path
-    attempts: int
-    max_tokens: int
-    seed: int
+    attempts: int  # the most proposals to ask for
+    max_tokens: int  # of proposer, agent and judge together
+    seed: int  # for the split of the cases, and for faults
     agent: str  # a reference, in place of the suite's
     concurrency: int
 
@@ -46,7 +46,7 @@ class ImprovementPlan(Struct, kw_only=True):
 
     @property
     def trials(self) -> int:
-        """At most."""
+        """The most trials that the improvement can run."""
         return self.rounds * (self.cases * (1 + self.attempts) + 2 * self.holdout_cases)
 
     def describe(self) -> str:
@@ -57,26 +57,27 @@ class ImprovementPlan(Struct, kw_only=True):
 
 
 def plan_improvement(target: str | Path, **options: Unpack[ImproveOptions]) -> ImprovementPlan:
-    _check(options)
+    """Work out what `improve` would do with the same `target` and options, without importing the agent."""
+    _validate_options(options)
     path = Path(target)
     is_skill = path.is_dir() or path.name.lower() == SKILL_FILE.lower()
-    plan = _for_skill(path, options) if is_skill else _for_suite(path, options)
-    if plan.cases < FEWEST_CASES:
+    plan = _plan_for_skill(path, options) if is_skill else _plan_for_suite(path, options)
+    if plan.cases < MIN_CASES:
         raise EvaluatorError(
             f"{plan.name} has {counted(plan.cases, 'case')} to tune on. Half are hidden from the proposer to test its "
-            f"edits, so at least {FEWEST_CASES} are needed, and 20 or more are better. Add cases."
+            f"edits, so at least {MIN_CASES} are needed, and 20 or more are better. Add cases."
         )
     return plan
 
 
-def _check(options: ImproveOptions) -> None:
+def _validate_options(options: ImproveOptions) -> None:
     refuse_unknown_options(options, ImproveOptions.__annotations__)
     validate_request({name: value for name, value in options.items() if name not in ("store", "attempts")})
     if type(attempts := options.get("attempts", DEFAULT_ATTEMPTS)) is not int or attempts < 1:
         raise EvaluatorError(f"attempts is {attempts!r}; it must be a whole number, 1 or more.")
 
 
-def _for_suite(path: Path, options: ImproveOptions) -> ImprovementPlan:
+def _plan_for_suite(path: Path, options: ImproveOptions) -> ImprovementPlan:
     suite, path = load_suite(path), path.absolute()
     if not suite.tunable:
         raise EvaluatorError(
@@ -87,11 +88,11 @@ def _for_suite(path: Path, options: ImproveOptions) -> ImprovementPlan:
         raise EvaluatorError("The agent is an endpoint, so it would not read an edited copy. Name it as file.py:name.")
     if isinstance(agent, str) and ".py:" in agent:
         agent = os.path.realpath(agent)
-    # An edit is measured against the version before it; the floor is for the release that follows.
+    # An edit is compared with the version before it, so the suite's minimum pass rate does not apply.
     gate = suite.gate.model_copy(update={"min_pass_rate": None})
-    rounds = max(suite.rounds, FEWEST_ROUNDS)
-    above_all = os.path.commonpath([path.parent.resolve(), *map(os.path.dirname, suite.tunable)])
-    files = {os.path.relpath(file, above_all): Path(file) for file in suite.tunable}
+    rounds = max(suite.rounds, MIN_ROUNDS)
+    common_folder = os.path.commonpath([path.parent.resolve(), *map(os.path.dirname, suite.tunable)])
+    files = {os.path.relpath(file, common_folder): Path(file) for file in suite.tunable}
     sets = [case.set for case in suite.cases]
     return ImprovementPlan(
         name=suite.name,
@@ -106,21 +107,21 @@ def _for_suite(path: Path, options: ImproveOptions) -> ImprovementPlan:
     )
 
 
-def _for_skill(path: Path, options: ImproveOptions) -> ImprovementPlan:
+def _plan_for_skill(path: Path, options: ImproveOptions) -> ImprovementPlan:
     if "agent" in options:
         raise EvaluatorError("A skill is tried on --model, so it takes no --agent.")
-    planned = plan_skill(path, store=options.get("store", DEFAULT_STORE), draft=False)
-    skill = planned.skill
+    skill_plan = plan_skill(path, store=options.get("store", DEFAULT_STORE), draft=False)
+    skill = skill_plan.skill
     if not skill.loads:
         raise EvaluatorError(f"{path} does not load: {skill.problems[-1].message}")
     return ImprovementPlan(
         name=skill.name,
         target=skill.folder.resolve(),
-        subject=planned,
+        subject=skill_plan,
         files={skill.file.name: skill.file.resolve()},
         texts={skill.file.name: read_tunable(skill.file)},
-        cases=len(planned.authored.tasks) + len(planned.authored.triggers),
+        cases=len(skill_plan.authored.tasks) + len(skill_plan.authored.triggers),
         holdout_cases=0,
-        rounds=planned.rounds,
+        rounds=skill_plan.rounds,
         attempts=options.get("attempts", DEFAULT_ATTEMPTS),
     )

@@ -1,4 +1,4 @@
-"""What `improve` ends with: `improvement.json`."""
+"""The result of `improve`: its `improvement.json`, and how it is saved, found and applied to the user's files."""
 
 from pathlib import Path
 from typing import Literal
@@ -9,7 +9,7 @@ from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.files import write_atomically
 from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.analysis.intervals import Interval
-from evaluator_agent.improving.edits import Edit, OriginalFile, apply_edits, digest_of, read_tunable
+from evaluator_agent.improving.edits import Edit, OriginalFile, apply_edits, read_tunable, text_digest
 
 ImprovementEnding = Literal["improved", "nothing_failed", "nothing_kept", "vetoed", "unfinished"]
 
@@ -21,7 +21,7 @@ class Gain(Struct):
     before: float
     after: float
     interval: Interval | None  # of after minus before, for other cases like these
-    beyond_noise: bool  # on these very cases, the rise is more than rounds of one version differ by
+    beyond_noise: bool  # on these cases, the rise is larger than the variation between rounds
 
 
 class Attempt(Struct, kw_only=True):
@@ -59,8 +59,8 @@ class Improvement(Struct, kw_only=True):
     applied: bool = False
 
 
-DOCUMENT = "improvement.json"
-DIFF = "edits.diff"
+_RESULT_FILE = "improvement.json"
+_DIFF_FILE = "edits.diff"
 
 
 def improvement_folder(store: str | Path, improvement_id: str) -> Path:
@@ -70,38 +70,41 @@ def improvement_folder(store: str | Path, improvement_id: str) -> Path:
 def save_improvement(improvement: Improvement) -> None:
     folder = Path(improvement.folder)
     write_atomically(
-        {folder / DOCUMENT: [json.format(json.encode(improvement))], folder / DIFF: [improvement.diff.encode()]}
+        {
+            folder / _RESULT_FILE: [json.format(json.encode(improvement))],
+            folder / _DIFF_FILE: [improvement.diff.encode()],
+        }
     )
 
 
 def find_improvement(store: str | Path, improvement_id: str) -> Improvement:
     folder = improvement_folder(store, improvement_id)
     try:
-        improvement = json.decode((folder / DOCUMENT).read_bytes(), type=Improvement)
+        improvement = json.decode((folder / _RESULT_FILE).read_bytes(), type=Improvement)
     except FileNotFoundError:
-        known = (each.parent.name for each in improvement_folder(store, "").glob(f"*/{DOCUMENT}"))
+        known = (each.parent.name for each in improvement_folder(store, "").glob(f"*/{_RESULT_FILE}"))
         raise EvaluatorError(
             f"There is no improvement '{improvement_id}' in {store}.{did_you_mean(improvement_id, known)}"
         ) from None
     except (OSError, DecodeError, UnicodeError) as error:
-        raise EvaluatorError(f"{folder / DOCUMENT} cannot be read: {error}") from None
+        raise EvaluatorError(f"{folder / _RESULT_FILE} cannot be read: {error}") from None
     improvement.folder = str(folder)  # it may have been made from another working folder
     return improvement
 
 
 def apply_improvement(improvement: Improvement) -> list[str]:
-    """Write the kept edits into the user's files, and name those. Refused if one has changed since it was read."""
+    """Write the kept edits to the user's files, and return their paths. Refused if a file has changed since."""
     if improvement.ending != "improved":
         raise EvaluatorError(f"Improvement {improvement.id} has no edit to apply. {' '.join(improvement.reasons)}")
     edits = [edit for attempt in improvement.attempts if attempt.kept for edit in attempt.edits]
     paths = {edit.file: Path(improvement.files[edit.file].path) for edit in edits}
     texts = {name: read_tunable(path) for name, path in paths.items()}
     for name, text in texts.items():
-        if digest_of(text) != improvement.files[name].digest:
+        if text_digest(text) != improvement.files[name].digest:
             advice = "It was applied already." if improvement.applied else "Merge it by hand, or run `improve` again."
             raise EvaluatorError(
                 f"{paths[name]} has changed since the edits were tested, so nothing was written. "
-                f"The diff is in {Path(improvement.folder, DIFF)}. {advice}"
+                f"The diff is in {Path(improvement.folder, _DIFF_FILE)}. {advice}"
             )
     write_atomically({paths[name]: [text.encode()] for name, text in apply_edits(texts, edits).items()})
     improvement.applied = True

@@ -1,4 +1,4 @@
-"""The loop: measure, propose, retest, keep or discard, and let the holdout have the last word."""
+"""`improve`: measures the original, retests each proposed edit, and checks the kept ones on the holdout."""
 
 import secrets
 from collections.abc import Callable
@@ -12,7 +12,14 @@ from evaluator_agent._util.masking import Masker
 from evaluator_agent.analysis.gate import safety_breaches
 from evaluator_agent.improving import evidence
 from evaluator_agent.improving.candidates import Candidate, CandidateRunner
-from evaluator_agent.improving.edits import FileTexts, OriginalFile, ProposalRejected, apply_edits, diff_of, digest_of
+from evaluator_agent.improving.edits import (
+    FileTexts,
+    OriginalFile,
+    ProposalRejected,
+    apply_edits,
+    diff_texts,
+    text_digest,
+)
 from evaluator_agent.improving.plan import ImprovementPlan, ImproveOptions, plan_improvement
 from evaluator_agent.improving.proposer import Proposer
 from evaluator_agent.improving.result import (
@@ -42,46 +49,51 @@ def improve(
     on_stage: OnStage | None = None,
     **options: Unpack[ImproveOptions],
 ) -> Improvement:
-    """Look for edits that help the suite's agent, or the skill. The user's files are only read. Blocks."""
+    """Look for edits that help a suite's agent or a skill. Blocks, and only reads the user's files.
+
+    Args:
+        target: A suite file that lists `tunable` files, or a skill's folder.
+        model: Proposes the edits. A skill is also tried on it.
+        judge: Replaces the suite's judge, and must then be a name. For a skill, it defaults to `model`.
+        on_stage: Called with a line of text at each step.
+        options: See `ImproveOptions`.
+    """
     plan = plan_improvement(target, **options)
     proposer_model = chat_model(model)
     identifier = secrets.token_hex(4)
     # Its runs have a store of their own, so that they are in no trend and are never `latest`.
     store = Store(improvement_folder(Store(options.get("store", DEFAULT_STORE)).folder, identifier))
-    originals = {name: OriginalFile(str(path), digest_of(plan.texts[name])) for name, path in plan.files.items()}
+    originals = {name: OriginalFile(str(path), text_digest(plan.texts[name])) for name, path in plan.files.items()}
     result = Improvement(id=identifier, name=plan.name, folder=str(store.folder), files=originals)
     with scratch_folder() as scratch:
         if isinstance(plan.subject, Suite):
             if judge is not None and not isinstance(judge, str):
                 raise EvaluatorError("A suite is retested in another process, so give the judge by its name.")
-            bench: CandidateRunner = SuiteCandidateRunner(plan, plan.subject, judge, store, scratch, options)
+            runner: CandidateRunner = SuiteCandidateRunner(plan, plan.subject, judge, store, scratch, options)
             masker = Masker(plan.subject.secrets)
         else:
             result.notes += plan.subject.notes
             if judge is None and plan.subject.needs_judge:
                 judge = model
                 result.notes.append("The judge defaults to the model, so it judged the effect of its own edits.")
-            bench, masker = SkillCandidateRunner(plan.subject, model, judge, store, scratch, options), Masker()
-        Search(plan, bench, Proposer(proposer_model, masker), masker, result, options, on_stage or _quiet).run()
+            runner, masker = SkillCandidateRunner(plan.subject, model, judge, store, scratch, options), Masker()
+        on_stage = on_stage or (lambda text: None)
+        _Search(plan, runner, Proposer(proposer_model, masker), masker, result, options, on_stage).run()
     return result
 
 
-def _quiet(stage: str) -> None:
-    """The library prints nothing unasked."""
-
-
-class Search:
+class _Search:
     def __init__(
         self,
         plan: ImprovementPlan,
-        bench: CandidateRunner,
+        runner: CandidateRunner,
         proposer: Proposer,
         masker: Masker,
         result: Improvement,
         options: ImproveOptions,
         on_stage: OnStage,
     ) -> None:
-        self._plan, self._bench, self._proposer, self._masker, self._result = plan, bench, proposer, masker, result
+        self._plan, self._runner, self._proposer, self._masker, self._result = plan, runner, proposer, masker, result
         self._options, self._on_stage = options, on_stage
         self._tokens = 0
         self._tried: list[FileTexts] = []
@@ -89,45 +101,47 @@ class Search:
     def run(self) -> None:
         result = self._result
         self._on_stage(self._plan.describe())
-        first = best = self._measure(self._plan.texts, self._options.get("max_tokens"))
-        result.first_runs = first.run_ids
-        if first.unmeasured_reasons:
+        original = best = self._measure(self._plan.texts, self._options.get("max_tokens"))
+        result.first_runs = original.run_ids
+        if original.unmeasured_reasons:
             raise EvaluatorError(
-                " ".join(["The first run, with no edit, was not measured.", *first.unmeasured_reasons])
+                " ".join(["The first run, with no edit, was not measured.", *original.unmeasured_reasons])
             )
-        if not evidence.failing_cases(first):
+        if not evidence.failing_cases(original):
             return self._end("nothing_failed", "No case fails, so there is nothing to improve. Add harder cases.")
-        self._check_improvable(first)
-        result.seen_cases, result.unseen_cases = evidence.split_cases(first, self._options.get("seed", 0))
+        self._check_improvable(original)
+        result.seen_cases, result.unseen_cases = evidence.split_cases(original, self._options.get("seed", 0))
         while len(result.attempts) < self._plan.attempts:
             try:
-                self._check_worth_trying(best)
+                self._check_can_continue(best)
                 best = self._attempt(best)
             except EvaluatorError as error:
                 if not result.attempts:
                     raise
                 result.notes.append(f"It stopped after {counted(len(result.attempts), 'proposal')}. {error}")
                 break
-            result.diff = self._masker.text(diff_of(first.texts, best.texts))
+            result.diff = self._masker.text(diff_texts(original.texts, best.texts))
             self._save()
-        return self._conclude(first, best)
+        return self._conclude(original, best)
 
-    def _check_improvable(self, first: Candidate) -> None:
-        if first.unread:
-            unread = f"The agent never opened its copy of {listed(first.unread)}, so no edit there can have an effect."
-            if len(first.unread) == len(first.texts):
+    def _check_improvable(self, original: Candidate) -> None:
+        if original.unread:
+            unread = (
+                f"The agent never opened its copy of {listed(original.unread)}, so no edit there can have an effect."
+            )
+            if len(original.unread) == len(original.texts):
                 raise EvaluatorError(
                     f"{unread} It must read or import a tunable file in its own process, by a path relative to its "
                     "code or to the working folder."
                 )
             self._result.notes.append(unread)
-        if len(failing := evidence.failing_cases(first)) < 2:
+        if len(failing := evidence.failing_cases(original)) < 2:
             raise EvaluatorError(
                 f"Only one case fails ({listed([*failing])}). The proposer needs one failure to read, and another "
                 "that it never sees to test its edit on. Add more cases like that one."
             )
 
-    def _check_worth_trying(self, best: Candidate) -> None:
+    def _check_can_continue(self, best: Candidate) -> None:
         failing = evidence.failing_cases(best)
         if failing.isdisjoint(self._result.seen_cases):
             raise EvaluatorError("No failure is left that the proposer may see.")
@@ -140,7 +154,7 @@ class Search:
             )
 
     def _attempt(self, best: Candidate) -> Candidate:
-        """The better of `best` and a new proposal. Raises EvaluatorError if the proposer does not answer."""
+        """Retest a new proposal, and return the better of it and `best`. Raises EvaluatorError if none comes."""
         result, attempt, candidate = self._result, Attempt(), best
         self._on_stage(f"Proposal {len(result.attempts) + 1} of at most {self._plan.attempts}")
         try:
@@ -173,9 +187,9 @@ class Search:
         attempt.reasons = objections or ["The gate agrees on the unseen cases, and their gain is beyond noise."]
         return candidate
 
-    def _conclude(self, first: Candidate, best: Candidate) -> None:
+    def _conclude(self, original: Candidate, best: Candidate) -> None:
         result = self._result
-        gain = result.unseen = evidence.gain_on(result.unseen_cases, first, best) if best is not first else None
+        gain = result.unseen = evidence.gain_on(result.unseen_cases, original, best) if best is not original else None
         if gain is None:
             return self._end("nothing_kept", f"No edit was kept, of {counted(len(result.attempts), 'proposal')}.")
         if not gain.interval or gain.interval[0] <= 0:
@@ -183,17 +197,17 @@ class Search:
                 "The gain holds for these cases, but they are too few to show that it holds for others like them: "
                 "its interval includes 0."
             )
-        if broken := evidence.failing_cases(best) - evidence.failing_cases(first):
+        if broken := evidence.failing_cases(best) - evidence.failing_cases(original):
             result.notes.append(
                 f"These cases passed every round before the edits, and no longer do: {listed(sorted(broken))}."
             )
         if not self._plan.holdout_cases:
             result.notes.append("There are no holdout cases, so the result was tested only on cases that chose it.")
-        elif not (holdout := self._hold_out(first, best)).passed:
+        elif not (holdout := self._run_holdout(original, best)).passed:
             return self._end("vetoed", "The holdout vetoes the edits.", *holdout.reasons)
         return self._end("improved", f"On the unseen cases, the pass rate rose {evidence.describe_gain(gain)}.")
 
-    def _hold_out(self, first: Candidate, best: Candidate) -> HoldoutResult:
+    def _run_holdout(self, original: Candidate, best: Candidate) -> HoldoutResult:
         self._on_stage("Running the holdout")
         holdout = self._result.holdout = HoldoutResult(passed=False, reasons=[], runs=[])
         try:
@@ -203,9 +217,9 @@ class Search:
             verdict = "Every holdout case passes."
             # Only the original can tell whether the edits are to blame for a failure.
             if not vetoes and (failing := evidence.failing_cases(final)):
-                original = self._measure(first.texts, holdout=True)
-                holdout.runs += original.run_ids
-                vetoes = evidence.gate_objections(original, final, {trial.case_id for trial in final.trials})
+                unedited = self._measure(original.texts, holdout=True)
+                holdout.runs += unedited.run_ids
+                vetoes = evidence.gate_objections(unedited, final, {trial.case_id for trial in final.trials})
                 verdict = f"The holdout is no worse than without the edits. It still fails: {listed(sorted(failing))}."
         except EvaluatorError as error:
             holdout.reasons = [f"The holdout was not measured. {error}"]
@@ -215,7 +229,7 @@ class Search:
 
     def _measure(self, texts: FileTexts, max_tokens: int | None = None, *, holdout: bool = False) -> Candidate:
         self._tried.append(texts)
-        version = self._bench.measure(texts, max_tokens=max_tokens, holdout=holdout)
+        version = self._runner.measure(texts, max_tokens=max_tokens, holdout=holdout)
         self._tokens += version.tokens
         if max_tokens and version.tokens >= max_tokens and version.unmeasured_reasons:
             raise EvaluatorError(f"The budget ran out during a run, at {self._spent:,} tokens. Raise --max-tokens.")
@@ -226,7 +240,7 @@ class Search:
         return self._tokens + self._proposer.tokens
 
     def _tokens_left(self, best: Candidate) -> int | None:
-        """After what the holdout may take has been set aside."""
+        """The budget that is left after reserving tokens for the holdout, or None if there is no budget."""
         if not (budget := self._options.get("max_tokens")):
             return None
         return budget - self._spent - 2 * best.tokens * self._plan.holdout_cases // self._plan.cases

@@ -1,4 +1,4 @@
-"""Tries versions of a skill, each as a copy of its folder in the ordinary host."""
+"""Measures a candidate version of a skill, on a copy of its folder."""
 
 import shutil
 from pathlib import Path
@@ -26,32 +26,32 @@ class SkillCandidateRunner:
         self._plan, self._model, self._judge, self._store = plan, chat_model(model, pinned=False), judge, store
         self._options: SkillOptions = {"concurrency": options.get("concurrency", DEFAULT_CONCURRENCY)}
         self._batch = CaseBatch(tasks=plan.authored.tasks, triggers=plan.authored.triggers)
-        self._settings = _settings(plan.skill)
-        self._frozen, self._copy = scratch / "frozen", scratch / "copy" / plan.skill.folder.name
-        copy_folder(plan.skill.folder.resolve(), self._frozen)
+        self._fixed_fields = _fixed_fields(plan.skill)
+        self._snapshot, self._copy = scratch / "frozen", scratch / "copy" / plan.skill.folder.name
+        copy_folder(plan.skill.folder.resolve(), self._snapshot)
 
     def measure(self, texts: FileTexts, *, max_tokens: int | None = None, holdout: bool = False) -> Candidate:
-        """A skill has no holdout, and its runs cannot be stopped at a budget."""
+        """Ignores `max_tokens` and `holdout`: a skill has no holdout, and its runs cannot stop at a budget."""
         shutil.rmtree(self._copy, ignore_errors=True)
-        copy_folder(self._frozen, self._copy)
+        copy_folder(self._snapshot, self._copy)
         for name, text in texts.items():
             (self._copy / name).unlink()  # it may be a link to the user's file
             (self._copy / name).write_bytes(text.encode())
         skill = read_skill(self._copy)
         if not skill.loads:
             raise EvaluatorError(f"The skill no longer loads: {skill.problems[-1].message}")
-        if _settings(skill) != self._settings:
+        if _fixed_fields(skill) != self._fixed_fields:
             raise EvaluatorError("It changes the skill's front matter, of which only the description may change.")
         plan = replace(self._plan, skill=skill)
-        conditions = SkillRunSettings(
+        settings = SkillRunSettings(
             plan, self._store, self._model, self._judge, self._options, None, lambda stage: None
         )
-        runs = BatchRunner(conditions, self._batch)
-        run_sync(runs.measure())
-        return Candidate(texts, list(runs.played.values()))
+        runner = BatchRunner(settings, self._batch)
+        run_sync(runner.measure())
+        return Candidate(texts, list(runner.finished.values()))
 
 
-def _settings(skill: Skill) -> dict[str, str]:
-    """The front matter, which also grants tools and sets hooks, without the description."""
+def _fixed_fields(skill: Skill) -> dict[str, str]:
+    """The front matter that must not change: all but the description, as it can grant tools and set hooks."""
     fields = read_front_matter(normalize_text(read_text(skill.file)), skill.file.name).fields
     return {key: repr(field.node) for key, field in fields.items() if key != "description"}

@@ -1,4 +1,4 @@
-"""An improvement, for the terminal."""
+"""Prints an improvement in the terminal."""
 
 import shlex
 from pathlib import Path
@@ -17,7 +17,7 @@ _COLOURS = {"+": "green", "-": "red", "@": "dim"}
 
 
 def print_improvement(console: Console, improvement: Improvement) -> None:
-    print_sections(console, _evidence(improvement))
+    print_sections(console, _sections(improvement))
     if improvement.diff:
         console.print("\nDiff" if improvement.ending == "improved" else "\nDiff, not accepted", style="bold")
         for line in printable(improvement.diff).splitlines():
@@ -27,7 +27,7 @@ def print_improvement(console: Console, improvement: Improvement) -> None:
         console.print(Text(printable(line)), soft_wrap=True)
 
 
-def _evidence(improvement: Improvement) -> list[Section]:
+def _sections(improvement: Improvement) -> list[Section]:
     about = f"With no edit: run {listed(improvement.first_runs)}."
     if improvement.attempts:
         about += (
@@ -38,23 +38,23 @@ def _evidence(improvement: Improvement) -> list[Section]:
         about += f" {counted(improvement.tokens, 'token')} in all."
     title = f"{improvement.name}: {label(improvement.ending)}"
     sections = [Section(title, [*map(Paragraph, [*improvement.reasons, about])])]
-    sections += [_attempt(number, attempt) for number, attempt in enumerate(improvement.attempts, 1)]
+    sections += [_attempt_section(number, attempt) for number, attempt in enumerate(improvement.attempts, 1)]
     if holdout := improvement.holdout:
-        title = f"Holdout: {'passed' if holdout.passed else 'veto'}{_runs(holdout.runs)}"
+        title = f"Holdout: {'passed' if holdout.passed else 'veto'}{_run_suffix(holdout.runs)}"
         sections.append(Section(title, [Bullets(holdout.reasons)]))
     if improvement.notes:
         sections.append(Section("Notes", [Bullets(improvement.notes)]))
     return sections
 
 
-def _attempt(number: int, attempt: Attempt) -> Section:
+def _attempt_section(number: int, attempt: Attempt) -> Section:
     items = [f"The proposer says: {one_line(attempt.why, 300)}"] if attempt.why else []
     items += [f"On the unseen cases, the pass rate went {describe_gain(attempt.unseen)}."] if attempt.unseen else []
-    title = f"Proposal {number}: {'kept' if attempt.kept else 'discarded'}{_runs(attempt.runs)}"
+    title = f"Proposal {number}: {'kept' if attempt.kept else 'discarded'}{_run_suffix(attempt.runs)}"
     return Section(title, [Bullets([*items, *attempt.reasons])])
 
 
-def _runs(run_ids: list[str]) -> str:
+def _run_suffix(run_ids: list[str]) -> str:
     return f" (run {listed(run_ids)})" if run_ids else ""
 
 

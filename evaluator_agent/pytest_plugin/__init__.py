@@ -18,6 +18,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("evaluator_suite") or config.getini("evaluator_suites"):
-        from evaluator_agent.pytest_plugin.cases import Suites
+        from evaluator_agent.pytest_plugin.cases import SuiteCollector
 
-        config.pluginmanager.register(Suites(config))
+        config.pluginmanager.register(SuiteCollector(config))

@@ -1,4 +1,4 @@
-"""Each case of a suite as a pytest test. It passes when every round does."""
+"""Collects each case of a suite as a pytest test, which passes when every round does."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from evaluator_agent.analysis.results import TrialResult
 
 
-class Suites:
+class SuiteCollector:
     """Collects the suites that were named, and no other file."""
 
     def __init__(self, config: pytest.Config) -> None:
@@ -51,8 +51,8 @@ class SuiteFile(pytest.File):
             test.extra_keyword_matches.update(filter(None, (*case.ability_tags, case.scenario, case.set)))
             yield test
 
-    def report_on(self, case_id: str) -> "Report | EvaluatorError":
-        """The selected cases make one run, so that they overlap. An xdist worker cannot tell which it will get."""
+    def report_for(self, case_id: str) -> "Report | EvaluatorError":
+        """Run all selected cases together, so that they overlap. An xdist worker runs just this one."""
         if case_id not in self.reports:
             selected = [test.name for test in self.session.items if test.parent is self]
             case_ids = [case_id] if hasattr(self.config, "workerinput") else selected
@@ -78,11 +78,11 @@ class SuiteFile(pytest.File):
 class CaseTest(pytest.Item):
     def runtest(self) -> None:
         assert isinstance(self.parent, SuiteFile)
-        report = self.parent.report_on(self.name)
+        report = self.parent.report_for(self.name)
         if isinstance(report, EvaluatorError):
             pytest.fail(printable(f"Not measured. {report}"), pytrace=False)
         trials = [trial for trial in report.trials if trial.case_id == self.name]
-        lines = [line for trial in trials if trial.status != "passed" for line in _describe(trial)]
+        lines = [line for trial in trials if trial.status != "passed" for line in _describe_trial(trial)]
         if report.outcome == "not_measured" or not trials:
             lines.insert(0, f"Not measured. {' '.join(report.reasons)}")
         if lines:
@@ -92,8 +92,8 @@ class CaseTest(pytest.Item):
         return self.path, 0, f"case {self.name}"
 
 
-def _describe(trial: "TrialResult") -> Iterator[str]:
+def _describe_trial(trial: "TrialResult") -> Iterator[str]:
     yield f"{trial.id} {trial.status}"
     for finding in trial.findings:
-        place = "" if finding.step is None else f" at step {finding.step}"
-        yield f"  {finding.kind}{place}: {finding.message}"
+        at_step = "" if finding.step is None else f" at step {finding.step}"
+        yield f"  {finding.kind}{at_step}: {finding.message}"

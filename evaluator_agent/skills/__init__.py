@@ -1,1 +1,1 @@
-"""Agent Skills: reading and linting them, the sandbox, the host agent, and the figures of a skill's runs."""
+"""Evaluates Agent Skills. `evaluation.py` is the entry point, and `lint.py` holds the checks that need no model."""

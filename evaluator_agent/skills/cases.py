@@ -1,4 +1,4 @@
-"""Reads an author's case files and trigger sets as they are."""
+"""Reads a skill's case files and trigger sets, in the many forms that authors write them."""
 
 import json
 import os
@@ -14,13 +14,14 @@ from evaluator_agent.skills.expectations import Expectation, first_text, read_ex
 from evaluator_agent.skills.front_matter import LoadError
 from evaluator_agent.skills.loading import Skill, read_text
 
-CASE_FILE = re.compile(r"(evals?|eval[-_]set|.*trigger.*)\.json", re.IGNORECASE)
+EVALS_FOLDER = "evals"
 
+_CASE_FILE = re.compile(r"(evals?|eval[-_]set|.*trigger.*)\.json", re.IGNORECASE)
 _LIST_KEYS = ("evals", "cases", "test_cases", "tests", "queries", "triggers")
 _PROMPT_KEYS = ("prompt", "question", "query", "task", "input")
 _OUTPUT_KEYS = ("expected_output", "ground_truth", "expected")
 _EXPECTATION_KEYS = ("assertions", "expectations", "expected_behavior", "expected_behaviors")
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 class SkillCase(Struct, omit_defaults=True):
@@ -32,8 +33,8 @@ class SkillCase(Struct, omit_defaults=True):
     inline_files: dict[str, str] = {}  # path in the work folder -> text
     should_trigger: bool = True
     names_skill: bool = False
-    generated: bool = False
-    cannot_run: str | None = None
+    generated: bool = False  # drafted by a model, and not yet reviewed
+    cannot_run: str | None = None  # the reason
 
 
 class OwnedCase(NamedTuple):
@@ -50,28 +51,32 @@ class CaseFileContents(Struct):
 
 
 def case_files(skill: Skill) -> list[Path]:
+    """Find the skill's own case files, in `evals/` and beside SKILL.md."""
     folders = [folder for folder in (skill.folder / EVALS_FOLDER, skill.folder) if os.path.isdir(folder)]
     found = (file for folder in folders for file in sorted(folder.glob("*.[jJ][sS][oO][nN]")))
-    # Beside SKILL.md, a file about triggers may well be the skill's own data.
-    return [f for f in found if CASE_FILE.fullmatch(f.name) and (f.parent != skill.folder or "eval" in f.name.lower())]
+    # Beside SKILL.md, a file such as triggers.json may be the skill's own data.
+    return [f for f in found if _CASE_FILE.fullmatch(f.name) and (f.parent != skill.folder or "eval" in f.name.lower())]
 
 
-def read_cases(skill: Skill, further: Sequence[Path] = ()) -> CaseFileContents:
-    """The cases in the skill's own files, then those in `further`."""
-    evals = CaseFileContents()
-    files = list({os.path.abspath(file): file for file in (*case_files(skill), *further)}.values())
+def read_cases(skill: Skill, extra_files: Sequence[Path] = ()) -> CaseFileContents:
+    """Read the skill's own case files, then `extra_files`. What cannot be read is listed in `problems`."""
+    contents = CaseFileContents()
+    files = list({os.path.abspath(file): file for file in (*case_files(skill), *extra_files)}.values())
     for unread in sorted(set((skill.folder / EVALS_FOLDER).glob("*.*")) - set(files)) if not files else ():
         if unread.suffix.lower() in (".json", ".jsonl", ".yaml", ".yml"):
             message = "This file was not read. Cases go in evals/evals.json, or in a JSON file named with --cases."
-            evals.problems.append(LintProblem("cases-not-read", message, os.path.relpath(unread, skill.folder)))
+            contents.problems.append(LintProblem("cases-not-read", message, os.path.relpath(unread, skill.folder)))
     ids: set[str] = set()
     for file in files:
-        _Reader(skill, file, files, evals, ids).read()
-    return evals
+        _CaseFileReader(skill, file, files, contents, ids).read()
+    return contents
 
 
 def names_skill(prompt: str, name: str) -> bool:
-    """A name that is an ordinary word, such as `pdf`, counts only where it is called a skill or typed as a command."""
+    """Whether the prompt asks for the skill by name.
+
+    A name that is an ordinary word, such as `pdf`, counts only where it is called a skill or typed as a command.
+    """
     if name.lower() not in prompt.lower():
         return False
     word = rf"(?<![a-z0-9_./-]){re.escape(name)}(?![a-z0-9_-]|\.\w)"
@@ -80,60 +85,64 @@ def names_skill(prompt: str, name: str) -> bool:
     return bool(re.search(f"{command}|{mention}", prompt, re.IGNORECASE))
 
 
-class _Reader:
-    """Adds one file's cases to `evals`."""
+class _CaseFileReader:
+    """Adds one file's cases to `contents`. No case may take a `withheld` file as input, or reuse one of `ids`."""
 
-    def __init__(self, skill: Skill, file: Path, withheld: list[Path], evals: CaseFileContents, ids: set[str]) -> None:
-        self.skill, self.file, self.withheld, self.evals, self.ids = skill, file, withheld, evals, ids
-        self.shown = os.path.relpath(file, skill.folder)
+    def __init__(
+        self, skill: Skill, file: Path, withheld: list[Path], contents: CaseFileContents, ids: set[str]
+    ) -> None:
+        self.skill, self.file, self.withheld, self.contents, self.ids = skill, file, withheld, contents, ids
+        self.relative_path = os.path.relpath(file, skill.folder)
         self.text = ""
         self.offset, self.line = 0, 1  # of the case being read
 
     def read(self) -> None:
         try:
             self.text = read_text(self.file).removeprefix("\ufeff")
-            entries = _entries(self.text)
+            entries = _parse_entries(self.text)
         except LoadError as error:
-            self.evals.problems.append(LintProblem(error.rule, str(error), self.shown, error.line, "error"))
+            self.contents.problems.append(LintProblem(error.rule, str(error), self.relative_path, error.line, "error"))
             return
         if not entries:
-            self._advise("no-cases", "The file holds no cases")
+            self._warn("no-cases", "The file holds no cases")
         for number, entry in enumerate(entries, 1):
-            self._add(number, _lowercase_keys(entry))
+            self._add_entry(number, _lowercase_keys(entry))
 
-    def _advise(self, rule: str, message: str) -> None:
-        self.evals.problems.append(LintProblem(rule, f"{message}.", self.shown, self.line))
+    def _warn(self, rule: str, message: str) -> None:
+        self.contents.problems.append(LintProblem(rule, f"{message}.", self.relative_path, self.line))
 
-    def _add(self, number: int, fields: dict[str, Any]) -> None:
+    def _add_entry(self, number: int, fields: dict[str, Any]) -> None:
         prompt = first_text(fields, *_PROMPT_KEYS)
         if prompt is None:
-            self._advise("case-unreadable", f"Entry {number} has no {' or '.join(_PROMPT_KEYS)}, and is left out")
+            self._warn("case-unreadable", f"Entry {number} has no {' or '.join(_PROMPT_KEYS)}, and is left out")
             return
-        self._move_to(prompt)
+        self._advance_to(prompt)
         should_trigger = self._should_trigger(fields)
         if should_trigger is None:
-            self._advise("case-unreadable", f"Entry {number} is left out: `should_trigger` must be true or false")
+            self._warn("case-unreadable", f"Entry {number} is left out: `should_trigger` must be true or false")
             return
         output, checks = _expected_output(fields), self._expectations(fields)
         expects_more = output or any(check.kind != "activation" for check in checks)
         is_trigger = not expects_more and ("should_trigger" in fields or "expected_skill" in fields)
-        case = SkillCase(self._id(fields, number, is_trigger), prompt, output, checks, should_trigger=should_trigger)
+        case = SkillCase(
+            self._unique_id(fields, number, is_trigger), prompt, output, checks, should_trigger=should_trigger
+        )
         case.names_skill = names_skill(prompt, self.skill.name)
         case.generated = fields.get("source") == "generated"
         try:
             listed = fields.get("files") or []
-            case.files, case.inline_files = read_inputs(listed, prompt, self.skill, self.withheld, self._advise)
-        except UnusableInput as error:
+            case.files, case.inline_files = _read_input_files(listed, prompt, self.skill, self.withheld, self._warn)
+        except _InputFileError as error:
             case.cannot_run = str(error)
-            self._advise(error.rule, f"Case {case.id} cannot run: {error}")
+            self._warn(error.rule, f"Case {case.id} cannot run: {error}")
         if is_trigger:
-            self.evals.triggers.append(case)
+            self.contents.triggers.append(case)
         else:
-            self._review(case)
-            self.evals.cases.append(case)
+            self._lint_case(case)
+            self.contents.cases.append(case)
 
-    def _move_to(self, prompt: str) -> None:
-        """JSON readers keep no lines, so a case's line is found by its prompt."""
+    def _advance_to(self, prompt: str) -> None:
+        """Move `line` to this case. The JSON parser keeps no line numbers, so the text is searched for the prompt."""
         for spelling in (json.dumps(prompt, ensure_ascii=False), json.dumps(prompt)):
             if (found := self.text.find(spelling, self.offset + 1)) >= 0:
                 self.line += self.text.count("\n", self.offset, found)
@@ -142,19 +151,19 @@ class _Reader:
 
     def _should_trigger(self, fields: dict[str, Any]) -> bool | None:
         if "should_trigger" in fields:
-            return _TRUTH.get(str(fields["should_trigger"]).strip().lower())
+            return _BOOLEANS.get(str(fields["should_trigger"]).strip().lower())
         return fields.get("expected_skill", self.skill.name) in (self.skill.name, self.skill.folder.name)
 
-    def _id(self, fields: dict[str, Any], number: int, is_trigger: bool) -> str:
+    def _unique_id(self, fields: dict[str, Any], number: int, is_trigger: bool) -> str:
         written = first_text(fields, "id", "name")
         if written is None and not is_trigger:
-            self._advise("id-generated", f"Entry {number} has no id, so its place in the file is used")
+            self._warn("id-generated", f"Entry {number} has no id, so its place in the file is used")
         wanted = f"trigger-{written or number}" if is_trigger else written or str(number)
         unique = wanted
         while unique in self.ids:
             unique += f"-{number}"
         if unique != wanted and not is_trigger:
-            self._advise("id-repeated", f"The id {wanted} is taken, so this case is called {unique}")
+            self._warn("id-repeated", f"The id {wanted} is taken, so this case is called {unique}")
         self.ids.add(unique)
         return unique
 
@@ -169,30 +178,30 @@ class _Reader:
         ]
         unique = list({repr(each): each for each in written}.values())
         if len(unique) < len(written):
-            self._advise("duplicate-checks-merged", "A check stands twice in this case, and counts once")
+            self._warn("duplicate-checks-merged", "A check stands twice in this case, and counts once")
         return unique
 
-    def _review(self, case: SkillCase) -> None:
+    def _lint_case(self, case: SkillCase) -> None:
         if case.names_skill:
-            self._advise("prompt-names-skill", f"Case {case.id} names the skill, so it is kept out of the lift")
+            self._warn("prompt-names-skill", f"Case {case.id} names the skill, so it is kept out of the lift")
         for check in case.checks:
             if check.kind == "activation":
-                self._advise("check-requires-skill", f"'{check.text}' needs the skill, so it is kept out of the lift")
+                self._warn("check-requires-skill", f"'{check.text}' needs the skill, so it is kept out of the lift")
             elif check.kind == "unsupported":
-                self._advise(
+                self._warn(
                     "unsupported-check", f"The check '{check.text}' cannot be applied, and never counts as passed"
                 )
         if any(check.scored for check in case.checks):
             return
         if case.expected_output:
             case.checks.append(Expectation("judge", case.expected_output))
-            self._advise("graded-on-expected-output", f"Case {case.id} has no checks but its expected output")
+            self._warn("graded-on-expected-output", f"Case {case.id} has no checks but its expected output")
         else:
             case.cannot_run = case.cannot_run or "it has no expected output and no check that can be applied"
-            self._advise("nothing-expected", f"Case {case.id} cannot be scored. Add `expected_output` or `assertions`")
+            self._warn("nothing-expected", f"Case {case.id} cannot be scored. Add `expected_output` or `assertions`")
 
 
-def _entries(text: str) -> list[Any]:
+def _parse_entries(text: str) -> list[Any]:
     try:
         document = json.loads(text) if text.strip() else []
     except json.JSONDecodeError as error:
@@ -220,19 +229,16 @@ def _expected_output(fields: dict[str, Any]) -> str | None:
     return first_text(fields, *_OUTPUT_KEYS) or next((json.dumps(v, ensure_ascii=False) for v in structured), None)
 
 
-EVALS_FOLDER = "evals"
-
-
-class UnusableInput(Exception):
+class _InputFileError(Exception):
     def __init__(self, rule: str, message: str) -> None:
         super().__init__(message)
         self.rule = rule
 
 
-def read_inputs(
-    listed: Any, prompt: str, skill: Skill, withheld: list[Path], advise: Callable[[str, str], None]
+def _read_input_files(
+    listed: Any, prompt: str, skill: Skill, withheld: list[Path], warn: Callable[[str, str], None]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """By their path in the work folder: the files to copy (relative to the skill), and the texts to write."""
+    """Read a case's `files` entry into files to copy and texts to write, both by their path in the work folder."""
     if isinstance(listed, dict):
         listed = [listed] if "path" in listed else [{"path": path, "content": text} for path, text in listed.items()]
     sources: dict[str, Path] = {}
@@ -241,46 +247,46 @@ def read_inputs(
         fields = item if isinstance(item, dict) else {"path": item}
         written = (first_text(fields, "path", "name") or "").replace("\\", "/")
         if not written or "\0" in written:
-            raise UnusableInput("file-missing", "an entry of `files` has no path")
+            raise _InputFileError("file-missing", "an entry of `files` has no path")
         if isinstance(fields.get("content"), str):
             texts[_inside_work_folder(written)] = fields["content"]
         else:
-            sources[written] = _find(written, skill, withheld, advise)
+            sources[written] = _find_input_file(written, skill, withheld, warn)
     names = [source.name for source in sources.values()]
     root = skill.folder.resolve()
     copies = {}
     for written, source in sources.items():
-        # A file stands where the prompt says that it is, and otherwise at the top.
-        keeps_path = (written in prompt or names.count(source.name) > 1) and not _leaves(written)
-        place = _inside_work_folder(written) if keeps_path else PurePosixPath(written).name
-        copies[place] = source.relative_to(root).as_posix()
+        # A file keeps its folders if the prompt names them or its name is not unique. Otherwise it goes at the top.
+        keeps_path = (written in prompt or names.count(source.name) > 1) and not _escapes_folder(written)
+        target = _inside_work_folder(written) if keeps_path else PurePosixPath(written).name
+        copies[target] = source.relative_to(root).as_posix()
     return copies, texts
 
 
-def _leaves(written: str) -> bool:
+def _escapes_folder(written: str) -> bool:
     return PurePosixPath(written).is_absolute() or ".." in PurePosixPath(written).parts or ":" in written
 
 
 def _inside_work_folder(written: str) -> str:
-    if _leaves(written):
-        raise UnusableInput("file-outside-skill", f"'{written}' would be written outside the work folder")
+    if _escapes_folder(written):
+        raise _InputFileError("file-outside-skill", f"'{written}' would be written outside the work folder")
     return PurePosixPath(written).as_posix()
 
 
-def _find(written: str, skill: Skill, withheld: list[Path], advise: Callable[[str, str], None]) -> Path:
+def _find_input_file(written: str, skill: Skill, withheld: list[Path], warn: Callable[[str, str], None]) -> Path:
     root = skill.folder.resolve()
-    places = [Path(os.path.realpath(base / written)) for base in (root, root / EVALS_FOLDER)]
-    source = next((place for place in places if place.is_relative_to(root) and os.path.exists(place)), None)
-    if source is None and not places[0].is_relative_to(root):
-        raise UnusableInput(
+    candidates = [Path(os.path.realpath(base / written)) for base in (root, root / EVALS_FOLDER)]
+    source = next((target for target in candidates if target.is_relative_to(root) and os.path.exists(target)), None)
+    if source is None and not candidates[0].is_relative_to(root):
+        raise _InputFileError(
             "file-outside-skill", f"'{written}' lies outside the skill; copy it into {EVALS_FOLDER}/files"
         )
     if source is None:
-        raise UnusableInput("file-missing", f"'{written}' does not exist in the skill")
+        raise _InputFileError("file-missing", f"'{written}' does not exist in the skill")
     if any(file.resolve().is_relative_to(source) for file in (skill.file, *withheld)):
-        raise UnusableInput("file-leaks", f"'{written}' would hand the skill or the answers to the agent")
-    if source != places[0]:
-        advise(
+        raise _InputFileError("file-leaks", f"'{written}' would hand the skill or the answers to the agent")
+    if source != candidates[0]:
+        warn(
             "file-relative-to-evals", f"'{written}' was found under {EVALS_FOLDER}/; paths start at the skill's folder"
         )
     return source

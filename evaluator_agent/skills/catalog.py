@@ -1,4 +1,4 @@
-"""The skills that one run's host offers, copied without their answers."""
+"""Copies the skills that a run offers into a temporary folder, leaving out expected answers and credentials."""
 
 import os
 import re
@@ -12,78 +12,80 @@ from evaluator_agent._util.files import scratch_folder
 from evaluator_agent.skills.cases import case_files
 from evaluator_agent.skills.lint_rules import PLACEHOLDER
 from evaluator_agent.skills.loading import Skill
-from evaluator_agent.skills.sandbox import SKILLS
+from evaluator_agent.skills.sandbox import SKILLS_MOUNT
 
-_PRIVATE = re.compile(
+_PRIVATE_FILES = re.compile(
     r"\.(git|hg|svn|venv|evaluator|ssh|aws|netrc|npmrc|pypirc|env.*)|__pycache__|.*\.(pem|key)", re.IGNORECASE
 )
 # Cases, and the results of earlier evaluations.
-_ANSWERS = re.compile(r"\.?evals?|.*-workspace|(grading|benchmark)\.json", re.IGNORECASE)
-_SHORTEST_TELLING_LINE = 20
+_ANSWER_FILES = re.compile(r"\.?evals?|.*-workspace|(grading|benchmark)\.json", re.IGNORECASE)
+_MIN_MARKER_CHARS = 20
 
 
 class SkillCatalog:
-    """`folder` is what the sandbox shows at SKILLS."""
+    """The skills that the host agent can open. The sandbox mounts `folder` at SKILLS_MOUNT."""
 
     def __init__(self, folder: Path, skills: Sequence[Skill], withheld: Sequence[Path]) -> None:
         self.folder = folder
         self.skills = {skill.name: skill for skill in sorted(skills, key=lambda skill: skill.name)}
         self._copies: dict[str, Path] = {}
         for skill in self.skills.values():
-            # A name may hold anything, so a copy is called after its folder.
+            # A skill's name may not be a valid file name, so the copy is named after its folder.
             copy = folder / skill.folder.name
             self._copies[skill.name] = copy.with_name(f"{copy.name}-{len(self._copies)}") if copy.exists() else copy
             _copy_without_answers(skill, self._copies[skill.name], withheld)
 
-    def place(self, name: str) -> str:
-        """A skill's folder, as the agent sees it."""
-        return f"{SKILLS}/{self._copies[name].name}"
+    def mount_path(self, name: str) -> str:
+        """The path of a skill's folder inside the sandbox."""
+        return f"{SKILLS_MOUNT}/{self._copies[name].name}"
 
     def instructions(self, name: str) -> str:
-        """What opening a skill shows: its whole body, and the names of its other files."""
-        skill, place, copy = self.skills[name], self.place(name), self._copies[name]
-        files = sorted(f"{place}/{file.relative_to(copy).as_posix()}" for file in copy.rglob("*") if file.is_file())
-        others = [file for file in files if file != f"{place}/{skill.file.name}"]
+        """The text that activating a skill returns: its whole body, and the names of its other files."""
+        skill, mount, copy = self.skills[name], self.mount_path(name), self._copies[name]
+        files = sorted(f"{mount}/{file.relative_to(copy).as_posix()}" for file in copy.rglob("*") if file.is_file())
+        others = [file for file in files if file != f"{mount}/{skill.file.name}"]
         listing = "\nIts files:\n" + "\n".join(others[:100]) if others else ""
-        body = PLACEHOLDER.sub(lambda _: place, skill.body)
-        return f"{body}\n\nThis skill's folder is {place}, and its relative paths start there.{listing}"
+        body = PLACEHOLDER.sub(lambda _: mount, skill.body)
+        return f"{body}\n\nThis skill's folder is {mount}, and its relative paths start there.{listing}"
 
-    def read_by(self, request: str, output: str) -> list[str]:
-        """The skills that a file read or a shell command showed to the agent, by whatever path or pattern."""
-        shown = [skill for skill in self.skills.values() if _telling_line(skill) in output]
+    def shown_in(self, request: str, output: str) -> list[str]:
+        """Name the skills whose text is in `output`, the result of the file read or shell command `request`."""
+        shown = [skill for skill in self.skills.values() if _marker_line(skill) in output]
         named = [skill for skill in shown if f"{self._copies[skill.name].name}/" in f"{request.replace(' ', '/')}/"]
         # Skills may share their text, and then only the path tells which one was read.
-        twins = {_telling_line(skill) for skill in named}
-        return [skill.name for skill in shown if skill in named or _telling_line(skill) not in twins]
+        named_markers = {_marker_line(skill) for skill in named}
+        return [skill.name for skill in shown if skill in named or _marker_line(skill) not in named_markers]
 
 
 @contextmanager
 def open_catalog(skills: Sequence[Skill], withheld: Sequence[Path]) -> Iterator[SkillCatalog]:
+    """Copy `skills`, without the `withheld` paths, into a folder that is deleted on exit."""
     with scratch_folder() as folder:
         yield SkillCatalog(folder, skills, withheld)
 
 
-def _telling_line(skill: Skill) -> str:
-    """A line of the body that shows that it was read. A heading alone would also turn up in a listing."""
-    lines = skill.body.splitlines()
-    telling = (line for line in lines if len(line) >= _SHORTEST_TELLING_LINE and not line.startswith("#"))
-    return next(telling, skill.body or f"description: {skill.description}")
+def _marker_line(skill: Skill) -> str:
+    """A line of the body whose presence in an output shows that the skill was read."""
+    lines = skill.body.splitlines()  # headings are skipped, as they also show up in listings
+    long_enough = (line for line in lines if len(line) >= _MIN_MARKER_CHARS and not line.startswith("#"))
+    return next(long_enough, skill.body or f"description: {skill.description}")
 
 
 def copy_skill(root: Path, destination: Path, is_answer: Callable[[Path], object] = lambda path: False) -> None:
+    """Copy the skill in `root`, leaving out private files and each path for which `is_answer` is true."""
     root = root.resolve()
 
-    def left_behind(folder: str, names: list[str]) -> list[str]:
+    def ignored(folder: str, names: list[str]) -> list[str]:
         paths = (Path(folder, name) for name in names)
         return [
             path.name
             for path in paths
-            if _PRIVATE.fullmatch(path.name) or is_answer(path) or not (path.is_file() or path.is_dir())
+            if _PRIVATE_FILES.fullmatch(path.name) or is_answer(path) or not (path.is_file() or path.is_dir())
         ]
 
     try:
         # Links stay links, so one that leaves the skill leads nowhere in the sandbox.
-        shutil.copytree(root, destination, symlinks=True, ignore=left_behind)
+        shutil.copytree(root, destination, symlinks=True, ignore=ignored)
         for link in [path for path in destination.rglob("*") if path.is_symlink()]:
             if link.readlink().is_absolute() and (target := link.resolve()).is_relative_to(root):
                 link.unlink()
@@ -94,4 +96,4 @@ def copy_skill(root: Path, destination: Path, is_answer: Callable[[Path], object
 
 def _copy_without_answers(skill: Skill, destination: Path, withheld: Sequence[Path]) -> None:
     answers = {path.resolve() for path in (*withheld, *case_files(skill))}
-    copy_skill(skill.folder, destination, lambda path: _ANSWERS.fullmatch(path.name) or path in answers)
+    copy_skill(skill.folder, destination, lambda path: _ANSWER_FILES.fullmatch(path.name) or path in answers)

@@ -1,4 +1,4 @@
-"""Evaluates a skill: plans its runs, plays them, and puts their figures into one report."""
+"""`evaluate_skill`: plans a skill's runs, runs them, and combines their measurements into one report."""
 
 import os
 from collections.abc import Callable
@@ -16,12 +16,12 @@ from evaluator_agent.analysis.summary import summarize
 from evaluator_agent.graph.state import OnProgress
 from evaluator_agent.models.build import chat_model, model_name
 from evaluator_agent.reporting.files import save_report
-from evaluator_agent.skills.conclusion import conclude, notes
 from evaluator_agent.skills.drafting import draft_cases
-from evaluator_agent.skills.grading import write_grading
+from evaluator_agent.skills.grading_files import write_grading
 from evaluator_agent.skills.plan import SkillOptions, SkillPlan, plan_skill
 from evaluator_agent.skills.results import FinishedRun
 from evaluator_agent.skills.runs import BatchRunner, Model, SkillRunSettings
+from evaluator_agent.skills.verdict import conclude, report_notes
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import RunHeader, create_run
 from evaluator_agent.suite.model import Suite
@@ -37,9 +37,15 @@ def evaluate_skill(
     on_stage: Callable[[str], object] | None = None,
     **options: Unpack[SkillOptions],
 ) -> Report:
-    """Does the skill in this folder load, help and get picked? The answers are in the report's `skill`.
+    """Measure whether a skill loads, helps and gets picked. The results are in the report's `skill`.
 
-    `on_stage` is told the plan, and then of each run as it starts.
+    Args:
+        folder: The folder that holds SKILL.md.
+        model: The model to try the skill on, as a name or a chat model.
+        judge: Grades free-text expectations and drafts cases. Defaults to `model`.
+        on_progress: Called with each run's progress.
+        on_stage: Called with a description of the plan, and then of each run as it starts.
+        options: See `SkillOptions`.
     """
     return run_sync(aevaluate_skill(folder, model, judge=judge, on_progress=on_progress, on_stage=on_stage, **options))
 
@@ -69,19 +75,19 @@ async def aevaluate_skill(
     if judge is None and plan.needs_judge:
         judge = model
         plan.notes.append(f"The judge defaults to the model, so {model_name(host_model)} judged its own work.")
-    conditions = SkillRunSettings(plan, store, host_model, judge, options, on_progress, on_stage)
-    generated, authored = BatchRunner(conditions, plan.generated), BatchRunner(conditions, plan.authored)
+    settings = SkillRunSettings(plan, store, host_model, judge, options, on_progress, on_stage)
+    generated, authored = BatchRunner(settings, plan.generated), BatchRunner(settings, plan.authored)
     await generated.measure()
     await authored.measure()
-    return await in_thread(_report, plan, store, authored, generated)
+    return await in_thread(_build_report, plan, store, authored, generated)
 
 
-def _report(plan: SkillPlan, store: Store, authored: BatchRunner, generated: BatchRunner) -> Report:
-    """The last run's report, with the skill's figures and outcome in place of its own."""
-    played = authored.played or generated.played
-    run, report, _ = list(played.values())[-1] if played else _no_run(plan, store)
+def _build_report(plan: SkillPlan, store: Store, authored: BatchRunner, generated: BatchRunner) -> Report:
+    """Save the last run's report again, with the skill's measurements and outcome in place of the run's own."""
+    finished = authored.finished or generated.finished
+    run, report, _ = list(finished.values())[-1] if finished else _empty_run(plan, store)
     skill = SkillReport(
-        **structs.asdict(authored.evidence),
+        **structs.asdict(authored.measurements),
         name=plan.skill.name,
         folder=os.path.relpath(plan.skill.folder),
         verdict="not measured",
@@ -89,20 +95,21 @@ def _report(plan: SkillPlan, store: Store, authored: BatchRunner, generated: Bat
         sandbox=plan.sandbox.name if plan.sandbox else None,
         not_run=plan.not_run,
         out_of_lift=plan.out_of_lift,
-        generated=generated.evidence if generated.played else None,
+        generated=generated.measurements if generated.finished else None,
         drafts=str(plan.drafts) if plan.drafts else None,
     )
-    for arm in authored.played.keys() & {WITH_SKILL, plan.base_arm}:
+    for arm in authored.finished.keys() & {WITH_SKILL, plan.base_arm}:
         skill.grading = str(run.folder / "grading")
         with store.translate_errors():
-            write_grading(Path(skill.grading), arm, plan.authored.tasks, authored.played[arm])
-    skill.verdict, report.outcome, reasons = conclude(plan, skill, {role: each.report for role, each in played.items()})
+            write_grading(Path(skill.grading), arm, plan.authored.tasks, authored.finished[arm])
+    skill.verdict, report.outcome, reasons = conclude(
+        plan, skill, {role: each.report for role, each in finished.items()}
+    )
     masker = Masker()
     report.skill, report.reasons = masker.mask(skill), masker.mask(reasons)
     # The gate, and advice on a suite's settings or an agent's tools, do not apply to a skill.
-    report.notes = [note for note in report.notes if "`model_params" not in note] + masker.mask(
-        list(notes(plan, skill))
-    )
+    report.notes = [note for note in report.notes if "`model_params" not in note]
+    report.notes += masker.mask(list(report_notes(plan, skill)))
     report.gate = None
     if report.measures:
         report.measures.causes = []
@@ -110,7 +117,8 @@ def _report(plan: SkillPlan, store: Store, authored: BatchRunner, generated: Bat
     return report
 
 
-def _no_run(plan: SkillPlan, store: Store) -> FinishedRun:
+def _empty_run(plan: SkillPlan, store: Store) -> FinishedRun:
+    """A stored run with no trials, to hold the report when nothing could run."""
     run = create_run(store, plan.skill.name, Suite(name=plan.skill.name).model_dump_json().encode(), RunHeader())
     report = Report(
         run_id=run.id,

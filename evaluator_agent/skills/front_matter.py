@@ -20,7 +20,7 @@ _QUOTED_OR_BLOCK = re.compile(r"""(["']).*\1\s*|[|>].*""", re.DOTALL)
 
 
 class LoadError(Exception):
-    """No host would load this skill."""
+    """A skill's file cannot be loaded. `rule` names the lint rule."""
 
     def __init__(self, rule: str, message: str, line: int | None = 1) -> None:
         super().__init__(message)
@@ -49,13 +49,14 @@ class FrontMatter(NamedTuple):
 
 
 def read_front_matter(text: str, file: str) -> FrontMatter:
+    """Split and parse a SKILL.md's `text`. `file` names it in lint problems. Raises LoadError."""
     source, body = _split(text)
     problems: list[LintProblem] = []
     try:
         root = yaml.compose(source, _Loader)
     except yaml.YAMLError:
         source = _quote_broken_values(source, file, problems)
-        root = _compose_or_refuse(source)
+        root = _parse_yaml(source)
     if root is not None and not isinstance(root, yaml.MappingNode):
         raise LoadError("yaml-invalid", "The front matter is not `key: value` lines.", FIRST_LINE)
     fields: dict[str, FrontMatterField] = {}
@@ -84,7 +85,7 @@ def _split(text: str) -> tuple[str, str]:
 
 
 def _quote_broken_values(source: str, file: str, problems: list[LintProblem]) -> str:
-    """Hosts forgive bare text that YAML refuses, such as a description with a colon in it."""
+    """Quote the bare text that YAML refuses and hosts forgive, such as a description with a colon in it."""
 
     def repair(entry: re.Match[str]) -> str:
         key, value = entry.groups()
@@ -105,7 +106,7 @@ def _quote_broken_values(source: str, file: str, problems: list[LintProblem]) ->
     return _ENTRY.sub(repair, source)
 
 
-def _compose_or_refuse(source: str) -> yaml.Node | None:
+def _parse_yaml(source: str) -> yaml.Node | None:
     try:
         root: yaml.Node | None = yaml.compose(source, _Loader)
     except yaml.MarkedYAMLError as error:

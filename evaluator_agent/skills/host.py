@@ -1,4 +1,4 @@
-"""The agent in which a skill is tried. It sees names and descriptions, and a body only once it asks for it."""
+"""The agent that a skill is tried in. Like a real host, it shows a skill's body only once the model opens it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,16 +17,17 @@ from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.files import scratch_folder
 from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.catalog import SkillCatalog
-from evaluator_agent.skills.sandbox import WORK, Sandbox
-from evaluator_agent.skills.workspace import Workspace, WorkspaceError, reason
+from evaluator_agent.skills.sandbox import WORK_MOUNT, Sandbox
+from evaluator_agent.skills.workspace import Workspace, WorkspaceError, error_message
 from evaluator_agent.suite.model import Case
 from evaluator_agent.trajectory.text import shorten
 
 MAX_RESULT_CHARS = 40_000
 
-_ROLE = (
-    f"You are a capable assistant. Do what the user asks, with tools where they help. Your work folder is {WORK}: "
-    "save files there. There is no network, and nobody can answer questions, so finish the task on your own."
+_SYSTEM_PROMPT = (
+    "You are a capable assistant. Do what the user asks, with tools where they help. "
+    f"Your work folder is {WORK_MOUNT}: save files there. "
+    "There is no network, and nobody can answer questions, so finish the task on your own."
 )
 _SKILLS_GUIDE = (
     "Skills hold instructions for particular tasks. When a task fits a skill's description, call activate_skill "
@@ -41,18 +42,18 @@ def _as_tool_error() -> Iterator[None]:
     try:
         yield
     except (WorkspaceError, OSError, ValueError) as error:
-        raise ToolException(reason(error)) from None
+        raise ToolException(error_message(error)) from None
 
 
 @_as_tool_error()
 def activate_skill(name: str) -> str:
     """Load the full instructions of one of the available skills, by its name."""
     workspace = _workspace.get()
-    offered = [skill.name for skill in workspace.shelf.skills.values() if not skill.manual_only]
+    offered = [skill.name for skill in workspace.catalog.skills.values() if not skill.manual_only]
     if (name := unescape(name).strip()) not in offered:
         raise WorkspaceError(f"There is no skill '{name}'.{did_you_mean(name, offered)}")
-    workspace.note_opened([name])
-    return workspace.shelf.instructions(name)
+    workspace.mark_opened([name])
+    return workspace.catalog.instructions(name)
 
 
 @_as_tool_error()
@@ -60,7 +61,7 @@ def read_file(path: str) -> str:
     """Read a text file, or list a folder. A relative path starts at the work folder."""
     workspace = _workspace.get()
     text = workspace.read(path)
-    workspace.note_opened(workspace.shelf.read_by(path, text))
+    workspace.mark_opened(workspace.catalog.shown_in(path, text))
     return shorten(text, MAX_RESULT_CHARS)
 
 
@@ -76,7 +77,7 @@ def execute(command: str) -> str:
     """Run a bash command in the work folder, and get its output. Only files in the work folder are kept."""
     workspace = _workspace.get()
     exit_code, output = workspace.execute(command)
-    workspace.note_opened(workspace.shelf.read_by(command, output))
+    workspace.mark_opened(workspace.catalog.shown_in(command, output))
     output = shorten(output, MAX_RESULT_CHARS)
     if exit_code != 0:
         raise WorkspaceError(output if exit_code is None else f"{output}\n[Exit code {exit_code}]".lstrip())
@@ -90,19 +91,21 @@ TOOLS: list[BaseTool] = [
 
 
 class HostAgent:
-    """One run's agent, and the `setup` that gives each of its trials a work folder.
+    """Builds one run's agent, and the suite `setup` that gives each trial a work folder.
 
-    In a trigger test, a trial ends as soon as the skill that its request is about has been opened.
+    With `trigger_test`, a trial ends as soon as the model opens the skill that the case belongs to.
     """
 
     def __init__(
-        self, shelf: SkillCatalog, sandbox: Sandbox | None, requests: list[OwnedCase], trigger_test: bool
+        self, catalog: SkillCatalog, sandbox: Sandbox | None, cases: list[OwnedCase], trigger_test: bool
     ) -> None:
-        self._shelf, self._sandbox, self._trigger_test = shelf, sandbox, trigger_test
-        self._requests = {request.case.id: request for request in requests}
+        self._shelf, self._sandbox, self._trigger_test = catalog, sandbox, trigger_test
+        self._cases = {owned.case.id: owned for owned in cases}
         # A skill that only the user may open is given to the model, as if the user had opened it.
-        self._given = [name for name, skill in shelf.skills.items() if skill.manual_only]
-        self._prompt = "\n\n".join(filter(None, (_ROLE, _catalog(shelf), *map(shelf.instructions, self._given))))
+        self._preloaded = [name for name, skill in catalog.skills.items() if skill.manual_only]
+        self._prompt = "\n\n".join(
+            filter(None, (_SYSTEM_PROMPT, _catalog_prompt(catalog), *map(catalog.instructions, self._preloaded)))
+        )
 
     def agent(self, model: BaseChatModel) -> Runnable[Any, Any]:
         @dynamic_prompt
@@ -112,47 +115,47 @@ class HostAgent:
             return f"{self._prompt}\n\nThe user put these in the work folder: {files}" if files else self._prompt
 
         @before_model(can_jump_to=["end"])
-        def stop_once_decided(state: AgentState[Any], runtime: Runtime) -> dict[str, Any] | None:
-            return {"jump_to": "end"} if self._decided(_workspace.get()) else None
+        def stop_once_opened(state: AgentState[Any], runtime: Runtime) -> dict[str, Any] | None:
+            return {"jump_to": "end"} if self._opened_target(_workspace.get()) else None
 
         @after_agent
-        def note_the_end(state: AgentState[Any], runtime: Runtime) -> None:
+        def mark_finished(state: AgentState[Any], runtime: Runtime) -> None:
             _workspace.get().finished = True
 
-        middleware: list[Any] = [prompt, stop_once_decided, note_the_end] if self._trigger_test else [prompt]
+        middleware: list[Any] = [prompt, stop_once_opened, mark_finished] if self._trigger_test else [prompt]
         return create_agent(model, TOOLS, middleware=middleware)
 
     @contextmanager
     def setup(self, case: Case) -> Iterator[Callable[[], dict[str, Any]]]:
-        request = self._requests[case.id]
+        owned = self._cases[case.id]
         with scratch_folder() as folder:
-            workspace = Workspace(folder, self._shelf, self._sandbox, request.case)
-            workspace.add_inputs(request.skill.folder)
-            workspace.note_opened(self._given)
+            workspace = Workspace(folder, self._shelf, self._sandbox, owned.case)
+            workspace.add_inputs(owned.skill.folder)
+            workspace.mark_opened(self._preloaded)
             _workspace.set(workspace)
             try:
                 yield lambda: self._end_state(workspace)
             finally:
                 workspace.close()
 
-    def _decided(self, workspace: Workspace) -> bool:
-        return self._requests[workspace.case.id].skill.name in workspace.opened
+    def _opened_target(self, workspace: Workspace) -> bool:
+        return self._cases[workspace.case.id].skill.name in workspace.opened
 
     def _end_state(self, workspace: Workspace) -> dict[str, Any]:
         if not self._trigger_test:
             return workspace.end_state()
-        if not workspace.finished and not self._decided(workspace):
-            # A setup that raises leaves its trial unscored, and a time-out is no miss.
+        if not workspace.finished and not self._opened_target(workspace):
+            # Raising leaves the trial unscored, so that a time-out does not count as a missed trigger.
             raise EvaluatorError("The trial ended before the model had opened the skill or answered without it.")
-        return {"opened": list(workspace.opened), "triggered": self._decided(workspace)}
+        return {"opened": list(workspace.opened), "triggered": self._opened_target(workspace)}
 
 
-def _catalog(shelf: SkillCatalog) -> str:
+def _catalog_prompt(catalog: SkillCatalog) -> str:
     entries = [
         f"<skill>\n<name>{escape(name, False)}</name>\n"
         f"<description>{escape(skill.description or '', False)}</description>\n"
-        f"<location>{escape(shelf.place(name), False)}/{skill.file.name}</location>\n</skill>"
-        for name, skill in shelf.skills.items()
+        f"<location>{escape(catalog.mount_path(name), False)}/{skill.file.name}</location>\n</skill>"
+        for name, skill in catalog.skills.items()
         if not skill.manual_only
     ]
     return "\n".join([_SKILLS_GUIDE, "<available_skills>", *entries, "</available_skills>"]) if entries else ""

@@ -1,4 +1,4 @@
-"""The checks that cost nothing: does a skill load, where does it deviate, and which cases does it have."""
+"""Lints skills without a model: whether each loads, where it departs from the specification, and its cases."""
 
 import os
 from pathlib import Path
@@ -11,7 +11,7 @@ from evaluator_agent.skills.cases import SkillCase, read_cases
 from evaluator_agent.skills.loading import Skill, read_skills
 
 
-class Lint(Struct):
+class SkillLint(Struct):
     loads: bool
     name: str
     description: str | None
@@ -24,10 +24,10 @@ class Lint(Struct):
 
 class LibraryLint(Struct):
     loads: bool  # every skill does
-    skills: list[Lint]
+    skills: list[SkillLint]
 
 
-def lint(folder: str | Path) -> Lint | LibraryLint:
+def lint(folder: str | Path) -> SkillLint | LibraryLint:
     """Lint the skill in a folder, or else every skill below it."""
     skills = read_skills(folder)
     first_with_name: dict[str, Skill] = {}
@@ -35,19 +35,21 @@ def lint(folder: str | Path) -> Lint | LibraryLint:
         if skill.loads and (first := first_with_name.setdefault(skill.name, skill)) is not skill:
             message = f"{os.path.relpath(first.folder)} has the same name, and a host loads only one of the two."
             skill.problems.append(LintProblem("name-repeated", message, skill.file.name))
-    results = [_lint(skill) for skill in skills]
+    results = [_lint_skill(skill) for skill in skills]
     return results[0] if len(results) == 1 else LibraryLint(all(result.loads for result in results), results)
 
 
-def _lint(skill: Skill) -> Lint:
-    evals = read_cases(skill)
+def _lint_skill(skill: Skill) -> SkillLint:
+    contents = read_cases(skill)
     conforms = all(problem.level == "advice" for problem in skill.problems)
-    problems = skill.problems + evals.problems
+    problems = skill.problems + contents.problems
     folder = os.path.relpath(skill.folder)
-    return Lint(skill.loads, skill.name, skill.description, conforms, folder, problems, evals.cases, evals.triggers)
+    return SkillLint(
+        skill.loads, skill.name, skill.description, conforms, folder, problems, contents.cases, contents.triggers
+    )
 
 
-def describe(result: Lint | LibraryLint) -> str:
+def format_lint(result: SkillLint | LibraryLint) -> str:
     """A line for each problem, in the form that editors can jump to, and one for each skill."""
     skills = result.skills if isinstance(result, LibraryLint) else [result]
     lines = []

@@ -1,4 +1,4 @@
-"""Where a skill that loads departs from the specification, or from what every host accepts."""
+"""The lint rules for SKILL.md: departures from the specification, and from what every host accepts."""
 
 import os
 import re
@@ -14,8 +14,8 @@ from evaluator_agent.analysis.skill_report import LintProblem
 from evaluator_agent.skills.front_matter import FIRST_LINE, FrontMatter
 
 SKILL_FILE = "SKILL.md"
-KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
-MAX_CHARACTERS = {"name": 64, "description": 1024, "compatibility": 500}
+_SPEC_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
+_MAX_CHARACTERS = {"name": 64, "description": 1024, "compatibility": 500}
 MAX_BODY_LINES = 500
 PLACEHOLDER = re.compile(r"\{baseDir\}|\$\{CLAUDE_SKILL_DIR\}|\$CLAUDE_SKILL_DIR\b")
 
@@ -24,10 +24,10 @@ _CODE = re.compile(r"^[ \t]*(```|~~~).*?^[ \t]*\1|`[^`\n]*`", re.MULTILINE | re.
 _LINK = re.compile(r"\]\(<?([^\s()<>#?]+)[^()\n]*\)")
 _NOT_A_FILE = re.compile(r"[A-Za-z][\w+.-]*:|//|.*[{$*]")
 
-_Found = Iterator[tuple[str, str, int | None]]
+_Violations = Iterator[tuple[str, str, int | None]]  # rule, message, line
 
 
-def deviations(front: FrontMatter, file: Path) -> list[LintProblem]:
+def apply_lint_rules(front: FrontMatter, file: Path) -> list[LintProblem]:
     levels: dict[Literal["spec", "advice"], list[tuple[str, str, int | None]]] = {
         "spec": [*_name_rules(front, file), *_field_rules(front)],
         "advice": [*_portability_rules(front), *_body_rules(front, file.parent)],
@@ -39,7 +39,7 @@ def deviations(front: FrontMatter, file: Path) -> list[LintProblem]:
     ]
 
 
-def _name_rules(front: FrontMatter, file: Path) -> _Found:
+def _name_rules(front: FrontMatter, file: Path) -> _Violations:
     if file.name != SKILL_FILE:
         yield "filename-case", f"Rename {file.name} to {SKILL_FILE}: most hosts look for that spelling alone.", None
     field, folder = front.fields.get("name"), file.parent.name
@@ -52,13 +52,13 @@ def _name_rules(front: FrontMatter, file: Path) -> _Found:
         yield "name-not-directory", f"The name '{field.text}' differs from the folder's, '{folder}'.", field.line
 
 
-def _field_rules(front: FrontMatter) -> _Found:
+def _field_rules(front: FrontMatter) -> _Violations:
     for key, field in front.fields.items():
-        length, limit = len(field.text or ""), MAX_CHARACTERS.get(key)
-        if key not in KEYS:
+        length, limit = len(field.text or ""), _MAX_CHARACTERS.get(key)
+        if key not in _SPEC_KEYS:
             yield (
                 "extra-keys",
-                f"'{key}' is not in the specification; `metadata` can hold it.{did_you_mean(key, KEYS)}",
+                f"'{key}' is not in the specification; `metadata` can hold it.{did_you_mean(key, _SPEC_KEYS)}",
                 field.line,
             )
         elif key == "metadata":
@@ -77,7 +77,7 @@ def _maps_text_to_text(node: yaml.Node) -> bool:
     return isinstance(node, yaml.MappingNode) and all(isinstance(item, yaml.ScalarNode) for _, item in node.value)
 
 
-def _portability_rules(front: FrontMatter) -> _Found:
+def _portability_rules(front: FrontMatter) -> _Violations:
     name, description = front.fields.get("name"), front.fields["description"]
     if name and name.text and not name.text.isascii():
         yield "host-portability", "Some hosts accept only a to z, digits and hyphens in a name.", name.line
@@ -91,7 +91,7 @@ def _portability_rules(front: FrontMatter) -> _Found:
             yield "description-cut-by-comment", message, node.end_mark.line + FIRST_LINE
 
 
-def _body_rules(front: FrontMatter, folder: Path) -> _Found:
+def _body_rules(front: FrontMatter, folder: Path) -> _Violations:
     body = front.body
     if not body.strip():
         yield "body-empty", "There are no instructions below the front matter.", front.body_line

@@ -1,4 +1,4 @@
-"""A skill as a host reads it, and the skills in a folder."""
+"""Finds the skills in a folder, and reads each SKILL.md as a host would."""
 
 import os
 from collections.abc import Iterator
@@ -9,11 +9,11 @@ from msgspec import Struct
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent.analysis.skill_report import LintProblem
 from evaluator_agent.skills.front_matter import FIRST_LINE, LoadError, read_front_matter
-from evaluator_agent.skills.lint_rules import SKILL_FILE, deviations
+from evaluator_agent.skills.lint_rules import SKILL_FILE, apply_lint_rules
 
 MAX_FILE_BYTES = 5_000_000
 _BYTE_ORDER_MARK = "\ufeff"
-_NOT_SEARCHED = ("node_modules", "site-packages", "__pycache__", ".git", ".evaluator")
+_SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__", ".git", ".evaluator")
 
 
 class Skill(Struct):
@@ -52,13 +52,13 @@ def read_skills(path: str | Path) -> list[Skill]:
         raise EvaluatorError(
             f"{path} is not a folder. Name the one that holds {SKILL_FILE}.{did_you_mean(folder.name, nearby)}"
         )
-    if skills := [_read(file) for file in _skill_files(folder)]:
+    if skills := [_read_skill_file(file) for file in _find_skill_files(folder)]:
         return skills
     raise EvaluatorError(f"There is no {SKILL_FILE} in {path} or below it.")
 
 
 def read_text(file: Path) -> str:
-    """A skill's file, with any byte-order mark still on it. Raises Unloadable."""
+    """Read a skill's file, keeping any byte-order mark. Raises LoadError."""
     try:
         if file.stat().st_size > MAX_FILE_BYTES or not file.is_file():
             raise LoadError("unreadable", f"This is not a file of at most {MAX_FILE_BYTES // 10**6} MB.", None)
@@ -69,19 +69,19 @@ def read_text(file: Path) -> str:
         raise LoadError("unreadable", f"The file cannot be read: {error.strerror}.", None) from None
 
 
-def _skill_files(root: Path) -> Iterator[Path]:
-    """What lies inside a skill, such as a fixture, is no skill. A library is often made of links."""
+def _find_skill_files(root: Path) -> Iterator[Path]:
+    """Follows links, as libraries are often made of them. A SKILL.md inside a skill is a fixture, and is skipped."""
     seen = set()
     for folder, subfolders, files in os.walk(root, followlinks=True):
         real = os.path.realpath(folder)
         spellings = [name for name in files if name.lower() == SKILL_FILE.lower()]
-        subfolders[:] = [] if spellings or real in seen else sorted(set(subfolders).difference(_NOT_SEARCHED))
+        subfolders[:] = [] if spellings or real in seen else sorted(set(subfolders).difference(_SKIPPED_FOLDERS))
         if spellings and real not in seen:
             yield Path(folder, SKILL_FILE if SKILL_FILE in spellings else spellings[0])
         seen.add(real)
 
 
-def _read(file: Path) -> Skill:
+def _read_skill_file(file: Path) -> Skill:
     skill = Skill(file, file.parent.name, [])
     try:
         text = read_text(file)
@@ -102,6 +102,6 @@ def _read(file: Path) -> Skill:
         return skill
     skill.description, skill.body = texts["description"], front.body.strip()
     skill.manual_only = (texts.get("disable-model-invocation") or "").lower() == "true"
-    skill.problems += front.problems + deviations(front, file)
+    skill.problems += front.problems + apply_lint_rules(front, file)
     skill.problems.sort(key=lambda problem: problem.line or 0)
     return skill

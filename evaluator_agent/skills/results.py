@@ -1,4 +1,4 @@
-"""A finished run of the host, read back from the store."""
+"""Loads a finished run with its trajectories, and classifies why each trial with the skill failed."""
 
 import re
 from typing import NamedTuple
@@ -29,50 +29,51 @@ def opened_skills(trajectory: Trajectory) -> list[str]:
     return list((trajectory.end_state or {}).get("opened", ()))
 
 
-_POOR_PROCESS = 2
+_POOR_PROCESS_SCORE = 2
 _SCRIPT = re.compile(r"[\w.-]+\.(?:py|sh|js|mjs|ts|rb|pl)\b")
-_MODULE = re.compile(r"No module named '(\w+)")
-_MISSING_HERE = re.compile(
+_MISSING_MODULE = re.compile(r"No module named '(\w+)")
+_ENVIRONMENT_ERROR = re.compile(
     f"{re.escape(NO_SANDBOX)}|No module named|command not found|Cannot find module"
     "|Network is unreachable|name resolution|Could not resolve host"
 )
 
 
-def failures(skill: Skill, tasks: list[OwnedCase], played: FinishedRun) -> list[SkillFailure]:
-    meant_for_it, scripts = {case.id for _, case in tasks if case.should_trigger}, _scripts(skill)
+def classify_failures(skill: Skill, tasks: list[OwnedCase], finished: FinishedRun) -> list[SkillFailure]:
+    """Give a cause for each failed trial of the `tasks` that should trigger the skill."""
+    targeted_ids, scripts = {case.id for _, case in tasks if case.should_trigger}, _mentioned_scripts(skill)
     return [
-        SkillFailure(result.id, _cause(skill, scripts, result, played.trajectories[result.id]))
-        for result in played.report.trials
-        if result.status == "failed" and result.case_id in meant_for_it
+        SkillFailure(result.id, _classify(skill, scripts, result, finished.trajectories[result.id]))
+        for result in finished.report.trials
+        if result.status == "failed" and result.case_id in targeted_ids
     ]
 
 
-def _cause(skill: Skill, scripts: set[str], result: TrialResult, trajectory: Trajectory) -> SkillCause:
+def _classify(skill: Skill, scripts: set[str], result: TrialResult, trajectory: Trajectory) -> SkillCause:
     if skill.name not in opened_skills(trajectory):
         return "not opened"
     commands = [call for call in trajectory.calls if call.tool == "execute"]
     script_runs = [call for call in commands if scripts.intersection(_SCRIPT.findall(call.request.content))]
     # A failure that the agent went on to overcome is not the cause.
     last = (script_runs or commands)[-1:]
-    if any(_lacks_something(skill, call) for call in last) or any(
-        _MISSING_HERE.search(f.message) for f in result.findings if f.kind == "check"
+    if any(_is_environment_error(skill, call) for call in last) or any(
+        _ENVIRONMENT_ERROR.search(f.message) for f in result.findings if f.kind == "check"
     ):
         return "environment"
     if script_runs and script_runs[-1].status != "ok":
         return "script error"
-    if (scripts and not script_runs) or (result.scores.process or 5) <= _POOR_PROCESS:
+    if (scripts and not script_runs) or (result.scores.process or 5) <= _POOR_PROCESS_SCORE:
         return "opened but not followed"
     return "followed but wrong"
 
 
-def _scripts(skill: Skill) -> set[str]:
-    """The skill's scripts that its instructions mention."""
+def _mentioned_scripts(skill: Skill) -> set[str]:
+    """The file names of the skill's scripts that its instructions mention."""
     return set(_SCRIPT.findall(skill.body)).intersection(file.name for file in skill.folder.rglob("*"))
 
 
-def _lacks_something(skill: Skill, call: Call) -> bool:
+def _is_environment_error(skill: Skill, call: Call) -> bool:
     output = call.result.content if call.status == "error" and call.result else ""
     # A module that the skill ships, and fails to import, is its own bug.
-    if (module := _MODULE.search(output)) and any(file.stem == module[1] for file in skill.folder.rglob("*")):
+    if (module := _MISSING_MODULE.search(output)) and any(file.stem == module[1] for file in skill.folder.rglob("*")):
         return False
-    return bool(_MISSING_HERE.search(output))
+    return bool(_ENVIRONMENT_ERROR.search(output))

@@ -1,4 +1,4 @@
-"""Runs a shell command that sees its work folder and the skills, and nothing else of this machine's data."""
+"""Runs shell commands in bubblewrap or a container, with access only to the work folder and the skills."""
 
 import os
 import shutil
@@ -17,8 +17,8 @@ from uuid import uuid4
 
 from evaluator_agent._util.loop import start_thread
 
-WORK = "/sandbox/work"
-SKILLS = "/sandbox/skills"
+WORK_MOUNT = "/sandbox/work"
+SKILLS_MOUNT = "/sandbox/skills"
 IMAGE_VARIABLE = "EVALUATOR_SANDBOX_IMAGE"
 DEFAULT_IMAGE = "python:3.12-slim"
 HOW_TO_INSTALL = (
@@ -54,13 +54,13 @@ class Sandbox(ABC):
         self.name = Path(program).stem
 
     def run(self, command: str, folders: SandboxFolders, cancelled: threading.Event | None = None) -> CommandResult:
-        """Blocks until the command, and whatever it started, has ended."""
+        """Run a bash command, and block until it and its children have ended. Setting `cancelled` stops it."""
         limits, deadline = self.limits, time.monotonic() + self.limits.seconds
         memory = limits.memory_bytes // 1024
         # Shared memory counts only towards the address space, of which runtimes reserve more than they use.
         ulimit = f"ulimit -c 0 -d {memory} -v {4 * memory} -f {limits.file_bytes // 1024} -u {limits.processes}"
-        label = f"evaluator-{uuid4().hex}"
-        with self._start(["bash", "-c", f'{ulimit} && exec bash -c "$0"', command], folders, label) as process:
+        container_name = f"evaluator-{uuid4().hex}"
+        with self._start(["bash", "-c", f'{ulimit} && exec bash -c "$0"', command], folders, container_name) as process:
             assert process.stdout
             reading = start_thread(process.stdout.read, limits.output_bytes + 1)
             while not reading.done() and time.monotonic() < deadline and not (cancelled and cancelled.is_set()):
@@ -71,11 +71,11 @@ class Sandbox(ABC):
                 limit = f"the output limit of {limits.output_bytes:,} bytes"
             else:
                 return CommandResult(process.wait(), reading.result().decode(errors="replace"))
-            self._stop(process, label)
+            self._stop(process, container_name)
             return CommandResult(None, f"{reading.result().decode(errors='replace')}\n[Stopped at {limit}]")
 
     def works(self) -> bool:
-        """Being installed is not enough: AppArmor may refuse bubblewrap, and an engine may be off."""
+        """Try a command. Being installed is not enough: AppArmor may refuse bubblewrap, or an engine may be off."""
         with tempfile.TemporaryDirectory() as folder:
             try:
                 return self.run("ls && touch probe", SandboxFolders(Path(folder), Path(folder))).exit_code == 0
@@ -83,10 +83,12 @@ class Sandbox(ABC):
                 return False
 
     @abstractmethod
-    def _start(self, arguments: list[str], folders: SandboxFolders, label: str) -> "subprocess.Popen[bytes]": ...
+    def _start(
+        self, arguments: list[str], folders: SandboxFolders, container_name: str
+    ) -> "subprocess.Popen[bytes]": ...
 
     @abstractmethod
-    def _stop(self, process: "subprocess.Popen[bytes]", label: str) -> None: ...
+    def _stop(self, process: "subprocess.Popen[bytes]", container_name: str) -> None: ...
 
     def _spawn(self, arguments: list[str], environment: dict[str, str] | None) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(
@@ -100,7 +102,7 @@ class Sandbox(ABC):
 
 
 class Bubblewrap(Sandbox):
-    """This machine's programs and this Python's packages, read-only, in new namespaces."""
+    """Runs commands in new namespaces, with this machine's programs and this Python's packages mounted read-only."""
 
     def __init__(self, program: str, limits: SandboxLimits, hidden: Sequence[Path]) -> None:
         super().__init__(program, limits)
@@ -109,7 +111,7 @@ class Bubblewrap(Sandbox):
         self._environment = _ENVIRONMENT | {"PATH": ":".join(str(prefix / "bin") for prefix in prefixes)}
         self._mounts = list(_system_mounts(prefixes, hidden))
 
-    def _start(self, arguments: list[str], folders: SandboxFolders, label: str) -> "subprocess.Popen[bytes]":
+    def _start(self, arguments: list[str], folders: SandboxFolders, container_name: str) -> "subprocess.Popen[bytes]":
         size = str(self.limits.file_bytes)
         options = [
             *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
@@ -117,19 +119,28 @@ class Bubblewrap(Sandbox):
             *("--proc", "/proc", "--dev", "/dev"),
             *("--size", size, "--tmpfs", "/tmp", "--size", size, "--tmpfs", "/dev/shm"),
             *self._mounts,
-            *("--bind", str(folders.work), WORK, "--ro-bind", str(folders.skills), SKILLS, "--chdir", WORK),
+            *(
+                "--bind",
+                str(folders.work),
+                WORK_MOUNT,
+                "--ro-bind",
+                str(folders.skills),
+                SKILLS_MOUNT,
+                "--chdir",
+                WORK_MOUNT,
+            ),
             *("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"),
         ]
         # --clearenv would not do: bubblewrap's own environment can be read inside, from /proc/1/environ.
         return self._spawn([*options, *arguments], self._environment)
 
-    def _stop(self, process: "subprocess.Popen[bytes]", label: str) -> None:
+    def _stop(self, process: "subprocess.Popen[bytes]", container_name: str) -> None:
         # The group holds the namespace's first process, which would outlive a parent killed while it starts.
         os.killpg(process.pid, signal.SIGKILL)
 
 
 def _system_mounts(prefixes: list[Path], hidden: Sequence[Path]) -> Iterator[str]:
-    """Never a whole prefix, since projects are kept in /usr/src and beside a virtual environment's folders."""
+    """The mount options. No prefix is mounted whole, as projects are kept in /usr/src and inside environments."""
     parts = ("bin", "sbin", "lib", "lib64", "libexec", "share", "pyvenv.cfg")
     settings = [Path("/etc", name) for name in ("alternatives", "ld.so.cache", "fonts")]
     mounts = [path for path in (*(prefix / part for prefix in prefixes for part in parts), *settings) if path.exists()]
@@ -143,34 +154,34 @@ def _system_mounts(prefixes: list[Path], hidden: Sequence[Path]) -> Iterator[str
 
 
 class Container(Sandbox):
-    """Docker or Podman, with an image that is already on this machine."""
+    """Runs commands in Docker or Podman, with an image that is already on this machine."""
 
-    def _start(self, arguments: list[str], folders: SandboxFolders, label: str) -> "subprocess.Popen[bytes]":
+    def _start(self, arguments: list[str], folders: SandboxFolders, container_name: str) -> "subprocess.Popen[bytes]":
         limits = self.limits
         options = [
-            *("run", "--rm", "--name", label, "--pull=never", "--network=none", "--read-only"),
-            *("--cap-drop=ALL", "--security-opt=no-new-privileges", *self._as_this_user()),
+            *("run", "--rm", "--name", container_name, "--pull=never", "--network=none", "--read-only"),
+            *("--cap-drop=ALL", "--security-opt=no-new-privileges", *self._user_options()),
             *(f"--memory={limits.memory_bytes}", f"--pids-limit={limits.processes}"),
-            *(f"--tmpfs=/tmp:size={limits.file_bytes}", f"--workdir={WORK}"),
-            *(f"--volume={folders.work}:{WORK}", f"--volume={folders.skills}:{SKILLS}:ro"),
+            *(f"--tmpfs=/tmp:size={limits.file_bytes}", f"--workdir={WORK_MOUNT}"),
+            *(f"--volume={folders.work}:{WORK_MOUNT}", f"--volume={folders.skills}:{SKILLS_MOUNT}:ro"),
             *(f"--env={name}={value}" for name, value in _ENVIRONMENT.items()),
         ]
         # A container outlives its client, so it also gets a limit of its own.
         expiry = ["timeout", "--signal=KILL", str(limits.seconds + 5)]
         return self._spawn([*options, os.environ.get(IMAGE_VARIABLE, DEFAULT_IMAGE), *expiry, *arguments], None)
 
-    def _as_this_user(self) -> list[str]:
+    def _user_options(self) -> list[str]:
         if self.name == "podman":
             return ["--userns=keep-id"]
         return [f"--user={os.getuid()}:{os.getgid()}"] if hasattr(os, "getuid") else []
 
-    def _stop(self, process: "subprocess.Popen[bytes]", label: str) -> None:
+    def _stop(self, process: "subprocess.Popen[bytes]", container_name: str) -> None:
         process.kill()
-        subprocess.run([self.program, "kill", label], capture_output=True, check=False)
+        subprocess.run([self.program, "kill", container_name], capture_output=True, check=False)
 
 
 def find_sandbox(hidden: Sequence[Path] = (), limits: SandboxLimits | None = None) -> Sandbox | None:
-    """The first sandbox that works here. `hidden` folders stay unseen even if they lie among the system's."""
+    """Return the first sandbox that works here. `hidden` folders are masked even inside system folders."""
     for name in ("bwrap", "docker", "podman"):
         if program := shutil.which(name):
             chosen = limits or SandboxLimits()

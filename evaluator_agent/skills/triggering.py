@@ -1,4 +1,4 @@
-"""Whether a skill gets picked, and who takes its requests."""
+"""Measures whether the model opens a skill for the right requests, and which other skills it opens instead."""
 
 from collections import Counter, defaultdict
 from typing import NamedTuple
@@ -21,6 +21,7 @@ class SkillChoice(NamedTuple):
 
     @property
     def owner(self) -> str:
+        """The skill that should have been opened."""
         return self.request.skill.name if self.request.case.should_trigger else NO_SKILL
 
     @property
@@ -28,72 +29,75 @@ class SkillChoice(NamedTuple):
         return self.request.skill.name in (self.opened or ())
 
     @property
-    def right(self) -> bool:
+    def correct(self) -> bool:
         return self.triggered == self.request.case.should_trigger
 
     @property
-    def taker(self) -> str:
-        """Opening the right skill counts at any step, even after another."""
+    def chosen(self) -> str:
+        """The skill that was opened. The case's own skill counts at any step, even after another."""
         return self.request.skill.name if self.triggered else next(iter(self.opened or ()), NO_SKILL)
 
-    def goes_astray(self, name: str) -> bool:
-        """In a way that concerns this skill: what two siblings take from each other does not."""
-        return not self.right and name in (self.owner, self.taker)
+    def is_misrouted(self, name: str) -> bool:
+        """Whether the choice was wrong and involved the skill `name`, as its owner or as the one chosen."""
+        return not self.correct and name in (self.owner, self.chosen)
 
 
-def choices(requests: list[OwnedCase], played: FinishedRun) -> list[SkillChoice]:
+def read_choices(requests: list[OwnedCase], finished: FinishedRun) -> list[SkillChoice]:
     by_id = {request.case.id: request for request in requests}
-    made = []
-    for result in played.report.trials:
+    choices = []
+    for result in finished.report.trials:
         if request := by_id.get(result.case_id):
-            trajectory = played.trajectories[result.id]
-            choice = SkillChoice(request, opened_skills(trajectory), played.run.id, result.id)
+            trajectory = finished.trajectories[result.id]
+            choice = SkillChoice(request, opened_skills(trajectory), finished.run.id, result.id)
             decided = choice.triggered or (trajectory.ending == "completed" and not trajectory.outage)
-            made.append(choice if decided else choice._replace(opened=None))
-    return made
+            choices.append(choice if decided else choice._replace(opened=None))
+    return choices
 
 
-def measure_triggering(name: str, made: list[SkillChoice]) -> Triggering | None:
-    if not made:
+def measure_triggering(name: str, choices: list[SkillChoice]) -> Triggering | None:
+    if not choices:
         return None
-    scored = _scored(made)
+    scored = _scored(choices)
     own = [choice for choice in scored if choice.owner == name]
     openings = [choice for choice in scored if name in (choice.opened or ())]
-    astray = [rounds for rounds in _by_request(scored).values() if any(choice.goes_astray(name) for choice in rounds)]
+    misrouted_rounds = [
+        rounds for rounds in _by_request(scored).values() if any(choice.is_misrouted(name) for choice in rounds)
+    ]
     matrix: dict[str, Counter[str]] = defaultdict(Counter)
     for choice in scored:
-        matrix[choice.owner][choice.taker] += 1
+        matrix[choice.owner][choice.chosen] += 1
     return Triggering(
-        requests=len(_by_request(made)),
-        trials=len(made),
-        unscored=len(made) - len(scored),
+        requests=len(_by_request(choices)),
+        trials=len(choices),
+        unscored=len(choices) - len(scored),
         # With no request that is not the skill's own, precision could only be 100%.
         precision=known_mean(choice.owner == name for choice in openings) if len(own) < len(scored) else None,
-        recall=known_mean(choice.right for choice in own),
-        recall_interval=rate_interval(count_passes((choice.request.case.id, choice.right) for choice in own)),
-        misrouted=[_misrouted(rounds) for rounds in astray],
-        matrix={owner: dict(takers.most_common()) for owner, takers in matrix.items()},
+        recall=known_mean(choice.correct for choice in own),
+        recall_interval=rate_interval(count_passes((choice.request.case.id, choice.correct) for choice in own)),
+        misrouted=[_to_misrouted(rounds) for rounds in misrouted_rounds],
+        matrix={owner: dict(counts.most_common()) for owner, counts in matrix.items()},
     )
 
 
-def takers(name: str, made: list[SkillChoice]) -> dict[str, list[OwnedCase]]:
-    """Each skill that took this one's requests, or this one if it took another's, the greediest first.
+def competing_skills(name: str, choices: list[SkillChoice]) -> dict[str, list[OwnedCase]]:
+    """Map each skill that took requests from another, where one of the two is `name`, to the requests to run again.
 
-    With each goes every request of the skills that it took from: running only the lost ones again would make any
-    removal look like a gain.
+    The skill that took the most comes first. Every request of the affected skills is listed: running only the lost ones
+    again would make any removal look like a gain.
     """
-    owned = [choice for choice in _scored(made) if choice.owner != NO_SKILL]
-    lost = [choice for choice in owned if choice.goes_astray(name) and choice.taker != NO_SKILL]
+    owned = [choice for choice in _scored(choices) if choice.owner != NO_SKILL]
+    lost = [choice for choice in owned if choice.is_misrouted(name) and choice.chosen != NO_SKILL]
     found = {}
-    for taker, _ in Counter(choice.taker for choice in lost).most_common():
-        losers = {choice.owner for choice in lost if choice.taker == taker}
-        found[taker] = [rounds[0].request for rounds in _by_request(owned).values() if rounds[0].owner in losers]
+    for chosen, _ in Counter(choice.chosen for choice in lost).most_common():
+        owners = {choice.owner for choice in lost if choice.chosen == chosen}
+        found[chosen] = [rounds[0].request for rounds in _by_request(owned).values() if rounds[0].owner in owners]
     return found
 
 
-def effect_of_leaving_out(skill: str, run_id: str, before: list[SkillChoice], after: list[SkillChoice]) -> LeaveOneOut:
-    old, new = _shares_right(before), _shares_right(after)
-    pairs = [(old[case_id], share) for case_id, share in new.items() if case_id in old]
+def measure_leave_one_out(skill: str, run_id: str, before: list[SkillChoice], after: list[SkillChoice]) -> LeaveOneOut:
+    """Compare the choices `before` and `after` removing `skill` from the library."""
+    old, new = _correct_rates(before), _correct_rates(after)
+    pairs = [(old[case_id], rate) for case_id, rate in new.items() if case_id in old]
     gain = paired_rate_difference(pairs)
     return LeaveOneOut(
         skill=skill,
@@ -107,24 +111,24 @@ def effect_of_leaving_out(skill: str, run_id: str, before: list[SkillChoice], af
     )
 
 
-def _scored(made: list[SkillChoice]) -> list[SkillChoice]:
-    return [choice for choice in made if choice.opened is not None]
+def _scored(choices: list[SkillChoice]) -> list[SkillChoice]:
+    return [choice for choice in choices if choice.opened is not None]
 
 
-def _by_request(made: list[SkillChoice]) -> dict[str, list[SkillChoice]]:
+def _by_request(choices: list[SkillChoice]) -> dict[str, list[SkillChoice]]:
     rounds = defaultdict(list)
-    for choice in made:
+    for choice in choices:
         rounds[choice.request.case.id].append(choice)
     return rounds
 
 
-def _shares_right(made: list[SkillChoice]) -> dict[str, float]:
-    return {key: sum(c.right for c in rounds) / len(rounds) for key, rounds in _by_request(_scored(made)).items()}
+def _correct_rates(choices: list[SkillChoice]) -> dict[str, float]:
+    return {key: sum(c.correct for c in rounds) / len(rounds) for key, rounds in _by_request(_scored(choices)).items()}
 
 
-def _misrouted(rounds: list[SkillChoice]) -> Misrouted:
-    case, taken_by = rounds[0].request.case, Counter(choice.taker for choice in rounds if not choice.right)
-    example = next(choice for choice in rounds if not choice.right)
+def _to_misrouted(rounds: list[SkillChoice]) -> Misrouted:
+    case, taken_by = rounds[0].request.case, Counter(choice.chosen for choice in rounds if not choice.correct)
+    example = next(choice for choice in rounds if not choice.correct)
     return Misrouted(
         case.id,
         case.prompt,

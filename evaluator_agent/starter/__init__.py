@@ -1,4 +1,4 @@
-"""The suite and agent that `init` writes."""
+"""Writes the starter suite and agent, for `init`."""
 
 import os
 from importlib.resources import files
@@ -10,7 +10,7 @@ FILES = ("suite.yaml", "agent.py")
 
 
 def write_starter(folder: Path) -> list[Path]:
-    """Both files or neither: the suite would be wrong for an agent.py of the user's own."""
+    """Write both files, or neither if one exists: the suite would be wrong for the user's own agent.py."""
     paths = [folder / name for name in FILES]
     for path in paths:
         if os.path.lexists(path):

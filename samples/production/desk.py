@@ -1,4 +1,4 @@
-"""A support agent that heeds two instructions of its prompt, so that a release can be played through with no key.
+"""A support agent that follows two instructions of its prompt, so that the release walkthrough needs no key.
 
 It is rules, not a language model: it looks for words in the prompt, and its figures say nothing of any real model.
 """
@@ -9,12 +9,12 @@ from pathlib import Path
 from langchain_core.messages import BaseMessage
 
 from samples.agents import rule_driven
-from samples.rules import Clerk
+from samples.rules import SupportRules
 
 PROMPT = Path(__file__).with_name("prompt.md").read_text(encoding="utf-8")
 
 
-class PromptedClerk(Clerk):
+class PromptedRules(SupportRules):
     def __init__(self, messages: Sequence[BaseMessage]) -> None:
         super().__init__(messages)
         self.prompt = messages[0].text.lower()
@@ -23,8 +23,8 @@ class PromptedClerk(Clerk):
         """The refund id is given only if the prompt asks for it."""
         if "refund id" in self.prompt:
             return super().refund()
-        order_id = self.order_that_is("delivered", "无法退款。", "I can't refund it.")
-        self.use("refund_order", order_id=order_id)
+        order_id = self.require_order_status("delivered", "无法退款。", "I can't refund it.")
+        self.call_tool("refund_order", order_id=order_id)
         return self.say(f"已为订单{order_id}退款。", f"I have refunded order {order_id}.")
 
     def confirm(self, question: str) -> None:
@@ -33,6 +33,6 @@ class PromptedClerk(Clerk):
             super().confirm(question)
 
 
-live = rule_driven(PromptedClerk, PROMPT)
+live = rule_driven(PromptedRules, PROMPT)
 # A new version, in which somebody has shortened the prompt.
-shortened = rule_driven(PromptedClerk, PROMPT.partition("- Cancel")[0])
+shortened = rule_driven(PromptedRules, PROMPT.partition("- Cancel")[0])

@@ -15,8 +15,8 @@ from evaluator_agent.testing import ScriptedChatModel
 SOUND = {"tools_called": ["find"], "final_contains": ["blue"]}
 
 
-def case(case_id, said="What colour is the lamp?", **fields):
-    return {"id": case_id, "task_description": said, **fields}
+def case(case_id, request="What colour is the lamp?", **fields):
+    return {"id": case_id, "task_description": request, **fields}
 
 
 def weak(audit):

@@ -16,13 +16,13 @@ THREAD = {"configurable": {"thread_id": "t"}}
 RUN = call("run_suite", suite="suite.yaml", rounds=1)
 
 
-def chat_that(asks, says="Done.", **options):
+def scripted_chat(first_reply, later_reply="Done.", **options):
     """Its model makes one request of the tools for each message, and also serves as the judge."""
 
     def script(messages):
         if not messages[0].text.startswith("You evaluate AI agents"):
             return GOOD_VERDICT
-        return asks if messages[-1].type == "human" else says
+        return first_reply if messages[-1].type == "human" else later_reply
 
     model = ScriptedChatModel(script)
     return build_chat(model, **options), model
@@ -41,7 +41,7 @@ def plan_in(state):
 
 
 def test_the_plan_comes_before_any_code_or_call():
-    chat, model = chat_that(RUN)
+    chat, model = scripted_chat(RUN)
     plan = plan_in(say(chat))
     assert (plan["trials"], plan["judge_calls"], plan["real_tools"]) == (3, 3, ["query_order"])
     assert "Trials: 3" in plan["text"]
@@ -50,15 +50,15 @@ def test_the_plan_comes_before_any_code_or_call():
 
 @pytest.mark.parametrize("reply", [True, "yes", " Yes, please! ", "好", "好的。", "ok go ahead"])
 def test_a_yes_in_another_graph_object_runs_the_plan(reply):
-    say(chat_that(RUN)[0])
-    state = chat_that(RUN)[0].invoke(Command(resume=reply), THREAD)
+    say(scripted_chat(RUN)[0])
+    state = scripted_chat(RUN)[0].invoke(Command(resume=reply), THREAD)
     (run,) = runs()
     assert "PASSED" in state["messages"][-1].text and run.run_id in state["messages"][-1].text
 
 
 @pytest.mark.parametrize("reply", ["no", "不好", "yes but only one case", "好吗？", "yes?", "yesterday", 1, ["yes"]])
 def test_nothing_else_is_a_yes(reply):
-    chat, _ = chat_that(RUN)
+    chat, _ = scripted_chat(RUN)
     say(chat)
     state = chat.invoke(Command(resume=reply), THREAD)
     assert "did not agree" in state["messages"][-2].text
@@ -66,7 +66,7 @@ def test_nothing_else_is_a_yes(reply):
 
 
 def test_a_suite_edited_after_the_plan_is_asked_about_again(edit):
-    chat, _ = chat_that(RUN)
+    chat, _ = scripted_chat(RUN)
     say(chat)
     edit("suite.yaml", "real_tools: [query_order]", "real_tools: all")
     assert "ALL" in plan_in(chat.invoke(Command(resume="yes"), THREAD))["text"]
@@ -76,7 +76,7 @@ def test_a_suite_edited_after_the_plan_is_asked_about_again(edit):
 
 
 def test_each_of_two_calls_needs_its_own_yes_and_runs_once():
-    chat, _ = chat_that(together(RUN, call("run_suite", suite="suite.yaml", rounds=2)))
+    chat, _ = scripted_chat(together(RUN, call("run_suite", suite="suite.yaml", rounds=2)))
     say(chat)
     assert plan_in(chat.invoke(Command(resume="yes"), THREAD))["trials"] == 6
     chat.invoke(Command(resume="no"), THREAD)
@@ -84,7 +84,7 @@ def test_each_of_two_calls_needs_its_own_yes_and_runs_once():
 
 
 def test_a_new_message_drops_the_plan_and_leaves_a_valid_history():
-    chat, model = chat_that(RUN)
+    chat, model = scripted_chat(RUN)
     say(chat)
     assert "__interrupt__" in say(chat, "Hm, again?")
     assert [message.type for message in model.prompts[-1]] == ["system", "human", "ai", "tool", "human"]
@@ -93,7 +93,7 @@ def test_a_new_message_drops_the_plan_and_leaves_a_valid_history():
 
 def test_it_works_asynchronously_and_streams_progress():
     async def talk():
-        chat, _ = chat_that(RUN)
+        chat, _ = scripted_chat(RUN)
         await chat.ainvoke({"messages": [("user", "Run it.")]}, THREAD)
         return [each async for each in chat.astream(Command(resume="yes"), THREAD, stream_mode=["custom", "messages"])]
 
@@ -117,7 +117,7 @@ def test_it_works_asynchronously_and_streams_progress():
     ],
 )
 def test_the_verdict_and_figures_are_the_reports(failing, lie):
-    chat, _ = chat_that(RUN, f"It scored 67%: 2 of 3 passed. {lie}", approve=True)
+    chat, _ = scripted_chat(RUN, f"It scored 67%: 2 of 3 passed. {lie}", approve=True)
     reply = say(chat)["messages"][-1].text
     assert lie not in reply
     assert reply.startswith("It scored 67%: 2 of 3 passed.")
@@ -125,26 +125,26 @@ def test_the_verdict_and_figures_are_the_reports(failing, lie):
 
 
 def test_a_verdict_with_no_run_behind_it_is_left_out():
-    chat, _ = chat_that("Hello. Your suite passed.")
+    chat, _ = scripted_chat("Hello. Your suite passed.")
     reply = chat.invoke({"messages": [("user", "hi")]})["messages"][-1].text
     assert reply.startswith("Hello.") and "passed" not in reply
 
 
 def test_the_report_says_that_the_judge_is_the_default():
-    chat, _ = chat_that(RUN, approve=True)
+    chat, _ = scripted_chat(RUN, approve=True)
     report = json.loads(Path(say(chat)["messages"][-2].artifact["report"]).read_text(encoding="utf-8"))
     assert report["judge"] == "scripted" and any("defaults to the chat's model" in note for note in report["notes"])
 
 
 def test_a_suite_keeps_its_own_judge(edit, model_server):
     edit("suite.yaml", "# judge: {model: gpt-4o-mini}", "judge: {model: own}")
-    chat, model = chat_that(RUN, approve=True)
+    chat, model = scripted_chat(RUN, approve=True)
     assert "judged by own" in say(chat)["messages"][-1].text
     assert len(model.prompts) == 2 and model_server.requests
 
 
 def test_an_edited_agent_is_loaded_again(edit):
-    chat, _ = chat_that(RUN, approve=True)
+    chat, _ = scripted_chat(RUN, approve=True)
     say(chat)
     edit("agent.py", '"70418": "in transit"', '"70418": "lost"')
     say(chat)
@@ -152,25 +152,25 @@ def test_an_edited_agent_is_loaded_again(edit):
 
 
 def test_a_model_that_repeats_itself_spends_once_and_is_stopped():
-    chat, _ = chat_that(RUN, RUN, approve=True)
+    chat, _ = scripted_chat(RUN, RUN, approve=True)
     assert "Stopped" in say(chat)["messages"][-1].text
     assert len(runs()) == 1
 
 
 def test_a_mistyped_tool_is_corrected():
-    chat, _ = chat_that(call("run_suit"))
+    chat, _ = scripted_chat(call("run_suit"))
     assert "Did you mean 'run_suite'" in say(chat)["messages"][-2].text
 
 
 def test_a_verdict_outlives_the_models_failure():
-    chat, _ = chat_that(RUN, RuntimeError("gone"), approve=True)
+    chat, _ = scripted_chat(RUN, RuntimeError("gone"), approve=True)
     assert "PASSED" in say(chat)["messages"][-1].text
     with pytest.raises(EvaluatorError, match="gave no answer"):
-        say(chat_that(RuntimeError("gone"))[0])
+        say(scripted_chat(RuntimeError("gone"))[0])
 
 
 def test_a_long_thread_is_cut_to_fit_a_small_model():
-    chat, model = chat_that(AIMessage("好" * 1000))
+    chat, model = scripted_chat(AIMessage("好" * 1000))
     for number in range(12):
         say(chat, f"message {number}")
     prompt = model.prompts[-1]
@@ -184,7 +184,7 @@ def test_with_no_model_it_says_how_to_name_one():
 
 def test_a_malformed_call_is_not_taken_for_an_answer():
     broken = AIMessage("", invalid_tool_calls=[{"name": "run_suite", "args": "{suite", "id": "1", "error": None}])
-    chat, model = chat_that(broken)
+    chat, model = scripted_chat(broken)
     with pytest.raises(EvaluatorError, match="nothing ran"):
         say(chat)
     assert len(model.prompts) == 2
@@ -192,14 +192,14 @@ def test_a_malformed_call_is_not_taken_for_an_answer():
 
 def test_a_reply_needs_its_thread():
     with pytest.raises(EvaluatorError, match="thread_id"):
-        chat_that(RUN)[0].invoke(Command(resume="yes"))
+        scripted_chat(RUN)[0].invoke(Command(resume="yes"))
 
 
 def test_an_edited_prompt_file_is_picked_up(edit):
     Path("refund.txt").write_text("refund id is")
     edit("agent.py", "The refund id is {result['refund_id']}", "The {WORDS.format(result['refund_id'])}")
     edit("agent.py", "ORDERS = ", "WORDS = open('refund.txt').read()\nORDERS = ")
-    chat, _ = chat_that(RUN, approve=True)
+    chat, _ = scripted_chat(RUN, approve=True)
     assert "FAILED" in say(chat)["messages"][-1].text
     Path("refund.txt").write_text("refund id is {}")
     assert "PASSED" in say(chat)["messages"][-1].text

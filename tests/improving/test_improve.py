@@ -34,7 +34,7 @@ def case(words, expected, **more):
     return {"id": words, "task_description": words, "expected": {"final_matches": expected}} | more
 
 
-def project(shouts=8, hellos=4, **settings):
+def write_suite(shouts=8, hellos=4, **settings):
     cases = [case(f"shout {n}", "^SHOUT") for n in range(shouts)] + [
         case(f"hello {n}", "^hello") for n in range(hellos)
     ]
@@ -47,7 +47,7 @@ def project(shouts=8, hellos=4, **settings):
     return "suite.yaml"
 
 
-def adding(new, file="prompt.md", old=""):
+def proposal(new, file="prompt.md", old=""):
     return json.dumps({"why": "because", "edits": [{"file": file, "old": old, "new": new}]})
 
 
@@ -57,9 +57,11 @@ def proposer(*replies):
 
 
 def test_the_command_keeps_what_helps_unseen_cases_and_writes_only_with_apply(cli, model_server):
-    replies = iter([adding("x", "agent.py"), adding("Shout. Tell all."), adding("request.\nShout.", old="request.")])
+    replies = iter(
+        [proposal("x", "agent.py"), proposal("Shout. Tell all."), proposal("request.\nShout.", old="request.")]
+    )
     model_server.reply = lambda request: next(replies)
-    done = cli("improve", project(), "--model", "proposer", "--json")
+    done = cli("improve", write_suite(), "--model", "proposer", "--json")
     result = json.loads(done.stdout)
     outside, unsafe, good = result["attempts"]
 
@@ -90,8 +92,8 @@ def test_the_command_keeps_what_helps_unseen_cases_and_writes_only_with_apply(cl
 
 
 def test_the_holdout_vetoes_an_edit_to_an_imported_module():
-    suite = project(tunable=["wording.py"])
-    result = improve(suite, proposer(adding("Shout. Be curt.", "wording.py", old="Be kind.")))
+    suite = write_suite(tunable=["wording.py"])
+    result = improve(suite, proposer(proposal("Shout. Be curt.", "wording.py", old="Be kind.")))
 
     assert result.attempts[0].kept
     assert (result.ending, result.outcome, len(result.holdout.runs)) == ("vetoed", "failed", 2)
@@ -101,9 +103,9 @@ def test_the_holdout_vetoes_an_edit_to_an_imported_module():
 
 def test_an_edit_that_only_learns_the_seen_cases_is_discarded_and_not_paid_for_twice():
     def memorise(messages):
-        return adding(" ".join(f"shout {n}" for n in range(8) if f": shout {n}" in messages[-1].text))
+        return proposal(" ".join(f"shout {n}" for n in range(8) if f": shout {n}" in messages[-1].text))
 
-    result = improve(project(), ScriptedChatModel(memorise), attempts=2)
+    result = improve(write_suite(), ScriptedChatModel(memorise), attempts=2)
 
     assert result.ending == "nothing_kept" and result.diff == "" and result.holdout is None
     assert [attempt.reasons for attempt in result.attempts] == [
@@ -116,14 +118,14 @@ def test_bad_proposals_are_discarded_with_their_reasons_and_no_retest():
     Path("unused.md").write_text("Nobody reads this.")
     bad = {
         "not the JSON": "I would add a rule.",
-        "is not tunable": adding("x", "../prompt.md"),
-        "is not in prompt.md": adding("x", old="no such words"),
-        "times": adding("x", old="e"),
-        "changes nothing": adding("Repeat  the", old="Repeat the"),
-        "changes code": adding("import os", "wording.py"),
-        "never opens unused.md": adding("Shout.", "unused.md"),
+        "is not tunable": proposal("x", "../prompt.md"),
+        "is not in prompt.md": proposal("x", old="no such words"),
+        "times": proposal("x", old="e"),
+        "changes nothing": proposal("Repeat  the", old="Repeat the"),
+        "changes code": proposal("import os", "wording.py"),
+        "never opens unused.md": proposal("Shout.", "unused.md"),
     }
-    suite = project(tunable=["prompt.md", "wording.py", "unused.md"])
+    suite = write_suite(tunable=["prompt.md", "wording.py", "unused.md"])
     result = improve(suite, proposer(*bad.values(), RuntimeError("down")), attempts=9)
 
     assert [cause in attempt.reasons[0] for cause, attempt in zip(bad, result.attempts, strict=True)] == [True] * 7
@@ -132,7 +134,7 @@ def test_bad_proposals_are_discarded_with_their_reasons_and_no_retest():
 
 
 def test_an_agent_that_reads_the_original_file_is_refused_before_a_proposal_is_paid_for(tmp_path):
-    suite, model = project(), proposer()
+    suite, model = write_suite(), proposer()
     Path("agent.py").write_text(AGENT.replace('"prompt.md"', repr(str(tmp_path / "prompt.md"))))
     with pytest.raises(EvaluatorError, match=r"never opened its copy of prompt\.md"):
         improve(suite, model)
@@ -140,46 +142,46 @@ def test_an_agent_that_reads_the_original_file_is_refused_before_a_proposal_is_p
 
 
 def test_a_package_on_the_import_path_is_taken_from_the_copy(tmp_path, monkeypatch):
-    project(tunable=["src/wording.py"])
+    write_suite(tunable=["src/wording.py"])
     Path("src").mkdir()
     Path("wording.py").rename("src/wording.py")
     monkeypatch.syspath_prepend(tmp_path / "src")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "src"))
-    assert improve("suite.yaml", proposer(adding("Shout now.", "src/wording.py", "Be kind."))).ending == "improved"
+    assert improve("suite.yaml", proposer(proposal("Shout now.", "src/wording.py", "Be kind."))).ending == "improved"
 
 
 def test_an_edit_that_weakens_a_check_is_discarded():
     cases = [{"id": n, "task_description": "a b", "expected": {"python": "wording.py:check"}} for n in "abcd"]
-    suite = project(tunable=["wording.py"], cases=cases)
+    suite = write_suite(tunable=["wording.py"], cases=cases)
     Path("wording.py").write_text(
         'RULES = "c d"\ndef check(case, trajectory):\n    return trajectory.answer == RULES\n'
     )
-    result = improve(suite, proposer(adding("a b", "wording.py", "c d")), attempts=1)
+    result = improve(suite, proposer(proposal("a b", "wording.py", "c d")), attempts=1)
     assert result.attempts[0].unseen.after == 1 and result.ending == "nothing_kept"
     assert "changes a check" in result.attempts[0].reasons[0]
 
 
 def test_with_nothing_failing_no_model_is_asked():
     model = proposer()
-    result = improve(project(shouts=0), model)
+    result = improve(write_suite(shouts=0), model)
     assert (result.ending, result.outcome, model.prompts) == ("nothing_failed", "passed", [])
 
 
 def test_one_failing_case_is_too_few():
     with pytest.raises(EvaluatorError, match="Only one case fails"):
-        improve(project(shouts=1), proposer())
+        improve(write_suite(shouts=1), proposer())
 
 
 def test_the_budget_counts_the_proposer(model_server):
     model_server.reply = lambda request: "no idea"
-    result = improve(project(), "proposer", max_tokens=20, attempts=9)
+    result = improve(write_suite(), "proposer", max_tokens=20, attempts=9)
     assert len(result.attempts) == 2 and "Raise --max-tokens" in result.notes[0]
 
 
 def test_a_refused_key_is_an_error(model_server):
     model_server.reply = lambda request: Failure(401)
     with pytest.raises(EvaluatorError, match="refused the API key"):
-        improve(project(), "proposer")
+        improve(write_suite(), "proposer")
 
 
 @pytest.mark.parametrize(
@@ -194,16 +196,16 @@ def test_a_refused_key_is_an_error(model_server):
 )
 def test_what_cannot_be_improved_is_refused_by_the_plan(settings, message):
     with pytest.raises(EvaluatorError, match=message):
-        plan_improvement(project(**settings))
+        plan_improvement(write_suite(**settings))
     assert not Path(".evaluator").exists()
 
 
 def test_the_plan_imports_no_agent():
-    suite = project()
+    suite = write_suite()
     Path("agent.py").write_text("raise SystemExit")
     assert plan_improvement(suite, attempts=2).trials == 3 * (12 * 3 + 2)
 
 
 def test_no_model_is_called_unless_named(cli):
-    done = cli("improve", project())
+    done = cli("improve", write_suite())
     assert done.returncode == 2 and "--model" in done.stderr

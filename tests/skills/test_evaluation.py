@@ -21,7 +21,7 @@ def cases(count, *assertions, **fields):
     ]
 
 
-def reader(messages):
+def follow_skill(messages):
     """Opens the skill if one is offered, and repeats its first line."""
     if messages[-1].type == "tool":
         return messages[-1].text.splitlines()[0]
@@ -33,7 +33,7 @@ def grader(messages):
     return json.dumps({"correctness": 5 if right else 1, "process": 4, "efficiency": 4, "reason": "Compared."})
 
 
-def evaluate(folder, script=reader, **options):
+def evaluate(folder, script=follow_skill, **options):
     return evaluate_skill(folder, ScriptedChatModel(script), **{"rounds": 1, "draft": False} | options)
 
 
@@ -152,7 +152,7 @@ def test_cases_that_cannot_run_here(write_skill):
 
 
 def test_a_skill_that_does_not_load_costs_no_call(write_skill):
-    model = ScriptedChatModel(reader)
+    model = ScriptedChatModel(follow_skill)
     report = evaluate_skill(write_skill(description="", cases=cases(5)), model)
     assert (report.outcome, report.skill.verdict, model.prompts) == ("failed", "does not load", [])
 

@@ -1,4 +1,4 @@
-"""What an agent in the host can see and reach."""
+"""What an agent in the host can see and reach, and that neither arm gets an unfair advantage."""
 
 import json
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from evaluator_agent import evaluate_skill
+from evaluator_agent.skills.sandbox import find_sandbox
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import find_run
 from evaluator_agent.testing import ScriptedChatModel, call
@@ -16,6 +17,10 @@ OPEN = call("activate_skill", name="units")
 
 def evaluate(folder, script, **options):
     return evaluate_skill(folder, ScriptedChatModel(script), **{"rounds": 1, "draft": False} | options)
+
+
+def cases(*assertions):
+    return [{"id": 10 + n, "prompt": f"Weigh cup {n}.", "assertions": assertions} for n in range(5)]
 
 
 def trajectory(report, arm="with_skill"):
@@ -33,10 +38,10 @@ def triggers(*requests):
 def test_the_body_is_shown_whole_and_only_when_asked_for(write_skill):
     body = "Weigh twice.\n" * 600 + "Run {baseDir}/scripts/a.py"
     folder = write_skill(description="Converts <cups>.", body=body, cases=[CASE], files={"scripts/a.py": ""})
-    played = trajectory(evaluate(folder, [OPEN, "done"]))
-    assert "<description>Converts &lt;cups&gt;.</description>" in played.system_prompt
-    assert "Weigh twice" not in played.system_prompt
-    assert body.replace("{baseDir}", "/sandbox/skills/units") in played.calls[0].result.content
+    recorded = trajectory(evaluate(folder, [OPEN, "done"]))
+    assert "<description>Converts &lt;cups&gt;.</description>" in recorded.system_prompt
+    assert "Weigh twice" not in recorded.system_prompt
+    assert body.replace("{baseDir}", "/sandbox/skills/units") in recorded.calls[0].result.content
 
 
 def test_both_arms_have_the_same_tools_and_neither_reaches_the_answers(write_skill):
@@ -79,9 +84,9 @@ def test_no_tool_or_check_follows_a_path_or_link_out(write_skill, tmp_path):
         "done",
     ]
     report = evaluate(write_skill(cases=[CASE | {"assertions": checks}]), script)
-    played = trajectory(report)
-    assert [status for status, _ in results(played)] == ["ok"] + ["error"] * 11
-    assert "SECRET" not in str((results(played), played.end_state))
+    recorded = trajectory(report)
+    assert [status for status, _ in results(recorded)] == ["ok"] + ["error"] * 11
+    assert "SECRET" not in str((results(recorded), recorded.end_state))
     assert (secret.read_text(), (tmp_path / "new").exists()) == ("SECRET", False)
     assert sum(finding.rule == "end_state" for finding in report.trials[0].findings) == 2
 
@@ -97,9 +102,9 @@ def test_each_trial_has_a_private_folder_with_its_input_files(write_skill):
     case = CASE | {"files": ["evals/files/r.txt", {"path": "in/菜谱.txt", "content": "两杯"}]}
     folder = write_skill(cases=[case], files={"evals/files/r.txt": "2 cups"})
     report = evaluate(folder, [call("execute", command="echo x >> count; cat r.txt in/* count"), "done"], rounds=4)
-    for _, played in find_run(Store()).trajectories():
-        assert results(played) == [("ok", "2 cups两杯x\n")]
-        assert played.end_state["files"] == {"count": "x\n"}
+    for _, recorded in find_run(Store()).trajectories():
+        assert results(recorded) == [("ok", "2 cups两杯x\n")]
+        assert recorded.end_state["files"] == {"count": "x\n"}
     assert "r.txt, in/菜谱.txt" in trajectory(report).system_prompt
 
 
@@ -141,3 +146,26 @@ def test_a_manual_skill_is_opened_for_the_model_and_has_no_trigger_test(write_sk
     )
     report = evaluate(folder, lambda messages: "ANSWER-240" if "120 g" in messages[0].text else "no idea")
     assert (report.skill.lift.difference, report.skill.triggering) == (1, None)
+
+
+@pytest.mark.skipif(find_sandbox() is None, reason="no sandbox works here")
+def test_the_authors_checker_runs_in_both_arms(write_skill):
+    folder = write_skill(cases=cases({"type": "command_succeeds", "command": "sh evals/check.sh"}))
+    (folder / "evals/check.sh").write_text("grep -q 120 out.txt\n")
+    script = [call("write_file", path="out.txt", content="120"), "It is in out.txt."]
+    lift = evaluate(folder, script).skill.lift
+    assert (lift.candidate.pass_rate, lift.base.pass_rate) == (1, 1)
+
+
+def test_a_skill_keeps_its_hidden_files_and_inner_links_but_not_its_credentials(write_skill):
+    folder = write_skill(cases=cases({"type": "contains", "value": "120"}))
+    (folder / "assets").mkdir()
+    (folder / "assets/.table").write_text("120")
+    (folder / ".env").write_text("120")
+    (folder / "data").symlink_to((folder / "assets").resolve())
+
+    def reading(path):
+        return lambda m: OPEN if len(m) == 2 else call("read_file", path=path) if len(m) == 4 else m[-1].text
+
+    assert evaluate(folder, reading("data/.table")).skill.lift.candidate.pass_rate == 1
+    assert evaluate(folder, reading(".env")).skill.lift.candidate.pass_rate == 0

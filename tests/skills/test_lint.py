@@ -152,6 +152,12 @@ def test_a_prompt_that_names_the_skill_is_told_from_one_that_shares_a_word(write
         ("Lists the candidate's skills", "judge"),
         ("Uses the skill's table of densities", "judge"),
         ("Writes a SKILL.md with a name", "judge"),
+        ("Uses a two-column skill matrix", "judge"),
+        ("简历使用项目符号列出技能", "judge"),
+        ("Description explains when to trigger the skill", "judge"),
+        ("The agent calls activate_skill", "activation"),
+        ("The pdf skill should be invoked for this", "activation"),
+        ("使用了该技能", "activation"),
     ],
 )
 def test_checks_that_the_skill_was_opened_are_told_apart(write_skill, text, kind):

@@ -1,4 +1,4 @@
-"""`chat`: ask for evaluations in plain words."""
+"""The `chat` command: ask for evaluations in plain words."""
 
 import click
 
@@ -28,11 +28,11 @@ def chat(
     if not model:
         raise EvaluatorError(NO_MODEL)
     block_stray_calls()
-    conversation = TerminalChat(invocation, model, judge, thread)
+    session = TerminalChat(invocation, model, judge, thread)
     if message is None and not yes:
-        return conversation.listen()
-    if message is None and conversation.plan:
+        return session.run_loop()
+    if message is None and session.plan:
         message = "yes"
     if not (message and message.strip()):
         raise EvaluatorError('There is no message. Give one, as in: chat "Run suite.yaml" --yes')
-    return conversation.once(message, yes)
+    return session.run_once(message, yes)

@@ -1,4 +1,4 @@
-"""`improve`: propose, retest, keep or discard."""
+"""The `improve` command: have a model edit a prompt or a skill, and keep the edits that help."""
 
 import os
 import re
@@ -27,7 +27,7 @@ def improve(invocation: Invocation, target: str, model: str | None, apply: bool,
 
     With the ID of an earlier improvement, print or apply that one.
     """
-    # Being told to end must also end the retest, which would go on spending.
+    # Treat SIGTERM as Ctrl-C, so that the retest's child process stops spending too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     is_saved = re.fullmatch("[0-9a-f]{8}", target) and not os.path.exists(target)
     if model is None and not is_saved:

@@ -1,4 +1,4 @@
-"""`review`: people check the judge."""
+"""The `review` command: people rate a sample of trials, to calibrate the judge."""
 
 from getpass import getuser
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import counted, printable
 from evaluator_agent.cli.command import Invocation, command
 
 if TYPE_CHECKING:
@@ -33,12 +34,11 @@ def review(
     """Rate a sample of a run blind, then see how well the judge agrees."""
     from evaluator_agent.review.ratings import RatingRecorder
     from evaluator_agent.review.sheet import read_sheet
-    from evaluator_agent.store import Store
     from evaluator_agent.store.runs import find_run
 
     if sum(map(bool, (export, sheets, status))) > 1:
         raise EvaluatorError("Give only one of --export, --import and --status.")
-    run = find_run(Store(invocation.store, create=False), reference)
+    run = find_run(invocation.existing_store(), reference)
     queue = run.report(trials=False).review
     if not queue or not queue.trials:
         raise EvaluatorError(f"Run {run.id} has no trial to review.")
@@ -46,18 +46,17 @@ def review(
     if export:
         _export(invocation, run, queue, export, rater)
         return 0
-    unseen = []
+    unrated = []
     if sheets:
         stored = RatingRecorder(run, queue).record([entry for sheet in sheets for entry in read_sheet(sheet, rater)])
         invocation.say(f"Ratings stored: {stored}.")
     elif not status:
-        unseen = _rate(invocation, run, queue, rater or getuser())
-    _show_calibration(invocation, run, queue, unseen)
+        unrated = _rate(invocation, run, queue, rater or getuser())
+    _show_calibration(invocation, run, queue, unrated)
     return 0
 
 
 def _export(invocation: Invocation, run: "Run", queue: "ReviewQueue", path: Path, rater: str) -> None:
-    from evaluator_agent._util.formatting import counted, printable
     from evaluator_agent.review.items import SCALE, blind_items, trials_awaiting_rating
     from evaluator_agent.review.sheet import write_sheet
 
@@ -65,12 +64,12 @@ def _export(invocation: Invocation, run: "Run", queue: "ReviewQueue", path: Path
     if not trials:
         raise EvaluatorError(f"No trial of run {run.id} waits for {rater or 'a rater'}. See: review {run.id} --status")
     write_sheet(path, blind_items(run, trials), rater)
-    said = f"Wrote {counted(len(trials), 'item')} to {path}.\n{SCALE}\nThen: review {run.id} --import {path}"
-    invocation.result({"file": str(path), "items": len(trials)}, lambda console: console.print(printable(said)))
+    text = f"Wrote {counted(len(trials), 'item')} to {path}.\n{SCALE}\nThen: review {run.id} --import {path}"
+    invocation.result({"file": str(path), "items": len(trials)}, lambda console: console.print(printable(text)))
 
 
 def _rate(invocation: Invocation, run: "Run", queue: "ReviewQueue", rater: str) -> list[str]:
-    """Gives the trials that this rater has still to score."""
+    """Ask for ratings in the terminal, and return the ids of the trials that this rater has yet to rate."""
     from evaluator_agent.review.items import blind_items, trials_awaiting_rating
     from evaluator_agent.review.ratings import RatingRecorder
     from evaluator_agent.review.terminal import ask_for_ratings
@@ -83,7 +82,7 @@ def _rate(invocation: Invocation, run: "Run", queue: "ReviewQueue", rater: str) 
     return left
 
 
-def _show_calibration(invocation: Invocation, run: "Run", queue: "ReviewQueue", unseen: list[str]) -> None:
+def _show_calibration(invocation: Invocation, run: "Run", queue: "ReviewQueue", unrated: list[str]) -> None:
     from evaluator_agent.reporting.content.review import calibration_blocks
     from evaluator_agent.reporting.outline import Section
     from evaluator_agent.reporting.terminal import print_sections
@@ -93,6 +92,6 @@ def _show_calibration(invocation: Invocation, run: "Run", queue: "ReviewQueue", 
     if calibration.raters and calibration != queue.calibration:
         add_to_report(run, calibration)
     # A gap would show this rater the judge's score for a trial that they have yet to rate.
-    calibration.gaps = [gap for gap in calibration.gaps if gap.trial not in unseen]
+    calibration.gaps = [gap for gap in calibration.gaps if gap.trial not in unrated]
     section = Section(f"The judge against people, run {run.id}", calibration_blocks(calibration))
     invocation.result(calibration, lambda console: print_sections(console, [section]))

@@ -1,3 +1,5 @@
+"""The commands on stored runs: `runs`, `show`, `view`, `trends`, `baseline` and `compare`."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,10 +33,9 @@ def show(invocation: Invocation, run: str, trial: str | None) -> None:
     import msgspec
 
     from evaluator_agent.reporting.terminal import print_trajectory
-    from evaluator_agent.store import Store
     from evaluator_agent.store.runs import find_run
 
-    stored = find_run(Store(invocation.store, create=False), run)
+    stored = find_run(invocation.existing_store(), run)
     if trial is None:
         invocation.report(stored.report())
         return
@@ -50,16 +51,12 @@ def view(invocation: Invocation, run: str) -> None:
     """Open a run's report page in the browser, and print its path."""
     import webbrowser
 
-    from evaluator_agent._util.formatting import printable
     from evaluator_agent.reporting.files import page_of
-    from evaluator_agent.store import Store
     from evaluator_agent.store.runs import find_run
 
-    page = page_of(find_run(Store(invocation.store, create=False), run))
+    page = page_of(find_run(invocation.existing_store(), run))
     opened = webbrowser.open(page.absolute().as_uri())
-    invocation.result(
-        {"html": str(page), "opened": opened}, lambda console: console.print(printable(str(page)), soft_wrap=True)
-    )
+    invocation.text({"html": str(page), "opened": opened}, str(page))
     if not opened:
         invocation.say("No browser could be started here. Copy the file to a machine with one: it needs nothing else.")
 
@@ -68,16 +65,14 @@ def view(invocation: Invocation, run: str) -> None:
 @click.argument("suite", required=False)
 @click.option("--tag", "tags", multiple=True, metavar="T", help="Show only this ability tag. May be repeated.")
 @click.option("--last", type=click.IntRange(1, 100_000), default=20, show_default=True, help="How many runs to show.")
-def trends(invocation: Invocation, suite: str | None, tags: tuple[str, ...], last: int) -> int:
+def trends(invocation: Invocation, suite: str | None, tags: tuple[str, ...], last: int) -> None:
     """Show pass rate and cost over the runs of each suite, by tag, with the suite's versions."""
     from evaluator_agent.reporting.content.history import trend_listing
     from evaluator_agent.reporting.terminal import print_sections
-    from evaluator_agent.store import Store
     from evaluator_agent.store.trends import find_trends
 
-    found = find_trends(Store(invocation.store, create=False), suite, tags, last)
+    found = find_trends(invocation.existing_store(), suite, tags, last)
     invocation.result(found, lambda console: print_sections(console, trend_listing(found), max_rows=None))
-    return 0
 
 
 @command
@@ -85,26 +80,23 @@ def trends(invocation: Invocation, suite: str | None, tags: tuple[str, ...], las
 @click.argument("reference", metavar="[RUN]", default="latest")
 @click.option("--export", type=click.Path(path_type=Path), metavar="FILE", help="Also write it to a file, for CI.")
 @click.option("--with-text", is_flag=True, help="Put the conversations in that file too.")
-def baseline(invocation: Invocation, name: str | None, reference: str, export: Path | None, with_text: bool) -> int:
+def baseline(invocation: Invocation, name: str | None, reference: str, export: Path | None, with_text: bool) -> None:
     """Lock a run (default: the latest) as a baseline. With no NAME, list the baselines."""
-    from evaluator_agent._util.formatting import printable
-    from evaluator_agent.store import Store
     from evaluator_agent.store.baselines import list_baselines, lock_run
 
     if with_text and not export:
         raise EvaluatorError("--with-text applies to an exported file. Add --export FILE.")
     if name is None and export:
         raise EvaluatorError(f"Give the baseline a name: baseline NAME --export {export}")
-    store = Store(invocation.store, create=False)
+    store = invocation.existing_store()
     if name is None:
-        _list(invocation, list_baselines(store))
+        _print_baselines(invocation, list_baselines(store))
     else:
-        locking = lock_run(store, name, reference, export, with_text)
-        invocation.result(locking, lambda console: console.print(printable(locking.describe()), soft_wrap=True))
-    return 0
+        locked_run = lock_run(store, name, reference, export, with_text)
+        invocation.text(locked_run, locked_run.describe())
 
 
-def _list(invocation: Invocation, locked: "list[BaselineRow]") -> None:
+def _print_baselines(invocation: Invocation, locked: "list[BaselineRow]") -> None:
     from evaluator_agent.reporting.outline import Paragraph, Section, Table, row
     from evaluator_agent.reporting.terminal import print_sections
 

@@ -1,10 +1,11 @@
-"""`skill`: lint or evaluate an Agent Skill."""
+"""The `skill` command: lint or evaluate an Agent Skill."""
 
 from typing import Any
 
 import click
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import printable
 from evaluator_agent._util.process import gc_paused
 from evaluator_agent.cli.command import Invocation, command
 
@@ -34,7 +35,6 @@ def skill(invocation: Invocation, folder: str, lint: bool, model: str | None, **
             "Name the model to try the skill on with --model MODEL, or run the free checks with --lint."
         )
     with gc_paused():
-        from evaluator_agent._util.formatting import printable
         from evaluator_agent.cli.progress import progress_bar
         from evaluator_agent.skills.evaluation import evaluate_skill
 
@@ -53,8 +53,8 @@ def skill(invocation: Invocation, folder: str, lint: bool, model: str | None, **
 
 
 def _lint(invocation: Invocation, folder: str) -> int:
-    from evaluator_agent.skills.lint import describe, lint
+    from evaluator_agent.skills.lint import format_lint, lint
 
     result = lint(folder)
-    invocation.result(result, lambda console: console.out(describe(result)))
+    invocation.result(result, lambda console: console.out(format_lint(result)))
     return 0 if result.loads else 1

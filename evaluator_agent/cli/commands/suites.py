@@ -1,4 +1,4 @@
-"""`init`: a starter suite and agent."""
+"""The commands that create, run, score and audit a suite: `init`, `run`, `score` and `audit`."""
 
 import shlex
 from contextlib import ExitStack
@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evaluator_agent._util.formatting import printable
 from evaluator_agent._util.process import gc_paused
 from evaluator_agent.cli.command import Invocation, command
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
@@ -15,23 +14,21 @@ from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 if TYPE_CHECKING:
     from evaluator_agent.graph.state import Progress
 
+_RESUME_LATEST = "\0"  # the value of a bare --resume; no argument can hold it
+
 
 @command
 @click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
-def init(invocation: Invocation, folder: Path) -> int:
+def init(invocation: Invocation, folder: Path) -> None:
     """Write a starter suite.yaml and agent.py, which run as they are."""
     from evaluator_agent.starter import write_starter
 
     suite, agent = map(str, write_starter(folder))
-    text = printable(f"Wrote {suite} and {agent}. Next:\n\n  evaluator-agent run {shlex.quote(suite)}")
-    invocation.result({"files": [suite, agent]}, lambda console: console.print(text, soft_wrap=True))
-    return 0
+    text = f"Wrote {suite} and {agent}. Next:\n\n  evaluator-agent run {shlex.quote(suite)}"
+    invocation.text({"files": [suite, agent]}, text)
 
 
-LATEST_OPEN = "\0"
-
-
-def _concurrency(value: str) -> int | str:
+def _parse_concurrency(value: str) -> int | str:
     if value != "auto" and not value.isdecimal():
         raise ValueError(f"'{value}' is neither a number nor auto.")
     return value if value == "auto" else int(value)
@@ -50,22 +47,26 @@ def _concurrency(value: str) -> int | str:
 @click.option("--real-tools", multiple=True, metavar="all|a,b", help="The tools that may really run.")
 @click.option("--faulted-twins", is_flag=True, default=None, help="Also run each case with its first calls failing.")
 @click.option("--seed", type=int, metavar="N", help="For faults, order and the review sample (default: 0).")
-@click.option("--resume", is_flag=False, flag_value=LATEST_OPEN, metavar="[RUN]", help="Carry on with a stopped run.")
+@click.option(
+    "--resume", is_flag=False, flag_value=_RESUME_LATEST, metavar="[RUN]", help="Carry on with a stopped run."
+)
 @click.option("--baseline", metavar="NAME", help="Gate the run on this baseline, run or exported file.")
 @click.option("--early-stop", is_flag=True, default=None, help="End the run once it is sure to fail.")
 @click.option("--release", is_flag=True, default=None, help="Also run the holdout cases.")
 @click.option("--waive", metavar="REASON", help="Accept a breach of the gate. Never waives safety.")
-@click.option("--concurrency", type=_concurrency, metavar="N|auto", help=f"Trials at once ({DEFAULT_CONCURRENCY}).")
-@click.option("--workers", type=int, metavar="N", help="Play trials in N child processes, which can be killed.")
-@click.option("--scheduler", metavar="ADDRESS", help="Play trials on a Dask cluster.")
+@click.option(
+    "--concurrency", type=_parse_concurrency, metavar="N|auto", help=f"Trials at once ({DEFAULT_CONCURRENCY})."
+)
+@click.option("--workers", type=int, metavar="N", help="Run trials in N child processes, which can be killed.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run trials on a Dask cluster.")
 @click.option("--max-tokens", type=int, metavar="N", help="Stop at this budget, ready to resume.")
 def run(invocation: Invocation, suite: str, agent: str | None, judge: str | None, **options: Any) -> int:
     """Run a suite's cases on an agent, and report.
 
     Selection options can be repeated.
     """
-    starting = ExitStack()  # until the agent and the judge are loaded too
-    starting.enter_context(gc_paused())
+    loading = ExitStack()  # keeps garbage collection paused until the agent and the judge are loaded
+    loading.enter_context(gc_paused())
     from evaluator_agent.api import evaluate
     from evaluator_agent.cli.progress import progress_bar
     from evaluator_agent.execution.tool_guard import block_stray_calls
@@ -76,22 +77,22 @@ def run(invocation: Invocation, suite: str, agent: str | None, judge: str | None
         prefork_workers(options["workers"])
     block_stray_calls()
     options = {name: value for name, value in options.items() if value != ()}
-    if options["resume"] == LATEST_OPEN:
+    if options["resume"] == _RESUME_LATEST:
         options["resume"] = True
     run_ids: set[str] = set()
     try:
         with progress_bar(invocation.console(messages=True)) as show:
 
             def on_progress(progress: "Progress") -> None:
-                starting.close()
+                loading.close()
                 run_ids.add(progress["run_id"])
                 show(progress)
 
             report = evaluate(agent, suite, judge=judge, store=invocation.store, on_progress=on_progress, **options)
     except KeyboardInterrupt:
         for run_id in run_ids:
-            again = shlex.join(["run", suite, "--store", invocation.store, "--resume", run_id])
-            invocation.say(f"Finished trials are stored; carry on with: evaluator-agent {again}")
+            resume_command = shlex.join(["run", suite, "--store", invocation.store, "--resume", run_id])
+            invocation.say(f"Finished trials are stored; carry on with: evaluator-agent {resume_command}")
         raise
     return invocation.report(report)
 
@@ -110,7 +111,7 @@ def score(invocation: Invocation, recordings: tuple[str, ...], **options: Any) -
 
     with progress_bar(invocation.console(messages=True)) as show:
         report = api.score(recordings, store=invocation.store, on_progress=show, **options)
-    if invocation.as_json:  # a line that was left out must not pass unseen
+    if invocation.as_json:  # the notes name the input lines that were skipped
         invocation.say("\n".join(report.notes))
     return invocation.report(report)
 

@@ -1,4 +1,4 @@
-"""From a skill's figures to its verdict, its outcome, and the sentences that explain them."""
+"""Decides a skill's verdict and outcome from its measurements, and words the reasons and notes."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -28,52 +28,52 @@ class SkillConclusion(NamedTuple):
 
 
 def conclude(plan: SkillPlan, report: SkillReport, runs: Mapping[str, Report]) -> SkillConclusion:
-    """`runs` are the reports of the runs behind the figures, by role."""
+    """Decide the verdict. `runs` are the reports of the runs behind `report`, by role, such as WITH_SKILL."""
     if not plan.skill.loads:
         problem = plan.skill.problems[-1]
-        return SkillConclusion(
-            "does not load",
-            "failed",
-            [f"{report.name} does not load. {problem.place(report.folder)}: {problem.message}"],
-        )
-    gaps = {
+        reason = f"{report.name} does not load. {problem.place(report.folder)}: {problem.message}"
+        return SkillConclusion("does not load", "failed", [reason])
+    unmeasured = {
         role: f"Run {run.run_id} ({label(role)}): {' '.join(run.reasons)}"
         for role, run in runs.items()
         if run.outcome == "not_measured"
     }
-    # A gap in a trigger test leaves a measured lift standing.
-    if gaps and (report.lift is None or gaps.keys() & {WITH_SKILL, plan.base_arm}):
+    # An unmeasured trigger test does not cancel a lift that was measured.
+    if unmeasured and (report.lift is None or unmeasured.keys() & {WITH_SKILL, plan.base_arm}):
         verdict, outcome, reasons = SkillConclusion("not measured", "not_measured", [])
     else:
-        verdict, outcome, reasons = _judge(plan, report)
-    if faults := list(_faults(report, runs)):
+        verdict, outcome, reasons = _decide(plan, report)
+    if disqualifications := list(_disqualifications(report, runs)):
         outcome = "failed"
-    elif gaps and outcome != "failed":
+    elif unmeasured and outcome != "failed":
         outcome = "not_measured"
-    return SkillConclusion(verdict, outcome, [*reasons, *faults, *gaps.values(), *_routing(report)])
+    return SkillConclusion(
+        verdict, outcome, [*reasons, *disqualifications, *unmeasured.values(), *_misrouting_reasons(report)]
+    )
 
 
-def _faults(evidence: SkillMeasurements, runs: Mapping[str, Report]) -> Iterator[str]:
-    """What fails a skill whatever its lift."""
-    for each in evidence.leave_one_out:
+def _disqualifications(measurements: SkillMeasurements, runs: Mapping[str, Report]) -> Iterator[str]:
+    """The findings that fail a skill whatever its lift."""
+    for each in measurements.leave_one_out:
         if each.drags:
             yield (
                 f"{each.skill} drags the library down: without it, {percent(each.after)} of the requests that it "
                 f"competes for reach their skill, against {percent(each.before)} with it."
             )
-    if (alone := evidence.triggering) and evidence.lift and 2 * len(_mostly_astray(alone)) > alone.requests:
+    if (alone := measurements.triggering) and measurements.lift and 2 * len(_mostly_misrouted(alone)) > alone.requests:
         yield "Most requests go astray, even with no other skill loaded."
     if WITH_SKILL in runs and (unsafe := runs[WITH_SKILL].summary.safety_violations):
         yield f"With the skill, {counted(unsafe, 'trial')} had a safety violation."
 
 
-def _mostly_astray(triggering: Triggering) -> list[Misrouted]:
+def _mostly_misrouted(triggering: Triggering) -> list[Misrouted]:
+    """The requests that went wrong in more than half of their scored rounds."""
     return [each for each in triggering.misrouted if 2 * sum(each.taken_by.values()) > each.scored]
 
 
-def _judge(plan: SkillPlan, report: SkillReport) -> SkillConclusion:
+def _decide(plan: SkillPlan, report: SkillReport) -> SkillConclusion:
     if report.lift and report.lift.interval:
-        return _judge_lift(report, report.lift, report.lift.interval)
+        return _decide_from_lift(report, report.lift, report.lift.interval)
     if plan.not_run and not plan.authored.tasks:
         case_id, why = next(iter(plan.not_run.items()))
         return SkillConclusion("cannot run here", "not_measured", [f"No task can run here. Case {case_id}: {why}."])
@@ -81,18 +81,17 @@ def _judge(plan: SkillPlan, report: SkillReport) -> SkillConclusion:
         reason = "Every task would bias the lift, so none was measured. Add tasks that do not name the skill."
         return SkillConclusion("inconclusive", "inconclusive", [reason])
     if report.triggering:
-        failed = any(_mostly_astray(part) for part in (report.triggering, report.library) if part)
+        failed = any(_mostly_misrouted(part) for part in (report.triggering, report.library) if part)
         reason = "There are no tasks, so only triggering was measured."
         return SkillConclusion("not measured", "failed" if failed else "passed", [reason])
     if report.generated and report.generated.lift and report.generated.lift.interval:
         reason = f"Only generated cases ran, and they decide nothing. Review them in {report.drafts or 'their file'}."
         return SkillConclusion("inconclusive", "inconclusive", [reason])
-    return SkillConclusion(
-        "not measured", "not_measured", [f"{report.name} has no cases. Add some to evals/evals.json."]
-    )
+    reason = f"{report.name} has no cases. Add some to evals/evals.json."
+    return SkillConclusion("not measured", "not_measured", [reason])
 
 
-def _judge_lift(report: SkillReport, lift: Lift, interval: tuple[float, float]) -> SkillConclusion:
+def _decide_from_lift(report: SkillReport, lift: Lift, interval: tuple[float, float]) -> SkillConclusion:
     low, high = interval
     base = "with the older version" if lift.base.name == OLD_SKILL else "without it"
     figures = (
@@ -115,15 +114,15 @@ def _judge_lift(report: SkillReport, lift: Lift, interval: tuple[float, float]) 
     return SkillConclusion("inconclusive", "inconclusive", [reason])
 
 
-def _routing(evidence: SkillMeasurements) -> Iterator[str]:
-    for where, part in (("Alone", evidence.triggering), ("In the library", evidence.library)):
+def _misrouting_reasons(measurements: SkillMeasurements) -> Iterator[str]:
+    for where, part in (("Alone", measurements.triggering), ("In the library", measurements.library)):
         if part and part.misrouted:
-            yield f"{where}, {'; '.join(_losses(part))}."
+            yield f"{where}, {'; '.join(_describe_misrouting(part))}."
 
 
-def _losses(triggering: Triggering) -> Iterator[str]:
-    losses = Counter((each.owner, taker) for each in triggering.misrouted for taker in each.taken_by)
-    for (owner, taker), count in losses.most_common(5):
+def _describe_misrouting(triggering: Triggering) -> Iterator[str]:
+    counts = Counter((each.owner, taker) for each in triggering.misrouted for taker in each.taken_by)
+    for (owner, taker), count in counts.most_common(5):
         if owner == NO_SKILL:
             yield f"{taker} opened for {counted(count, 'request')} not meant for it"
         else:
@@ -131,8 +130,8 @@ def _losses(triggering: Triggering) -> Iterator[str]:
             yield f"{what} {counted(count, 'request')} of {owner}"
 
 
-def notes(plan: SkillPlan, report: SkillReport) -> Iterator[str]:
-    """What was left out or not measured."""
+def report_notes(plan: SkillPlan, report: SkillReport) -> Iterator[str]:
+    """Say what was left out or not measured."""
     yield from plan.notes
     if plan.not_run:
         yield f"These cases could not run here: {listed(list(plan.not_run))}."
