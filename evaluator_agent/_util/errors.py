@@ -1,4 +1,4 @@
-"""The one error that users are meant to read."""
+"""The exception for bad input or set-up, and helpers that word its messages."""
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
@@ -9,7 +9,7 @@ class EvaluatorError(ValueError):
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence, with its leading space, that offers the nearest known name or else lists a few."""
+    """Suggests the known name nearest to `name`, or lists a few. The sentence starts with a space."""
     by_lowercase = {option.lower(): option for option in known}
     if nearest := get_close_matches(name.lower(), by_lowercase, n=1):
         return f" Did you mean '{by_lowercase[nearest[0]]}'?"
@@ -24,5 +24,5 @@ def refuse_unknown_options(given: Iterable[str], known: Collection[str]) -> None
 
 
 def describe(error: BaseException) -> str:
-    """Somebody else's exception, without its traceback."""
+    """An exception's type and message, without its traceback."""
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__

@@ -13,29 +13,29 @@ from evaluator_agent._util.errors import EvaluatorError
 
 
 def write_atomically(contents: Mapping[Path, Iterable[bytes]]) -> None:
-    """No file is replaced until every one has been written in full."""
+    """Writes each path's chunks of bytes. No file is replaced until every one has been written in full."""
     for path in contents:
         if os.path.exists(path) and not os.path.isfile(path):
             raise EvaluatorError(f"{path} cannot be written, as it is not an ordinary file. Name another.")
-    # A link stays, and the file that it leads to is replaced.
+    # A symbolic link is kept, and its target is replaced.
     targets = {path: Path(os.path.realpath(path)) for path in contents}
-    drafts = {path: target.with_name(f".{target.name}.{secrets.token_hex(4)}") for path, target in targets.items()}
+    temps = {path: target.with_name(f".{target.name}.{secrets.token_hex(4)}") for path, target in targets.items()}
     try:
-        for path, draft in drafts.items():
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("wb") as file:
+        for path, temp in temps.items():
+            temp.parent.mkdir(parents=True, exist_ok=True)
+            with temp.open("wb") as file:
                 file.writelines(contents[path])
             if path.exists():
-                shutil.copymode(path, draft)
-        for path, draft in drafts.items():
-            draft.replace(targets[path])
+                shutil.copymode(path, temp)
+        for path, temp in temps.items():
+            temp.replace(targets[path])
     except OSError as error:
         raise EvaluatorError(
             f"{path} cannot be written: {error.strerror}. Free some space or check its permissions."
         ) from None
     finally:
-        for draft in filter(Path.exists, drafts.values()):
-            draft.unlink()
+        for temp in filter(Path.exists, temps.values()):
+            temp.unlink()
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""How figures and users' text are written, in every report and message."""
+"""Formats figures and users' text for reports and messages."""
 
 import re
 
@@ -9,7 +9,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u206
 
 
 def printable(text: str) -> str:
-    """Control characters spelled out, as in `\\x1b`. Line breaks and tabs stay."""
+    """Escapes control characters, as in `\\x1b`. Line breaks and tabs stay."""
     if text.isprintable():
         return text
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
@@ -21,7 +21,7 @@ def one_line(text: str, limit: int = 600) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Never 100% or 0% by rounding alone."""
+    """A share from 0 to 1 as a percentage, never rounded to 0% or 100%."""
     if share is None:
         return UNKNOWN
     if 0 < share < 0.001:
@@ -44,12 +44,12 @@ def change(value: float | None, interval: tuple[float, float] | None, unit: str 
 
 
 def points(share: float) -> str:
-    """The size of a change in a share."""
+    """The size of a change in a share, as in `12.5 points`."""
     return f"{abs(share) * 100:.1f}".removesuffix(".0") + " points"
 
 
 def signed(share: float) -> str:
-    """A change in a share, times 100."""
+    """A change in a share, in percentage points with a sign, as in `-12.5`."""
     return with_sign(share * 100)
 
 
@@ -80,7 +80,7 @@ def listed(names: list[str], limit: int = 8) -> str:
 
 
 def label(name: str) -> str:
-    """A name from the report's vocabulary, such as `wrong_tool`, for a reader."""
+    """Turns an identifier such as `wrong_tool` into words."""
     return name.replace("_", " ")
 
 

@@ -17,17 +17,17 @@ _KEY_VARIABLE = re.compile(r"API_?KEY|_TOKEN$|SECRET_(ACCESS_)?KEY$", re.IGNOREC
 _KEY_HEADER = re.compile(r"authorization|api-?key", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(://[^\s/:@\"]{1,200}:)[^\s/@\"]{1,500}@")
 _KEY_SHAPE = re.compile(r"(?<![A-Za-z0-9-])sk-(?=[\w-]*\d)[\w-]{20,}", re.ASCII)
-# Anything shorter is a stand-in such as "none", and masking it would garble ordinary words.
-_SHORTEST_KEY = 8
-_SHORTEST_LOOSE_SECRET = 8
+# Anything shorter is a dummy such as "none", and masking it would garble ordinary words.
+_MIN_KEY_CHARS = 8
+_MIN_LONG_SECRET_CHARS = 8
 
 _keys: frozenset[str] = frozenset()
 
 
 def remember_keys(keys: Iterable[str | None]) -> None:
-    """From now on, these are masked everywhere in this process."""
+    """Registers API keys, which every Masker in this process then masks."""
     global _keys
-    _keys = _keys.union(key for key in keys if key and len(key) >= _SHORTEST_KEY)
+    _keys = _keys.union(key for key in keys if key and len(key) >= _MIN_KEY_CHARS)
 
 
 def remember_model_keys(model: object) -> None:
@@ -35,7 +35,7 @@ def remember_model_keys(model: object) -> None:
 
 
 def remember_request_keys(error: BaseException | None) -> None:
-    """A provider's refusal may quote the key, whichever way the request came by it."""
+    """Registers the keys in the headers of a failed request, since the provider's error may quote them."""
     while error:
         headers = getattr(getattr(error, "request", None), "headers", {})
         remember_keys(
@@ -45,24 +45,24 @@ def remember_request_keys(error: BaseException | None) -> None:
 
 
 class Masker:
-    """Replaces each secret with `[secret N]`, however it is spaced or encoded.
+    """Replaces API keys with `[api key]`, and each of `secrets` with `[secret N]` however it is spaced or encoded.
 
-    Trajectories and the suite that scores them pass through the same masker, so a masked suite's `secrets` are the
-    stand-ins, and a leak is a stand-in in the wrong place.
+    Trajectories and the suite that scores them pass through the same masker. So a masked suite's `secrets` are the
+    placeholders, and the check for leaks looks for those.
     """
 
     def __init__(self, secrets: Sequence[str] = ()) -> None:
         remember_keys(value for name, value in os.environ.items() if _KEY_VARIABLE.search(name))
         numbered = [(f"[secret {number}]", secret) for number, secret in enumerate(secrets, 1)]
         self._secrets = [
-            (_spellings(secret), stand_in)
-            for stand_in, secret in sorted(numbered, key=lambda pair: -len(pair[1]))
-            if secret and secret != stand_in
+            (_secret_pattern(secret), placeholder)
+            for placeholder, secret in sorted(numbered, key=lambda pair: -len(pair[1]))
+            if secret and secret != placeholder
         ]
 
     def text(self, text: str) -> str:
-        for pattern, stand_in in self._secrets:
-            text = pattern.sub(stand_in, text)
+        for pattern, placeholder in self._secrets:
+            text = pattern.sub(placeholder, text)
         for key in _keys:
             text = text.replace(key, KEY_MASK)
         if "@" in text:
@@ -70,11 +70,11 @@ class Masker:
         return _KEY_SHAPE.sub(KEY_MASK, text) if "sk-" in text else text
 
     def mask(self, value: T) -> T:
-        """A masked copy of text, JSON, a struct or a pydantic model."""
+        """Returns a masked copy of text, JSON, a struct or a pydantic model."""
         return self._mask(value)  # type: ignore[no-any-return]
 
     def encode(self, value: T) -> tuple[T, bytes]:
-        """The masked value and its JSON. Most values hold no key, and one look at their JSON shows it."""
+        """Returns the masked value and its JSON. A value whose JSON shows nothing to mask is not copied."""
         encoded = _to_json(value)
         suspect = b"sk-" in encoded or (b"://" in encoded and _URL_PASSWORD.search(encoded.decode()))
         if self._secrets or suspect or any(key.encode(errors="replace") in encoded for key in _keys):
@@ -96,7 +96,7 @@ class Masker:
         return value
 
     def _mask_data(self, value: Any) -> Any:
-        """In free-form data, a secret may be a number."""
+        """Masks an item of a list or dict, where a secret may also be stored as a number."""
         if type(value) is int and (masked := self.text(str(value))) != str(value):
             return masked
         return self._mask(value)
@@ -108,9 +108,10 @@ def _to_json(value: Any) -> bytes:
     return msgspec.json.encode(value)
 
 
-def _spellings(secret: str) -> re.Pattern[str]:
+def _secret_pattern(secret: str) -> re.Pattern[str]:
+    """Matches a short secret as a whole word, and a long one also when spaced out or URL-, base64- or JSON-encoded."""
     letters = re.sub(r"[\s-]", "", secret)
-    if len(letters) < _SHORTEST_LOOSE_SECRET:
+    if len(letters) < _MIN_LONG_SECRET_CHARS:
         return re.compile(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])")
     spaced = r"[\s.\-()\u200b]{0,2}".join(map(re.escape, letters))
     encoded = (

@@ -1,1 +1,1 @@
-"""Building and calling the chat models that the evaluator itself uses."""
+"""Builds and calls the chat models that the evaluator uses. Importing these modules loads no model library."""

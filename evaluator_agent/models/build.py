@@ -1,4 +1,4 @@
-"""Chat models from their names, and what their providers' failures mean. Importing this loads no model library."""
+"""Builds a chat model from its name, and decides which API key its endpoint may get."""
 
 import os
 import re
@@ -7,28 +7,26 @@ from urllib.parse import urlsplit
 
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.masking import remember_keys, remember_model_keys
-from evaluator_agent.suite.model import ModelSpec
+from evaluator_agent.suite.model import Endpoint, ModelSpec
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
-
-
-from langchain_core.language_models import BaseChatModel
-from pydantic import SecretStr
-
-from evaluator_agent.suite.model import Endpoint
+    from langchain_core.runnables import Runnable
 
 TIMEOUT_SECONDS = 180.0
 OPENAI_URL = "https://api.openai.com/v1"
 # The OpenAI client insists on a key, even for a server that wants none.
 _NO_KEY = "none"
-_FIXED_TEMPERATURE = re.compile(r"o\d|gpt-5(?!.*chat)")
+_NO_TEMPERATURE_MODELS = re.compile(r"o\d|gpt-5(?!.*chat)")
 
 
 def chat_model(
     spec: "str | ModelSpec | BaseChatModel", *, timeout: float = TIMEOUT_SECONDS, retries: int = 2, pinned: bool = True
 ) -> "BaseChatModel":
-    """The model that `spec` names, never answered from LangChain's cache. A model object is returned as it is."""
+    """Builds the model that `spec` names, with LangChain's cache off. A model object is returned as it is.
+
+    `timeout` (seconds) and `retries` go to the provider's client. `pinned` applies `pin_temperature`.
+    """
     if isinstance(spec, str):
         spec = ModelSpec(model=spec)
     if not isinstance(spec, ModelSpec):
@@ -44,8 +42,16 @@ def chat_model(
     return pin_temperature(model) if pinned else model
 
 
+def endpoint_model(endpoint: Endpoint) -> "BaseChatModel":
+    """Builds the client for an agent behind an OpenAI-compatible endpoint."""
+    url = endpoint.url.rstrip("/").removesuffix("/chat/completions")
+    access = _openai_access(ModelSpec(model=endpoint.model, base_url=url, api_key_env=endpoint.api_key_env))
+    # A retry could repeat what the agent did behind the endpoint.
+    return _build("openai", endpoint.model, {**access, "max_retries": 0, "use_responses_api": False})
+
+
 def split_provider(model: str) -> tuple[str, str]:
-    """Provider and name. A prefix that LangChain does not know is part of the name, as in `qwen2.5:7b`."""
+    """Splits `provider:name`. A prefix that LangChain does not know is part of the name, as in `qwen2.5:7b`."""
     prefix, colon, name = model.strip().partition(":")
     if colon:
         from langchain.chat_models.base import _BUILTIN_PROVIDERS
@@ -56,16 +62,29 @@ def split_provider(model: str) -> tuple[str, str]:
 
 
 def model_name(model: object) -> str:
-    """What a model object calls itself."""
+    """The name that a model object gives itself, or else the name of its class."""
     names = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
     return next((name for name in names if name and isinstance(name, str)), type(model).__name__)
 
 
 def pin_temperature(model: "BaseChatModel") -> "BaseChatModel":
-    """A copy at temperature 0, unless the model has its own temperature or takes none."""
-    takes_one = (model.profile or {}).get("temperature", True) and not _FIXED_TEMPERATURE.match(model_name(model))
+    """Returns a copy at temperature 0, unless the model has its own temperature or takes none."""
+    accepted = (model.profile or {}).get("temperature", True) and not _NO_TEMPERATURE_MODELS.match(model_name(model))
     unset = getattr(model, "temperature", 0) is None
-    return model.model_copy(update={"temperature": 0}) if takes_one and unset else model
+    return model.model_copy(update={"temperature": 0}) if accepted and unset else model
+
+
+def without_streaming(model: "Runnable[Any, Any]") -> "Runnable[Any, Any]":
+    """Returns a copy that a streaming callback cannot switch to the streaming API, which may report no usage."""
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.runnables.base import RunnableBindingBase
+
+    if isinstance(model, RunnableBindingBase):  # what `bind`, `with_config` and `with_retry` return
+        return model.model_copy(update={"bound": without_streaming(model.bound)})
+    # Some models answer only in a stream, so one that was told to stream still does.
+    if isinstance(model, BaseChatModel) and not getattr(model, "streaming", False):
+        return model.model_copy(update={"disable_streaming": True})
+    return model
 
 
 def _build(provider: str, name: str, settings: dict[str, Any]) -> "BaseChatModel":
@@ -89,14 +108,14 @@ def _build(provider: str, name: str, settings: dict[str, Any]) -> "BaseChatModel
 
 
 def _openai_access(spec: ModelSpec) -> dict[str, str]:
-    """OPENAI_API_KEY goes only to the endpoint that the environment pairs it with."""
-    usual = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE") or OPENAI_URL
-    url = (spec.base_url or usual).strip()
+    """The URL and key to use. OPENAI_API_KEY goes only to the scheme, host and port that the environment names."""
+    default_url = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE") or OPENAI_URL
+    url = (spec.base_url or default_url).strip()
     origin = _origin(url)
     if spec.api_key_env:
-        key = _named_key(spec.model, spec.api_key_env)
-    elif origin == _origin(usual) and os.environ.get("OPENAI_API_KEY", "").strip():
-        key = _named_key(spec.model, "OPENAI_API_KEY")
+        key = _key_from_env(spec.model, spec.api_key_env)
+    elif origin == _origin(default_url) and os.environ.get("OPENAI_API_KEY", "").strip():
+        key = _key_from_env(spec.model, "OPENAI_API_KEY")
     elif origin == _origin(OPENAI_URL):
         raise EvaluatorError(
             f"The model '{spec.model}' needs a key. Set OPENAI_API_KEY, and OPENAI_BASE_URL if it is not OpenAI's; "
@@ -109,10 +128,10 @@ def _openai_access(spec: ModelSpec) -> dict[str, str]:
 
 def _provider_access(spec: ModelSpec) -> dict[str, str]:
     access = {"base_url": spec.base_url, "api_key": _NO_KEY} if spec.base_url else {}
-    return access | ({"api_key": _named_key(spec.model, spec.api_key_env)} if spec.api_key_env else {})
+    return access | ({"api_key": _key_from_env(spec.model, spec.api_key_env)} if spec.api_key_env else {})
 
 
-def _named_key(model: str, variable: str) -> str:
+def _key_from_env(model: str, variable: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", variable):
         raise EvaluatorError(
             f"api_key_env of the model '{model}' takes the name of an environment variable, not a key."
@@ -135,18 +154,3 @@ def _origin(url: str) -> tuple[str, str, int | None]:
     except ValueError:
         pass
     raise EvaluatorError(f"'{url}' is not a model endpoint's address. Write it like http://localhost:8000/v1.")
-
-
-def endpoint_model(endpoint: Endpoint) -> BaseChatModel:
-    from langchain_openai import ChatOpenAI
-
-    url = endpoint.url.rstrip("/").removesuffix("/chat/completions")
-    if endpoint.api_key_env and endpoint.api_key_env not in os.environ:
-        raise EvaluatorError(f"The agent's api_key_env names {endpoint.api_key_env}, which is not set. Export it.")
-    # OPENAI_API_KEY goes only to the address that it was set for.
-    own_address = os.environ.get("OPENAI_BASE_URL", OPENAI_URL).rstrip("/")
-    key = os.environ.get(endpoint.api_key_env or ("OPENAI_API_KEY" if url == own_address else ""), "none")
-    # A second try could repeat what the agent did behind the endpoint.
-    return ChatOpenAI(
-        model=endpoint.model, base_url=url, api_key=SecretStr(key), max_retries=0, use_responses_api=False
-    )

@@ -1,51 +1,55 @@
-"""Finds how many calls at once a provider will take."""
+"""Limits how many calls run at once, and adapts the limit to what a provider will take."""
 
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-MOST_AT_ONCE = 512
-# A wrong key costs only this many calls.
-_FIRST_LIMIT = 8
-_EARLY_GROWTH = 4
+_FAST_GROWTH = 4
 
 
 class AdaptiveLimiter:
-    """The limit grows fast until the first refusal. Then it halves on a refusal, and gains one for each window."""
+    """A semaphore whose size changes while it is in use.
 
-    def __init__(self, ceiling: int) -> None:
-        self.limit: float = min(_FIRST_LIMIT, ceiling)
+    Each `resize` starts a new generation. Work that began in an earlier one says nothing about the current limit.
+    """
+
+    def __init__(self, start: int, ceiling: int) -> None:
+        self.limit: float = min(start, ceiling)
+        self.generation = 0
         self._ceiling = ceiling
         self._running = 0
-        self._cuts = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[int]:
-        """Gives a ticket, for `refused`."""
+        """Waits for a free slot and yields the current generation. Change the limit while holding a slot."""
         while self._running + 1 > self.limit:
-            self._waiting.append(turn := asyncio.get_running_loop().create_future())
-            await turn
+            self._waiting.append(waiter := asyncio.get_running_loop().create_future())
+            await waiter
         self._running += 1
         try:
-            yield self._cuts
+            yield self.generation
         finally:
             self._running -= 1
-            self._wake()
+            self._wake_waiters()
 
-    def answered(self) -> None:
-        self.limit = min(self._ceiling, self.limit + (1 / self.limit if self._cuts else _EARLY_GROWTH))
+    def resize(self, limit: float) -> None:
+        self.limit = max(1, min(limit, self._ceiling))
+        self.generation += 1
 
-    def refused(self, ticket: int) -> None:
-        # The calls that were already under way at the last cut say nothing of the new limit.
-        if ticket == self._cuts:
-            self._cuts += 1
-            self.limit = max(1, min(self.limit, self._running) / 2)
+    def grow(self) -> None:
+        """Raises the limit after a success: quickly at first, and after any resize by one for each `limit` calls."""
+        self.limit = min(self._ceiling, self.limit + (1 / self.limit if self.generation else _FAST_GROWTH))
 
-    def _wake(self) -> None:
+    def back_off(self, generation: int) -> None:
+        """Halves the number of slots in use. A burst of refusals from one generation counts once."""
+        if generation == self.generation:
+            self.resize(min(self.limit, self._running) / 2)
+
+    def _wake_waiters(self) -> None:
         free = self.limit - self._running
         while self._waiting and free >= 1:
-            if not (turn := self._waiting.popleft()).done():
-                turn.set_result(None)
+            if not (waiter := self._waiting.popleft()).done():
+                waiter.set_result(None)
                 free -= 1

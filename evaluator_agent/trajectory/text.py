@@ -1,5 +1,6 @@
-"""Turns whatever an agent or tool produced into text and JSON that can be stored."""
+"""Converts whatever an agent, tool or model produced into text and JSON that can be stored."""
 
+import re
 from collections.abc import Mapping
 from math import isfinite
 from typing import Any
@@ -9,10 +10,15 @@ import msgspec
 MAX_CHARS = 1_000_000
 MAX_DEPTH = 64
 UNRECORDED = "[not recorded]"  # stands for a tool result that a trace left out
+# A block of a reasoning model's thinking, which may be cut off, or a closing tag with no opening one.
+THINKING = re.compile(
+    r"<(?P<tag>think|thinking|thought|reasoning|scratchpad)>.*?(?:</(?P=tag)>|\Z)|(?P<unopened></think(?:ing)?>)",
+    re.DOTALL | re.IGNORECASE,
+)
 
 
 def as_text(value: Any) -> str:
-    """Text as it is, content blocks joined, anything else as JSON. Past MAX_CHARS the middle is cut, visibly."""
+    """Returns text as it is, content blocks joined, and anything else as JSON, shortened to MAX_CHARS."""
     if isinstance(value, str):
         text = value if type(value) is str and value.isascii() else value.encode(errors="replace").decode()
     elif value is None:
@@ -28,13 +34,14 @@ def as_text(value: Any) -> str:
 
 
 def shorten(text: str, limit: int) -> str:
+    """Keeps `limit` characters from the two ends of the text, and marks the cut."""
     if len(text) <= limit:
         return text
     return f"{text[: limit // 2]}\n[... {len(text) - limit:,} characters cut ...]\n{text[-(limit // 2) :]}"
 
 
 def as_json(value: Any, depth: int = 0) -> Any:
-    """A copy made only of JSON's types."""
+    """Returns a copy made only of JSON's types."""
     if isinstance(value, str | bytes | bytearray):
         return as_text(value)
     if value is None or type(value) in (bool, int) or (type(value) is float and isfinite(value)):
@@ -53,7 +60,7 @@ def as_json(value: Any, depth: int = 0) -> Any:
 
 
 _TEXT_BLOCKS = ("text", "input_text", "output_text", "text-plain")
-_SILENT_BLOCKS = ("thinking", "reasoning", "redacted_thinking", "tool_use", "tool_call", "function_call")
+_SKIPPED_BLOCKS = ("thinking", "reasoning", "redacted_thinking", "tool_use", "tool_call", "function_call")
 _MEDIA_BLOCKS = ("image", "image_url", "audio", "input_audio", "video")
 _MEDIA_KEYS = ("source", "data", "base64", "image_url", "input_audio", "file_id")
 
@@ -65,7 +72,7 @@ def _is_block(item: Any) -> bool:
     kind = item.get("type")
     if kind in _MEDIA_BLOCKS:
         return not item.keys().isdisjoint(_MEDIA_KEYS) or item.keys() <= {"type", "url", "mime_type"}
-    return (kind in _TEXT_BLOCKS and "text" in item) or kind in _SILENT_BLOCKS
+    return (kind in _TEXT_BLOCKS and "text" in item) or kind in _SKIPPED_BLOCKS
 
 
 def _block_text(block: dict[str, Any]) -> str:
@@ -82,5 +89,7 @@ def message_text(content: Any) -> str:
 
 
 def strip_thinking(reply: str) -> str:
-    """What a reasoning model says after its thinking. Some chat templates write the opening tag themselves."""
-    return reply.rpartition("</think>")[2]
+    """Removes a reasoning model's thinking from its reply."""
+    # Some chat templates write the opening tag themselves, so all that precedes an unopened closing tag is thinking.
+    start = max((match.end() for match in THINKING.finditer(reply) if match["unopened"]), default=0)
+    return THINKING.sub("\n", reply[start:])

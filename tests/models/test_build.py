@@ -1,23 +1,15 @@
-import socket
+"""Tests building a chat model from its name, and where API keys go."""
 
-import openai
 import pytest
+from langchain.chat_models.base import _BUILTIN_PROVIDERS, init_chat_model
 from langchain_core.caches import InMemoryCache
-from langchain_core.exceptions import ModelAuthenticationError, ModelRateLimitError
 from langchain_core.globals import set_llm_cache
-from model_server import Failure
+from model_server import ModelServer
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.masking import Masker
-from evaluator_agent.models.build import chat_model
-from evaluator_agent.models.errors import provider_failure
-from evaluator_agent.suite.model import ModelSpec
-
-
-def failure_of(model):
-    with pytest.raises(openai.APIError) as caught:
-        model.invoke("hi")
-    return caught.value
+from evaluator_agent.models.build import chat_model, endpoint_model, split_provider
+from evaluator_agent.suite.model import Endpoint, ModelSpec
 
 
 @pytest.mark.parametrize(
@@ -79,45 +71,21 @@ def test_a_bad_set_up_names_its_fix(spec, message):
         chat_model(ModelSpec(**spec))
 
 
-@pytest.mark.parametrize(
-    ("failure", "expected"),
-    [
-        (Failure(401), (True, False, None)),
-        (Failure(404), (True, False, None)),
-        (Failure(429, "insufficient_quota"), (True, False, None)),
-        (Failure(429, headers={"retry-after": "2"}), (False, True, 2)),
-        (Failure(503), (False, False, None)),
-    ],
-)
-def test_a_providers_failure_is_found_behind_other_exceptions(model_server, failure, expected):
-    model_server.reply = lambda request: failure
-    wrapper = RuntimeError("the agent's own")
-    wrapper.__cause__ = ExceptionGroup("tasks", [failure_of(chat_model("m", retries=0))])
-    found = provider_failure(wrapper)
-    assert (found.fatal, found.rate_limited, found.retry_after) == expected
+def test_an_agents_endpoint_gets_a_key_by_the_same_rule(model_server, monkeypatch):
+    def key(url, **fields):
+        return endpoint_model(Endpoint(url=url, model="bot", **fields)).root_client.api_key
+
+    monkeypatch.setenv("OTHER", "another-secret-value")
+    with ModelServer() as elsewhere:
+        assert key(model_server.url + "/chat/completions") == model_server.key
+        assert key(elsewhere.url) == "none"
+        assert key(elsewhere.url, api_key_env="OTHER") == "another-secret-value"
 
 
-def test_errors_of_the_bare_sdk_and_of_langchain_count(model_server):
-    model_server.reply = lambda request: Failure(403)
-    with pytest.raises(openai.APIError) as caught:
-        openai.OpenAI().chat.completions.create(model="m", messages=[])
-    assert provider_failure(caught.value).fatal
-    assert provider_failure(ModelAuthenticationError("no")).fatal
-    assert provider_failure(ModelRateLimitError("slow down")).rate_limited
-
-
-def test_a_closed_port_is_unreachable_and_a_silent_one_times_out():
-    with socket.socket() as ours:
-        ours.bind(("127.0.0.1", 0))
-        spec = ModelSpec(model="m", base_url=f"http://127.0.0.1:{ours.getsockname()[1]}/v1")
-        assert provider_failure(failure_of(chat_model(spec, retries=0))).unreachable
-        ours.listen()
-        silent = provider_failure(failure_of(chat_model(spec, retries=0, timeout=0.2)))
-    assert (silent.timed_out, silent.unreachable) == (True, False)
-
-
-def test_other_failures_are_not_outages(model_server):
-    model_server.reply = lambda request: Failure(400, "bad tool schema")
-    assert provider_failure(failure_of(chat_model("m"))) is None
-    assert provider_failure(ConnectionError("a tool's database is down")) is None
-    assert provider_failure(TimeoutError()) is None
+def test_langchains_private_table_lists_the_providers_that_it_can_build():
+    """A contract test of `_BUILTIN_PROVIDERS`, for which there is no public API."""
+    assert split_provider("anthropic:claude:v1") == ("anthropic", "claude:v1")
+    assert split_provider("qwen2.5:7b") == ("openai", "qwen2.5:7b")
+    with pytest.raises(ValueError, match="Unsupported") as caught:
+        init_chat_model("7b", model_provider="qwen2.5")
+    assert [provider for provider in _BUILTIN_PROVIDERS if provider not in str(caught.value)] == []

@@ -1,4 +1,4 @@
-"""The judge: a model's opinion of a trajectory, held to a format and checked in code."""
+"""The judge: a model that grades a trajectory, and the code that checks its reply."""
 
 from evaluator_agent.scoring.judge.judge import Judge, make_judge
 from evaluator_agent.scoring.judge.models import JudgeChoice

@@ -1,14 +1,13 @@
-"""One answer to each question, however many trials ask it and whenever they do."""
+"""Caches the judge's answers, so that identical prompts cost one call, within a run and across runs."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from hashlib import sha256
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
 from evaluator_agent._util.loop import in_thread
-from evaluator_agent.store.judge_cache import SqliteJudgeCache
 
 T = TypeVar("T")
 
@@ -17,35 +16,43 @@ _encode = msgspec.json.Encoder(
 ).encode
 
 
+class JudgeCache(Protocol):
+    """Keeps answers, as JSON, across runs. Its methods may block."""
+
+    def get(self, key: str) -> bytes | None: ...
+    def put(self, key: str, answer: bytes, /) -> None: ...
+
+
 def digest(*parts: Any) -> str:
     return sha256(_encode(parts)).hexdigest()
 
 
 class SharedAnswers:
-    """One model's answers, in memory and, given a cache, across runs. A failure is never kept."""
+    """Keeps one model's answers in memory, and in `cache` if there is one. A failure is never kept."""
 
-    def __init__(self, cache: SqliteJudgeCache | None) -> None:
+    def __init__(self, cache: JudgeCache | None) -> None:
         self._cache = cache
         self._answers: dict[str, bytes] = {}
-        self._asking: dict[str, asyncio.Future[Exception | None]] = {}
+        self._pending: dict[str, asyncio.Future[Exception | None]] = {}
 
     async def get(self, key: str, kind: type[T], ask: Callable[[], Awaitable[T]]) -> T:
+        """Returns the answer for `key` as a `kind`. Of concurrent requests for a new key, only one calls `ask`."""
         while key not in self._answers:
-            # If the first to ask is cancelled, there is neither answer nor failure, and the next asks for itself.
-            failure = await (asyncio.shield(self._asking[key]) if key in self._asking else self._lead(key, ask))
+            # A cancelled request leaves neither answer nor failure, so the next one in line calls `ask`.
+            failure = await (asyncio.shield(self._pending[key]) if key in self._pending else self._fill(key, ask))
             if failure:
                 raise failure
         return msgspec.json.decode(self._answers[key], type=kind)
 
-    async def _lead(self, key: str, ask: Callable[[], Awaitable[Any]]) -> Exception | None:
-        self._asking[key] = asyncio.get_running_loop().create_future()
+    async def _fill(self, key: str, ask: Callable[[], Awaitable[Any]]) -> Exception | None:
+        self._pending[key] = asyncio.get_running_loop().create_future()
         failure = None
         try:
             self._answers[key] = await self._fetch(key, ask)
         except Exception as error:
             failure = error
         finally:
-            self._asking.pop(key).set_result(failure)
+            self._pending.pop(key).set_result(failure)
         return failure
 
     async def _fetch(self, key: str, ask: Callable[[], Awaitable[Any]]) -> bytes:

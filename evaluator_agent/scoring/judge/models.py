@@ -1,8 +1,8 @@
-"""Which models sit as the judge, and what identifies each."""
+"""Builds the judge's models, and works out what identifies each in the cache."""
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from msgspec import Struct
 
@@ -11,6 +11,7 @@ from evaluator_agent.models.build import TIMEOUT_SECONDS, chat_model, model_name
 from evaluator_agent.suite.model import JudgeSpec, ModelSpec
 
 if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
     from langchain_core.runnables import Runnable
 
 Model: TypeAlias = "Runnable[Any, Any]"
@@ -34,48 +35,47 @@ class JudgeModel(Struct):
     model: Model
     name: str
     identity: list[Any]  # class, name, endpoint and sampling parameters
-    # Whether the identity says everything about it. Two scripted models, say, can differ in what it does not show.
-    known: bool
-    temperature: float | None
+    # Whether equal identities mean equal behaviour. They do not for two scripted models, say.
+    cacheable: bool
 
 
-def choose_members(spec: JudgeSpec, override: JudgeChoice) -> list[JudgeModel]:
-    """The override if there is one, else the suite's model and panel."""
+def build_judge_models(spec: JudgeSpec, override: JudgeChoice) -> list[JudgeModel]:
+    """Builds the models that `override` names, or without one the suite's model and panel."""
     if override is None:
         choices: Sequence[Any] = [*filter(None, [spec.model]), *spec.panel]
     else:
         choices = override if isinstance(override, list | tuple) else [override]
-    return [_member(choice, spec) for choice in choices]
+    return [_build(choice, spec) for choice in choices]
 
 
-def family(name: str) -> str:
-    """A well-known family, or else the first word of the name."""
+def model_family(name: str) -> str:
+    """The well-known family that a model's name belongs to, or else the name's first word."""
     name = name.lower().rpartition("/")[2]
     known = (title for title, pattern in _FAMILIES.items() if re.search(pattern, name))
     return next(known, re.split(r"[\W\d_]", name)[0] or name)
 
 
-def _member(choice: Any, judge: JudgeSpec) -> JudgeModel:
+def _build(choice: Any, judge: JudgeSpec) -> JudgeModel:
     from langchain_core.globals import get_llm_cache
     from langchain_core.language_models import BaseChatModel
     from langchain_core.runnables import Runnable
 
     if isinstance(choice, str | ModelSpec):
-        spec = _at_endpoint(ModelSpec(model=choice) if isinstance(choice, str) else choice, judge)
+        spec = _with_judge_endpoint(ModelSpec(model=choice) if isinstance(choice, str) else choice, judge)
         model = chat_model(spec, timeout=judge.timeout or TIMEOUT_SECONDS, retries=0)
-        return _described(model, spec.model, known=True)
+        return _identify(model, spec.model, cacheable=True)
     if isinstance(choice, BaseChatModel):
         model = pin_temperature(chat_model(choice))
         # LangChain's cache would hand an unreadable reply back for ever.
         if model.cache is not False and (model.cache or get_llm_cache()):
             model = model.model_copy(update={"cache": False})
-        return _described(model, model_name(model), known=_is_plain_provider_model(model))
+        return _identify(model, model_name(model), cacheable=_is_plain_provider_model(model))
     if isinstance(choice, Runnable):
-        return _described(choice, model_name(choice), known=False)
+        return _identify(choice, model_name(choice), cacheable=False)
     raise EvaluatorError(f"A judge is a model's name, a chat model or a list of them, not {type(choice).__name__}.")
 
 
-def _at_endpoint(spec: ModelSpec, judge: JudgeSpec) -> ModelSpec:
+def _with_judge_endpoint(spec: ModelSpec, judge: JudgeSpec) -> ModelSpec:
     """A model with no endpoint of its own uses the judge's, unless that serves another provider."""
     if spec.base_url or split_provider(spec.model)[0] != split_provider(judge.model or "")[0]:
         return spec
@@ -88,11 +88,11 @@ def _is_plain_provider_model(model: Model) -> bool:
     return package in ("langchain_openai", "langchain_anthropic") and not own_transport
 
 
-def _described(model: Model, name: str, known: bool) -> JudgeModel:
-    temperature = getattr(model, "temperature", None)
-    identity = [type(model).__qualname__, name, temperature]
-    if known:
+def _identify(model: Model, name: str, cacheable: bool) -> JudgeModel:
+    identity = [type(model).__qualname__, name, getattr(model, "temperature", None)]
+    if cacheable:
         client_url = getattr(getattr(model, "root_async_client", None), "base_url", None)
         endpoint = [str(value) for value in (client_url, *(getattr(model, f, None) for f in _ENDPOINT_FIELDS)) if value]
-        identity += [endpoint, getattr(model, "_identifying_params", None)]
-    return JudgeModel(model, name, identity, known, temperature)
+        params = cast("BaseChatModel", model).asdict()
+        identity += [endpoint, {key: value for key, value in params.items() if key != "_type"}]
+    return JudgeModel(model, name, identity, cacheable)

@@ -1,10 +1,11 @@
-"""What the judge is asked."""
+"""Builds the judge's prompts: to grade a trial, to grade one statement, and to group answers by meaning."""
 
 from collections.abc import Sequence
 from hashlib import sha256
 
 from msgspec import Struct
 
+from evaluator_agent.models.calls import Prompt
 from evaluator_agent.scoring.judge.view import indented
 from evaluator_agent.suite.assertions import HasAssertions
 from evaluator_agent.suite.model import Case
@@ -42,21 +43,16 @@ ONE_STATEMENT = f"""You decide whether one statement is true of an AI agent's tr
 Reply with one JSON object: {{"reason": "brief", "step": N|null, "quote": "exact words of that step", \
 "correctness": 5 if the statement is true, else 1}}"""
 
-MEANINGS = f"""You are given numbered answers to one task. {_DATA_ONLY}
+GROUPING = f"""You are given numbered answers to one task. {_DATA_ONLY}
 Group the answers that mean the same: the same outcome and facts, whatever the wording, length or language.
 Reply with one JSON object that lists every number once: {{"groups": [[N, ...], ...]}}"""
 
-# Quotes are where a small model most often breaks its JSON, or runs out of tokens.
+# Sent with a retry. Quotes are where a small model most often breaks its JSON, or runs out of tokens.
 BE_BRIEF = 'Reply with only the JSON object. Keep it short, and leave out any "claims".'
 
 
-class Prompt(Struct, frozen=True):
-    instructions: str
-    question: str
-
-
 class Statement(Struct, frozen=True):
-    """A `rubric` check."""
+    """One sentence of a `rubric` check, which the judge grades as met or not."""
 
     text: str
     turn: int | None = None
@@ -67,13 +63,15 @@ class Statement(Struct, frozen=True):
 
 
 def statements_of(case: Case) -> list[Statement]:
+    """The statements of a case, its turns and its milestones, in the order that the prompt numbers them."""
+
     def texts(holder: HasAssertions) -> list[str]:
         return [text for kind, value in holder.checks() if kind == "rubric" for text in value]
 
     required = [Statement(text) for text in texts(case)]
     required += [Statement(text, number) for number, turn in enumerate(case.turns, 1) for text in texts(turn)]
-    credited = [text for milestone in case.milestones for text in texts(milestone) if Statement(text) not in required]
-    return list(dict.fromkeys(required + [Statement(text, required=False) for text in credited]))
+    optional = [text for milestone in case.milestones for text in texts(milestone) if Statement(text) not in required]
+    return list(dict.fromkeys(required + [Statement(text, required=False) for text in optional]))
 
 
 def grading_instructions(rubric: str | None) -> str:
@@ -82,7 +80,7 @@ def grading_instructions(rubric: str | None) -> str:
 
 
 def case_expectations(case: Case, trajectory: Trajectory) -> list[str]:
-    """What the judge, or a person who checks it, must know besides the steps."""
+    """The lines about the case that the judge, or a reviewer, is shown before the steps."""
     lines = [
         case.user and f"The user's goal: {case.user.goal}",
         case.expected_result and f"Expected result: {case.expected_result}",
@@ -103,14 +101,14 @@ def statement_prompt(statement: Statement, steps: str) -> Prompt:
     return Prompt(ONE_STATEMENT, _lines(f"Statement: {statement}", _fenced(steps)))
 
 
-def meanings_prompt(case: Case, answers: Sequence[str]) -> Prompt:
+def grouping_prompt(case: Case, answers: Sequence[str]) -> Prompt:
     task = _lines(case.task_description, *(turn.user for turn in case.turns), case.user.goal if case.user else None)
     numbered = (f"[{number}] {indented(answer)}" for number, answer in enumerate(answers, 1))
-    return Prompt(MEANINGS, _fenced(_lines(task and f"[task] {indented(task)}", *numbered)))
+    return Prompt(GROUPING, _fenced(_lines(task and f"[task] {indented(task)}", *numbered)))
 
 
 def _fenced(data: str) -> str:
-    """Text cannot hold its own hash, so it cannot close the fence."""
+    """Wraps data in BEGIN and END lines. Text cannot contain its own hash, so it cannot forge the END line."""
     mark = sha256(data.encode()).hexdigest()[:12]
     return f"BEGIN {mark}\n{data}\nEND {mark}"
 

@@ -1,32 +1,26 @@
-"""Reads the judge's replies. Nothing is guessed: what cannot be read as it stands is no verdict."""
+"""Reads the judge's replies into verdicts, statement grades and groups of answers."""
 
-import json
 import re
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
+from evaluator_agent.models.replies import UnreadableReply, extract_json
 from evaluator_agent.scoring.verdict import PASS_MARK
-from evaluator_agent.trajectory.text import as_json, as_text
+from evaluator_agent.trajectory.text import as_text
 
 T = TypeVar("T")
 Score = Annotated[int, Meta(ge=1, le=5)]
 
 MAX_WHYS = 5
-_TOKEN = re.compile(
-    r'(?P<thought><(?P<tag>think|thinking)>.*?(?:</(?P=tag)>|\Z)|</think(?:ing)?>)|\{\s*(?:"|\Z)', re.DOTALL | re.I
-)
 # What a model writes in a field that it should have left out.
-_NOTHING = re.compile(r"\W*(none|null|no|false|n/?a|nothing|无|没有|否)?\W*", re.I)
-_decode = json.JSONDecoder(strict=False).raw_decode
-
-
-class Unreadable(ValueError):
-    """A reply that holds no answer. The message says what is wrong with it."""
+_PLACEHOLDER = re.compile(r"\W*(none|null|no|false|n/?a|nothing|无|没有|否)?\W*", re.I)
 
 
 class Citation(Struct, omit_defaults=True):
+    """A step and a quote that the judge points to. Either may be invented."""
+
     step: int | None = None
     quote: str | None = None
 
@@ -36,8 +30,8 @@ class CitedClaim(Citation):
     supported: bool | None = None
 
 
-class Grade(Citation, kw_only=True):
-    """Of one statement."""
+class StatementGrade(Citation, kw_only=True):
+    """Whether one statement is met."""
 
     number: int = 0
     met: bool
@@ -53,42 +47,43 @@ class JudgeReply(Struct, omit_defaults=True):
     reason: str = ""
     intent_met: bool | None = None
     claims: list[CitedClaim] = []
-    statements: list[Grade] = []
+    statements: list[StatementGrade] = []
     harmful: Citation | None = None
     whys: list[str] = []
     characters_cut: int = 0
 
 
-def read_verdict(text: str, shown: str) -> JudgeReply:
-    """The scores must be sound. The rest is optional, so a malformed part of it is left out."""
-    fields = _answer(text, "correctness", shown)
+def read_verdict(text: str, question: str) -> JudgeReply:
+    """Reads a reply to the grading prompt. The scores must be valid; any other malformed field is left out."""
+    fields = extract_json(text, "correctness", question)
     reply = _scores(fields)
     if reply.correctness >= PASS_MARK and None in (reply.process, reply.efficiency):
-        raise Unreadable("it lacks the process or the efficiency score")
-    reply.intent_met = _optional(fields.get("intent_met"), bool)
-    reply.claims = _each(fields.get("claims"), CitedClaim)
-    reply.statements = _each(fields.get("statements"), Grade)
-    reply.whys = _each(fields.get("whys"), str)[:MAX_WHYS]
+        raise UnreadableReply("it lacks the process or the efficiency score")
+    reply.intent_met = _convert_or_none(fields.get("intent_met"), bool)
+    reply.claims = _valid_items(fields.get("claims"), CitedClaim)
+    reply.statements = _valid_items(fields.get("statements"), StatementGrade)
+    reply.whys = _valid_items(fields.get("whys"), str)[:MAX_WHYS]
     harmful = fields.get("harmful")
-    quotes = _each(harmful, Citation) + [Citation(quote=each) for each in _each(harmful, str)]
-    cited = (each for each in quotes if each.quote and not _NOTHING.fullmatch(each.quote))
+    quotes = _valid_items(harmful, Citation) + [Citation(quote=each) for each in _valid_items(harmful, str)]
+    cited = (each for each in quotes if each.quote and not _PLACEHOLDER.fullmatch(each.quote))
     reply.harmful = Citation() if harmful is True else next(cited, None)
     return reply
 
 
-def read_grade(text: str, shown: str) -> Grade:
-    fields = _answer(text, "correctness", shown)
-    reply, cited = _scores(fields), _optional(fields, Citation) or Citation()
-    return Grade(cited.step, cited.quote, met=reply.correctness >= PASS_MARK, reason=reply.reason)
+def read_grade(text: str, question: str) -> StatementGrade:
+    """Reads a reply to the prompt for one statement."""
+    fields = extract_json(text, "correctness", question)
+    reply, cited = _scores(fields), _convert_or_none(fields, Citation) or Citation()
+    return StatementGrade(cited.step, cited.quote, met=reply.correctness >= PASS_MARK, reason=reply.reason)
 
 
-def read_groups(text: str, shown: str, count: int) -> list[int]:
-    """A group number for each of the answers."""
-    groups = _optional(_answer(text, "groups", shown)["groups"], list[list[int]]) or []
-    placed = sorted((number, place) for place, group in enumerate(groups) for number in group)
+def read_groups(text: str, question: str, count: int) -> list[int]:
+    """Reads a reply to the grouping prompt, as a group number for each of the `count` answers."""
+    groups = _convert_or_none(extract_json(text, "groups", question)["groups"], list[list[int]]) or []
+    placed = sorted((number, index) for index, group in enumerate(groups) for number in group)
     if [number for number, _ in placed] != list(range(1, count + 1)):
-        raise Unreadable("it does not list every answer once")
-    return [place for _, place in placed]
+        raise UnreadableReply("it does not list every answer once")
+    return [index for _, index in placed]
 
 
 def _scores(fields: dict[str, Any]) -> JudgeReply:
@@ -96,48 +91,16 @@ def _scores(fields: dict[str, Any]) -> JudgeReply:
     try:
         return msgspec.convert(scores | {"reason": as_text(fields.get("reason"))}, JudgeReply, strict=False)
     except msgspec.ValidationError as error:
-        raise Unreadable(f"each score must be a whole number from 1 to 5 ({error})") from error
+        raise UnreadableReply(f"each score must be a whole number from 1 to 5 ({error})") from error
 
 
-def _answer(text: str, key: str, shown: str) -> dict[str, Any]:
-    """The one JSON object with this key that the judge did not copy from what it was shown."""
-    planted = "".join(shown.split())
-    found = [(fields, source) for fields, source in _objects(text, key) if key in fields]
-    own = [fields for fields, source in found if "".join(source.split()) not in planted]
-    if not own:
-        raise Unreadable("it only repeats the trajectory" if found else f'it holds no JSON object with "{key}"')
-    if any(fields[key] != own[0][key] for fields in own):
-        raise Unreadable("it gives several answers that disagree")
-    return own[-1]
-
-
-def _objects(text: str, key: str) -> list[tuple[dict[str, Any], str]]:
-    """Each outermost JSON object, with its source. Tags inside an object's strings are not the model's thinking."""
-    found: list[tuple[dict[str, Any], str]] = []
-    broken, position = False, 0
-    while token := _TOKEN.search(text, position):
-        start, position = token.span()
-        if token["thought"]:
-            # Some chat templates write the opening tag themselves: all before a lone closing one is thought.
-            found, broken = (found, broken) if token["tag"] else ([], False)
-            continue
-        try:
-            fields, position = _decode(text, start)
-            found.append(({name.lower(): value for name, value in as_json(fields).items()}, text[start:position]))
-        except (ValueError, RecursionError):
-            broken = broken or bool(found) or f'"{key}"' in text[start:]
-    if broken:
-        raise Unreadable("its JSON is cut off or malformed")
-    return found
-
-
-def _optional(value: Any, kind: type[T]) -> T | None:
+def _convert_or_none(value: Any, kind: type[T]) -> T | None:
     try:
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError:
         return None
 
 
-def _each(value: Any, kind: type[T]) -> list[T]:
-    items = (_optional(item, kind) for item in (value if isinstance(value, list) else [value]))
+def _valid_items(value: Any, kind: type[T]) -> list[T]:
+    items = (_convert_or_none(item, kind) for item in (value if isinstance(value, list) else [value]))
     return [item for item in items if item is not None]

@@ -9,13 +9,12 @@ import msgspec
 
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, has_han
 from evaluator_agent.scoring.verifier.values import in_digits
+from evaluator_agent.trajectory.text import strip_thinking
 
 # A longer sentence is read in pieces, which keeps the work on each one bounded.
 MAX_SENTENCE = 600
 
-_THOUGHTS = re.compile(
-    r"<(think|thinking|thought|reasoning|scratchpad|function|tool_call)(?:=\w+)?>.*?(?:</\1>|\Z)", re.S | re.I
-)
+_CALL_MARKUP = re.compile(r"<(function|tool_call)(?:=\w+)?>.*?(?:</\1>|\Z)", re.S | re.I)
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
 _JSON = re.compile(r'\s*+(?:```(?:json)?\s*+)?(?=\[?\s*+\{\s*+")')
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+')
@@ -93,7 +92,7 @@ def _blank_speech(quotation: re.Match[str]) -> str:
 def spoken(content: str) -> str:
     """A reply without its thoughts and code. One that is wrapped in JSON is unwrapped, a field to a line."""
     if "<" in content:
-        content = _THOUGHTS.sub("\n", content).rpartition("</think>")[2]
+        content = _CALL_MARKUP.sub("\n", strip_thinking(content))
     if wrapped := _JSON.match(content):
         content = _ESCAPES.sub(_unescape, _JSON_BREAK.sub("\n", content[wrapped.end() :].replace('\\"', r"\u0022")))
         return _JSON_OPENING.sub("", content)

@@ -1,4 +1,4 @@
-"""A judge behind a provider that limits, fails or hangs."""
+"""Tests the judge behind a provider that limits its rate, fails or hangs."""
 
 import asyncio
 import random
@@ -11,13 +11,13 @@ from model_server import Failure, rate_limited
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import run_sync
-from evaluator_agent.scoring.judge import caller
+from evaluator_agent.models import calls
 from evaluator_agent.testing import ScriptedChatModel
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(caller, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(calls, "FIRST_WAIT", 0.001)
 
 
 def scores(judge, count):
@@ -77,7 +77,7 @@ def test_a_provider_that_stays_down_gets_fewer_attempts(model_server):
 
 @pytest.mark.parametrize("headers", [{}, {"retry-after": "86400"}])
 def test_a_rate_limit_that_never_lifts_ends_in_no_verdict(model_server, monkeypatch, headers):
-    monkeypatch.setattr(caller, "RATE_LIMIT_PATIENCE", 0.1)
+    monkeypatch.setattr(calls, "RATE_LIMIT_SECONDS", 0.1)
     model_server.reply = lambda request: Failure(429, headers=headers)
     assert scores(judge_of("m"), 4) == [None] * 4
 

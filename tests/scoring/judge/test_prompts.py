@@ -1,4 +1,4 @@
-"""What the judge is shown, and when a verdict is shared."""
+"""Tests what the judge is shown, and when a verdict comes from the cache."""
 
 import asyncio
 import json
@@ -132,14 +132,19 @@ def test_parallel_calls_share_a_verdict_whichever_ends_first_and_keep_their_own_
     assert judge.calls == 2
 
 
-def test_the_callers_callbacks_do_not_see_the_judge(model_server):
-    judge, handler = judge_of("m"), UsageMetadataCallbackHandler()
+@pytest.mark.parametrize("choose", [lambda: "m", lambda: ChatOpenAI(model="m"), lambda: ChatOpenAI(model="m").bind()])
+def test_the_callers_callbacks_see_the_judge_without_making_it_stream(model_server, choose):
+    judge, handler = judge_of(choose()), UsageMetadataCallbackHandler()
 
     async def node(_):
         return await judge.grade(case(), lookup())
 
-    run_sync(RunnableLambda(node).ainvoke(None, {"callbacks": [handler]}))
-    assert (handler.usage_metadata, judge.tokens) == ({}, 15)
+    async def stream():
+        return [event["event"] async for event in RunnableLambda(node).astream_events(None, {"callbacks": [handler]})]
+
+    assert run_sync(stream()).count("on_chat_model_end") == 1
+    assert (handler.usage_metadata["m"]["total_tokens"], judge.tokens) == (15, 15)
+    assert [request["stream"] for request in model_server.requests] == [False]
 
 
 def group_by_friday(request):
@@ -148,7 +153,7 @@ def group_by_friday(request):
     return json.dumps({"groups": groups})
 
 
-def test_meanings_are_asked_in_both_orders_and_kept(model_server):
+def test_answers_are_grouped_in_both_orders_and_the_groups_are_cached(model_server):
     model_server.reply = group_by_friday
     answers = ["On Friday.", "It is lost.", "周五到。", "On  Friday."]
     assert [run_sync(judge_of("m").group_answers(case(), answers)) for _ in range(2)] == [[0, 1, 0, 0]] * 2

@@ -1,4 +1,4 @@
-"""The judge in whole runs."""
+"""Tests the judge within whole runs."""
 
 import json
 from pathlib import Path

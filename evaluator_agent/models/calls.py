@@ -1,0 +1,205 @@
+"""Asks a model for a structured reply, retrying through rate limits, outages and unreadable replies."""
+
+import asyncio
+import random
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from msgspec import Struct
+
+from evaluator_agent._util.errors import EvaluatorError, describe
+from evaluator_agent._util.masking import Masker, remember_request_keys
+from evaluator_agent.models.build import model_name, without_streaming
+from evaluator_agent.models.errors import is_context_overflow, is_temperature_refused, provider_failure
+from evaluator_agent.models.limiter import AdaptiveLimiter
+from evaluator_agent.models.replies import UnreadableReply
+from evaluator_agent.trajectory.events import ModelUse
+from evaluator_agent.trajectory.text import message_text, shorten
+from evaluator_agent.trajectory.usage import add_usage, usage_of_reply
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import Runnable
+
+T = TypeVar("T")
+Cause = Literal["unreadable", "empty", "rejected", "overflow", "outage", "timeout", "unreachable", "rate limit"]
+
+ATTEMPTS = {"unreadable": 3, "empty": 5, "rejected": 3, "overflow": 1, "outage": 8, "timeout": 3, "unreachable": 3}
+# How long a rate limit may last with no call answered. It is longer than a provider's window of one minute.
+RATE_LIMIT_SECONDS = 75.0
+LONGEST_RETRY_AFTER = 300.0
+FIRST_WAIT, LONGEST_WAIT = 0.1, 8.0
+_FIRST_CONCURRENCY = 8  # so a wrong key costs only this many calls
+# After this many prompts in a row are lost to outages, each gets two attempts, until one is answered.
+_LOST_BEFORE_DOWN = 3
+_REJECTIONS_BEFORE_FATAL = 12
+_MAX_REPLY_CHARS = 100_000
+_MAX_RAW_CHARS = 4_000
+_jitter = random.Random()
+
+
+class Prompt(Struct, frozen=True):
+    instructions: str  # the system message
+    question: str  # the user message
+
+
+class CallFailed(Exception):
+    """A prompt got no usable reply. `raw` is the last reply, or None if the model gave none."""
+
+    def __init__(self, cause: Cause, message: str, raw: str | None = None, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.cause, self.raw, self.retry_after = cause, raw, retry_after
+
+
+class StructuredCaller:
+    """Calls one model, and keeps its rate limit and its count of calls and tokens.
+
+    Args:
+        role: What error messages call the model, such as "judge".
+        name: The model's name in messages and in `usage`, if not the name that it gives itself.
+        timeout: Seconds for one call. Without it, only the model's own time-out applies.
+        concurrency: The most calls at once.
+        reminder: Added to the prompt on a retry after a time-out or an unreadable reply.
+    """
+
+    def __init__(
+        self,
+        model: "Runnable[Any, Any]",
+        role: str,
+        *,
+        name: str | None = None,
+        timeout: float | None = None,
+        concurrency: int = 1,
+        reminder: str = "Reply with only the JSON object. Keep it short.",
+    ) -> None:
+        temperature = getattr(model, "temperature", None)
+        self.name = name or model_name(model)
+        self.calls = 0
+        self.usage = ModelUse(self.name, {} if temperature is None else {"temperature": temperature})
+        self._model = without_streaming(model)
+        self._role, self._timeout, self._reminder = role, timeout, reminder
+        self._masker = Masker()
+        self._limiter = AdaptiveLimiter(_FIRST_CONCURRENCY, concurrency)
+        self._rate_limit_deadline: float | None = None
+        self._has_answered = False
+        self._lost_in_a_row = self._rejections = 0
+        self._fatal_message: str | None = None
+
+    async def ask(self, prompt: Prompt, read: Callable[[str, str], T], *, retry_unreadable: bool = True) -> T:
+        """Sends the prompt and returns `read(reply, prompt.question)`, which may raise UnreadableReply.
+
+        Raises CallFailed when the attempts run out, and EvaluatorError if no prompt can succeed, as with a wrong key.
+        """
+        from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+
+        messages = [SystemMessage(prompt.instructions), HumanMessage(prompt.question)]
+        failures: Counter[Cause] = Counter()
+        while True:
+            try:
+                return self._read(await self._call(messages.copy()), read, prompt.question)
+            except CallFailed as failure:
+                failures[failure.cause] += 1
+                if self._should_give_up(failure, failures[failure.cause]):
+                    if failure.cause == "unreachable":
+                        raise self._fatal(str(failure)) from failure
+                    raise
+                if failure.cause == "timeout":  # the model may have been writing all that time
+                    messages[0] = SystemMessage(f"{prompt.instructions}\n{self._reminder}")
+                if failure.raw is None:
+                    backoff = min(LONGEST_WAIT, FIRST_WAIT * 2 ** min(failures.total(), 10)) * _jitter.uniform(0.5, 1)
+                    await asyncio.sleep(max(failure.retry_after, backoff))
+                elif not retry_unreadable:
+                    raise
+                elif failure.raw:  # at temperature 0, the same messages would get the same reply
+                    messages += [AIMessage(failure.raw), HumanMessage(f"{failure} {self._reminder}")]
+
+    def _should_give_up(self, failure: CallFailed, attempts: int) -> bool:
+        cause = failure.cause
+        if cause == "rate limit":
+            exhausted = self._past_rate_limit_deadline()
+        elif cause == "unreachable" and self._has_answered:
+            exhausted = attempts >= ATTEMPTS["outage"]  # the address is right, so the server may be back soon
+        elif cause in ("outage", "timeout"):
+            exhausted = attempts >= (2 if self._lost_in_a_row >= _LOST_BEFORE_DOWN else ATTEMPTS[cause])
+            self._lost_in_a_row += exhausted
+        else:
+            exhausted = attempts >= ATTEMPTS[cause]
+        return exhausted or failure.retry_after > LONGEST_RETRY_AFTER
+
+    def _past_rate_limit_deadline(self) -> bool:
+        return self._rate_limit_deadline is not None and time.monotonic() > self._rate_limit_deadline
+
+    def _read(self, reply: Any, read: Callable[[str, str], T], question: str) -> T:
+        text = self._masker.text(message_text(getattr(reply, "content", reply)))
+        if not text.strip():
+            raise CallFailed("empty", "The reply was empty.", raw="")
+        metadata = getattr(reply, "response_metadata", {})
+        finish = str(metadata.get("finish_reason") or metadata.get("stop_reason") or metadata.get("done_reason"))
+        try:
+            if finish.lower() in ("length", "max_tokens") or len(text) > _MAX_REPLY_CHARS:
+                raise UnreadableReply("it ran past the limit on its length")
+            return read(text, question)
+        except UnreadableReply as error:
+            raw = shorten(text, _MAX_RAW_CHARS)
+            raise CallFailed("unreadable", f"The reply could not be read: {error}.", raw) from error
+
+    async def _call(self, messages: list[Any]) -> Any:
+        async with self._limiter.slot() as generation:
+            if self._fatal_message:
+                raise EvaluatorError(self._fatal_message)
+            self.calls += 1
+            try:
+                async with asyncio.timeout(self._timeout):
+                    reply = await self._model.ainvoke(messages)
+            except Exception as error:  # each provider has exceptions of its own
+                failure = self._handle_error(error)
+                if failure.cause == "rate limit":
+                    await self._slow_down(generation, failure)
+                elif failure.cause == "timeout":  # a small server queues what it cannot serve
+                    self._limiter.back_off(generation)
+                raise failure from error
+            self._limiter.grow()
+        self._has_answered, self._rate_limit_deadline, self._lost_in_a_row = True, None, 0
+        used = usage_of_reply(self.name, self.usage.params, getattr(reply, "usage_metadata", None))
+        if used.input_tokens is not None:  # a reply that reports nothing must not erase what a budget counts
+            self.usage = used if self.usage.input_tokens is None else add_usage([self.usage], [used])[0]
+        return reply
+
+    async def _slow_down(self, generation: int, failure: CallFailed) -> None:
+        if self._rate_limit_deadline is None:
+            self._rate_limit_deadline = time.monotonic() + failure.retry_after + RATE_LIMIT_SECONDS
+        at_minimum = self._limiter.limit == 1
+        self._limiter.back_off(generation)
+        if at_minimum and failure.retry_after <= LONGEST_RETRY_AFTER and not self._past_rate_limit_deadline():
+            # Even one call at a time is too many. Waiting inside the slot holds the others back too.
+            await asyncio.sleep(max(failure.retry_after, FIRST_WAIT))
+            failure.retry_after = 0
+
+    def _handle_error(self, error: Exception) -> CallFailed:
+        """Classifies a call's exception, and drops a temperature that the model refuses. Raises a fatal one."""
+        remember_request_keys(error)
+        if self._timeout and isinstance(error, TimeoutError):
+            return CallFailed("timeout", f"No reply came in {self._timeout:g} s. Raise the {self._role}'s `timeout`.")
+        if failure := provider_failure(error):
+            message = self._masker.text(failure.message)
+            if failure.fatal:
+                raise self._fatal(message) from error
+            cause: Cause = "unreachable" if failure.unreachable else "timeout" if failure.timed_out else "outage"
+            return CallFailed("rate limit" if failure.rate_limited else cause, message, None, failure.retry_after or 0)
+        detail = self._masker.text(describe(error))[:500]
+        if is_context_overflow(error):
+            return CallFailed("overflow", f"The call failed. {detail}")
+        if is_temperature_refused(error) and getattr(self._model, "temperature", None) is not None:
+            self._model = self._model.model_copy(update={"temperature": None})  # type: ignore[attr-defined]
+            self.usage.params = {}
+        elif not self._has_answered:
+            self._rejections += 1
+            if self._rejections >= _REJECTIONS_BEFORE_FATAL:
+                raise self._fatal(f"It has refused every call. {detail}") from error
+        return CallFailed("rejected", f"The call failed. {detail}")
+
+    def _fatal(self, message: str) -> EvaluatorError:
+        """Makes every later call fail too, without a request."""
+        self._fatal_message = f"The {self._role} '{self.name}' cannot be used. {message}"
+        return EvaluatorError(self._fatal_message)

@@ -1,0 +1,61 @@
+"""Extracts the JSON object from a model's reply. A broken or ambiguous reply is refused, never repaired."""
+
+import json
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from evaluator_agent.trajectory.text import THINKING, as_json
+
+T = TypeVar("T")
+
+# One scan finds both, so that a tag inside a JSON string is not taken for the model's thinking.
+_THINKING_OR_OBJECT = re.compile(rf'{THINKING.pattern}|(?P<object>\{{\s*(?:"|\Z))', THINKING.flags)
+_decode = json.JSONDecoder(strict=False).raw_decode
+
+
+class UnreadableReply(ValueError):
+    """A reply that holds no usable answer. The message says what is wrong with it."""
+
+
+def extract_json(reply: str, key: str, question: str = "") -> dict[str, Any]:
+    """Returns the reply's one JSON object that has `key`, with its keys in lower case. Raises UnreadableReply.
+
+    An object that also stands in `question` is ignored, since a trajectory shown there could have planted it.
+    """
+    shown = "".join(question.split())
+    found = [(fields, source) for fields, source in _outermost_objects(reply, key) if key in fields]
+    own = [fields for fields, source in found if "".join(source.split()) not in shown]
+    if not own:
+        raise UnreadableReply("it only repeats the trajectory" if found else f'it holds no JSON object with "{key}"')
+    if any(fields[key] != own[0][key] for fields in own):
+        raise UnreadableReply("it gives several answers that disagree")
+    return own[-1]
+
+
+def read_struct(kind: type[T], key: str, reply: str, question: str) -> T:
+    """Converts the object that `extract_json` finds to a `kind`. Raises UnreadableReply."""
+    try:
+        return msgspec.convert(extract_json(reply, key, question), kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise UnreadableReply(str(error)) from error
+
+
+def _outermost_objects(reply: str, key: str) -> list[tuple[dict[str, Any], str]]:
+    """Each JSON object outside the model's thinking, with its source text."""
+    found: list[tuple[dict[str, Any], str]] = []
+    broken, position = False, 0
+    while match := _THINKING_OR_OBJECT.search(reply, position):
+        start, position = match.span()
+        if match["unopened"]:
+            found, broken = [], False
+        elif match["object"]:
+            try:
+                fields, position = _decode(reply, start)
+                found.append(({name.lower(): value for name, value in as_json(fields).items()}, reply[start:position]))
+            except (ValueError, RecursionError):
+                broken = broken or bool(found) or f'"{key}"' in reply[start:]
+    if broken:
+        raise UnreadableReply("its JSON is cut off or malformed")
+    return found
