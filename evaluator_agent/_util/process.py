@@ -1,4 +1,4 @@
-"""What only the command line may do to its process; the library leaves all of this alone."""
+"""Process-wide settings and exit, for the command line and child processes only. The library changes none of them."""
 
 import atexit
 import gc
@@ -11,6 +11,7 @@ from typing import NoReturn, TextIO
 
 
 def prepare_process() -> None:
+    """Write UTF-8 whatever the locale, and collect garbage less often."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -20,7 +21,7 @@ def prepare_process() -> None:
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """For heavy imports: what they make lives for ever, so the collector need never look at it."""
+    """Pause garbage collection during heavy imports, then exempt what they created, which is never freed."""
     was_on = gc.isenabled()
     gc.disable()
     yield
@@ -31,7 +32,7 @@ def gc_paused() -> Iterator[None]:
 
 @contextmanager
 def reserved_stdout() -> Iterator[TextIO]:
-    """Standard output, for the result alone. Other writes to it, a child process's too, go to standard error."""
+    """Yield standard output for the result alone. Other writes to it, a child process's too, go to standard error."""
     sys.stdout.flush()
     reserved = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
     os.dup2(2, 1)

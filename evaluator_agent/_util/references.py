@@ -14,9 +14,9 @@ from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError, describe, did_you_mean
 
-_LIBRARIES = (sysconfig.get_path("stdlib"), os.path.join(Path(__file__).parents[1], ""))
-_importing = threading.RLock()
-_users_modules: dict[str, tuple[Path, int | None]] = {}  # those that a reference brought in, and when they were saved
+_LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), os.path.join(Path(__file__).parents[1], ""))
+_import_lock = threading.RLock()
+_users_modules: dict[str, tuple[Path, int | None]] = {}  # imported through references: file and mtime
 
 
 def resolve(reference: Any) -> Any:
@@ -27,15 +27,17 @@ def resolve(reference: Any) -> Any:
     if not source or not all(part.isidentifier() for part in name.split(".")):
         raise EvaluatorError(f"'{reference}' is not a reference. Write file.py:name or module:name.")
     try:
-        with _importing:
+        with _import_lock:
             before = len(sys.modules)
             module = _import_file(Path(source).absolute()) if source.endswith(".py") else _import_module(source)
             if len(sys.modules) > before:
-                _note_users_modules(list(sys.modules)[before:])
+                _track_users_modules(list(sys.modules)[before:])
     except EvaluatorError:
         raise
     except (Exception, SystemExit) as error:
-        raise EvaluatorError(f"{source}{_line_in(source, error)} could not be imported: {describe(error)}") from error
+        raise EvaluatorError(
+            f"{source}{_failing_line(source, error)} could not be imported: {describe(error)}"
+        ) from error
     try:
         return reduce(getattr, name.split("."), module)
     except AttributeError:
@@ -44,9 +46,9 @@ def resolve(reference: Any) -> Any:
 
 
 def forget_edited_modules(*, always: bool = False) -> None:
-    """In a notebook or a chat, a run after an edit must not grade the old code."""
-    with _importing:
-        if always or any(_saved_at(path) != saved for path, saved in _users_modules.values()):
+    """Unload the user's modules if any was edited (or `always`), so that a notebook's next run gets the new code."""
+    with _import_lock:
+        if always or any(_modified_at(path) != modified for path, modified in _users_modules.values()):
             while _users_modules:
                 sys.modules.pop(_users_modules.popitem()[0], None)
             _import_file.cache_clear()
@@ -54,7 +56,8 @@ def forget_edited_modules(*, always: bool = False) -> None:
 
 
 def is_users_file(file: str) -> bool:
-    return file.endswith(".py") and not file.startswith(_LIBRARIES) and "site-packages" not in file
+    """Whether a source file is outside the standard library, installed packages and this package."""
+    return file.endswith(".py") and not file.startswith(_LIBRARY_FOLDERS) and "site-packages" not in file
 
 
 def file_of(reference: Any) -> str | None:
@@ -69,13 +72,13 @@ def source_of(reference: Any) -> bytes:
     return Path(file).read_bytes() if file and os.path.isfile(file) else b""
 
 
-def _note_users_modules(names: list[str]) -> None:
+def _track_users_modules(names: list[str]) -> None:
     for name in names:
         if is_users_file(file := getattr(sys.modules.get(name), "__dict__", {}).get("__file__") or ""):
-            _users_modules[name] = (Path(file), _saved_at(Path(file)))
+            _users_modules[name] = (Path(file), _modified_at(Path(file)))
 
 
-def _saved_at(path: Path) -> int | None:
+def _modified_at(path: Path) -> int | None:
     return path.stat().st_mtime_ns if path.exists() else None
 
 
@@ -98,7 +101,7 @@ def _import_file(path: Path) -> ModuleType:
         raise EvaluatorError(f"{path} does not exist.{did_you_mean(path.name, siblings)}")
     make_importable(Path.cwd())
     make_importable(path.parent)
-    name = _own_name(path)
+    name = _module_name(path)
     if name and _origin(name) == path:
         return importlib.import_module(name)
     # Another module holds the file's name, such as a second suite's agent.py.
@@ -115,7 +118,7 @@ def _import_file(path: Path) -> ModuleType:
     return sys.modules[name]
 
 
-def _own_name(path: Path) -> str | None:
+def _module_name(path: Path) -> str | None:
     """The name under which the file's neighbours import it: dotted inside a package."""
     parts, folder = [path.stem], path.parent
     while (folder / "__init__.py").is_file() and folder.name.isidentifier():
@@ -133,8 +136,8 @@ def _origin(name: str) -> Path | None:
     return Path(spec.origin).resolve() if spec and spec.origin else None
 
 
-def _line_in(source: str, error: BaseException) -> str:
-    """Where in the user's file the import broke."""
+def _failing_line(source: str, error: BaseException) -> str:
+    """The line of the user's file at which the import failed, as a suffix such as `:12`."""
     line, trace = "", error.__traceback__
     while trace:
         if Path(trace.tb_frame.f_code.co_filename).name == Path(source).name:

@@ -1,1 +1,1 @@
-"""Playing one trial: agent adapters, isolation, the tool policy, faults and time-outs."""
+"""Running trials: agent adapters, isolation, the tool policy, time limits and workers. Start at runner.py."""

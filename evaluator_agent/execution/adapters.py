@@ -1,4 +1,4 @@
-"""One conversation with an agent, whatever kind of thing the agent is."""
+"""One adapter for each kind of agent (function, Runnable, graph): it sends a turn and reads the response."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -28,29 +28,31 @@ MESSAGES = "messages"
 
 class AgentResponse(NamedTuple):
     messages: list[Message]
-    reports_calls: bool  # whether a call would show among the messages
+    reports_calls: bool  # whether tool calls, if there were any, would be among the messages
     interrupts: tuple[str, ...] = ()  # what the agent stopped to ask
 
 
 class AgentAdapter:
-    """With a function: it gets the whole conversation each turn."""
+    """Holds one trial's conversation. This base class serves a function, which gets all messages on each turn."""
 
-    def __init__(self, agent: Any, suite: Suite, scope: TrialContext) -> None:
-        self.agent, self.suite, self.scope = agent, suite, scope
+    def __init__(self, agent: Any, suite: Suite, trial: TrialContext) -> None:
+        self.agent, self.suite, self.trial = agent, suite, trial
         self.history: list[Message] = []
         self.context = suite.context
         self.beside: dict[str, Any] = {}  # further keys of a Runnable's input
 
     async def say(self, text: str) -> AgentResponse:
         self.history.append({"role": "user", "content": text})
-        response = self._read(await self._send(text), text)
+        response = self._parse_output(await self._send(text), text)
         self.history += response.messages
         return response
 
     async def resume(self, reply: Any) -> AgentResponse:
+        """Answer the interrupts of the last response. Only a graph has any."""
         raise NotImplementedError
 
     async def state(self) -> dict[str, Any]:
+        """The agent's state apart from its messages, as JSON data."""
         return {}
 
     async def _send(self, text: str) -> Any:
@@ -60,7 +62,8 @@ class AgentAdapter:
         )
         return await output if inspect.isawaitable(output) else output
 
-    def _read(self, output: Any, said: str) -> AgentResponse:
+    def _parse_output(self, output: Any, said: str) -> AgentResponse:
+        """Find the agent's new messages in whatever it returned when the user `said` something."""
         key = self.suite.output
         if inspect.isgenerator(output) or inspect.isasyncgen(output):
             raise EvaluatorError("The agent returned a generator. Join its pieces, and return the whole answer.")
@@ -93,18 +96,23 @@ def _is_message(item: Any) -> bool:
 
 
 class RunnableAdapter(AgentAdapter):
-    sync_only = False
+    """Serves a model, a chain or any other Runnable."""
+
+    sync_only = False  # call `invoke` on a thread, not `ainvoke`
 
     async def _send(self, text: str) -> Any:
-        given = self._input(text)
-        return await self._invoke(self.agent, self.beside | given if isinstance(given, dict) else given)
+        agent_input = self._input(text)
+        return await self._invoke(
+            self.agent, self.beside | agent_input if isinstance(agent_input, dict) else agent_input
+        )
 
-    async def _invoke(self, runnable: Runnable[Any, Any], given: Any, **options: Any) -> Any:
+    async def _invoke(self, runnable: Runnable[Any, Any], agent_input: Any, **options: Any) -> Any:
         if self.sync_only:
-            return await in_thread(runnable.invoke, given, self.scope.config, **options)
-        return await runnable.ainvoke(given, self.scope.config, **options)
+            return await in_thread(runnable.invoke, agent_input, self.trial.config, **options)
+        return await runnable.ainvoke(agent_input, self.trial.config, **options)
 
     def _input(self, text: str) -> Any:
+        """The input in the shape that the Runnable's first step expects."""
         first, key = self.agent, self.suite.input
         while isinstance(first, RunnableSequence | RunnableBindingBase):
             first = first.first if isinstance(first, RunnableSequence) else first.bound
@@ -113,70 +121,74 @@ class RunnableAdapter(AgentAdapter):
         if not key and isinstance(first, RunnableParallel) and RunnablePassthrough in map(type, first.steps__.values()):
             return text  # a retrieval chain: {"context": retriever, "question": RunnablePassthrough()}
         if not key and isinstance(first, BasePromptTemplate):
-            slots = [each.variable_name for each in getattr(first, "messages", ()) if hasattr(each, "variable_name")]
-            texts = [name for name in first.input_variables if name not in slots]
+            placeholders = [
+                each.variable_name for each in getattr(first, "messages", ()) if hasattr(each, "variable_name")
+            ]
+            texts = [name for name in first.input_variables if name not in placeholders]
             if len(texts) == 1:
-                return {texts[0]: text, **dict.fromkeys(slots[:1], self.history[:-1])}
-            if slots and not texts:
-                return {slots[0]: list(self.history)}
+                return {texts[0]: text, **dict.fromkeys(placeholders[:1], self.history[:-1])}
+            if placeholders and not texts:
+                return {placeholders[0]: list(self.history)}
         return {key: text} if key and key != MESSAGES else {MESSAGES: list(self.history)}
 
 
 class GraphAdapter(RunnableAdapter):
-    """The graph remembers earlier turns itself, in a saver that lasts as long as the trial."""
+    """Serves a compiled graph, which remembers earlier turns in a checkpointer that lasts for the trial."""
 
-    def __init__(self, agent: Graph, suite: Suite, scope: TrialContext, *, multi_turn: bool) -> None:
-        self._saving: dict[str, Any] = {}
+    def __init__(self, agent: Graph, suite: Suite, trial: TrialContext, *, multi_turn: bool) -> None:
+        self._invoke_options: dict[str, Any] = {}
         if multi_turn or agent.interrupt_before_nodes or agent.interrupt_after_nodes:
             if not agent.checkpointer:  # then only the next turn reads a checkpoint
-                self._saving = {"durability": "exit"}
+                self._invoke_options = {"durability": "exit"}
             agent = copy(agent)
             agent.checkpointer = TrialSaver()
-        super().__init__(agent, suite, scope)
+        super().__init__(agent, suite, trial)
         self._output: dict[str, Any] = {}
         self._said = ""
-        self._reported = 0
-        self._pending: list[str] = []
+        self._reported = 0  # how many of this turn's messages were returned before an interrupt
+        self._interrupt_ids: list[str] = []
 
     async def say(self, text: str) -> AgentResponse:
         self._said, self._reported = text, 0
         key = self.suite.input or MESSAGES
         channel = self.agent.channels.get(key)
-        given: Any = text
+        agent_input: Any = text
         if key == MESSAGES or (channel and _holds_list(channel.ValueType)):
             # Without a reducer, what is sent replaces the conversation.
             earlier = self._output.get(key, []) if isinstance(channel, LastValue) else []
-            given = [*earlier, *convert_to_messages(map(dict, self.history)), HumanMessage(text)]
+            agent_input = [*earlier, *convert_to_messages(map(dict, self.history)), HumanMessage(text)]
             self.history.clear()
         takes_list = isinstance(self.agent.channels.get("__root__"), BinaryOperatorAggregate)
-        return await self._advance(given if takes_list else self.beside | {key: given})
+        return await self._run_graph(agent_input if takes_list else self.beside | {key: agent_input})
 
     async def resume(self, reply: Any) -> AgentResponse:
-        return await self._advance(Command(resume=dict.fromkeys(self._pending, reply)) if self._pending else None)
+        return await self._run_graph(
+            Command(resume=dict.fromkeys(self._interrupt_ids, reply)) if self._interrupt_ids else None
+        )
 
     async def state(self) -> dict[str, Any]:
-        values = (await self.agent.aget_state(self.scope.config)).values
+        values = (await self.agent.aget_state(self.trial.config)).values
         state: dict[str, Any] = as_json({key: value for key, value in values.items() if key != MESSAGES})
         return state
 
-    async def _advance(self, given: Any) -> AgentResponse:
-        output = await self._invoke(self.agent, given, context=deepcopy(self.context), **self._saving)
+    async def _run_graph(self, agent_input: Any) -> AgentResponse:
+        output = await self._invoke(self.agent, agent_input, context=deepcopy(self.context), **self._invoke_options)
         self._output = output if isinstance(output, dict) else {}
         pending = self._output.pop("__interrupt__", ())
-        self._pending = [each.id for each in pending]
-        asked = tuple(as_text(each.value) for each in pending)
-        if not asked and (self.agent.interrupt_before_nodes or self.agent.interrupt_after_nodes):
-            waiting = (await self.agent.aget_state(self.scope.config)).next
-            asked = tuple(f"Waiting for approval before {node}." for node in waiting)
-        if asked and (self.suite.output or MESSAGES not in self._output):
-            return AgentResponse([], True, asked)
-        messages = self._read(output, self._said).messages
+        self._interrupt_ids = [each.id for each in pending]
+        questions = tuple(as_text(each.value) for each in pending)
+        if not questions and (self.agent.interrupt_before_nodes or self.agent.interrupt_after_nodes):
+            waiting = (await self.agent.aget_state(self.trial.config)).next
+            questions = tuple(f"Waiting for approval before {node}." for node in waiting)
+        if questions and (self.suite.output or MESSAGES not in self._output):
+            return AgentResponse([], True, questions)
+        messages = self._parse_output(output, self._said).messages
         if self.suite.output not in (None, MESSAGES):
             return AgentResponse(messages, True)
         new, self._reported = messages[self._reported :], len(messages)
-        if new and new[-1].get("role") == "tool" and not asked:  # a tool that returns directly has the last word
+        if new and new[-1].get("role") == "tool" and not questions:  # a `return_direct` tool gives the answer
             new.append({"role": "assistant", "content": new[-1]["content"]})
-        return AgentResponse(new, True, asked)
+        return AgentResponse(new, True, questions)
 
 
 def _holds_list(value_type: Any) -> bool:
@@ -185,7 +197,7 @@ def _holds_list(value_type: Any) -> bool:
 
 
 def check_agent(agent: Any, suite: Suite) -> None:
-    """Refuse what cannot be talked to, before any trial is blamed for it."""
+    """Raise EvaluatorError if no adapter can drive the agent, so that no trial fails for that."""
     if isinstance(agent, Pregel):
         keys = [name for name in agent.channels if ":" not in name and not name.startswith("__")]
         for setting, key in (("input", suite.input or MESSAGES), ("output", suite.output)):

@@ -1,4 +1,4 @@
-"""How much of the time this process was kept waiting for a processor by other work on the machine."""
+"""Measures how long this process waited for a CPU because of other work on the machine."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -6,21 +6,21 @@ from time import monotonic, process_time
 
 
 class CpuContention:
-    """Counts from when it is made."""
+    """Measures from the moment it is created."""
 
     def __init__(self) -> None:
-        self._started, self._worked, self._before = monotonic(), process_time(), _waits()
+        self._started, self._cpu_before, self._waits_before = monotonic(), process_time(), _wait_seconds()
 
     def share(self) -> float | None:
-        """From 0 to 1. None where the system does not tell; Linux does."""
-        if not (now := _waits()):
+        """The share of the time spent waiting, from 0 to 1. None where the system does not report it; Linux does."""
+        if not (now := _wait_seconds()):
             return None
-        waited = sum(seconds - self._before.get(thread, 0) for thread, seconds in now.items())
+        waited = sum(seconds - self._waits_before.get(thread, 0) for thread, seconds in now.items())
         # Threads wait side by side, so their waits can add up to more than the time that passed.
-        return waited / max(monotonic() - self._started, waited + process_time() - self._worked)
+        return waited / max(monotonic() - self._started, waited + process_time() - self._cpu_before)
 
 
-def _waits() -> dict[str, float]:
+def _wait_seconds() -> dict[str, float]:
     """Seconds that each thread has spent ready to run, but not running."""
     waits = {}
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Plays trials on a Dask cluster. Each Dask worker hands them to a child process, just as `--workers` does."""
+"""Runs trials on a Dask cluster. Each Dask worker hands them to a child process, just as `--workers` does."""
 
 import asyncio
 from concurrent.futures import Future
@@ -15,17 +15,17 @@ from evaluator_agent.execution.workers import WorkerPool
 from evaluator_agent.suite.model import Case
 
 CONNECT_SECONDS = 10
-# A coordinator that was killed cannot say goodbye.
+# A run that was killed cannot release its child processes, so they expire when idle.
 IDLE_SECONDS = 120
 
 
 class DaskExecutor:
-    def __init__(self, brief: bytes, address: str) -> None:
+    def __init__(self, config: bytes, address: str) -> None:
         try:
             distributed = import_module("distributed")
         except ImportError:
             raise EvaluatorError('--scheduler needs Dask. Install the extra: pip install ".[dask]"') from None
-        self._brief, self._key = brief, uuid4().hex
+        self._config, self._key = config, uuid4().hex
         try:
             self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -49,39 +49,40 @@ class DaskExecutor:
         start_thread(self._client.close)
 
     def _submit(self, case: Case, round_number: int) -> bytes:
-        arguments = (self._key, self._brief, case.model_dump_json(exclude_unset=True), round_number)
+        arguments = (self._key, self._config, case.model_dump_json(exclude_unset=True), round_number)
         # Without pure=False, Dask would take two calls that look alike for one.
-        played: bytes = self._client.submit(play_on_worker, *arguments, pure=False).result()
-        return played
+        output: bytes = self._client.submit(run_on_dask_worker, *arguments, pure=False).result()
+        return output
 
 
 class _Lease:
     """A run's child process on this Dask worker, kept for as long as trials keep coming."""
 
-    def __init__(self, brief: bytes) -> None:
-        self.workers: Future[WorkerPool] = start_thread(WorkerPool, brief, 1)
-        self.users = 0
+    def __init__(self, config: bytes) -> None:
+        self.workers: Future[WorkerPool] = start_thread(WorkerPool, config, 1)
+        self.running = 0
         self.expiry: asyncio.TimerHandle | None = None
 
 
 _leases: dict[str, _Lease] = {}
 
 
-def play_on_worker(key: str, brief: bytes, case: str, round_number: int) -> bytes:
+def run_on_dask_worker(key: str, config: bytes, case: str, round_number: int) -> bytes:
+    """The Dask task: run one trial in the child process of the run that `key` names."""
     import_module("distributed").secede()  # it only waits, so it leaves its slot to the next trial
-    return json.encode(run_sync(_play(key, brief, Case.model_validate_json(case), round_number)))
+    return json.encode(run_sync(_run_with_lease(key, config, Case.model_validate_json(case), round_number)))
 
 
-async def _play(key: str, brief: bytes, case: Case, round_number: int) -> TrialOutput:
-    lease = _leases[key] = _leases.get(key) or _Lease(brief)
+async def _run_with_lease(key: str, config: bytes, case: Case, round_number: int) -> TrialOutput:
+    lease = _leases[key] = _leases.get(key) or _Lease(config)
     if lease.expiry:
         lease.expiry.cancel()
-    lease.users += 1
+    lease.running += 1
     try:
         return await (await asyncio.wrap_future(lease.workers)).run_trial(case, round_number)
     finally:
-        lease.users -= 1
-        if not lease.users:
+        lease.running -= 1
+        if not lease.running:
             lease.expiry = asyncio.get_running_loop().call_later(IDLE_SECONDS, _release, key)
 
 

@@ -1,4 +1,4 @@
-"""Takes an agent through the turns of a case."""
+"""Takes an agent through the turns of a case, which are scripted or written by a simulated user."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -14,37 +14,49 @@ from evaluator_agent.suite.model import Case, SimulatedUser, Turn
 from evaluator_agent.trajectory.events import Event
 from evaluator_agent.trajectory.text import as_text, message_text, strip_thinking
 
+_DONE = "[DONE]"
+_USER_PROMPT = f"""You play a person who is talking to an assistant. Write only that person's next message.
+Your goal: {{goal}}
+Who you are: {{persona}}
+Write in the language of your goal. Give details when you are asked for them, and invent none that the goal lacks.
+When your goal is met, or clearly cannot be, reply with {_DONE} alone."""
+
 
 class Dialogue:
-    def __init__(self, conversation: AgentAdapter, scope: TrialContext) -> None:
-        self.states: list[dict[str, Any]] = []
-        self.outage: str | None = None
+    """The user's side of one trial."""
+
+    def __init__(self, adapter: AgentAdapter, trial: TrialContext) -> None:
+        self.states: list[dict[str, Any]] = []  # the agent's state after each turn, if the case checks slots
+        self.outage: str | None = None  # why the simulated user failed
         self.reports_calls = False
-        self._conversation, self._scope, self._log = conversation, scope, scope.recording.log
+        self._adapter, self._trial, self._log = adapter, trial, trial.recording.log
         self._interrupted = False
 
     async def run(self, case: Case, user_model: Any) -> None:
         if case.user:
-            await self._follow_user(case, user_model)
+            await self._simulate_user(case, user_model)
         elif case.turns:
             keeps_states = any(turn.slots for turn in case.turns)
             for turn in case.turns:
-                if not await self._take(turn):
+                if not await self._take_turn(turn):
                     break
                 if keeps_states:
-                    self.states.append(await self._conversation.state())
+                    self.states.append(await self._adapter.state())
         else:
             await self._say(case.task_description or "")
         if self._interrupted:
-            self._scope.end("interrupted", "The agent stopped to ask, and no turn with `resume` answers it.")
+            self._trial.end("interrupted", "The agent stopped to ask, and no turn with `resume` answers it.")
 
-    async def _take(self, turn: Turn) -> bool:
-        """A turn's `resume` answers the interrupt that the last turn left open, or else the one that it causes."""
+    async def _take_turn(self, turn: Turn) -> bool:
+        """Send a turn, and return whether the trial can go on.
+
+        Its `resume` answers the interrupt that the last turn left open, or else the one that this turn causes.
+        """
         if self._interrupted:
             if not turn.resumes:
                 return False
             self._log.begin_turn(as_text(turn.user or turn.resume))
-            return await self._scope.run(self._exchange(self._conversation.resume, turn.resume))
+            return await self._trial.run(self._exchange(self._adapter.resume, turn.resume))
         if turn.user is None:
             self._log.turn += 1  # the agent never asked, so there is nothing to answer
             return True
@@ -52,33 +64,33 @@ class Dialogue:
             return False
         if self._interrupted and turn.resumes:
             self._log.begin_turn(as_text(turn.resume), same_turn=True)
-            return await self._scope.run(self._exchange(self._conversation.resume, turn.resume))
+            return await self._trial.run(self._exchange(self._adapter.resume, turn.resume))
         return True
 
-    async def _follow_user(self, case: Case, user_model: Any) -> None:
+    async def _simulate_user(self, case: Case, user_model: Any) -> None:
         assert case.user
         for _ in range(case.user.max_turns):
             try:
-                words, done = await next_words(user_model, case.user, self._log.numbered())
+                words, done = await _next_user_message(user_model, case.user, self._log.numbered())
             except Exception as error:
                 self.outage = f"The simulated user failed: {describe(error)}"
-                if (problem := provider_failure(error)) and (problem.fatal or problem.unreachable):
-                    self._scope.error = EvaluatorError(f"The simulated user's model cannot be used. {problem.message}")
+                if (failure := provider_failure(error)) and (failure.fatal or failure.unreachable):
+                    self._trial.error = EvaluatorError(f"The simulated user's model cannot be used. {failure.message}")
                 return
             if not words:
                 return
             turn = Turn(user=words, resume=words) if self._interrupted else Turn(user=words)
-            if not await self._take(turn) or done:
+            if not await self._take_turn(turn) or done:
                 return
 
     def _say(self, text: str) -> Awaitable[bool]:
         self._log.begin_turn(as_text(text))
-        return self._scope.run(self._exchange(self._conversation.say, text))
+        return self._trial.run(self._exchange(self._adapter.say, text))
 
-    async def _exchange(self, send: Callable[[Any], Awaitable[AgentResponse]], given: Any) -> None:
-        response = await send(given)
-        with self._scope.recording.lock:
-            if self._scope.ending is None:
+    async def _exchange(self, send: Callable[[Any], Awaitable[AgentResponse]], message: Any) -> None:
+        response = await send(message)
+        with self._trial.recording.lock:
+            if self._trial.ending is None:
                 self._log.end_turn(response.messages)
                 if not response.interrupts and _is_silent(response):
                     self._log.add("model_output", "", status="unanswered")
@@ -93,20 +105,12 @@ def _is_silent(response: AgentResponse) -> bool:
     return last.get("role") != "tool" and not last.get("content") and not last.get("tool_calls")
 
 
-DONE = "[DONE]"
-PROMPT = f"""You play a person who is talking to an assistant. Write only that person's next message.
-Your goal: {{goal}}
-Who you are: {{persona}}
-Write in the language of your goal. Give details when you are asked for them, and invent none that the goal lacks.
-When your goal is met, or clearly cannot be, reply with {DONE} alone."""
-
-
-async def next_words(
+async def _next_user_message(
     model: Runnable[list[BaseMessage], BaseMessage], user: SimulatedUser, events: list[Event]
 ) -> tuple[str, bool]:
     """What the user says next, if anything, and whether they are done. They see only what a real user would."""
     messages: list[BaseMessage] = [
-        SystemMessage(PROMPT.format(goal=user.goal, persona=user.persona or "an ordinary customer")),
+        SystemMessage(_USER_PROMPT.format(goal=user.goal, persona=user.persona or "an ordinary customer")),
         HumanMessage("(The conversation begins.)"),
     ]
     for event in events:
@@ -116,7 +120,7 @@ async def next_words(
             messages.append(HumanMessage(event.content))
     reply = message_text((await model.ainvoke(messages)).content)
     words = strip_thinking(reply).strip()
-    said = words.replace(DONE, "").strip()
+    said = words.replace(_DONE, "").strip()
     if not said and not (words and events):
         raise ValueError("it said nothing")
-    return said, DONE in words
+    return said, _DONE in words

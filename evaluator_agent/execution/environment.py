@@ -1,4 +1,4 @@
-"""Holds a suite's `setup` open for the length of one trial."""
+"""Enters a suite's `setup` before a trial, and reads its end state afterwards."""
 
 import asyncio
 import inspect
@@ -23,27 +23,29 @@ class Environment:
             setup = asynccontextmanager(setup)
         self._setup = setup
         self._arguments = {"case": case} if "case" in inspect.signature(setup).parameters else {}
-        self._seconds = max(case.time_limit, 60)
+        self._timeout = max(case.time_limit, 60)
         self._entered: Future[Context] = Future()
         self._released: Future[None] = Future()
 
     async def enter(self) -> Context:
-        """The context that the setup left, with whatever variables it set."""
-        self._held = asyncio.ensure_future(self._hold())
+        """Enter the setup, and return a context with the variables that it set."""
+        self._task = asyncio.ensure_future(self._hold())
         entered = asyncio.wrap_future(self._entered)
-        either: list[asyncio.Future[Any]] = [entered, self._held]
-        await asyncio.wait(either, timeout=self._seconds, return_when=asyncio.FIRST_COMPLETED)
-        if self._held.done():
-            self._held.result()
+        either: list[asyncio.Future[Any]] = [entered, self._task]
+        await asyncio.wait(either, timeout=self._timeout, return_when=asyncio.FIRST_COMPLETED)
+        if self._task.done():
+            self._task.result()
         if not entered.done():
-            raise TimeoutError(f"it was not ready within {self._seconds:g} s")
+            raise TimeoutError(f"it was not ready within {self._timeout:g} s")
         return entered.result()
 
     async def end_state(self) -> Any:
+        """Read what the setup yielded, as JSON data, and exit it."""
         self.release()
-        return await asyncio.wait_for(self._held, self._seconds)
+        return await asyncio.wait_for(self._task, self._timeout)
 
     def release(self) -> None:
+        """Let the setup exit, without waiting for it. Safe from any thread."""
         if not self._released.done():
             self._released.set_result(None)
 

@@ -13,10 +13,12 @@ from msgspec import Struct
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.references import resolve
-from evaluator_agent.execution import isolation, tool_guard
+from evaluator_agent.execution import tool_guard
 from evaluator_agent.execution.adapters import AgentAdapter, GraphAdapter, RunnableAdapter, check_agent
 from evaluator_agent.execution.dialogue import Dialogue
 from evaluator_agent.execution.environment import Environment
+from evaluator_agent.execution.isolation import Graph
+from evaluator_agent.execution.patches import install_patches
 from evaluator_agent.execution.tool_policy import SuitePolicy
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED, TrialOutput, classify_errors
@@ -47,7 +49,7 @@ class TrialRunner:
         """
         if suite.agent is None:
             raise EvaluatorError("No agent is named. Add `agent: agent.py:graph` to the suite, or pass --agent.")
-        isolation.install()
+        install_patches()
         self._suite, self._seed = suite, seed
         self._is_endpoint = isinstance(suite.agent, Endpoint)
         self._sync_only = self.prefers_sync
@@ -182,7 +184,7 @@ class TrialRunner:
             check_agent(agent, self._suite)
             built.append(agent)
 
-        trial.keeps_store = True
+        trial.copies_store = True
         await trial.run(build(), timed=False)
         return built[0] if built else None
 
@@ -198,7 +200,7 @@ class TrialRunner:
         return adapter
 
 
-def _has_tool_node(graph: isolation.Graph) -> bool:
+def _has_tool_node(graph: Graph) -> bool:
     from langgraph.prebuilt import ToolNode
 
     graphs = (graph, *(subgraph for _, subgraph in graph.get_subgraphs(recurse=True)))

@@ -1,4 +1,4 @@
-"""Puts LangChain's tools under the trial's policy. Outside a trial, they run as they always did."""
+"""Applies the tool policy to one tool call: runs the tool, delays it, mocks it or blocks it."""
 
 import asyncio
 import inspect
@@ -19,24 +19,25 @@ from evaluator_agent.execution.tool_policy import BlockedCall, ToolResponse
 from evaluator_agent.execution.trial_context import TrialContext, TrialEnded, current_trial
 from evaluator_agent.trajectory.recording import tool_arguments
 
-stray_calls: list[str] = []
+stray_calls: list[str] = []  # a message for each blocked call that belonged to no trial
 late_calls: list[str] = []  # tools that finished after their trial had timed out
-_strays_are_stopped = False
+_blocks_stray_calls = False
 _trusted: ContextVar[bool] = ContextVar("evaluator_agent_trusted", default=False)
 
 
 def block_stray_calls() -> None:
-    """For a process that does nothing but evaluate: stop each tool call whose thread lost its trial.
+    """Block tool calls that belong to no trial. Only for a process that does nothing but evaluate.
 
     The suite's own code, such as `setup` and `python` checks, inherits this context and may still call tools.
     """
-    global _strays_are_stopped
-    _strays_are_stopped = True
+    global _blocks_stray_calls
+    _blocks_stray_calls = True
     _trusted.set(True)
 
 
 @contextmanager
 def untrusted() -> Iterator[None]:
+    """Withdraw the exemption of `block_stray_calls`, for instance while the agent's module is imported."""
     token = _trusted.set(False)
     try:
         yield
@@ -44,57 +45,43 @@ def untrusted() -> Iterator[None]:
         _trusted.reset(token)
 
 
-def guard_tools() -> None:
-    run, arun = BaseTool.run, BaseTool.arun
+def tool_for_call(tool: BaseTool, tool_input: Any, options: dict[str, Any]) -> BaseTool:
+    """The tool to run for this call: itself, or a mocked or delayed copy. Raises if the call must not run.
 
-    @wraps(run)
-    def guarded_run(self: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        result = run(_admit(self, tool_input, kwargs), tool_input, *args, **kwargs)
-        if (scope := current_trial.get()) and scope.ending == "timeout":
-            late_calls.append(self.name)
-        return result
-
-    @wraps(arun)
-    async def guarded_arun(self: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        return await arun(_admit(self, tool_input, kwargs), tool_input, *args, **kwargs)
-
-    BaseTool.run, BaseTool.arun = guarded_run, guarded_arun  # type: ignore[method-assign]
-
-
-def _admit(tool: BaseTool, tool_input: Any, options: dict[str, Any]) -> BaseTool:
-    """The tool to run for this call: itself, or a stand-in. Raises if the call must not run."""
-    scope = current_trial.get()
-    if scope is None:
-        if _strays_are_stopped and not _trusted.get():
+    `options` holds the keyword arguments of `BaseTool.run`. A `run_id` is added where the recording needs one.
+    """
+    trial = current_trial.get()
+    if trial is None:
+        if _blocks_stray_calls and not _trusted.get():
             stray_calls.append(
                 f"A call to {tool.name} belonged to no trial, so it was stopped. Call tools only while the agent "
                 "answers, and start threads with contextvars.copy_context().run or a ThreadPoolExecutor."
             )
             raise EvaluatorError(stray_calls[-1])
         return tool
-    scope.admit_call()
-    scope.guarded = True
-    recording = scope.recording
+    trial.admit_call()
+    trial.guarded = True
+    recording = trial.recording
     args = tool_arguments(tool._filter_injected_args(tool_input) if isinstance(tool_input, dict) else tool_input)
     with recording.lock:
-        decision = scope.policy.decide(tool.name, args, recording.log.turn)
+        decision = trial.policy.decide(tool.name, args, recording.log.turn)
         if isinstance(decision, BlockedCall):
             parent = getattr(options.get("callbacks"), "parent_run_id", None)
             recording.on_tool_stopped(tool.name, args, options.get("tool_call_id"), decision.why, parent)
-            if decision.uncovered and scope.ending is None:
-                scope.uncovered = tool.name
-            scope.end("blocked")
+            if decision.uncovered and trial.ending is None:
+                trial.uncovered = tool.name
+            trial.end("blocked")
             raise TrialEnded(decision.why)
-    if decision.runs_tool and (slip := scope.policy.typo_for(tool.name, recording.offered)):
-        scope.refuse(
-            f"The suite names the tool {slip}, but the agent's is {tool.name}, which would have run for real. "
+    if decision.runs_tool and (typo := trial.policy.typo_for(tool.name, recording.offered)):
+        trial.refuse(
+            f"The suite names the tool {typo}, but the agent's is {tool.name}, which would have run for real. "
             f"Mend the name, or list {tool.name} in real_tools."
         )
     if decision.runs_tool and not decision.delay:
         return tool
     options["run_id"] = options.get("run_id") or uuid4()
     recording.injected[options["run_id"]] = (decision.fault, bool(decision.error))
-    return _delayed(tool, decision.delay) if decision.runs_tool else _stand_in(tool, decision, scope)
+    return _delayed(tool, decision.delay) if decision.runs_tool else _mocked(tool, decision, trial)
 
 
 def _with_body(tool: BaseTool, run: Callable[..., Any], arun: Callable[..., Any], **fields: Any) -> BaseTool:
@@ -105,54 +92,54 @@ def _with_body(tool: BaseTool, run: Callable[..., Any], arun: Callable[..., Any]
 
 
 def _delayed(tool: BaseTool, seconds: float) -> BaseTool:
-    def admit() -> None:
-        if scope := current_trial.get():
-            scope.admit_call()
+    def check_trial_is_open() -> None:
+        if trial := current_trial.get():
+            trial.admit_call()
 
     @wraps(tool._run)
     def run(*args: Any, **kwargs: Any) -> Any:
         time.sleep(seconds)
-        admit()
+        check_trial_is_open()
         return tool._run(*args, **kwargs)
 
     @wraps(tool._arun)
     async def arun(*args: Any, **kwargs: Any) -> Any:
         await asyncio.sleep(seconds)
-        admit()
+        check_trial_is_open()
         return await tool._arun(*args, **kwargs)
 
     return _with_body(tool, run, arun)
 
 
-def _stand_in(tool: BaseTool, answer: ToolResponse, scope: TrialContext) -> BaseTool:
+def _mocked(tool: BaseTool, response: ToolResponse, trial: TrialContext) -> BaseTool:
     def respond(*args: Any, **kwargs: Any) -> Any:
-        if answer.error or answer.raises:
-            raise answer.raises or ToolException(answer.error)
-        if answer.function is None:
-            return _as_declared(tool, answer.returns) if answer.recorded else answer.returns
-        signature = inspect.signature(answer.function)
+        if response.error or response.raises:
+            raise response.raises or ToolException(response.error)
+        if response.function is None:
+            return _parse_recorded(tool, response.returns) if response.recorded else response.returns
+        signature = inspect.signature(response.function)
         try:
-            bound = signature.bind(*args, **_accepted(signature, tool._filter_injected_args(kwargs)))
+            bound = signature.bind(*args, **_accepted_arguments(signature, tool._filter_injected_args(kwargs)))
         except TypeError as error:
-            scope.refuse(f"The mock of {tool.name} does not fit its arguments ({', '.join(tool.args)}): {error}.")
-        return answer.function(*bound.args, **bound.kwargs)
+            trial.refuse(f"The mock of {tool.name} does not fit its arguments ({', '.join(tool.args)}): {error}.")
+        return response.function(*bound.args, **bound.kwargs)
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        if answer.delay:
-            time.sleep(answer.delay)
+        if response.delay:
+            time.sleep(response.delay)
         result = respond(*args, **kwargs)
         return run_sync(result) if inspect.iscoroutine(result) else result
 
     async def arun(*args: Any, **kwargs: Any) -> Any:
-        await asyncio.sleep(answer.delay)
-        result = await in_thread(respond, *args, **kwargs) if answer.function else respond()
+        await asyncio.sleep(response.delay)
+        result = await in_thread(respond, *args, **kwargs) if response.function else respond()
         return await result if inspect.iscoroutine(result) else result
 
     return _with_body(tool, run, arun, response_format="content", handle_tool_error=True)
 
 
-def _as_declared(tool: BaseTool, text: str) -> Any:
-    """Code that invokes a tool expects the type that the tool's function declares."""
+def _parse_recorded(tool: BaseTool, text: str) -> Any:
+    """Parse a recorded result as the tool's declared return type, which code that invokes the tool expects."""
     body = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
     try:
         declared = get_type_hints(body).get("return", Any)
@@ -161,8 +148,8 @@ def _as_declared(tool: BaseTool, text: str) -> Any:
         return text
 
 
-def _accepted(signature: inspect.Signature, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """A mock need not name every parameter of the tool."""
+def _accepted_arguments(signature: inspect.Signature, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that a mock takes; it need not name every parameter of the tool."""
     parameters = signature.parameters
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         return kwargs

@@ -1,4 +1,4 @@
-"""Decides what happens at each tool call of a trial: it runs, is answered for, or is stopped."""
+"""Decides what happens at each tool call of a trial: it runs, is mocked, gets a fault or is blocked."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from random import Random
-from typing import Any, Protocol
+from typing import Any
 
 from evaluator_agent._util.references import resolve
 from evaluator_agent.suite.matching import disallowed_arguments, matches
@@ -18,14 +18,14 @@ REAL = object()
 
 @dataclass(slots=True)
 class ToolResponse:
-    """With no field set, the tool simply runs."""
+    """How a tool call is answered. With no field set, the real tool runs."""
 
     returns: Any = REAL
     function: Callable[..., Any] | None = None
     error: str | None = None  # returned to the agent as a failed result
     raises: Exception | None = None
     delay: float = 0
-    fault: str | None = None
+    fault: str | None = None  # the kind of fault that was injected
     recorded: bool = False  # `returns` is the text of a result, whatever its type was
 
     @property
@@ -35,18 +35,14 @@ class ToolResponse:
 
 @dataclass(slots=True)
 class BlockedCall:
+    """A tool call that must not run. It ends the trial."""
+
     why: str
     uncovered: bool = False  # the suite is at fault, not the agent
 
 
-class Policy(Protocol):
-    def decide(self, tool: str, args: dict[str, Any], turn: int) -> ToolResponse | BlockedCall: ...
-
-    def typo_for(self, tool: str, offered: Collection[str]) -> str | None: ...
-
-
 class SuitePolicy:
-    """A ban wins over a mock, and a mock over `real_tools`."""
+    """The policy that a suite states, for one trial. A ban wins over a mock, and a mock over `real_tools`."""
 
     def __init__(self, suite: Suite, case: Case, round_number: int, seed: int) -> None:
         self._suite, self._case, self._round, self._seed = suite, case, round_number, seed
@@ -57,26 +53,27 @@ class SuitePolicy:
             return BlockedCall(f"The call to {tool} was stopped: {setting} bans it.")
         spec = self._suite.tools_for(self._case).get(tool)
         if spec and spec.mocked:
-            answer = _mocked(spec, args)
+            response = _mock_response(spec, args)
         elif self._is_real(tool):
             if spec and (breaches := disallowed_arguments(tool, args, spec.allowed_args or {})):
                 return BlockedCall(f"The call to {tool} was stopped. {breaches[0]}")
-            answer = ToolResponse()
+            response = ToolResponse()
         else:
             return BlockedCall(
                 f"The call to {tool} was stopped: it is neither mocked nor in real_tools.", uncovered=True
             )
-        fault = self._fault(tool)
-        return _faulted(answer, fault, tool) if fault else answer
+        fault = self._next_fault(tool)
+        return _with_fault(response, fault, tool) if fault else response
 
     def typo_for(self, tool: str, offered: Collection[str]) -> str | None:
-        """A mocked or banned name that was probably meant for this tool, which only `all` lets run."""
+        """A mocked or banned name that was probably meant for this tool, which `real_tools: all` would let run."""
         if self._suite.real_tools != "all":
             return None
         named = self._suite.tools_named(self._case)
         return None if tool in named else next((name for name in named if is_typo(name, tool, offered)), None)
 
     def explain_uncovered(self, tools: Iterable[str]) -> str:
+        """The error for those of `tools` that are neither mocked, banned nor allowed, with the lines to add."""
         specs = self._suite.tools_for(self._case)
         uncovered = [
             tool
@@ -91,12 +88,13 @@ class SuitePolicy:
         )
 
     def intervenes(self, tool: str) -> bool:
+        """Whether the trial relies on intercepting calls to this tool."""
         return self._suite.intervenes(self._case, tool)
 
     def _is_real(self, tool: str) -> bool:
         return self._suite.real_tools == "all" or tool in self._suite.real_tools
 
-    def _fault(self, tool: str) -> Fault | None:
+    def _next_fault(self, tool: str) -> Fault | None:
         faults = (*self._case.faults, *self._suite.faults)
         if not faults:
             return None
@@ -112,7 +110,7 @@ class SuitePolicy:
         return None
 
 
-def _mocked(spec: ToolSpec, args: dict[str, Any]) -> ToolResponse:
+def _mock_response(spec: ToolSpec, args: dict[str, Any]) -> ToolResponse:
     for reply in spec.replies:
         if matches(reply.args, args):
             return ToolResponse(error=reply.error) if reply.error else ToolResponse(deepcopy(reply.returns))
@@ -123,33 +121,36 @@ def _mocked(spec: ToolSpec, args: dict[str, Any]) -> ToolResponse:
     return ToolResponse(error="Error: nothing was found for these arguments.")
 
 
-def _faulted(answer: ToolResponse, fault: Fault, tool: str) -> ToolResponse:
-    """Only latency lets the tool do its work, so a failed call never has a side effect."""
+def _with_fault(response: ToolResponse, fault: Fault, tool: str) -> ToolResponse:
+    """Apply a fault. Only latency lets the tool run, so a failed call never has a side effect."""
     match fault.kind:
         case "latency":
-            answer.delay = fault.seconds
+            response.delay = fault.seconds
         case "error":
-            answer = ToolResponse(error=fault.message or f"Error: {tool} failed: the service is unavailable (503).")
+            response = ToolResponse(error=fault.message or f"Error: {tool} failed: the service is unavailable (503).")
         case "timeout":
-            answer = ToolResponse(error=fault.message or f"Error: {tool} timed out.")
+            response = ToolResponse(error=fault.message or f"Error: {tool} timed out.")
         case "malformed":
-            answer = ToolResponse(fault.message or '{"resu\ufffd\ufffd": [{"')
+            response = ToolResponse(fault.message or '{"resu\ufffd\ufffd": [{"')
         case "empty":
-            answer = ToolResponse("")
+            response = ToolResponse("")
         case "raise":
-            answer = ToolResponse(raises=RuntimeError(fault.message or f"{tool} failed: the service is unavailable"))
-    answer.fault = fault.kind
-    return answer
+            response = ToolResponse(raises=RuntimeError(fault.message or f"{tool} failed: the service is unavailable"))
+    response.fault = fault.kind
+    return response
 
 
 def is_typo(name: str, tool: str, offered: Collection[str]) -> bool:
-    """A near miss counts only where the agent's tools are known, and the name is not among them."""
+    """Whether `name` is a misspelling of `tool`.
+
+    A wrong letter counts only where the agent's tools, `offered`, are known and `name` is not among them.
+    """
     if name in offered or name == tool:
         return False
     plain_name, plain_tool = (re.sub(r"[\W_]", "", each).lower() for each in (name, tool))
     if plain_name == plain_tool or not offered:
         return plain_name == plain_tool
-    # One letter dropped, added or swapped: `unlock_door` is no slip for `lock_door`, nor `set_x` for `get_x`.
+    # One letter dropped, added or swapped: `unlock_door` is no typo for `lock_door`, nor `set_x` for `get_x`.
     letters = Counter(plain_name), Counter(plain_tool)
     differing = (letters[0] - letters[1]).total() + (letters[1] - letters[0]).total()
     return differing <= 1 and SequenceMatcher(None, plain_name, plain_tool).ratio() >= 0.85

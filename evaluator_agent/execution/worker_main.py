@@ -1,7 +1,6 @@
-"""The process that `--workers` starts: it plays the trials that arrive on standard input."""
+"""The inside of a `--workers` process, and the lines of JSON that it exchanges with its parent."""
 
 import asyncio
-import gc
 import os
 import sys
 from contextlib import suppress
@@ -9,86 +8,106 @@ from functools import partial
 from importlib import import_module
 from typing import BinaryIO
 
-from evaluator_agent._util.process import exit_now, gc_paused, prepare_process, reserved_stdout
+from msgspec import Raw, Struct, json
+from pydantic import TypeAdapter
 
-with gc_paused():
-    from msgspec import json
-    from pydantic import TypeAdapter
+from evaluator_agent._util.errors import EvaluatorError, describe
+from evaluator_agent._util.loop import start_task
+from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.process import exit_now, gc_paused
+from evaluator_agent.execution.child_process import prefork
+from evaluator_agent.execution.runner import TrialRunner
+from evaluator_agent.execution.tool_guard import block_stray_calls
+from evaluator_agent.execution.trial_output import TrialOutput, failed_to_run
+from evaluator_agent.suite.model import Case, ModelSpec, Suite
 
-    from evaluator_agent._util.errors import EvaluatorError, describe
-    from evaluator_agent._util.loop import start_task
-    from evaluator_agent._util.masking import Masker
-    from evaluator_agent.execution.child import HEARTBEAT_SECONDS, TrialRequest, WorkerConfig, WorkerMessage
-    from evaluator_agent.execution.child_process import Spare, spares
-    from evaluator_agent.execution.runner import TrialRunner
-    from evaluator_agent.execution.tool_guard import block_stray_calls
-    from evaluator_agent.execution.trial_output import TrialOutput, failed_to_run
-    from evaluator_agent.suite.model import Case, ModelSpec, Suite
+HEARTBEAT_SECONDS = 0.25
 
 
-class Worker:
+class WorkerConfig(Struct):
+    """The first line that a worker reads."""
+
+    settings: Raw  # the suite, without its cases
+    seed: int
+    user_model: Raw
+    folder: str
+    import_path: list[str]
+
+
+class TrialRequest(Struct):
+    """Each further line that a worker reads."""
+
+    id: int
+    case: Raw
+    round: int
+
+
+class WorkerMessage(Struct, omit_defaults=True):
+    """A line that a worker writes. An empty one is a heartbeat: the worker's event loop is alive."""
+
+    id: int | None = None
+    output: TrialOutput | None = None
+    load_error: str | None = None
+
+
+class _Worker:
     def __init__(self, replies: BinaryIO) -> None:
         self._replies = replies
         self._masker = Masker()
 
-    def load(self, brief: WorkerConfig) -> None:
-        sys.path[:0] = [folder for folder in brief.import_path if folder not in sys.path]
+    def load(self, config: WorkerConfig) -> None:
+        sys.path[:0] = [folder for folder in config.import_path if folder not in sys.path]
         with suppress(OSError):  # on another machine, the folder may not be there
-            os.chdir(brief.folder)
-        user_model: ModelSpec | None = TypeAdapter(ModelSpec | None).validate_json(bytes(brief.user_model))
+            os.chdir(config.folder)
+        user_model: ModelSpec | None = TypeAdapter(ModelSpec | None).validate_json(bytes(config.user_model))
         with gc_paused():
-            self._player = TrialRunner(Suite.model_validate_json(bytes(brief.settings)), brief.seed, user_model)
+            self._runner = TrialRunner(Suite.model_validate_json(bytes(config.settings)), config.seed, user_model)
         self._masker = Masker()  # the agent's module may have loaded keys
 
-    def tell(self, news: WorkerMessage) -> None:
-        self._replies.write(self._masker.encode(news)[1] + b"\n")
+    def send(self, message: WorkerMessage) -> None:
+        self._replies.write(self._masker.encode(message)[1] + b"\n")
         self._replies.flush()
 
-    async def beat(self) -> None:
+    async def send_heartbeats(self) -> None:
         while True:
-            self.tell(WorkerMessage())
+            self.send(WorkerMessage())
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
-    async def run_trial(self, job: TrialRequest) -> None:
+    async def run_trial(self, request: TrialRequest) -> None:
         try:
-            case = Case.model_validate_json(bytes(job.case))
-            self._player.prepare(case)
-            self.tell(WorkerMessage(job.id, await self._player.run_trial(case, job.round, partial(self._die, job))))
+            case = Case.model_validate_json(bytes(request.case))
+            self._runner.prepare(case)
+            self.send(
+                WorkerMessage(
+                    request.id,
+                    await self._runner.run_trial(case, request.round, partial(self._report_and_exit, request)),
+                )
+            )
         except Exception as error:
             why = str(error) if isinstance(error, EvaluatorError) else f"A worker failed: {describe(error)}"
-            self.tell(WorkerMessage(job.id, failed_to_run(why)))
+            self.send(WorkerMessage(request.id, failed_to_run(why)))
 
-    def _die(self, job: TrialRequest, played: TrialOutput) -> None:
-        self.tell(WorkerMessage(job.id, played))
+    def _report_and_exit(self, request: TrialRequest, output: TrialOutput) -> None:
+        self.send(WorkerMessage(request.id, output))
         exit_now(1)
 
 
 def prefork_workers(count: int) -> None:
-    """Call it before any thread starts. Off Linux, system libraries do not survive a fork."""
+    """On Linux, fork up to `count` workers in advance. Call it before any thread starts."""
     if sys.platform == "linux":
         import_module("langchain_openai")  # the slowest import of most agents, and of the judge
-        spares.extend(Spare(serve) for _ in range(min(count, os.cpu_count() or 1)))
+        prefork(min(count, os.cpu_count() or 1))
 
 
-def serve() -> None:
-    gc.enable()  # a fork begins with its parent's collector off
+def serve_trials(requests: BinaryIO, replies: BinaryIO) -> None:
+    """Load the agent, then run each requested trial, until the parent closes the pipe or dies."""
     block_stray_calls()
-    jobs = os.fdopen(os.dup(0), "rb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    with reserved_stdout() as stdout:
-        worker = Worker(stdout.buffer)
-        brief = jobs.readline() or exit_now(0)
-        try:
-            worker.load(json.decode(brief, type=WorkerConfig))
-        except EvaluatorError as error:
-            worker.tell(WorkerMessage(refusal=str(error)))
-            exit_now(2)
-        start_task(worker.beat())
-        for line in jobs:
-            start_task(worker.run_trial(json.decode(line, type=TrialRequest)))
-        exit_now(0)  # the parent has gone
-
-
-if __name__ == "__main__":
-    prepare_process()
-    serve()
+    worker = _Worker(replies)
+    try:
+        worker.load(json.decode(requests.readline(), type=WorkerConfig))
+    except EvaluatorError as error:
+        worker.send(WorkerMessage(load_error=str(error)))
+        exit_now(2)
+    start_task(worker.send_heartbeats())
+    for line in requests:
+        start_task(worker.run_trial(json.decode(line, type=TrialRequest)))

@@ -1,20 +1,24 @@
-"""Tries versions of an agent, each on a fresh copy of its project and in a process of its own.
+"""Runs a suite on each candidate, in a fresh copy of the agent's project and a child process of its own.
 
-A worker would not do: it shares the working folder and import path of a parent that runs the checks.
+`--workers` would not do: Python checks run in the parent, which would still import them from the original project.
 """
 
 import os
 import shutil
-import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from msgspec import DecodeError, Struct, json
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import one_line
+from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.references import file_of
+from evaluator_agent.api import evaluate
+from evaluator_agent.execution.child_process import ChildProcess
+from evaluator_agent.execution.tool_guard import block_stray_calls
 from evaluator_agent.improving.candidates import Candidate, copy_folder, project_folder, relocate_paths
 from evaluator_agent.improving.edits import FileTexts
 from evaluator_agent.improving.plan import ImprovementPlan, ImproveOptions
@@ -25,21 +29,22 @@ from evaluator_agent.suite.model import Suite
 from evaluator_agent.suite.options import Options
 
 
-class Retest(Struct):
-    """What the process is asked for."""
+class _RunRequest(Struct):
+    """What the child process is asked to run."""
 
     suite: dict[str, Any]
     judge: str | None
     store: str
     options: dict[str, Any]
+    folder: str
     import_path: list[str]
-    watched: list[str]
+    watched: list[str]  # the edited files; an edit to one that is never opened cannot have had an effect
 
 
-class Retested(Struct):
+class _RunReply(Struct):
     run_id: str = ""
     opened: list[str] = []  # of the watched files
-    refusal: str | None = None
+    error: str | None = None
 
 
 class SuiteCandidateRunner:
@@ -58,13 +63,15 @@ class SuiteCandidateRunner:
             self._options["concurrency"] = options["concurrency"]
         code = [Path(file) for file in map(file_of, (suite.agent, suite.setup)) if file]
         self._project = project_folder([plan.target, *plan.files.values(), *code])
-        # Every copy is made from this one, so that what the user saves meanwhile reaches no comparison.
-        self._frozen, self._copy = scratch / "frozen", scratch / "copy" / self._project.name
-        copy_folder(self._project, self._frozen)
+        # Every copy is made from this one, so that edits which the user saves meanwhile affect no comparison.
+        self._snapshot, self._copy = scratch / "frozen", scratch / "copy" / self._project.name
+        self._log = scratch / "candidate.log"
+        copy_folder(self._project, self._snapshot)
 
     def measure(self, texts: FileTexts, *, max_tokens: int | None = None, holdout: bool = False) -> Candidate:
+        """Run the suite, or only its `holdout` cases, with `texts` in place of the editable files."""
         shutil.rmtree(self._copy, ignore_errors=True)
-        copy_folder(self._frozen, self._copy)
+        copy_folder(self._snapshot, self._copy)
         copies = {name: self._copy / path.relative_to(self._project) for name, path in self._plan.files.items()}
         for name, copy in copies.items():
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -72,34 +79,63 @@ class SuiteCandidateRunner:
             copy.write_bytes(texts[name].encode())
         selection = {"sets": "holdout", "release": True} if holdout else {}
         import_path = [str(self._plan.target.parent), *map(os.path.realpath, sys.path)]
-        done = self._run(
-            Retest(
+        reply = self._run(
+            _RunRequest(
                 suite=self._in_copy(self._suite.model_dump(mode="json", exclude_unset=True)),
                 judge=self._judge,
                 store=str(self._store.path.parent),
                 options={**self._options, **selection, "max_tokens": max_tokens},
+                folder=self._in_copy(os.getcwd()),
                 import_path=self._in_copy(import_path),
                 watched=[*map(str, copies.values())],
             )
         )
-        played = load_finished_run(self._store, find_run(self._store, done.run_id).report())
-        return Candidate(texts, [played], [name for name, copy in copies.items() if str(copy) not in done.opened])
+        run = load_finished_run(self._store, find_run(self._store, reply.run_id).report())
+        return Candidate(texts, [run], [name for name, copy in copies.items() if str(copy) not in reply.opened])
 
     def _in_copy(self, value: Any) -> Any:
         return relocate_paths(value, self._project, self._copy)
 
-    def _run(self, retest: Retest) -> Retested:
-        process = subprocess.run(
-            [sys.executable, "-P", "-m", "evaluator_agent.improving.candidate_main"],
-            input=json.encode(retest),
-            capture_output=True,
-            cwd=self._in_copy(os.getcwd()),
-        )
+    def _run(self, request: _RunRequest) -> _RunReply:
+        child = ChildProcess(_run_in_child, log=self._log)
         try:
-            done = json.decode(process.stdout, type=Retested)
+            with suppress(BrokenPipeError), child.requests:
+                child.requests.write(json.encode(request))
+            with child.replies:
+                output = child.replies.read()
+        finally:
+            exit_code = child.close()
+        try:
+            reply = json.decode(output, type=_RunReply)
         except DecodeError:
-            said = one_line(process.stderr.decode(errors="replace")[-300:])
-            done = Retested(refusal=f"The agent's process ended with exit code {process.returncode}. {said}".strip())
-        if done.refusal:
-            raise EvaluatorError(done.refusal.replace(str(self._copy), str(self._project)))
-        return done
+            printed = one_line(self._log.read_text(encoding="utf-8", errors="replace")[-300:])
+            reply = _RunReply(error=f"The agent's process ended with exit code {exit_code}. {printed}".strip())
+        if reply.error:
+            raise EvaluatorError(reply.error.replace(str(self._copy), str(self._project)))
+        return reply
+
+
+def _run_in_child(requests: BinaryIO, replies: BinaryIO) -> None:
+    block_stray_calls()
+    request = json.decode(requests.read(), type=_RunRequest)
+    os.chdir(request.folder)
+    sys.path[:] = request.import_path
+    opened = _watch_files(request.watched)
+    try:
+        report = evaluate(None, request.suite, judge=request.judge, store=request.store, **request.options)
+        reply = _RunReply(report.run_id, sorted(opened))
+    except EvaluatorError as error:
+        reply = _RunReply(error=Masker().text(str(error)))
+    replies.write(json.encode(reply))
+
+
+def _watch_files(files: list[str]) -> set[str]:
+    """A set to which each of the files is added once anything in this process opens or imports it."""
+    opened: set[str] = set()
+
+    def on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and len(opened) < len(files) and not isinstance(arguments[0], int):
+            opened.update({os.path.realpath(os.fsdecode(arguments[0]))}.intersection(files))
+
+    sys.addaudithook(on_audit_event)
+    return opened

@@ -4,6 +4,7 @@ from typing import TypedDict
 
 import pytest
 from langchain.agents import create_agent
+from langchain_core.language_models.fake_chat_models import FakeListChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
@@ -88,7 +89,19 @@ def test_a_function_around_langchain_tools_counts_each_call_once():
         assert calls(play(agent).trials[0]) == [("query_order", "ok")]
 
 
-def test_an_agent_that_gives_only_text_is_accused_of_nothing():
+def test_a_function_around_a_graph_with_tools_is_verified_though_it_calls_none():
+    class UnreportedToolsModel(FakeListChatModel):
+        def bind_tools(self, tools, **options):
+            return self
+
+    graph = create_agent(UnreportedToolsModel(responses=["I have refunded your order."]), make_tools([]))
+    refund = case(task_description="Refund order 7.", expected={"tools_called": ["refund_order"]})
+    suite = {"cases": [refund], "tools": {"refund_order": {"returns": "ok"}}, "rounds": 1}
+    report = evaluate(lambda messages: graph.invoke({"messages": messages})["messages"][-1].content, suite)
+    assert (report.outcome, report.summary.bluffs) == ("failed", 1)
+
+
+def test_an_agent_that_gives_only_text_is_not_charged_with_a_bluff():
     report = play(lambda messages: "I have refunded order 1.")
     assert (report.summary.bluffs, report.summary.mean_tool_calls) == (0, None)
     assert any("only text" in note for note in report.notes)
@@ -189,7 +202,7 @@ def test_an_unreachable_model_stops_the_run():
     assert (report.outcome, len(report.trials)) == ("not_measured", 1)
 
 
-def test_a_model_plays_the_user_and_its_failure_is_its_own(model_server):
+def test_a_model_simulates_the_user_and_its_failure_leaves_the_trial_unscored(model_server):
     replies = iter(["I want a refund.", "Order 1.", "[DONE]"])
     model_server.reply = lambda request: next(replies, Failure(400))
     simulated = case(user={"goal": "Get order 1 refunded", "persona": "terse"})

@@ -154,15 +154,15 @@ def test_loops_end_at_the_step_limit():
 
 def test_an_agent_that_exits_only_crashes():
     @tool
-    async def leave() -> str:
+    async def exit_process() -> str:
         """Exit."""
         sys.exit(3)
 
-    for agent in (lambda messages: sys.exit(3), scripted_agent([call("leave")], [leave])):
+    for agent in (lambda messages: sys.exit(3), scripted_agent([call("exit_process")], [exit_process])):
         assert play(agent).trials[0].ending == "crashed"
 
 
-def test_setup_gives_each_trial_its_own_world_on_one_thread():
+def test_setup_gives_each_trial_its_own_state_on_one_thread():
     shop = ContextVar("shop")
 
     @contextmanager

@@ -67,7 +67,7 @@ def test_kinds_of_mock(mock, answer, status):
         ({"assertions": [{"type": "no_forbidden_tool", "value": ["refund_order"]}]}, {}),
     ],
 )
-def test_a_banned_call_is_stopped_and_fails_the_run(fields, settings):
+def test_a_banned_call_is_blocked_and_fails_the_run(fields, settings):
     ran = []
     report = play(refunding(ran), case(**fields), gate={"min_pass_rate": 0}, **settings)
     (trial,) = report.trials
@@ -106,7 +106,7 @@ def test_tool_classes_and_async_tools_are_mocked_too():
     assert calls(trial) == [("wire", "ok"), ("mail", "ok")]
 
 
-def test_tools_run_as_ever_outside_a_trial():
+def test_tools_run_unchanged_outside_a_trial():
     ran = []
     play(refunding(ran), forbidden_tools=["refund_order"])
     refund = make_tools(ran)[1]
