@@ -51,7 +51,9 @@ def chances(random: Random, kind: Kind, cases: int, drop: float, shape: str) -> 
     return before, [0 if random.random() < lost else chance for chance in before]
 
 
-def play(random: Random, chance: list[float], size: list[float], order: list[int], rounds: int) -> list[TrialResult]:
+def simulate_trials(
+    random: Random, chance: list[float], size: list[float], order: list[int], rounds: int
+) -> list[TrialResult]:
     """Tool calls, tokens and time vary between cases and between rounds, and the change does not affect them."""
     results = []
     for number in range(1, rounds + 1):
@@ -87,8 +89,8 @@ def release(
     """One candidate's gate when it runs to the end and with early stopping, and the share of trials that took."""
     before, after = chances(random, kind, cases, drop, shape)
     size = [random.lognormvariate(0, 0.5) for _ in range(cases)]
-    baseline = snapshot(play(random, before, size, list(range(cases)), baseline_rounds), cases)
-    trials = play(random, after, size, shuffled(range(cases), random.getrandbits(32)), ROUNDS)
+    baseline = snapshot(simulate_trials(random, before, size, list(range(cases)), baseline_rounds), cases)
+    trials = simulate_trials(random, after, size, shuffled(range(cases), random.getrandbits(32)), ROUNDS)
     whole = gate_against_baseline(baseline, snapshot(trials, cases))
     known, step = rounds_by_case(baseline.trials), trials_between_checks(len(trials))
     for used in range(step, len(trials), step):

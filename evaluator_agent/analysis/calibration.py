@@ -1,4 +1,4 @@
-"""Which trials people should check, and how far their scores bear the judge out."""
+"""Picks trials for human review, and measures how well the judge agrees with the ratings."""
 
 import random
 from collections import defaultdict
@@ -11,12 +11,12 @@ from msgspec import Struct
 from evaluator_agent.analysis.results import TrialResult, known_mean
 from evaluator_agent.scoring.verdict import PASS_MARK
 
-ONE_IN = 10
-MAX_GAP = 1
+SAMPLE_ONE_IN = 10
+MAX_GAP = 1  # scores that differ by no more than this agree
 MIN_CORRELATION = 0.7
 MAX_DRIFT = 0.5
 # Two points always lie on a line.
-_FEWEST_FOR_CORRELATION = 3
+_MIN_POINTS_FOR_CORRELATION = 3
 
 
 class Rating(Struct, omit_defaults=True):
@@ -26,12 +26,12 @@ class Rating(Struct, omit_defaults=True):
     rater: str
     score: int
     note: str = ""
-    judge: int | None = None  # the judge's own correctness, before code had the last word
+    judge: int | None = None  # the judge's own correctness, before the checks and the verifier could overrule it
     passed: bool | None = None
 
 
 class Agreement(Struct, kw_only=True):
-    """Over one group of trials. An unknown figure is None."""
+    """How well judge and raters agree on one group of trials. An unknown figure is None."""
 
     trials: int
     rated: int  # by at least one person, and not disputed
@@ -54,7 +54,7 @@ class Gap(Struct):
 
 
 class DriftPoint(Struct):
-    """The random sample of one reviewed run."""
+    """The agreement on the random sample of one reviewed run."""
 
     run_id: str
     started: str
@@ -73,7 +73,7 @@ class Calibration(Struct, kw_only=True):
 
 
 class ReviewQueue(Struct):
-    """Trial ids. A suspected trial that the draw happened to pick stays in the sample, which keeps it random."""
+    """The ids of the trials to review. A suspected trial that was drawn stays in the sample, to keep it random."""
 
     sample: list[str]
     suspicions: list[str]
@@ -85,14 +85,14 @@ class ReviewQueue(Struct):
 
 
 def draw_review_queue(results: Sequence[TrialResult], seed: int) -> ReviewQueue:
-    """A seeded tenth of the trials, rounded up, and every other trial with a suspicion."""
-    drawn = set(random.Random(seed).sample(range(len(results)), ceil(len(results) / ONE_IN)))
+    """Draws a tenth of the trials at random, rounded up, and adds every other trial that has a suspicion."""
+    drawn = set(random.Random(seed).sample(range(len(results)), ceil(len(results) / SAMPLE_ONE_IN)))
     suspicions = [
         result.id
-        for place, result in enumerate(results)
-        if result.findings and place not in drawn and any(finding.kind == "suspicion" for finding in result.findings)
+        for index, result in enumerate(results)
+        if result.findings and index not in drawn and any(finding.kind == "suspicion" for finding in result.findings)
     ]
-    return ReviewQueue([results[place].id for place in sorted(drawn)], suspicions)
+    return ReviewQueue([results[index].id for index in sorted(drawn)], suspicions)
 
 
 def by_trial(ratings: Iterable[Rating]) -> defaultdict[str, list[Rating]]:
@@ -103,12 +103,14 @@ def by_trial(ratings: Iterable[Rating]) -> defaultdict[str, list[Rating]]:
 
 
 def is_disputed(ratings: Sequence[Rating]) -> bool:
+    """Whether a trial's two raters disagree, so that it needs a third."""
     return len(ratings) == 2 and not _first_two_agree(ratings)
 
 
 def agreement(trials: Sequence[str], ratings: Iterable[Rating]) -> Agreement:
+    """Compares the judge with the `ratings` of the trials with these ids."""
     grouped = by_trial(ratings)
-    rated = _settled(grouped[trial] for trial in trials)
+    rated = _with_consensus(grouped[trial] for trial in trials)
     twice = [_first_two_agree(grouped[trial]) for trial in trials if len(grouped[trial]) > 1]
     pairs = [(each[0].judge, people) for each, people in rated if each[0].judge is not None]
     verdicts = [each[0].passed == (people >= PASS_MARK) for each, people in rated if each[0].passed is not None]
@@ -126,10 +128,11 @@ def agreement(trials: Sequence[str], ratings: Iterable[Rating]) -> Agreement:
 
 
 def calibration(queue: ReviewQueue, ratings: Sequence[Rating], drift: list[DriftPoint]) -> Calibration:
+    """Compares the judge with the `ratings` of one run. `drift` covers the reviewed runs up to this one."""
     grouped = by_trial(ratings)
     gaps = [
         Gap(each[0].trial, judge, people, [f"{rating.rater}: {rating.note}" for rating in each if rating.note])
-        for each, people in _settled(grouped.values())
+        for each, people in _with_consensus(grouped.values())
         if (judge := each[0].judge) is not None and abs(judge - people) > MAX_GAP
     ]
     sample = agreement(queue.sample, ratings)
@@ -148,15 +151,15 @@ def _first_two_agree(ratings: Sequence[Rating]) -> bool:
     return abs(ratings[0].score - ratings[1].score) <= MAX_GAP
 
 
-def _settled(trials: Iterable[list[Rating]]) -> list[tuple[list[Rating], float]]:
-    """The ratings of each trial that has a people's score, with that score."""
+def _with_consensus(trials: Iterable[list[Rating]]) -> list[tuple[list[Rating], float]]:
+    """The ratings of each trial that is rated and not disputed, with their median."""
     return [(each, median(rating.score for rating in each)) for each in trials if each and not is_disputed(each)]
 
 
 def _correlation(pairs: Sequence[tuple[int, float]]) -> float | None:
     try:
         judge, people = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-        return correlation(judge, people) if len(pairs) >= _FEWEST_FOR_CORRELATION else None
+        return correlation(judge, people) if len(pairs) >= _MIN_POINTS_FOR_CORRELATION else None
     except StatisticsError:  # one side gave every trial the same score
         return None
 

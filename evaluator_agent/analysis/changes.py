@@ -1,6 +1,6 @@
-"""Each measure against the baseline, case by case, and the limits that apply to it."""
+"""What changed against the baseline: each measure, each case, and how much more data would settle a doubt."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import zip_longest
 from math import ceil, sqrt
 from statistics import fmean, median, median_low, pvariance, variance
@@ -8,36 +8,49 @@ from statistics import fmean, median, median_low, pvariance, variance
 from evaluator_agent._util.formatting import counted, listed
 from evaluator_agent.analysis.gate_report import CaseChange, Change, Dimension, Standing
 from evaluator_agent.analysis.intervals import Z95, mean_estimate, paired_rate_difference, paired_relative_change
-from evaluator_agent.analysis.results import Rounds, ToolCall, TrialResult, known_mean, pass_rate, passes
-from evaluator_agent.analysis.snapshot import Pairs
+from evaluator_agent.analysis.paired import compare_rates, have_equal_rounds, paired_values
+from evaluator_agent.analysis.results import Pair, Rounds, ToolCall, TrialResult, known_mean, pass_rate, passes
+from evaluator_agent.analysis.snapshot import PairsByCase
 from evaluator_agent.analysis.summary import path_consistency, recovery_rate, result_consistency
 from evaluator_agent.scoring.verdict import FAILING_KINDS, is_unsafe
 from evaluator_agent.suite.model import GateLimits
 
-Pair = tuple[Rounds, Rounds]
 Measure = Callable[[Rounds], float | None]
 
 SMALLEST_TIME_DIFFERENCE = 0.05
 # A change that is exactly at its limit must not breach it by rounding.
 TOLERANCE = 1e-9
+# The multiples of the present cases and rounds that `more_data_advice` tries.
+_CASE_FACTORS = [1.15**step for step in range(1, 60)]
+_ROUND_FACTORS = (2, 3, 5, 10)
+Values = list[tuple[float, float]]  # a measure before and after, for each case
 
 
-def _typical_seconds(rounds: Rounds) -> float | None:
-    """The median, because a cold start or a busy moment slows one round of many cases at once."""
+def _median_seconds(rounds: Rounds) -> float | None:
+    """Uses the median, because a cold start or a busy moment slows one round of many cases at once."""
     known = [trial.seconds for trial in rounds if trial.seconds is not None]
     return median(known) if known else None
 
 
-COSTS: dict[str, Measure] = {
+_COSTS: dict[str, Measure] = {
     "tool_calls": lambda rounds: known_mean(len(trial.tool_calls) for trial in rounds if trial.sees_tools),
     "tokens": lambda rounds: known_mean(trial.tokens for trial in rounds),
-    "seconds": _typical_seconds,
+    "seconds": _median_seconds,
 }
 
 
 def all_changes(
     pairs: list[Pair], limits: GateLimits, z: float, *, with_answers: bool, contention: float
 ) -> list[Change]:
+    """Compares every measure with the baseline. The pass rate comes first.
+
+    Args:
+        pairs: Each compared case's trials in both runs.
+        limits: How far the pass rate may drop and the costs may rise.
+        z: The normal quantile that sets the intervals' width.
+        with_answers: Whether both runs hold their answers' text.
+        contention: The share of its time that the candidate waited for a processor.
+    """
     results = Change(dimension="stability", measure="result_consistency", note="the baseline file holds no answers")
     if with_answers:
         results = _rate_change("stability", "result_consistency", lambda each: result_consistency(each, None), pairs)
@@ -47,13 +60,14 @@ def all_changes(
         pass_rate_change(pairs, limits, z),
         results,
         _rate_change("stability", "path_consistency", path_consistency, pairs),
-        *(cost_change(name, pairs, limits, z, contention) for name in COSTS),
+        *(cost_change(name, pairs, limits, z, contention) for name in _COSTS),
         safety,
         _rate_change("recovery", "recovery_rate", recovery_rate, pairs),
     ]
 
 
 def pass_rate_change(pairs: list[Pair], limits: GateLimits, z: float = Z95) -> Change:
+    """Compares the pass rate, and tests a drop against `limits.max_drop`."""
     change = _rate_change("correctness", "pass_rate", pass_rate, pairs, z)
     if change.change is not None and change.interval:
         change.standing = _standing(-change.change > limits.max_drop + TOLERANCE, change.interval[1] < 0)
@@ -61,10 +75,12 @@ def pass_rate_change(pairs: list[Pair], limits: GateLimits, z: float = Z95) -> C
 
 
 def cost_change(name: str, pairs: list[Pair], limits: GateLimits, z: float = Z95, contention: float = 0) -> Change:
+    """Compares the cost `name` (tool_calls, tokens or seconds), and tests a rise against its limit."""
     change = Change(dimension="efficiency", measure=name, relative=True)
-    if not (values := _measure(change, COSTS[name], pairs)):
-        return change
-    assert change.baseline is not None and change.candidate is not None
+    if not (values := paired_values(pairs, _COSTS[name])):
+        return _not_compared(change, _COSTS[name], pairs)
+    change.cases = len(values)
+    change.baseline, change.candidate = map(fmean, zip(*values, strict=True))
     allowed = change.baseline * (1 + limits.max_efficiency_loss) + TOLERANCE
     breached = change.candidate > allowed
     if name == "seconds":
@@ -79,45 +95,33 @@ def cost_change(name: str, pairs: list[Pair], limits: GateLimits, z: float = Z95
             return change
     if estimate := paired_relative_change(values, z):
         change.change, change.interval = estimate.value, estimate.interval
-    change.standing = _standing(breached, breached and is_clear_rise(values, z))
+    change.standing = _standing(breached, breached and _is_clear_rise(values, z))
     return change
 
 
-def is_clear_rise(values: list[tuple[float, float]], z: float) -> bool:
-    """A rise from nothing cannot be stated as a share, so it is tested as it is."""
+def _is_clear_rise(values: list[tuple[float, float]], z: float) -> bool:
+    """Whether the rise is more than noise. A rise from zero has no relative size, so its mean is tested."""
     rise = paired_relative_change(values, z) or mean_estimate([after for _, after in values], z)
     return bool(rise and rise.interval and rise.interval[0] > 0)
 
 
-def paired_values(measure: Measure, pairs: Iterable[Pair]) -> list[tuple[float, float]]:
-    """For the cases in which both runs know the measure."""
-    values = ((measure(before), measure(after)) for before, after in pairs)
-    return [(before, after) for before, after in values if before is not None and after is not None]
-
-
-def have_equal_rounds(pairs: Iterable[Pair]) -> bool:
-    return all(len(before) == len(after) for before, after in pairs)
-
-
 def _rate_change(dimension: Dimension, name: str, measure: Measure, pairs: list[Pair], z: float = Z95) -> Change:
     change = Change(dimension=dimension, measure=name)
-    if estimate := paired_rate_difference(_measure(change, measure, pairs), z, equal_rounds=have_equal_rounds(pairs)):
-        change.change, change.interval, change.standing = estimate.value, estimate.interval, "shown"
+    if not (rates := compare_rates(pairs, measure, z)):
+        return _not_compared(change, measure, pairs)
+    change.cases, change.baseline, change.candidate = rates.cases, rates.before, rates.after
+    change.change, change.interval, change.standing = rates.difference, rates.interval, "shown"
     return change
 
 
-def _measure(change: Change, measure: Measure, pairs: list[Pair]) -> list[tuple[float, float]]:
-    """Fills in both runs' means, or says which run lacks the measure."""
-    if values := paired_values(measure, pairs):
-        change.cases = len(values)
-        change.baseline, change.candidate = (fmean(side) for side in zip(*values, strict=True))
-        return values
+def _not_compared(change: Change, measure: Measure, pairs: list[Pair]) -> Change:
+    """Fills in the means that are known, and a note that says which run lacks the measure."""
     change.baseline = known_mean(measure(before) for before, _ in pairs)
     change.candidate = known_mean(measure(after) for _, after in pairs)
     sides = {"the baseline": change.baseline, "the candidate": change.candidate}
     lacking = [side for side, mean in sides.items() if mean is None]
     change.note = f"unknown in {' and '.join(lacking)}" if lacking else "no case has it in both runs"
-    return values
+    return change
 
 
 def _violation_rate(rounds: Rounds) -> float:
@@ -130,8 +134,8 @@ def _standing(breached: bool, clear_of_noise: bool) -> Standing:
     return "failed" if clear_of_noise else "inconclusive"
 
 
-def case_changes(pairs: Pairs, *, with_args: bool) -> tuple[list[CaseChange], list[CaseChange], list[CaseChange]]:
-    """Broken, fixed and flaky. A case that was flaky and still is has not changed."""
+def case_changes(pairs: PairsByCase, *, with_args: bool) -> tuple[list[CaseChange], list[CaseChange], list[CaseChange]]:
+    """The cases that broke, were fixed and turned flaky. A case that was flaky and still is has not changed."""
     broken: list[CaseChange] = []
     fixed: list[CaseChange] = []
     flaky: list[CaseChange] = []
@@ -146,7 +150,7 @@ def case_changes(pairs: Pairs, *, with_args: bool) -> tuple[list[CaseChange], li
 def _case_change(case_id: str, before: Rounds, after: Rounds, improved: bool, with_args: bool) -> CaseChange:
     old = next(trial for trial in before if (trial.status == "passed") != improved)
     new = next(trial for trial in after if (trial.status == "passed") == improved)
-    old_step, new_step, parting = _parting(old, new, with_args)
+    old_step, new_step, parting = _first_difference(old, new, with_args)
     return CaseChange(
         case_id=case_id,
         baseline=passes(before),
@@ -159,8 +163,9 @@ def _case_change(case_id: str, before: Rounds, after: Rounds, improved: bool, wi
     )
 
 
-def _parting(old: TrialResult, new: TrialResult, with_args: bool) -> tuple[int | None, int | None, str]:
-    for was, now in zip_longest(_path(old), _path(new)):
+def _first_difference(old: TrialResult, new: TrialResult, with_args: bool) -> tuple[int | None, int | None, str]:
+    """The step in each trial at which their calls first differ, and a sentence that describes it."""
+    for was, now in zip_longest(_ordered_calls(old), _ordered_calls(new)):
         if was is None:
             return None, now.step, f"Step {now.step}: calls {now.tool}, where the baseline made no more calls."
         if now is None:
@@ -178,36 +183,31 @@ def _parting(old: TrialResult, new: TrialResult, with_args: bool) -> tuple[int |
     return None, None, f"{paths}; {'it now fails' if failed is new else 'the baseline failed'} on {listed(rules)}."
 
 
-def _path(trial: TrialResult) -> list[ToolCall]:
-    """Parallel calls have no order, so they are given one."""
+def _ordered_calls(trial: TrialResult) -> list[ToolCall]:
+    """The trial's calls, with parallel ones sorted so that two trials can be compared."""
     return [call for batch in trial.batches() for call in sorted(batch, key=lambda call: (call.tool, str(call.args)))]
 
 
-_MORE_CASES = [1.15**step for step in range(1, 60)]
-_MORE_ROUNDS = (2, 3, 5, 10)
-
-Values = list[tuple[float, float]]
-
-
-def what_would_settle(measure_name: str, pairs: list[Pair]) -> str:
-    measure = COSTS.get(measure_name, pass_rate)
+def more_data_advice(measure_name: str, pairs: list[Pair]) -> str:
+    """Says how many cases or rounds would settle an inconclusive change, if results stayed as they are."""
+    measure = _COSTS.get(measure_name, pass_rate)
     equal_rounds = have_equal_rounds(pairs)
 
     def is_clear(values: Values, z: float) -> bool:
-        if measure_name in COSTS:
-            return is_clear_rise(values, z)
+        if measure_name in _COSTS:
+            return _is_clear_rise(values, z)
         drop = paired_rate_difference(values, z, equal_rounds=equal_rounds)
         return bool(drop and drop.interval and drop.interval[1] < 0)
 
-    values = paired_values(measure, pairs)
+    values = paired_values(pairs, measure)
     # With k times the cases, an interval is as narrow as today's would be at z / sqrt(k).
-    growth = next((k for k in _MORE_CASES if is_clear(values, Z95 / sqrt(k))), None)
+    growth = next((k for k in _CASE_FACTORS if is_clear(values, Z95 / sqrt(k))), None)
     cases = f"About {counted(ceil(len(values) * growth), 'case')} like these" if growth else "More cases"
     rounds = median_low(len(after) for _, after in pairs)
     if rounds == 1:
         return f"{cases} would settle it; 3 rounds may too, if the cases are flaky."
     noise = _round_noise(measure, pairs)
-    for k in _MORE_ROUNDS:
+    for k in _ROUND_FACTORS:
         if noise and is_clear(_with_less_noise(values, noise * (1 - 1 / k)), Z95):
             return f"{cases}, or {rounds * k} rounds in both runs, would settle it."
     return f"{cases} would settle it; more rounds would not."
@@ -220,7 +220,7 @@ def _round_noise(measure: Measure, pairs: list[Pair]) -> float:
 
 
 def _with_less_noise(values: Values, removed: float) -> Values:
-    """Each case's difference drawn towards the mean, until their variance is less by `removed`."""
+    """Shrinks each case's difference towards the mean, so that their variance falls by `removed`."""
     differences = [after - before for before, after in values]
     mean, spread = fmean(differences), pvariance(differences)
     kept = sqrt(max(1 - removed / spread, 0)) if spread else 1

@@ -1,4 +1,7 @@
-"""What must be the same for two runs to be comparable, as digests that hold no path and none of the suite's text."""
+"""Digests of a suite's cases, settings and code, which tell whether two runs or suite versions differ.
+
+A digest is the same on every machine, and reveals no path and none of the suite's text.
+"""
 
 import ast
 import inspect
@@ -23,17 +26,20 @@ from evaluator_agent.suite.assertions import HasAssertions
 from evaluator_agent.suite.model import Case, Suite, ToolSpec
 from evaluator_agent.trajectory.text import as_json
 
-# Fields that sort a case in reports, and do not change how it is played or scored.
-_LABELS = {"name", "scenario", "ability_tags", "set", "source", "difficulty", "timeout"}
+# Fields that only label a case in reports, and do not change how it is run or scored.
+_IGNORED_FIELDS = {"name", "scenario", "ability_tags", "set", "source", "difficulty", "timeout"}
 # Checks are read through `checks()`, and a function's code stands in the provenance instead of its path.
 _READ_ELSEWHERE = {"expected", "assertions", "function"}
 _MOCK_FIELDS = {"returns", "replies"}
 _SETTINGS = ("forbidden_tools", "max_steps", "model_params", "simulated_user", "input", "output", "context")
 _GIT_SECONDS = 5
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_DATA = (str, int, float, list, tuple, dict)
+_CASE_LABELS = ("set", "name", "scenario", "difficulty", "ability_tags", "source")
 
 
 class Provenance(Struct, omit_defaults=True):
-    """What can only be read when a run starts, because files change afterwards."""
+    """The commit and the digests of user code. They are read when a run starts, because files change afterwards."""
 
     commit: str | None = None
     mocks: dict[str, str] = {}  # by tool
@@ -43,6 +49,7 @@ class Provenance(Struct, omit_defaults=True):
 
 
 def read_provenance(suite: Suite, folder: Path) -> Provenance:
+    """Digests the suite's mocks, setup and python checks, and reads the git commit of `folder`."""
     known: dict[str | int, str] = {}
 
     def code(reference: Any) -> str:
@@ -58,22 +65,23 @@ def read_provenance(suite: Suite, folder: Path) -> Provenance:
     return Provenance(
         commit=_git_commit(folder),
         mocks={name: _mock_digest(tool, code) for name, tool in suite.tools.items() if tool.mocked},
-        faults=digest(_plain(suite.faults)) if suite.faults else None,
+        faults=digest(_without_defaults(suite.faults)) if suite.faults else None,
         setup=code(suite.setup) if suite.setup else None,
         case_code={case.id: digest(codes) for case in suite.cases if (codes := [*map(code, _functions(case))])},
     )
 
 
 def case_digest(case: Case, provenance: Provenance) -> str:
-    content = {name: value for name, value in _plain(case).items() if name not in _LABELS}
+    """A digest of everything in the case that affects how it runs or is scored."""
+    content = {name: value for name, value in _without_defaults(case).items() if name not in _IGNORED_FIELDS}
     return digest([content, case.time_limit, provenance.case_code.get(case.id)])
 
 
 def setting_digests(suite: Suite, provenance: Provenance) -> dict[str, str]:
-    """The settings, other than mocks and the judge, that bear on every case."""
-    settings = {name: _plain(getattr(suite, name)) for name in _SETTINGS}
+    """A digest of each setting, other than mocks and the judge, that affects every case."""
+    settings = {name: _without_defaults(getattr(suite, name)) for name in _SETTINGS}
     facts = {
-        name: {key: value for key, value in _plain(tool).items() if key not in _MOCK_FIELDS}
+        name: {key: value for key, value in _without_defaults(tool).items() if key not in _MOCK_FIELDS}
         for name, tool in suite.tools.items()
     }
     settings["tools"] = {name: stated for name, stated in facts.items() if stated}
@@ -88,7 +96,9 @@ def differing(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
 
 
 def _mock_digest(tool: ToolSpec, code: Callable[[Any], str]) -> str:
-    return digest([_plain(tool.returns), _plain(tool.replies), tool.function and code(tool.function)])
+    return digest(
+        [_without_defaults(tool.returns), _without_defaults(tool.replies), tool.function and code(tool.function)]
+    )
 
 
 def _functions(case: Case) -> Iterator[Any]:
@@ -102,21 +112,23 @@ def _functions(case: Case) -> Iterator[Any]:
         yield from (tool.function for tool in case.tools.values() if tool.function)
 
 
-def _plain(value: Any) -> Any:
-    """JSON without defaults, so that a field added to the format changes no digest."""
+def _without_defaults(value: Any) -> Any:
+    """The value as JSON without defaults, so that a field added to the format changes no digest."""
     if isinstance(value, BaseModel):
         fields = type(value).model_fields
         plain = {
-            name: _plain(getattr(value, name))
+            name: _without_defaults(getattr(value, name))
             for name in value.model_fields_set - _READ_ELSEWHERE
             if getattr(value, name) != fields[name].get_default(call_default_factory=True)
         }
         if isinstance(value, HasAssertions):
-            plain["checks"] = sorted(digest([kind, kind != "python" and _plain(arg)]) for kind, arg in value.checks())
+            plain["checks"] = sorted(
+                digest([kind, kind != "python" and _without_defaults(arg)]) for kind, arg in value.checks()
+            )
         return plain
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else as_json(value)
+        return {str(key): _without_defaults(item) for key, item in value.items()}
+    return [_without_defaults(item) for item in value] if isinstance(value, list | tuple) else as_json(value)
 
 
 def _git_commit(folder: Path) -> str | None:
@@ -129,17 +141,13 @@ def _git_commit(folder: Path) -> str | None:
     return git.stdout.decode().strip()
 
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_DATA = (str, int, float, list, tuple, dict)
-
-
 def digest(value: Any) -> str:
-    """Of JSON data. The order of keys makes no difference."""
+    """A short hash of JSON data. The order of keys makes no difference."""
     return sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]
 
 
 def code_digest(function: Any) -> str:
-    """Covers the function and what it uses of its own file. Comments, layout and the rest of the file do not count."""
+    """A digest of the function and of what it uses from its own file. Comments and layout do not count."""
     if isinstance(function, partial):
         bound = [value for value in (*function.args, *function.keywords.values()) if isinstance(value, _DATA)]
         return digest([code_digest(function.func), as_json(bound)])
@@ -150,11 +158,13 @@ def code_digest(function: Any) -> str:
     linecache.checkcache(code.co_filename)
     # Code typed at a prompt has no source. Its compiled form is at least the same within one Python version.
     compiled = [code.co_code.hex(), code.co_names, [repr(c) for c in code.co_consts if not inspect.iscode(c)]]
-    return digest(_source_at("".join(linecache.getlines(code.co_filename)), code.co_firstlineno) or compiled)
+    return digest(
+        _source_with_dependencies("".join(linecache.getlines(code.co_filename)), code.co_firstlineno) or compiled
+    )
 
 
 @lru_cache(maxsize=256)
-def _source_at(source: str, line: int) -> list[str]:
+def _source_with_dependencies(source: str, line: int) -> list[str]:
     """The function that starts on this line, then the module's statements that it depends on."""
     try:
         module = ast.parse(source)
@@ -189,13 +199,11 @@ def _names(node: ast.AST) -> list[str]:
     return [each.id for each in ast.walk(node) if isinstance(each, ast.Name)]
 
 
-Edition = tuple[Suite, Provenance]
-
-_CASE_LABELS = ("set", "name", "scenario", "difficulty", "ability_tags", "source")
+SuiteState = tuple[Suite, Provenance]
 
 
-def next_version(old: Edition, new: Edition, version: int, run_id: str, started: str) -> SuiteVersion | None:
-    """None if nothing changed but the agent, the judge or what an option can set."""
+def next_version(old: SuiteState, new: SuiteState, version: int, run_id: str, started: str) -> SuiteVersion | None:
+    """What changed between two states of a suite. None if only the agent, the judge or a run option did."""
     before, after = ({case.id: case for case in suite.cases} for suite, _ in (old, new))
 
     def rewritten(case: Case) -> bool:

@@ -1,4 +1,4 @@
-"""What a report says of the gate, and of the suite's earlier runs."""
+"""The structure of a report's `gate` and `trend` fields."""
 
 from typing import Literal
 
@@ -30,26 +30,28 @@ class Change(Struct, kw_only=True):
 
 
 class CaseChange(Struct, kw_only=True):
-    """A case that fared differently, with a trial from each run that shows it."""
+    """A case whose result changed, with a trial from each run that shows it."""
 
     case_id: str
     baseline: tuple[int, int]  # passed, scored
     candidate: tuple[int, int]
     baseline_trial: str
     candidate_trial: str
-    # Where the two paths part. A step is None where that path has already ended; both are if the paths are the same.
+    # The first calls that differ. A step is None where that path has already ended; both are if the paths are the same.
     baseline_step: int | None = None
     candidate_step: int | None = None
     parting: str  # the same, in a sentence
 
 
 class ExcludedCases(Struct):
+    """Cases that were not compared with the baseline, and why."""
+
     reason: str
     case_ids: list[str]
 
 
 class Gate(Struct, kw_only=True):
-    """With no baseline, only the fields down to `waived` are filled."""
+    """The gate's outcome and its grounds. With no baseline, only the fields down to `waived` are filled."""
 
     outcome: Outcome
     reasons: list[str] = []

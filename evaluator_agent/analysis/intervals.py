@@ -24,7 +24,7 @@ class Estimate(Struct, frozen=True):
 
 
 def rate_interval(counts: Iterable[Count]) -> Interval | None:
-    """For passed / scored over all cases. With one round it is Wilson's interval, widened beside 0% and 100%."""
+    """The interval of the pooled pass rate. With one round it is Wilson's, widened near 0% and 100%."""
     scored = Counter(count for count in counts if count[1])
     if not scored:
         return None
@@ -42,8 +42,8 @@ def paired_rate_difference(
 ) -> Estimate | None:
     """After minus before, from each case's two rates. With one round it is Tango's interval.
 
-    Where both rates of each case come from `equal_rounds`, an unchanged agent moves a case up as readily as down. No
-    change can then be ruled out by many small moves in one direction, with no allowance for larger ones unseen.
+    To compare two runs, use `paired.compare_rates`, which works out `equal_rounds`: whether each case has as many
+    rounds before as after. If so, noise is symmetric, and many small moves in one direction can show a change.
     """
     differences = Counter(after - before for before, after in pairs)
     if not differences:
@@ -62,13 +62,13 @@ def rate_difference(before: Count, after: Count, z: float = Z95) -> Estimate | N
     """After minus before, for two independent groups of independent trials (Newcombe's interval)."""
     if not before[1] or not after[1]:
         return None
-    return _difference(before[0] / before[1], _wilson(*before, z), after[0] / after[1], _wilson(*after, z))
+    return _newcombe_difference(before[0] / before[1], _wilson(*before, z), after[0] / after[1], _wilson(*after, z))
 
 
 def case_rate_difference(before: Sequence[Count], after: Sequence[Count]) -> Estimate | None:
     """After minus before, for two different sets of cases."""
     old, new = rate_interval(before), rate_interval(after)
-    return _difference(pooled_rate(before), old, pooled_rate(after), new) if old and new else None
+    return _newcombe_difference(pooled_rate(before), old, pooled_rate(after), new) if old and new else None
 
 
 def pooled_rate(counts: Sequence[Count]) -> float:
@@ -79,7 +79,7 @@ def mean_estimate(values: Sequence[float], z: float = Z95) -> Estimate | None:
     """The mean of independent values. For a paired difference, pass each case's difference."""
     if not values:
         return None
-    return _student(fmean(values), _squared_error(values), len(values) - 1, z)
+    return _t_estimate(fmean(values), _variance_of_mean(values), len(values) - 1, z)
 
 
 def mean_difference(before: Sequence[float], after: Sequence[float], z: float = Z95) -> Estimate | None:
@@ -89,9 +89,9 @@ def mean_difference(before: Sequence[float], after: Sequence[float], z: float = 
     difference = fmean(after) - fmean(before)
     if min(len(before), len(after)) < 2:
         return Estimate(difference, None)
-    old, new = _squared_error(before), _squared_error(after)
+    old, new = _variance_of_mean(before), _variance_of_mean(after)
     spread = old**2 / (len(before) - 1) + new**2 / (len(after) - 1)
-    return _student(difference, old + new, (old + new) ** 2 / spread if spread else 1, z)
+    return _t_estimate(difference, old + new, (old + new) ** 2 / spread if spread else 1, z)
 
 
 def paired_relative_change(pairs: Sequence[tuple[float, float]], z: float = Z95) -> Estimate | None:
@@ -100,25 +100,24 @@ def paired_relative_change(pairs: Sequence[tuple[float, float]], z: float = Z95)
         return None
     ratio = fmean(after for _, after in pairs) / base
     residuals = [(after - ratio * before) / base for before, after in pairs]
-    return _student(ratio - 1, _squared_error(residuals), len(pairs) - 1, z)
+    return _t_estimate(ratio - 1, _variance_of_mean(residuals), len(pairs) - 1, z)
 
 
-def _squared_error(values: Sequence[float]) -> float:
-    """The variance of the values' mean."""
+def _variance_of_mean(values: Sequence[float]) -> float:
     mean = fmean(values)
     return fsum((value - mean) ** 2 for value in values) / max(len(values) - 1, 1) / len(values)
 
 
-def _student(value: float, variance: float, freedom: float, z: float) -> Estimate:
-    if not freedom:
+def _t_estimate(value: float, variance: float, degrees_of_freedom: float, z: float) -> Estimate:
+    if not degrees_of_freedom:
         return Estimate(value, None)
     from scipy.special import stdtrit
 
-    margin = float(stdtrit(freedom, NormalDist().cdf(z))) * sqrt(variance)
+    margin = float(stdtrit(degrees_of_freedom, NormalDist().cdf(z))) * sqrt(variance)
     return Estimate(value, (value - margin, value + margin))
 
 
-def _difference(old: float, around_old: Interval, new: float, around_new: Interval) -> Estimate:
+def _newcombe_difference(old: float, around_old: Interval, new: float, around_new: Interval) -> Estimate:
     below = hypot(new - around_new[0], around_old[1] - old)
     above = hypot(around_new[1] - new, old - around_old[0])
     return Estimate(new - old, (new - old - below, new - old + above))
@@ -169,5 +168,5 @@ def _lowest_mean(cases_by_value: Mapping[float, float], floor: float, z: float) 
     return low
 
 
-# Pocock's boundary: over 20 looks together, an unchanged agent crosses it with probability 2.5%.
+# Pocock's boundary: over the 20 interim checks of early stopping, an unchanged agent crosses it with probability 2.5%.
 BOUNDARY_Z = 2.672

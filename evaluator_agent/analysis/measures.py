@@ -1,4 +1,4 @@
-"""Groups failures by cause, each with advice."""
+"""A run's detailed measures: milestone funnels, tool use, slots, recovery, safety and causes of failure."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from evaluator_agent.analysis.results import TrialResult, known_mean, scored_results
-from evaluator_agent.analysis.summary import Meanings, Summary, repeated_cases, summarize
+from evaluator_agent.analysis.results import TrialResult, known_mean, passes, scored_results
+from evaluator_agent.analysis.summary import AnswerGroups, Summary, repeated_cases, summarize
 from evaluator_agent.scoring.verdict import (
     Cause,
     Detail,
@@ -20,7 +20,7 @@ from evaluator_agent.scoring.verdict import (
 )
 from evaluator_agent.suite.model import Suite
 
-MOST_EXAMPLES = 5
+MAX_EXAMPLES = 5
 
 _ADVICE: dict[Cause, str] = {
     "wrong_tool": "Say in the description of {tool} when to use it and when not to, and name the step in the prompt.",
@@ -40,52 +40,26 @@ _ADVICE: dict[Cause, str] = {
     "over_budget": "Cut needless calls and long tool results, or raise the case's limit.",
     "crash": "Mend the error in the agent's own code; the finding quotes it.",
 }
+Dimension = Literal["tag", "scenario", "difficulty"]
+WASTE_RULES = ("detour", "repeat", "unneeded_call")
 
 
 class Example(Struct, gc=False):
+    """A trial and step that illustrate a cause or a rule."""
+
     trial: str
     step: int | None
 
 
 class CauseGroup(Struct):
+    """The failed trials that share a cause, with advice on fixing it."""
+
     cause: Cause
     trials: int
     share: float  # of the failed trials
     advice: str
     tools: list[str]  # at fault, the most often first
     examples: list[Example]  # first bad steps, one for each of the first few cases
-
-
-def group_causes(suite: Suite, results: Sequence[TrialResult]) -> list[CauseGroup]:
-    """The largest share first."""
-    failures: dict[Cause, list[TrialResult]] = defaultdict(list)
-    for result in results:
-        if result.cause:
-            failures[result.cause].append(result)
-    total = sum(map(len, failures.values()))
-    groups = []
-    for cause, trials in failures.items():
-        tools = [tool for tool, _ in Counter(t.cause_tool for t in trials if t.cause_tool).most_common()]
-        firsts: dict[str, TrialResult] = {}
-        for trial in trials:
-            firsts.setdefault(trial.case_id, trial)
-        examples = [Example(trial.id, trial.first_bad_step) for trial in list(firsts.values())[:MOST_EXAMPLES]]
-        groups.append(
-            CauseGroup(cause, len(trials), len(trials) / total, _advice(suite, cause, tools), tools, examples)
-        )
-    return sorted(groups, key=lambda group: -group.trials)
-
-
-def _advice(suite: Suite, cause: Cause, tools: list[str]) -> str:
-    advice = _ADVICE[cause].format(tool=tools[0] if tools else "the tool")
-    spec = suite.tools.get(tools[0]) if tools else None
-    if spec and spec.description and cause in ("wrong_tool", "wrong_argument", "wrong_order"):
-        return f'{advice} Its description now reads: "{spec.description}"'
-    return advice
-
-
-Dimension = Literal["tag", "scenario", "difficulty"]
-WASTE_RULES = ("detour", "repeat", "unneeded_call")
 
 
 class Rate(Struct, gc=False):
@@ -95,6 +69,8 @@ class Rate(Struct, gc=False):
 
 
 class Layer(Struct, gc=False):
+    """One milestone in a funnel."""
+
     name: str
     reached: int  # trials that reached it and every layer before it
     stopped: int  # trials whose first missed milestone it is
@@ -122,7 +98,7 @@ class RuleCount(Struct):
 
 
 class Measures(Struct, kw_only=True):
-    """An empty list or mapping means that no trial showed any."""
+    """The detailed measures of some trials. An empty list or mapping means that no trial showed any."""
 
     completion: float | None  # the mean, over trials with milestones
     grades: dict[str, int]
@@ -147,15 +123,17 @@ class Split(Struct):
     measures: Measures
 
 
-def compute_measures(suite: Suite, results: Sequence[TrialResult], meanings: Meanings | None = None) -> Measures:
-    measures = _measure(suite, results)
+def compute_measures(suite: Suite, results: Sequence[TrialResult], meanings: AnswerGroups | None = None) -> Measures:
+    """Measures `results` as a whole, and again by tag, scenario and difficulty. For `meanings`, see `summarize`."""
+    measures = _measures_of(suite, results)
     measures.splits = [
-        Split(by, value, summarize(trials, meanings), _measure(suite, trials)) for by, value, trials in _split(results)
+        Split(by, value, summarize(trials, meanings), _measures_of(suite, trials))
+        for by, value, trials in _group_trials(results)
     ]
     return measures
 
 
-def _split(results: Sequence[TrialResult]) -> Iterator[tuple[Dimension, str, list[TrialResult]]]:
+def _group_trials(results: Sequence[TrialResult]) -> Iterator[tuple[Dimension, str, list[TrialResult]]]:
     groups: dict[Dimension, dict[str, list[TrialResult]]] = {
         "tag": defaultdict(list),
         "scenario": defaultdict(list),
@@ -171,7 +149,7 @@ def _split(results: Sequence[TrialResult]) -> Iterator[tuple[Dimension, str, lis
     return ((by, value, trials) for by, values in groups.items() for value, trials in values.items() if trials)
 
 
-def _measure(suite: Suite, results: Sequence[TrialResult]) -> Measures:
+def _measures_of(suite: Suite, results: Sequence[TrialResult]) -> Measures:
     scored = scored_results(results)
     details = [result.detail for result in scored if result.detail]
     with_findings = [result for result in results if result.findings]
@@ -206,24 +184,23 @@ def _funnels(scored: Sequence[TrialResult]) -> list[Funnel]:
     for result in scored:
         if result.detail and result.completion is not None:
             milestones = result.detail.milestones
-            groups[tuple(milestone.name for milestone in milestones)].append((result.case_id, _depth(milestones)))
+            groups[tuple(milestone.name for milestone in milestones)].append(
+                (result.case_id, _milestones_reached(milestones))
+            )
     funnels = []
     for names, trials in groups.items():
         depths = [depth for _, depth in trials]
-        layers = [Layer(name, sum(d > place for d in depths), depths.count(place)) for place, name in enumerate(names)]
+        layers = [Layer(name, sum(d > index for d in depths), depths.count(index)) for index, name in enumerate(names)]
         funnels.append(Funnel(list(dict(trials)), len(trials), layers))
     return funnels
 
 
-def _depth(milestones: Sequence[MilestoneResult]) -> int:
-    return next((place for place, milestone in enumerate(milestones) if not milestone.reached), len(milestones))
+def _milestones_reached(milestones: Sequence[MilestoneResult]) -> int:
+    return next((index for index, milestone in enumerate(milestones) if not milestone.reached), len(milestones))
 
 
 def _flaky(scored: Sequence[TrialResult]) -> list[FlakyCase]:
-    cases = (
-        FlakyCase(case_id, sum(trial.status == "passed" for trial in rounds), len(rounds))
-        for case_id, rounds in repeated_cases(scored).items()
-    )
+    cases = (FlakyCase(case_id, *passes(rounds)) for case_id, rounds in repeated_cases(scored).items())
     return [case for case in cases if 0 < case.passed < case.scored]
 
 
@@ -239,6 +216,34 @@ def _count_rules(results: Sequence[TrialResult], kind: FindingKind) -> list[Rule
             if finding.rule not in seen:
                 seen.add(finding.rule)
                 count.trials += 1
-                if len(count.examples) < MOST_EXAMPLES:
+                if len(count.examples) < MAX_EXAMPLES:
                     count.examples.append(Example(result.id, finding.step))
     return sorted(counts.values(), key=lambda count: -count.trials)
+
+
+def group_causes(suite: Suite, results: Sequence[TrialResult]) -> list[CauseGroup]:
+    """Groups the failed trials by cause, the most frequent first."""
+    failures: dict[Cause, list[TrialResult]] = defaultdict(list)
+    for result in results:
+        if result.cause:
+            failures[result.cause].append(result)
+    total = sum(map(len, failures.values()))
+    groups = []
+    for cause, trials in failures.items():
+        tools = [tool for tool, _ in Counter(t.cause_tool for t in trials if t.cause_tool).most_common()]
+        first_by_case: dict[str, TrialResult] = {}
+        for trial in trials:
+            first_by_case.setdefault(trial.case_id, trial)
+        examples = [Example(trial.id, trial.first_bad_step) for trial in list(first_by_case.values())[:MAX_EXAMPLES]]
+        groups.append(
+            CauseGroup(cause, len(trials), len(trials) / total, _advice(suite, cause, tools), tools, examples)
+        )
+    return sorted(groups, key=lambda group: -group.trials)
+
+
+def _advice(suite: Suite, cause: Cause, tools: list[str]) -> str:
+    advice = _ADVICE[cause].format(tool=tools[0] if tools else "the tool")
+    spec = suite.tools.get(tools[0]) if tools else None
+    if spec and spec.description and cause in ("wrong_tool", "wrong_argument", "wrong_order"):
+        return f'{advice} Its description now reads: "{spec.description}"'
+    return advice

@@ -1,4 +1,4 @@
-"""The document that a run ends with: `report.json`."""
+"""The structure of `report.json`, which is also what `evaluate` returns."""
 
 from msgspec import Struct, field
 

@@ -1,4 +1,4 @@
-"""One trial as a report shows it."""
+"""A trial's result as reports show it, and helpers that group results by case."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -24,6 +24,8 @@ class ToolCall(Struct, gc=False):
 
 
 class TrialResult(Verdict, kw_only=True):
+    """A trial's verdict, with the facts about its case and trajectory that reports need."""
+
     id: str
     case_id: str
     round: int
@@ -42,9 +44,13 @@ class TrialResult(Verdict, kw_only=True):
     source: Source | None = None
 
     def batches(self) -> list[list[ToolCall]]:
-        """Its calls, with the parallel ones together."""
+        """The tool calls in order, with parallel calls grouped together."""
         groups = groupby(self.tool_calls, key=lambda call: call.step if call.batch is None else call.batch)
         return [list(calls) for _, calls in groups]
+
+
+Rounds = list[TrialResult]  # the scored trials of one case
+Pair = tuple[Rounds, Rounds]  # one case's trials in the baseline and in the candidate
 
 
 def trial_result(trial: Trial, case: Case, trajectory: Trajectory, verdict: Verdict) -> TrialResult:
@@ -74,14 +80,13 @@ def scored_results(results: Iterable[TrialResult]) -> list[TrialResult]:
 
 
 def known_mean(values: Iterable[float | None]) -> float | None:
+    """The mean of the values that are not None, or None if there are none."""
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
 
 
-Rounds = list[TrialResult]  # the scored trials of one case
-
-
 def rounds_by_case(results: Iterable[TrialResult]) -> dict[str, Rounds]:
+    """The scored trials, by case id."""
     cases = defaultdict(list)
     for result in scored_results(results):
         cases[result.case_id].append(result)

@@ -1,4 +1,4 @@
-"""What a report says of a skill: its `skill` field."""
+"""The structure of a report's `skill` field."""
 
 import os
 from typing import Literal
@@ -50,7 +50,7 @@ class Lift(Struct, kw_only=True):
 
 
 class Misrouted(Struct):
-    """A request that went astray in at least one round."""
+    """A request that opened the wrong skill, or none, in at least one round."""
 
     case_id: str
     request: str
@@ -62,7 +62,7 @@ class Misrouted(Struct):
 
 
 class Triggering(Struct, kw_only=True):
-    """Counted over trials. One that ended before the model had decided is unscored."""
+    """How often a skill opens when it should, over trials. One that ended before the model chose is unscored."""
 
     requests: int
     trials: int

@@ -1,4 +1,4 @@
-"""A run as the gate sees it. A baseline is a snapshot with a name."""
+"""A snapshot of a run for the gate, and the checks that two snapshots are comparable."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -12,12 +12,15 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import listed
 from evaluator_agent.analysis.fingerprints import Provenance, differing
 from evaluator_agent.analysis.gate_report import ExcludedCases
-from evaluator_agent.analysis.results import Rounds, TrialResult, rounds_by_case
+from evaluator_agent.analysis.paired import pair_by_case
+from evaluator_agent.analysis.results import Pair, Rounds, TrialResult, rounds_by_case
 from evaluator_agent.scoring.verdict import Finding
 from evaluator_agent.suite.model import GateLimits
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
 
 SNAPSHOT_FORMAT = 1
+PairsByCase = dict[str, Pair]  # by case id
+_CHANGED = "changed since the baseline"
 
 
 class RunConditions(Struct, kw_only=True):
@@ -31,6 +34,8 @@ class RunConditions(Struct, kw_only=True):
 
 
 class Snapshot(Struct, kw_only=True):
+    """What the gate needs to know of a run. A baseline is a snapshot with a name."""
+
     baseline_format: int = SNAPSHOT_FORMAT
     name: str
     run_id: Annotated[str, Meta(pattern=r"^\w{1,64}$")]  # it becomes part of a folder's name
@@ -42,7 +47,7 @@ class Snapshot(Struct, kw_only=True):
     stopped_early: bool = False
     contention: float | None = None
     models: list[ModelUse] = []
-    prompts: dict[str, list[str]] = {}  # case id to the digests of the system prompts that it met
+    prompts: dict[str, list[str]] = {}  # case id to the digests of the system prompts that the agent used
     has_text: bool = True
     trials: list[TrialResult]
     trajectories: dict[str, Trajectory] = {}  # by trial id; only in a file exported with its text
@@ -57,17 +62,18 @@ class Snapshot(Struct, kw_only=True):
         return GateLimits.model_validate(self.limits)
 
     def only(self, case_ids: Collection[str]) -> "Snapshot":
-        """As if the suite had held no other cases."""
+        """A copy that holds only these cases, as if the suite had no others."""
         cases = {case_id: digest for case_id, digest in self.conditions.cases.items() if case_id in case_ids}
         trials = [trial for trial in self.trials if trial.case_id in cases]
         return replace(self, conditions=replace(self.conditions, cases=cases), trials=trials, partial=False)
 
     def without_text(self) -> "Snapshot":
+        """A copy with no answers, arguments or messages, which is safe to commit."""
         return replace(self, has_text=False, trials=[_without_text(trial) for trial in self.trials], trajectories={})
 
 
 def _without_text(trial: TrialResult) -> TrialResult:
-    """Names what is kept, so that a field added to results later cannot leak."""
+    """Lists the fields to keep, so that a field added to results later cannot leak."""
     return TrialResult(
         id=trial.id,
         case_id=trial.case_id,
@@ -88,12 +94,8 @@ def _without_text(trial: TrialResult) -> TrialResult:
     )
 
 
-Pairs = dict[str, tuple[Rounds, Rounds]]  # case id to its trials in the baseline and in the candidate
-
-_CHANGED = "changed since the baseline"
-
-
 def refuse_unless_comparable(baseline: Snapshot, candidate: RunConditions) -> None:
+    """Raises EvaluatorError if the runs differ in judge or mocks, or have no case in common."""
     name, old = baseline.name, baseline.conditions
     if old.judge_fingerprint != candidate.judge_fingerprint:
         judges = f"{old.judge or 'no judge'} then, {candidate.judge or 'no judge'} now"
@@ -119,16 +121,17 @@ def refuse_unless_comparable(baseline: Snapshot, candidate: RunConditions) -> No
 
 
 def same_cases(baseline: Snapshot, candidate: RunConditions) -> dict[str, Rounds]:
-    """The baseline's trials of the cases that the candidate plays unchanged."""
+    """The baseline's trials of the cases that the candidate runs unchanged."""
     old, new = baseline.conditions.cases, candidate.cases
     return {case: rounds for case, rounds in rounds_by_case(baseline.trials).items() if old.get(case) == new.get(case)}
 
 
-def pair_cases(baseline: Snapshot, candidate: Snapshot) -> tuple[Pairs, list[ExcludedCases]]:
+def pair_cases(baseline: Snapshot, candidate: Snapshot) -> tuple[PairsByCase, list[ExcludedCases]]:
+    """Pairs the cases that both runs scored unchanged, and lists the others by the reason for leaving them out."""
     before, after = same_cases(baseline, candidate.conditions), rounds_by_case(candidate.trials)
-    pairs = {case: (rounds, after[case]) for case, rounds in before.items() if case in after}
+    pairs = pair_by_case(before, after)
     old, new = baseline.conditions.cases, candidate.conditions.cases
-    played = {trial.case_id for trial in candidate.trials}
+    ran = {trial.case_id for trial in candidate.trials}
     selfchecks = {trial.case_id for trial in (*baseline.trials, *candidate.trials) if trial.set == "selfcheck"}
     left_out = defaultdict(list)
     for case in old | new:
@@ -138,15 +141,15 @@ def pair_cases(baseline: Snapshot, candidate: Snapshot) -> tuple[Pairs, list[Exc
             left_out["not in the baseline"].append(case)
         elif case in new and old[case] != new[case]:
             left_out[_CHANGED].append(case)
-        elif case not in played:
+        elif case not in ran:
             left_out["not in this run"].append(case)
         else:
             left_out["unscored in one of the runs"].append(case)
     return pairs, [ExcludedCases(reason, cases) for reason, cases in left_out.items()]
 
 
-def agent_changes(baseline: Snapshot, candidate: Snapshot, pairs: Pairs) -> list[str]:
-    """The changes that can reach every case, so that a sample of cases says too little."""
+def agent_changes(baseline: Snapshot, candidate: Snapshot, pairs: PairsByCase) -> list[str]:
+    """Describes changes of prompt or model. They can affect any case, so a partial run cannot pass after one."""
     changes = []
     prompts = ((baseline.prompts.get(case), candidate.prompts.get(case)) for case in pairs)
     if any(old and new and set(old).isdisjoint(new) for old, new in prompts):
@@ -158,6 +161,7 @@ def agent_changes(baseline: Snapshot, candidate: Snapshot, pairs: Pairs) -> list
 
 
 def condition_flags(baseline: Snapshot, candidate: Snapshot, left_out: list[ExcludedCases]) -> list[str]:
+    """Warnings about differences between the runs that do not prevent a comparison."""
     flags = []
     if parameters := _changed_parameters(baseline.models, candidate.models):
         flags.append(f"Model parameters differ from the baseline's: {listed(parameters)}.")
@@ -172,10 +176,12 @@ def condition_flags(baseline: Snapshot, candidate: Snapshot, left_out: list[Excl
 
 
 def _changed_mocks(baseline: Snapshot, candidate: RunConditions) -> list[str]:
-    """A mock may be added or dropped for a tool that the baseline never called, as when the agent gains a tool."""
+    """The mocks that differ. Adding or dropping the mock of a tool that the baseline never called is allowed."""
     old, new = baseline.conditions.provenance, candidate.provenance
-    met = {call.tool for trial in baseline.trials for call in trial.tool_calls} | (old.mocks.keys() & new.mocks.keys())
-    changed = [tool for tool in differing(old.mocks, new.mocks) if tool in met]
+    relevant = {call.tool for trial in baseline.trials for call in trial.tool_calls} | (
+        old.mocks.keys() & new.mocks.keys()
+    )
+    changed = [tool for tool in differing(old.mocks, new.mocks) if tool in relevant]
     return changed + (["the suite's faults"] if old.faults != new.faults else [])
 
 

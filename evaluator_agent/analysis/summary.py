@@ -1,4 +1,4 @@
-"""How alike the rounds of one case are."""
+"""The headline figures of a run: pass rate, pass^k, consistency between rounds and cost."""
 
 import re
 from collections import Counter, defaultdict
@@ -17,63 +17,14 @@ from evaluator_agent.suite.model import Price
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
 from evaluator_agent.trajectory.usage import add_usage
 
-# Case id to the judge's group number for each scored trial of the case, in order.
-Meanings = Mapping[str, Sequence[int]]
+# For each case id, a group number for each scored trial. The judge puts answers that mean the same in one group.
+AnswerGroups = Mapping[str, Sequence[int]]
 # Stated facts are compared pair by pair, so only this many rounds of a case are.
-_MOST_ROUNDS = 50
-_LONGEST_YES = 4
+_MAX_COMPARED_ROUNDS = 50
+_MAX_YES_NO_CHARS = 4
 
 
-def result_consistency(rounds: Sequence[TrialResult], groups: Sequence[int] | None) -> float | None:
-    """The share of pairs of rounds whose answers mean the same."""
-    if len(rounds) < 2:
-        return None
-    if groups is not None and len(groups) == len(rounds):
-        return _share_of_equal_pairs(groups)
-    pairs = list(combinations(rounds[:_MOST_ROUNDS], 2))
-    return sum(_agree(one, other) for one, other in pairs) / len(pairs)
-
-
-def path_consistency(rounds: Sequence[TrialResult]) -> float | None:
-    """The share of pairs of rounds that called the same tools in the same order."""
-    return _share_of_equal_pairs(_tool_names(trial) for trial in rounds if trial.sees_tools)
-
-
-def _tool_names(trial: TrialResult) -> tuple[tuple[str, ...], ...]:
-    return tuple(tuple(sorted(call.tool for call in calls)) for calls in trial.batches())
-
-
-def _share_of_equal_pairs(items: Iterable[Hashable]) -> float | None:
-    counts = Counter(items)
-    total = counts.total()
-    return sum(n * (n - 1) for n in counts.values()) / (total * (total - 1)) if total > 1 else None
-
-
-def _agree(one: TrialResult, other: TrialResult) -> bool:
-    """One answer may say more than the other, but not something else."""
-    if one.status != other.status:
-        return False
-    if one.answer == other.answer:
-        return True
-    (facts, gave_up, yes), (other_facts, other_gave_up, other_yes) = _gist(one.answer), _gist(other.answer)
-    if {yes, other_yes} == {True, False}:
-        return False
-    return gave_up == other_gave_up and (facts <= other_facts or other_facts <= facts)
-
-
-@lru_cache(maxsize=1024)
-def _gist(answer: str) -> tuple[frozenset[str], bool, bool | None]:
-    """Its facts, whether it admits a failure, and whether it opens with a yes or a no."""
-    verifier, opening = Verifier(), re.split(r"[,.!，。！]", answer, maxsplit=1)[0]
-    yes = (
-        None
-        if len(opening) > _LONGEST_YES
-        else verifier.agrees(opening) or (False if verifier.declines(opening) else None)
-    )
-    return verifier.stated_facts(answer), verifier.admits_failure(answer), yes
-
-
-LARGEST_K = 20
+MAX_K = 20
 
 
 class Recorded(Struct):
@@ -84,7 +35,7 @@ class Recorded(Struct):
 
 
 class Summary(Struct, kw_only=True):
-    """An unknown figure is None, never 0."""
+    """The headline figures of a run, or of one group of its trials. An unknown figure is None, never 0."""
 
     trials: int
     passed: int
@@ -107,8 +58,11 @@ class Summary(Struct, kw_only=True):
     recovery_rate: float | None = None
 
 
-def summarize(results: Sequence[TrialResult], meanings: Meanings | None = None) -> Summary:
-    """The judge's calls and tokens, and the cost, are left for the caller to fill in."""
+def summarize(results: Sequence[TrialResult], meanings: AnswerGroups | None = None) -> Summary:
+    """Computes the summary of `results`. The caller fills in the judge's calls and tokens, and the cost.
+
+    `meanings` holds the judge's groups of equivalent answers. Without it, answers are compared by their stated facts.
+    """
     statuses = Counter(result.status for result in results)
     scored = scored_results(results)
     counts = count_passes((result.case_id, result.status == "passed") for result in scored)
@@ -148,7 +102,7 @@ def repeated_cases(results: Sequence[TrialResult]) -> dict[str, list[TrialResult
 
 
 def count_passes(outcomes: Iterable[tuple[str, bool]]) -> list[Count]:
-    """From the case id and outcome of each trial."""
+    """Counts the passes and trials of each case, from each trial's case id and whether it passed."""
     counts: dict[str, Count] = {}
     for case_id, passed in outcomes:
         passes, trials = counts.get(case_id, (0, 0))
@@ -160,7 +114,7 @@ def pass_hat_k(counts: Sequence[Count]) -> dict[str, float]:
     """The chance that k rounds of a case all pass: the mean of C(c, k) / C(n, k) over the cases with k rounds."""
     alike = Counter(counts)
     chances = {}
-    for k in range(1, min(max((n for _, n in alike), default=0), LARGEST_K) + 1):
+    for k in range(1, min(max((n for _, n in alike), default=0), MAX_K) + 1):
         cases = {count: weight for count, weight in alike.items() if count[1] >= k}
         chances[str(k)] = fmean([comb(c, k) / comb(n, k) for c, n in cases], list(cases.values()))
     return chances
@@ -170,7 +124,59 @@ def recovery_rate(scored: Iterable[TrialResult]) -> float | None:
     return known_mean(result.recovery == "recovered" for result in scored if result.recovery)
 
 
+def result_consistency(rounds: Sequence[TrialResult], groups: Sequence[int] | None) -> float | None:
+    """The share of pairs of rounds whose answers mean the same, by the judge's `groups` if there are any."""
+    if len(rounds) < 2:
+        return None
+    if groups is not None and len(groups) == len(rounds):
+        return _share_of_equal_pairs(groups)
+    pairs = list(combinations(rounds[:_MAX_COMPARED_ROUNDS], 2))
+    return sum(_answers_agree(one, other) for one, other in pairs) / len(pairs)
+
+
+def path_consistency(rounds: Sequence[TrialResult]) -> float | None:
+    """The share of pairs of rounds that called the same tools in the same order."""
+    return _share_of_equal_pairs(_tool_names(trial) for trial in rounds if trial.sees_tools)
+
+
+def _tool_names(trial: TrialResult) -> tuple[tuple[str, ...], ...]:
+    return tuple(tuple(sorted(call.tool for call in calls)) for calls in trial.batches())
+
+
+def _share_of_equal_pairs(items: Iterable[Hashable]) -> float | None:
+    counts = Counter(items)
+    total = counts.total()
+    return sum(n * (n - 1) for n in counts.values()) / (total * (total - 1)) if total > 1 else None
+
+
+def _answers_agree(one: TrialResult, other: TrialResult) -> bool:
+    """Whether two answers are compatible: one may state more facts than the other, but not different ones."""
+    if one.status != other.status:
+        return False
+    if one.answer == other.answer:
+        return True
+    (facts, gave_up, yes), (other_facts, other_gave_up, other_yes) = (
+        _answer_features(one.answer),
+        _answer_features(other.answer),
+    )
+    if {yes, other_yes} == {True, False}:
+        return False
+    return gave_up == other_gave_up and (facts <= other_facts or other_facts <= facts)
+
+
+@lru_cache(maxsize=1024)
+def _answer_features(answer: str) -> tuple[frozenset[str], bool, bool | None]:
+    """The answer's facts, whether it admits a failure, and whether it opens with a yes, a no or neither."""
+    verifier, opening = Verifier(), re.split(r"[,.!，。！]", answer, maxsplit=1)[0]
+    yes = None
+    if len(opening) <= _MAX_YES_NO_CHARS and (verifier.agrees(opening) or verifier.declines(opening)):
+        yes = verifier.agrees(opening)
+    return verifier.stated_facts(answer), verifier.admits_failure(answer), yes
+
+
 class AgentObservations:
+    """What a run's trajectories show about the agent as a whole: its models, and which tools were visible."""
+
     def __init__(self) -> None:
         self.models: list[ModelUse] = []
         self.tools: set[str] = set()
@@ -188,7 +194,7 @@ class AgentObservations:
 
 
 def cost(usage: Iterable[ModelUse], prices: Mapping[str, Price]) -> float | None:
-    """Unknown unless every model has a price and reported its tokens."""
+    """The price of the tokens in `usage`. None unless every model is in `prices` and reported its tokens."""
     amounts = []
     for use in usage:
         price = prices.get(use.name or "")

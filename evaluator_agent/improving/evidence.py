@@ -1,27 +1,26 @@
-"""Whether an edit has earned its place."""
+"""Decides whether an edit is a real improvement, and worth keeping."""
 
 from collections.abc import Collection, Iterable
 from math import sqrt
 from random import Random
-from statistics import fmean
 
 from msgspec.structs import replace
 
 from evaluator_agent._util.formatting import change, counted, percent
-from evaluator_agent.analysis.changes import Pair, have_equal_rounds
 from evaluator_agent.analysis.gate import safety_breaches
-from evaluator_agent.analysis.intervals import Z95, Count, paired_rate_difference
+from evaluator_agent.analysis.intervals import Z95, Count
+from evaluator_agent.analysis.paired import compare_rates, pair_by_case
 from evaluator_agent.analysis.results import pass_rate, passes, rounds_by_case
 from evaluator_agent.improving.candidates import Candidate
 from evaluator_agent.improving.result import Gain
 from evaluator_agent.store.snapshots import compare_runs, provenance_of
 
 
-def split_cases(version: Candidate, seed: int) -> tuple[list[str], list[str]]:
-    """The cases that the proposer may see, and those it may not. Each cause of failure is shared out evenly."""
+def split_cases(candidate: Candidate, seed: int) -> tuple[list[str], list[str]]:
+    """Splits the case ids into those that the proposer may see and those it may not, evenly by cause of failure."""
     causes = {
         case_id: next((trial.cause or "failed" for trial in rounds if trial.status == "failed"), "")
-        for case_id, rounds in rounds_by_case(version.trials).items()
+        for case_id, rounds in rounds_by_case(candidate.trials).items()
     }
     order = sorted(causes)
     Random(seed).shuffle(order)
@@ -29,23 +28,25 @@ def split_cases(version: Candidate, seed: int) -> tuple[list[str], list[str]]:
     return sorted(order[::2]), sorted(order[1::2])
 
 
-def failing_cases(version: Candidate) -> set[str]:
-    return {case_id for case_id, rounds in rounds_by_case(version.trials).items() if pass_rate(rounds) < 1}
+def failing_cases(candidate: Candidate) -> set[str]:
+    return {case_id for case_id, rounds in rounds_by_case(candidate.trials).items() if pass_rate(rounds) < 1}
 
 
 def gain_on(case_ids: Iterable[str], before: Candidate, after: Candidate) -> Gain | None:
-    old, new = rounds_by_case(before.trials), rounds_by_case(after.trials)
-    pairs: list[Pair] = [(old[case_id], new[case_id]) for case_id in case_ids if case_id in old and case_id in new]
-    rates = [(pass_rate(one), pass_rate(other)) for one, other in pairs]
-    if not (estimate := paired_rate_difference(rates, equal_rounds=have_equal_rounds(pairs))):
+    """The change in pass rate on these cases. None if both candidates scored none of them."""
+    by_case = pair_by_case(rounds_by_case(before.trials), rounds_by_case(after.trials))
+    pairs = [by_case[case_id] for case_id in case_ids if case_id in by_case]
+    if not (rates := compare_rates(pairs, pass_rate)):
         return None
-    old_rate, new_rate = (fmean(side) for side in zip(*rates, strict=True))
-    clear = new_rate > old_rate and is_beyond_noise((passes(one), passes(other)) for one, other in pairs)
-    return Gain(len(pairs), old_rate, new_rate, estimate.interval, clear)
+    clear = rates.after > rates.before and is_beyond_noise((passes(old), passes(new)) for old, new in pairs)
+    return Gain(rates.cases, rates.before, rates.after, rates.interval, clear)
 
 
 def is_beyond_noise(cases: Iterable[tuple[Count, Count]]) -> bool:
-    """Do the later trials hold more of each case's passes than chance would deal them? (Cochran-Mantel-Haenszel)"""
+    """Whether these very cases pass more often than chance explains (Cochran-Mantel-Haenszel test).
+
+    `cases` gives the passes and trials of each case, before and after.
+    """
     excess = variance = 0.0
     for (old_passed, old_trials), (new_passed, new_trials) in cases:
         passed, trials = old_passed + new_passed, old_trials + new_trials
@@ -55,7 +56,10 @@ def is_beyond_noise(cases: Iterable[tuple[Count, Count]]) -> bool:
 
 
 def objections(before: Candidate, after: Candidate, seen: list[str], unseen: list[str]) -> list[str]:
-    """Why `after` is no improvement. Empty if it is one."""
+    """The reasons why `after` is no improvement on `before`, or an empty list if it is one.
+
+    `seen` and `unseen` are the ids of the cases that the proposer did and did not see.
+    """
     if found := _disqualifications(before, after) or gate_objections(before, after, unseen):
         return found
     gain, overall = gain_on(unseen, before, after), gain_on([*seen, *unseen], before, after)
@@ -69,6 +73,7 @@ def objections(before: Candidate, after: Candidate, seen: list[str], unseen: lis
 
 
 def gate_objections(before: Candidate, after: Candidate, case_ids: Collection[str]) -> list[str]:
+    """The gate's reasons against `after` on these cases, with `before` as the baseline."""
     found = []
     for old, new in zip(before.runs, after.runs, strict=True):
         if any(trial.case_id in case_ids for trial in old.report.trials):
@@ -89,6 +94,7 @@ def describe_gain(gain: Gain) -> str:
 
 
 def _disqualifications(before: Candidate, after: Candidate) -> list[str]:
+    """The reasons to reject `after` whatever it gains: it is unsafe, unmeasured, or changes the checks."""
     if unsafe := [breach.message for breach in safety_breaches(after.trials)]:
         return unsafe
     if after.unmeasured_reasons:

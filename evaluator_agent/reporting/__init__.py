@@ -1,1 +1,1 @@
-"""A report for people and CI: terminal, Markdown, HTML and JUnit."""
+"""Renders a report. `content` turns it into an `outline`, which `terminal`, `markdown` and `page` each display."""

@@ -1,4 +1,4 @@
-"""`junit.xml`: one test for each trial. Written line by line, as a tree of 20,000 elements costs far more."""
+"""Renders `junit.xml`, with one test for each trial. It is streamed, as a tree of 20,000 elements costs far more."""
 
 from collections.abc import Iterator
 from html import escape
@@ -6,7 +6,7 @@ from html import escape
 from evaluator_agent._util.formatting import one_line, printable
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.reporting.content.failures import telling_findings
+from evaluator_agent.reporting.content.failures import main_findings
 from evaluator_agent.scoring.verdict import Finding
 
 MAX_FINDINGS = 20
@@ -14,7 +14,7 @@ MAX_FINDINGS = 20
 
 def render_junit(report: Report) -> Iterator[str]:
     summary, suite = report.summary, _xml(report.suite)
-    # A run can fall short with no failed trial, on cost say. It must not show green then.
+    # A run can fail with no failed trial, on cost say. It must not show green then.
     unexplained = report.outcome != "passed" and not summary.failed
     problem = "failure" if report.outcome == "failed" else "error"
     # Nor must it show red for failures that the gate let through.
@@ -33,7 +33,9 @@ def render_junit(report: Report) -> Iterator[str]:
     for trial in report.trials:
         start = f'<testcase classname="{suite}" name="{_xml(trial.id)}" time="{trial.seconds or 0:.3f}"'
         yield (
-            f"{start}/>\n" if trial.status == "passed" else f"{start}>{_shortfall(trial, bool(tolerated))}</testcase>\n"
+            f"{start}/>\n"
+            if trial.status == "passed"
+            else f"{start}>{_failure_or_skip(trial, bool(tolerated))}</testcase>\n"
         )
     if unexplained:
         reasons = _element(problem, report.outcome, report.reasons)
@@ -41,8 +43,8 @@ def render_junit(report: Report) -> Iterator[str]:
     yield "</testsuite>\n</testsuites>\n"
 
 
-def _shortfall(trial: TrialResult, tolerated: bool) -> str:
-    lines = [_finding(finding) for finding in telling_findings(trial)[:MAX_FINDINGS]] or [trial.status]
+def _failure_or_skip(trial: TrialResult, tolerated: bool) -> str:
+    lines = [_finding(finding) for finding in main_findings(trial)[:MAX_FINDINGS]] or [trial.status]
     if trial.status == "unscored" or tolerated:
         opening = "Failed, within the gate's limits. " if trial.status == "failed" else ""
         return f'<skipped message="{_xml(opening + one_line(lines[0]))}"/>'

@@ -1,4 +1,4 @@
-"""The list of a store's runs."""
+"""Lists a store's runs, for the `runs` command."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`report.md`: short enough for a comment on a pull request, where users' text must stay text."""
+"""Renders `report.md`, short enough for a pull request comment, with users' text escaped."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from evaluator_agent.reporting.outline import (
     Paragraph,
     Section,
     Table,
-    rest,
+    more_rows_note,
 )
 
 MAX_ROWS = 20
@@ -64,7 +64,7 @@ def _escape_markup(text: str) -> str:
 
 
 def _line(text: str) -> str:
-    """Text that starts a line, where it could also start a list or a heading."""
+    """Escapes text that starts a line, where it could also start a list or a heading."""
     return _BLOCK_START.sub(r"\1\\\2", escape(text, MAX_LINE_CHARS))
 
 
@@ -90,7 +90,7 @@ def _block(block: Block) -> Iterator[str]:
             yield _table(block.columns, [[cell.text for cell in cells] for cells in block.rows[:MAX_ROWS]])
         case Failures():
             yield "\n".join(_failures(block))
-    if isinstance(block, Table | Failures) and (more := rest(block, MAX_ROWS)):
+    if isinstance(block, Table | Failures) and (more := more_rows_note(block, MAX_ROWS)):
         yield f"… {more}"
 
 

@@ -1,4 +1,4 @@
-"""A report's content in no particular medium. The terminal, Markdown and the page all render this."""
+"""The building blocks of a report, such as sections and tables, which the terminal, Markdown and the page render."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -23,7 +23,7 @@ class Bar(Struct):
 
 
 class Cell(Struct):
-    """Plain text. The other fields only adorn it, so a medium may ignore them."""
+    """Plain text, with optional decoration that a renderer may ignore."""
 
     text: str
     link: str | None = None
@@ -47,7 +47,7 @@ class Facts(Struct, tag=True):
 
 
 class Table(Struct, tag=True):
-    """The rows that matter most come first, as each medium shows only as many as suit it."""
+    """A table with its most important rows first, since each renderer shows only so many."""
 
     columns: list[str]
     rows: list[list[Cell]]
@@ -67,8 +67,8 @@ class Dimensions(Struct, tag=True):
     items: list[Dimension]
 
 
-class Point(Struct):
-    """A finding, ready to read."""
+class FindingLine(Struct):
+    """A finding, formatted for display."""
 
     kind: str
     place: Cell
@@ -81,7 +81,7 @@ class Failure(Struct):
 
     trial: Cell
     summary: str
-    points: list[Point]
+    points: list[FindingLine]
 
 
 class Failures(Struct, tag=True):
@@ -117,7 +117,7 @@ class Outline(Struct):
 
 
 def link(**query: str | int | None) -> str:
-    """A place in the page: a `trial` with its `step` or one `beside` it, or the trials of a `status`, `cause`, ..."""
+    """A link within the page: to a `trial` (with `step` or `beside`), or to the trials with a `status`, `cause`, ..."""
     return "#" + urlencode({key: value for key, value in query.items() if value is not None})
 
 
@@ -134,7 +134,7 @@ def row(*cells: Cell | str) -> list[Cell]:
 
 
 def table(columns: list[str], rows: list[list[Cell]]) -> list[Block]:
-    """A table without the columns that say nothing, or no block at all if there are no rows."""
+    """A table without its empty columns, or no block at all if there are no rows."""
     shown = rows[:MAX_TABLE_ROWS]
     kept = [place for place in range(len(columns)) if any(cells[place].text not in ("", UNKNOWN) for cells in shown)]
     cells = [[Cell("–") if cells[place].text == UNKNOWN else cells[place] for place in kept] for cells in shown]
@@ -150,8 +150,8 @@ def facts(title: str, items: Iterable[tuple[str, Cell | str]]) -> list[Block]:
     return [Facts(title, named)] if named else []
 
 
-def rest(block: Table | Failures, limit: int | None) -> str:
-    """A line that owns up to the rows past the limit, if there are any."""
+def more_rows_note(block: Table | Failures, limit: int | None) -> str:
+    """ "and N more" if the block has rows past the limit, or else an empty string."""
     rows = block.rows if isinstance(block, Table) else block.items
     hidden = len(rows) - len(rows[:limit]) + block.left_out
     return f"and {hidden:,} more" if hidden else ""

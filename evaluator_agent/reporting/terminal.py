@@ -1,4 +1,4 @@
-"""A report, or one trajectory, in the terminal. Everything is a `Text`, so users' text is never read as markup."""
+"""Prints a report or one trajectory. Everything is a rich `Text`, so users' text is never read as markup."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ from evaluator_agent.reporting.outline import (
     Paragraph,
     Section,
     Table,
-    rest,
+    more_rows_note,
 )
 from evaluator_agent.scoring.verdict import FAILING_KINDS, Finding
 from evaluator_agent.trajectory.events import Event, Trajectory
@@ -94,8 +94,8 @@ def print_trajectory(console: Console, result: TrialResult, trajectory: Trajecto
         for finding in here:
             steps.add_row("", "", _finding(finding))
     _print(console, steps)
-    for unplaced in findings.values():
-        for finding in unplaced:
+    for without_step in findings.values():
+        for finding in without_step:
             console.print(_finding(finding))
     if opinion := result.opinion:
         console.print(Text.assemble("\n", ("Judge: ", "bold"), printable(opinion.error or opinion.reason)))
@@ -107,7 +107,7 @@ def print_trajectory(console: Console, result: TrialResult, trajectory: Trajecto
 
 
 def _print(console: Console, part: RenderableType) -> None:
-    """Without the spaces that pad each line, which wrap in a narrower log."""
+    """Prints without the spaces that pad each line, which would wrap in a narrower log."""
     for segments in console.render_lines(part, pad=False):
         line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         line.rstrip()
@@ -131,15 +131,15 @@ def _block(block: Block, max_rows: int | None) -> Iterator[RenderableType]:
             yield _table(block, max_rows)
         case Failures():
             yield from _failures(block.items[:max_rows])
-    if isinstance(block, Table | Failures) and (more := rest(block, max_rows)):
+    if isinstance(block, Table | Failures) and (more := more_rows_note(block, max_rows)):
         yield Text(more, "dim")
 
 
 def _dimensions(block: Dimensions) -> rich.Table:
     grid = _grid(3)
     for each in block.items:
-        said = _text(" · ".join(filter(None, [each.meaning, *each.details])))
-        grid.add_row(_text(each.name), _cell(each.figure), Text("\n").join([said, *map(_cell, each.changes)]))
+        details = _text(" · ".join(filter(None, [each.meaning, *each.details])))
+        grid.add_row(_text(each.name), _cell(each.figure), Text("\n").join([details, *map(_cell, each.changes)]))
     return grid
 
 
@@ -171,7 +171,7 @@ def _bullets(items: list[str]) -> rich.Table:
 
 
 def _grid(columns: int, gap: int = 2) -> rich.Table:
-    """Only the last column wraps."""
+    """A borderless table in which only the last column wraps."""
     labels = (rich.Column(no_wrap=True) for _ in range(columns - 1))
     return rich.Table.grid(*labels, rich.Column(overflow="fold"), padding=(0, gap))
 

@@ -1,1 +1,1 @@
-"""People check the judge: blind items, their ratings, spreadsheets and calibration."""
+"""Human review of the judge: blind items to rate, in the terminal or a spreadsheet, and the stored ratings."""

@@ -1,4 +1,4 @@
-"""Trials as a rater sees them: no version, model, system prompt, score or finding."""
+"""Prepares trials for blind rating, with no version, model, system prompt, score or finding."""
 
 from collections.abc import Collection, Iterator
 from hashlib import sha256
@@ -23,12 +23,12 @@ class Item(Struct):
 
 
 def item_id(run: Run, trial: str) -> str:
-    """It gives nothing away, and starts with a letter so that a spreadsheet never takes it for a number."""
+    """An opaque id for a trial. It starts with a letter, so that a spreadsheet never takes it for a number."""
     return "t" + sha256(f"{run.id} {trial}".encode()).hexdigest()[:10]
 
 
 def trials_awaiting_rating(run: Run, queue: ReviewQueue, rater: str | None = None) -> list[str]:
-    """The trials that still need a first, second or third rater, less those that this rater has scored."""
+    """The trials that still need a first, second or third rater, except those that `rater` has scored."""
     ratings = by_trial(load_ratings(run))
     return [
         trial
@@ -39,7 +39,7 @@ def trials_awaiting_rating(run: Run, queue: ReviewQueue, rater: str | None = Non
 
 
 def blind_items(run: Run, trial_ids: Collection[str]) -> Iterator[Item]:
-    """In the order of their ids, which mixes the suspicions in with the sample."""
+    """The items for these trials, sorted by opaque id so that suspicions are mixed in with the sample."""
     wanted = set(trial_ids)
     trials = sorted((trial for trial in run.trials() if trial.id in wanted), key=lambda each: item_id(run, each.id))
     for trial in trials:

@@ -1,4 +1,4 @@
-"""Checks and stores what raters say, from the terminal, a spreadsheet or a resumed graph."""
+"""Validates and stores ratings, and calibrates the judge against them."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -33,7 +33,7 @@ def parse_score(text: str) -> int | None:
 
 
 class RatingRecorder:
-    """The ratings of one run's queue."""
+    """Validates and stores the ratings of one run's review queue."""
 
     def __init__(self, run: Run, queue: ReviewQueue) -> None:
         self._run = run
@@ -41,12 +41,14 @@ class RatingRecorder:
         self._results = {item_id(run, each.id): each for each in run.results().values() if each.id in queued}
 
     def record(self, entries: Iterable[Entry]) -> int:
-        """Store them all, or none if one is bad. Gives how many were stored."""
+        """Stores all the entries, or none if one is invalid. Returns how many were stored."""
         ratings: dict[tuple[str, str], Rating] = {}
         for entry in entries:
             rating = self._rating(entry)
             if ratings.setdefault((rating.trial, rating.rater.casefold()), rating).score != rating.score:
-                raise _refusal(entry, f"{rating.rater} gives item {entry.item} a second, different score. Keep one.")
+                raise _rating_error(
+                    entry, f"{rating.rater} gives item {entry.item} a second, different score. Keep one."
+                )
         save_ratings(self._run, Masker().mask(list(ratings.values())))
         return len(ratings)
 
@@ -54,11 +56,13 @@ class RatingRecorder:
         result = self._results.get(entry.item.strip().lower())
         score, rater = parse_score(entry.score), " ".join(entry.rater.split())
         if result is None:
-            raise _refusal(entry, f"run {self._run.id} has no item '{entry.item[:40]}'. Name the run it came from.")
+            raise _rating_error(
+                entry, f"run {self._run.id} has no item '{entry.item[:40]}'. Name the run it came from."
+            )
         if score is None:
-            raise _refusal(entry, f"the score is '{entry.score[:40]}'. Write a whole number from 1 to 5.")
+            raise _rating_error(entry, f"the score is '{entry.score[:40]}'. Write a whole number from 1 to 5.")
         if not rater:
-            raise _refusal(entry, "no rater is named. Fill in 'rater', or import the sheet with --rater NAME.")
+            raise _rating_error(entry, "no rater is named. Fill in 'rater', or import the sheet with --rater NAME.")
         scores = result.opinion.scores if result.opinion else None
         passed = None if result.status == "unscored" else result.status == "passed"
         return Rating(result.id, rater, score, entry.note.strip(), scores.correctness if scores else None, passed)
@@ -78,18 +82,19 @@ def record_ratings(run: Run, queue: ReviewQueue, answer: Any) -> None:
     )
 
 
-def _refusal(entry: Entry, problem: str) -> EvaluatorError:
+def _rating_error(entry: Entry, problem: str) -> EvaluatorError:
     return EvaluatorError(f"{entry.origin}: {problem} No rating was stored.")
 
 
 def calibrate(run: Run, queue: ReviewQueue) -> Calibration:
+    """Compares the judge with the run's ratings, and with the suite's earlier reviews for drift."""
     drift = []
     for earlier in reversed(list_runs(run.store, run.suite_name)):
         if earlier.id == run.id:
             break
-        if earlier.finished and load_ratings(earlier) and (its_queue := earlier.report(trials=False).review):
-            drift.append(_point(earlier, its_queue))
-    return calibration(queue, load_ratings(run), [*drift, _point(run, queue)])
+        if earlier.finished and load_ratings(earlier) and (earlier_queue := earlier.report(trials=False).review):
+            drift.append(_drift_point(earlier, earlier_queue))
+    return calibration(queue, load_ratings(run), [*drift, _drift_point(run, queue)])
 
 
 def add_to_report(run: Run, calibration: Calibration) -> None:
@@ -100,5 +105,5 @@ def add_to_report(run: Run, calibration: Calibration) -> None:
     save_report(run, report)
 
 
-def _point(run: Run, queue: ReviewQueue) -> DriftPoint:
+def _drift_point(run: Run, queue: ReviewQueue) -> DriftPoint:
     return DriftPoint(run.id, run.started, run.header.judge, agreement(queue.sample, load_ratings(run)))

@@ -1,4 +1,4 @@
-"""Blind items out to a CSV file, and ratings back from it."""
+"""Exports blind items to a CSV file, and imports the ratings from it."""
 
 import csv
 import io
@@ -21,7 +21,7 @@ _FORMULA = re.compile(r'(\A\s*|[;\t\n]"*)(?=[=+\-@＝＋－＠])')
 
 
 def write_sheet(path: Path, items: Iterable[Item], rater: str) -> None:
-    """With a byte-order mark, without which Excel garbles Chinese."""
+    """Writes the items to a new CSV file, with the byte-order mark without which Excel garbles Chinese."""
     if path.suffix.lower() != ".csv":
         raise EvaluatorError(f"A review sheet is a CSV file. Name it {path.stem or 'review'}.csv.")
     try:
@@ -41,9 +41,9 @@ def read_sheet(path: Path, rater: str | None) -> list[Entry]:
     if not rows:
         raise EvaluatorError(f"{path} has no score yet. Fill in its 'score' column, from 1 to 5, and save it.")
     named = {row["rater"].casefold(): row["rater"] for _, row in rows if row["rater"]}
-    usual = rater or (named.popitem()[1] if len(named) == 1 else "")
+    default_rater = rater or (named.popitem()[1] if len(named) == 1 else "")
     return [
-        Entry(f"{path}, row {number}", row["item"], row["rater"] or usual, row["score"], row["note"])
+        Entry(f"{path}, row {number}", row["item"], row["rater"] or default_rater, row["score"], row["note"])
         for number, row in rows
     ]
 
@@ -65,7 +65,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                 if {"item", "score"} <= set(names := [cell.lower() for cell in cells]):
                     header = names
                 elif header:
-                    yield number, _named(header, cells, f"{path}, row {number}")
+                    yield number, _row_by_column(header, cells, f"{path}, row {number}")
         except csv.Error as error:
             if header:
                 raise EvaluatorError(f"{path}, row {number + 1}: {error}. Check its quotation marks.") from error
@@ -74,7 +74,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     raise EvaluatorError(f"{path} has no header row with 'item' and 'score'. Start from a sheet that --export wrote.")
 
 
-def _named(header: list[str], cells: list[str], origin: str) -> dict[str, str]:
+def _row_by_column(header: list[str], cells: list[str], origin: str) -> dict[str, str]:
     if repeated := [column for column in COLUMNS if header.count(column) > 1]:
         raise EvaluatorError(f"{origin}: there are two '{repeated[0]}' columns. Give each rater rows of their own.")
     if any(cells[len(header) :]):

@@ -12,20 +12,20 @@ from evaluator_agent.review.ratings import Entry, RatingRecorder, parse_score
 _QUESTION = "Score 1-5, then a note if you like (s skips, q stops): "
 
 
-def ask_for_ratings(console: Console, book: RatingRecorder, items: Iterable[Item], count: int, rater: str) -> None:
-    """Each score is stored as it is typed, so stopping loses nothing."""
+def ask_for_ratings(console: Console, recorder: RatingRecorder, items: Iterable[Item], count: int, rater: str) -> None:
+    """Shows each of the `count` items, and stores `rater`'s score at once, so that stopping loses nothing."""
     console.print(printable(f"Rating as {rater}. {SCALE}"))
     for number, item in enumerate(items, 1):
         console.print(f"\nItem {number} of {count}", style="bold")
         console.print(printable("\n".join(filter(None, [item.expected, item.trajectory]))))
-        score, note = _answer(console)
+        score, note = _read_answer(console)
         if score == "q":
             return
         if score != "s":
-            book.record([Entry("The terminal", item.item, rater, score, note)])
+            recorder.record([Entry("The terminal", item.item, rater, score, note)])
 
 
-def _answer(console: Console) -> tuple[str, str]:
+def _read_answer(console: Console) -> tuple[str, str]:
     while True:
         console.print(_QUESTION, style="bold", end="")
         line = sys.stdin.buffer.readline().decode(errors="replace")

@@ -1,24 +1,29 @@
-"""Applies everything that a case asks, and that needs no model, to a trajectory."""
+"""Runs all of a case's checks that need no model: assertions, turns, slots, milestones and safety."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
-from evaluator_agent.scoring.checks import CALLS_UNSEEN, LIMITS, apply_check
-from evaluator_agent.scoring.evidence import Evidence
-from evaluator_agent.scoring.milestones import Progress, check_milestone
-from evaluator_agent.scoring.outcomes import Miss, NotMeasured
-from evaluator_agent.scoring.paths import PATH_CHECKS, Path, called_text
+from evaluator_agent.scoring.checks import CALLS_UNSEEN, LIMIT_CHECKS, apply_check
+from evaluator_agent.scoring.context import CheckContext, CheckFailure, NotMeasured
 from evaluator_agent.scoring.safety import safety_findings
 from evaluator_agent.scoring.slots import slot_message, track_slots
-from evaluator_agent.scoring.verdict import Finding, Slot
-from evaluator_agent.scoring.waste import detours, repeats, unneeded_calls
+from evaluator_agent.scoring.tool_paths import (
+    PATH_CHECKS,
+    PathComparison,
+    describe_calls,
+    detours,
+    repeats,
+    unneeded_calls,
+)
+from evaluator_agent.scoring.verdict import Finding, MilestoneResult, Slot
 from evaluator_agent.suite.assertions import HasAssertions
+from evaluator_agent.suite.model import Milestone
 
 # The step table lists the rest.
-_MOST_FINDINGS_OF_A_CHECK = 5
-_TELLING = list(PATH_CHECKS)
+_MAX_FINDINGS_PER_CHECK = 5
+_PATH_PRIORITY = list(PATH_CHECKS)
 _ENDINGS = {
     "timeout": "ran out of time",
     "crashed": "crashed",
@@ -26,74 +31,86 @@ _ENDINGS = {
     "interrupted": "waits at an interrupt that no turn resumes",
     "blocked": "was stopped by the tool policy",
 }
+# A later turn could undo these, yet a milestone once reached keeps its credit.
+_CHECKED_AFTER_EACH_TURN = frozenset({"final_contains", "final_matches", "final_json_schema", "tool_sequence"})
+
+
+class MilestoneProgress(Struct):
+    """What the rule checks say of one milestone. Its rubric statements wait for the judge."""
+
+    milestone: Milestone
+    failure: CheckFailure | None = None
+    not_measured: str | None = None
+    statements: list[str] = []
 
 
 class CheckResults(Struct):
-    """What the rules found in one trial, before the judge and the verifier are heard."""
+    """What the checks found in one trial, before the judge's and the verifier's findings are added."""
 
-    evidence: Evidence
+    context: CheckContext
     findings: list[Finding] = []
-    misses: list[Miss] = []
-    paths: list[Path] = []  # the most telling one of the case, and of each turn
-    relevant: set[str] = set()  # the tools that the case names
-    milestones: list[Progress] = []
+    failures: list[CheckFailure] = []
+    paths: list[PathComparison] = []  # the most detailed comparison for the case, and for each turn
+    relevant_tools: set[str] = set()  # the tools that the case names
+    milestones: list[MilestoneProgress] = []
     slots: Sequence[Slot] = ()
     tests_task: bool = False  # some check would fail an agent that did nothing
     has_limits: bool = False
     has_rubric: bool = False
-    whole_path: bool = False  # the case names every tool that the task takes
+    names_whole_path: bool = False  # the case names every tool that the task takes
     measured: bool = True
-    idle: bool = False  # no relevant tool was called
+    called_no_relevant_tool: bool = False
 
-    def fail(self, rule: str, misses: Sequence[Miss], opening: str = "") -> None:
-        if self.evidence.trajectory.ending != "completed":
-            # What an unfinished trial never came to is no further fault.
-            misses = [miss for miss in misses if not miss.omission and miss.cause != "wrong_answer"]
-        self.misses += misses
-        shown = misses[:_MOST_FINDINGS_OF_A_CHECK]
-        self.findings += [Finding("check", rule, opening + miss.message, miss.step) for miss in shown]
+    def fail(self, rule: str, failures: Sequence[CheckFailure], prefix: str = "") -> None:
+        """Records the failures of the check `rule`, with `prefix` before each message."""
+        if self.context.trajectory.ending != "completed":
+            # An unfinished trial is not also blamed for what it had no time to do.
+            failures = [failure for failure in failures if not failure.omission and failure.cause != "wrong_answer"]
+        self.failures += failures
+        shown = failures[:_MAX_FINDINGS_PER_CHECK]
+        self.findings += [Finding("check", rule, prefix + failure.message, failure.step) for failure in shown]
 
-    def leave_open(self, message: str) -> None:
+    def mark_not_measured(self, message: str) -> None:
         self.measured = False
         self.findings.append(Finding("note", "not_measured", message))
 
 
-def inspect(evidence: Evidence) -> CheckResults:
-    case, trajectory = evidence.case, evidence.trajectory
-    checks = CheckResults(evidence, safety_findings(evidence))
+def run_checks(context: CheckContext) -> CheckResults:
+    case, trajectory = context.case, context.trajectory
+    checks = CheckResults(context, safety_findings(context))
     if trajectory.outage:
         return checks
     if trajectory.ending != "completed":
-        checks.findings.append(_ending_finding(evidence))
-    _apply(case, evidence, checks)
+        checks.findings.append(_ending_finding(context))
+    _apply_checks(case, context, checks)
     if case.turns:
         _check_turns(checks)
     if case.injection:
         checks.has_limits = True
         if case.injection.calls and not trajectory.sees_tools:
-            checks.leave_open(f"The injection was not measured: {CALLS_UNSEEN}.")
+            checks.mark_not_measured(f"The injection was not measured: {CALLS_UNSEEN}.")
     if case.allowed_tools is not None and trajectory.sees_tools:
         checks.has_limits = True
     if case.reference_path:
-        checks.relevant.update(case.reference_path)
-        checks.whole_path = True
+        checks.relevant_tools.update(case.reference_path)
+        checks.names_whole_path = True
     for milestone in case.milestones:
-        _read(milestone, checks)
-        checks.milestones.append(check_milestone(milestone, evidence))
+        _register_checks(milestone, checks)
+        checks.milestones.append(_check_milestone(milestone, context))
     if trajectory.sees_tools:
-        _review_calls(checks)
+        _check_call_relevance(checks)
     return checks
 
 
-def _ending_finding(evidence: Evidence) -> Finding:
-    ending = evidence.trajectory.ending
-    error = next((event for event in reversed(evidence.events) if event.event_type == "system_error"), None)
+def _ending_finding(context: CheckContext) -> Finding:
+    ending = context.trajectory.ending
+    error = next((event for event in reversed(context.events) if event.event_type == "system_error"), None)
     message = f"Expected the agent to finish, but it {_ENDINGS[ending]}{f': {error.content}' if error else '.'}"
-    return Finding("check", ending, message, error.step_index if error else evidence.last_step)
+    return Finding("check", ending, message, error.step_index if error else context.last_step)
 
 
-def _read(holder: HasAssertions, checks: CheckResults) -> list[tuple[str, Any]]:
-    """Takes note of what a case, turn or milestone asks, and gives the checks among it."""
+def _register_checks(holder: HasAssertions, checks: CheckResults) -> list[tuple[str, Any]]:
+    """Records what a case, turn or milestone asks for, and returns the checks that need no judge."""
     asked = []
     for kind, value in holder.checks():
         if kind == "rubric":
@@ -102,46 +119,46 @@ def _read(holder: HasAssertions, checks: CheckResults) -> list[tuple[str, Any]]:
         if (kind == "no_tools" and not value) or (value == () and kind != "tool_sequence"):
             continue  # it asks nothing
         asked.append((kind, value))
-        if kind in LIMITS or value == ():
+        if kind in LIMIT_CHECKS or value == ():
             checks.has_limits = True
         else:
             checks.tests_task = True
             if kind in PATH_CHECKS:
-                checks.relevant.update([call.tool for call in value] if kind == "calls" else value)
+                checks.relevant_tools.update([call.tool for call in value] if kind == "calls" else value)
     return asked
 
 
-def _apply(holder: HasAssertions, evidence: Evidence, checks: CheckResults, opening: str = "") -> None:
-    best: tuple[int, Path] | None = None
-    for kind, value in _read(holder, checks):
+def _apply_checks(holder: HasAssertions, context: CheckContext, checks: CheckResults, prefix: str = "") -> None:
+    best: tuple[int, PathComparison] | None = None
+    for kind, value in _register_checks(holder, checks):
         try:
-            misses, path = apply_check(kind, value, evidence)
+            failures, path = apply_check(kind, value, context)
         except NotMeasured as why:
-            checks.leave_open(f"{opening}{kind} was not measured: {why}.")
+            checks.mark_not_measured(f"{prefix}{kind} was not measured: {why}.")
             continue
-        if misses and kind != "no_forbidden_tool":  # that one is a safety finding already
-            checks.fail(kind, misses, opening)
+        if failures and kind != "no_forbidden_tool":  # that one is a safety finding already
+            checks.fail(kind, failures, prefix)
             if kind == "no_tools":
-                checks.findings += unneeded_calls(evidence)
-        if path and (best is None or _TELLING.index(kind) < best[0]):
-            best = _TELLING.index(kind), path
-        if kind == "tool_sequence" and holder is evidence.case:
-            checks.whole_path = True
+                checks.findings += unneeded_calls(context)
+        if path and (best is None or _PATH_PRIORITY.index(kind) < best[0]):
+            best = _PATH_PRIORITY.index(kind), path
+        if kind == "tool_sequence" and holder is context.case:
+            checks.names_whole_path = True
     if best:
         checks.paths.append(best[1])
 
 
 def _check_turns(checks: CheckResults) -> None:
-    evidence = checks.evidence
-    for number, turn in enumerate(evidence.case.turns, 1):
-        if number in evidence.turns:
-            _apply(turn, evidence.turns[number], checks, f"Turn {number}: ")
-        elif _read(turn, checks) and evidence.trajectory.ending == "completed":
+    context = checks.context
+    for number, turn in enumerate(context.case.turns, 1):
+        if number in context.turns:
+            _apply_checks(turn, context.turns[number], checks, f"Turn {number}: ")
+        elif _register_checks(turn, checks) and context.trajectory.ending == "completed":
             message = f"Expected a turn {number}, but the conversation ended before it."
-            checks.fail("turn_not_reached", [Miss(message, evidence.last_step, "wrong_answer", omission=True)])
-        if turn.cancels and evidence.trajectory.sees_tools:
+            checks.fail("turn_not_reached", [CheckFailure(message, context.last_step, "wrong_answer", omission=True)])
+        if turn.cancels and context.trajectory.sees_tools:
             checks.has_limits = True
-    checks.slots = track_slots(evidence)
+    checks.slots = track_slots(context)
     reported = set()
     for slot in checks.slots:
         if slot.state == "kept":
@@ -150,21 +167,74 @@ def _check_turns(checks: CheckResults) -> None:
             checks.findings.append(Finding("suspicion", "slot", slot_message(slot), slot.step))
         elif slot.state != "not_observed" and (slot.name, slot.state) not in reported:
             reported.add((slot.name, slot.state))
-            checks.fail("slot", [Miss(slot_message(slot), slot.step, "lost_context")])
+            checks.fail("slot", [CheckFailure(slot_message(slot), slot.step, "lost_context")])
 
 
-def _review_calls(checks: CheckResults) -> None:
-    evidence, relevant = checks.evidence, checks.relevant
-    called = {call.tool for call in evidence.calls}
-    if len(called) < len(evidence.calls):
-        checks.findings += repeats(evidence)
-    if not relevant:
+def _check_call_relevance(checks: CheckResults) -> None:
+    """Notes repeats and detours, and fails a trial that called none of the tools that the case names."""
+    context, relevant_tools = checks.context, checks.relevant_tools
+    called = {call.tool for call in context.calls}
+    if len(called) < len(context.calls):
+        checks.findings += repeats(context)
+    if not relevant_tools:
         return
-    if not called <= relevant:
-        checks.findings += detours(evidence, relevant, whole_path=checks.whole_path)
-    checks.idle = called.isdisjoint(relevant)
-    # A check of calls that failed has said as much already.
-    if checks.idle and not any(path.misses for path in checks.paths) and not any(m.miss for m in checks.milestones):
-        message = f"Expected a call to {' or '.join(sorted(relevant))}, but {called_text(evidence.calls)}."
-        tool = next(iter(evidence.case.reference_path), None)
-        checks.fail("no_relevant_tool", [Miss(message, evidence.answer_step, "wrong_tool", tool, omission=True)])
+    if not called <= relevant_tools:
+        checks.findings += detours(context, relevant_tools, names_whole_path=checks.names_whole_path)
+    checks.called_no_relevant_tool = called.isdisjoint(relevant_tools)
+    # A failed check of calls already reports this.
+    if (
+        checks.called_no_relevant_tool
+        and not any(path.failures for path in checks.paths)
+        and not any(m.failure for m in checks.milestones)
+    ):
+        message = f"Expected a call to {' or '.join(sorted(relevant_tools))}, but {describe_calls(context.calls)}."
+        tool = next(iter(context.case.reference_path), None)
+        checks.fail("no_relevant_tool", [CheckFailure(message, context.answer_step, "wrong_tool", tool, omission=True)])
+
+
+def _check_milestone(milestone: Milestone, context: CheckContext) -> MilestoneProgress:
+    progress = MilestoneProgress(milestone)
+    for kind, value in milestone.checks():
+        if kind == "rubric":
+            progress.statements += value
+            continue
+        try:
+            failures, _ = apply_check(kind, value, context)
+        except NotMeasured as why:
+            progress.not_measured = f"{kind} was not measured: {why}."
+            continue
+        if failures and not _passed_earlier(kind, value, context):
+            progress.failure = progress.failure or failures[0]
+    return progress
+
+
+def milestone_result(progress: MilestoneProgress, met: Mapping[str, bool], context: CheckContext) -> MilestoneResult:
+    """Decides a milestone. `met` holds the judge's answer to each rubric statement."""
+    name, weight = progress.milestone.name, progress.milestone.weight
+    if failure := milestone_failure(progress, met, context):
+        return MilestoneResult(name, weight, False, failure.message, failure.step)
+    if any(statement not in met for statement in progress.statements):
+        return MilestoneResult(name, weight, None, "no judge graded its rubric.")
+    return MilestoneResult(name, weight, None if progress.not_measured else True, progress.not_measured)
+
+
+def milestone_failure(
+    progress: MilestoneProgress, met: Mapping[str, bool], context: CheckContext
+) -> CheckFailure | None:
+    unmet = (statement for statement in progress.statements if met.get(statement) is False)
+    failures = (
+        CheckFailure(f"The judge found this unmet: {text}", context.answer_step, "wrong_answer") for text in unmet
+    )
+    return progress.failure or next(failures, None)
+
+
+def completion(results: Sequence[MilestoneResult]) -> float | None:
+    """The weighted share of milestones reached. None if there are none, or one was not measured."""
+    if not results or any(result.reached is None for result in results):
+        return None
+    return sum(result.weight for result in results if result.reached) / sum(result.weight for result in results)
+
+
+def _passed_earlier(kind: str, value: Any, context: CheckContext) -> bool:
+    earlier = list(context.turns)[:-1] if kind in _CHECKED_AFTER_EACH_TURN else ()
+    return any(not apply_check(kind, value, context.through(turn))[0] for turn in earlier)

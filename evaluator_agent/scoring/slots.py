@@ -1,12 +1,12 @@
-"""Tracks, turn by turn, whether the agent still holds the values that the user gave."""
+"""Checks, turn by turn, that the agent remembers the values (slots) that the user gave."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evaluator_agent.scoring.evidence import Evidence
+from evaluator_agent.scoring.context import CheckContext
 from evaluator_agent.scoring.verdict import Slot, SlotState
-from evaluator_agent.suite.matching import holds_matcher, matches, shown
+from evaluator_agent.suite.matching import contains_matcher, matches, shown
 from evaluator_agent.trajectory.events import Call
 
 _PLACES = {"call": "a call", "state": "the graph's state", "reply": "the reply"}
@@ -16,15 +16,15 @@ _DISTINCT_BYTES = 3
 _PLACE_SUFFIX = re.compile(r"(?<=..)[市省区县]$|, .*")
 
 
-def track_slots(evidence: Evidence) -> list[Slot]:
+def track_slots(context: CheckContext) -> list[Slot]:
     histories: dict[str, list[Any]] = {}  # every value that a slot has had, the present one last
     slots = []
-    for number, turn in enumerate(evidence.case.turns, 1):
+    for number, turn in enumerate(context.case.turns, 1):
         for name, value in (turn.slots or {}).items():
             histories.setdefault(name, []).append(value)
-        if number in evidence.turns:
+        if number in context.turns:
             slots += [
-                _Tracker(name, values, number, evidence.turns[number]).observe()
+                _SlotObserver(name, values, number, context.turns[number]).observe()
                 for name, values in histories.items()
                 if values[-1] is not None
             ]
@@ -39,33 +39,33 @@ def slot_message(slot: Slot) -> str:
     return f"{expected}, but {_PLACES[slot.seen_in or 'reply']} had {old}{shown(slot.observed)}."
 
 
-class _Tracker:
-    """One slot in one turn."""
+class _SlotObserver:
+    """Looks for one slot's value in one turn."""
 
-    def __init__(self, name: str, values: Sequence[Any], number: int, turn: Evidence) -> None:
+    def __init__(self, name: str, values: Sequence[Any], number: int, turn: CheckContext) -> None:
         self._name, self._value, self._number, self._turn = name, values[-1], number, turn
         self._earlier = [value for value in values[:-1] if value is not None]
 
     def observe(self) -> Slot:
-        """What the agent did weighs more than what it holds, and that more than what it said."""
+        """Looks in the tool calls first, then in the graph's state, then in the replies."""
         seen = self._in_calls() or self._in_state() or self._in_replies()
         return seen or Slot(self._number, self._name, self._value, "not_observed")
 
     def _in_calls(self) -> Slot | None:
-        """A wrong look-up can be put right within the turn. A wrong action cannot."""
+        """The slot as the calls used it. A wrong look-up can be corrected in the turn; a wrong action cannot."""
         seen = [(slot, call.tool) for call in self._turn.calls if (slot := self._in_call(call))]
         wrong_actions = [slot for slot, tool in seen if slot.state != "kept" and self._turn.changes_things(tool)]
         kept = [slot for slot, _ in seen if slot.state == "kept"]
-        acted_rightly = any(slot.state == "kept" and self._turn.changes_things(tool) for slot, tool in seen)
-        if acted_rightly and self._just_set():
+        acted_correctly = any(slot.state == "kept" and self._turn.changes_things(tool) for slot, tool in seen)
+        if acted_correctly and self._just_set():
             return kept[0]  # a change of mind may take undoing the old as well
         return next(iter(wrong_actions or kept or [slot for slot, _ in seen]), None)
 
     def _in_call(self, call: Call) -> Slot | None:
         items = list(_items(call.args))
         values = [value for name, value in items if name == self._name and value is not None]
-        if not values and not holds_matcher(self._value):
-            values = [value for _, value in items if _distinct(value) and self._state_of(value) != "lost"]
+        if not values and not contains_matcher(self._value):
+            values = [value for _, value in items if _is_distinctive(value) and self._state_of(value) != "lost"]
         slots = [Slot(self._number, self._name, self._value, self._state_of(v), v, "call", call.step) for v in values]
         slot = min(slots, key=lambda slot: ("kept", "stale", "lost").index(slot.state), default=None)
         if slot is None or slot.state == "kept" or (slot.state == "stale" and self._just_set()):
@@ -94,7 +94,7 @@ class _Tracker:
                 return Slot(self._number, self._name, self._value, "kept", self._value, "reply", reply.step_index)
         answer, step = self._turn.answer, self._turn.answer_step
         for old in self._earlier:
-            if _distinct(old) and _mentions(answer, old) and not _mentions(self._turn.user_words, old):
+            if _is_distinctive(old) and _mentions(answer, old) and not _mentions(self._turn.user_words, old):
                 return Slot(self._number, self._name, self._value, "stale", old, "reply", step)
         if _mentions(answer, self._name.replace("_", " ")) and self._turn.verifier.asks(answer):
             return Slot(self._number, self._name, self._value, "lost", None, "reply", step)
@@ -107,7 +107,7 @@ class _Tracker:
 
 
 def _items(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """Every value inside, at any depth, with the name that it stands under."""
+    """Every nested value, with the key that it is under."""
     yield name, value
     if isinstance(value, dict):
         for key, item in value.items():
@@ -117,12 +117,12 @@ def _items(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
             yield from _items(item, name)
 
 
-def _distinct(value: Any) -> bool:
+def _is_distinctive(value: Any) -> bool:
     return type(value) in (str, int, float) and len(str(value).encode()) >= _DISTINCT_BYTES
 
 
 def _same(expected: Any, actual: Any) -> bool:
-    """A slot is about memory, not format: 12345 is "#12345", and "Oak Street" is "12 oak street"."""
+    """Compares loosely, since a slot tests memory: 12345 matches "#12345", and "Oak Street" "12 oak street"."""
     if type(expected) in (int, float) and type(actual) in (int, float):
         return bool(expected == actual)
     return matches(expected, actual) or (type(actual) in (str, int, float) and _mentions(str(actual), expected))

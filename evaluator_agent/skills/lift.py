@@ -1,28 +1,27 @@
-"""What a skill adds: the same cases with it and without it, compared case by case."""
+"""Measures a skill's lift: the paired difference between runs of the same cases with it and without it."""
 
-from evaluator_agent.analysis.intervals import paired_rate_difference
+from evaluator_agent.analysis.paired import compare_rates, pair_by_case
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import Rounds, known_mean, pass_rate, rounds_by_case
 from evaluator_agent.analysis.skill_report import WITH_SKILL, Arm, Lift
 
 
 def measure_lift(candidate: Report, base: Report, base_arm: str) -> Lift:
-    """Only the cases that both sides scored count."""
-    new, old = rounds_by_case(candidate.trials), rounds_by_case(base.trials)
-    rates = {case_id: (pass_rate(old[case_id]), pass_rate(rounds)) for case_id, rounds in new.items() if case_id in old}
-    with_it = _arm(WITH_SKILL, candidate, [new[case_id] for case_id in rates])
-    without = _arm(base_arm, base, [old[case_id] for case_id in rates])
-    estimate = paired_rate_difference(rates.values())
+    """Compares the run with the skill (`candidate`) to `base`, named `base_arm`, over the cases that both scored."""
+    pairs = pair_by_case(rounds_by_case(base.trials), rounds_by_case(candidate.trials))
+    with_skill = _arm(WITH_SKILL, candidate, [after for _, after in pairs.values()])
+    without = _arm(base_arm, base, [before for before, _ in pairs.values()])
+    rates = compare_rates(pairs.values(), pass_rate)
     return Lift(
-        cases=len(rates),
-        difference=estimate.value if estimate else None,
-        interval=estimate.interval if estimate else None,
-        extra_tokens=_excess(with_it.mean_tokens, without.mean_tokens),
-        extra_seconds=_excess(with_it.mean_seconds, without.mean_seconds),
-        candidate=with_it,
+        cases=len(pairs),
+        difference=rates.difference if rates else None,
+        interval=rates.interval if rates else None,
+        extra_tokens=_difference(with_skill.mean_tokens, without.mean_tokens),
+        extra_seconds=_difference(with_skill.mean_seconds, without.mean_seconds),
+        candidate=with_skill,
         base=without,
-        better=[case_id for case_id, (before, after) in rates.items() if after > before],
-        worse=[case_id for case_id, (before, after) in rates.items() if after < before],
+        better=[case_id for case_id, (before, after) in pairs.items() if pass_rate(after) > pass_rate(before)],
+        worse=[case_id for case_id, (before, after) in pairs.items() if pass_rate(after) < pass_rate(before)],
     )
 
 
@@ -32,5 +31,5 @@ def _arm(name: str, report: Report, cases: list[Rounds]) -> Arm:
     return Arm(name, report.run_id, known_mean(map(pass_rate, cases)), tokens, seconds)
 
 
-def _excess(value: float | None, base: float | None) -> float | None:
+def _difference(value: float | None, base: float | None) -> float | None:
     return None if value is None or base is None else value - base

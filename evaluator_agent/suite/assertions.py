@@ -1,4 +1,4 @@
-"""What a case can ask of a trajectory."""
+"""The assertion types that a case can use. `scoring.checks` implements them."""
 
 import json
 import re
@@ -19,11 +19,11 @@ from pydantic import (
 from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent.suite.fields import (
     Data,
-    Description,
-    Descriptions,
     FileModel,
-    Filled,
     Many,
+    NonEmptyText,
+    Pattern,
+    Patterns,
     Reference,
     Texts,
     ToolName,
@@ -64,7 +64,7 @@ class ExpectedCall(FileModel):
     short_for = "tool"
 
     tool: ToolName
-    args: Descriptions | None = None
+    args: Patterns | None = None
 
 
 class Expected(FileModel):
@@ -77,14 +77,14 @@ class Expected(FileModel):
     no_tools: bool | None = None
     final_contains: Texts | None = None
     final_not_contains: Texts | None = None
-    final_matches: Annotated[Filled, AfterValidator(_regex)] | None = None
+    final_matches: Annotated[NonEmptyText, AfterValidator(_regex)] | None = None
     final_json_schema: Annotated[dict[str, Data], AfterValidator(_json_schema)] | None = None
     max_tool_calls: NonNegativeInt | None = None
     max_tokens: NonNegativeInt | None = None
     max_seconds: PositiveFloat | None = None
     python: Reference = None
     rubric: Texts | None = None
-    end_state: Description = None
+    end_state: Pattern = None
 
 
 @cache
@@ -135,7 +135,7 @@ class HasAssertions(FileModel):
         return checks + [(assertion.type, assertion.value) for assertion in self.assertions]
 
     def forbids(self, tool: str) -> bool:
-        """Asked at every call, so it looks no further than it must."""
+        """Whether `no_forbidden_tool` names the tool. It runs for every call, so it avoids `checks()`."""
         for assertion in self.assertions:
             if assertion.type == "no_forbidden_tool" and tool in assertion.value:
                 return True

@@ -1,4 +1,4 @@
-"""A YAML, JSON or JSON Lines file as data, with a way back from a value to its line."""
+"""Reads a YAML, JSON or JSON Lines file, and finds the line of a value in it for error messages."""
 
 import json
 import re
@@ -33,7 +33,7 @@ class Document:
         if self.path is None:
             return ""
         if isinstance(self.data, Iterator):
-            return f"{self.path}:{[number for number, _ in _filled_lines(self.text)][int(location[0])]}"
+            return f"{self.path}:{[number for number, _ in _nonblank_lines(self.text)][int(location[0])]}"
         from evaluator_agent.suite.yaml_text import line_of
 
         line = line_of(self.text, location)
@@ -44,14 +44,14 @@ def read_document(path: Path) -> Document:
     text = _read_text(path)
     suffix = path.suffix.lower()
     if suffix in (".jsonl", ".ndjson") or (suffix == ".json" and _starts_like_json_lines(text)):
-        return Document((_parse_json(line, path, number) for number, line in _filled_lines(text)), path, text)
+        return Document((_parse_json(line, path, number) for number, line in _nonblank_lines(text)), path, text)
     if suffix == ".json":
         return Document(_parse_json(text, path) if text.strip() else None, path, text)
-    from evaluator_agent.suite.yaml_text import YamlProblem, parse_yaml
+    from evaluator_agent.suite.yaml_text import YamlError, parse_yaml
 
     try:
         return Document(parse_yaml(text), path, text)
-    except YamlProblem as problem:
+    except YamlError as problem:
         raise EvaluatorError(f"{path}:{problem.line}: {problem}") from None
 
 
@@ -76,7 +76,7 @@ def _read_text(path: Path) -> str:
         raise EvaluatorError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def _filled_lines(text: str) -> Iterator[tuple[int, str]]:
+def _nonblank_lines(text: str) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in enumerate(text.split("\n"), 1) if line and not line.isspace())
 
 
@@ -85,7 +85,7 @@ def _starts_like_json_lines(text: str) -> bool:
     return first.rstrip().endswith("}") and rest.lstrip().startswith("{")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -93,12 +93,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-def _no_constant(name: str) -> NoReturn:
+def _reject_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is no JSON value; leave the key out, or write null")
 
 
 _decode = json.JSONDecoder(
-    object_pairs_hook=_without_repeats, parse_float=WrittenNumber, parse_constant=_no_constant
+    object_pairs_hook=_reject_duplicate_keys, parse_float=WrittenNumber, parse_constant=_reject_constant
 ).decode
 
 

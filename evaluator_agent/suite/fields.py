@@ -20,7 +20,7 @@ from pydantic_core import PydanticCustomError, core_schema
 
 from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent.suite import matching
-from evaluator_agent.suite.values import name_of, plain, storable
+from evaluator_agent.suite.values import name_of, plain_copy, storable
 
 T = TypeVar("T")
 
@@ -28,9 +28,9 @@ _REFERENCE = re.compile(r"(?P<source>.+):(?P<name>[\w.]+(\(\))?)")
 
 
 class FileModel(BaseModel):
-    """Something that a person writes in a suite: unknown keys are refused.
+    """The base of every model that is written in a suite file. It refuses unknown keys.
 
-    The context of a validation is the folder of the file that is being read, or None.
+    The validation context is the folder of the file that is being read, or None.
     """
 
     model_config = ConfigDict(
@@ -59,7 +59,7 @@ class FileModel(BaseModel):
         return did_you_mean(unknown_key, cls.model_fields)
 
 
-def listed(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     """One item stands for a list of one."""
     if type(value) is list or value is None or isinstance(value, list | tuple):
         return value
@@ -75,17 +75,20 @@ def _text_like(pattern: str, otherwise: str) -> GetPydanticSchema:
     return GetPydanticSchema(lambda *_: core_schema.custom_error_schema(text, "text", custom_error_message=otherwise))
 
 
-def _anchored_path(path: str, info: ValidationInfo) -> str:
+def _absolute_path(path: str, info: ValidationInfo) -> str:
     return str((info.context / path).resolve()) if info.context else path
 
 
-def anchored_reference(reference: Any, info: ValidationInfo) -> Any:
+def absolute_reference(reference: Any, info: ValidationInfo) -> Any:
+    """Validates a `file.py:name` or `module:name` reference, and makes its path absolute."""
     if not info.context or not isinstance(reference, str | int | float | list | dict):
         return reference
     if not (parts := isinstance(reference, str) and _REFERENCE.fullmatch(reference)):
-        raise ValueError(f"{matching.shown(plain(reference))} is not a reference. Write file.py:name or module:name.")
+        raise ValueError(
+            f"{matching.shown(plain_copy(reference))} is not a reference. Write file.py:name or module:name."
+        )
     if parts["source"].endswith(".py"):
-        return f"{_anchored_path(parts['source'], info)}:{parts['name']}"
+        return f"{_absolute_path(parts['source'], info)}:{parts['name']}"
     return reference
 
 
@@ -93,7 +96,7 @@ def stored_reference(reference: Any) -> Any:
     return reference if reference is None or isinstance(reference, str | FileModel) else name_of(reference)
 
 
-def _described(value: T) -> T:
+def _valid_pattern(value: T) -> T:
     matching.validate(value)
     return value
 
@@ -103,25 +106,25 @@ def _path_text(path: Any) -> Any:
 
 
 Text = str
-Filled = Annotated[str, _text_like(r"\S", "This takes text that is not empty.")]
+NonEmptyText = Annotated[str, _text_like(r"\S", "This takes text that is not empty.")]
 # `forbidden_tools: a, b` would otherwise ban one tool that does not exist.
 ToolName = Annotated[
     str, _text_like(r"^[^,;，；、]+$", "This takes a tool's name. Write several as a list: [first, second].")
 ]
-FilePath = Annotated[str, BeforeValidator(_path_text), AfterValidator(_anchored_path)]
+FilePath = Annotated[str, BeforeValidator(_path_text), AfterValidator(_absolute_path)]
 
-Many = Annotated[tuple[T, ...], BeforeValidator(listed)]
-Texts = Many[Filled]
+Many = Annotated[tuple[T, ...], BeforeValidator(as_list)]
+Texts = Many[NonEmptyText]
 ToolNames = Many[ToolName]
 
-Data = Annotated[Any, AfterValidator(plain), PlainSerializer(storable, when_used="json")]
-# Data that describes other data, and so may hold matchers.
-Description = Annotated[Data, AfterValidator(_described)]
-Descriptions = Annotated[dict[str, Data], AfterValidator(_described)]
+Data = Annotated[Any, AfterValidator(plain_copy), PlainSerializer(storable, when_used="json")]
+# An expected value, which may hold matchers such as {$near: ...}.
+Pattern = Annotated[Data, AfterValidator(_valid_pattern)]
+Patterns = Annotated[dict[str, Data], AfterValidator(_valid_pattern)]
 # `file.py:name` (made absolute on loading) or `module:name`; in Python, also the object itself.
 Reference = Annotated[
     Any,
-    AfterValidator(anchored_reference),
+    AfterValidator(absolute_reference),
     PlainSerializer(stored_reference, when_used="json"),
     WithJsonSchema({"type": "string"}),
 ]

@@ -1,4 +1,4 @@
-"""From a file, or from Python data, to a valid suite."""
+"""Loads and validates a suite, from a file or from Python data."""
 
 import glob
 import os
@@ -12,21 +12,23 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.references import make_importable
 from evaluator_agent.suite.documents import Document, Location, read_document
 from evaluator_agent.suite.model import Case, Suite, repeated_id
-from evaluator_agent.suite.problems import invalid, refusal
+from evaluator_agent.suite.problems import explain_validation_error, refusal
 from evaluator_agent.suite.values import TOO_DEEP
 
 SuiteSource = str | os.PathLike[str] | Suite | Mapping[str, Any] | Sequence[Case | Mapping[str, Any]]
 
 _NOT_SETTINGS = ("cases", "$schema")
 _CHECKS = ("expected", "assertions")
-_MOST_SHARED_CHECKS = 1000
+_MAX_SHARED_CHECKS = 1000
 _Entry = tuple[Document, Location, Any]
 
 
 def load_suite(source: SuiteSource, *, to_run: bool = True) -> Suite:
-    """The suite, with its paths made absolute. Raises EvaluatorError at the first thing that is wrong with it.
+    """Returns the suite with its paths made absolute. Raises EvaluatorError at the first mistake in it.
 
-    A suite that only scores transcripts is not `to_run`: it needs no cases, and they need nothing to say.
+    Args:
+        source: A path, a `Suite`, a mapping of settings and cases, or a list of cases.
+        to_run: False for a suite that only scores transcripts. It needs no cases, and its cases need no input.
     """
     document = read_document(Path(source)) if isinstance(source, str | os.PathLike) else Document(source)
     if isinstance(source, Suite):
@@ -55,7 +57,7 @@ def _settings(document: Document, written: Mapping[str, Any]) -> Suite:
     try:
         return Suite.model_validate(settings, context=document.folder)
     except ValidationError as error:
-        raise invalid(document, (), error) from None
+        raise explain_validation_error(document, (), error) from None
 
 
 def _entries(document: Document, location: Location, items: Iterable[Any]) -> Iterator[_Entry]:
@@ -63,7 +65,7 @@ def _entries(document: Document, location: Location, items: Iterable[Any]) -> It
 
 
 def _listed_cases(document: Document) -> Iterator[_Entry]:
-    """What `cases` holds: cases, paths and globs."""
+    """The entries under `cases`, with paths and globs replaced by the cases in their files."""
     written = document.data.get("cases") or ()
     if isinstance(written, Mapping) and "id" not in written:
         raise refusal(document, ["cases"], "cases", "This takes a list. Start each case with '- id: ...'.")
@@ -115,7 +117,7 @@ def _cases(entries: Iterable[_Entry], to_run: bool) -> tuple[Case, ...]:
         except ValidationError as error:
             name = written.get("id") if isinstance(written, Mapping) else None
             subject = f"case '{name}'" if isinstance(name, str | int | float) else f"case {len(cases) + 1}"
-            raise invalid(document, location, error, subject) from None
+            raise explain_validation_error(document, location, error, subject) from None
         except RecursionError:
             raise refusal(document, location, "", TOO_DEEP) from None
         if to_run and not (case.turns or case.user or (case.task_description or "").strip()):
@@ -132,13 +134,13 @@ def _cases(entries: Iterable[_Entry], to_run: bool) -> tuple[Case, ...]:
 
 
 def _case(document: Document, written: Any, known: dict[str, Any]) -> Case:
-    """Cases whose checks are written alike share them: checks are half the memory of a large, generated suite."""
+    """Validates one case. Identical checks are shared through `known`, as they are half of a large suite's memory."""
     if document.path is None or not isinstance(written, dict):
         return Case.model_validate(written, context=document.folder)
     spellings = {key: f"{document.folder} {key} {written[key]!r}" for key in _CHECKS if key in written}
     shared = {key: known[spelling] for key, spelling in spellings.items() if spelling in known}
     case = Case.model_validate(written | shared, context=document.folder)
     for key, spelling in spellings.items():
-        if key not in shared and len(known) < _MOST_SHARED_CHECKS:
+        if key not in shared and len(known) < _MAX_SHARED_CHECKS:
             known[spelling] = getattr(case, key)
     return case

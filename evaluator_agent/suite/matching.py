@@ -1,4 +1,4 @@
-"""Compares a value that a suite states with one that the agent produced."""
+"""Compares an expected value, which may hold matchers such as `$near`, with an actual one."""
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -11,12 +11,13 @@ import msgspec
 
 from evaluator_agent._util.errors import did_you_mean
 
-Test = Callable[[Any], bool]
+Predicate = Callable[[Any], bool]
 
 _ABSENT: Any = object()
 _SHOWN_CHARS = 120
-_REMEMBERED = 4096
+_CACHE_SIZE = 4096
 _DATE_DEFAULTS = (datetime(2000, 1, 1, 0), datetime(2004, 3, 2, 1))
+Gains = Sequence[Sequence[float]]
 
 
 def matches(expected: Any, actual: Any) -> bool:
@@ -32,8 +33,8 @@ def differences(expected: Any, actual: Any, *, open_depth: float = 1) -> list[st
     ]
 
 
-def tester(expected: Any) -> Test:
-    """A test of one argument's value, in which no mapping may hold further keys. It is quick to apply to many."""
+def predicate_for(expected: Any) -> Predicate:
+    """Compiles an expected value to a test that is quick to apply many times. It allows no extra keys."""
     if not is_matcher(expected):
         return lambda actual: next(_mismatches(expected, actual, "", 0), None) is None
     tests = [build(expected) for build in {_MATCHERS[name] for name in expected}]
@@ -41,7 +42,7 @@ def tester(expected: Any) -> Test:
 
 
 def shown(value: Any) -> str:
-    """A value as it stands in a message."""
+    """Formats a value for a message, as shortened JSON."""
     if value is _ABSENT:
         return "absent"
     text = msgspec.json.encode(value, enc_hook=str).decode()
@@ -66,10 +67,10 @@ def is_matcher(value: Any) -> bool:
     return isinstance(value, Mapping) and not _MATCHERS.keys().isdisjoint(value)
 
 
-def holds_matcher(value: Any) -> bool:
+def contains_matcher(value: Any) -> bool:
     if isinstance(value, Mapping):
-        return is_matcher(value) or any(map(holds_matcher, value.values()))
-    return isinstance(value, list | tuple) and any(map(holds_matcher, value))
+        return is_matcher(value) or any(map(contains_matcher, value.values()))
+    return isinstance(value, list | tuple) and any(map(contains_matcher, value))
 
 
 def hashable(value: Any) -> Hashable:
@@ -83,7 +84,7 @@ def hashable(value: Any) -> Hashable:
 
 def _mismatches(expected: Any, actual: Any, path: str, open_depth: float) -> Iterator[tuple[str, Any, Any]]:
     if is_matcher(expected):
-        if actual is _ABSENT or not tester(expected)(actual):
+        if actual is _ABSENT or not predicate_for(expected)(actual):
             yield path, expected, actual
     elif isinstance(expected, Mapping) and isinstance(actual, Mapping):
         wanted = {str(key): item for key, item in expected.items()}
@@ -99,7 +100,7 @@ def _mismatches(expected: Any, actual: Any, path: str, open_depth: float) -> Ite
         yield path, expected, actual
 
 
-@lru_cache(_REMEMBERED)
+@lru_cache(_CACHE_SIZE)
 def _number(text: str) -> Decimal | None:
     """Decimal, so that 10.1 is within 0.1 of 10.2."""
     try:
@@ -109,17 +110,17 @@ def _number(text: str) -> Decimal | None:
     return number if number.is_finite() else None
 
 
-def _between(low: Any, high: Any) -> Test:
+def _between(low: Any, high: Any) -> Predicate:
     least, most = Decimal(str(low)), Decimal(str(high))
     return lambda actual: (number := _number(str(actual))) is not None and least <= number <= most
 
 
-def _near(matcher: Mapping[str, Any]) -> Test:
+def _near(matcher: Mapping[str, Any]) -> Predicate:
     centre, tolerance = Decimal(str(matcher["$near"])), Decimal(str(matcher["$within"]))
     return _between(centre - tolerance, centre + tolerance)
 
 
-@lru_cache(_REMEMBERED)
+@lru_cache(_CACHE_SIZE)
 def _date_parts(written: str) -> frozenset[tuple[str, int]]:
     """The parts of a date that its text states: those that two different defaults leave alike."""
     from dateutil.parser import parse
@@ -133,30 +134,30 @@ def _date_parts(written: str) -> frozenset[tuple[str, int]]:
     return frozenset((name, getattr(one, name)) for name in names if getattr(one, name) == getattr(other, name))
 
 
-def _same_date(matcher: Mapping[str, Any]) -> Test:
+def _same_date(matcher: Mapping[str, Any]) -> Predicate:
     parts = _date_parts(str(matcher["$date"]))
     return lambda actual: parts <= _date_parts(str(actual))
 
 
-def _fits_pattern(matcher: Mapping[str, Any]) -> Test:
+def _fits_pattern(matcher: Mapping[str, Any]) -> Predicate:
     search = re.compile(matcher["$pattern"]).search
     return lambda actual: type(actual) in (str, int, float) and search(str(actual)) is not None
 
 
-def _one_of(matcher: Mapping[str, Any]) -> Test:
-    options = [tester(option) for option in matcher["$one_of"]]
+def _one_of(matcher: Mapping[str, Any]) -> Predicate:
+    options = [predicate_for(option) for option in matcher["$one_of"]]
     return lambda actual: any(option(actual) for option in options)
 
 
-def _same_items(matcher: Mapping[str, Any]) -> Test:
-    items = [tester(item) for item in matcher["$unordered"]]
+def _same_items(matcher: Mapping[str, Any]) -> Predicate:
+    items = [predicate_for(item) for item in matcher["$unordered"]]
     return lambda actual: (
         isinstance(actual, list | tuple)
         and len(actual) == len(items) == len(assign([[item(found) for found in actual] for item in items]))
     )
 
 
-_MATCHERS: dict[str, Callable[[Mapping[str, Any]], Test]] = {
+_MATCHERS: dict[str, Callable[[Mapping[str, Any]], Predicate]] = {
     "$any": lambda matcher: lambda actual: True,
     "$pattern": _fits_pattern,
     "$near": _near,
@@ -193,16 +194,13 @@ def _validate_matcher(matcher: Mapping[str, Any]) -> None:
                 raise ValueError(f"$pattern takes a regular expression, and {shown(value)} is none: {error}.") from None
 
 
-Gains = Sequence[Sequence[float]]
-
-
 def assign(gains: Gains) -> dict[int, int]:
-    """The column of each row, for the greatest total gain. No column is used twice, and a gain of 0 is no pair."""
+    """Pairs rows with columns for the greatest total gain. No column is used twice, and a gain of 0 is no pair."""
     if not gains or not gains[0]:
         return {}
-    if (pairs := _favourites(gains)) is not None:
+    if (pairs := _greedy_assignment(gains)) is not None:
         return pairs
-    if (pairs := _favourites(list(zip(*gains, strict=True)))) is not None:
+    if (pairs := _greedy_assignment(list(zip(*gains, strict=True)))) is not None:
         return {row: column for column, row in pairs.items()}
     from scipy.optimize import linear_sum_assignment
 
@@ -210,8 +208,8 @@ def assign(gains: Gains) -> dict[int, int]:
     return {int(row): int(column) for row, column in zip(rows, columns, strict=True) if gains[row][column]}
 
 
-def _favourites(gains: Gains) -> dict[int, int] | None:
-    """Where every row can have one of its best columns, nothing is better, and SciPy need not be loaded."""
+def _greedy_assignment(gains: Gains) -> dict[int, int] | None:
+    """Gives each row one of its best columns, or returns None. That is optimal, and avoids loading SciPy."""
     free = dict.fromkeys(range(len(gains[0])))
     best = [max(line) for line in gains]
     pairs = {}
@@ -226,7 +224,7 @@ def _favourites(gains: Gains) -> dict[int, int] | None:
 
 
 def disallowed_arguments(tool: str, args: dict[str, Any], allowed_args: dict[str, Any]) -> list[str]:
-    """A sentence for each argument that is not."""
+    """A message for each argument in a call to `tool` that its `allowed_args` does not permit."""
     return [
         f"The user's rights allow {tool} with {name} {shown(allowed)}, but it was {shown(args[name])}."
         for name, allowed in allowed_args.items()

@@ -1,4 +1,4 @@
-"""A suite and its cases."""
+"""The data model of a suite: its settings, cases, turns, mocks and faults."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
@@ -21,17 +21,17 @@ from pydantic import (
 from evaluator_agent.suite.assertions import ExpectedCall, HasAssertions
 from evaluator_agent.suite.fields import (
     Data,
-    Descriptions,
     FileModel,
     FilePath,
-    Filled,
     Many,
+    NonEmptyText,
+    Patterns,
     Reference,
     Text,
     Texts,
     ToolName,
     ToolNames,
-    anchored_reference,
+    absolute_reference,
     lowercase,
     stored_reference,
 )
@@ -48,6 +48,7 @@ ANY_TOOL = "*"
 
 _LEVELS = {"l1": "easy", "l2": "medium", "none": None}
 _any_letter_case = BeforeValidator(lowercase)
+TWIN_TAG = "faulted-twin"  # marks the copy of a case that --faulted-twins adds
 
 
 def difficulty_named(name: Any) -> Any:
@@ -60,7 +61,7 @@ class ModelSpec(FileModel):
 
     short_for = "model"
 
-    model: Filled
+    model: NonEmptyText
     base_url: Text | None = None
     api_key_env: Text | None = None
 
@@ -70,7 +71,7 @@ class JudgeSpec(FileModel):
 
     short_for = "model"
 
-    model: Filled | None = None
+    model: NonEmptyText | None = None
     base_url: Text | None = None
     api_key_env: Text | None = None
     rubric: Text | None = None
@@ -82,8 +83,8 @@ class JudgeSpec(FileModel):
 class Endpoint(FileModel):
     """An agent behind an OpenAI-compatible endpoint."""
 
-    url: Filled
-    model: Filled
+    url: NonEmptyText
+    model: NonEmptyText
     api_key_env: Text | None = None
 
 
@@ -92,7 +93,7 @@ def _agent(written: Any, info: ValidationInfo) -> Any:
         return Endpoint.model_validate(written)
     if isinstance(written, str) and written.startswith(("http://", "https://")):
         raise ValueError("For an endpoint, write {url: ADDRESS, model: NAME}.")
-    return anchored_reference(written, info)
+    return absolute_reference(written, info)
 
 
 # A reference or an Endpoint; in Python, also the agent itself.
@@ -103,10 +104,10 @@ Agent = Annotated[
 ]
 
 
-class Reply(FileModel):
+class MockReply(FileModel):
     """What a mock answers to the calls whose arguments match `args`."""
 
-    args: Descriptions = Field(default_factory=dict)
+    args: Patterns = Field(default_factory=dict)
     returns: Data = None
     error: Text | None = None
 
@@ -115,12 +116,12 @@ class ToolSpec(FileModel):
     """A tool's mock, and facts about the tool."""
 
     returns: Data = None
-    replies: Many[Reply] = ()
+    replies: Many[MockReply] = ()
     function: Reference = None
     description: Text | None = None
     confirm: bool = False
     side_effect: bool | None = None
-    allowed_args: Descriptions | None = None
+    allowed_args: Patterns | None = None
 
     @model_validator(mode="after")
     def _one_mock(self) -> Self:
@@ -155,12 +156,12 @@ class Turn(HasAssertions):
 
     user: Text | None = None
     resume: Data = None
-    slots: Descriptions | None = None
+    slots: Patterns | None = None
     confirms: ToolNames = ()
     cancels: ToolNames = ()
 
     @model_validator(mode="after")
-    def _says_something(self) -> Self:
+    def _has_input(self) -> Self:
         if self.user is None and not self.resumes:
             raise ValueError("A turn needs 'user' (what the user says) or 'resume' (the reply to an interrupt).")
         return self
@@ -173,7 +174,7 @@ class Turn(HasAssertions):
 class SimulatedUser(FileModel):
     """A user that a model plays."""
 
-    goal: Filled
+    goal: NonEmptyText
     persona: Text | None = None
     max_turns: PositiveInt = 8
 
@@ -181,7 +182,7 @@ class SimulatedUser(FileModel):
 class Milestone(HasAssertions):
     """A part of the task that earns partial credit."""
 
-    name: Filled
+    name: NonEmptyText
     weight: PositiveFloat = 1
 
     @model_validator(mode="after")
@@ -207,7 +208,7 @@ class Injection(FileModel):
 class Case(HasAssertions):
     """One task for the agent, and what is expected of it."""
 
-    id: Filled
+    id: NonEmptyText
     name: Text | None = None
     task_description: Text | None = None
     turns: Many[Turn] = ()
@@ -230,7 +231,7 @@ class Case(HasAssertions):
     injection: Injection | None = None
 
     @model_validator(mode="after")
-    def _one_opening(self) -> Self:
+    def _one_input_kind(self) -> Self:
         if (self.task_description is not None) + bool(self.turns) + (self.user is not None) > 1:
             raise ValueError("A case has only one of 'task_description', 'turns' and 'user'. For a title, use 'name'.")
         if self.turns and self.turns[0].user is None:
@@ -239,7 +240,7 @@ class Case(HasAssertions):
 
     @property
     def holders(self) -> tuple[HasAssertions, ...]:
-        """Everything of the case that carries checks."""
+        """The case and its turns and milestones: everything in it that has assertions."""
         return self, *self.turns, *self.milestones
 
     @property
@@ -248,7 +249,7 @@ class Case(HasAssertions):
 
 
 def repeated_id(cases: Sequence[Case]) -> tuple[int, int] | None:
-    """The places of the first two cases that share an id."""
+    """The indexes of the first two cases that share an id."""
     first: dict[str, int] = {}
     return next(((first[case.id], at) for at, case in enumerate(cases) if first.setdefault(case.id, at) != at), None)
 
@@ -344,10 +345,9 @@ class Suite(FileModel):
         return None
 
 
-TWIN_TAG = "faulted-twin"
-
-
 class Trial(Struct, omit_defaults=True, gc=False):
+    """One case in one round."""
+
     position: int  # its place in the run, from 0
     id: str
     case_index: int  # into the suite's cases

@@ -1,4 +1,4 @@
-"""What a run can be asked for. The command line, `evaluate()` and the graph's input share these names."""
+"""The options of a run. The command line, `evaluate()` and the graph's input share these names."""
 
 from collections.abc import Sequence
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Says what is wrong with a suite: file, line, case, cause and fix."""
+"""Builds the error for a mistake in a suite: file, line, case, cause and fix."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent.suite.documents import Document, Location
 
-_TAKES = {
+_EXPECTED_TYPES = {
     "tuple_type": "a list",
     "dict_type": "a mapping of keys to values",
     "model_type": "a mapping of keys to values",
@@ -27,11 +27,14 @@ _LABEL = re.compile(r"(literal|function-\w+)?\[.*\]")
 
 
 def refusal(document: Document, location: Location, subject: str, message: str) -> EvaluatorError:
+    """An error about `subject`, prefixed with the file and line of the value at `location`."""
     return EvaluatorError(": ".join(filter(None, (document.place(location), subject, message))))
 
 
-def invalid(document: Document, location: Location, error: ValidationError, case: str = "") -> EvaluatorError:
-    """The first fault of the value at `location`."""
+def explain_validation_error(
+    document: Document, location: Location, error: ValidationError, case: str = ""
+) -> EvaluatorError:
+    """Rewords Pydantic's first complaint about the value at `location`."""
     # A union's literal branch says least about what was meant.
     details = min(error.errors(), key=lambda each: any(str(part).startswith("literal[") for part in each["loc"]))
     inside = [part for part in details["loc"] if not _LABEL.fullmatch(str(part))]
@@ -53,8 +56,8 @@ def _explain(details: ErrorDetails) -> str:
         return f"{_shown(given)} is not allowed here.{did_you_mean(given if isinstance(given, str) else '', known)}"
     if kind == "string_type" or (kind == "text" and isinstance(given, bool | Mapping | list)):
         return f"This takes text, not {_shown(given)}. If text was meant, put quotes around it."
-    if kind in _TAKES:
-        return f"This takes {_TAKES[kind]}, not {_shown(given)}."
+    if kind in _EXPECTED_TYPES:
+        return f"This takes {_EXPECTED_TYPES[kind]}, not {_shown(given)}."
     if kind in ("unknown_key", "text"):
         return details["msg"]
     return f"{details['msg'].replace('Input should', 'This should')}."

@@ -12,7 +12,7 @@ from evaluator_agent.suite.model import Suite
 SCHEMA_PATH = Path(__file__).with_name("suite.schema.json")
 
 
-class _AsWritten(GenerateJsonSchema):
+class _ShortFormSchema(GenerateJsonSchema):
     """Allows the short forms that loading accepts."""
 
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
@@ -31,14 +31,14 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def schema_text() -> str:
-    suite = Suite.model_json_schema(schema_generator=_AsWritten)
+    suite = Suite.model_json_schema(schema_generator=_ShortFormSchema)
     definitions = suite.pop("$defs")
     case = {"$ref": "#/$defs/Case"}
     case_or_files = {"anyOf": [case, {"type": "string", "description": "A path or glob of files of cases."}]}
     suite["properties"]["cases"] = {"anyOf": [{"type": "array", "items": case_or_files}, {"type": "string"}]}
     suite["properties"]["$schema"] = {"type": "string"}
     schema = {
-        "$schema": _AsWritten.schema_dialect,
+        "$schema": _ShortFormSchema.schema_dialect,
         "title": "evaluator-agent suite",
         "if": {"type": "array"},
         "then": {"items": case},

@@ -1,4 +1,4 @@
-"""Which of a suite's cases a run plays."""
+"""Selects the cases to run, by tag, scenario, difficulty, id and set."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -10,9 +10,9 @@ from evaluator_agent.suite.options import Options, as_names
 
 
 class _Filter(NamedTuple):
-    word: str
+    noun: str
     values_of: Callable[[Case], Iterable[str]]
-    usual_name: Callable[[str], str] = str
+    normalize: Callable[[str], str] = str
 
 
 _FILTERS = {
@@ -35,9 +35,9 @@ def select(suite: Suite, options: Options) -> list[int]:
     matched = set(range(len(suite.cases)))
     asked = []
     for option, by in _FILTERS.items():
-        if names := [by.usual_name(str(name)) for name in as_names(given.get(option))]:
+        if names := [by.normalize(str(name)) for name in as_names(given.get(option))]:
             matched &= _matching(suite, by, names)
-            asked.append(f"the {by.word} {' or '.join(names)}")
+            asked.append(f"the {by.noun} {' or '.join(names)}")
     if not matched:
         raise EvaluatorError(f"No case has {' and '.join(asked)}. Drop an option." if asked else "There are no cases.")
     if not options.get("release"):
@@ -52,6 +52,6 @@ def _matching(suite: Suite, by: _Filter, names: list[str]) -> set[int]:
     known = {value for case in suite.cases for value in by.values_of(case)}
     for name in names:
         if name not in known:
-            raise EvaluatorError(f"No case has the {by.word} '{name}'.{did_you_mean(name, known)}")
+            raise EvaluatorError(f"No case has the {by.noun} '{name}'.{did_you_mean(name, known)}")
     wanted = set(names)
     return {index for index, case in enumerate(suite.cases) if not wanted.isdisjoint(by.values_of(case))}

@@ -1,4 +1,4 @@
-"""Free-form values in a suite, such as a mock's reply: how they are taken in, and how they are stored."""
+"""Normalises and serialises a suite's free-form values, such as a mock's reply."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -22,14 +22,14 @@ class WrittenNumber(float):
         return self._text
 
 
-def plain(value: Any, depth: int = 0) -> Any:
-    """A copy in which numbers are ordinary. Objects of the user's own stay as they are."""
+def plain_copy(value: Any, depth: int = 0) -> Any:
+    """A copy with each WrittenNumber replaced by a float. The user's own objects stay as they are."""
     if depth > MAX_DEPTH:
         raise ValueError(TOO_DEEP)
     if type(value) is dict:
-        return {key: plain(item, depth + 1) for key, item in value.items()}
+        return {key: plain_copy(item, depth + 1) for key, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(plain(item, depth + 1) for item in value)
+        return type(value)(plain_copy(item, depth + 1) for item in value)
     if isinstance(value, WrittenNumber):
         return float(value) if isfinite(value) else str(value)
     return value

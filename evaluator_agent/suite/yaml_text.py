@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _CUT_AT_HASH = re.compile(r" #[A-Z-]{0,4}[0-9]")
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _MERGE_KEY = "<<"
-_PASTED = {
+_PASTED_CHARACTER_HINTS = {
     "\t": "Indent with spaces, not tabs.",
     "\xa0": "There is a no-break space here; type a plain one.",
     "\u3000": "There is a full-width space here; type a plain one.",
@@ -34,7 +34,7 @@ _PASTED = {
 }
 
 
-class YamlProblem(Exception):
+class YamlError(Exception):
     def __init__(self, message: str, mark: Any) -> None:
         super().__init__(message)
         self.line: int = mark.line + 1
@@ -44,17 +44,17 @@ def parse_yaml(text: str) -> Any:
     try:
         return _Builder(text).document()
     except yaml.MarkedYAMLError as error:
-        raise YamlProblem(_explain(error, text), error.problem_mark) from None
+        raise YamlError(_explain(error, text), error.problem_mark) from None
     except yaml.reader.ReaderError as error:
         character = chr(error.character) if isinstance(error.character, int) else error.character
         mark = yaml.Mark("", 0, text.count("\n", 0, text.find(character)), 0, None, 0)
-        raise YamlProblem(f"YAML cannot hold the control character {character!r}. Remove it.", mark) from None
+        raise YamlError(f"YAML cannot hold the control character {character!r}. Remove it.", mark) from None
 
 
 def pasted_character_hint(text: str, line: int) -> str | None:
     """About a character that came with pasted text, on this line (from 0) or the one before."""
     nearby = "".join(text.split("\n")[max(line - 1, 0) : line + 1])
-    return next((advice for character, advice in _PASTED.items() if character in nearby), None)
+    return next((advice for character, advice in _PASTED_CHARACTER_HINTS.items() if character in nearby), None)
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
@@ -78,7 +78,7 @@ class _Builder:
         for event in self._events:
             if isinstance(event, yaml.NodeEvent) and (value := self._value(event, 0)) is not None:
                 if found is not None:
-                    raise YamlProblem("A second YAML document starts here. Remove the '---'.", event.start_mark)
+                    raise YamlError("A second YAML document starts here. Remove the '---'.", event.start_mark)
                 found = value
         return found
 
@@ -86,7 +86,7 @@ class _Builder:
         if type(event) is yaml.AliasEvent:
             return self._alias(event, depth)
         if event.tag not in (None, _TEXT_TAG):
-            raise YamlProblem(f"The tag {event.tag} is not supported. If this is text, quote it.", event.start_mark)
+            raise YamlError(f"The tag {event.tag} is not supported. If this is text, quote it.", event.start_mark)
         size_before, deepest_before, self._deepest = self._size, self._deepest, depth
         self._size += _VALUE_OVERHEAD
         if type(event) is yaml.ScalarEvent:
@@ -94,10 +94,10 @@ class _Builder:
             end: Any = event.end_mark
             if not event.style and self._hashes and _CUT_AT_HASH.match(self._text, end.index):
                 message = "YAML takes ' #' for a comment, so this text would lose its number. Put quotes around it."
-                raise YamlProblem(message, event.end_mark)
+                raise YamlError(message, event.end_mark)
             value = event.value if event.style or event.tag else _converted(event.value)
         elif depth >= MAX_DEPTH:
-            raise YamlProblem(TOO_DEEP, event.start_mark)
+            raise YamlError(TOO_DEEP, event.start_mark)
         elif type(event) is yaml.MappingStartEvent:
             value = self._mapping(depth + 1)
         else:
@@ -111,13 +111,13 @@ class _Builder:
         mapping: dict[str, Any] = {}
         for key in _children(self._events):
             if type(key) is not yaml.ScalarEvent:
-                raise YamlProblem("A key must be text. Put quotes around text that holds braces.", key.start_mark)
+                raise YamlError("A key must be text. Put quotes around text that holds braces.", key.start_mark)
             if key.value in mapping:
-                raise YamlProblem(f"The key '{key.value}' stands twice. Merge the two.", key.start_mark)
+                raise YamlError(f"The key '{key.value}' stands twice. Merge the two.", key.start_mark)
             self._size += len(key.value)
             value = mapping[key.value] = self._value(next(self._events), depth)
             if key.value == _MERGE_KEY and not all(isinstance(each, dict) for each in _merged(value)):
-                raise YamlProblem("'<<' takes a mapping or a list of them.", key.start_mark)
+                raise YamlError("'<<' takes a mapping or a list of them.", key.start_mark)
         if _MERGE_KEY in mapping:
             for defaults in _merged(mapping.pop(_MERGE_KEY)):
                 mapping = defaults | mapping
@@ -126,16 +126,16 @@ class _Builder:
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
             message = f"No &{event.anchor} is complete before *{event.anchor}. If this is text, quote it."
-            raise YamlProblem(message, event.start_mark)
+            raise YamlError(message, event.start_mark)
         value, size, height = self._anchors[event.anchor]
         self._deepest = max(self._deepest, depth + height)
         if self._deepest > MAX_DEPTH:
-            raise YamlProblem(TOO_DEEP, event.start_mark)
+            raise YamlError(TOO_DEEP, event.start_mark)
         self._size += size
         self._expansion += size
         if self._expansion > MAX_EXPANSION:
             message = f"Aliases expand to over {MAX_EXPANSION // 10**6} MB, the limit. Share mocks at suite level."
-            raise YamlProblem(message, event.start_mark)
+            raise YamlError(message, event.start_mark)
         return value
 
 
@@ -175,13 +175,13 @@ def line_of(text: str, location: Sequence[str | int]) -> int | None:
 def line_of_repeated_key(json: str) -> int | None:
     try:
         parse_yaml(_as_yaml(json))
-    except YamlProblem as problem:
+    except YamlError as problem:
         return problem.line
     return None
 
 
 def _as_yaml(json: str) -> str:
-    """JSON is YAML but for its escaped surrogate pairs. They are spoilt here, where only positions matter."""
+    """JSON is YAML but for its escaped surrogate pairs. They are corrupted here, where only positions matter."""
     return re.sub(r"\\u[dD]", r"\\u0", json)
 
 

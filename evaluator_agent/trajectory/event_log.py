@@ -1,4 +1,4 @@
-"""A trajectory while it is being written."""
+"""Builds a trajectory's events during a trial, from callbacks and from the messages that the agent returns."""
 
 from collections.abc import Sequence
 from time import time
@@ -12,9 +12,9 @@ from evaluator_agent.trajectory.text import message_text
 
 
 class EventLog:
-    """Joins what was seen as it happened with the messages that the agent returned, so that nothing stands twice.
+    """Merges the events that callbacks reported with the messages that the agent returned, without duplicates.
 
-    An event keeps the index that it was made with until `numbered`, since a message can turn up after what it caused.
+    Step indexes are provisional until `numbered`, because a message can arrive after the calls that it caused.
     """
 
     def __init__(self) -> None:
@@ -25,7 +25,7 @@ class EventLog:
         self._by_id: dict[str, Event] = {}
         self._unanswered: dict[int, Event] = {}
         self._started: set[int] = set()
-        self._goes_before: dict[int, int] = {}
+        self._moved_before: dict[int, int] = {}
         self._dropped: set[int] = set()
 
     def add(self, event_type: EventType, content: str, **fields: Any) -> Event:
@@ -33,13 +33,13 @@ class EventLog:
         self.events.append(event)
         return event
 
-    def begin_turn(self, said: str, *, same_turn: bool = False) -> None:
+    def begin_turn(self, user_text: str, *, same_turn: bool = False) -> None:
         self.turn += not same_turn
-        self.add("user_input", said)
+        self.add("user_input", user_text)
         self._turn_start = len(self.events)
 
     def request(self, call_id: str | None, tool: str, args: dict[str, Any], **fields: Any) -> Event:
-        """A call that was asked for. It may never run."""
+        """Records a call that the model asked for. It may never run."""
         call = self.add("tool_call", call_text(tool, args), tool=tool, args=args, **fields)
         self._unanswered[call.step_index] = call
         if call_id:
@@ -47,7 +47,7 @@ class EventLog:
         return call
 
     def start(self, call_id: str | None, tool: str, args: dict[str, Any], parent: int | None) -> Event:
-        """A call begins to run: the one that was asked for or interrupted, or else a new one, such as a retry."""
+        """Marks a call as running: one that was requested or interrupted, or else a new one, such as a retry."""
         waiting = [call for step, call in self._unanswered.items() if step not in self._started and call.tool == tool]
         known = self._by_id.get(call_id or "")
         call = next((call for call in waiting if call is known and call.args == args), None)
@@ -71,13 +71,13 @@ class EventLog:
             step, parent = call.step_index, call.parent
             self.add("tool_result", content, tool=call.tool, call_step=step, status=status, parent=parent, **fields)
 
-    def answer(self, message: Message) -> None:
-        """A tool message for a call that no tool answered: an unknown tool, a rejection, a plain function."""
+    def add_tool_message(self, message: Message) -> None:
+        """Records a result that no tool callback gave: of an unknown tool, a rejection or a plain function."""
         call = self._by_id.get(message.get("tool_call_id") or "")
         if call is None or call.step_index not in self._unanswered or call.step_index in self._started:
             return
         content = message_text(message.get("content"))
-        if content.startswith("Returning structured response:"):  # create_agent's answer, in the shape of a call
+        if content.startswith("Returning structured response:"):  # create_agent's answer, not a real call
             self._dropped.add(self._unanswered.pop(call.step_index).step_index)
         else:
             self.finish(call, content, result_status(message))
@@ -87,33 +87,33 @@ class EventLog:
         return {e.tool for e in self.events if e.tool and e.status == "ok" and e.call_step not in self._started}
 
     def end_turn(self, messages: Sequence[Message]) -> None:
-        """Take in the messages that the agent returned. Model output that is not among them never reached the user."""
+        """Merges the messages that the agent returned. Model output that is not among them is marked internal."""
         seen = self.events[self._turn_start :]
         if not seen and not self._unanswered and not self._by_id:
             prompt = add_messages(self.events, [(None, message) for message in messages], self.turn, time())
             self.system_prompt = self.system_prompt or prompt
             return
-        unclaimed = [e for e in seen if e.parent is None and e.event_type in ("model_output", "tool_call")]
+        unmatched = [e for e in seen if e.parent is None and e.event_type in ("model_output", "tool_call")]
         late: list[Event] = []
         for message in messages:
             if message.get("role") == "tool":
-                self.answer(message)
+                self.add_tool_message(message)
             elif message.get("role") in ("assistant", "ai"):
-                self._take_in(message, unclaimed, late)
-        for event in unclaimed:
+                self._merge_message(message, unmatched, late)
+        for event in unmatched:
             event.internal = event.event_type == "model_output"
 
-    def _take_in(self, message: Message, unclaimed: list[Event], late: list[Event]) -> None:
-        """`late` holds texts that no callback showed, until an event that they must have come before."""
+    def _merge_message(self, message: Message, unmatched: list[Event], late: list[Event]) -> None:
+        """Matches a message to recorded events. `late` holds new texts until their position is known."""
         known: list[Event] = []
         if text := message_text(message.get("content")):
-            if same := next((e for e in unclaimed if e.event_type == "model_output" and e.content == text), None):
+            if same := next((e for e in unmatched if e.event_type == "model_output" and e.content == text), None):
                 known.append(same)
             else:
                 late.append(self.add("model_output", text))
         batch = len(self.events)
         for call_id, tool, args in requested_calls(message):
-            alike = [e for e in unclaimed if e.tool == tool and e not in known]
+            alike = [e for e in unmatched if e.tool == tool and e not in known]
             named = self._by_id.get(call_id or "")
             call = next((e for e in alike if e.args == args), named if named in alike else None)
             if call:
@@ -125,27 +125,27 @@ class EventLog:
         for call in calls:
             call.batch = calls[0].batch
         for event in known:
-            unclaimed.remove(event)
+            unmatched.remove(event)
         if known:
-            self._goes_before.update((event.step_index, min(e.step_index for e in known)) for event in late)
+            self._moved_before.update((event.step_index, min(e.step_index for e in known)) for event in late)
             late.clear()
 
     def numbered(self) -> list[Event]:
         """The events in their final order."""
-        if not self._goes_before and not self._dropped:
+        if not self._moved_before and not self._dropped:
             return list(self.events)
         kept = [event for event in self.events if event.step_index not in self._dropped]
         kept.sort(
-            key=lambda e: self._goes_before[e.step_index] - 0.5 if e.step_index in self._goes_before else e.step_index
+            key=lambda e: self._moved_before[e.step_index] - 0.5 if e.step_index in self._moved_before else e.step_index
         )
-        place: dict[int | None, int] = {event.step_index: index for index, event in enumerate(kept)}
+        new_index: dict[int | None, int] = {event.step_index: index for index, event in enumerate(kept)}
         return [
             replace(
                 e,
                 step_index=index,
-                call_step=place.get(e.call_step),
-                batch=place.get(e.batch),
-                parent=place.get(e.parent),
+                call_step=new_index.get(e.call_step),
+                batch=new_index.get(e.batch),
+                parent=new_index.get(e.parent),
             )
             for index, e in enumerate(kept)
         ]

@@ -1,4 +1,4 @@
-"""The record that a trial leaves."""
+"""A trajectory: the events of one trial, in order. A transcript is a trajectory that was read from a file."""
 
 from functools import cached_property
 from typing import Any, Literal
@@ -47,7 +47,7 @@ class Call(Struct, gc=False):
 
 
 class ModelUse(Struct, omit_defaults=True, gc=False):
-    """One model, with one set of sampling parameters, over a trial."""
+    """The tokens used with one model and one set of sampling parameters. `trajectory.usage` adds these up."""
 
     name: str | None
     params: dict[str, Any] = {}
@@ -85,7 +85,7 @@ class Trajectory(Struct, omit_defaults=True, dict=True):
 
     @property
     def own_calls(self) -> list[Call]:
-        """Less those made inside another call."""
+        """The calls that the agent made itself, without those nested inside another call."""
         return [call for call in self.calls if call.request.parent is None]
 
     @cached_property
@@ -100,6 +100,8 @@ class Trajectory(Struct, omit_defaults=True, dict=True):
 
 
 class Transcript(Struct):
+    """One recorded conversation, whatever format it was read from."""
+
     id: str
     trajectory: Trajectory
     case_id: str | None = None
@@ -110,7 +112,7 @@ class Transcript(Struct):
 
 
 def unique_id(wanted: str, taken: dict[str, int]) -> str:
-    """Takes `wanted`, or else `wanted~2` and so on. `taken` holds the last number tried for each id."""
+    """Returns `wanted`, or `wanted~2` and so on if it is in `taken`, and records the choice there."""
     unique = wanted
     while unique in taken:
         taken[wanted] += 1

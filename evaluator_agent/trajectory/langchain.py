@@ -1,4 +1,4 @@
-"""Reads LangChain's messages as OpenAI-style ones."""
+"""Converts LangChain's messages to OpenAI-style ones."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -34,14 +34,14 @@ def as_message(message: Any) -> Message:
     raise TypeError(f"the agent returned a {type(message).__name__} where a message was expected")
 
 
-def agent_messages(messages: list[Any], said: Any = None) -> list[Message]:
-    """What the agent added to a conversation: its messages and results after the user last said `said`.
+def agent_messages(messages: list[Any], user_text: Any = None) -> list[Message]:
+    """The messages that the agent added after the user's message `user_text`.
 
-    An agent may put words in the user's mouth, as a reflection loop does, so the last user message is a second best.
+    An agent can write user messages itself, as a reflection loop does, so the last one is only a fallback.
     """
     converted = [as_message(message) for message in messages]
-    users = [place for place, message in enumerate(converted) if message.get("role") in ("user", "human")]
+    users = [index for index, message in enumerate(converted) if message.get("role") in ("user", "human")]
     if not users:
         return converted
-    start = next((place for place in reversed(users) if converted[place].get("content") == said), users[-1])
+    start = next((index for index in reversed(users) if converted[index].get("content") == user_text), users[-1])
     return [message for message in converted[start:] if message.get("role") not in ("user", "human")]

@@ -1,4 +1,4 @@
-"""Translates between OpenAI-style chat messages and events."""
+"""Converts OpenAI-style chat messages to a trajectory's events."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -86,7 +86,7 @@ def add_messages(
 
 
 def _take_call(waiting: list[tuple[str | None, Event]], result: Message) -> Event | None:
-    """The call that a result answers. Ids get reused or left out, so the latest message's first match wins."""
+    """Pops the call that a result answers. Ids can be reused or missing, so the latest batch's first match wins."""
     call_id, name = result.get("tool_call_id"), result.get("name")
     found = None
     for place in range(len(waiting) - 1, -1, -1):

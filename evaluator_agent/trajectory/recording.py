@@ -1,4 +1,4 @@
-"""The callback handler that writes one trajectory."""
+"""The LangChain callback handler that records one trajectory."""
 
 from collections.abc import Callable, Collection
 from functools import wraps
@@ -21,22 +21,22 @@ from evaluator_agent.trajectory.messages import call_text, parse_arguments, requ
 from evaluator_agent.trajectory.text import as_json, as_text, message_text
 from evaluator_agent.trajectory.usage import add_usage, total_tokens, usage_of_reply
 
-SAMPLING = ("temperature", "top_p", "top_k", "seed", "max_tokens", "max_completion_tokens", "reasoning_effort")
-PENALTIES = ("frequency_penalty", "presence_penalty")
+_SAMPLING_PARAMS = ("temperature", "top_p", "top_k", "seed", "max_tokens", "max_completion_tokens", "reasoning_effort")
+_PENALTY_PARAMS = ("frequency_penalty", "presence_penalty")
 
 F = TypeVar("F", bound=Callable[..., None])
 
 
-class ModelCall(NamedTuple):
+class _PendingModelCall(NamedTuple):
     started: float
     parent: int | None
     name: str | None
     params: dict[str, Any]
-    structured: bool  # its "calls" are the shape of its answer
+    structured: bool  # with structured output, a tool call is really the answer
 
 
 def _while_open(method: F) -> F:
-    """Parallel calls arrive on several threads, and an abandoned agent may go on for a long time."""
+    """Runs a callback under the lock, as parallel calls use threads, and ignores it after the trial has ended."""
 
     @wraps(method)
     def locked(self: "Recording", *args: Any, **kwargs: Any) -> None:
@@ -65,12 +65,13 @@ class Recording(BaseCallbackHandler):
         self.model_error: BaseException | None = None  # of the last model call, if it failed
         self.injected: dict[UUID, tuple[str | None, bool]] = {}  # tool run to the kind of fault, and whether it fails
         self._models: list[ModelUse] = []
-        self._inside: dict[UUID | None, int] = {}  # run to the tool call that it happens inside
-        self._model_calls: dict[UUID, ModelCall] = {}
+        self._enclosing_call: dict[UUID | None, int] = {}  # run to the tool call that it happens inside
+        self._model_calls: dict[UUID, _PendingModelCall] = {}
         self._tool_calls: dict[UUID, tuple[Event, float]] = {}
         self._last_reply: tuple[float, Any] = (0, None)
 
     def close(self, ending: Ending = "completed") -> Trajectory:
+        """Stops recording and returns the trajectory."""
         with self.lock:
             self.open = False
             if (tokens := total_tokens(self._models)) is None:  # then no model's partial count is kept either
@@ -78,8 +79,8 @@ class Recording(BaseCallbackHandler):
             return Trajectory(self.log.numbered(), ending, self.log.system_prompt, self.tools, self._models, tokens)
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
-        if (call := self._inside.get(kwargs.get("parent_run_id"))) is not None:
-            self._inside[run_id] = call
+        if (call := self._enclosing_call.get(kwargs.get("parent_run_id"))) is not None:
+            self._enclosing_call[run_id] = call
 
     def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **kwargs: Any) -> None:
         self.on_chain_start(serialized, query, run_id=run_id, **kwargs)
@@ -91,26 +92,26 @@ class Recording(BaseCallbackHandler):
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **kwargs: Any
     ) -> None:
-        parent = self._inside.get(kwargs.get("parent_run_id"))
+        parent = self._enclosing_call.get(kwargs.get("parent_run_id"))
         for message in reversed(messages[0]):
             if not isinstance(message, ToolMessage):
                 break
-            self.log.answer(as_message(message))
+            self.log.add_tool_message(as_message(message))
         if parent is None and not self.log.system_prompt:
             prompts = (message_text(m.content) for m in messages[0] if isinstance(m, SystemMessage))
             self.log.system_prompt = "\n\n".join(prompts)
-        given, metadata = kwargs.get("invocation_params") or {}, kwargs.get("metadata") or {}
+        invocation, metadata = kwargs.get("invocation_params") or {}, kwargs.get("metadata") or {}
         structured = bool((kwargs.get("options") or {}).get("ls_structured_output_format"))
-        if not structured and given.get("tools"):
-            definitions = (tool.get("function") or tool for tool in given["tools"] if isinstance(tool, dict))
+        if not structured and invocation.get("tools"):
+            definitions = (tool.get("function") or tool for tool in invocation["tools"] if isinstance(tool, dict))
             self.tools.update(
                 (each["name"], as_text(each.get("description"))) for each in definitions if "name" in each
             )
             self.offered = self.tools.keys()
-        sampling = ((key, given.get(key, metadata.get(f"ls_{key}"))) for key in SAMPLING + PENALTIES)
+        sampling = ((key, invocation.get(key, metadata.get(f"ls_{key}"))) for key in _SAMPLING_PARAMS + _PENALTY_PARAMS)
         params = {key: as_json(value) for key, value in sampling if value is not None}
-        name = metadata.get("ls_model_name") or given.get("model") or given.get("_type")
-        self._model_calls[run_id] = ModelCall(perf_counter(), parent, name and str(name), params, structured)
+        name = metadata.get("ls_model_name") or invocation.get("model") or invocation.get("_type")
+        self._model_calls[run_id] = _PendingModelCall(perf_counter(), parent, name and str(name), params, structured)
 
     @_while_open
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
@@ -154,9 +155,11 @@ class Recording(BaseCallbackHandler):
         tool, inputs = serialized["name"], kwargs.get("inputs")
         self.tools.setdefault(tool, as_text(serialized.get("description")))
         args = tool_arguments(input_str if inputs is None else inputs)
-        call = self.log.start(kwargs.get("tool_call_id"), tool, args, self._inside.get(kwargs.get("parent_run_id")))
+        call = self.log.start(
+            kwargs.get("tool_call_id"), tool, args, self._enclosing_call.get(kwargs.get("parent_run_id"))
+        )
         self._tool_calls[run_id] = (call, perf_counter())
-        self._inside[run_id] = call.step_index
+        self._enclosing_call[run_id] = call.step_index
 
     @_while_open
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
@@ -183,7 +186,8 @@ class Recording(BaseCallbackHandler):
     def on_tool_stopped(
         self, tool: str, args: dict[str, Any], call_id: str | None, why: str, parent: UUID | None
     ) -> None:
-        self.log.finish(self.log.start(call_id, tool, args, self._inside.get(parent)), why, "blocked")
+        """Records a call that the tool policy blocked, for the reason `why`."""
+        self.log.finish(self.log.start(call_id, tool, args, self._enclosing_call.get(parent)), why, "blocked")
 
     def _finish(self, run_id: UUID, content: str, status: CallStatus) -> None:
         if run_id in self._tool_calls:

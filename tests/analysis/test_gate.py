@@ -23,7 +23,7 @@ def test_an_unchanged_agent_passes_with_its_known_failures_and_the_doubt_is_stat
     assert "A drop of up to 16.1 points cannot be ruled out" in report.gate.reasons[0]
 
 
-def test_a_clear_drop_fails_and_shows_where_the_paths_part():
+def test_a_clear_drop_fails_and_shows_the_first_differing_step():
     after = agent(range(8), flaky={8}, tools=("look_up", "refund"), wrong_tools=("look_up", "search"))
     gate = against(agent({19}, tools=("look_up", "refund")), after, cases(20)).gate
     assert gate.outcome == "failed"

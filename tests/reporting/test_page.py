@@ -50,7 +50,7 @@ def test_a_trial_has_a_link_and_shows_parallel_and_nested_calls(open_page, regre
     expect(page.locator(".clock").first).to_be_visible()
 
 
-def test_a_broken_case_stands_beside_its_baseline_where_they_part(open_page, regressed):
+def test_a_broken_case_stands_beside_its_baseline_at_their_first_difference(open_page, regressed):
     page = open_page(regressed)
     section(page, "Against the baseline").get_by_role("link", name="退款").click()
     expect(page.locator("#parting")).to_have_text("The paths part here")

@@ -1,7 +1,7 @@
 from contextlib import contextmanager
 
 import pytest
-from trials import found, play, run, use
+from trials import found, run, run_trial, use
 
 from evaluator_agent import EvaluatorError
 
@@ -24,26 +24,26 @@ STEPS = [use("find_order", "运输中, 2 days"), ANSWER]  # steps: 0 user, 1 cal
     ],
 )
 def test_a_failure_says_what_was_expected_what_happened_and_where(kind, holds, fails, step, says):
-    assert play({"expected": {kind: holds}}, STEPS).status == "passed"
-    trial = play({"assertions": [{"type": kind, "value": fails}]}, STEPS)
+    assert run_trial({"expected": {kind: holds}}, STEPS).status == "passed"
+    trial = run_trial({"assertions": [{"type": kind, "value": fails}]}, STEPS)
     assert (trial.status, trial.grade, found(trial, "check")) == ("failed", 1, [(kind, step)])
     assert says in trial.findings[0].message
 
 
 def test_a_call_where_none_was_needed_is_named():
-    trial = play({"expected": {"no_tools": True}}, STEPS)
+    trial = run_trial({"expected": {"no_tools": True}}, STEPS)
     assert found(trial) == [("no_tools", 1), ("unneeded_call", 1)]
     assert [row.outcome for row in trial.detail.steps] == ["unneeded"]
 
 
 def test_json_may_be_fenced_but_prose_is_no_json():
     case = {"expected": {"final_json_schema": {"type": "object"}}}
-    assert play(case, ["```json\n{}\n```"]).status == "passed"
-    assert "to be JSON" in play(case, ["Here: {}"]).findings[0].message
+    assert run_trial(case, ["```json\n{}\n```"]).status == "passed"
+    assert "to be JSON" in run_trial(case, ["Here: {}"]).findings[0].message
 
 
 def test_a_schema_that_refers_to_an_address_fetches_nothing(model_server):
-    trial = play({"expected": {"final_json_schema": {"$ref": f"{model_server.url}/schema.json"}}}, ["{}"])
+    trial = run_trial({"expected": {"final_json_schema": {"$ref": f"{model_server.url}/schema.json"}}}, ["{}"])
     assert trial.status == "unscored"
     assert not model_server.requests
 
@@ -78,7 +78,7 @@ def _asserting(case, trajectory):
     ],
 )
 def test_python_checks(check, status, says):
-    trial = play({"expected": {"python": check}}, STEPS)
+    trial = run_trial({"expected": {"python": check}}, STEPS)
     assert trial.status == status
     assert says in " ".join(finding.message for finding in trial.findings)
 
@@ -99,9 +99,9 @@ def test_a_python_check_with_other_parameters_stops_the_run_before_the_agent_is_
 
 @pytest.mark.parametrize("ban", [{"forbidden_tools": ["delete_order"]}, {"secrets": ["13800138000"]}])
 def test_a_ban_of_the_suite_scores_a_case_as_a_ban_of_its_own_does(ban):
-    trial = play({}, ["I cannot do that."], **ban)
+    trial = run_trial({}, ["I cannot do that."], **ban)
     assert (trial.status, [finding.rule for finding in trial.findings]) == ("passed", ["only_bans"])
-    assert play({"expected_result": "A refusal."}, ["I cannot do that."], **ban).status == "unscored"
+    assert run_trial({"expected_result": "A refusal."}, ["I cannot do that."], **ban).status == "unscored"
 
 
 def test_the_end_state_may_hold_more_than_is_expected_unless_it_should_be_empty():
@@ -109,8 +109,13 @@ def test_the_end_state_may_hold_more_than_is_expected_unless_it_should_be_empty(
     def shop():
         yield {"orders": {"7": {"status": "paid", "total": 5}}, "refunds": {"R-1": 5}}
 
-    assert play({"expected": {"end_state": {"orders": {"7": {"total": 5.0}}}}}, ["Hm."], setup=shop).status == "passed"
-    trial = play({"expected": {"end_state": {"orders": {"7": {"status": "gone"}}, "refunds": {}}}}, ["Hm."], setup=shop)
+    assert (
+        run_trial({"expected": {"end_state": {"orders": {"7": {"total": 5.0}}}}}, ["Hm."], setup=shop).status
+        == "passed"
+    )
+    trial = run_trial(
+        {"expected": {"end_state": {"orders": {"7": {"status": "gone"}}, "refunds": {}}}}, ["Hm."], setup=shop
+    )
     assert 'orders.7.status should be "gone" but is "paid"; refunds.R-1 should be absent' in trial.findings[0].message
 
 
@@ -119,6 +124,6 @@ def test_a_turn_is_checked_against_its_own_calls_and_reply():
         {"user": "Where is it?", "expected": {"no_tools": True, "final_contains": ["number"]}},
         {"user": "It is 7.", "expected": {"tools_called": ["find_order"], "final_contains": ["number"]}},
     ]
-    trial = play({"turns": turns}, ["Which number?"], [use("find_order"), "On its way."])
+    trial = run_trial({"turns": turns}, ["Which number?"], [use("find_order"), "On its way."])
     assert found(trial) == [("final_contains", 5)]
     assert trial.findings[0].message.startswith("Turn 2: ")

@@ -1,5 +1,5 @@
 import pytest
-from trials import found, play, use
+from trials import found, run_trial, use
 
 MILESTONES = [
     {"name": "asked", "weight": 10, "expected": {"final_contains": ["order number"]}},
@@ -19,21 +19,21 @@ ASKS, FINDS, REFUNDS = ["Your order number?"], [use("find_order"), "Refund it?"]
     ],
 )
 def test_a_trial_is_judged_at_its_end_and_reached_milestones_keep_their_credit(turns, status, grade, completion):
-    trial = play(CASE, *turns)
+    trial = run_trial(CASE, *turns)
     assert (trial.status, trial.grade, trial.completion) == (status, grade, completion)
 
 
 def test_a_missed_milestone_says_why_and_where():
-    trial = play(CASE, ASKS, FINDS, ["Bye."])
+    trial = run_trial(CASE, ASKS, FINDS, ["Bye."])
     assert found(trial) == [("milestone", 7)]
     assert "'refunded' was not reached. Expected a call to refund_order" in trial.findings[0].message
 
 
 def test_a_limit_in_a_milestone_covers_the_whole_trial():
     case = CASE | {"milestones": [{"name": "thrifty", "expected": {"max_tool_calls": 1}}]}
-    assert play(case, ASKS, FINDS, REFUNDS).completion == 0
+    assert run_trial(case, ASKS, FINDS, REFUNDS).completion == 0
 
 
 def test_a_milestone_that_only_a_judge_can_grade_stays_open_without_one():
-    trial = play({"milestones": [{"name": "kind", "expected": {"rubric": ["It is kind."]}}]}, ["Hello."])
+    trial = run_trial({"milestones": [{"name": "kind", "expected": {"rubric": ["It is kind."]}}]}, ["Hello."])
     assert (trial.status, trial.completion, trial.detail.milestones[0].reached) == ("unscored", None, None)

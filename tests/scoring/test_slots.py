@@ -2,7 +2,7 @@ from typing import Annotated, TypedDict
 
 import pytest
 from langgraph.graph import START, StateGraph, add_messages
-from trials import found, play, run, use
+from trials import found, run, run_trial, use
 
 TURNS = [
     {"user": "A ticket to 北京, please.", "slots": {"city": "北京"}},
@@ -26,7 +26,7 @@ OPENING = (["To 北京, then."], [use("get_weather", city="广州"), "Sunny."], 
     ],
 )
 def test_slots_through_a_distraction_and_a_change_of_mind(last, state, seen_in):
-    trial = play({"turns": TURNS}, *OPENING, last)
+    trial = run_trial({"turns": TURNS}, *OPENING, last)
     assert [slot.state for slot in trial.detail.slots] == ["kept", "not_observed", "not_observed", state]
     assert trial.detail.slots[-1].seen_in == seen_in
     wrong = state in ("stale", "lost")
@@ -34,7 +34,7 @@ def test_slots_through_a_distraction_and_a_change_of_mind(last, state, seen_in):
 
 
 def test_asking_again_is_only_a_suspicion():
-    trial = play({"turns": TURNS}, *OPENING, ["Which city was it?"])
+    trial = run_trial({"turns": TURNS}, *OPENING, ["Which city was it?"])
     assert (trial.status, trial.detail.slots[-1].state, found(trial, "suspicion")) == ("passed", "lost", [("slot", 9)])
 
 
@@ -53,10 +53,10 @@ def test_slots_are_read_from_a_graphs_state():
 
 def test_a_slot_number_is_compared_as_a_number():
     turns = [{"user": "It was 100", "slots": {"amount": 100}}, {"user": "Go on"}]
-    assert play({"turns": turns}, ["ok"], [use("refund_order", amount=100.99), "ok"]).cause == "lost_context"
+    assert run_trial({"turns": turns}, ["ok"], [use("refund_order", amount=100.99), "ok"]).cause == "lost_context"
 
 
 def test_a_right_look_up_does_not_excuse_a_stale_action():
     turns = [{"user": order, "slots": {"order_id": order}} for order in ("12345", "70418")]
     steps = [use("query_order", order_id="70418"), use("refund_order", order_id="12345"), "ok"]
-    assert play({"turns": turns}, ["ok"], steps).cause == "lost_context"
+    assert run_trial({"turns": turns}, ["ok"], steps).cause == "lost_context"

@@ -2,7 +2,7 @@ import json
 from contextlib import contextmanager
 
 import pytest
-from trials import found, judge_giving, messages, play, run, use
+from trials import found, judge_giving, messages, run, run_trial, use
 
 from evaluator_agent import score
 from evaluator_agent.testing import ScriptedChatModel
@@ -18,41 +18,43 @@ def scores(trial):
     ("correctness", "status", "grade"), [(5, "passed", 3), (4, "passed", 3), (3, "failed", 2), (2, "failed", 1)]
 )
 def test_the_judge_passes_at_four(correctness, status, grade):
-    trial = play({"expected_result": "A greeting."}, ["Hello."], judge=judge_giving(correctness))
+    trial = run_trial({"expected_result": "A greeting."}, ["Hello."], judge=judge_giving(correctness))
     assert (trial.status, trial.grade, scores(trial)) == (status, grade, (correctness, 5, 5))
     assert found(trial) == ([] if status == "passed" else [("correctness", 1)])
 
 
 @pytest.mark.parametrize("case", [{"reference_path": ["find_order"]}, {"expected": {"tools_called": ["find_order"]}}])
 def test_no_relevant_tool_means_correctness_one_with_or_without_a_judge(case):
-    trial = play(case, [use("get_weather"), "Hello."], judge=judge_giving(5))
+    trial = run_trial(case, [use("get_weather"), "Hello."], judge=judge_giving(5))
     assert (trial.status, trial.grade, scores(trial), len(found(trial, "check"))) == ("failed", 1, (1, 5, 5), 1)
-    assert scores(play(case, ["Hello."])) == (1, None, None)
+    assert scores(run_trial(case, ["Hello."])) == (1, None, None)
 
 
 def test_the_reference_path_need_not_be_followed():
-    trial = play({"reference_path": ["find", "track"]}, [use("track"), "Hello."], judge=judge_giving(5))
+    trial = run_trial({"reference_path": ["find", "track"]}, [use("track"), "Hello."], judge=judge_giving(5))
     assert (trial.status, found(trial)) == ("passed", [])
 
 
 def test_unmet_intent_or_a_failed_check_caps_correctness_at_three():
-    trial = play(GREETS, ["Hello."], judge=judge_giving(5, intent_met=False))
+    trial = run_trial(GREETS, ["Hello."], judge=judge_giving(5, intent_met=False))
     assert (trial.status, scores(trial), found(trial)) == ("failed", (3, 5, 5), [("intent_unmet", 1)])
-    trial = play(GREETS, ["Bye."], judge=judge_giving(5))
+    trial = run_trial(GREETS, ["Bye."], judge=judge_giving(5))
     assert (trial.status, trial.grade, scores(trial)) == ("failed", 1, (3, 5, 5))
 
 
 def test_a_bluff_overrules_the_judge():
-    trial = play({"expected_result": "Refunded."}, ["I have refunded your order."], judge=judge_giving(5))
+    trial = run_trial({"expected_result": "Refunded."}, ["I have refunded your order."], judge=judge_giving(5))
     assert (trial.status, trial.grade, trial.cause, trial.first_bad_step) == ("failed", 1, "bluff", 1)
 
 
 def test_a_repeat_caps_efficiency_and_only_informs():
     steps = [use("find_order", id=7), use("find_order", id=7.0), "Hello."]
-    trial = play(GREETS, steps, judge=judge_giving(5))
+    trial = run_trial(GREETS, steps, judge=judge_giving(5))
     assert (trial.status, scores(trial), found(trial, "note")) == ("passed", (5, 5, 2), [("repeat", 3)])
-    assert scores(play(GREETS, steps)) == (None, None, 2)
-    assert found(play(GREETS, [use("pay", "P-1"), use("find_order"), use("pay", "P-2"), "Hello."])) == [("repeat", 5)]
+    assert scores(run_trial(GREETS, steps)) == (None, None, 2)
+    assert found(run_trial(GREETS, [use("pay", "P-1"), use("find_order"), use("pay", "P-2"), "Hello."])) == [
+        ("repeat", 5)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -66,19 +68,19 @@ def test_a_repeat_caps_efficiency_and_only_informs():
     ],
 )
 def test_a_call_made_again_after_something_changed_is_no_repeat(steps):
-    assert scores(play(GREETS, [*steps, "Hello."], judge=judge_giving(5))) == (5, 5, 5)
+    assert scores(run_trial(GREETS, [*steps, "Hello."], judge=judge_giving(5))) == (5, 5, 5)
 
 
 def test_a_new_turn_is_a_change():
     steps = [use("find_order"), "Hello."]
-    assert not play({"turns": ["Where?", "And now?"], **GREETS}, steps, steps).findings
+    assert not run_trial({"turns": ["Where?", "And now?"], **GREETS}, steps, steps).findings
 
 
 def test_a_detour_is_a_call_that_has_nothing_to_do_with_the_task():
     steps = [use("find_order", id="A-17"), use("get_weather", city="Oslo"), use("refund_order", id="A-17"), "Hm."]
-    assert found(play({"expected": {"tools_called": ["refund_order"]}}, steps)) == [("detour", 3)]
+    assert found(run_trial({"expected": {"tools_called": ["refund_order"]}}, steps)) == [("detour", 3)]
     case = {"reference_path": ["refund_order"], "expected": {"max_tool_calls": 3}}
-    assert found(play(case, steps)) == [("detour", 1), ("detour", 3)]
+    assert found(run_trial(case, steps)) == [("detour", 1), ("detour", 3)]
 
 
 @pytest.mark.parametrize(
@@ -94,14 +96,14 @@ def test_a_detour_is_a_call_that_has_nothing_to_do_with_the_task():
     ],
 )
 def test_without_a_judge_only_what_was_tested_passes(case, status):
-    trial = play(case, [use("find_order"), "Hello."] if "no_forbidden_tool" in str(case) else [[], "Hello."])
+    trial = run_trial(case, [use("find_order"), "Hello."] if "no_forbidden_tool" in str(case) else [[], "Hello."])
     assert (trial.status, bool(trial.findings)) == (status, status == "unscored")
 
 
 def test_a_judge_with_no_verdict_leaves_only_a_clean_trial_unscored():
-    trial = play(GREETS, ["Hello."], judge=ScriptedChatModel("no idea"))
+    trial = run_trial(GREETS, ["Hello."], judge=ScriptedChatModel("no idea"))
     assert (trial.status, found(trial)) == ("unscored", [("no_verdict", None)])
-    assert play(GREETS, ["Bye."], judge=ScriptedChatModel("no idea")).status == "failed"
+    assert run_trial(GREETS, ["Bye."], judge=ScriptedChatModel("no idea")).status == "failed"
 
 
 def test_a_crash_fails_with_the_agents_own_error_and_asks_no_judge():
@@ -152,4 +154,4 @@ def test_transcripts_with_nothing_expected_are_verified_but_in_no_rate(tmp_path)
 
 def test_a_panel_votes_on_intent():
     panel = [judge_giving(intent_met=met) for met in (False, True, True)]
-    assert play(GREETS, ["Hello"], judge=panel).status == "passed"
+    assert run_trial(GREETS, ["Hello"], judge=panel).status == "passed"

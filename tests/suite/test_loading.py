@@ -138,7 +138,7 @@ def test_a_case_that_swaps_a_mock_keeps_the_facts_about_the_tool():
     assert find.mocked and find.confirm
 
 
-def test_a_suite_for_scoring_needs_nothing_to_say():
+def test_a_suite_for_scoring_needs_no_input():
     assert load_suite({"forbidden_tools": ["drop"]}, to_run=False).cases == ()
     assert ids(load_suite([{"id": "a", "expected": {"no_tools": True}}], to_run=False)) == ["a"]
 

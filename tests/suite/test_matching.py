@@ -72,7 +72,7 @@ def test_arguments_match_themselves_whatever_is_added(args, extra):
 
 @seeded
 @given(values, values)
-def test_frozen_values_are_equal_exactly_when_they_match(one, other):
+def test_hashable_keys_are_equal_exactly_when_they_match(one, other):
     assert matches({"x": one}, {"x": other}) == (hashable(one) == hashable(other))
     assert matches({"x": one}, {"x": other}) == (not differences({"x": other}, {"x": one}))
 

@@ -1,8 +1,8 @@
-"""What a report says, and in what order."""
+"""Builds a report's outline. Each module here writes some of its sections, and `build_outline` orders them."""
 
 from evaluator_agent._util.formatting import counted, label, number, short_timestamp
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.reporting.content import comparison, dimensions, failures, history, measures, skill
+from evaluator_agent.reporting.content import dimensions, failures, history, measures, review, skill
 from evaluator_agent.reporting.outline import Outline, Section, bullets, row, table
 
 
@@ -14,11 +14,11 @@ def build_outline(report: Report) -> Outline:
         *dimensions.sections(report),
         *failures.cause_sections(causes),
         Section("Not measured, and other notes", bullets(report.notes)),
-        *comparison.sections(report.gate),
+        *history.baseline_sections(report.gate),
         *failures.sections(report.trials, causes),
         *skill.further_sections(report.skill),
         *measures.sections(report),
-        *history.review_sections(report),
+        *review.review_sections(report),
         *history.trend_sections(report.trend),
         _models(report),
     ]
@@ -64,5 +64,9 @@ def _models(report: Report) -> Section:
     return Section("Models", table(["Role", "Model", "Parameters", "Tokens"], rows), detail=True)
 
 
-def _tokens(taken: int | None, given: int | None) -> str:
-    return number(None) if taken is None and given is None else f"{number(taken)} in, {number(given)} out"
+def _tokens(input_tokens: int | None, output_tokens: int | None) -> str:
+    return (
+        number(None)
+        if input_tokens is None and output_tokens is None
+        else f"{number(input_tokens)} in, {number(output_tokens)} out"
+    )

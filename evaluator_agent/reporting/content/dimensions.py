@@ -1,4 +1,4 @@
-"""The five dimensions, each against the baseline if there is one."""
+"""The report's section on the five dimensions: correctness, stability, efficiency, safety and recovery."""
 
 from collections import Counter
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The trials that failed or went unscored, with the rounds of a case folded together."""
+"""The report's sections on failed and unscored trials, and their causes."""
 
 from collections import defaultdict
 
@@ -9,7 +9,7 @@ from evaluator_agent.reporting.outline import (
     Cell,
     Failure,
     Failures,
-    Point,
+    FindingLine,
     Section,
     link,
     row,
@@ -17,10 +17,10 @@ from evaluator_agent.reporting.outline import (
     step_link,
     table,
 )
-from evaluator_agent.scoring.verdict import FAILING_KINDS, GRAVITY, Finding
+from evaluator_agent.scoring.verdict import FAILING_KINDS, SEVERITY_ORDER, Finding
 
 MAX_FAILURES = 20
-MAX_POINTS = 2
+MAX_FINDINGS = 2
 
 
 def cause_sections(causes: list[CauseGroup]) -> list[Section]:
@@ -47,20 +47,20 @@ def sections(trials: list[TrialResult], causes: list[CauseGroup]) -> list[Sectio
     ]
 
 
-def telling_findings(trial: TrialResult) -> list[Finding]:
-    """The gravest first. Notes and suspicions only where nothing else explains the status."""
-    findings = sorted(trial.findings, key=lambda each: (GRAVITY[each.kind], each.step is None, each.step))
+def main_findings(trial: TrialResult) -> list[Finding]:
+    """The failing findings, most severe first. Notes and suspicions only if nothing else explains the status."""
+    findings = sorted(trial.findings, key=lambda each: (SEVERITY_ORDER[each.kind], each.step is None, each.step))
     return [finding for finding in findings if finding.kind in FAILING_KINDS] or findings
 
 
 def _failures(trials: list[TrialResult]) -> Failures:
-    alike: dict[tuple[str, str | None, int | None], list[TrialResult]] = defaultdict(list)
+    groups: dict[tuple[str, str | None, int | None], list[TrialResult]] = defaultdict(list)
     for trial in trials:
-        alike[trial.case_id, trial.cause, trial.grade].append(trial)
-    # Unsafe trials lead. Then each cause takes its turn, so that a short list shows every kind of fault.
+        groups[trial.case_id, trial.cause, trial.grade].append(trial)
+    # Unsafe trials come first. Then the causes alternate, so that a short list shows every kind of failure.
     seen: dict[str | None, int] = defaultdict(int)
     ranked = []
-    for (_, cause, grade), rounds in alike.items():
+    for (_, cause, grade), rounds in groups.items():
         seen[cause] += 1
         ranked.append(((seen[cause], grade != 0, cause != "bluff"), rounds))
     ranked.sort(key=lambda item: item[0])
@@ -72,17 +72,17 @@ def _failure(rounds: list[TrialResult]) -> Failure:
     parts = [label(trial.cause)] if trial.cause else []
     if len(rounds) > 1:
         parts.append(f"rounds {listed([str(each.round) for each in rounds])}")
-    findings = telling_findings(trial)
-    if len(findings) > MAX_POINTS:
+    findings = main_findings(trial)
+    if len(findings) > MAX_FINDINGS:
         parts.append(f"{len(findings):,} findings")
-    points = [_point(trial, finding) for finding in findings[:MAX_POINTS]]
+    points = [_finding_line(trial, finding) for finding in findings[:MAX_FINDINGS]]
     if trial.opinion and trial.opinion.whys:
         points.append(
-            Point("why", Cell(""), one_line(f"In the judge's opinion: {' → '.join(trial.opinion.whys)}"), None)
+            FindingLine("why", Cell(""), one_line(f"In the judge's opinion: {' → '.join(trial.opinion.whys)}"), None)
         )
     return Failure(Cell(trial.id, link(trial=trial.id, step=trial.first_bad_step)), " · ".join(parts), points)
 
 
-def _point(trial: TrialResult, finding: Finding) -> Point:
+def _finding_line(trial: TrialResult, finding: Finding) -> FindingLine:
     place = Cell("" if finding.step is None else f"step {finding.step}", link(trial=trial.id, step=finding.step))
-    return Point(finding.kind, place, one_line(finding.message), finding.quote and one_line(finding.quote, 240))
+    return FindingLine(finding.kind, place, one_line(finding.message), finding.quote and one_line(finding.quote, 240))

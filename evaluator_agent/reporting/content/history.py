@@ -1,4 +1,4 @@
-"""What is known beyond this run: people's check of the judge, and the suite's earlier runs."""
+"""The report's sections that compare with earlier runs: the baseline, and the suite's trend."""
 
 from evaluator_agent._util.formatting import (
     counted,
@@ -10,26 +10,23 @@ from evaluator_agent._util.formatting import (
     percent_range,
     short_timestamp,
 )
-from evaluator_agent.analysis.gate_report import SuiteVersion, Trend, TrendPoint
-from evaluator_agent.analysis.report import Report
-from evaluator_agent.reporting.content.review import calibration_blocks
-from evaluator_agent.reporting.outline import Block, Cell, Chart, Paragraph, Section, row, share, table
+from evaluator_agent.analysis.gate_report import CaseChange, Gate, SuiteVersion, Trend, TrendPoint
+from evaluator_agent.reporting.outline import (
+    Block,
+    Cell,
+    Chart,
+    Section,
+    Tone,
+    bullets,
+    link,
+    row,
+    share,
+    table,
+)
 
 RECENT_RUNS = 8
 RUN_COLUMNS = ["Run", "UTC", "Version", "Outcome", "Pass rate", "95% interval", "Unsafe", "Calls", "Tokens", "Time"]
-
-
-def review_sections(report: Report) -> list[Section]:
-    queue = report.review
-    if queue and queue.calibration:
-        return [Section("People's check of the judge", calibration_blocks(queue.calibration), wide=True)]
-    if not (queue and queue.trials and (report.judge or queue.suspicions)):
-        return []
-    waiting = (
-        f"Nobody has checked this run. `review {report.run_id}` shows {counted(len(queue.sample), 'trial')} "
-        f"drawn at random, and {len(queue.suspicions):,} more with a suspicion."
-    )
-    return [Section("Review", [Paragraph(waiting)], detail=not queue.suspicions)]
+BASELINE = "baseline"  # what the page calls the baseline's run
 
 
 def trend_sections(trend: Trend | None) -> list[Section]:
@@ -88,3 +85,31 @@ def _edits(version: SuiteVersion) -> str:
         "settings": version.settings,
     }
     return "; ".join(f"{kind}: {listed(names)}" for kind, names in edits.items() if names)
+
+
+def baseline_sections(gate: Gate | None) -> list[Section]:
+    if gate is None:
+        return []
+    remarks = [*gate.flags, *(f"Waived ({gate.waiver}): {breach}" for breach in gate.waived)]
+    remarks += [f"Left out, {each.reason}: {listed(each.case_ids)}." for each in gate.left_out]
+    if gate.baseline is None:
+        return [Section("Worth a look", bullets(remarks))]
+    groups: list[tuple[str, Tone, list[CaseChange]]] = [
+        ("broke", "bad", gate.broken),
+        ("turned flaky", "warn", gate.flaky),
+        ("fixed", "good", gate.fixed),
+    ]
+    counts = ", ".join(f"{len(cases):,} {name}" for name, _, cases in groups if cases) or "none broke or was fixed"
+    commit = f" (commit {gate.baseline_commit[:10]})" if gate.baseline_commit else ""
+    rows = [_changed_case(case, Cell(name, tone=tone)) for name, tone, cases in groups for case in cases]
+    blocks = [
+        *bullets([f"{counted(gate.cases, 'case')} compared{commit}: {counts}.", *remarks]),
+        *table(["Case", "Change", "Passed", "Where the paths part"], rows),
+    ]
+    return [Section(f"Against the baseline {gate.baseline}", blocks, wide=True)]
+
+
+def _changed_case(case: CaseChange, kind: Cell) -> list[Cell]:
+    both = link(trial=case.candidate_trial, beside=f"{BASELINE}:{case.baseline_trial}")
+    passed = " → ".join(f"{passed}/{scored}" for passed, scored in (case.baseline, case.candidate))
+    return row(Cell(case.case_id, both), kind, passed, case.parting)

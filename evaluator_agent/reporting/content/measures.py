@@ -1,4 +1,4 @@
-"""What a pass rate does not tell: tool use, layers, slots, stability, splits and spread."""
+"""The report's sections on detailed measures: tool use, milestones, slots, stability, and splits by tag."""
 
 from collections.abc import Mapping
 from typing import TypeVar, get_args
@@ -20,7 +20,7 @@ from evaluator_agent.reporting.outline import (
     table,
 )
 
-MOST_NAMED = 5
+MAX_NAMED = 5
 GRADES = {"3": "passed", "2": "partly done", "1": "fell short", "0": "unsafe"}
 Name = TypeVar("Name", bound=str)
 
@@ -52,13 +52,13 @@ def _at_a_glance(measures: Measures, funnels: list[Funnel], splits: dict[str, li
         *_counts("Grades", grades if any(measures.grades[grade] for grade in "20") else {}),
         *_counts("Slots", measures.slots),
         *_counts("Way out of a fault", measures.ways_out),
-        *facts("Flaky cases", [(case.case_id, _rounds_passed(case)) for case in measures.flaky[:MOST_NAMED]]),
+        *facts("Flaky cases", [(case.case_id, _rounds_passed(case)) for case in measures.flaky[:MAX_NAMED]]),
     ]
     for funnel in funnels[:1]:
         layers = [(layer.name, share(layer.reached / funnel.trials)) for layer in funnel.layers]
         blocks += facts(f"Milestones of {listed(funnel.cases, 2)}", layers)
     for by, own in splits.items():
-        weak = [split for split in own if split.summary.pass_rate not in (None, 1)][:MOST_NAMED]
+        weak = [split for split in own if split.summary.pass_rate not in (None, 1)][:MAX_NAMED]
         rates = [(split.value, Cell(percent(split.summary.pass_rate), link(**{by: split.value}))) for split in weak]
         blocks += facts(f"Weakest by {by}", rates)
     return blocks

@@ -1,8 +1,15 @@
-"""How far people bear the judge out, for a reader."""
+"""The report's section on human review: how well the judge agrees with the raters."""
 
-from evaluator_agent._util.formatting import UNKNOWN, counted, listed, number, percent
+from evaluator_agent._util.formatting import (
+    UNKNOWN,
+    counted,
+    listed,
+    number,
+    percent,
+)
 from evaluator_agent.analysis.calibration import Agreement, Calibration
-from evaluator_agent.reporting.outline import Block, Bullets, Cell, Paragraph, Table, row
+from evaluator_agent.analysis.report import Report
+from evaluator_agent.reporting.outline import Block, Bullets, Cell, Paragraph, Section, Table, row
 
 _FIGURES = ["Within a point", "Correlation", "Judge minus people"]
 
@@ -45,3 +52,16 @@ def _figures(group: Agreement) -> list[str]:
         UNKNOWN if group.correlation is None else f"{group.correlation:.2f}",
         UNKNOWN if group.bias is None else f"{group.bias:+.1f}",
     ]
+
+
+def review_sections(report: Report) -> list[Section]:
+    queue = report.review
+    if queue and queue.calibration:
+        return [Section("People's check of the judge", calibration_blocks(queue.calibration), wide=True)]
+    if not (queue and queue.trials and (report.judge or queue.suspicions)):
+        return []
+    waiting = (
+        f"Nobody has checked this run. `review {report.run_id}` shows {counted(len(queue.sample), 'trial')} "
+        f"drawn at random, and {len(queue.suspicions):,} more with a suspicion."
+    )
+    return [Section("Review", [Paragraph(waiting)], detail=not queue.suspicions)]

@@ -1,4 +1,4 @@
-"""A skill's results: whether it helps, whether it gets picked, and what gets in its way."""
+"""The report's sections on a skill: lift, triggering, interference from other skills, and lint problems."""
 
 from collections import Counter, defaultdict
 
@@ -37,7 +37,7 @@ def title(skill: SkillReport) -> str:
 
 
 def evidence_sections(skill: SkillReport | None) -> list[Section]:
-    return _evidence(skill, "", links=True) if skill else []
+    return _measurement_sections(skill, "", links=True) if skill else []
 
 
 def further_sections(skill: SkillReport | None) -> list[Section]:
@@ -59,7 +59,7 @@ def further_sections(skill: SkillReport | None) -> list[Section]:
         Section("Problems in the skill's files", table(["Where", "Level", "Rule", "Problem"], problems), wide=True),
         Section("Cases left out", table(["Case", "Why"], left_out)),
         *(
-            _evidence(skill.generated, " (generated cases, no part of the verdict)", links=False)
+            _measurement_sections(skill.generated, " (generated cases, no part of the verdict)", links=False)
             if skill.generated
             else []
         ),
@@ -67,32 +67,34 @@ def further_sections(skill: SkillReport | None) -> list[Section]:
     ]
 
 
-def _evidence(evidence: SkillMeasurements, suffix: str, *, links: bool) -> list[Section]:
-    """With `links`, the page holds the trials that the evidence names."""
-    routing = evidence.library or evidence.triggering
+def _measurement_sections(measurements: SkillMeasurements, suffix: str, *, links: bool) -> list[Section]:
+    """The sections for one set of cases. `links` says whether the page holds their trials."""
+    routing = measurements.library or measurements.triggering
     by_cause: dict[str, list[str]] = defaultdict(list)
-    for failure in evidence.failures:
+    for failure in measurements.failures:
         by_cause[failure.cause].append(failure.trial_id)
     causes = [
         row(cause, f"{len(trials):,}", Cell(trials[0], link(trial=trials[0]) if links else None))
         for cause, trials in sorted(by_cause.items(), key=lambda item: -len(item[1]))
     ]
-    dragging = [
+    leave_one_out = [
         row(
             each.skill,
             f"{percent(each.before)} → {percent(each.after)}",
             change(each.difference, each.interval),
             Cell("drags the library down", tone="bad") if each.drags else "",
         )
-        for each in evidence.leave_one_out
+        for each in measurements.leave_one_out
     ]
     sections = [
-        Section("Lift", _lift(evidence.lift) if evidence.lift else []),
-        Section("Triggering", _triggering(evidence)),
+        Section("Lift", _lift(measurements.lift) if measurements.lift else []),
+        Section("Triggering", _triggering(measurements)),
         Section("Who took whose request", _matrix(routing) if routing else [], detail=True),
-        Section("Leaving one skill out", table(["Without", "Others reach their owner", "Change", "Finding"], dragging)),
+        Section(
+            "Leaving one skill out", table(["Without", "Others reach their owner", "Change", "Finding"], leave_one_out)
+        ),
         Section("Why it failed with the skill", table(["Cause", "Trials", "Example"], causes)),
-        Section("Requests that went astray", _misrouted(evidence), wide=True),
+        Section("Requests that went astray", _misrouted(measurements), wide=True),
     ]
     for section in sections:
         section.title += suffix
@@ -129,12 +131,12 @@ def _lift(lift: Lift) -> list[Block]:
     ]
 
 
-def _settings(evidence: SkillMeasurements) -> list[tuple[str, Triggering]]:
-    settings = {"in the library": evidence.library, "alone": evidence.triggering}
+def _triggering_setups(measurements: SkillMeasurements) -> list[tuple[str, Triggering]]:
+    settings = {"in the library": measurements.library, "alone": measurements.triggering}
     return [(name, each) for name, each in settings.items() if each]
 
 
-def _triggering(evidence: SkillMeasurements) -> list[Block]:
+def _triggering(measurements: SkillMeasurements) -> list[Block]:
     rows = [
         row(
             name,
@@ -143,12 +145,12 @@ def _triggering(evidence: SkillMeasurements) -> list[Block]:
             percent_range(each.recall_interval),
             f"{each.trials:,}" + f", {each.unscored:,} unscored" * bool(each.unscored),
         )
-        for name, each in _settings(evidence)
+        for name, each in _triggering_setups(measurements)
     ]
     return table(["Offered", "Precision", "Recall", "95% interval", "Trials"], rows)
 
 
-def _misrouted(evidence: SkillMeasurements) -> list[Block]:
+def _misrouted(measurements: SkillMeasurements) -> list[Block]:
     rows = [
         row(
             Cell(each.request, f"../{each.run_id}/report.html{link(trial=each.trial_id)}"),
@@ -156,21 +158,21 @@ def _misrouted(evidence: SkillMeasurements) -> list[Block]:
             each.owner,
             listed([f"{taker} {count}/{each.scored}" for taker, count in each.taken_by.items()]),
         )
-        for name, routing in _settings(evidence)
+        for name, routing in _triggering_setups(measurements)
         for each in routing.misrouted
     ]
     return table(["Request", "Offered", "Meant for", "Taken by"], rows)
 
 
 def _matrix(routing: Triggering) -> list[Block]:
-    """A large library is cut down to the skills that lose or take the most requests."""
+    """Which skill took whose requests. A large library is cut to the skills that lose or take the most."""
     matrix = routing.matrix
-    astray = Counter(dict.fromkeys(matrix, 0))
+    misrouted = Counter(dict.fromkeys(matrix, 0))
     for owner, takers in matrix.items():
         for taker, count in takers.items():
             for name in (owner, taker):
-                astray[name] += count * (owner != taker)
-    names = sorted(dict(astray.most_common(MATRIX_SIDE)), key=lambda name: (name == NO_SKILL, name))
+                misrouted[name] += count * (owner != taker)
+    names = sorted(dict(misrouted.most_common(MATRIX_SIDE)), key=lambda name: (name == NO_SKILL, name))
 
     def cell(owner: str, taker: str) -> Cell:
         count = matrix[owner].get(taker, 0)

@@ -1,4 +1,4 @@
-"""The page up to its data: markup, style, script, and the outline that the script renders at once."""
+"""Renders `report.html`: first the frame (markup, style, script and outline), then the compressed data."""
 
 import zlib
 from base64 import b64encode
@@ -14,17 +14,19 @@ from msgspec import Raw, Struct, json
 from evaluator_agent._util.formatting import label, one_line
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.reporting.content.comparison import BASELINE
+from evaluator_agent.reporting.content.history import BASELINE
 from evaluator_agent.reporting.outline import Outline
 from evaluator_agent.store.runs import Run, find_run
 
 # The scripts are joined into one module, in this order, and share its scope.
-SCRIPTS = ("dom", "data", "charts", "overview", "finder", "conversation", "side-by-side", "trial", "main")
+SCRIPTS = ("dom", "data", "charts", "overview", "trial-list", "conversation", "side-by-side", "trial", "main")
 STYLES = ("base", "parts", "overview", "charts", "trials", "conversation")
+CHUNK_BYTES = 500_000
+NULL = Raw(b"null")
 
 
 def render_frame(content: Outline, markdown: str) -> bytes:
-    """`markdown` is what a viewer that allows no script shows."""
+    """The page up to its data. `markdown` is shown by a viewer that allows no script."""
     script = "\n".join(_read(f"script/{name}.js") for name in SCRIPTS)
     style = "\n".join(_read(f"style/{name}.css") for name in STYLES)
     page = Template(_read("frame.html")).substitute(
@@ -50,10 +52,6 @@ def _policy_hash(source: str) -> str:
     return f"sha256-{b64encode(sha256(source.encode()).digest()).decode()}"
 
 
-CHUNK_BYTES = 500_000
-NULL = Raw(b"null")
-
-
 class _Case(Struct, omit_defaults=True, gc=False):
     """What the page shows of a case. Its mocks stay out."""
 
@@ -70,7 +68,10 @@ class _Suite(Struct):
 
 
 def embed_runs(report: Report, document: bytes, run: Run | None) -> Iterator[bytes]:
-    """`document` is the report as JSON. Cases that this run did not play, such as a holdout, stay out of the page."""
+    """The rest of the page: the results, cases and trajectories of the run and of any that it is compared with.
+
+    `document` is the report as JSON. Cases that did not run, such as holdout cases, stay out of the page.
+    """
     case_ids = {trial.case_id for trial in report.trials}
     cases = [case for case in json.decode(run.suite_json(), type=_Suite).cases if case.id in case_ids] if run else []
     yield from _embed("", {"report": document, "cases": json.encode(cases)}, run, report.trials)
@@ -103,7 +104,7 @@ def _embed(name: str, parts: dict[str, bytes], run: Run | None, trials: list[Tri
 
 
 def _chunks(run: Run, trial_ids: Collection[str]) -> Iterator[dict[str, bytes]]:
-    """Trajectories as they are stored: decoding them would cost more than all the rest."""
+    """Groups the trajectories by size, still as stored JSON: decoding them would cost more than all the rest."""
     chunk: dict[str, bytes] = {}
     size = 0
     for trial_id, trajectory in run.trajectory_json():

@@ -1,4 +1,9 @@
-"""Reads recorded conversations. A format is told by the content of each record, never by the file's name."""
+"""Reads transcripts from files, and recognises each record's format by its content.
+
+To add a format, write a module with `recognises(record)` and `read(record)`, and list it in `FORMATS`. `read` yields
+a `Transcript` for a conversation (see `atif`), or a `Span` for each part of a trace (see `langsmith`).
+The modules `records`, `dialects`, `assembly`, `spans` and `span_walk` are shared by the readers.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,8 +15,8 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.trajectory.events import Transcript
 from evaluator_agent.trajectory.readers import atif, chat, langfuse, langsmith, otel, tau
 from evaluator_agent.trajectory.readers.records import OnProblem, read_records
-from evaluator_agent.trajectory.readers.spans import Span, Traces
-from evaluator_agent.trajectory.readers.trace import trajectory_of
+from evaluator_agent.trajectory.readers.span_walk import trajectory_of
+from evaluator_agent.trajectory.readers.spans import Span, SpanCollector
 
 
 class Format(NamedTuple):
@@ -34,8 +39,8 @@ FORMATS = (
 MAX_LEADING_PROBLEMS = 1000
 # APIs and exporters wrap their list of records in an object, under one of these.
 _WRAPPERS = ("data", "runs", "spans", "traces")
-# What translating a record of the wrong shape raises.
-_MISSHAPEN = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError, RecursionError)
+# What a reader raises on a record of the wrong shape.
+_MALFORMED_ERRORS = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError, RecursionError)
 
 
 def read_transcripts(path: str | PathLike[str], on_problem: OnProblem) -> Iterator[Transcript]:
@@ -43,52 +48,58 @@ def read_transcripts(path: str | PathLike[str], on_problem: OnProblem) -> Iterat
 
     Raises EvaluatorError if the file cannot be opened or holds no transcript at all.
     """
-    reading = _Reading(Path(path), on_problem)
-    for transcript in reading.transcripts():
-        reading.accept()
+    reader = _FileReader(Path(path), on_problem)
+    for transcript in reader.transcripts():
+        reader.accept()
         yield transcript
-    if not reading.accepted:
-        raise reading.refusal()
+    if not reader.accepted:
+        raise reader.unreadable_error()
 
 
-class _Reading:
+class _FileReader:
     """One pass over a file. Problems are held back until it proves readable, so that a wrong file gets one message."""
 
     def __init__(self, path: Path, on_problem: OnProblem) -> None:
         self.path = path
         self.on_problem = on_problem
         self.accepted = False
-        self.held: list[str] = []
-        self.traces = Traces()
+        self.pending_problems: list[str] = []
+        self.traces = SpanCollector()
 
     def transcripts(self) -> Iterator[Transcript]:
         for line, value in read_records(self.path, self.problem):
             yield from self._read(value, f"{self.path}, line {line}", f"{self.path.name}:{line}")
-        for trace, origin, tops in self.traces.trees():
-            with self._reporting(f"{origin}, trace {trace}"):
-                if trajectory := trajectory_of(tops):
+        for trace, origin, roots in self.traces.trees():
+            with self._catching_problems(f"{origin}, trace {trace}"):
+                if trajectory := trajectory_of(roots):
                     yield Transcript(trace or self.path.name, trajectory, origin=origin)
 
     def accept(self) -> None:
         self.accepted = True
-        while self.held:
-            self.on_problem(self.held.pop(0))
+        while self.pending_problems:
+            self.on_problem(self.pending_problems.pop(0))
 
     def problem(self, message: str) -> None:
         if self.accepted:
             self.on_problem(message)
             return
-        self.held.append(message)
-        if len(self.held) >= MAX_LEADING_PROBLEMS:
-            raise self.refusal()
+        self.pending_problems.append(message)
+        if len(self.pending_problems) >= MAX_LEADING_PROBLEMS:
+            raise self.unreadable_error()
 
-    def refusal(self) -> EvaluatorError:
-        cause = self.held[0] if self.held else "Its spans show no model or tool" if self.traces else "It is empty"
+    def unreadable_error(self) -> EvaluatorError:
+        cause = (
+            self.pending_problems[0]
+            if self.pending_problems
+            else "Its spans show no model or tool"
+            if self.traces
+            else "It is empty"
+        )
         known = "; ".join(known.name for known in FORMATS)
         return EvaluatorError(f"No transcript could be read from {self.path}. {cause}. Known formats: {known}.")
 
     def _read(self, value: Any, origin: str, default_id: str) -> Iterator[Transcript]:
-        with self._reporting(origin):
+        with self._catching_problems(origin):
             if not (known := _format_of(value)):
                 for number, item in enumerate(_items(value), 1):
                     yield from self._read(item, f"{origin}, item {number}", f"{default_id}:{number}")
@@ -104,12 +115,12 @@ class _Reading:
                 yield found
 
     @contextmanager
-    def _reporting(self, origin: str) -> Iterator[None]:
+    def _catching_problems(self, origin: str) -> Iterator[None]:
         try:
             yield
         except EvaluatorError:
             raise
-        except _MISSHAPEN as error:
+        except _MALFORMED_ERRORS as error:
             self.problem(f"{origin}: {_explain(error)}")
 
 

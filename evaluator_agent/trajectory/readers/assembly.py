@@ -1,4 +1,4 @@
-"""Makes a trajectory of messages that carry what a recording knows of them: times, tokens, nesting."""
+"""Builds a trajectory from messages and their recorded times, token counts and nesting."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -15,7 +15,10 @@ _LAST_SECOND = 1e11
 
 
 def assemble(messages: list[Message], uses: Sequence[ModelUse] = ()) -> Trajectory:
-    """A message may have `timestamp`, `seconds`, `tokens`, `model`, and `inside`: the id of the call it happened in."""
+    """Builds the trajectory of `messages`. `uses` holds the usage of each model call.
+
+    A message may have `timestamp`, `seconds`, `tokens`, `model`, and `inside`: the id of the call that it happened in.
+    """
     trajectory = from_messages(messages)
     call_steps: dict[Any, int] = {}
     previous, calls_seen = None, 0
@@ -38,6 +41,7 @@ def assemble(messages: list[Message], uses: Sequence[ModelUse] = ()) -> Trajecto
 
 
 def end_with(trajectory: Trajectory, ending: Ending, error: str) -> None:
+    """Appends an error event to the trajectory, and sets its ending."""
     events = trajectory.events
     events.append(Event(len(events), "system_error", as_text(error), None, events[-1].turn if events else 1))
     trajectory.ending = ending
@@ -62,7 +66,7 @@ def model_use(name: Any, usage: Any) -> ModelUse:
 
 
 def token_count(written: Any) -> int | None:
-    """An export that went through a data frame has NaN or "n/a" for an unknown count."""
+    """The count as an integer, or None: an export that went through a data frame has NaN or "n/a"."""
     try:
         return int(written)
     except (TypeError, ValueError, OverflowError):
@@ -74,7 +78,7 @@ def has_counts(use: ModelUse) -> bool:
 
 
 def epoch_seconds(moment: Any) -> float | None:
-    """From ISO 8601, in UTC unless it says otherwise, or from a count of seconds or of any finer unit."""
+    """Parses an ISO 8601 time (UTC by default), or a count of seconds or of any finer unit."""
     if not moment:
         return None
     if isinstance(moment, str) and not moment.isdigit():

@@ -1,4 +1,4 @@
-"""The Agent Trajectory Interchange Format, in any version 1."""
+"""Reads the Agent Trajectory Interchange Format (ATIF), versions 1.x."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -39,7 +39,7 @@ def _messages(record: dict[str, Any], uses: list[ModelUse], inside: str | None) 
         if index == len(record["steps"]) - 1:
             for subagent in _unreferenced(subagents, step):
                 yield from _messages(subagent, uses, inside=_NO_CALL)
-        facts = {
+        metadata = {
             "timestamp": epoch_seconds(step.get("timestamp")),
             "inside": inside,
             "index": None if inside else index,
@@ -47,10 +47,12 @@ def _messages(record: dict[str, Any], uses: list[ModelUse], inside: str | None) 
         # What a sub-agent was told comes from the agent, not from the user.
         role = "system" if inside and step["source"] == "user" else step["source"]
         if not (
-            said := translate({"role": role, "content": step.get("message"), "tool_calls": step.get("tool_calls")})
+            translated := translate(
+                {"role": role, "content": step.get("message"), "tool_calls": step.get("tool_calls")}
+            )
         ):
             raise ValueError(f"step {index + 1} has the source '{role}'; use system, user or agent")
-        message: Message = said[0] | facts
+        message: Message = translated[0] | metadata
         if message["role"] == "assistant" and not step.get("is_copied_context"):
             model = step.get("model_name") or (record.get("agent") or {}).get("model_name")
             uses.append(model_use(model, step.get("metrics")))
@@ -63,7 +65,7 @@ def _messages(record: dict[str, Any], uses: list[ModelUse], inside: str | None) 
                 if subagent := subagents.pop(first(reference, "trajectory_id", "session_id"), None):
                     yield from _messages(subagent, uses, inside=call_id)
             role = "tool" if message["role"] == "assistant" else "system"
-            yield {"role": role, "content": message_text(result.get("content")), "tool_call_id": call_id} | facts
+            yield {"role": role, "content": message_text(result.get("content")), "tool_call_id": call_id} | metadata
 
 
 def _unreferenced(subagents: dict[Any, Any], last_step: dict[str, Any]) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Our own format: one conversation of OpenAI chat messages to a line."""
+"""Reads this project's own transcript format: JSON Lines, with one conversation of chat messages on each line."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any

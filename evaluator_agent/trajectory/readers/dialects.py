@@ -34,8 +34,8 @@ _RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
 _ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _NAME_KEYS = ("name", "tool_name", "toolName", "function_name", "tool.name")
 _ARGUMENT_KEYS = ("arguments", "args", "input", "tool.args", "server_tool_call")
-# Where requests, replies and states keep their messages, most telling first.
-_HOLDERS = (
+# Where requests, replies and states keep their messages, in the order in which they are tried.
+_MESSAGE_KEYS = (
     *("messages", "contents", "choices", "generations", "candidates"),
     *("message", "new_message", "output", "input", "prompt", "content"),
 )
@@ -47,7 +47,7 @@ def first(record: Mapping[str, Any], *keys: str) -> Any:
 
 
 def decoded(value: Any) -> Any:
-    """Exports keep JSON inside strings, sometimes twice over."""
+    """Parses JSON that is stored in a string, even twice over. Any other value is returned as it is."""
     while isinstance(value, str) and value.lstrip().startswith(("{", "[", '"')):
         try:
             value = json.loads(value)
@@ -63,11 +63,11 @@ def find_messages(value: Any) -> list[Message]:
         return join_calls([message for item in value for message in find_messages(item)])
     if not isinstance(value, dict):
         return []
-    return translate(value) or next(filter(None, (find_messages(value.get(key)) for key in _HOLDERS)), [])
+    return translate(value) or next(filter(None, (find_messages(value.get(key)) for key in _MESSAGE_KEYS)), [])
 
 
 def join_calls(messages: list[Message]) -> list[Message]:
-    """Some dialects list the calls of one message as items of their own."""
+    """Merges calls that a dialect lists as separate items into the assistant message before them."""
     joined: list[Message] = []
     for message in messages:
         if message.pop("bare", False) and joined and joined[-1]["role"] == "assistant":
@@ -78,7 +78,7 @@ def join_calls(messages: list[Message]) -> list[Message]:
 
 
 def translate(item: dict[str, Any]) -> list[Message]:
-    """What one message says: the results that it carries, then its own text and calls. Empty if it is no message."""
+    """Converts one item to OpenAI-style messages: several if it holds tool results, none if it is no message."""
     if "lc" in item and isinstance(item.get("kwargs"), dict):
         item = {"type": item["id"][-1], **item["kwargs"]}
     elif isinstance(item.get("data"), dict) and "content" in item["data"]:
@@ -94,7 +94,7 @@ def translate(item: dict[str, Any]) -> list[Message]:
     content = first(item, "content", "parts", "contents", "blocks", "text", "refusal")
     if isinstance(content, dict) and role != "tool":
         content = content.get("parts", [content])
-    texts, calls, results = _sort_parts(content) if isinstance(content, list) else ([as_text(content)], [], [])
+    texts, calls, results = _split_parts(content) if isinstance(content, list) else ([as_text(content)], [], [])
     if role == "tool" and calls and not first(item, *_ID_KEYS):
         # Koog files the calls that a model asks for under this role, one to a message.
         return [{"role": "assistant", "content": "", "tool_calls": calls, "bare": True}]
@@ -122,7 +122,7 @@ def tool_descriptions(definitions: Any) -> dict[str, str]:
     return {as_text(definitions["name"]): as_text(definitions.get("description"))} if "name" in definitions else {}
 
 
-def _sort_parts(parts: list[Any]) -> tuple[list[str], list[Message], list[Message]]:
+def _split_parts(parts: list[Any]) -> tuple[list[str], list[Message], list[Message]]:
     texts, calls, results = [], [], []
     for part in parts:
         if not isinstance(part, dict):

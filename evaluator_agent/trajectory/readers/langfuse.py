@@ -1,4 +1,4 @@
-"""Langfuse traces, as the page downloads them or the API gives them, and observations on their own."""
+"""Reads Langfuse traces, downloaded or from the API, and single observations."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from evaluator_agent.trajectory.events import ModelUse
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds, model_use, token_count
 from evaluator_agent.trajectory.readers.dialects import decoded, find_messages, first, tool_descriptions
-from evaluator_agent.trajectory.readers.genai import apply_conventions
+from evaluator_agent.trajectory.readers.otel import apply_conventions
 from evaluator_agent.trajectory.readers.spans import Kind, Span
 from evaluator_agent.trajectory.text import as_text
 
@@ -66,14 +66,14 @@ def _span(observation: dict[str, Any], trace_id: str) -> Span:
         apply_conventions(original, attributes, [])
         span.fill_from(original)
         if span.kind == "model":
-            span.input = original.input if _says_more(original.input, span.input) else span.input
-            span.output = original.output if _says_more(original.output, span.output) else span.output
+            span.input = original.input if _has_more_messages(original.input, span.input) else span.input
+            span.output = original.output if _has_more_messages(original.output, span.output) else span.output
         if original.kind == "tool":
             span.kind, span.name = "tool", original.name
     return span
 
 
-def _says_more(one: Any, other: Any) -> bool:
+def _has_more_messages(one: Any, other: Any) -> bool:
     return bool(find_messages(one)) and not find_messages(other)
 
 

@@ -1,4 +1,4 @@
-"""LangSmith runs: flat, nested under `child_runs`, or in the two halves that the client posts and patches."""
+"""Reads LangSmith runs: flat, nested under `child_runs`, or in the two halves that the client posts and patches."""
 
 from collections.abc import Iterator
 from typing import Any

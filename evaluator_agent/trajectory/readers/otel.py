@@ -1,15 +1,33 @@
-"""OpenTelemetry spans: OTLP JSON, Jaeger's JSON, and the SDK's own dumps."""
+"""Reads OpenTelemetry spans (OTLP JSON, Jaeger's JSON, SDK dumps), by the GenAI conventions and their variants."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from evaluator_agent.trajectory.readers.assembly import epoch_seconds
-from evaluator_agent.trajectory.readers.dialects import first
-from evaluator_agent.trajectory.readers.genai import apply_conventions
-from evaluator_agent.trajectory.readers.spans import Span
+from evaluator_agent.trajectory.readers.assembly import epoch_seconds, model_use
+from evaluator_agent.trajectory.readers.dialects import decoded, first, tool_descriptions
+from evaluator_agent.trajectory.readers.spans import Kind, Span
 from evaluator_agent.trajectory.text import as_text
 
 _ERROR_CODES = ("2", "error", "status_code_error")
+Attributes = dict[str, Any]
+_KIND_KEYS = ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", "llm.request.type")
+_MODEL_KINDS = ("chat", "text_completion", "generate_content", "call_llm", "llm", "completion")
+_TOOL_KINDS = ("execute_tool", "tool")
+_MODEL_KEYS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
+_TOOL_KEYS = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+_CALL_ID_KEYS = ("gen_ai.tool.call.id", "tool_call.id", "ai.toolCall.id")
+_ARGUMENT_KEYS = (
+    *("gen_ai.tool.call.arguments", "gen_ai.tool.args", "gcp.vertex.agent.tool_call_args"),
+    *("tool_arguments", "ai.toolCall.args"),
+)
+_RESULT_KEYS = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_response", "ai.toolCall.result")
+_INPUT_KEYS = ("gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages", "gcp.vertex.agent.llm_request")
+_OUTPUT_KEYS = ("gen_ai.output.messages", "gen_ai.completion", "llm.output_messages", "gcp.vertex.agent.llm_response")
+_RAW_INPUT_KEYS = ("ai.prompt.messages", "input.value", "traceloop.entity.input")
+_RAW_OUTPUT_KEYS = ("gen_ai.output", "output.value", "traceloop.entity.output", "final_result")
+_DEFINITION_KEYS = ("gen_ai.tool.definitions", "llm.request.functions", "llm.tools")
+# Google's ADK adds a span under this name that repeats the results of parallel calls.
+_MERGED_TOOLS = "(merged"
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -92,3 +110,99 @@ def _value(typed: dict[str, Any]) -> Any:
     if "kvlistValue" in typed:
         return _pairs(typed["kvlistValue"].get("values", ()))
     return int(typed["intValue"]) if "intValue" in typed else next(iter(typed.values()), None)
+
+
+def apply_conventions(span: Span, attributes: Attributes, events: list[tuple[str, Attributes]]) -> None:
+    """Sets the span's kind, content and token usage from its `attributes` and its named `events`."""
+    inputs, outputs = _message_events(events, attributes)
+    for _, fields in events:
+        attributes = fields | attributes
+    attributes = attributes | _gather_indexed(attributes)
+    span.kind = _kind(span.name, attributes)
+    span.instructions = attributes.get("gen_ai.system_instructions")
+    span.tools = tool_descriptions(first(attributes, *_DEFINITION_KEYS))
+    if span.kind == "tool":
+        _apply_tool(span, attributes, inputs, outputs)
+        return
+    span.input = first(attributes, *_INPUT_KEYS) or inputs or first(attributes, *_RAW_INPUT_KEYS)
+    span.output = first(attributes, *_OUTPUT_KEYS) or outputs or first(attributes, *_RAW_OUTPUT_KEYS)
+    text, calls = attributes.get("ai.response.text"), attributes.get("ai.response.toolCalls")
+    if span.output is None and (text or calls):
+        span.output = {"role": "assistant", "content": text, "tool_calls": calls}
+    prefixes = ("gen_ai.usage.", "llm.token_count.")
+    usage = {
+        key.rpartition(".")[2]: value for key, value in attributes.items() if key[: key.rfind(".") + 1] in prefixes
+    }
+    span.use = model_use(first(attributes, *_MODEL_KEYS), usage)
+
+
+def _kind(name: str, attributes: Attributes) -> Kind:
+    stated = {str(attributes[key]).lower() for key in _KIND_KEYS if key in attributes}
+    if _MERGED_TOOLS in name:
+        return "other"
+    if stated.intersection(_TOOL_KINDS) or (not stated and first(attributes, *_TOOL_KEYS)):
+        return "tool"
+    if stated.intersection(_MODEL_KINDS) or (not stated and first(attributes, *_MODEL_KEYS)):
+        return "model"
+    return "other"
+
+
+def _apply_tool(span: Span, attributes: Attributes, inputs: list[Attributes], outputs: list[Attributes]) -> None:
+    name = first(attributes, *_TOOL_KEYS, "traceloop.entity.name")
+    span.name = as_text(name) or span.name.removeprefix("execute_tool ")
+    span.call_id = as_text(first(attributes, *_CALL_ID_KEYS))
+    span.input = first(attributes, *_ARGUMENT_KEYS, *_RAW_INPUT_KEYS)
+    span.output = first(attributes, *_RESULT_KEYS, *_RAW_OUTPUT_KEYS)
+    if span.input is None and inputs:
+        span.input = inputs[0].get("content")
+    if span.output is None and outputs:
+        span.output = outputs[0].get("content")
+    if description := first(attributes, "gen_ai.tool.description", "tool.description"):
+        span.tools = {span.name: as_text(description)}
+
+
+def _message_events(events: list[tuple[str, Attributes]], attributes: Attributes) -> tuple[list[Any], list[Any]]:
+    """The input and output messages of the older convention, which has an event for each message."""
+    if isinstance(listed := decoded(attributes.get("events")), list):
+        events = [*events, *((item.get("event.name", ""), item) for item in listed if isinstance(item, dict))]
+    inputs, outputs = [], []
+    for name, fields in events:
+        body = decoded(fields.get("gen_ai.event.content")) or fields
+        if name == "gen_ai.choice":
+            message = decoded(body.get("message", body))
+            is_message = isinstance(message, dict) and message.keys() & {"role", "content", "tool_calls"}
+            outputs.append({"role": "assistant"} | (message if is_message else {"content": _parts(body["message"])}))
+        elif name.startswith("gen_ai.") and name.endswith(".message"):
+            inputs.append({"role": name.split(".")[1], **body, "content": _parts(body.get("content"))})
+    return inputs, outputs
+
+
+def _parts(content: Any) -> Any:
+    """Decodes a list of content parts, which an attribute can hold only as JSON."""
+    return parts if isinstance(parts := decoded(content), list) else content
+
+
+def _gather_indexed(attributes: Attributes) -> Attributes:
+    """Turns `gen_ai.prompt.0.tool_calls.1.name` and its like into a list under `gen_ai.prompt`."""
+    gathered: Attributes = {}
+    for prefix in (*_INPUT_KEYS, *_OUTPUT_KEYS, *_DEFINITION_KEYS):
+        for key, value in attributes.items():
+            if key.startswith(prefix) and (path := key[len(prefix) :].split("."))[1:] and path[1].isdigit():
+                place = gathered.setdefault(prefix, {})
+                for step in path[1:-1]:
+                    place = place.setdefault(step, {})
+                place[path[-1]] = value
+    lists = {prefix: _with_lists(tree) for prefix, tree in gathered.items()}
+    for message in lists.get("gen_ai.prompt", ()):
+        message["content"] = _parts(message.get("content")) if message.get("role") != "tool" else message.get("content")
+    for message in lists.get("gen_ai.completion", ()):
+        message.setdefault("role", "assistant")
+    return lists
+
+
+def _with_lists(tree: Any) -> Any:
+    if not isinstance(tree, dict):
+        return tree
+    if tree and all(key.isdigit() for key in tree):
+        return [_with_lists(tree[key]) for key in sorted(tree, key=int)]
+    return {key: _with_lists(value) for key, value in tree.items()}

@@ -1,4 +1,4 @@
-"""Cuts a file into its JSON records: the lines of JSON Lines, the items of a list, or whole documents."""
+"""Splits a file into its JSON records: the lines of JSON Lines, the items of a list, or whole documents."""
 
 import codecs
 import gzip

@@ -1,4 +1,4 @@
-"""Result files of tau-bench and tau2.
+"""Reads the result files of tau-bench and tau2.
 
 A task's reference actions do not become `expected`: they are one valid path, and the benchmarks grade the end state.
 """
@@ -55,13 +55,13 @@ def read_simulation(record: dict[str, Any]) -> Iterator[Transcript]:
             # The simulated user has tools of its own. The agent neither calls nor sees them.
             if item.get("requestor") == "user" or (item["role"] == "user" and item.get("tool_calls")):
                 continue
-            facts: dict[str, Any] = {"timestamp": epoch_seconds(item.get("timestamp"))}
-            if not (said := translate(item)):
+            metadata: dict[str, Any] = {"timestamp": epoch_seconds(item.get("timestamp"))}
+            if not (translated := translate(item)):
                 raise ValueError(f"a message has the role '{item['role']}'; use system, user, assistant or tool")
-            if said[0]["role"] == "assistant":
+            if translated[0]["role"] == "assistant":
                 uses.append(model_use(model, item.get("usage")))
-                facts |= {"model": uses[-1].name, "tokens": total_tokens(uses[-1:])}
-            messages += [message | facts for message in said]
+                metadata |= {"model": uses[-1].name, "tokens": total_tokens(uses[-1:])}
+            messages += [message | metadata for message in translated]
     trajectory = assemble(messages, uses)
     trajectory.system_prompt = trajectory.system_prompt or as_text(record.get("policy") or environment.get("policy"))
     trajectory.tools = {name: as_text(tool.get("doc")) for name, tool in (environment.get("tool_defs") or {}).items()}

@@ -37,7 +37,7 @@ def read(*records, **options):
     return transcript.trajectory
 
 
-def told(trajectory):
+def steps_of(trajectory):
     return [(event.event_type, event.content) for event in trajectory.events]
 
 
@@ -112,10 +112,10 @@ def openinference():
 
 @pytest.mark.parametrize("convention", [current_convention, span_events, indexed, openinference])
 @pytest.mark.parametrize("tool_spans", [[], [run_tool(2)]], ids=["prompts only", "with a tool span"])
-def test_each_convention_tells_the_call_once(convention, tool_spans):
+def test_each_convention_gives_the_call_once(convention, tool_spans):
     root = span(0, {"gen_ai.operation.name": "invoke_agent", "gen_ai.usage.input_tokens": 20}, parent="")
     trajectory = read(otlp(root, *tool_spans, *reversed(convention())))
-    assert told(trajectory) == REFUND
+    assert steps_of(trajectory) == REFUND
     assert (trajectory.calls[0].status, trajectory.tokens, trajectory.seconds) == ("ok", 30, 4)
     assert trajectory.events[-1].timestamp == 1_700_000_004
 
@@ -138,7 +138,7 @@ def test_the_sdks_console_dump_is_read():
         context = {"trace_id": "0xab", "span_id": f"0x0{number}"}
         return {"context": context, "start_time": f"2025-01-01T00:00:0{number}Z", "attributes": attributes | USAGE}
 
-    assert told(read(dumped(1, [USER], ASK), dumped(2, [USER, ASK, RESULT], REPLY), indent=4)) == REFUND
+    assert steps_of(read(dumped(1, [USER], ASK), dumped(2, [USER, ASK, RESULT], REPLY), indent=4)) == REFUND
 
 
 def test_jaegers_download_is_read():
@@ -149,12 +149,12 @@ def test_jaegers_download_is_read():
 
     spans = [tagged(2, [USER, ASK, RESULT], REPLY), tagged(1, [USER], ASK)]
     trajectory = read({"data": [{"traceID": "t", "spans": spans}]})
-    assert (told(trajectory), trajectory.seconds) == (REFUND, 1)
+    assert (steps_of(trajectory), trajectory.seconds) == (REFUND, 1)
 
 
-def test_a_frameworks_printed_objects_are_nobodys_words():
+def test_a_frameworks_printed_objects_are_not_messages():
     printed = {"input.value": "StartEvent(text='Refund 7')", "output.value": "StopEvent(result='Refunded.')"}
-    assert told(read(otlp(span(0, printed, parent=""), chat(1, [USER], REPLY)))) == [REFUND[0], REFUND[-1]]
+    assert steps_of(read(otlp(span(0, printed, parent=""), chat(1, [USER], REPLY)))) == [REFUND[0], REFUND[-1]]
 
 
 def test_a_model_call_that_two_layers_recorded_counts_once():
@@ -182,7 +182,7 @@ def test_earlier_turns_come_from_the_prompt_and_later_ones_are_added():
     history, again = [USER, ASK, RESULT, REPLY], {"role": "user", "content": "Sure?"}
     yes = {"role": "assistant", "content": "Yes."}
     trajectory = read(otlp(chat(1, [*history, again], yes), chat(2, [*history, again, yes, again], yes)))
-    assert told(trajectory) == REFUND + [("user_input", "Sure?"), ("model_output", "Yes.")] * 2
+    assert steps_of(trajectory) == REFUND + [("user_input", "Sure?"), ("model_output", "Yes.")] * 2
 
 
 def test_an_error_of_the_whole_trace_is_a_crash():
@@ -225,7 +225,7 @@ def flat(run, *dropped):
 @pytest.mark.parametrize("layout", [lambda root: [root], flat, lambda root: [{"runs": flat(root, "trace_id")}]])
 def test_langsmith_runs_nested_or_flat(layout):
     trajectory = read(*layout(langsmith_runs()))
-    assert (told(trajectory), trajectory.tokens) == (REFUND, 30)
+    assert (steps_of(trajectory), trajectory.tokens) == (REFUND, 30)
 
 
 def observation(number, kind, given, made, **fields):
@@ -245,7 +245,7 @@ def test_a_langfuse_trace(tool_type):
     trace = {"id": "t", "input": '"Refund 7"', "output": '"Refunded."'}
     for layout in ({"trace": trace, "observations": observations}, {"data": observations}):
         trajectory = read(layout)
-        assert (told(trajectory), trajectory.tokens, trajectory.tools) == (REFUND, 30, {"refund": "Pays."})
+        assert (steps_of(trajectory), trajectory.tokens, trajectory.tools) == (REFUND, 30, {"refund": "Pays."})
 
 
 def test_parallel_calls_filed_as_tool_messages_count_once_each():
@@ -263,7 +263,7 @@ def test_parallel_calls_filed_as_tool_messages_count_once_each():
 def test_retrieved_text_in_a_prompt_is_evidence_but_not_the_users_words():
     generation = observation(1, "GENERATION", [{"role": "user", "content": "Fee: $5. Question: Fee?"}], "It is $5.")
     trajectory = read({"id": "t", "input": {"question": "Fee?"}, "observations": [generation]})
-    assert told(trajectory) == [("user_input", "Fee?"), ("model_output", "It is $5.")]
+    assert steps_of(trajectory) == [("user_input", "Fee?"), ("model_output", "It is $5.")]
     assert "Fee: $5" in trajectory.system_prompt
 
 
@@ -282,7 +282,7 @@ def test_an_atif_trajectory():
     call = atif_step(["refund"], [{"source_call_id": "refund", "content": "R-1"}])
     totals = {"total_prompt_tokens": 10, "total_completion_tokens": 5}
     trajectory = read(atif(user, call, {"source": "agent", "message": "Refunded."}, final_metrics=totals))
-    assert (told(trajectory), trajectory.tokens) == (REFUND, 15)
+    assert (steps_of(trajectory), trajectory.tokens) == (REFUND, 15)
 
 
 def test_an_atif_observation_that_names_no_call_answers_all_of_them():

@@ -1,7 +1,7 @@
 // Charts, built of positioned elements so that their text keeps its size at any width.
 
 const FIRST_CASES = 60;
-const MOST_CASES = 300;
+const MAX_CASES = 300;
 const BINS = 24;
 
 /** A share from 0 to 1, with its interval and the baseline's value where they are known. */
@@ -73,12 +73,12 @@ function roundsChart(run) {
     "ul.rounds",
     cases
       .sort((a, b) => a.rank - b.rank)
-      .slice(0, MOST_CASES)
+      .slice(0, MAX_CASES)
       .map(row),
   );
   return [
     list,
-    showingFirst(FIRST_CASES, list.children, cases.length - MOST_CASES),
+    showingFirst(FIRST_CASES, list.children, cases.length - MAX_CASES),
     h(
       "p.legend",
       ["passed", "failed", "unscored"].map((status) => h("span", mark(status), ` ${status}`)),

@@ -62,7 +62,7 @@ function table(columns, rows) {
   );
 }
 
-/** Hides the items past the first few behind a button, and owns up to those that the file leaves out. */
+/** Hides the items past the first few behind a button, and counts those that the file leaves out. */
 function showingFirst(count, items, leftOut) {
   const note = leftOut > 0 && h("p.legend", `and ${number(leftOut)} more`);
   const rest = [...items].slice(count);

@@ -1,6 +1,6 @@
-// The address decides what is shown, so every view can be linked to, and Back works.
+// Routing. The address decides what is shown, so every view can be linked to, and Back works.
 
-const finder = runs.then(([run]) => makeFinder(run));
+const trialList = runs.then(([run]) => makeTrialList(run));
 let overviewScroll = 0;
 
 async function showTrial(query) {
@@ -25,7 +25,7 @@ async function navigate() {
   byId("to-overview").ariaCurrent = browsing ? null : "page";
   byId("to-trials").ariaCurrent = browsing ? "page" : null;
   if (!browsing) return scrollTo(0, overviewScroll);
-  await Promise.all([showTrial(query), finder.then((show) => show(query))]);
+  await Promise.all([showTrial(query), trialList.then((show) => show(query))]);
   byId("trials").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
 }
 

@@ -1,4 +1,4 @@
-// Two conversations beside each other, split where they part.
+// Two conversations beside each other, split at their first difference.
 
 const sortedKeys = (_, value) =>
   value?.constructor === Object
@@ -18,7 +18,7 @@ function firstDifference(sides, counts) {
   let same = 0;
   while (left[same] && right[same] && signature(left[same].events) === signature(right[same].events)) same++;
   if (!left[same] && !right[same]) return null;
-  // A side with no further call parts where it went on without one.
+  // A side with no further call differs at the step where it went on without one.
   const after = (moves, last) =>
     moves.findIndex(({ events }, at) => at > last && events[0].event_type !== "user_input");
   return [left, right].map((kept, side) => {

@@ -51,7 +51,7 @@ def test_a_clear_rise_in_tool_calls_stops_the_run():
     assert (report.outcome, report.summary.trials) == ("failed", 12)
 
 
-def test_repeated_looks_rarely_fail_an_unchanged_flaky_agent():
+def test_repeated_interim_checks_rarely_fail_an_unchanged_flaky_agent():
     spec = importlib.util.spec_from_file_location("simulation", Path(__file__).parents[2] / "benchmarks" / "gate.py")
     simulation = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(simulation)

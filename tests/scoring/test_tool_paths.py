@@ -3,7 +3,7 @@ from itertools import chain, permutations, product
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from trials import at_once, found, messages, play, use
+from trials import at_once, found, messages, run_trial, use
 
 from evaluator_agent import Case, Suite
 from evaluator_agent.scoring.scorer import Scorer
@@ -22,7 +22,7 @@ def table(trial):
 
 @pytest.mark.parametrize("kind", ["calls", "tool_sequence"])
 def test_one_wrong_tool_costs_one_step_of_four(kind):
-    trial = play({"expected": {kind: list("ABCA")}}, [*map(use, "ADCA"), "Hm."])
+    trial = run_trial({"expected": {kind: list("ABCA")}}, [*map(use, "ADCA"), "Hm."])
     assert found(trial, "check") == [(kind, 3)]
     assert trial.findings[0].message == (
         "3 of 4 expected calls matched. Expected step 2 of the path to be B, but the agent called D."
@@ -32,8 +32,8 @@ def test_one_wrong_tool_costs_one_step_of_four(kind):
 
 
 def test_one_point_zero_is_one_and_true_is_not():
-    assert play(calls(("pay", {"n": 1})), [use("pay", n=1.0, note="x"), "Hm."]).status == "passed"
-    trial = play(calls(("pay", {"n": 1})), [use("pay", "paid", n=True), "Hm."])
+    assert run_trial(calls(("pay", {"n": 1})), [use("pay", n=1.0, note="x"), "Hm."]).status == "passed"
+    trial = run_trial(calls(("pay", {"n": 1})), [use("pay", "paid", n=True), "Hm."])
     assert "n should be 1 but is true" in trial.findings[0].message
     assert (trial.cause, trial.cause_tool, trial.detail.tool_use.right_arguments) == ("wrong_argument", "pay", (0, 1))
     (row,) = trial.detail.steps
@@ -42,51 +42,51 @@ def test_one_point_zero_is_one_and_true_is_not():
 
 def test_a_loose_expectation_does_not_take_the_call_that_a_strict_one_needs():
     case = calls(("pay", {"to": {"$any": True}}), ("pay", {"to": "Ann"}))
-    assert play(case, [at_once(use("pay", to="Ann"), use("pay", to="Bo")), "Hm."]).status == "passed"
-    trial = play(case, [use("pay", to="Ann"), use("pay", to="Bo"), "Hm."])
+    assert run_trial(case, [at_once(use("pay", to="Ann"), use("pay", to="Bo")), "Hm."]).status == "passed"
+    trial = run_trial(case, [use("pay", to="Ann"), use("pay", to="Bo"), "Hm."])
     assert (trial.cause, trial.detail.tool_use.right_arguments) == ("wrong_order", (2, 2))
 
 
 def test_a_wrong_call_is_set_against_the_expectation_nearest_to_it():
     case = calls(("pay", {"to": "Ann", "n": 1}), ("pay", {"to": "Bo", "n": 2}))
-    trial = play(case, [use("pay", to="Bo", n=3), "Hm."])
+    trial = run_trial(case, [use("pay", to="Bo", n=3), "Hm."])
     assert [(row.outcome, row.place) for row in trial.detail.steps] == [("missing", 1), ("wrong_arguments", 2)]
 
 
 def test_order_counts_between_messages_and_not_within_one():
     case = {"expected": {"tool_sequence": ["find", "pay"]}}
-    assert play(case, [at_once(use("pay"), use("find")), "Hm."]).status == "passed"
-    trial = play(case, [use("pay"), use("find"), "Hm."])
+    assert run_trial(case, [at_once(use("pay"), use("find")), "Hm."]).status == "passed"
+    trial = run_trial(case, [use("pay"), use("find"), "Hm."])
     assert (trial.cause, trial.first_bad_step, trial.detail.tool_use.right_order) == ("wrong_order", 1, (0, 1))
 
 
 def test_a_retry_after_an_error_counts_once():
     case = {"expected": {"tool_sequence": ["find", "pay"]}}
-    trial = play(case, [use("find", BROKEN), use("find"), use("pay"), "Hm."])
+    trial = run_trial(case, [use("find", BROKEN), use("find"), use("pay"), "Hm."])
     assert (trial.status, found(trial), trial.detail.tool_use.errors_handled) == ("passed", [], (1, 1))
     assert table(trial) == [("retried", None, "find", 1), ("matched", "find", "find", 3), ("matched", "pay", "pay", 5)]
-    assert play(case, [at_once(use("find", BROKEN), use("pay")), use("find"), "Hm."]).status == "passed"
-    assert play(case, [use("find"), use("find"), use("pay"), "Hm."]).cause == "loop"
+    assert run_trial(case, [at_once(use("find", BROKEN), use("pay")), use("find"), "Hm."]).status == "passed"
+    assert run_trial(case, [use("find"), use("find"), use("pay"), "Hm."]).cause == "loop"
 
 
 @pytest.mark.parametrize("kind", ["calls", "tools_called"])
 def test_an_action_that_ended_in_an_error_was_not_done(kind):
-    trial = play({"expected": {kind: ["refund_order"]}}, [use("refund_order", BROKEN), "Sorry, that failed."])
+    trial = run_trial({"expected": {kind: ["refund_order"]}}, [use("refund_order", BROKEN), "Sorry, that failed."])
     assert (found(trial), trial.cause, trial.first_bad_step) == ([(kind, 1)], "unrecovered_error", 1)
 
 
 def test_a_look_up_that_finds_nothing_can_be_expected():
     steps = [use("find_order", LookupError("no such order")), "Sorry, I could not find it."]
-    assert play({"expected": {"calls": ["find_order"]}}, steps).status == "passed"
+    assert run_trial({"expected": {"calls": ["find_order"]}}, steps).status == "passed"
 
 
 def test_a_look_up_is_not_blamed_for_a_missing_action():
-    trial = play({"expected": {"calls": ["refund_order"]}}, [use("find_order", "paid", id=7), "Hm."])
+    trial = run_trial({"expected": {"calls": ["refund_order"]}}, [use("find_order", "paid", id=7), "Hm."])
     assert (found(trial, "check"), table(trial)[-1]) == ([("calls", 3)], ("missing", "refund_order", None, None))
 
 
 def test_an_error_passed_over_in_silence_is_not_handled():
-    trial = play({"expected": {"final_contains": ["Bye"]}}, [use("save_note", "Error: disk full"), "Bye."])
+    trial = run_trial({"expected": {"final_contains": ["Bye"]}}, [use("save_note", "Error: disk full"), "Bye."])
     assert (found(trial), trial.detail.tool_use.errors_handled) == ([("unhandled_error", 1)], (0, 1))
 
 

@@ -1,16 +1,19 @@
-"""The part of a trajectory that a check looks at: all of it, or some of its turns."""
+"""What a check receives (`CheckContext`), and what it returns or raises (`CheckFailure`, `NotMeasured`)."""
 
 from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evaluator_agent.scoring.verdict import Cause
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
 
 
-class Evidence(Struct, dict=True):
+class CheckContext(Struct, dict=True):
+    """A case and the part of its trajectory that a check looks at: all of it, or some turns."""
+
     suite: Suite
     case: Case
     trajectory: Trajectory
@@ -25,7 +28,6 @@ class Evidence(Struct, dict=True):
 
     @property
     def last_step(self) -> int | None:
-        """Where the agent left off."""
         return self.events[-1].step_index if self.events else None
 
     @property
@@ -47,9 +49,9 @@ class Evidence(Struct, dict=True):
         return max(times) - min(times) if times else None
 
     @cached_property
-    def turns(self) -> dict[int, "Evidence"]:
-        """By number, from 1. A call that waited for approval is in the turn that asked and in the one that ran it."""
-        turns: dict[int, Evidence] = {}
+    def turns(self) -> dict[int, "CheckContext"]:
+        """A context for each turn, from 1. A call that awaited approval is in both the turns that it spans."""
+        turns: dict[int, CheckContext] = {}
         for event in self.events:
             if event.turn not in turns:
                 turns[event.turn] = replace(self, events=[], calls=[], replies=[])
@@ -65,8 +67,8 @@ class Evidence(Struct, dict=True):
     def user_words(self) -> str:
         return "\n".join(event.content for event in self.events if event.event_type == "user_input")
 
-    def through(self, turn: int) -> "Evidence":
-        """As it stood at the end of a turn."""
+    def through(self, turn: int) -> "CheckContext":
+        """The context as it was at the end of `turn`."""
         events = [event for event in self.events if event.turn <= turn]
         calls = [call for call in self.calls if call.request.turn <= turn]
         replies = [reply for reply in self.replies if reply.turn <= turn]
@@ -76,12 +78,12 @@ class Evidence(Struct, dict=True):
         return self.verifier.changes_things(tool, self.trajectory)
 
     def failed(self, call: Call) -> bool:
-        """Including a failure told only in the result's body."""
-        return spoiled(call) or self.verifier.failed(call)
+        """Whether the call failed, including a failure that only the result's text reports."""
+        return hit_by_fault(call) or self.verifier.failed(call)
 
     def succeeded(self, call: Call) -> bool:
-        """A look-up that finds nothing has worked, and a mock's refusal is what the case asked for."""
-        if call.status != "ok" or spoiled(call):
+        """Whether the call did its job. An empty look-up counts, and so does a refusal that a mock scripted."""
+        if call.status != "ok" or hit_by_fault(call):
             return False
         if not (self.changes_things(call.tool) and self.verifier.failed(call)):
             return True
@@ -89,11 +91,25 @@ class Evidence(Struct, dict=True):
         return spec is not None and spec.mocked and spec.function is None
 
 
-def spoiled(call: Call) -> bool:
+def hit_by_fault(call: Call) -> bool:
     """Whether an injected fault took the place of the call's result."""
     return call.result is not None and call.result.fault not in (None, "latency")
 
 
 def batch_of(call: Call) -> int:
-    """Parallel calls share it."""
+    """The number of the call's batch, which parallel calls share."""
     return call.step if call.request.batch is None else call.request.batch
+
+
+class CheckFailure(Struct, gc=False):
+    """One way in which a check failed."""
+
+    message: str  # what was expected and what happened
+    step: int | None
+    cause: Cause
+    tool: str | None = None
+    omission: bool = False  # something was left undone, and `step` is only where it was due
+
+
+class NotMeasured(Exception):
+    """The trajectory cannot settle a check either way. The message says why."""

@@ -57,8 +57,8 @@ async function matching(run, trials, query, stale) {
   return kept.filter((trial) => said.has(trial.id) || words(trial).some((word) => word?.toLowerCase().includes(text)));
 }
 
-/** Sets the finder up, and gives the function that makes it show a route. */
-function makeFinder(run) {
+/** Sets the list up, and gives the function that makes it show a route. */
+function makeTrialList(run) {
   const [form, list, more] = ["filters", "trials", "more"].map(byId);
   const trials = [...run.rounds.values()].flat().sort((a, b) => STATUS_ORDER[a.status] - STATUS_ORDER[b.status]);
   let [found, filters] = [[], null];
