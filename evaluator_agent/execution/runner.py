@@ -1,7 +1,7 @@
 """Runs trials of an agent in this process. Workers use it too."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextvars import Context
 from functools import partial
 from typing import Any
@@ -79,7 +79,9 @@ class TrialRunner:
         if self._is_endpoint and self._suite.intervenes(case):
             raise EvaluatorError(TOOLS_NOT_INTERCEPTED)
 
-    async def run_trial(self, case: Case, round_number: int, on_stuck: OnStuck | None = None) -> TrialOutput:
+    def run_trial(
+        self, case: Case, round_number: int, on_stuck: OnStuck | None = None
+    ) -> Coroutine[Any, Any, TrialOutput]:
         """Run one round of a case. `on_stuck` is described at `Executor.run_trial`."""
 
         def attempt() -> Awaitable[TrialOutput]:
@@ -88,7 +90,7 @@ class TrialRunner:
                 return self.converse(case, policy, on_stuck=on_stuck)
             return self._converse_in_setup(case, policy, on_stuck)
 
-        return await self._with_call_fallback(attempt)
+        return self._with_call_fallback(attempt)
 
     def close(self) -> None:
         """There is nothing to release between trials."""

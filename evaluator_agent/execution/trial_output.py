@@ -60,7 +60,9 @@ def classify_errors(
 
     `bypassed` holds the tools that the agent ran without LangChain. `is_endpoint` says that the agent is a URL.
     """
-    output = TrialOutput(trajectory, hid_store=trial.hid_store, needs_call=_needed_call(trial.error))
+    output = TrialOutput(trajectory, hid_store=trial.hid_store)
+    if trial.error and isinstance(trial.error, NotImplementedError | TypeError):
+        output.needs_call = _needed_call(trial.error)
     error = trial.error or trial.recording.model_error
     if trial.uncovered:
         output.stop = policy.explain_uncovered([trial.uncovered, *trajectory.tools])
@@ -83,10 +85,8 @@ def classify_errors(
     return output
 
 
-def _needed_call(error: BaseException | None) -> CallMethod | None:
+def _needed_call(error: Exception) -> CallMethod | None:
     """LangChain raises plain built-in errors for a missing sync or async path, so go by where they were raised."""
-    if not isinstance(error, NotImplementedError | TypeError) or error.__traceback__ is None:
-        return None
     *_, (frame, _) = walk_tb(error.__traceback__)
     function = frame.f_code.co_qualname
     if function in _SYNC_FUNCTION_CALLERS:
