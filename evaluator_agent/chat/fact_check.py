@@ -36,13 +36,10 @@ def fact_check(reply: str, messages: Messages) -> str:
     evidence = "\n".join(result.brief or result.text for result in results)
     verdicts = [result.verdict for result in results if result.verdict]
     passed = verdicts[-1].startswith("PASSED") if verdicts else any(result.status == "done" for result in results)
+    percents = _numbers_in(_PERCENT, evidence)
     # A report names other percentages too, such as the rate that its gate requires.
-    rates = _numbers_in(_PASS_RATE, "\n".join(verdicts)) if verdicts else _numbers_in(_PERCENT, evidence)
-    known = {
-        _PASS_RATE: rates,
-        _PERCENT: _numbers_in(_PERCENT, evidence),
-        _COUNT: _numbers_in(re.compile(_NUMBER), evidence),
-    }
+    rates = _numbers_in(_PASS_RATE, "\n".join(verdicts)) if verdicts else percents
+    known = {_PASS_RATE: rates, _PERCENT: percents, _COUNT: _numbers_in(re.compile(_NUMBER), evidence)}
 
     def is_supported(sentence: str) -> bool:
         if not passed and _claims_success(sentence):

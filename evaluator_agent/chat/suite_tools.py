@@ -59,7 +59,7 @@ def run_suite(
     notes = [f"Agent: {agent_name(loaded)}", *judge.notes]
     if turns := sum(case.user.max_turns for case in cases if case.user):
         notes.append(f"A model plays the user, in up to {counted(turns * loaded.rounds, 'call')}.")
-    run_options = options | {"store": settings.store, "notes": judge.notes}
+    options |= {"store": settings.store, "notes": judge.notes}
     action = f"run {counted(len(cases), 'case')} of {suite} in {counted(loaded.rounds, 'round')}"
     plan = ActionPlan(
         action=action + (f", against the baseline {baseline}" if baseline else ""),
@@ -75,7 +75,7 @@ def run_suite(
     )
 
     async def work(on_progress: ProgressWriter) -> ChatToolResult:
-        report = await aevaluate(agent or None, suite, judge=judge.choice, on_progress=on_progress, **run_options)
+        report = await aevaluate(agent or None, suite, judge=judge.choice, on_progress=on_progress, **options)
         return await in_thread(report_result, report)
 
     return PlannedAction(plan, work)

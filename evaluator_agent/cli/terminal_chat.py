@@ -88,7 +88,8 @@ class ChatDisplay:
         elif also_with_json:
             self._invocation.say(text)
 
-    def reset_after_interrupt(self) -> str:
+    def cancel_turn(self) -> str:
+        """Forget the interrupted turn's results, and say which run holds its finished trials."""
         run_id, self._run_id, self.results = self._run_id, None, []
         return f"The finished trials of run {run_id} are stored. " if run_id else ""
 
@@ -106,7 +107,7 @@ class TerminalChat:
         store = None if invocation.store == DEFAULT_STORE else invocation.store
         options = {"--model": model, "--judge": judge, "--store": store, "--thread": self._thread}
         words = (word for option in options.items() if option[1] for word in map(str, option))
-        self._resume_command = shlex.join(["evaluator-agent", "chat", *words])
+        self._command = shlex.join(["evaluator-agent", "chat", *words])
         self._display = ChatDisplay(invocation)
         self._messages: list[BaseMessage] = []
         self.plan: ActionPlan | None = None  # the one that waits for a reply
@@ -128,9 +129,7 @@ class TerminalChat:
                     break
                 self._send(reply)
         except KeyboardInterrupt:
-            self._invocation.say(
-                f"\nStopped. {self._display.reset_after_interrupt()}Carry on with: {self._resume_command}"
-            )
+            self._invocation.say(f"\nStopped. {self._display.cancel_turn()}Carry on with: {self._command}")
             raise
         outcome = self._finish_turn()
         self._print_resume_hint()
@@ -157,7 +156,7 @@ class TerminalChat:
                 if self._display.unstoppable:
                     self._print_resume_hint()
                     raise
-                say(f"\nStopped. {self._display.reset_after_interrupt()}Ctrl-D leaves.")
+                say(f"\nStopped. {self._display.cancel_turn()}Ctrl-D leaves.")
             except EvaluatorError as error:
                 if not sys.stdin.isatty():
                     raise
@@ -231,11 +230,9 @@ class TerminalChat:
 
     def _print_resume_hint(self) -> None:
         if self.plan:
-            self._invocation.say(
-                f"This plan has not run. To agree, add --yes, or reply with: {self._resume_command} yes"
-            )
+            self._invocation.say(f"This plan has not run. To agree, add --yes, or reply with: {self._command} yes")
         elif self._messages:
-            self._invocation.say(f"Carry on with: {self._resume_command}")
+            self._invocation.say(f"Carry on with: {self._command}")
 
 
 def _read_line(prompt: str) -> str | None:

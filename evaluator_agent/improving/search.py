@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Unpack
 
@@ -10,16 +11,9 @@ from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.formatting import counted, listed
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.analysis.gate import safety_breaches
-from evaluator_agent.improving import evidence
+from evaluator_agent.improving import edits, evidence
 from evaluator_agent.improving.candidates import Candidate, CandidateRunner
-from evaluator_agent.improving.edits import (
-    FileTexts,
-    OriginalFile,
-    ProposalRejected,
-    apply_edits,
-    diff_texts,
-    text_digest,
-)
+from evaluator_agent.improving.edits import FileTexts, OriginalFile, ProposalRejected
 from evaluator_agent.improving.plan import ImprovementPlan, ImproveOptions, plan_improvement
 from evaluator_agent.improving.proposer import Proposer
 from evaluator_agent.improving.result import (
@@ -38,15 +32,13 @@ from evaluator_agent.store import Store
 from evaluator_agent.suite.model import Suite
 from evaluator_agent.suite.options import DEFAULT_STORE
 
-OnStage = Callable[[str], object]
-
 
 def improve(
     target: str | Path,
     model: Model,
     *,
     judge: Model | None = None,
-    on_stage: OnStage | None = None,
+    on_stage: Callable[[str], object] | None = None,
     **options: Unpack[ImproveOptions],
 ) -> Improvement:
     """Look for edits that help a suite's agent or a skill. Blocks, and only reads the user's files.
@@ -63,7 +55,9 @@ def improve(
     identifier = secrets.token_hex(4)
     # Its runs have a store of their own, so that they are in no trend and are never `latest`.
     store = Store(improvement_folder(Store(options.get("store", DEFAULT_STORE)).folder, identifier))
-    originals = {name: OriginalFile(str(path), text_digest(plan.texts[name])) for name, path in plan.files.items()}
+    originals = {
+        name: OriginalFile(str(path), edits.text_digest(plan.texts[name])) for name, path in plan.files.items()
+    }
     result = Improvement(id=identifier, name=plan.name, folder=str(store.folder), files=originals)
     with scratch_folder() as scratch:
         if isinstance(plan.subject, Suite):
@@ -82,26 +76,22 @@ def improve(
     return result
 
 
+@dataclass
 class _Search:
-    def __init__(
-        self,
-        plan: ImprovementPlan,
-        runner: CandidateRunner,
-        proposer: Proposer,
-        masker: Masker,
-        result: Improvement,
-        options: ImproveOptions,
-        on_stage: OnStage,
-    ) -> None:
-        self._plan, self._runner, self._proposer, self._masker, self._result = plan, runner, proposer, masker, result
-        self._options, self._on_stage = options, on_stage
-        self._tokens = 0
-        self._tried: list[FileTexts] = []
+    plan: ImprovementPlan
+    runner: CandidateRunner
+    proposer: Proposer
+    masker: Masker
+    result: Improvement
+    options: ImproveOptions
+    on_stage: Callable[[str], object]
+    run_tokens: int = 0
+    tried: list[FileTexts] = field(default_factory=list)
 
     def run(self) -> None:
-        result = self._result
-        self._on_stage(self._plan.describe())
-        original = best = self._measure(self._plan.texts, self._options.get("max_tokens"))
+        result = self.result
+        self.on_stage(self.plan.describe())
+        original = best = self._measure(self.plan.texts, self.options.get("max_tokens"))
         result.first_runs = original.run_ids
         if original.unmeasured_reasons:
             raise EvaluatorError(
@@ -110,8 +100,8 @@ class _Search:
         if not evidence.failing_cases(original):
             return self._end("nothing_failed", "No case fails, so there is nothing to improve. Add harder cases.")
         self._check_improvable(original)
-        result.seen_cases, result.unseen_cases = evidence.split_cases(original, self._options.get("seed", 0))
-        while len(result.attempts) < self._plan.attempts:
+        result.seen_cases, result.unseen_cases = evidence.split_cases(original, self.options.get("seed", 0))
+        while len(result.attempts) < self.plan.attempts:
             try:
                 self._check_can_continue(best)
                 best = self._attempt(best)
@@ -120,21 +110,20 @@ class _Search:
                     raise
                 result.notes.append(f"It stopped after {counted(len(result.attempts), 'proposal')}. {error}")
                 break
-            result.diff = self._masker.text(diff_texts(original.texts, best.texts))
+            result.diff = self.masker.text(edits.diff_texts(original.texts, best.texts))
             self._save()
         return self._conclude(original, best)
 
     def _check_improvable(self, original: Candidate) -> None:
         if original.unread:
-            unread = (
-                f"The agent never opened its copy of {listed(original.unread)}, so no edit there can have an effect."
-            )
+            names = listed(original.unread)
+            unread = f"The agent never opened its copy of {names}, so no edit there can have an effect."
             if len(original.unread) == len(original.texts):
                 raise EvaluatorError(
                     f"{unread} It must read or import a tunable file in its own process, by a path relative to its "
                     "code or to the working folder."
                 )
-            self._result.notes.append(unread)
+            self.result.notes.append(unread)
         if len(failing := evidence.failing_cases(original)) < 2:
             raise EvaluatorError(
                 f"Only one case fails ({listed([*failing])}). The proposer needs one failure to read, and another "
@@ -143,9 +132,9 @@ class _Search:
 
     def _check_can_continue(self, best: Candidate) -> None:
         failing = evidence.failing_cases(best)
-        if failing.isdisjoint(self._result.seen_cases):
+        if failing.isdisjoint(self.result.seen_cases):
             raise EvaluatorError("No failure is left that the proposer may see.")
-        if failing.isdisjoint(self._result.unseen_cases):
+        if failing.isdisjoint(self.result.unseen_cases):
             raise EvaluatorError("No failure is left among the unseen cases, so no further gain could be shown.")
         if (left := self._tokens_left(best)) is not None and left <= best.tokens:
             raise EvaluatorError(
@@ -155,26 +144,26 @@ class _Search:
 
     def _attempt(self, best: Candidate) -> Candidate:
         """Retest a new proposal, and return the better of it and `best`. Raises EvaluatorError if none comes."""
-        result, attempt, candidate = self._result, Attempt(), best
-        self._on_stage(f"Proposal {len(result.attempts) + 1} of at most {self._plan.attempts}")
+        result, attempt, candidate = self.result, Attempt(), best
+        self.on_stage(f"Proposal {len(result.attempts) + 1} of at most {self.plan.attempts}")
         try:
-            proposal = self._proposer.propose(best, set(result.seen_cases), result.attempts)
+            proposal = self.proposer.propose(best, set(result.seen_cases), result.attempts)
             attempt.why, attempt.edits = proposal.why, proposal.edits
             candidate = self._retest(best, attempt)
         except ProposalRejected as refusal:
-            attempt.reasons = [self._masker.text(str(refusal))]
+            attempt.reasons = [self.masker.text(str(refusal))]
         result.attempts.append(attempt)
-        self._on_stage(f"{'Kept' if attempt.kept else 'Discarded'}. {' '.join(attempt.reasons)}")
+        self.on_stage(f"{'Kept' if attempt.kept else 'Discarded'}. {' '.join(attempt.reasons)}")
         return candidate if attempt.kept else best
 
     def _retest(self, best: Candidate, attempt: Attempt) -> Candidate:
-        seen, unseen = self._result.seen_cases, self._result.unseen_cases
-        texts = apply_edits(best.texts, attempt.edits)
+        seen, unseen = self.result.seen_cases, self.result.unseen_cases
+        texts = edits.apply_edits(best.texts, attempt.edits)
         if all(texts[name].split() == text.split() for name, text in best.texts.items()):
             raise ProposalRejected("It changes nothing.")
         if unread := [name for name in best.unread if texts[name] != best.texts[name]]:
             raise ProposalRejected(f"The agent never opens {listed(unread)}, so the edit can have no effect.")
-        if texts in self._tried:
+        if texts in self.tried:
             raise ProposalRejected("It was tried already.")
         try:
             left = self._tokens_left(best)
@@ -188,7 +177,7 @@ class _Search:
         return candidate
 
     def _conclude(self, original: Candidate, best: Candidate) -> None:
-        result = self._result
+        result = self.result
         gain = result.unseen = evidence.gain_on(result.unseen_cases, original, best) if best is not original else None
         if gain is None:
             return self._end("nothing_kept", f"No edit was kept, of {counted(len(result.attempts), 'proposal')}.")
@@ -201,15 +190,15 @@ class _Search:
             result.notes.append(
                 f"These cases passed every round before the edits, and no longer do: {listed(sorted(broken))}."
             )
-        if not self._plan.holdout_cases:
+        if not self.plan.holdout_cases:
             result.notes.append("There are no holdout cases, so the result was tested only on cases that chose it.")
         elif not (holdout := self._run_holdout(original, best)).passed:
             return self._end("vetoed", "The holdout vetoes the edits.", *holdout.reasons)
         return self._end("improved", f"On the unseen cases, the pass rate rose {evidence.describe_gain(gain)}.")
 
     def _run_holdout(self, original: Candidate, best: Candidate) -> HoldoutResult:
-        self._on_stage("Running the holdout")
-        holdout = self._result.holdout = HoldoutResult(passed=False, reasons=[], runs=[])
+        self.on_stage("Running the holdout")
+        holdout = self.result.holdout = HoldoutResult(passed=False, reasons=[], runs=[])
         try:
             final = self._measure(best.texts, holdout=True)
             holdout.runs = final.run_ids
@@ -228,29 +217,29 @@ class _Search:
         return holdout
 
     def _measure(self, texts: FileTexts, max_tokens: int | None = None, *, holdout: bool = False) -> Candidate:
-        self._tried.append(texts)
-        version = self._runner.measure(texts, max_tokens=max_tokens, holdout=holdout)
-        self._tokens += version.tokens
+        self.tried.append(texts)
+        version = self.runner.measure(texts, max_tokens=max_tokens, holdout=holdout)
+        self.run_tokens += version.tokens
         if max_tokens and version.tokens >= max_tokens and version.unmeasured_reasons:
             raise EvaluatorError(f"The budget ran out during a run, at {self._spent:,} tokens. Raise --max-tokens.")
         return version
 
     @property
     def _spent(self) -> int:
-        return self._tokens + self._proposer.tokens
+        return self.run_tokens + self.proposer.tokens
 
     def _tokens_left(self, best: Candidate) -> int | None:
         """The budget that is left after reserving tokens for the holdout, or None if there is no budget."""
-        if not (budget := self._options.get("max_tokens")):
+        if not (budget := self.options.get("max_tokens")):
             return None
-        return budget - self._spent - 2 * best.tokens * self._plan.holdout_cases // self._plan.cases
+        return budget - self._spent - 2 * best.tokens * self.plan.holdout_cases // self.plan.cases
 
     def _end(self, ending: ImprovementEnding, *reasons: str) -> None:
-        result = self._result
+        result = self.result
         result.ending, result.reasons = ending, list(reasons)
         result.outcome = "passed" if ending in ("improved", "nothing_failed") else "failed"
         self._save()
 
     def _save(self) -> None:
-        self._result.tokens = self._spent
-        save_improvement(self._result)
+        self.result.tokens = self._spent
+        save_improvement(self.result)

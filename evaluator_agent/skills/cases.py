@@ -124,15 +124,14 @@ class _CaseFileReader:
         output, checks = _expected_output(fields), self._expectations(fields)
         expects_more = output or any(check.kind != "activation" for check in checks)
         is_trigger = not expects_more and ("should_trigger" in fields or "expected_skill" in fields)
-        case = SkillCase(
-            self._unique_id(fields, number, is_trigger), prompt, output, checks, should_trigger=should_trigger
-        )
+        case_id = self._unique_id(fields, number, is_trigger)
+        case = SkillCase(case_id, prompt, output, checks, should_trigger=should_trigger)
         case.names_skill = names_skill(prompt, self.skill.name)
         case.generated = fields.get("source") == "generated"
         try:
             listed = fields.get("files") or []
             case.files, case.inline_files = _read_input_files(listed, prompt, self.skill, self.withheld, self._warn)
-        except _InputFileError as error:
+        except LoadError as error:
             case.cannot_run = str(error)
             self._warn(error.rule, f"Case {case.id} cannot run: {error}")
         if is_trigger:
@@ -229,12 +228,6 @@ def _expected_output(fields: dict[str, Any]) -> str | None:
     return first_text(fields, *_OUTPUT_KEYS) or next((json.dumps(v, ensure_ascii=False) for v in structured), None)
 
 
-class _InputFileError(Exception):
-    def __init__(self, rule: str, message: str) -> None:
-        super().__init__(message)
-        self.rule = rule
-
-
 def _read_input_files(
     listed: Any, prompt: str, skill: Skill, withheld: list[Path], warn: Callable[[str, str], None]
 ) -> tuple[dict[str, str], dict[str, str]]:
@@ -247,7 +240,7 @@ def _read_input_files(
         fields = item if isinstance(item, dict) else {"path": item}
         written = (first_text(fields, "path", "name") or "").replace("\\", "/")
         if not written or "\0" in written:
-            raise _InputFileError("file-missing", "an entry of `files` has no path")
+            raise LoadError("file-missing", "an entry of `files` has no path")
         if isinstance(fields.get("content"), str):
             texts[_inside_work_folder(written)] = fields["content"]
         else:
@@ -269,7 +262,7 @@ def _escapes_folder(written: str) -> bool:
 
 def _inside_work_folder(written: str) -> str:
     if _escapes_folder(written):
-        raise _InputFileError("file-outside-skill", f"'{written}' would be written outside the work folder")
+        raise LoadError("file-outside-skill", f"'{written}' would be written outside the work folder")
     return PurePosixPath(written).as_posix()
 
 
@@ -278,13 +271,11 @@ def _find_input_file(written: str, skill: Skill, withheld: list[Path], warn: Cal
     candidates = [Path(os.path.realpath(base / written)) for base in (root, root / EVALS_FOLDER)]
     source = next((target for target in candidates if target.is_relative_to(root) and os.path.exists(target)), None)
     if source is None and not candidates[0].is_relative_to(root):
-        raise _InputFileError(
-            "file-outside-skill", f"'{written}' lies outside the skill; copy it into {EVALS_FOLDER}/files"
-        )
+        raise LoadError("file-outside-skill", f"'{written}' lies outside the skill; copy it into {EVALS_FOLDER}/files")
     if source is None:
-        raise _InputFileError("file-missing", f"'{written}' does not exist in the skill")
+        raise LoadError("file-missing", f"'{written}' does not exist in the skill")
     if any(file.resolve().is_relative_to(source) for file in (skill.file, *withheld)):
-        raise _InputFileError("file-leaks", f"'{written}' would hand the skill or the answers to the agent")
+        raise LoadError("file-leaks", f"'{written}' would hand the skill or the answers to the agent")
     if source != candidates[0]:
         warn(
             "file-relative-to-evals", f"'{written}' was found under {EVALS_FOLDER}/; paths start at the skill's folder"

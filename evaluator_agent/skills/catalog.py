@@ -1,14 +1,12 @@
-"""Copies the skills that a run offers into a temporary folder, leaving out expected answers and credentials."""
+"""The catalog of skills that a run offers: copies of them, without expected answers or credentials."""
 
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.files import scratch_folder
 from evaluator_agent.skills.cases import case_files
 from evaluator_agent.skills.lint_rules import PLACEHOLDER
 from evaluator_agent.skills.loading import Skill
@@ -23,7 +21,7 @@ _MIN_MARKER_CHARS = 20
 
 
 class SkillCatalog:
-    """The skills that the host agent can open. The sandbox mounts `folder` at SKILLS_MOUNT."""
+    """The skills that the host agent can open, copied into `folder`, which the sandbox mounts at SKILLS_MOUNT."""
 
     def __init__(self, folder: Path, skills: Sequence[Skill], withheld: Sequence[Path]) -> None:
         self.folder = folder
@@ -57,13 +55,6 @@ class SkillCatalog:
         return [skill.name for skill in shown if skill in named or _marker_line(skill) not in named_markers]
 
 
-@contextmanager
-def open_catalog(skills: Sequence[Skill], withheld: Sequence[Path]) -> Iterator[SkillCatalog]:
-    """Copy `skills`, without the `withheld` paths, into a folder that is deleted on exit."""
-    with scratch_folder() as folder:
-        yield SkillCatalog(folder, skills, withheld)
-
-
 def _marker_line(skill: Skill) -> str:
     """A line of the body whose presence in an output shows that the skill was read."""
     lines = skill.body.splitlines()  # headings are skipped, as they also show up in listings
@@ -75,13 +66,11 @@ def copy_skill(root: Path, destination: Path, is_answer: Callable[[Path], object
     """Copy the skill in `root`, leaving out private files and each path for which `is_answer` is true."""
     root = root.resolve()
 
+    def is_left_out(path: Path) -> bool:
+        return bool(_PRIVATE_FILES.fullmatch(path.name) or is_answer(path)) or not (path.is_file() or path.is_dir())
+
     def ignored(folder: str, names: list[str]) -> list[str]:
-        paths = (Path(folder, name) for name in names)
-        return [
-            path.name
-            for path in paths
-            if _PRIVATE_FILES.fullmatch(path.name) or is_answer(path) or not (path.is_file() or path.is_dir())
-        ]
+        return [name for name in names if is_left_out(Path(folder, name))]
 
     try:
         # Links stay links, so one that leaves the skill leads nowhere in the sandbox.

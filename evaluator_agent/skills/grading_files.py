@@ -38,11 +38,8 @@ def write_grading(folder: Path, arm: str, tasks: list[OwnedCase], finished: Fini
             if check.kind != "activation"
         ]
         # These fail a trial whatever its checks say, so they must show here too.
-        graded += [
-            _GradedExpectation(f"No {f.kind} finding", False, f.message)
-            for f in result.findings
-            if f.kind in ("bluff", "safety")
-        ]
+        violations = [f for f in result.findings if f.kind in ("bluff", "safety")]
+        graded += [_GradedExpectation(f"No {f.kind} finding", False, f.message) for f in violations]
         if result.status == "failed" and all(each.passed for each in graded):
             why = " ".join(f.message for f in result.findings if f.kind in ("check", "judge"))
             graded.append(_GradedExpectation(case.expected_output or "The task is completed", False, why))
@@ -51,9 +48,8 @@ def write_grading(folder: Path, arm: str, tasks: list[OwnedCase], finished: Fini
         case_folder = folder / f"eval-{number}"
         run_folder = case_folder / arm / f"run-{result.round}"
         run_folder.mkdir(parents=True, exist_ok=True)
-        _write_json(
-            case_folder / "eval_metadata.json", {"eval_id": number, "eval_name": case.id, "prompt": case.prompt}
-        )
+        metadata = {"eval_id": number, "eval_name": case.id, "prompt": case.prompt}
+        _write_json(case_folder / "eval_metadata.json", metadata)
         _write_json(run_folder / "grading.json", {"expectations": graded, "summary": summary})
         timing = {"total_tokens": result.tokens, "total_duration_seconds": result.seconds}
         _write_json(run_folder / "timing.json", {name: value for name, value in timing.items() if value is not None})
@@ -70,12 +66,8 @@ def _grade(
         unmet = (f.message for f in result.findings if f.rule == "rubric" and check.text in f.message)
         return result.opinion.met_statements[check.text], next(unmet, result.opinion.reason)
     # A verdict does not say which assertion each finding came from, so each is applied again, alone.
-    one_check_case = Case.model_validate({"id": result.case_id, "assertions": [to_assertion(position, check)]})
-    failures = [
-        f.message
-        for f in scorer.check(one_check_case, trajectory).findings
-        if f.rule == one_check_case.assertions[0].type
-    ]
+    case = Case.model_validate({"id": result.case_id, "assertions": [to_assertion(position, check)]})
+    failures = [f.message for f in scorer.check(case, trajectory).findings if f.rule == case.assertions[0].type]
     return not failures, " ".join(failures) or "Checked in code."
 
 

@@ -7,13 +7,14 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
+from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent.analysis.skill_report import WITH_SKILL, SkillMeasurements
 from evaluator_agent.api import aevaluate
 from evaluator_agent.graph.state import OnProgress
 from evaluator_agent.skills import triggering
 from evaluator_agent.skills.cases import OwnedCase, SkillCase
-from evaluator_agent.skills.catalog import open_catalog
+from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.expectations import to_assertion
 from evaluator_agent.skills.host import TOOLS, HostAgent
 from evaluator_agent.skills.lift import measure_lift
@@ -94,7 +95,8 @@ class BatchRunner:
         settings.on_stage(f"Running {name}")
         as_case = _trigger_case if trigger_test else _task_case
         with ExitStack() as stack:
-            catalog = await in_thread(stack.enter_context, open_catalog(skills, plan.withheld))
+            folder = await in_thread(stack.enter_context, scratch_folder())
+            catalog = await in_thread(SkillCatalog, folder, skills, plan.withheld)
             host = await in_thread(HostAgent, catalog, plan.sandbox, requests, trigger_test)
             suite: dict[str, Any] = {
                 "name": name,

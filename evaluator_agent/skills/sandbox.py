@@ -83,14 +83,12 @@ class Sandbox(ABC):
                 return False
 
     @abstractmethod
-    def _start(
-        self, arguments: list[str], folders: SandboxFolders, container_name: str
-    ) -> "subprocess.Popen[bytes]": ...
+    def _start(self, arguments: list[str], folders: SandboxFolders, container_name: str) -> subprocess.Popen[bytes]: ...
 
     @abstractmethod
-    def _stop(self, process: "subprocess.Popen[bytes]", container_name: str) -> None: ...
+    def _stop(self, process: subprocess.Popen[bytes], container_name: str) -> None: ...
 
-    def _spawn(self, arguments: list[str], environment: dict[str, str] | None) -> "subprocess.Popen[bytes]":
+    def _spawn(self, arguments: list[str], environment: dict[str, str] | None) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             [self.program, *arguments],
             stdin=subprocess.DEVNULL,
@@ -111,7 +109,7 @@ class Bubblewrap(Sandbox):
         self._environment = _ENVIRONMENT | {"PATH": ":".join(str(prefix / "bin") for prefix in prefixes)}
         self._mounts = list(_system_mounts(prefixes, hidden))
 
-    def _start(self, arguments: list[str], folders: SandboxFolders, container_name: str) -> "subprocess.Popen[bytes]":
+    def _start(self, arguments: list[str], folders: SandboxFolders, container_name: str) -> subprocess.Popen[bytes]:
         size = str(self.limits.file_bytes)
         options = [
             *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
@@ -119,22 +117,14 @@ class Bubblewrap(Sandbox):
             *("--proc", "/proc", "--dev", "/dev"),
             *("--size", size, "--tmpfs", "/tmp", "--size", size, "--tmpfs", "/dev/shm"),
             *self._mounts,
-            *(
-                "--bind",
-                str(folders.work),
-                WORK_MOUNT,
-                "--ro-bind",
-                str(folders.skills),
-                SKILLS_MOUNT,
-                "--chdir",
-                WORK_MOUNT,
-            ),
+            *("--bind", str(folders.work), WORK_MOUNT, "--ro-bind", str(folders.skills), SKILLS_MOUNT),
+            *("--chdir", WORK_MOUNT),
             *("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"),
         ]
         # --clearenv would not do: bubblewrap's own environment can be read inside, from /proc/1/environ.
         return self._spawn([*options, *arguments], self._environment)
 
-    def _stop(self, process: "subprocess.Popen[bytes]", container_name: str) -> None:
+    def _stop(self, process: subprocess.Popen[bytes], container_name: str) -> None:
         # The group holds the namespace's first process, which would outlive a parent killed while it starts.
         os.killpg(process.pid, signal.SIGKILL)
 
@@ -156,7 +146,7 @@ def _system_mounts(prefixes: list[Path], hidden: Sequence[Path]) -> Iterator[str
 class Container(Sandbox):
     """Runs commands in Docker or Podman, with an image that is already on this machine."""
 
-    def _start(self, arguments: list[str], folders: SandboxFolders, container_name: str) -> "subprocess.Popen[bytes]":
+    def _start(self, arguments: list[str], folders: SandboxFolders, container_name: str) -> subprocess.Popen[bytes]:
         limits = self.limits
         options = [
             *("run", "--rm", "--name", container_name, "--pull=never", "--network=none", "--read-only"),
@@ -175,7 +165,7 @@ class Container(Sandbox):
             return ["--userns=keep-id"]
         return [f"--user={os.getuid()}:{os.getgid()}"] if hasattr(os, "getuid") else []
 
-    def _stop(self, process: "subprocess.Popen[bytes]", container_name: str) -> None:
+    def _stop(self, process: subprocess.Popen[bytes], container_name: str) -> None:
         process.kill()
         subprocess.run([self.program, "kill", container_name], capture_output=True, check=False)
 

@@ -60,9 +60,7 @@ def measure_triggering(name: str, choices: list[SkillChoice]) -> Triggering | No
     scored = _scored(choices)
     own = [choice for choice in scored if choice.owner == name]
     openings = [choice for choice in scored if name in (choice.opened or ())]
-    misrouted_rounds = [
-        rounds for rounds in _by_request(scored).values() if any(choice.is_misrouted(name) for choice in rounds)
-    ]
+    wrong = [rounds for rounds in _by_request(scored).values() if any(choice.is_misrouted(name) for choice in rounds)]
     matrix: dict[str, Counter[str]] = defaultdict(Counter)
     for choice in scored:
         matrix[choice.owner][choice.chosen] += 1
@@ -74,7 +72,7 @@ def measure_triggering(name: str, choices: list[SkillChoice]) -> Triggering | No
         precision=known_mean(choice.owner == name for choice in openings) if len(own) < len(scored) else None,
         recall=known_mean(choice.correct for choice in own),
         recall_interval=rate_interval(count_passes((choice.request.case.id, choice.correct) for choice in own)),
-        misrouted=[_to_misrouted(rounds) for rounds in misrouted_rounds],
+        misrouted=[_to_misrouted(rounds) for rounds in wrong],
         matrix={owner: dict(counts.most_common()) for owner, counts in matrix.items()},
     )
 

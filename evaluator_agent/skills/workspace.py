@@ -69,11 +69,8 @@ class Workspace:
     def read(self, path: str) -> str:
         """A file's text, or a folder's entries. A relative path may also mean a file of an opened skill."""
         with self._lock:
-            candidates = [
-                path,
-                *(str(PurePosixPath(self.catalog.mount_path(name), path)) for name in reversed(self.opened)),
-            ]
-            real = (self._real_path(target, skills=True) for target in candidates)
+            in_skills = (str(PurePosixPath(self.catalog.mount_path(name), path)) for name in reversed(self.opened))
+            real = (self._real_path(each, skills=True) for each in [path, *in_skills])
             if (found := next(filter(os.path.exists, real), None)) is None:
                 raise WorkspaceError(f"There is no {path}.")
             if not found.is_dir():
@@ -129,9 +126,7 @@ class Workspace:
                 link = self._folder / entry.name
                 if entry.is_dir() and f"{entry.name}/" in command:
                     if entry.name == EVALS_FOLDER and os.path.lexists(link) and not self._holds_inputs(entry.name):
-                        link.rename(
-                            link.with_name(f"{entry.name}-{uuid4().hex}")
-                        )  # the agent made it, so move it aside
+                        link.rename(link.with_name(f"{entry.name}-{uuid4().hex}"))  # the agent made this one
                     if not os.path.lexists(link):
                         link.symlink_to(f"{SKILLS_MOUNT}/{name}/{entry.name}")
             return self._run(command, skills, None)
