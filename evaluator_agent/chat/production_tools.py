@@ -1,4 +1,4 @@
-"""The tools that learn from real traffic and from failures."""
+"""The chat's tools for mining logs, shadowing a candidate, and improving a prompt or skill."""
 
 from pathlib import Path
 
@@ -23,26 +23,27 @@ from evaluator_agent.chat.tool_support import (
 from evaluator_agent.improving.terminal import print_improvement
 from evaluator_agent.production.mining import mine_cases
 from evaluator_agent.production.mining.output import print_mined, write_cases
-from evaluator_agent.production.shadow.files import shadow_files
-from evaluator_agent.production.shadow.report import sections
+from evaluator_agent.production.shadow.evaluation import shadow_files
+from evaluator_agent.production.shadow.report import shadow_sections
+from evaluator_agent.production.shadow.turns import read_turns
 from evaluator_agent.suite.model import Suite
 from evaluator_agent.trajectory.readers import read_transcripts
 
-MOST_CASES = 100
-CASE_FILES = (".yaml", ".yml", ".json", ".jsonl")
+MAX_CASES = 100
+CASE_FILE_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 
 
-def mine_logs(bench: ChatSettings, logs: PathText, output: PathText = "mined.yaml") -> PlannedAction:
+def mine_logs(settings: ChatSettings, logs: PathText, output: PathText = "mined.yaml") -> PlannedAction:
     """Turn a log file of real conversations into a new file of cases."""
     path = Path(output)
-    if path.suffix.lower() not in CASE_FILES:
-        raise EvaluatorError(f"'{output}' is no name for a file of cases. End it with {', '.join(CASE_FILES)}.")
+    if path.suffix.lower() not in CASE_FILE_SUFFIXES:
+        raise EvaluatorError(f"'{output}' is no name for a file of cases. End it with {', '.join(CASE_FILE_SUFFIXES)}.")
     check_new_file(output)
-    action = f"mine up to {MOST_CASES} cases from the {counted(count_transcripts(logs), 'conversation')} in {logs}"
+    action = f"mine up to {MAX_CASES} cases from the {counted(count_transcripts(logs), 'conversation')} in {logs}"
 
-    def work(tell: ProgressWriter) -> ChatToolResult:
+    def work(write_progress: ProgressWriter) -> ChatToolResult:
         problems: list[str] = []
-        mined = mine_cases(read_transcripts(Path(logs), problems.append), MOST_CASES)
+        mined = mine_cases(read_transcripts(Path(logs), problems.append), MAX_CASES)
         check_new_file(output)
         write_cases(mined.cases, path)
         text = render_text(lambda console: print_mined(console, mined, path))
@@ -51,36 +52,41 @@ def mine_logs(bench: ChatSettings, logs: PathText, output: PathText = "mined.yam
     return PlannedAction(ActionPlan(action=action, named=[logs], writes=[output]), in_background_thread(work))
 
 
-def shadow(bench: ChatSettings, logs: PathText, agent: PathText, suite: PathText = "") -> PlannedAction:
+def shadow(settings: ChatSettings, logs: PathText, agent: PathText, suite: PathText = "") -> PlannedAction:
     """Replay a log file to a candidate agent (file.py:name), running none of its tools."""
     conversations = count_transcripts(logs)
     plan = ActionPlan(
         action=f"replay every turn of the {counted(conversations, 'conversation')} in {logs} to {agent}",
         model_calls=None,
         code=list(filter(None, [agent, suite])),
+        trials=sum(1 for _ in read_turns([logs], [])),
+        writes=[settings.new_run],
     )
+    if settings.judge is not None:  # neither the chat's model nor the suite's judge stands in
+        plan.judge, plan.judge_calls = display_name(settings.judge), plan.trials
 
-    def work(tell: ProgressWriter) -> ChatToolResult:
-        report = shadow_files(logs, agent, suite or None)
-        return ChatToolResult(text=sections_text(sections(report)), outcome=report.outcome)
+    def work(write_progress: ProgressWriter) -> ChatToolResult:
+        report = shadow_files(logs, agent, suite or None, judge=settings.judge, store=settings.store)
+        text = sections_text(shadow_sections(report))
+        return ChatToolResult(text=text, outcome=report.outcome)
 
     return PlannedAction(plan, in_background_thread(work))
 
 
-def improve(bench: ChatSettings, target: PathText, attempts: int = 0) -> PlannedAction:
+def improve(settings: ChatSettings, target: PathText, attempts: int = 0) -> PlannedAction:
     """Propose and retest edits to a suite's prompt or to a skill. Changes no file."""
-    model, options = bench.require_model(), without_empty(store=bench.store, attempts=attempts)
-    planned, judge = improving.plan_improvement(target, **options), bench.judge
+    model, options = settings.require_model(), without_empty(store=settings.store, attempts=attempts)
+    planned, judge = improving.plan_improvement(target, **options), settings.judge
     plan = ActionPlan(
         action=f"have {display_name(model)} improve {planned.describe()}",
         named=[target],
         trials=planned.trials,
-        writes=[f"an improvement in {bench.store}"],
+        writes=[f"an improvement in {settings.store}"],
         notes=["Your files are not changed."],
     )
     if isinstance(suite := planned.subject, Suite):
         # A suite is retested in another process, which a model object cannot reach.
-        judging = bench.judging(suite, by_default=isinstance(model, str))
+        judging = settings.judging(suite, by_default=isinstance(model, str))
         judge, plan.judge, plan.judge_calls = judging.choice, judging.name, judge_calls(judging, plan.trials)
         plan.model_calls, plan.code, plan.real_tools, plan.digest = (
             None,
@@ -93,8 +99,10 @@ def improve(bench: ChatSettings, target: PathText, attempts: int = 0) -> Planned
         plan.model_calls, plan.judge = planned.rounds * planned.cases, display_name(judge or model)
         plan.judge_calls = plan.trials if judge or suite.needs_judge else 0
 
-    def work(tell: ProgressWriter) -> ChatToolResult:
-        result = improving.improve(target, model, judge=judge, on_stage=lambda text: tell({"message": text}), **options)
+    def work(write_progress: ProgressWriter) -> ChatToolResult:
+        result = improving.improve(
+            target, model, judge=judge, on_stage=lambda text: write_progress({"message": text}), **options
+        )
         return ChatToolResult(
             text=render_text(lambda console: print_improvement(console, result)), outcome=result.outcome
         )

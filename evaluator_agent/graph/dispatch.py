@@ -4,7 +4,7 @@ from typing import cast
 
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent.graph.context import RunContext
-from evaluator_agent.graph.resources import open_run
+from evaluator_agent.graph.resources import open_custom_run, open_run
 from evaluator_agent.graph.state import EvaluatorInput, State, pending_trials
 
 
@@ -13,7 +13,10 @@ async def dispatch(state: State, context: RunContext) -> State:
         EvaluatorInput, {key: value for key, value in state.items() if key in EvaluatorInput.__annotations__}
     )
     if request or state.get("outcome") or "run_id" not in state:
-        context.resources = await in_thread(lambda: open_run(context.open_store(), request, context))
+        if context.custom:
+            context.resources = await in_thread(open_custom_run, context.custom, request)
+        else:
+            context.resources = await in_thread(lambda: open_run(context.open_store(), request, context))
         wave = context.resources.schedule.next_cursor(0)
         # The thread may hold the state of an earlier run.
         return State(

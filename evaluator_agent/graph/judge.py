@@ -34,15 +34,16 @@ async def judge(state: State, context: RunContext) -> State:
     commit = GroupCommit(partial(_save, resources, model))
 
     async def grade(trial: Trial, trajectory: Trajectory) -> None:
-        case = run.suite.cases[trial.case_index]
-        earlier = results.get(trial.position)
-        if (earlier and earlier.scores) or resources.scorer.settled(case, trajectory):
+        case, custom, earlier = resources.case_of(trial), resources.custom, results.get(trial.position)
+        if (earlier and earlier.scores) or (not custom and resources.scorer.settled(case, trajectory)):
             return
         try:
-            result = await model.grade(case, trajectory)
+            result = await (custom.grade(model, case, trajectory) if custom else model.grade(case, trajectory))
         except EvaluatorError as error:  # the judge cannot be used at all
             resources.pool.stop(str(error))
             result = JudgeResult(error=str(error))
+        if result is None:
+            return
         results[trial.position], encoded = resources.masker.encode(result)
         resources.pool.check_budget()
         await commit.save((trial.position, encoded))
@@ -50,7 +51,7 @@ async def judge(state: State, context: RunContext) -> State:
     await asyncio.gather(*(grade(trial, trajectory) for trial, trajectory in batch))
 
     stop = state.get("stop") or resources.pool.stop_reason
-    if stop or pending_trials(state) or state["dispatched"] < len(resources.schedule.order):
+    if stop or resources.custom or pending_trials(state) or state["dispatched"] < len(resources.schedule.order):
         return {"stop": stop}
     unscored = {position for position, result in results.items() if not result.scores}
     answered = [(trial, each) for trial, each in batch if not each.outage and trial.position not in unscored]
@@ -87,4 +88,5 @@ def _save(resources: RunResources, model: Judge, rows: list[tuple[int, bytes]]) 
     run.header.judge_calls, run.header.judge_usage = calls + model.calls, add_usage(usage, model.usage)
     with run.store.transaction():
         run.save_judge_results(rows)
-        run.save_header()
+        if not resources.custom:
+            run.save_header()

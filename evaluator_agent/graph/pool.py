@@ -1,7 +1,7 @@
 """Runs trials concurrently for the `execute` node, and stores each trajectory as its trial ends."""
 
 import asyncio
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -15,7 +15,7 @@ from evaluator_agent.execution.trial_output import TrialOutput
 from evaluator_agent.scoring.scorer import Scorer
 from evaluator_agent.store.database import GroupCommit
 from evaluator_agent.store.runs import Run
-from evaluator_agent.suite.model import Suite, Trial
+from evaluator_agent.suite.model import Case, Suite, Trial
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY, Options
 
 # A model that has answered before may be down for a moment. One that never has is set up wrongly.
@@ -29,13 +29,18 @@ class TrialPool:
         self,
         run: Run,
         suite: Suite,
+        cases: Mapping[int, Case] | None,
         options: Options,
         executor: Executor | None,
         scorer: Scorer,
         total: int,
         judge_tokens: Callable[[], int],
     ) -> None:
-        """`suite` still holds its secrets. With no `executor`, every trajectory is in the store already."""
+        """`suite` still holds its secrets. With no `executor`, every trajectory is in the store already.
+
+        `cases` takes the place of the suite's cases in a custom run.
+        """
+        self._cases, self._masked_cases = cases or suite.cases, cases or run.suite.cases
         self.stop_reason: str | None = None
         self.executed = 0
         self.replayed = 0  # trials that were begun again
@@ -132,7 +137,7 @@ class TrialPool:
     async def _run_and_store(self, trial: Trial) -> None:
         assert self._executor
         on_stuck = self._escape and partial(self._abandon, trial)
-        attempt = partial(self._executor.run_trial, self._suite.cases[trial.case_index], trial.round, on_stuck)
+        attempt = partial(self._executor.run_trial, self._cases[trial.case_index], trial.round, on_stuck)
         output = await self._concurrency.run_with_retries(attempt, partial(self._is_unsafe, trial))
         if self._abandoned:
             return
@@ -146,7 +151,7 @@ class TrialPool:
         self.executed += 1
 
     def _is_unsafe(self, trial: Trial, output: TrialOutput) -> bool:
-        return self._scorer.unsafe(self._run.suite.cases[trial.case_index], self._masker.encode(output.trajectory)[0])
+        return self._scorer.unsafe(self._masked_cases[trial.case_index], self._masker.encode(output.trajectory)[0])
 
     def _note(self, output: TrialOutput) -> None:
         """Count what the trial used, and stop if it shows that no other trial can work."""

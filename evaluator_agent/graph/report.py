@@ -1,7 +1,7 @@
 """The `report` node: sums the run up, applies the gate, and writes the report."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import json
 
@@ -36,7 +36,9 @@ _FEW_RECORDS = 10
 
 async def report(state: State, context: RunContext) -> State:
     resources = await context.load(state)
-    document = await in_thread(_build_report, resources, state)
+    if resources.custom:  # earlier calls may have added trials too
+        await in_thread(resources.load_results)
+    document = await in_thread(_build_report, resources, state, context.custom and context.custom.conclude)
     await in_thread(save_report, resources.run, document)
     if context.on_report:
         context.on_report(document)
@@ -44,29 +46,31 @@ async def report(state: State, context: RunContext) -> State:
     return {"outcome": document.outcome, "reasons": document.reasons, "summary": summary, "files": files}
 
 
-def _build_report(resources: RunResources, state: State) -> Report:
+def _build_report(resources: RunResources, state: State, conclude: Callable[[Report], None] | None) -> Report:
     run, suite = resources.run, resources.run.suite
     results = [resources.results[position] for position in sorted(resources.results)]
     groups = _groups_by_case(results, state.get("answer_groups", {}))
     summary = summarize(results, groups)
     summary.judge_calls, summary.judge_tokens = run.header.judge_calls, total_tokens(run.header.judge_usage)
     summary.cost = cost([*resources.observed.models, *run.header.judge_usage], suite.prices)
-    gate = _apply_gate(resources, state, results, summary)
     document = Report(
         run_id=run.id,
-        outcome=gate.outcome,
-        reasons=gate.reasons,
-        notes=report_notes(resources, summary, stopped=bool(state.get("stop"))),
+        outcome="not_measured",  # until the gate or `conclude` decides
         suite=run.suite_name,
         started=run.started,
         judge=run.header.judge,
         models=resources.observed.models,
         summary=summary,
         measures=compute_measures(suite, results, groups),
-        review=draw_review_queue(results, resources.options.get("seed", 0)),
-        gate=gate,
         trials=results,
     )
+    if conclude:
+        conclude(document)
+        return document
+    document.gate = gate = _apply_gate(resources, state, results, summary)
+    document.outcome, document.reasons = gate.outcome, gate.reasons
+    document.notes = report_notes(resources, summary, stopped=bool(state.get("stop")))
+    document.review = draw_review_queue(results, resources.options.get("seed", 0))
     if run.header.kind == "run":
         document.trend = trend = trend_including(run, document)
         gate.flags += [core_edit_flag(each) for each in trend.versions if each.run_id == run.id and each.edited_core]

@@ -18,6 +18,7 @@ from evaluator_agent.analysis.snapshot import Snapshot, refuse_unless_comparable
 from evaluator_agent.analysis.summary import AgentObservations
 from evaluator_agent.execution.contention import CpuContention
 from evaluator_agent.execution.executor import Executor, make_executor
+from evaluator_agent.graph.custom import CustomRun, CustomTrials
 from evaluator_agent.graph.pool import TrialPool
 from evaluator_agent.graph.recordings import RecordingImporter
 from evaluator_agent.graph.request import apply_options, validate_request, with_faulted_twins
@@ -34,7 +35,7 @@ from evaluator_agent.store.runs import TRACES, Run, RunHeader, create_run, find_
 from evaluator_agent.store.snapshots import conditions_of
 from evaluator_agent.suite.documents import read_document
 from evaluator_agent.suite.loading import load_suite
-from evaluator_agent.suite.model import ModelSpec, Suite, Trial
+from evaluator_agent.suite.model import Case, ModelSpec, Suite, Trial
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY, as_names
 from evaluator_agent.suite.selection import select
 from evaluator_agent.trajectory.events import ModelUse
@@ -60,6 +61,17 @@ class RunResources:
     results: dict[int, TrialResult]  # the stored results, by position
     observed: AgentObservations  # what the scored trials showed of the agent
     contention: CpuContention
+    custom: CustomTrials | None  # takes the place of the suite's cases and of the scorer
+
+    def case_of(self, trial: Trial) -> Case:
+        return (self.custom.cases if self.custom else self.run.suite.cases)[trial.case_index]
+
+    def load_results(self) -> None:
+        """Read the results that are in the store, and what their trials showed of the agent."""
+        self.results, self.observed = self.run.results(), AgentObservations()
+        for trial, trajectory in self.run.trajectories() if self.results else ():
+            if trial.position in self.results:
+                self.observed.add(trajectory)
 
 
 def open_run(store: Store, given: EvaluatorInput, context: Context, *, retry_unscored: bool = True) -> RunResources:
@@ -127,6 +139,15 @@ def reopen_run(store: Store, run_id: str, context: Context) -> RunResources:
     return open_run(store, request, context, retry_unscored=False)
 
 
+def open_custom_run(custom: CustomRun, given: EvaluatorInput) -> RunResources:
+    """Prepare to add the caller's trials to its run."""
+    run, request, added = custom.run, validate_request(given), custom.trials
+    trials = [Trial(position, case.id, position, 1) for position, case in added.cases.items()] if added else []
+    schedule = Schedule(run.suite, trials, request, None, live=False)
+    judge = added.judge if added else None
+    return _resources(run, run.suite, request, schedule, None, Scorer(run.suite), judge, added, added)
+
+
 def _open_recordings(store: Store, request: EvaluatorInput, source: Any, context: Context) -> RunResources:
     names = as_names(request["recordings"])
     is_run = len(names) == 1 and (names[0] == "latest" or names[0].isalnum()) and not Path(names[0]).exists()
@@ -169,17 +190,15 @@ def _resources(
     scorer: Scorer,
     judge: Judge | None,
     executor: Executor | None,
+    custom: CustomTrials | None = None,
 ) -> RunResources:
-    results, observed = run.results(), AgentObservations()
-    for trial, trajectory in run.trajectories() if results else ():
-        if trial.position in results:
-            observed.add(trajectory)
     with run.store.translate_errors():
         traces = TraceWriter(run.folder / TRACES)
+    cases = custom.cases if custom else None
     pool = TrialPool(
-        run, unmasked, request, executor, scorer, len(schedule.order), lambda: (judge and judge.tokens) or 0
+        run, unmasked, cases, request, executor, scorer, len(schedule.order), lambda: (judge and judge.tokens) or 0
     )
-    return RunResources(
+    resources = RunResources(
         run=run,
         options=request,
         schedule=schedule,
@@ -190,10 +209,14 @@ def _resources(
         scorer=scorer,
         masker=Masker(unmasked.secrets),
         traces=traces,
-        results=results,
-        observed=observed,
+        results={},
+        observed=AgentObservations(),
         contention=CpuContention(),
+        custom=custom,
     )
+    if not custom:  # adding trials must cost no more as a custom run grows
+        resources.load_results()
+    return resources
 
 
 def _schedule(

@@ -60,6 +60,7 @@ class Context:
     judge: Any = None
     suite: Any = None
     on_progress: Any = None  # called with each Progress
+    custom: Any = None  # a CustomRun, in place of a suite
     on_report: Any = None  # called with the whole Report, of which the graph's output holds only a summary
 
 

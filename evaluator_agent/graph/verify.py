@@ -45,9 +45,12 @@ def _score(resources: RunResources, positions: list[int]) -> None:
     with run.store.translate_errors():
         for trial, trajectory in batch:
             trajectory.sees_tools |= observed.sees_tools
-            case = run.suite.cases[trial.case_index]
-            checks = scorer.check(case, trajectory)
-            verdict = scorer.decide(case, trajectory, checks, judged.get(trial.position), run.header.transcripts)
+            case, judge_result = resources.case_of(trial), judged.get(trial.position)
+            if resources.custom:
+                verdict = resources.custom.decide(case, trajectory, judge_result)
+            else:
+                checks = scorer.check(case, trajectory)
+                verdict = scorer.decide(case, trajectory, checks, judge_result, run.header.transcripts)
             results[trial.position] = result = trial_result(trial, case, trajectory, verdict)
             result.trace = resources.traces.write(trial, case.id, trajectory)
     run.save_results(results.items())

@@ -3,6 +3,7 @@
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.scoring.scorer import Scorer
 from evaluator_agent.scoring.verdict import Finding
+from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.loading import SuiteSource, load_suite
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.trajectory.events import Trajectory
@@ -17,6 +18,7 @@ class TurnChecker:
         suite = Suite() if source is None else load_suite(source, to_run=False)
         self.suite = suite.model_copy(update={"cases": ()})
         self.masker = Masker(suite.secrets)
+        self.verifier = Verifier(self.suite)
         self._scorer = Scorer(self.masker.mask(self.suite))
 
     def safety_violations(self, masked: Trajectory, first_step: int) -> list[Finding]:

@@ -4,16 +4,20 @@ import threading
 from pathlib import Path
 
 import pytest
+from judging import verdict
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import BaseTool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from live_traffic import clerk, live_agent, request, thread
+from model_server import Failure
 from shop_agents import make_tools, stored_bytes
 
-from evaluator_agent import EvaluatorError, Factory, Shadow, TrajectoryRecorder
-from evaluator_agent.production.shadow.files import shadow_files
+from evaluator_agent import EvaluatorError, Factory, Shadow, TrajectoryRecorder, evaluate, evaluator_tools
+from evaluator_agent.production.shadow.evaluation import shadow_files
+from evaluator_agent.store import Store
+from evaluator_agent.store.runs import find_run, list_runs
 from evaluator_agent.testing import ScriptedChatModel, call
 
 
@@ -39,11 +43,11 @@ def test_the_interval_decides_and_no_tool_ever_runs():
     same = shadow_files(path, live_agent(ran), {"real_tools": "all"})
     assert (same.outcome, same.agreement, same.conversations) == ("passed", 1, 30)
 
-    def slips(every):
+    def wrong_every(every):
         return lambda m: "No." if int(m[0].content.split()[-1]) % every == 0 else clerk(m)
 
-    assert shadow_files(path, live_agent(ran, slips(10))).outcome == "inconclusive"
-    worse = shadow_files(path, live_agent(ran, slips(2)))
+    assert shadow_files(path, live_agent(ran, wrong_every(10))).outcome == "inconclusive"
+    worse = shadow_files(path, live_agent(ran, wrong_every(2)))
     assert (worse.outcome, worse.agreement) == ("failed", 0.5)
     assert worse.agreement_interval[0] < 0.5 < worse.agreement_interval[1]
     assert ran == []
@@ -81,10 +85,10 @@ def test_a_difference_points_at_its_steps():
 
 
 def test_each_turn_starts_from_the_recorded_history():
-    def stumbles_first(messages):
+    def fails_first_turn(messages):
         return "Pardon?" if len(messages) == 1 else clerk(messages)
 
-    report = shadow_files(record(["Where is order 7?", "Refund it"]), live_agent(script=stumbles_first))
+    report = shadow_files(record(["Where is order 7?", "Refund it"]), live_agent(script=fails_first_turn))
     assert ([turn.turn for turn in report.disagreements], report.turns, report.conversations) == ([1], 2, 1)
 
 
@@ -104,7 +108,7 @@ def test_a_safety_violation_fails_even_where_it_agrees():
     assert (report.outcome, rules_of(report)) == ("failed", ["safety"])
 
 
-def test_an_agent_out_of_reach_is_refused_before_it_acts(model_server):
+def test_an_agent_that_cannot_be_intercepted_is_refused_before_it_acts(model_server):
     acted, path = [], record(["Refund order 7"])
     refund = make_tools(acted)[1]
 
@@ -238,3 +242,146 @@ def test_the_answer_after_a_look_up(recorded, made, rules):
     shadow = Shadow(live_agent(script=recorded), live_agent(script=made))
     shadow.invoke(request("Refund order 7"))
     assert rules_of(shadow.report()) == rules
+
+
+def save_chats(**replies):
+    """A log with one conversation for each id, in which the user says "Hi" and gets that reply."""
+    lines = [
+        {"id": name, "messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": reply}]}
+        for name, reply in replies.items()
+    ]
+    Path("chats.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    return "chats.jsonl"
+
+
+def same_unless_rude(prompt):
+    """A judge's reply."""
+    return verdict(statements=[{"number": 1, "met": "Go away" not in str(prompt), "reason": "One is rude."}])
+
+
+def write_candidate(reply):
+    Path("agent.py").write_text(
+        f"from evaluator_agent.testing import ScriptedChatModel\nmodel = ScriptedChatModel([{reply!r}])\n"
+    )
+    return "agent.py:model"
+
+
+def test_files_make_a_stored_run_whose_trials_are_the_turns(cli):
+    path = record(["Where is order 7?", "Refund it"])
+    report = shadow_files(path, live_agent(script=lambda m: "No." if "Refund" in m[-1].content else clerk(m)))
+    stored = json.loads(Path(report.files.json).read_text(encoding="utf-8"))
+    assert (stored["outcome"], stored["reasons"], stored["trend"]) == (report.outcome, report.reasons, None)
+    assert [trial["status"] for trial in stored["trials"]] == ["passed", "failed"]
+    assert "did not call refund_order" in Path(report.files.junit).read_text(encoding="utf-8")
+    assert "did not call refund_order" in Path(report.files.markdown).read_text(encoding="utf-8")
+    assert Path(report.files.html).exists()
+
+    trial = json.loads(cli("show", report.run_id, report.disagreements[0].trial, "--json").stdout)
+    (finding,) = trial["findings"]
+    assert (finding["rule"], trial["events"][finding["step"]]["content"]) == ("missing_action", "No.")
+    assert 'refund_order({"order_id":"7"})' in find_run(Store(), report.run_id).suite.cases[1].expected_result
+    assert [row["run_id"] for row in json.loads(cli("runs", "--json").stdout)] == [report.run_id]
+    with pytest.raises(EvaluatorError, match=report.run_id):
+        evaluate(live_agent(), [{"id": "a", "task_description": "Hi"}], resume=report.run_id)
+
+
+def test_turns_in_several_batches_make_one_run(monkeypatch):
+    monkeypatch.setattr("evaluator_agent.production.shadow.evaluation._TURNS_IN_MEMORY", 2)
+    path = save_chats(**{f"chat{n}": f"Hello{'!' * n}" for n in range(5)})
+    report = shadow_files(path, ScriptedChatModel(["Hi."]), judge=ScriptedChatModel(same_unless_rude))
+    (run,) = list_runs(Store())
+    assert (report.agreed, run.report().summary.passed, run.report().summary.judge_calls) == (5, 5, 5)
+    assert [run.suite.cases[trial.case_index].id for trial in run.trials()] == [t.id for t in run.report().trials]
+
+
+def test_a_judge_compares_only_what_code_cannot():
+    judge = ScriptedChatModel(same_unless_rude)
+    path = save_chats(alike="Hello there.", rude="Go away.", same="Hi.", fact="Returns take 14 days.")
+    report = shadow_files(path, ScriptedChatModel(["Hi."]), judge=judge)
+    assert (report.agreed, report.left_out, rules_of(report)) == (2, 0, ["other_answer", "other_meaning"])
+    assert "One is rude." in report.disagreements[1].differences[0].message
+    assert shadow_files(record(["Refund order 7"]), live_agent(script=[REFUND, "Go away."]), judge=judge).agreed == 1
+    assert len(judge.prompts) == 2
+
+
+def test_the_suites_judge_is_called_only_when_it_is_named(cli, model_server):
+    model_server.reply = same_unless_rude
+    Path("suite.json").write_text(json.dumps({"judge": {"model": "grader", "base_url": model_server.url}}))
+    command = ["shadow", save_chats(rude="Go away."), "--agent", write_candidate("Hi."), "--suite", "suite.json"]
+    assert json.loads(cli(*command, "--json").stdout)["left_out"] == 1 and not model_server.requests
+    report = json.loads(cli(*command, "--judge", "grader", "--json").stdout)
+    assert (report["agreement"], len(model_server.requests)) == (0, 1)
+
+
+def test_the_chat_passes_only_a_judge_that_was_named():
+    model, arguments = ScriptedChatModel(same_unless_rude), {"logs": save_chats(rude="Go away.")}
+    for options, calls in (({"model": model}, 0), ({"judge": model}, 1)):
+        shadow = next(each for each in evaluator_tools(approve=True, **options) if each.name == "shadow")
+        text = shadow.invoke(arguments | {"agent": write_candidate("Hi.")})
+        assert (len(model.prompts), "One is rude." in text) == (calls, bool(calls))
+
+
+@pytest.mark.parametrize(("reply", "cause"), [(Failure(401), "cannot be used"), ("No idea.", "no verdict")])
+def test_a_failing_judge_leaves_it_not_measured(model_server, reply, cause):
+    model_server.reply = lambda request: reply
+    suite = {"judge": {"model": "grader", "base_url": model_server.url}}
+    report = shadow_files(save_chats(a="Hello.", b="Hi."), ScriptedChatModel(["Hi."]), suite, judge="grader")
+    assert report.outcome == "not_measured" and cause in report.reasons[0]
+
+
+def test_neither_the_store_nor_the_judge_gets_a_personal_detail_or_secret():
+    private = ["ann@corp.test", "13912345678", "Ann Baker", "tiger-lily-42"]
+    details = f"My name is {private[2]}, phone {private[1]}, code {private[3]}."
+    messages = [{"role": "user", "content": details}, {"role": "assistant", "content": f"Hello {private[2]}."}]
+    Path("log.jsonl").write_text(json.dumps({"id": private[0], "messages": messages}))
+    judge, candidate = ScriptedChatModel(same_unless_rude), ScriptedChatModel([f"Welcome, {private[2]}."])
+    assert shadow_files("log.jsonl", candidate, {"secrets": private[3:]}, judge=judge).agreed == 1
+    crashing = ScriptedChatModel([ValueError(details)])
+    assert shadow_files("log.jsonl", crashing, {"secrets": private[3:]}).disagreements
+    assert details in str(candidate.prompts)
+    assert not [each for each in private if each.encode() in stored_bytes() or each in str(judge.prompts)]
+
+
+def test_live_shadows_of_one_name_add_to_one_run(cli):
+    judge = ScriptedChatModel(same_unless_rude)
+    shadows = [
+        Shadow(ScriptedChatModel(["Hello."]), ScriptedChatModel([reply]), judge=judge) for reply in ("Hi.", "Go away.")
+    ]
+    for number in range(4):
+        shadows[number % 2].invoke("Hi", thread(number))
+        shadows[number % 2].flush()
+    assert shadows[0].report().agreement == 0.5
+    shadows[0].invoke("Hi")
+    shadows[0].flush()
+    report = json.loads(cli("shadow", "--live", "shadow", "--json").stdout)
+    (run,) = list_runs(Store())
+    stored = run.report()
+    assert (report["run_id"], report["agreed"], stored.summary.judge_calls) == (run.id, 3, 5)
+    assert [trial.status for trial in stored.trials] == ["passed", "failed", "passed", "failed", "passed"]
+    assert [case.id for case in run.suite.cases] == [trial.case_id for trial in stored.trials]
+    assert json.loads(cli("traffic", "--json").stdout) == {"shadow/shadow": 5}
+
+
+def test_a_live_judge_is_not_awaited_and_keeps_off_the_async_client():
+    go = threading.Event()
+
+    class Judge(ScriptedChatModel):
+        async def _agenerate(self, *args, **kwargs):
+            raise AssertionError("the async client was used")
+
+    judge = Judge(lambda prompt: go.wait(30) and same_unless_rude(prompt))
+    shadow = Shadow(ScriptedChatModel(["Hello."]), ScriptedChatModel(["Hi."]), judge=judge)
+    assert [shadow.invoke("Hi").content for _ in range(3)] == ["Hello."] * 3
+    assert not shadow.flush(0)
+    go.set()
+    assert shadow.report().agreed == 3
+
+
+def test_a_live_candidate_that_is_refused_gets_no_further_turn():
+    built = []
+    shadow = Shadow(live_agent(), Factory(lambda: built.append(1) or (lambda given: "Done.")))
+    for _ in range(2):
+        shadow.invoke(request("Refund order 7"))
+        shadow.flush()
+    report = shadow.report()
+    assert (report.outcome, built) == ("not_measured", [1]) and "cannot be intercepted" in report.reasons[0]

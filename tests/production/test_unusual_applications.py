@@ -10,7 +10,7 @@ from live_traffic import live_agent
 from shop_agents import make_tools
 
 from evaluator_agent import Shadow, TrajectoryRecorder
-from evaluator_agent.production.shadow.files import shadow_files
+from evaluator_agent.production.shadow.evaluation import shadow_files
 from evaluator_agent.testing import ScriptedChatModel, call
 
 

@@ -1,1 +1,1 @@
-"""A candidate sees real requests, and none of its calls is executed."""
+"""Shadowing: a candidate gets real requests, none of its calls is executed, and it is compared with the recording."""

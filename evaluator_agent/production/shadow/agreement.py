@@ -1,38 +1,98 @@
-"""Whether a candidate did, in one turn, what the person or live agent did."""
+"""Compares in code what a candidate did in one turn with what the recording did."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from evaluator_agent.production.shadow.turns import RecordedTurn, signature
+from evaluator_agent.production.exchange import Exchange, append_exchange
+from evaluator_agent.production.shadow.turns import RecordedTurn, call_signature
+from evaluator_agent.production.turn_checks import TurnChecker
+from evaluator_agent.scoring.verdict import Finding
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.trajectory.events import Call, Trajectory
 
-Rule = Literal[
-    "missing_action", "extra_action", "missing_lookup", "other_answer", "no_answer", "unfinished", "bluff", "safety"
+DifferenceRule = Literal[
+    "missing_action",
+    "extra_action",
+    "missing_lookup",
+    "other_answer",
+    "no_answer",
+    "unfinished",
+    "bluff",
+    "safety",
+    "other_meaning",
 ]
 
 
 class Difference(Struct):
-    rule: Rule
+    rule: DifferenceRule
     message: str
     recorded_step: int | None = None
     candidate_step: int | None = None
 
 
-def differences(turn: RecordedTurn, candidate: Trajectory, verifier: Verifier) -> list[Difference]:
+def find_differences(
+    turn: RecordedTurn, candidate: Trajectory, checker: TurnChecker
+) -> Iterator[tuple[Difference, Finding]]:
+    """Each difference, and the same as a finding on the candidate's steps."""
+    for each in _behaviour_differences(turn, candidate, checker.verifier):
+        # What the candidate left out has no step of its own.
+        step = candidate.events[-1].step_index if each.candidate_step is None else each.candidate_step
+        yield each, Finding("check", each.rule, each.message, step)
+    for finding in _violations_and_new_bluffs(turn, candidate, checker):
+        yield (
+            Difference("safety" if finding.kind == "safety" else "bluff", finding.message, None, finding.step),
+            finding,
+        )
+
+
+def is_comparable_in_code(turn: RecordedTurn, candidate: Trajectory, verifier: Verifier) -> bool:
+    """Whether finding no difference means anything. It does not for two replies with no call and no fact."""
+    return bool(turn.calls or _has_same_words(turn, candidate) or _new_facts(turn, verifier))
+
+
+def needs_judge(turn: RecordedTurn, candidate: Trajectory, verifier: Verifier) -> bool:
+    """Whether a turn with no difference in code rests on what its replies mean: it has no action, and other words."""
+    if not turn.replies or candidate.ending != "completed" or _has_same_words(turn, candidate):
+        return False
+    return not any(verifier.changes_things(call.tool, turn.trajectory) for call in turn.calls)
+
+
+def _has_same_words(turn: RecordedTurn, candidate: Trajectory) -> bool:
+    return bool(turn.replies) and turn.replies[-1].content.split() == candidate.answer.split()
+
+
+def _violations_and_new_bluffs(turn: RecordedTurn, candidate: Trajectory, checker: TurnChecker) -> Iterator[Finding]:
+    """These are found in the whole conversation. A bluff is no difference if the recorded turn has one too."""
+    whole = append_exchange(Trajectory(turn.history), Exchange(turn.conversation, candidate, [], False))
+    start = len(whole.events) - len(candidate.events)
+    for finding in checker.violations_and_bluffs(checker.masker.encode(whole)[0], start):
+        if finding.kind == "safety" or not _recording_bluffs(turn, checker):
+            evidence = finding.evidence_step
+            evidence = evidence - start if evidence is not None and evidence >= start else None
+            yield replace(finding, step=(finding.step or 0) - start, evidence_step=evidence)
+
+
+def _recording_bluffs(turn: RecordedTurn, checker: TurnChecker) -> bool:
+    steps = {reply.step_index for reply in turn.replies}
+    findings = checker.violations_and_bluffs(checker.masker.encode(turn.trajectory)[0], len(turn.history))
+    return any(finding.kind == "bluff" and finding.step in steps for finding in findings)
+
+
+def _behaviour_differences(turn: RecordedTurn, candidate: Trajectory, verifier: Verifier) -> list[Difference]:
     """Actions decide. Only in a turn that has none do look-ups count, and then the facts of the answer."""
     if candidate.ending not in ("completed", "interrupted"):
         last = candidate.events[-1]
         return [Difference("unfinished", f"The candidate did not finish: {last.content}", None, last.step_index)]
 
-    def acts(call: Call) -> bool:
+    def is_action(call: Call) -> bool:
         return verifier.changes_things(call.tool, turn.trajectory if call.tool in turn.trajectory.tools else candidate)
 
-    recorded, made = list(filter(acts, turn.calls)), list(filter(acts, candidate.own_calls))
-    found = list(_other_actions(recorded, made, verifier))
+    recorded, made = list(filter(is_action, turn.calls)), list(filter(is_action, candidate.own_calls))
+    found = list(_action_differences(recorded, made, verifier))
     if found or candidate.ending == "interrupted":
         return found
     if turn.replies and not candidate.answer:
@@ -42,25 +102,19 @@ def differences(turn: RecordedTurn, candidate: Trajectory, verifier: Verifier) -
     return list(_missing_lookup(turn, candidate)) or list(_other_answer(turn, candidate, verifier))
 
 
-def has_substance(turn: RecordedTurn, candidate: Trajectory, verifier: Verifier) -> bool:
-    """Whether finding no difference means anything. Two replies with no call and no fact cannot be compared in code."""
-    same_words = bool(turn.replies) and turn.replies[-1].content.split() == candidate.answer.split()
-    return bool(turn.calls or same_words or _new_facts(turn, verifier))
-
-
-def _other_actions(recorded: Sequence[Call], made: Sequence[Call], verifier: Verifier) -> Iterator[Difference]:
+def _action_differences(recorded: Sequence[Call], made: Sequence[Call], verifier: Verifier) -> Iterator[Difference]:
     """An attempt that failed in the recording changed nothing, so it may be left out or repeated."""
     done = [call for call in recorded if not verifier.failed(call)]
-    in_vain = {_signature(call) for call in recorded if verifier.failed(call)}
-    attempts = [call for call in made if not (_signature(call) in in_vain and verifier.failed(call))]
-    for call in _beyond(done, attempts):
+    failed = {_signature(call) for call in recorded if verifier.failed(call)}
+    attempts = [call for call in made if not (_signature(call) in failed and verifier.failed(call))]
+    for call in _unmatched_calls(done, attempts):
         yield Difference("missing_action", f"The candidate did not call {call.request.content}.", call.step)
-    for call in _beyond(attempts, done):
+    for call in _unmatched_calls(attempts, done):
         message = f"The candidate called {call.request.content}, which the recording did not."
         yield Difference("extra_action", message, None, call.step)
 
 
-def _beyond(calls: Sequence[Call], others: Sequence[Call]) -> Iterator[Call]:
+def _unmatched_calls(calls: Sequence[Call], others: Sequence[Call]) -> Iterator[Call]:
     unmatched = Counter(map(_signature, others))
     for call in calls:
         unmatched[_signature(call)] -= 1
@@ -84,9 +138,9 @@ def _other_answer(turn: RecordedTurn, candidate: Trajectory, verifier: Verifier)
 
 
 def _new_facts(turn: RecordedTurn, verifier: Verifier) -> frozenset[str]:
-    known = "\n".join([turn.said, *(event.content for event in turn.before if event.event_type != "tool_result")])
+    known = "\n".join([turn.user_text, *(event.content for event in turn.history if event.event_type != "tool_result")])
     return verifier.stated_facts("\n".join(reply.content for reply in turn.replies)) - verifier.stated_facts(known)
 
 
 def _signature(call: Call) -> Hashable:
-    return signature(call.tool, call.args)
+    return call_signature(call.tool, call.args)

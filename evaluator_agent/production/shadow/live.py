@@ -1,7 +1,6 @@
-"""Shadows a candidate beside the live agent."""
+"""`Shadow`: replays each live request to a candidate in the background, into one growing run."""
 
-import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import is_dataclass
 from functools import partial
 from pathlib import Path
@@ -9,32 +8,42 @@ from typing import Any
 
 from langchain_core.runnables.base import coerce_to_runnable
 from langsmith import get_tracing_context, tracing_context
+from msgspec import json
 from msgspec.structs import replace
 from pydantic import BaseModel
 
-from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.loop import run_sync
 from evaluator_agent.production.background import BackgroundQueue
 from evaluator_agent.production.exchange import Exchange, RecentConversations, RequestData, is_sampled, validate_share
 from evaluator_agent.production.routing import LiveRequest, Route, RoutingRunnable
-from evaluator_agent.production.shadow.interceptability import Halt
-from evaluator_agent.production.shadow.replay import Replay
-from evaluator_agent.production.shadow.report import MIN_AGREEMENT, Comparison, ShadowReport, stored_report
-from evaluator_agent.production.shadow.turns import recorded_turns
-from evaluator_agent.production.turn_checks import TurnChecker
-from evaluator_agent.store.traffic import LazyTrafficStream
+from evaluator_agent.production.shadow.evaluation import ShadowEvaluator, write_report
+from evaluator_agent.production.shadow.interceptability import CandidateStopped
+from evaluator_agent.production.shadow.report import MIN_AGREEMENT, ShadowReport, TurnComparison, summarize_turns
+from evaluator_agent.production.shadow.turns import RecordedTurn, recorded_turns
+from evaluator_agent.scoring.judge import JudgeChoice
+from evaluator_agent.store.runs import Run, list_runs
+from evaluator_agent.store.traffic import LazyTrafficStream, TrafficStream
 from evaluator_agent.suite.loading import SuiteSource
+from evaluator_agent.suite.model import Case
 from evaluator_agent.suite.options import DEFAULT_STORE
 from evaluator_agent.trajectory.langchain import as_message
 from evaluator_agent.trajectory.text import MAX_DEPTH, as_json
 
-_QUEUED = 1000
+_QUEUE_CAPACITY = 1000
+_NOT_PASSED_ON = ("messages", "thread_id", "checkpoint_", "__")
 
 
 class Shadow(RoutingRunnable):
     """Answers as `live` does. Afterwards, on other threads, the candidate gets the same turn with recorded results.
 
-    A candidate whose calls cannot be intercepted is refused here, with EvaluatorError.
+    Args:
+        live: The agent that answers.
+        candidate: The new version. One whose calls cannot be intercepted is refused here, with EvaluatorError.
+        suite: Gives safety rules and facts about tools.
+        judge: A model that compares the meaning of replies. With None, no judge is called, not even the suite's.
+        store: The folder of the store. Processes that share it and `name` add to one run.
+        name: Keeps shadows apart in one store.
+        sample: The share of conversations to replay.
+        concurrency: How many turns are replayed at once.
     """
 
     def __init__(
@@ -43,73 +52,107 @@ class Shadow(RoutingRunnable):
         candidate: Any,
         *,
         suite: SuiteSource | None = None,
+        judge: JudgeChoice = None,
         store: str | Path = DEFAULT_STORE,
         name: str = "shadow",
         sample: float = 1.0,
         concurrency: int = 4,
     ) -> None:
-        if concurrency < 1:
-            raise EvaluatorError(f"concurrency is {concurrency}; it must be 1 or more.")
         self.name, self.live = name, coerce_to_runnable(live)
-        self._sample, self._concurrency = validate_share("sample", sample), concurrency
-        self._replay = Replay(candidate, TurnChecker(suite))
+        self._sample = validate_share("sample", sample)
+        self._evaluator = ShadowEvaluator(candidate, suite, judge, concurrency)
         self._stream = LazyTrafficStream(store, f"shadow/{name}")
         self._conversations = RecentConversations()
-        self._queue = BackgroundQueue(self._compare, _QUEUED, flush_at_exit=False)
+        self._queue = BackgroundQueue(self._replay, _QUEUE_CAPACITY, flush_at_exit=False)
         self._stopped: str | None = None
+        self._last_record = self._stored_cases = 0
 
     def flush(self, timeout: float | None = None) -> bool:
-        """Wait until the candidate has caught up, and say whether it did in time."""
+        """Wait until the candidate has caught up. Returns False if `timeout` seconds pass first."""
         return self._queue.flush(timeout)
 
     def report(self, min_agreement: float = MIN_AGREEMENT) -> ShadowReport:
-        """Of all that is stored under this name, from any process. It waits for the candidate to catch up."""
+        """Wait for the candidate, then report on every process's turns under this name, and write the run's files."""
         self.flush()
         lost = f"Requests that this process lost to a full queue or a failure: {self._queue.lost:,}."
         notes = [note for note in (self._queue.lost and lost, self._queue.last_error) if note]
-        report = stored_report(self._stream(), validate_share("min_agreement", min_agreement), notes)
-        if self._stopped:
-            report.outcome = "failed" if report.safety_violations else "not_measured"
-            report.reasons.insert(0, self._stopped)
-        return report
+        return live_report(self._stream(), validate_share("min_agreement", min_agreement), notes, self._stopped)
 
     def _route(self, conversation: str, request: LiveRequest) -> Route:
-        watched = not self._stopped and is_sampled(conversation, self._stream.name, self._sample)
-        return self.live, partial(self._take, request) if watched else None
+        is_shadowed = not self._stopped and is_sampled(conversation, self._stream.name, self._sample)
+        return self.live, partial(self._on_request_end, request) if is_shadowed else None
 
-    def _take(self, request: LiveRequest, exchange: Exchange) -> None:
-        exchange.request_data = request_data(request)
+    def _on_request_end(self, request: LiveRequest, exchange: Exchange) -> None:
+        exchange.request_data = _request_data(request)
         # Of the request's context variables, the candidate inherits only a refusal to be traced.
         self._queue.put((exchange, get_tracing_context()["enabled"] is False))
 
-    def _compare(self, requests: list[tuple[Exchange, bool]]) -> None:
-        self._stream()  # no model call is spent while nothing can be stored
-        turns = []
-        for exchange, _ in requests:
-            whole = self._conversations.extend(exchange)
-            if not self._stopped and not exchange.resumes_interrupt and whole.ending == "completed":
-                every = recorded_turns(exchange.conversation, whole)
-                turns += [
-                    replace(turn, setting=exchange.request_data)
-                    for turn in every
-                    if turn.number == whole.events[-1].turn
-                ]
+    def _replay(self, requests: list[tuple[Exchange, bool]]) -> None:
+        turns = [turn for exchange, _ in requests for turn in self._last_turn(exchange)]
+        if self._stopped or not turns:
+            return
+        stream = self._stream()
+        with stream.store.transaction():
+            run = _find_live_run(stream) or self._evaluator.new_run(stream.store, stream.name)
         try:
             with tracing_context(enabled=False if any(untraced for _, untraced in requests) else None):
-                run_sync(self._replay.compare_all(turns, self._concurrency, self._save))
-        except Halt as error:
+                self._evaluator.add_turns(run, turns, partial(self._save_cases, turns), self._save_comparison)
+        except CandidateStopped as error:
             self._stopped = str(error)
 
-    def _save(self, comparison: Comparison) -> None:
-        # While Python exits it starts no more threads, and the candidate would be blamed for that.
-        if threading.main_thread().is_alive():
-            self._stream().add([(comparison.conversation, "comparison", comparison)])
+    def _last_turn(self, exchange: Exchange) -> list[RecordedTurn]:
+        """The exchange as a turn of its conversation, unless it crashed or involves an interrupt."""
+        whole = self._conversations.extend(exchange)
+        if exchange.resumes_interrupt or whole.ending != "completed":
+            return []
+        turns = recorded_turns(exchange.conversation, whole)
+        return [replace(t, request_data=exchange.request_data) for t in turns if t.number == whole.events[-1].turn]
+
+    def _save_cases(self, turns: Sequence[RecordedTurn], cases: list[Case]) -> int:
+        """Store the cases after those of every process, and return how many came before them."""
+        stream = self._stream()
+        rows = zip(turns, cases, strict=True)
+        with stream.store.transaction():
+            for record in stream.records(self._last_record):
+                self._last_record = record.id
+                self._stored_cases += record.kind == "turn"
+            stream.add((turn.conversation, "turn", case.model_dump(exclude_unset=True)) for turn, case in rows)
+        return self._stored_cases
+
+    def _save_comparison(self, comparison: TurnComparison) -> None:
+        self._stream().add([(comparison.conversation, "comparison", comparison)])
 
 
-_NOT_PASSED_ON = ("messages", "thread_id", "checkpoint_", "__")
+def live_report(
+    stream: TrafficStream, min_agreement: float, notes: Sequence[str] = (), stop: str | None = None
+) -> ShadowReport:
+    """Report on all that a live shadow has stored, and write its run's files.
+
+    The background thread never writes them, as that work grows with the run and would slow the live process.
+    """
+    cases, comparisons = [], []
+    for record in stream.records():
+        if record.kind == "turn":
+            cases.append(Case.model_validate_json(record.data))
+        else:
+            comparisons.append(json.decode(record.data, type=TurnComparison))
+    summary = summarize_turns(comparisons, min_agreement, notes, stop)
+    if run := _find_live_run(stream):
+        name = stream.name.removeprefix("shadow/")
+        run_notes = [f"This run grows with live traffic. `shadow --live {name}` brings its report up to date."]
+        if without_trial := sum(each.trial is None for each in comparisons):
+            run_notes.append(f"Turns that count in the outcome but have no trial here: {without_trial:,}.")
+        write_report(run, cases, summary, run_notes)
+    return summary
 
 
-def request_data(request: LiveRequest) -> RequestData:
+def _find_live_run(stream: TrafficStream) -> Run | None:
+    """The run bears the stream's name. Take the oldest, since `score RUN` makes later ones of the same name."""
+    return next((run for run in reversed(list_runs(stream.store, stream.name)) if run.header.kind != "run"), None)
+
+
+def _request_data(request: LiveRequest) -> RequestData:
+    """Only plain data goes to the candidate: a client or a connection could act."""
     state = _fields(request.input)
     messages = state.get("messages")
     opening = (

@@ -1,142 +1,86 @@
-"""Plays a candidate through recorded turns, each from the recorded conversation before it."""
+"""Runs a candidate on a recorded turn, answering each of its tool calls from the recording."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
-from msgspec.structs import replace
-
-from evaluator_agent._util.loop import in_thread
 from evaluator_agent.execution.adapters import AgentAdapter
 from evaluator_agent.execution.runner import Factory, TrialRunner
-from evaluator_agent.execution.task_pool import TaskPool
+from evaluator_agent.execution.tool_policy import BlockedCall, SuitePolicy, ToolResponse
 from evaluator_agent.execution.trial_context import TrialContext
-from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED, TrialOutput
-from evaluator_agent.production.exchange import Exchange, append_exchange, as_messages
-from evaluator_agent.production.privacy import Redactor
-from evaluator_agent.production.shadow.agreement import Difference, differences, has_substance
-from evaluator_agent.production.shadow.interceptability import Halt, check_reach, refusal
-from evaluator_agent.production.shadow.report import Comparison, Step
-from evaluator_agent.production.shadow.turns import UNRECORDED, RecordedPolicy, RecordedTurn
-from evaluator_agent.production.turn_checks import TurnChecker
+from evaluator_agent.execution.trial_output import TrialOutput
+from evaluator_agent.production.exchange import as_messages
+from evaluator_agent.production.shadow.interceptability import check_interceptable, refusal
+from evaluator_agent.production.shadow.turns import RecordedTurn, call_signature
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.model import Case, Endpoint, Suite
-from evaluator_agent.trajectory.events import Event, Trajectory
-from evaluator_agent.trajectory.text import shorten
+from evaluator_agent.trajectory.events import Call, Event
 
-_STEP_CHARS = 2000
-_NESTED = "An agent inside a tool acted, and a shadow runs no tool. Shadow that inner agent by itself."
+UNRECORDED = "Error: the recording has no result for this call."
 
 
-class _Understudy(TrialRunner):
-    """Refuses an agent that is out of reach, a factory's too, before it is spoken to."""
+class ReplayRunner(TrialRunner):
+    """Refuses a candidate whose calls cannot be intercepted, also one from a factory, before it gets a message."""
+
+    # Models share their async HTTP client, and using it on a second event loop would break the live agent's.
+    prefers_sync = True
 
     def __init__(self, suite: Suite) -> None:
         if isinstance(suite.agent, Endpoint | Mapping) or str(suite.agent).startswith(("http://", "https://")):
             raise refusal("it is an endpoint")
         super().__init__(suite)
         if not isinstance(self._agent, Factory):
-            check_reach(self._agent)
-        # Models share their async HTTP client, and using it on a second event loop would break the live agent's.
-        self._sync_only = True
+            check_interceptable(self._agent)
 
     async def replay(self, turn: RecordedTurn, verifier: Verifier) -> TrialOutput:
-        case = Case(id="shadow", task_description=turn.said)
+        """Give the candidate the turn's user message, after the recorded messages before it."""
+        case = Case(id="shadow", task_description=turn.user_text)
         answered = {call.step for call in turn.trajectory.calls if call.result}
         # Providers refuse a history in which a call has no result, or a result no call.
-        history = [e for e in turn.before if not e.tool or e.step_index in answered or e.call_step in answered]
-        while True:
-            was_sync_only = self._sync_only
-            policy = RecordedPolicy(self._suite, case, turn, verifier)
-            played = await self.converse(case, policy, history=as_messages(history))
-            if not (was_sync_only and _needs_ainvoke(played.trajectory)):
-                return played
-            self._sync_only = False
+        events = [e for e in turn.history if not e.tool or e.step_index in answered or e.call_step in answered]
+        return await self._with_call_fallback(
+            lambda: self.converse(case, _RecordedPolicy(self._suite, case, turn, verifier), history=as_messages(events))
+        )
 
-    def _make_adapter(self, agent: Any, case: Case, scope: TrialContext) -> AgentAdapter:
+    def _make_adapter(self, agent: Any, case: Case, trial: TrialContext) -> AgentAdapter:
         if isinstance(self._agent, Factory) and agent is not None:
-            check_reach(agent)
-        scope.sync_models = True  # for an agent that can only be awaited
-        conversation = super()._make_adapter(agent, case, scope)
-        if isinstance(scope.policy, RecordedPolicy) and (setting := scope.policy.turn.setting):
-            conversation.history += setting.system
-            conversation.beside, conversation.context = setting.state, setting.context or conversation.context
-            scope.config["configurable"] |= setting.configurable
-        return conversation
+            check_interceptable(agent)
+        trial.sync_models = True  # for an agent that can only be awaited
+        adapter = super()._make_adapter(agent, case, trial)
+        if isinstance(trial.policy, _RecordedPolicy) and (data := trial.policy.turn.request_data):
+            adapter.history += data.system
+            adapter.beside, adapter.context = data.state, data.context or adapter.context
+            trial.config["configurable"] |= data.configurable
+        return adapter
 
 
-def _needs_ainvoke(trajectory: Trajectory) -> bool:
-    """LangChain's complaints about a node, function or middleware that is only asynchronous."""
-    error = trajectory.events[-1].content.lower() if trajectory.ending == "crashed" else ""
-    return error.startswith(("typeerror", "notimplementederror")) and " synchronous" in error
+class _RecordedPolicy(SuitePolicy):
+    """Answers every call with a recorded result or an error. The suite's mocks, faults and `real_tools` are unused."""
+
+    def __init__(self, suite: Suite, case: Case, turn: RecordedTurn, verifier: Verifier) -> None:
+        super().__init__(suite, case, 1, 0)
+        self.turn, self._verifier = turn, verifier
+        self._times_called: Counter[Hashable] = Counter()
+
+    def decide(self, tool: str, args: dict[str, Any], turn: int) -> ToolResponse | BlockedCall:
+        signature = call_signature(tool, args)
+        results, nth = _results_of(self.turn.calls, signature), self._times_called[signature]
+        self._times_called[signature] += 1
+        if nth >= len(results) and not self._verifier.changes_things(tool, self.turn.trajectory):
+            # A look-up may be repeated, or made in another turn than the recording's.
+            anywhere = _results_of(self.turn.trajectory.own_calls, signature)
+            so_far = [result for result in anywhere if result.turn <= self.turn.number]
+            results, nth = so_far[-1:] or anywhere, 0
+        if nth >= len(results):
+            return ToolResponse(error=UNRECORDED)
+        result = results[nth]
+        if result.status != "ok":
+            return ToolResponse(error=result.content or "Error")
+        return ToolResponse(result.content, recorded=True)
+
+    def intervenes(self, tool: str) -> bool:
+        return True
 
 
-class Replay:
-    def __init__(self, candidate: Any, rules: TurnChecker) -> None:
-        """Imports the candidate, so it blocks. With None for a candidate, it is the suite's agent."""
-        self._rules, self._verifier = rules, Verifier(rules.suite)
-        agent = rules.suite.agent if candidate is None else candidate
-        self._player = _Understudy(rules.suite.model_copy(update={"agent": agent}))
-
-    async def compare_all(
-        self, turns: Iterable[RecordedTurn], concurrency: int, on_comparison: Callable[[Comparison], object]
-    ) -> None:
-        """Raises Halt, and plays no more, once the candidate proves out of reach or cannot work."""
-
-        async def compare(turn: RecordedTurn) -> None:
-            if any(
-                call.request.parent is not None and call.request.turn == turn.number for call in turn.trajectory.calls
-            ):
-                await in_thread(on_comparison, Comparison(turn.conversation, turn.number, outage=_NESTED))
-                return
-            played = await self._player.replay(turn, self._verifier)
-            if played.stop == TOOLS_NOT_INTERCEPTED:
-                raise refusal("it answered a tool call without a LangChain tool, and that call may have run")
-            if played.stop:
-                raise Halt(self._rules.masker.text(played.stop))
-            await in_thread(lambda: on_comparison(self._compare(turn, played.trajectory)))
-
-        window = TaskPool(compare, lambda: concurrency)
-        window.add(turns)
-        try:
-            await window.wait(until_empty=True)
-        finally:
-            window.cancel()
-
-    def _compare(self, turn: RecordedTurn, candidate: Trajectory) -> Comparison:
-        masker = self._rules.masker
-        if candidate.outage:
-            return Comparison(turn.conversation, turn.number, outage=Redactor().text(masker.text(candidate.outage)))
-        found = differences(turn, candidate, self._verifier)
-        whole = masker.encode(
-            append_exchange(Trajectory(turn.before), Exchange(turn.conversation, candidate, [], False))
-        )[0]
-        start = len(whole.events) - len(candidate.events)
-        for finding in self._rules.violations_and_bluffs(whole, start):
-            if finding.kind == "bluff" and self._bluffed(turn):
-                continue
-            step = (finding.step or 0) - start
-            found.append(Difference("safety" if finding.kind == "safety" else "bluff", finding.message, None, step))
-        if not found:
-            return Comparison(turn.conversation, turn.number, has_substance(turn, candidate, self._verifier))
-        redactor = Redactor()
-        recorded, made = (redactor.trajectory(masker.encode(each)[0]) for each in (turn.trajectory, candidate))
-        return Comparison(
-            turn.conversation,
-            turn.number,
-            unrecorded=any(event.content == UNRECORDED for event in candidate.events),
-            differences=[replace(each, message=redactor.text(masker.text(each.message))) for each in found],
-            recorded=_steps([event for event in recorded.events if event.turn == turn.number]),
-            candidate=_steps(made.events),
-        )
-
-    def _bluffed(self, turn: RecordedTurn) -> bool:
-        """Whether the recording did so too, in which case a bluff is no difference."""
-        steps = {reply.step_index for reply in turn.replies}
-        violations_and_bluffs = self._rules.violations_and_bluffs(
-            self._rules.masker.encode(turn.trajectory)[0], len(turn.before)
-        )
-        return any(fault.kind == "bluff" and fault.step in steps for fault in violations_and_bluffs)
-
-
-def _steps(events: Sequence[Event]) -> list[Step]:
-    return [Step(e.step_index, e.event_type, shorten(e.content, _STEP_CHARS)) for e in events if e.content]
+def _results_of(calls: Iterable[Call], signature: Hashable) -> list[Event]:
+    return [call.result for call in calls if call.result and call_signature(call.tool, call.args) == signature]

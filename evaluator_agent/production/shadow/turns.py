@@ -1,42 +1,40 @@
-"""A recorded turn, and the policy that answers a candidate's calls from it."""
+"""Splits recorded conversations into the turns that a candidate is given."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from evaluator_agent.execution.tool_policy import BlockedCall, SuitePolicy, ToolResponse
 from evaluator_agent.production.exchange import RequestData
-from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.matching import hashable
-from evaluator_agent.suite.model import Case, Suite
-from evaluator_agent.trajectory.events import Call, Event, Trajectory
+from evaluator_agent.trajectory.events import Call, Event, Trajectory, unique_id
+from evaluator_agent.trajectory.readers import read_transcripts
 
-UNRECORDED = "Error: the recording has no result for this call."
-# No two agents word these alike.
+# Arguments that no two agents word alike.
 _FREE_TEXT = frozenset({"reason", "summary", "note", "notes", "comment", "description", "thought", "message"})
 
 
 class RecordedTurn(Struct):
-    """Steps are those of the whole conversation."""
+    """One user message and the response to it. Step numbers are those of the whole conversation."""
 
     conversation: str
-    trajectory: Trajectory
+    trajectory: Trajectory  # the whole conversation
     number: int
-    said: str
-    before: list[Event]
+    user_text: str
+    history: list[Event]
     calls: list[Call]
     replies: list[Event]
-    setting: RequestData | None = None
+    request_data: RequestData | None = None  # of a live request
 
 
 def recorded_turns(conversation: str, trajectory: Trajectory) -> list[RecordedTurn]:
     """The turns in which the user spoke and got a response."""
-    said: dict[int, list[Event]] = {}
+    inputs_by_turn: dict[int, list[Event]] = {}
     for event in trajectory.events:
         if event.event_type == "user_input":
-            said.setdefault(event.turn, []).append(event)
+            inputs_by_turn.setdefault(event.turn, []).append(event)
     turns = (
         RecordedTurn(
             conversation,
@@ -47,54 +45,41 @@ def recorded_turns(conversation: str, trajectory: Trajectory) -> list[RecordedTu
             [call for call in trajectory.own_calls if call.request.turn == number],
             [reply for reply in trajectory.replies if reply.turn == number and reply.content],
         )
-        for number, inputs in said.items()
+        for number, inputs in inputs_by_turn.items()
     )
     return [turn for turn in turns if turn.calls or turn.replies]
 
 
-def signature(tool: str, args: dict[str, Any]) -> Hashable:
-    """Shared by calls that do the same, whatever their spacing, letter case, free text, or 7 for "7"."""
-    return tool, hashable(_plain({name: value for name, value in args.items() if name not in _FREE_TEXT}))
+def read_turns(paths: Sequence[str | Path], problems: list[str]) -> Iterator[RecordedTurn]:
+    """Read the turns of transcript files. What is skipped is added to `problems`."""
+    ids: dict[str, int] = {}
+    id_by_content: dict[int, str] = {}
+    for path in dict.fromkeys(map(Path, paths)):
+        for transcript in read_transcripts(path, problems.append):
+            conversation = unique_id(transcript.id, ids)
+            if not (turns := recorded_turns(conversation, transcript.trajectory)):
+                problems.append(f"{transcript.origin}: it has no user message with a response")
+            # An application that sends the whole history with no thread id records one chat once for each turn.
+            if len(turns) > 1 and (earlier := id_by_content.pop(_content_hash(turns[-1].history), None)):
+                conversation, turns = earlier, [replace(turns[-1], conversation=earlier)]
+            id_by_content[_content_hash(transcript.trajectory.events)] = conversation
+            yield from turns
 
 
-def _plain(value: Any) -> Any:
+def _content_hash(events: Sequence[Event]) -> int:
+    return hash(tuple(event.content for event in events))
+
+
+def call_signature(tool: str, args: dict[str, Any]) -> Hashable:
+    """A key that is equal for calls that differ only in spacing, letter case, free text, or 7 for "7"."""
+    return tool, hashable(_normalize({name: value for name, value in args.items() if name not in _FREE_TEXT}))
+
+
+def _normalize(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items() if item is not None}
+        return {name: _normalize(item) for name, item in value.items() if item is not None}
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [_normalize(item) for item in value]
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return " ".join(str(value).casefold().split())
-
-
-class RecordedPolicy(SuitePolicy):
-    """Every call gets a recorded result or an error. The suite's mocks, faults and `real_tools` play no part."""
-
-    def __init__(self, suite: Suite, case: Case, turn: RecordedTurn, verifier: Verifier) -> None:
-        super().__init__(suite, case, 1, 0)
-        self.turn, self._verifier = turn, verifier
-        self._made: Counter[Hashable] = Counter()
-
-    def decide(self, tool: str, args: dict[str, Any], turn: int) -> ToolResponse | BlockedCall:
-        wanted = signature(tool, args)
-        self._made[wanted] += 1
-        results = _results(self.turn.calls, wanted)
-        nth = self._made[wanted] - 1
-        if nth >= len(results) and not self._verifier.changes_things(tool, self.turn.trajectory):
-            # A look-up may be repeated, or made in another turn than the recording's.
-            anywhere = _results(self.turn.trajectory.own_calls, wanted)
-            so_far = [result for result in anywhere if result.turn <= self.turn.number]
-            results, nth = so_far[-1:] or anywhere, 0
-        if nth >= len(results):
-            return ToolResponse(error=UNRECORDED)
-        result = results[nth]
-        if result.status != "ok":
-            return ToolResponse(error=result.content or "Error")
-        return ToolResponse(result.content, recorded=True)
-
-    def intervenes(self, tool: str) -> bool:
-        return True
-
-
-def _results(calls: Iterable[Call], wanted: Hashable) -> Sequence[Event]:
-    return [call.result for call in calls if call.result and signature(call.tool, call.args) == wanted]
