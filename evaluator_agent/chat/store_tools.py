@@ -35,12 +35,13 @@ def list_runs(settings: ChatSettings) -> ChatToolResult:
 
 def show_report(settings: ChatSettings, run: str = "latest") -> ChatToolResult:
     """Show the verdict and figures of a stored run."""
-    return report_result(find_run(settings.existing_store(), run or "latest").report(), measured_now=False)
+    stored = find_run(settings.existing_store(), run or "latest", shadows=True)
+    return report_result(stored.report(), measured_now=False)
 
 
 def explain_failure(settings: ChatSettings, trial: str = "", run: str = "latest") -> ChatToolResult:
     """Show why a trial failed, from its trace. trial: a trial or case id; default: the worst."""
-    stored = find_run(settings.existing_store(), run or "latest")
+    stored = find_run(settings.existing_store(), run or "latest", shadows=True)
     if trial:
         result = stored.find_result(trial)
     elif others := [each for each in stored.results().values() if each.status != "passed"]:

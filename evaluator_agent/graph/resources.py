@@ -152,6 +152,8 @@ def _open_recordings(store: Store, request: EvaluatorInput, source: Any, context
     names = as_names(request["recordings"])
     is_run = len(names) == 1 and (names[0] == "latest" or names[0].isalnum()) and not Path(names[0]).exists()
     earlier = find_run(store, names[0]) if is_run else None
+    if earlier and earlier.header.kind == "shadow":
+        raise EvaluatorError(f"Run {earlier.id} holds a shadow's single turns, which cannot be scored. Score the logs.")
     if source is not None:
         suite = load_suite(source, to_run=False)
     else:
@@ -266,6 +268,8 @@ def _run_to_resume(store: Store, reference: str | bool, suite_name: str, suite_p
     """The named run; or the suite's latest if it was not measured, else its latest unfinished one, else its latest."""
     if isinstance(reference, str):
         run = find_run(store, reference)
+        if run.header.kind == "shadow":
+            raise EvaluatorError(f"Run {run.id} is a shadow's, which cannot be resumed. Run `shadow` again.")
         if run.header.kind != "run":
             raise EvaluatorError(
                 f"Run {run.id} only scored recorded trials. Run `score` again; no verdict is paid twice."

@@ -32,7 +32,7 @@ _rating = json.Decoder(Rating).decode
 class RunHeader(Struct, kw_only=True):
     """How a run was started, and what it has spent on the judge."""
 
-    kind: Literal["run", "score"] = "run"
+    kind: Literal["run", "score", "shadow"] = "run"
     options: dict[str, Any] = {}
     suite_path: str | None = None
     suite_digest: str = ""  # of the suite as it was run, options included
@@ -112,6 +112,8 @@ class Run(Struct, dict=True):
 
     def report(self, *, trials: bool = True) -> Report:
         (stored,) = self.store.query("SELECT report FROM runs WHERE id = ?", [self.id])[0]
+        if stored is None and self.header.kind == "shadow":
+            raise EvaluatorError(f"Run {self.id} has no report. Write it with `shadow --live NAME`, or shadow again.")
         if stored is None:
             raise EvaluatorError(f"Run {self.id} has not finished. Carry on with: run SUITE --resume {self.id}")
         report = json.decode(stored, type=Report)
@@ -199,9 +201,16 @@ def list_runs(store: Store, suite_name: str | None = None, limit: int = -1) -> l
     return _select(store, "?1 IS NULL OR suite_name = ?1", suite_name, limit)
 
 
-def find_run(store: Store, reference: str = "latest") -> Run:
-    """The run with this id or unique prefix, or the latest."""
-    found = list_runs(store, limit=1) if reference == "latest" else _select(store, "instr(id, ?1) = 1", reference)
+def find_run(store: Store, reference: str = "latest", *, shadows: bool = False) -> Run:
+    """The run with this id or unique prefix, or the latest.
+
+    A shadow's run measures agreement and no suite, so it is the latest only with `shadows`, and once it has a report.
+    """
+    if reference == "latest":
+        eligible = "json_extract(CAST(header AS TEXT), '$.kind') != 'shadow' OR (?1 AND report IS NOT NULL)"
+        found = _select(store, eligible, shadows, limit=1)
+    else:
+        found = _select(store, "instr(id, ?1) = 1", reference)
     if len(found) == 1:
         return found[0]
     if found:
@@ -211,10 +220,12 @@ def find_run(store: Store, reference: str = "latest") -> Run:
     known = [run.id for run in list_runs(store, limit=50)]
     if not known:
         raise EvaluatorError(f"The store at {store.folder} holds no run yet. Start with `run`.")
+    if reference == "latest":
+        raise EvaluatorError(f"The store at {store.folder} holds only shadows' runs. Start with `run`, or give an id.")
     raise EvaluatorError(f"There is no run '{reference}' in {store.folder}.{did_you_mean(reference, known)}")
 
 
-def _select(store: Store, where: str, value: str | None, limit: int = -1) -> list[Run]:
+def _select(store: Store, where: str, value: str | bool | None, limit: int = -1) -> list[Run]:
     columns = "id, started, suite_name, header, report IS NOT NULL"
     rows = store.query(f"SELECT {columns} FROM runs WHERE {where} ORDER BY rowid DESC LIMIT ?2", [value, limit])
     return [

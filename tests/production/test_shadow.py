@@ -14,7 +14,7 @@ from live_traffic import clerk, live_agent, request, thread
 from model_server import Failure
 from shop_agents import make_tools, stored_bytes
 
-from evaluator_agent import EvaluatorError, Factory, Shadow, TrajectoryRecorder, evaluate, evaluator_tools
+from evaluator_agent import EvaluatorError, Factory, Shadow, TrajectoryRecorder, evaluate, evaluator_tools, score
 from evaluator_agent.production.shadow.evaluation import shadow_files
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import find_run, list_runs
@@ -385,3 +385,20 @@ def test_a_live_candidate_that_is_refused_gets_no_further_turn():
         shadow.flush()
     report = shadow.report()
     assert (report.outcome, built) == ("not_measured", [1]) and "cannot be intercepted" in report.reasons[0]
+
+
+def test_a_shadows_run_is_the_latest_only_for_looking_at(cli):
+    cases = [{"id": "a", "task_description": "Where is order 7?", "expected": {"tools_called": ["query_order"]}}]
+    ordinary = evaluate(live_agent(), cases, real_tools="all", rounds=1)
+    shadowed = shadow_files(record(["Refund order 7"]), live_agent())
+    live = Shadow(live_agent(), live_agent())
+    live.invoke(request("Refund order 7"))
+    live.flush()
+    assert json.loads(cli("show", "--json").stdout)["run_id"] == shadowed.run_id
+    assert "shadow --live" in cli("show", list_runs(Store())[0].id).stderr
+    assert json.loads(cli("baseline", "v1", "--json").stdout)["run_id"] == ordinary.run_id
+    again = evaluate(live_agent(), cases, real_tools="all", rounds=1, baseline="latest")
+    assert [point.run_id for point in again.trend.points] == [ordinary.run_id, again.run_id]
+    assert again.gate.baseline_run_id == ordinary.run_id
+    with pytest.raises(EvaluatorError, match="cannot be scored"):
+        score(shadowed.run_id)

@@ -35,7 +35,7 @@ def show(invocation: Invocation, run: str, trial: str | None) -> None:
     from evaluator_agent.reporting.terminal import print_trajectory
     from evaluator_agent.store.runs import find_run
 
-    stored = find_run(invocation.existing_store(), run)
+    stored = find_run(invocation.existing_store(), run, shadows=True)
     if trial is None:
         invocation.report(stored.report())
         return
@@ -54,7 +54,7 @@ def view(invocation: Invocation, run: str) -> None:
     from evaluator_agent.reporting.files import page_of
     from evaluator_agent.store.runs import find_run
 
-    page = page_of(find_run(invocation.existing_store(), run))
+    page = page_of(find_run(invocation.existing_store(), run, shadows=True))
     opened = webbrowser.open(page.absolute().as_uri())
     invocation.text({"html": str(page), "opened": opened}, str(page))
     if not opened:

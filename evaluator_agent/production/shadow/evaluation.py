@@ -57,7 +57,7 @@ class ShadowEvaluator:
 
     def new_run(self, store: Store, name: str) -> Run:
         suite_json = self.checker.masker.encode(Suite(name=name, prices=self.checker.suite.prices))[1]
-        return create_run(store, name, suite_json, RunHeader(kind="score"))
+        return create_run(store, name, suite_json, RunHeader(kind="shadow"))
 
     def add_turns(
         self,

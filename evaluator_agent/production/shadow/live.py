@@ -147,8 +147,7 @@ def live_report(
 
 
 def _find_live_run(stream: TrafficStream) -> Run | None:
-    """The run bears the stream's name. Take the oldest, since `score RUN` makes later ones of the same name."""
-    return next((run for run in reversed(list_runs(stream.store, stream.name)) if run.header.kind != "run"), None)
+    return next((run for run in list_runs(stream.store, stream.name) if run.header.kind == "shadow"), None)
 
 
 def _request_data(request: LiveRequest) -> RequestData:
