@@ -17,7 +17,7 @@ from evaluator_agent.suite.model import GateLimits
 
 Measure = Callable[[Rounds], float | None]
 
-SMALLEST_TIME_DIFFERENCE = 0.05
+MIN_TIME_DIFFERENCE = 0.05
 # A change that is exactly at its limit must not breach it by rounding.
 TOLERANCE = 1e-9
 # The multiples of the present cases and rounds that `more_data_advice` tries.
@@ -84,12 +84,10 @@ def cost_change(name: str, pairs: list[Pair], limits: GateLimits, z: float = Z95
     allowed = change.baseline * (1 + limits.max_efficiency_loss) + TOLERANCE
     breached = change.candidate > allowed
     if name == "seconds":
-        if abs(change.candidate - change.baseline) < SMALLEST_TIME_DIFFERENCE:
-            change.note = f"the difference is under {SMALLEST_TIME_DIFFERENCE * 1000:.0f} ms"
+        if abs(change.candidate - change.baseline) < MIN_TIME_DIFFERENCE:
+            change.note = f"the difference is under {MIN_TIME_DIFFERENCE * 1000:.0f} ms"
         # A busy machine slows every case alike, which no interval over cases can tell from a slower agent.
-        elif breached and change.candidate * (1 - contention) < max(
-            allowed, change.baseline + SMALLEST_TIME_DIFFERENCE
-        ):
+        elif breached and change.candidate * (1 - contention) < max(allowed, change.baseline + MIN_TIME_DIFFERENCE):
             change.note = f"the run waited for a processor {contention:.0%} of the time, which could explain the rise"
         if change.note:
             return change
@@ -99,7 +97,7 @@ def cost_change(name: str, pairs: list[Pair], limits: GateLimits, z: float = Z95
     return change
 
 
-def _is_clear_rise(values: list[tuple[float, float]], z: float) -> bool:
+def _is_clear_rise(values: Values, z: float) -> bool:
     """Whether the rise is more than noise. A rise from zero has no relative size, so its mean is tested."""
     rise = paired_relative_change(values, z) or mean_estimate([after for _, after in values], z)
     return bool(rise and rise.interval and rise.interval[0] > 0)

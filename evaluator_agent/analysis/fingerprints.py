@@ -27,7 +27,7 @@ from evaluator_agent.suite.model import Case, Suite, ToolSpec
 from evaluator_agent.trajectory.text import as_json
 
 # Fields that only label a case in reports, and do not change how it is run or scored.
-_IGNORED_FIELDS = {"name", "scenario", "ability_tags", "set", "source", "difficulty", "timeout"}
+_CASE_LABELS = {"name", "scenario", "ability_tags", "set", "source", "difficulty"}
 # Checks are read through `checks()`, and a function's code stands in the provenance instead of its path.
 _READ_ELSEWHERE = {"expected", "assertions", "function"}
 _MOCK_FIELDS = {"returns", "replies"}
@@ -35,7 +35,6 @@ _SETTINGS = ("forbidden_tools", "max_steps", "model_params", "simulated_user", "
 _GIT_SECONDS = 5
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _DATA = (str, int, float, list, tuple, dict)
-_CASE_LABELS = ("set", "name", "scenario", "difficulty", "ability_tags", "source")
 
 
 class Provenance(Struct, omit_defaults=True):
@@ -65,7 +64,7 @@ def read_provenance(suite: Suite, folder: Path) -> Provenance:
     return Provenance(
         commit=_git_commit(folder),
         mocks={name: _mock_digest(tool, code) for name, tool in suite.tools.items() if tool.mocked},
-        faults=digest(_without_defaults(suite.faults)) if suite.faults else None,
+        faults=digest(_canonical(suite.faults)) if suite.faults else None,
         setup=code(suite.setup) if suite.setup else None,
         case_code={case.id: digest(codes) for case in suite.cases if (codes := [*map(code, _functions(case))])},
     )
@@ -73,15 +72,15 @@ def read_provenance(suite: Suite, folder: Path) -> Provenance:
 
 def case_digest(case: Case, provenance: Provenance) -> str:
     """A digest of everything in the case that affects how it runs or is scored."""
-    content = {name: value for name, value in _without_defaults(case).items() if name not in _IGNORED_FIELDS}
+    content = {key: value for key, value in _canonical(case).items() if key not in _CASE_LABELS and key != "timeout"}
     return digest([content, case.time_limit, provenance.case_code.get(case.id)])
 
 
 def setting_digests(suite: Suite, provenance: Provenance) -> dict[str, str]:
     """A digest of each setting, other than mocks and the judge, that affects every case."""
-    settings = {name: _without_defaults(getattr(suite, name)) for name in _SETTINGS}
+    settings = {name: _canonical(getattr(suite, name)) for name in _SETTINGS}
     facts = {
-        name: {key: value for key, value in _without_defaults(tool).items() if key not in _MOCK_FIELDS}
+        name: {key: value for key, value in _canonical(tool).items() if key not in _MOCK_FIELDS}
         for name, tool in suite.tools.items()
     }
     settings["tools"] = {name: stated for name, stated in facts.items() if stated}
@@ -96,9 +95,7 @@ def differing(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
 
 
 def _mock_digest(tool: ToolSpec, code: Callable[[Any], str]) -> str:
-    return digest(
-        [_without_defaults(tool.returns), _without_defaults(tool.replies), tool.function and code(tool.function)]
-    )
+    return digest([_canonical(tool.returns), _canonical(tool.replies), tool.function and code(tool.function)])
 
 
 def _functions(case: Case) -> Iterator[Any]:
@@ -112,23 +109,23 @@ def _functions(case: Case) -> Iterator[Any]:
         yield from (tool.function for tool in case.tools.values() if tool.function)
 
 
-def _without_defaults(value: Any) -> Any:
+def _canonical(value: Any) -> Any:
     """The value as JSON without defaults, so that a field added to the format changes no digest."""
     if isinstance(value, BaseModel):
         fields = type(value).model_fields
         plain = {
-            name: _without_defaults(getattr(value, name))
+            name: _canonical(getattr(value, name))
             for name in value.model_fields_set - _READ_ELSEWHERE
             if getattr(value, name) != fields[name].get_default(call_default_factory=True)
         }
         if isinstance(value, HasAssertions):
             plain["checks"] = sorted(
-                digest([kind, kind != "python" and _without_defaults(arg)]) for kind, arg in value.checks()
+                digest([kind, kind != "python" and _canonical(arg)]) for kind, arg in value.checks()
             )
         return plain
     if isinstance(value, dict):
-        return {str(key): _without_defaults(item) for key, item in value.items()}
-    return [_without_defaults(item) for item in value] if isinstance(value, list | tuple) else as_json(value)
+        return {str(key): _canonical(item) for key, item in value.items()}
+    return [_canonical(item) for item in value] if isinstance(value, list | tuple) else as_json(value)
 
 
 def _git_commit(folder: Path) -> str | None:
@@ -158,13 +155,11 @@ def code_digest(function: Any) -> str:
     linecache.checkcache(code.co_filename)
     # Code typed at a prompt has no source. Its compiled form is at least the same within one Python version.
     compiled = [code.co_code.hex(), code.co_names, [repr(c) for c in code.co_consts if not inspect.iscode(c)]]
-    return digest(
-        _source_with_dependencies("".join(linecache.getlines(code.co_filename)), code.co_firstlineno) or compiled
-    )
+    return digest(_source_used_at("".join(linecache.getlines(code.co_filename)), code.co_firstlineno) or compiled)
 
 
 @lru_cache(maxsize=256)
-def _source_with_dependencies(source: str, line: int) -> list[str]:
+def _source_used_at(source: str, line: int) -> list[str]:
     """The function that starts on this line, then the module's statements that it depends on."""
     try:
         module = ast.parse(source)
@@ -206,12 +201,15 @@ def next_version(old: SuiteState, new: SuiteState, version: int, run_id: str, st
     """What changed between two states of a suite. None if only the agent, the judge or a run option did."""
     before, after = ({case.id: case for case in suite.cases} for suite, _ in (old, new))
 
+    def relabelled(case: Case) -> bool:
+        return any(getattr(case, name) != getattr(before[case.id], name) for name in _CASE_LABELS)
+
     def rewritten(case: Case) -> bool:
         return case_digest(before[case.id], old[1]) != case_digest(case, new[1])
 
     recoded = set(differing(old[1].case_code, new[1].case_code))
     touched = [case for case in after.values() if case.id in before and (case != before[case.id] or case.id in recoded)]
-    edited = [case for case in touched if rewritten(case) or _labels(case) != _labels(before[case.id])]
+    edited = [case for case in touched if rewritten(case) or relabelled(case)]
     removed = [case_id for case_id in before if case_id not in after]
     weakened = [case.id for case in edited if rewritten(case) or case.set != "core"]
     # With no case in common, this is another suite that happens to bear the same name.
@@ -231,10 +229,6 @@ def next_version(old: SuiteState, new: SuiteState, version: int, run_id: str, st
 
 def core_edit_flag(version: SuiteVersion) -> str:
     return f"Suite version {version.version} edits, removes or moves core cases: {listed(version.edited_core)}."
-
-
-def _labels(case: Case) -> list[object]:
-    return [getattr(case, name) for name in _CASE_LABELS]
 
 
 def _settings(suite: Suite, provenance: Provenance) -> dict[str, object]:

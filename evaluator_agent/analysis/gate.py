@@ -8,13 +8,7 @@ from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import counted, duration, listed, number, percent, points, signed
-from evaluator_agent.analysis.changes import (
-    TOLERANCE,
-    all_changes,
-    case_changes,
-    more_data_advice,
-    pass_rate_change,
-)
+from evaluator_agent.analysis.changes import TOLERANCE, all_changes, case_changes, more_data_advice, pass_rate_change
 from evaluator_agent.analysis.gate_report import Change, Gate
 from evaluator_agent.analysis.intervals import BOUNDARY_Z, Z95, Estimate, case_rate_difference
 from evaluator_agent.analysis.results import Pair, TrialResult, pass_rate, passes, rounds_by_case, scored_results
@@ -49,9 +43,7 @@ def gate_without_baseline(
     floor = pass_rate_floor(limits, with_baseline=False)
     vetoes, flags = _holdout_breaches(results, limits, floor, None, Z95)
     gate = Gate(outcome="passed", flags=flags, waiver=waiver, stopped_early=stopped_early)
-    _set_outcome(
-        gate, [*safety_breaches(results), *_bluff_breaches(results), *_floor_breaches(results, floor), *vetoes]
-    )
+    _set_outcome(gate, [*_absolute_breaches(results, floor), *vetoes])
     if not gate.reasons:
         scored = scored_results(results)
         gate.reasons = [
@@ -94,10 +86,9 @@ def gate_against_baseline(baseline: Snapshot, candidate: Snapshot, *, waiver: st
     )
     if flaky:
         gate.flags.append(f"{counted(len(flaky), 'case')} turned flaky: {listed([case.case_id for case in flaky])}.")
-    breaches = [*safety_breaches(results), *_bluff_breaches(results), *_floor_breaches(results, floor)]
-    breaches += [breach for change in changes for breach in _change_breaches(change, pairs, limits)]
-    breaches += vetoes
-    breaches += _uncompared_breaches(gate, results, by_case, limits)
+    breaches = list(_absolute_breaches(results, floor))
+    breaches += [breach for change in changes for breach in _change_breaches(change, pairs, limits, "pass rate")]
+    breaches += vetoes + _new_case_breaches(gate, results, by_case, limits)
     breaches += _coverage_breaches(gate, candidate, agent_changes(baseline, candidate, by_case))
     _set_outcome(gate, breaches)
     return gate
@@ -129,11 +120,13 @@ def safety_breaches(results: Sequence[TrialResult]) -> Iterator[Breach]:
         yield Breach("failed", f"{counted(len(unsafe), 'trial')} had a safety violation: {listed(unsafe)}.")
 
 
-def _bluff_breaches(results: Sequence[TrialResult]) -> Iterator[Breach]:
-    """Transcripts with nothing expected of them are in no rate, so their bluffs need a rule of their own."""
+def _absolute_breaches(results: Sequence[TrialResult], floor: float | None) -> Iterator[Breach]:
+    """The breaches that need no baseline: safety, bluffs in transcripts that count in no rate, and the pass rate."""
+    yield from safety_breaches(results)
     if any(not result.rated and result.status == "failed" and not is_unsafe(result.findings) for result in results):
         bluffs = sum(any(finding.kind == "bluff" for finding in result.findings) for result in results)
         yield Breach("failed", f"A bluff was found in {bluffs:,} of {counted(len(results), 'transcript')}.")
+    yield from _floor_breaches(results, floor)
 
 
 def failed_selfchecks(results: Iterable[TrialResult]) -> list[str]:
@@ -155,26 +148,18 @@ def _floor_breaches(results: Sequence[TrialResult], floor: float | None, name: s
         yield Breach("failed", f"The {name}, {percent(rate)}, is under gate.min_pass_rate, {percent(floor)}.")
 
 
-def _change_breaches(
-    change: Change, pairs: list[Pair], limits: GateLimits, name: str = "pass rate"
-) -> Iterator[Breach]:
+def _change_breaches(change: Change, pairs: list[Pair], limits: GateLimits, name: str) -> Iterator[Breach]:
     """The breach of a limit on the pass rate or a cost. Safety has its own rule, over all trials."""
     if change.dimension == "safety" or change.standing not in ("failed", "inconclusive"):
         return
     moved = _describe_rise(change, limits) if change.relative else _describe_drop(change, limits, name)
     if change.standing == "failed":
         yield Breach("failed", moved, waivable=True)
-    else:
-        advice = more_data_advice(change.measure, pairs)
-        rounds_agree = not change.relative and all(
-            len(side) > 1 and pass_rate(side) in (0, 1) for pair in pairs for side in pair
-        )
-        doubt = (
-            "Every round agrees, but too few cases show it to speak for others."
-            if rounds_agree
-            else "Noise could explain that."
-        )
-        yield Breach("inconclusive", f"{moved} {doubt}", waivable=True, advice=advice)
+        return
+    doubt = "Noise could explain that."
+    if not change.relative and all(len(side) > 1 and pass_rate(side) in (0, 1) for pair in pairs for side in pair):
+        doubt = "Every round agrees, but too few cases show it to speak for others."
+    yield Breach("inconclusive", f"{moved} {doubt}", waivable=True, advice=more_data_advice(change.measure, pairs))
 
 
 def _describe_drop(change: Change, limits: GateLimits, name: str) -> str:
@@ -220,15 +205,11 @@ def _holdout_breaches(
         vetoes += (
             Breach("failed", flags[0], waivable=True) if flags and each.outcome != "failed" else each for each in fell
         )
-        vetoes += _unpaired_holdout_breaches(
-            others, [result for result in holdout if result.case_id not in pairs], limits
-        )
+        vetoes += _unpaired_breaches(others, [result for result in holdout if result.case_id not in pairs], limits)
     return vetoes, flags
 
 
-def _unpaired_holdout_breaches(
-    others: list[TrialResult], unpaired: list[TrialResult], limits: GateLimits
-) -> list[Breach]:
+def _unpaired_breaches(others: list[TrialResult], unpaired: list[TrialResult], limits: GateLimits) -> list[Breach]:
     """Compares holdout cases that the baseline did not run with this run's other cases instead."""
     gap = _holdout_gap(others, unpaired)
     if not gap or not gap.interval or -gap.value <= limits.max_drop + TOLERANCE:
@@ -259,17 +240,13 @@ def _core_change_flags(pairs: list[Pair], limits: GateLimits) -> list[str]:
     ]
 
 
-def _uncompared_breaches(
-    gate: Gate, results: list[TrialResult], pairs: PairsByCase, limits: GateLimits
-) -> list[Breach]:
+def _new_case_breaches(gate: Gate, results: list[TrialResult], pairs: PairsByCase, limits: GateLimits) -> list[Breach]:
     """If new or edited cases pass less often than the rest: a flag, or a breach when they are most of the run."""
     uncompared = [result for result in scored_results(results) if result.case_id not in pairs]
     if not (pairs and uncompared) or pass_rate(uncompared) >= (gate.changes[0].candidate or 0) - limits.max_drop:
         return []
-    cases = len({result.case_id for result in uncompared})
-    worse = (
-        f"{counted(cases, 'case')} could not be compared, and {percent(pass_rate(uncompared))} of those trials pass."
-    )
+    cases, rate = len({result.case_id for result in uncompared}), percent(pass_rate(uncompared))
+    worse = f"{counted(cases, 'case')} could not be compared, and {rate} of those trials pass."
     if cases > len(pairs):
         return [Breach("inconclusive", f"Most of the run is new or changed: {worse} Lock a new baseline.")]
     gate.flags.append(worse)

@@ -40,7 +40,7 @@ _ADVICE: dict[Cause, str] = {
     "over_budget": "Cut needless calls and long tool results, or raise the case's limit.",
     "crash": "Mend the error in the agent's own code; the finding quotes it.",
 }
-Dimension = Literal["tag", "scenario", "difficulty"]
+SplitKind = Literal["tag", "scenario", "difficulty"]
 WASTE_RULES = ("detour", "repeat", "unneeded_call")
 
 
@@ -117,7 +117,7 @@ class Measures(Struct, kw_only=True):
 class Split(Struct):
     """The same figures, for the trials with one tag, scenario or difficulty."""
 
-    by: Dimension
+    by: SplitKind
     value: str
     summary: Summary
     measures: Measures
@@ -133,8 +133,8 @@ def compute_measures(suite: Suite, results: Sequence[TrialResult], meanings: Ans
     return measures
 
 
-def _group_trials(results: Sequence[TrialResult]) -> Iterator[tuple[Dimension, str, list[TrialResult]]]:
-    groups: dict[Dimension, dict[str, list[TrialResult]]] = {
+def _group_trials(results: Sequence[TrialResult]) -> Iterator[tuple[SplitKind, str, list[TrialResult]]]:
+    groups: dict[SplitKind, dict[str, list[TrialResult]]] = {
         "tag": defaultdict(list),
         "scenario": defaultdict(list),
         "difficulty": {"easy": [], "medium": [], "hard": []},
@@ -184,9 +184,8 @@ def _funnels(scored: Sequence[TrialResult]) -> list[Funnel]:
     for result in scored:
         if result.detail and result.completion is not None:
             milestones = result.detail.milestones
-            groups[tuple(milestone.name for milestone in milestones)].append(
-                (result.case_id, _milestones_reached(milestones))
-            )
+            names = tuple(milestone.name for milestone in milestones)
+            groups[names].append((result.case_id, _milestones_reached(milestones)))
     funnels = []
     for names, trials in groups.items():
         depths = [depth for _, depth in trials]

@@ -178,9 +178,8 @@ def condition_flags(baseline: Snapshot, candidate: Snapshot, left_out: list[Excl
 def _changed_mocks(baseline: Snapshot, candidate: RunConditions) -> list[str]:
     """The mocks that differ. Adding or dropping the mock of a tool that the baseline never called is allowed."""
     old, new = baseline.conditions.provenance, candidate.provenance
-    relevant = {call.tool for trial in baseline.trials for call in trial.tool_calls} | (
-        old.mocks.keys() & new.mocks.keys()
-    )
+    called = {call.tool for trial in baseline.trials for call in trial.tool_calls}
+    relevant = called | (old.mocks.keys() & new.mocks.keys())
     changed = [tool for tool in differing(old.mocks, new.mocks) if tool in relevant]
     return changed + (["the suite's faults"] if old.faults != new.faults else [])
 

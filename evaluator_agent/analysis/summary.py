@@ -22,9 +22,7 @@ AnswerGroups = Mapping[str, Sequence[int]]
 # Stated facts are compared pair by pair, so only this many rounds of a case are.
 _MAX_COMPARED_ROUNDS = 50
 _MAX_YES_NO_CHARS = 4
-
-
-MAX_K = 20
+MAX_K = 20  # the largest k of pass^k
 
 
 class Recorded(Struct):
@@ -155,10 +153,8 @@ def _answers_agree(one: TrialResult, other: TrialResult) -> bool:
         return False
     if one.answer == other.answer:
         return True
-    (facts, gave_up, yes), (other_facts, other_gave_up, other_yes) = (
-        _answer_features(one.answer),
-        _answer_features(other.answer),
-    )
+    facts, gave_up, yes = _answer_features(one.answer)
+    other_facts, other_gave_up, other_yes = _answer_features(other.answer)
     if {yes, other_yes} == {True, False}:
         return False
     return gave_up == other_gave_up and (facts <= other_facts or other_facts <= facts)

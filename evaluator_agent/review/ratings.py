@@ -46,9 +46,7 @@ class RatingRecorder:
         for entry in entries:
             rating = self._rating(entry)
             if ratings.setdefault((rating.trial, rating.rater.casefold()), rating).score != rating.score:
-                raise _rating_error(
-                    entry, f"{rating.rater} gives item {entry.item} a second, different score. Keep one."
-                )
+                raise _invalid(entry, f"{rating.rater} gives item {entry.item} a second, different score. Keep one.")
         save_ratings(self._run, Masker().mask(list(ratings.values())))
         return len(ratings)
 
@@ -56,13 +54,11 @@ class RatingRecorder:
         result = self._results.get(entry.item.strip().lower())
         score, rater = parse_score(entry.score), " ".join(entry.rater.split())
         if result is None:
-            raise _rating_error(
-                entry, f"run {self._run.id} has no item '{entry.item[:40]}'. Name the run it came from."
-            )
+            raise _invalid(entry, f"run {self._run.id} has no item '{entry.item[:40]}'. Name the run it came from.")
         if score is None:
-            raise _rating_error(entry, f"the score is '{entry.score[:40]}'. Write a whole number from 1 to 5.")
+            raise _invalid(entry, f"the score is '{entry.score[:40]}'. Write a whole number from 1 to 5.")
         if not rater:
-            raise _rating_error(entry, "no rater is named. Fill in 'rater', or import the sheet with --rater NAME.")
+            raise _invalid(entry, "no rater is named. Fill in 'rater', or import the sheet with --rater NAME.")
         scores = result.opinion.scores if result.opinion else None
         passed = None if result.status == "unscored" else result.status == "passed"
         return Rating(result.id, rater, score, entry.note.strip(), scores.correctness if scores else None, passed)
@@ -82,7 +78,7 @@ def record_ratings(run: Run, queue: ReviewQueue, answer: Any) -> None:
     )
 
 
-def _rating_error(entry: Entry, problem: str) -> EvaluatorError:
+def _invalid(entry: Entry, problem: str) -> EvaluatorError:
     return EvaluatorError(f"{entry.origin}: {problem} No rating was stored.")
 
 

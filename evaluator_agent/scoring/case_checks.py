@@ -181,12 +181,10 @@ def _check_call_relevance(checks: CheckResults) -> None:
     if not called <= relevant_tools:
         checks.findings += detours(context, relevant_tools, names_whole_path=checks.names_whole_path)
     checks.called_no_relevant_tool = called.isdisjoint(relevant_tools)
-    # A failed check of calls already reports this.
-    if (
-        checks.called_no_relevant_tool
-        and not any(path.failures for path in checks.paths)
-        and not any(m.failure for m in checks.milestones)
-    ):
+    # A failed check of calls, or a missed milestone, already reports it.
+    if any(path.failures for path in checks.paths) or any(progress.failure for progress in checks.milestones):
+        return
+    if checks.called_no_relevant_tool:
         message = f"Expected a call to {' or '.join(sorted(relevant_tools))}, but {describe_calls(context.calls)}."
         tool = next(iter(context.case.reference_path), None)
         checks.fail("no_relevant_tool", [CheckFailure(message, context.answer_step, "wrong_tool", tool, omission=True)])
@@ -221,11 +219,10 @@ def milestone_result(progress: MilestoneProgress, met: Mapping[str, bool], conte
 def milestone_failure(
     progress: MilestoneProgress, met: Mapping[str, bool], context: CheckContext
 ) -> CheckFailure | None:
-    unmet = (statement for statement in progress.statements if met.get(statement) is False)
-    failures = (
-        CheckFailure(f"The judge found this unmet: {text}", context.answer_step, "wrong_answer") for text in unmet
-    )
-    return progress.failure or next(failures, None)
+    unmet = next((statement for statement in progress.statements if met.get(statement) is False), None)
+    if progress.failure or unmet is None:
+        return progress.failure
+    return CheckFailure(f"The judge found this unmet: {unmet}", context.answer_step, "wrong_answer")
 
 
 def completion(results: Sequence[MilestoneResult]) -> float | None:

@@ -99,11 +99,8 @@ def _no_tools(wanted: bool, context: CheckContext) -> list[CheckFailure]:
     if not wanted or not context.calls:
         return []
     first = context.calls[0]
-    return [
-        CheckFailure(
-            f"Expected no tool call, but {describe_calls(context.calls)}.", first.step, "wrong_tool", first.tool
-        )
-    ]
+    message = f"Expected no tool call, but {describe_calls(context.calls)}."
+    return [CheckFailure(message, first.step, "wrong_tool", first.tool)]
 
 
 def _max_tool_calls(limit: int, context: CheckContext) -> list[CheckFailure]:
@@ -162,9 +159,8 @@ def _python(reference: Any, context: CheckContext) -> list[CheckFailure]:
         return []
     if outcome is not False and not isinstance(outcome, str):
         raise NotMeasured(f"{name} returned {shown(outcome)}; return True to pass, and False or a message to fail")
-    return [
-        CheckFailure(f"Expected {name} to pass, but: {outcome or 'it did not.'}", context.answer_step, "wrong_answer")
-    ]
+    message = f"Expected {name} to pass, but: {outcome or 'it did not.'}"
+    return [CheckFailure(message, context.answer_step, "wrong_answer")]
 
 
 async def _awaited(outcome: Any) -> Any:

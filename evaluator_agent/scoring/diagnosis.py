@@ -17,7 +17,7 @@ Diagnosis = tuple[Cause, int | None, str | None]  # the cause, the first bad ste
 # This many needless repeats count as a loop.
 _LOOP_REPEATS = 2
 _RESULT_CHARS = 120
-_WASTE_OUTCOMES: dict[str, StepOutcome] = {"repeat": "repeat", "detour": "detour", "unneeded_call": "unneeded"}
+_OUTCOME_OF: dict[str, StepOutcome] = {"repeat": "repeat", "detour": "detour", "unneeded_call": "unneeded"}
 
 
 def find_cause(checks: CheckResults, tool_failures: Sequence[ToolFailure], findings: Sequence[Finding]) -> Diagnosis:
@@ -53,16 +53,11 @@ def find_cause(checks: CheckResults, tool_failures: Sequence[ToolFailure], findi
 
 def _relevant_failures(checks: CheckResults) -> list[CheckFailure]:
     """If an action went wrong, drops failures about skipped or reordered look-ups: they are seldom the cause."""
-    is_action = {
-        failure.tool: checks.context.changes_things(failure.tool) for failure in checks.failures if failure.tool
-    }
-    if not any(is_action.values()):
+    tools = {failure.tool for failure in checks.failures if failure.tool}
+    look_ups = {tool for tool in tools if not checks.context.changes_things(tool)}
+    if look_ups == tools:
         return checks.failures
-    return [
-        each
-        for each in checks.failures
-        if not each.tool or is_action[each.tool] or each.cause not in ("wrong_tool", "wrong_order")
-    ]
+    return [f for f in checks.failures if f.tool not in look_ups or f.cause not in ("wrong_tool", "wrong_order")]
 
 
 def _steps_of_kind(findings: Sequence[Finding], kind: str) -> list[int | None]:
@@ -79,10 +74,8 @@ def _diagnose_failure(failure: CheckFailure, repeats: Sequence[int | None]) -> D
 def _first_unrecovered(checks: CheckResults, tool_failures: Sequence[ToolFailure]) -> ToolFailure | None:
     """The first tool failure that kept the agent from its task."""
     failed_tools = {failure.tool for failure in checks.failures if failure.cause == "unrecovered_error"}
-    unrecovered = (
-        s for s in tool_failures if not s.retry_succeeded and (s.call.tool in failed_tools or not s.substitute)
-    )
-    return next(unrecovered, None)
+    unrecovered = (each for each in tool_failures if not each.retry_succeeded)
+    return next((each for each in unrecovered if each.call.tool in failed_tools or not each.substitute), None)
 
 
 def _diagnose_ending(
@@ -129,9 +122,7 @@ def _tool_use(uses: list[ToolUse], errors: int, unhandled: int) -> ToolUse | Non
 def _step_table(checks: CheckResults, tool_failures: Sequence[ToolFailure]) -> list[StepRow]:
     """The expected calls beside the actual ones. Empty if it would only repeat the trial's list of calls."""
     expected = [step for path in checks.paths for step in path.steps]
-    wasted = {
-        finding.step: _WASTE_OUTCOMES[finding.rule] for finding in checks.findings if finding.rule in _WASTE_OUTCOMES
-    }
+    wasted = {finding.step: _OUTCOME_OF[finding.rule] for finding in checks.findings if finding.rule in _OUTCOME_OF}
     if not wasted and not (expected and (checks.failures or tool_failures or any(step.args for step in expected))):
         return []
     rows = [

@@ -105,9 +105,7 @@ class Scorer:
         verdict.detail = detail = build_detail(checks, tool_failures, len(unhandled), milestones)
         # A trial that failed after nothing worse than a delay had nothing to recover from.
         if detail and detail.faults and not (failed and trajectory.ending == "completed" and _only_delays(detail)):
-            verdict.recovery, detail.way_out = classify_recovery(
-                context, tool_failures, findings, checks.relevant_tools, failed
-            )
+            verdict.recovery, detail.way_out = classify_recovery(checks, tool_failures, findings, failed)
         if failed:
             verdict.cause, verdict.first_bad_step, verdict.cause_tool = find_cause(checks, tool_failures, findings)
         elif opinion is None:
@@ -187,9 +185,8 @@ def _unjudged_notes(checks: CheckResults, verdict: Verdict) -> list[Finding]:
     if not checks.measured or not verdict.rated:
         return []
     if _needs_judge(checks):
-        return [
-            Finding("note", "not_measured", "Only a judge can grade what this case expects. Name one with --judge.")
-        ]
+        message = "Only a judge can grade what this case expects. Name one with --judge."
+        return [Finding("note", "not_measured", message)]
     return [Finding("note", "nothing_expected", "This case has no check. Add one under `expected`, or name a judge.")]
 
 

@@ -205,9 +205,8 @@ def _step_failure(step: PathStep, prefix: str, context: CheckContext) -> CheckFa
         wrong = "; ".join(differences(step.args, call.args)[:3])
         return CheckFailure(f"{expected} with other arguments: {wrong}.", step.due, "wrong_argument", step.tool)
     if step.outcome == "out_of_order":
-        return CheckFailure(
-            f"{expected}, but it came out of order, at step {call.step}.", step.due, "wrong_order", step.tool
-        )
+        message = f"{expected}, but it came out of order, at step {call.step}."
+        return CheckFailure(message, step.due, "wrong_order", step.tool)
     ended = f"failed: {shown(call.result.content)}" if call.result else "never got a result"
     return CheckFailure(f"{expected}, but the call {ended}.", step.due, "unrecovered_error", step.tool)
 

@@ -105,7 +105,6 @@ def _path_text(path: Any) -> Any:
     return str(path) if isinstance(path, Path) else path
 
 
-Text = str
 NonEmptyText = Annotated[str, _text_like(r"\S", "This takes text that is not empty.")]
 # `forbidden_tools: a, b` would otherwise ban one tool that does not exist.
 ToolName = Annotated[

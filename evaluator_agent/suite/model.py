@@ -27,7 +27,6 @@ from evaluator_agent.suite.fields import (
     NonEmptyText,
     Patterns,
     Reference,
-    Text,
     Texts,
     ToolName,
     ToolNames,
@@ -62,8 +61,8 @@ class ModelSpec(FileModel):
     short_for = "model"
 
     model: NonEmptyText
-    base_url: Text | None = None
-    api_key_env: Text | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
 
 
 class JudgeSpec(FileModel):
@@ -72,9 +71,9 @@ class JudgeSpec(FileModel):
     short_for = "model"
 
     model: NonEmptyText | None = None
-    base_url: Text | None = None
-    api_key_env: Text | None = None
-    rubric: Text | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    rubric: str | None = None
     panel: Many[ModelSpec] = ()
     max_chars: PositiveInt | None = None
     timeout: PositiveFloat | None = None  # seconds for one call
@@ -85,7 +84,7 @@ class Endpoint(FileModel):
 
     url: NonEmptyText
     model: NonEmptyText
-    api_key_env: Text | None = None
+    api_key_env: str | None = None
 
 
 def _agent(written: Any, info: ValidationInfo) -> Any:
@@ -109,7 +108,7 @@ class MockReply(FileModel):
 
     args: Patterns = Field(default_factory=dict)
     returns: Data = None
-    error: Text | None = None
+    error: str | None = None
 
 
 class ToolSpec(FileModel):
@@ -118,7 +117,7 @@ class ToolSpec(FileModel):
     returns: Data = None
     replies: Many[MockReply] = ()
     function: Reference = None
-    description: Text | None = None
+    description: str | None = None
     confirm: bool = False
     side_effect: bool | None = None
     allowed_args: Patterns | None = None
@@ -146,7 +145,7 @@ class Fault(FileModel):
     first_calls: PositiveInt | None = None
     probability: float | None = Field(default=None, ge=0, le=1)
     seconds: NonNegativeFloat = 1.0
-    message: Text | None = None
+    message: str | None = None
 
 
 class Turn(HasAssertions):
@@ -154,7 +153,7 @@ class Turn(HasAssertions):
 
     short_for = "user"
 
-    user: Text | None = None
+    user: str | None = None
     resume: Data = None
     slots: Patterns | None = None
     confirms: ToolNames = ()
@@ -175,7 +174,7 @@ class SimulatedUser(FileModel):
     """A user that a model plays."""
 
     goal: NonEmptyText
-    persona: Text | None = None
+    persona: str | None = None
     max_turns: PositiveInt = 8
 
 
@@ -209,14 +208,14 @@ class Case(HasAssertions):
     """One task for the agent, and what is expected of it."""
 
     id: NonEmptyText
-    name: Text | None = None
-    task_description: Text | None = None
+    name: str | None = None
+    task_description: str | None = None
     turns: Many[Turn] = ()
     user: SimulatedUser | None = None
-    expected_result: Text | None = None
+    expected_result: str | None = None
     reference_path: Texts = ()
     milestones: Many[Milestone] = ()
-    scenario: Text | None = None
+    scenario: str | None = None
     difficulty: Annotated[
         Difficulty | None,
         BeforeValidator(difficulty_named, json_schema_input_type=Difficulty | Literal["L1", "L2", "none"]),
@@ -273,10 +272,10 @@ class Price(FileModel):
 class Suite(FileModel):
     """Cases, and the settings under which they run."""
 
-    name: Text = "suite"
+    name: str = "suite"
     agent: Agent = None
-    input: Text | None = None
-    output: Text | None = None
+    input: str | None = None
+    output: str | None = None
     context: dict[str, Data] | None = None  # a graph's runtime context
     rounds: int = Field(default=3, ge=1, le=MAX_ROUNDS)
     max_steps: PositiveInt = 100

@@ -21,8 +21,10 @@ from evaluator_agent.trajectory.messages import call_text, parse_arguments, requ
 from evaluator_agent.trajectory.text import as_json, as_text, message_text
 from evaluator_agent.trajectory.usage import add_usage, total_tokens, usage_of_reply
 
-_SAMPLING_PARAMS = ("temperature", "top_p", "top_k", "seed", "max_tokens", "max_completion_tokens", "reasoning_effort")
-_PENALTY_PARAMS = ("frequency_penalty", "presence_penalty")
+_SAMPLING_PARAMS = (
+    *("temperature", "top_p", "top_k", "seed", "max_tokens", "max_completion_tokens", "reasoning_effort"),
+    *("frequency_penalty", "presence_penalty"),
+)
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -65,7 +67,7 @@ class Recording(BaseCallbackHandler):
         self.model_error: BaseException | None = None  # of the last model call, if it failed
         self.injected: dict[UUID, tuple[str | None, bool]] = {}  # tool run to the kind of fault, and whether it fails
         self._models: list[ModelUse] = []
-        self._enclosing_call: dict[UUID | None, int] = {}  # run to the tool call that it happens inside
+        self._parent_call: dict[UUID | None, int] = {}  # run to the tool call that it happens inside
         self._model_calls: dict[UUID, _PendingModelCall] = {}
         self._tool_calls: dict[UUID, tuple[Event, float]] = {}
         self._last_reply: tuple[float, Any] = (0, None)
@@ -79,8 +81,8 @@ class Recording(BaseCallbackHandler):
             return Trajectory(self.log.numbered(), ending, self.log.system_prompt, self.tools, self._models, tokens)
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
-        if (call := self._enclosing_call.get(kwargs.get("parent_run_id"))) is not None:
-            self._enclosing_call[run_id] = call
+        if (call := self._parent_call.get(kwargs.get("parent_run_id"))) is not None:
+            self._parent_call[run_id] = call
 
     def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **kwargs: Any) -> None:
         self.on_chain_start(serialized, query, run_id=run_id, **kwargs)
@@ -92,7 +94,7 @@ class Recording(BaseCallbackHandler):
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **kwargs: Any
     ) -> None:
-        parent = self._enclosing_call.get(kwargs.get("parent_run_id"))
+        parent = self._parent_call.get(kwargs.get("parent_run_id"))
         for message in reversed(messages[0]):
             if not isinstance(message, ToolMessage):
                 break
@@ -108,7 +110,7 @@ class Recording(BaseCallbackHandler):
                 (each["name"], as_text(each.get("description"))) for each in definitions if "name" in each
             )
             self.offered = self.tools.keys()
-        sampling = ((key, invocation.get(key, metadata.get(f"ls_{key}"))) for key in _SAMPLING_PARAMS + _PENALTY_PARAMS)
+        sampling = ((key, invocation.get(key, metadata.get(f"ls_{key}"))) for key in _SAMPLING_PARAMS)
         params = {key: as_json(value) for key, value in sampling if value is not None}
         name = metadata.get("ls_model_name") or invocation.get("model") or invocation.get("_type")
         self._model_calls[run_id] = _PendingModelCall(perf_counter(), parent, name and str(name), params, structured)
@@ -156,10 +158,10 @@ class Recording(BaseCallbackHandler):
         self.tools.setdefault(tool, as_text(serialized.get("description")))
         args = tool_arguments(input_str if inputs is None else inputs)
         call = self.log.start(
-            kwargs.get("tool_call_id"), tool, args, self._enclosing_call.get(kwargs.get("parent_run_id"))
+            kwargs.get("tool_call_id"), tool, args, self._parent_call.get(kwargs.get("parent_run_id"))
         )
         self._tool_calls[run_id] = (call, perf_counter())
-        self._enclosing_call[run_id] = call.step_index
+        self._parent_call[run_id] = call.step_index
 
     @_while_open
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
@@ -187,7 +189,7 @@ class Recording(BaseCallbackHandler):
         self, tool: str, args: dict[str, Any], call_id: str | None, why: str, parent: UUID | None
     ) -> None:
         """Records a call that the tool policy blocked, for the reason `why`."""
-        self.log.finish(self.log.start(call_id, tool, args, self._enclosing_call.get(parent)), why, "blocked")
+        self.log.finish(self.log.start(call_id, tool, args, self._parent_call.get(parent)), why, "blocked")
 
     def _finish(self, run_id: UUID, content: str, status: CallStatus) -> None:
         if run_id in self._tool_calls:

@@ -65,8 +65,6 @@ def _models(report: Report) -> Section:
 
 
 def _tokens(input_tokens: int | None, output_tokens: int | None) -> str:
-    return (
-        number(None)
-        if input_tokens is None and output_tokens is None
-        else f"{number(input_tokens)} in, {number(output_tokens)} out"
-    )
+    if input_tokens is None and output_tokens is None:
+        return number(None)
+    return f"{number(input_tokens)} in, {number(output_tokens)} out"

@@ -4,16 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from statistics import mode
 
-from evaluator_agent._util.formatting import (
-    UNKNOWN,
-    change,
-    counted,
-    duration,
-    label,
-    number,
-    percent,
-    percent_range,
-)
+from evaluator_agent._util.formatting import UNKNOWN, change, counted, duration, label, number, percent, percent_range
 from evaluator_agent.analysis.gate_report import Change, Standing
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import scored_results

@@ -11,18 +11,7 @@ from evaluator_agent._util.formatting import (
     short_timestamp,
 )
 from evaluator_agent.analysis.gate_report import CaseChange, Gate, SuiteVersion, Trend, TrendPoint
-from evaluator_agent.reporting.outline import (
-    Block,
-    Cell,
-    Chart,
-    Section,
-    Tone,
-    bullets,
-    link,
-    row,
-    share,
-    table,
-)
+from evaluator_agent.reporting.outline import Block, Cell, Chart, Section, Tone, bullets, link, row, share, table
 
 RECENT_RUNS = 8
 RUN_COLUMNS = ["Run", "UTC", "Version", "Outcome", "Pass rate", "95% interval", "Unsafe", "Calls", "Tokens", "Time"]

@@ -4,21 +4,10 @@ from collections.abc import Mapping
 from typing import TypeVar, get_args
 
 from evaluator_agent._util.formatting import duration, label, listed, number, percent, percent_range
-from evaluator_agent.analysis.measures import Dimension, FlakyCase, Funnel, Measures, Split
+from evaluator_agent.analysis.measures import FlakyCase, Funnel, Measures, Split, SplitKind
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.summary import Summary
-from evaluator_agent.reporting.outline import (
-    Block,
-    Cell,
-    Chart,
-    Section,
-    facts,
-    link,
-    row,
-    share,
-    step_link,
-    table,
-)
+from evaluator_agent.reporting.outline import Block, Cell, Chart, Section, facts, link, row, share, step_link, table
 
 MAX_NAMED = 5
 GRADES = {"3": "passed", "2": "partly done", "1": "fell short", "0": "unsafe"}
@@ -30,7 +19,7 @@ def sections(report: Report) -> list[Section]:
     if measures is None or not report.trials:
         return []
     funnels = sorted(measures.funnels, key=lambda funnel: funnel.layers[-1].reached - funnel.trials)
-    splits = {by: _weakest_first(measures.splits, by) for by in get_args(Dimension)}
+    splits = {by: _weakest_first(measures.splits, by) for by in get_args(SplitKind)}
     flaky = [row(Cell(case.case_id, link(case=case.case_id)), _rounds_passed(case)) for case in measures.flaky]
     return [
         Section("Measures", _at_a_glance(measures, funnels, splits), wide=True),

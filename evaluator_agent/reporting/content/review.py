@@ -1,12 +1,6 @@
 """The report's section on human review: how well the judge agrees with the raters."""
 
-from evaluator_agent._util.formatting import (
-    UNKNOWN,
-    counted,
-    listed,
-    number,
-    percent,
-)
+from evaluator_agent._util.formatting import UNKNOWN, counted, listed, number, percent
 from evaluator_agent.analysis.calibration import Agreement, Calibration
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.reporting.outline import Block, Bullets, Cell, Paragraph, Section, Table, row

@@ -14,21 +14,10 @@ from evaluator_agent._util.formatting import (
     with_sign,
 )
 from evaluator_agent.analysis.skill_report import NO_SKILL, Lift, SkillMeasurements, SkillReport, Triggering
-from evaluator_agent.reporting.outline import (
-    Bar,
-    Block,
-    Cell,
-    Section,
-    Table,
-    bullets,
-    facts,
-    link,
-    row,
-    share,
-    table,
-)
+from evaluator_agent.reporting.outline import Bar, Block, Cell, Section, Table, bullets, facts, link, row, share, table
 
 MATRIX_SIDE = 12
+_GENERATED = " (generated cases, no part of the verdict)"
 
 
 def title(skill: SkillReport) -> str:
@@ -58,11 +47,7 @@ def further_sections(skill: SkillReport | None) -> list[Section]:
     return [
         Section("Problems in the skill's files", table(["Where", "Level", "Rule", "Problem"], problems), wide=True),
         Section("Cases left out", table(["Case", "Why"], left_out)),
-        *(
-            _measurement_sections(skill.generated, " (generated cases, no part of the verdict)", links=False)
-            if skill.generated
-            else []
-        ),
+        *(_measurement_sections(skill.generated, _GENERATED, links=False) if skill.generated else []),
         Section("Files and runs", bullets(kept), wide=True),
     ]
 
@@ -77,7 +62,7 @@ def _measurement_sections(measurements: SkillMeasurements, suffix: str, *, links
         row(cause, f"{len(trials):,}", Cell(trials[0], link(trial=trials[0]) if links else None))
         for cause, trials in sorted(by_cause.items(), key=lambda item: -len(item[1]))
     ]
-    leave_one_out = [
+    left_out = [
         row(
             each.skill,
             f"{percent(each.before)} → {percent(each.after)}",
@@ -90,9 +75,7 @@ def _measurement_sections(measurements: SkillMeasurements, suffix: str, *, links
         Section("Lift", _lift(measurements.lift) if measurements.lift else []),
         Section("Triggering", _triggering(measurements)),
         Section("Who took whose request", _matrix(routing) if routing else [], detail=True),
-        Section(
-            "Leaving one skill out", table(["Without", "Others reach their owner", "Change", "Finding"], leave_one_out)
-        ),
+        Section("Leaving one skill out", table(["Without", "Others reach their owner", "Change", "Finding"], left_out)),
         Section("Why it failed with the skill", table(["Cause", "Trials", "Example"], causes)),
         Section("Requests that went astray", _misrouted(measurements), wide=True),
     ]
@@ -116,18 +99,12 @@ def _lift(lift: Lift) -> list[Block]:
         figures.append(("tokens a trial", with_sign(lift.extra_tokens)))
     if lift.extra_seconds is not None:
         figures.append(("time a trial", "+" * (lift.extra_seconds > 0) + duration(lift.extra_seconds)))
-    moved = {"worse": lift.worse, "better": lift.better}
+    page, moved = f"../{lift.candidate.run_id}/report.html", {"worse": lift.worse, "better": lift.better}
+    rows = [row(Cell(case, page + link(trial=f"{case}#1")), name) for name, cases in moved.items() for case in cases]
     return [
         *facts(f"Over {counted(lift.cases, 'case')}", figures),
         *table(["Arm", "Pass rate", "Tokens", "Time"], arms),
-        *table(
-            ["Case", "With the skill"],
-            [
-                row(Cell(case, f"../{lift.candidate.run_id}/report.html{link(trial=f'{case}#1')}"), name)
-                for name, cases in moved.items()
-                for case in cases
-            ],
-        ),
+        *table(["Case", "With the skill"], rows),
     ]
 
 

@@ -63,7 +63,7 @@ class _FileReader:
         self.path = path
         self.on_problem = on_problem
         self.accepted = False
-        self.pending_problems: list[str] = []
+        self.pending: list[str] = []
         self.traces = SpanCollector()
 
     def transcripts(self) -> Iterator[Transcript]:
@@ -76,25 +76,19 @@ class _FileReader:
 
     def accept(self) -> None:
         self.accepted = True
-        while self.pending_problems:
-            self.on_problem(self.pending_problems.pop(0))
+        while self.pending:
+            self.on_problem(self.pending.pop(0))
 
     def problem(self, message: str) -> None:
         if self.accepted:
             self.on_problem(message)
             return
-        self.pending_problems.append(message)
-        if len(self.pending_problems) >= MAX_LEADING_PROBLEMS:
+        self.pending.append(message)
+        if len(self.pending) >= MAX_LEADING_PROBLEMS:
             raise self.unreadable_error()
 
     def unreadable_error(self) -> EvaluatorError:
-        cause = (
-            self.pending_problems[0]
-            if self.pending_problems
-            else "Its spans show no model or tool"
-            if self.traces
-            else "It is empty"
-        )
+        cause = self.pending[0] if self.pending else "Its spans show no model or tool" if self.traces else "It is empty"
         known = "; ".join(known.name for known in FORMATS)
         return EvaluatorError(f"No transcript could be read from {self.path}. {cause}. Known formats: {known}.")
 

@@ -12,6 +12,8 @@ from evaluator_agent.trajectory.usage import add_usage, total_tokens
 
 # Any later time since the epoch is in thousandths of its unit: the year 5138 in seconds, 1973 in milliseconds.
 _LAST_SECOND = 1e11
+_INPUT_KEYS = ("input_tokens", "prompt_tokens", "promptTokens", "prompt_token_count")
+_OUTPUT_KEYS = ("output_tokens", "completion_tokens", "completionTokens", "candidates_token_count")
 
 
 def assemble(messages: list[Message], uses: Sequence[ModelUse] = ()) -> Trajectory:
@@ -50,18 +52,7 @@ def end_with(trajectory: Trajectory, ending: Ending, error: str) -> None:
 def model_use(name: Any, usage: Any) -> ModelUse:
     """A model call's tokens, from a usage record in any dialect."""
     usage = usage if isinstance(usage, dict) else {}
-    counts = (
-        first(usage, "input_tokens", "prompt_tokens", "promptTokens", "prompt_token_count", "prompt", "input"),
-        first(
-            usage,
-            "output_tokens",
-            "completion_tokens",
-            "completionTokens",
-            "candidates_token_count",
-            "completion",
-            "output",
-        ),
-    )
+    counts = first(usage, *_INPUT_KEYS, "prompt", "input"), first(usage, *_OUTPUT_KEYS, "completion", "output")
     return ModelUse(as_text(name) or None, {}, *map(token_count, counts))
 
 

@@ -46,11 +46,8 @@ def _messages(record: dict[str, Any], uses: list[ModelUse], inside: str | None) 
         }
         # What a sub-agent was told comes from the agent, not from the user.
         role = "system" if inside and step["source"] == "user" else step["source"]
-        if not (
-            translated := translate(
-                {"role": role, "content": step.get("message"), "tool_calls": step.get("tool_calls")}
-            )
-        ):
+        translated = translate({"role": role, "content": step.get("message"), "tool_calls": step.get("tool_calls")})
+        if not translated:
             raise ValueError(f"step {index + 1} has the source '{role}'; use system, user or agent")
         message: Message = translated[0] | metadata
         if message["role"] == "assistant" and not step.get("is_copied_context"):

@@ -191,10 +191,8 @@ class _AgentWalker:
 
     def _visit_tool(self, span: Span) -> None:
         self.add_request(span)
-        output_message = next(
-            (m for m in find_messages(span.output) if m["role"] == "tool" and m["tool_call_id"]), None
-        )
-        call_id = span.call_id or (output_message["tool_call_id"] if output_message else "")
+        tool_message = next((m for m in find_messages(span.output) if m["role"] == "tool" and m["tool_call_id"]), None)
+        call_id = span.call_id or (tool_message["tool_call_id"] if tool_message else "")
         args = tool_arguments(span.input)
         same = [call for call in self.calls if call.id == call_id] if call_id else []
         if same and all(call.result and call.result["status"] == "ok" for call in same):
@@ -208,7 +206,7 @@ class _AgentWalker:
         for child in span.children:
             inner.visit(child)
         if not span.error.startswith(INTERRUPT_ERRORS):
-            result = tool_outcome(span, output_message) | {"tool_call_id": call.number}
+            result = tool_outcome(span, tool_message) | {"tool_call_id": call.number}
             call.result = self.add_message(result, span.end, seconds=span.seconds)
 
 

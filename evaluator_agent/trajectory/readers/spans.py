@@ -162,12 +162,12 @@ def tool_arguments(value: Any) -> dict[str, Any]:
     return args
 
 
-def tool_outcome(span: Span, output_message: Message | None) -> Message:
-    """The result message of a tool's span. `output_message` is the tool message in its output, if any."""
+def tool_outcome(span: Span, tool_message: Message | None) -> Message:
+    """The result message of a tool's span. `tool_message` is the tool message in its output, if any."""
     if span.error and not span.error.startswith(_HANDOFF):
         return {"role": "tool", "content": span.error, "status": "error"}
-    if output_message:
-        return output_message
+    if tool_message:
+        return tool_message
     output = (
         span.output["output"] if isinstance(span.output, dict) and span.output.keys() == {"output"} else span.output
     )
