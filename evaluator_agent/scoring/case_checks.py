@@ -181,10 +181,10 @@ def _check_call_relevance(checks: CheckResults) -> None:
     if not called <= relevant_tools:
         checks.findings += detours(context, relevant_tools, names_whole_path=checks.names_whole_path)
     checks.called_no_relevant_tool = called.isdisjoint(relevant_tools)
-    # A failed check of calls, or a missed milestone, already reports it.
-    if any(path.failures for path in checks.paths) or any(progress.failure for progress in checks.milestones):
+    if not checks.called_no_relevant_tool:
         return
-    if checks.called_no_relevant_tool:
+    # A failed check of calls, or a missed milestone, already reports it.
+    if not any(path.failures for path in checks.paths) and not any(each.failure for each in checks.milestones):
         message = f"Expected a call to {' or '.join(sorted(relevant_tools))}, but {describe_calls(context.calls)}."
         tool = next(iter(context.case.reference_path), None)
         checks.fail("no_relevant_tool", [CheckFailure(message, context.answer_step, "wrong_tool", tool, omission=True)])
