@@ -1,7 +1,8 @@
 """Runs the examples of each page, in order, in a folder that holds the samples and what `init` writes.
 
 A `python` or `sh` block runs; a line that should fail ends with `# exits N`. A block with `title="NAME"` is saved
-under that name. A `yaml` block must be a suite or a part of one. A `text` block is only shown.
+under that name. A `yaml` block must be a suite or a part of one. A `text` block is only shown, but the
+options of its commands must exist.
 """
 
 import os
@@ -15,12 +16,16 @@ import click
 import pytest
 import yaml
 
+import evaluator_agent
 from evaluator_agent import Case, Suite, starter
 from evaluator_agent.cli import cli
+from evaluator_agent.suite.options import Options
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+OPTION = re.compile(r"--[a-z-]+")
 RUN_BLOCK = """
 import os, subprocess
 from pathlib import Path
@@ -30,6 +35,28 @@ def _save(name, text):
 def _shell(script):
     subprocess.run(["bash", "-euo", "pipefail", "-c", script], check=True)
 """
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def links(page):
+    """Each local link, as the file that it leads to and its anchor."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", read(page)))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.+)$", BLOCK.sub("", read(page)))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def options(name):
+    command = cli.get_command(click.Context(cli), name)
+    return {spelling for each in command.params for spelling in each.opts + each.secondary_opts if spelling[:2] == "--"}
 
 
 def as_python(language, title, text):
@@ -52,9 +79,9 @@ def check_suite_fragment(text):
             Case.model_validate({"id": "example"} | case)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_page
 def test_examples_run(page):
-    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
+    blocks = BLOCK.findall(read(page))
     for folder in ("samples", "tools"):
         shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("suite.yaml", "agent.py"):
@@ -62,6 +89,8 @@ def test_examples_run(page):
     for language, title, text in blocks:
         if language == "yaml" and not title:
             check_suite_fragment(text)
+        elif language == "yaml":
+            yaml.safe_load(text)
 
     Path("page.py").write_text(RUN_BLOCK + "\n".join(as_python(*block) for block in blocks), encoding="utf-8")
     environment = os.environ | {
@@ -72,17 +101,38 @@ def test_examples_run(page):
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
 
 
+@each_page
+def test_commands_in_examples_use_real_options(page):
+    examples = "\n".join(text for _, _, text in BLOCK.findall(read(page)))
+    for name, arguments in re.findall(r"(?m)(?:^|\$ |run: )evaluator-agent (\w+)(.*)", examples):
+        assert set(OPTION.findall(arguments)) <= options(name), name
+
+
 def test_every_command_and_option_is_documented():
-    manual = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
-    context = click.Context(cli)
-    for name in cli.list_commands(context):
-        assert re.search(rf"(evaluator-agent |`){name}\b", manual), name
-        options = (max(p.opts, key=len) for p in cli.get_command(context, name).params if isinstance(p, click.Option))
-        assert [option for option in options if option not in manual] == [], name
+    introduction, *parts = re.split(r"(?m)^## (.+)$", read(DOCS / "reference/commands.md"))
+    sections, common = dict(zip(parts[::2], parts[1::2], strict=True)), set(OPTION.findall(introduction))
+    for name in cli.list_commands(click.Context(cli)):
+        assert options(name) - common - set(OPTION.findall(sections[name])) == set(), name
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("suite.md", [*Suite.model_fields, *Case.model_fields]),
+        ("python.md", [*evaluator_agent.__all__, *Options.__annotations__.keys() - {"review"}]),
+    ],
+)
+def test_the_reference_names_every_key_and_export(page, names):
+    reference = read(DOCS / "reference" / page)
+    assert [name for name in names if f"`{name}`" not in reference] == []
+
+
+def test_the_index_lists_every_page():
+    index = DOCS / "README.md"
+    assert set(DOCS.rglob("*.md")) - {index} - {target for target, _ in links(index)} == set()
+
+
+@each_page
 def test_links_lead_somewhere(page):
-    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert [target for target, _ in links(page) if not target.exists()] == []
+    assert [(target.name, anchor) for target, anchor in links(page) if anchor and anchor not in anchors(target)] == []
