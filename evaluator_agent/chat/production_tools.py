@@ -86,7 +86,7 @@ def improve(settings: ChatSettings, target: PathText, attempts: int = 0) -> Plan
     )
     if isinstance(suite := planned.subject, Suite):
         # A suite is retested in another process, which a model object cannot reach.
-        judging = settings.judging(suite, by_default=isinstance(model, str))
+        judging = settings.select_judge(suite, by_default=isinstance(model, str))
         judge, plan.judge, plan.judge_calls = judging.choice, judging.name, judge_calls(judging, plan.trials)
         plan.model_calls, plan.code, plan.real_tools, plan.digest = (
             None,

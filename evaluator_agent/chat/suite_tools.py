@@ -55,7 +55,7 @@ def run_suite(
     cases = [loaded.cases[index] for index in select(loaded, validate_request(selection))]
     # A judge that the baseline did not have would make the two runs incomparable.
     unjudged = bool(baseline) and find_baseline(settings.existing_store(), baseline).conditions.judge is None
-    judge, trials = settings.judging(loaded, by_default=not unjudged), len(cases) * loaded.rounds
+    judge, trials = settings.select_judge(loaded, by_default=not unjudged), len(cases) * loaded.rounds
     notes = [f"Agent: {agent_name(loaded)}", *judge.notes]
     if turns := sum(case.user.max_turns for case in cases if case.user):
         notes.append(f"A model plays the user, in up to {counted(turns * loaded.rounds, 'call')}.")
@@ -89,7 +89,7 @@ def score(settings: ChatSettings, source: PathText, suite: PathText = "") -> Pla
     else:
         loaded, trials = Suite(), count_transcripts(source)
     loaded = load_suite(suite, to_run=False) if suite else loaded
-    judge = settings.judging(loaded)
+    judge = settings.select_judge(loaded)
     plan = ActionPlan(
         action=f"score {source}" + (f" against {suite}" if suite else ""),
         trials=trials,
@@ -113,7 +113,7 @@ def score(settings: ChatSettings, source: PathText, suite: PathText = "") -> Pla
 def audit_suite(settings: ChatSettings, suite: PathText) -> PlannedAction:
     """Find the weak cases of a suite, which a useless agent passes."""
     loaded = load_suite(suite)
-    judge, trials = settings.judging(loaded), len(BEHAVIOURS) * len(loaded.cases)
+    judge, trials = settings.select_judge(loaded), len(BEHAVIOURS) * len(loaded.cases)
     plan = ActionPlan(
         action=f"audit {suite} with {len(BEHAVIOURS)} useless agents; its own agent does not run",
         trials=trials,

@@ -145,7 +145,7 @@ class ChatSettings:
     def new_run(self) -> str:
         return f"a new run in {self.store}"
 
-    def judging(self, suite: Suite, *, by_default: bool = True) -> JudgeSelection:
+    def select_judge(self, suite: Suite, *, by_default: bool = True) -> JudgeSelection:
         """Choose the judge: the one that was named, else the suite's own, else (with `by_default`) the chat's model."""
         if self.judge is not None:
             return JudgeSelection(self.judge, display_name(self.judge))

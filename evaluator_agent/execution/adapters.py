@@ -39,7 +39,7 @@ class AgentAdapter:
         self.agent, self.suite, self.trial = agent, suite, trial
         self.history: list[Message] = []
         self.context = suite.context
-        self.beside: dict[str, Any] = {}  # further keys of a Runnable's input
+        self.extra_input: dict[str, Any] = {}  # further keys of a Runnable's input
 
     async def say(self, text: str) -> AgentResponse:
         self.history.append({"role": "user", "content": text})
@@ -103,7 +103,7 @@ class RunnableAdapter(AgentAdapter):
     async def _send(self, text: str) -> Any:
         agent_input = self._input(text)
         return await self._invoke(
-            self.agent, self.beside | agent_input if isinstance(agent_input, dict) else agent_input
+            self.agent, self.extra_input | agent_input if isinstance(agent_input, dict) else agent_input
         )
 
     async def _invoke(self, runnable: Runnable[Any, Any], agent_input: Any, **options: Any) -> Any:
@@ -159,7 +159,7 @@ class GraphAdapter(RunnableAdapter):
             agent_input = [*earlier, *convert_to_messages(map(dict, self.history)), HumanMessage(text)]
             self.history.clear()
         takes_list = isinstance(self.agent.channels.get("__root__"), BinaryOperatorAggregate)
-        return await self._run_graph(agent_input if takes_list else self.beside | {key: agent_input})
+        return await self._run_graph(agent_input if takes_list else self.extra_input | {key: agent_input})
 
     async def resume(self, reply: Any) -> AgentResponse:
         return await self._run_graph(

@@ -87,7 +87,7 @@ class TrialRunner:
         def attempt() -> Awaitable[TrialOutput]:
             policy = SuitePolicy(self._suite, case, round_number, self._seed)
             if self._setup is None:
-                return self.converse(case, policy, on_stuck=on_stuck)
+                return self.run_case(case, policy, on_stuck=on_stuck)
             return self._converse_in_setup(case, policy, on_stuck)
 
         return self._with_call_fallback(attempt)
@@ -108,7 +108,7 @@ class TrialRunner:
         environment, output, late_before = Environment(self._setup, case), None, len(tool_guard.late_calls)
         self._environments.add(environment)
         try:
-            output = await self.converse(case, policy, await environment.enter(), on_stuck=on_stuck)
+            output = await self.run_case(case, policy, await environment.enter(), on_stuck=on_stuck)
             output.trajectory.end_state = await environment.end_state()
         except Exception as error:
             output = output or TrialOutput(Trajectory([], "crashed"))
@@ -124,7 +124,7 @@ class TrialRunner:
             )
         return output
 
-    async def converse(
+    async def run_case(
         self,
         case: Case,
         policy: SuitePolicy,

@@ -35,7 +35,7 @@ async def judge(state: State, context: RunContext) -> State:
 
     async def grade(trial: Trial, trajectory: Trajectory) -> None:
         case, custom, earlier = resources.case_of(trial), resources.custom, results.get(trial.position)
-        if (earlier and earlier.scores) or (not custom and resources.scorer.settled(case, trajectory)):
+        if (earlier and earlier.scores) or (not custom and resources.scorer.needs_no_judge(case, trajectory)):
             return
         try:
             result = await (custom.grade(model, case, trajectory) if custom else model.grade(case, trajectory))

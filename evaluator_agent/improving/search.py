@@ -51,7 +51,7 @@ def improve(
         options: See `ImproveOptions`.
     """
     plan = plan_improvement(target, **options)
-    proposer_model = chat_model(model)
+    proposer_model = chat_model(model, retries=0)
     identifier = secrets.token_hex(4)
     # Its runs have a store of their own, so that they are in no trend and are never `latest`.
     store = Store(improvement_folder(Store(options.get("store", DEFAULT_STORE)).folder, identifier))

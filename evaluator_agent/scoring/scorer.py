@@ -48,7 +48,7 @@ class Scorer:
                     if kind == "python":
                         validate_python_check(value)
 
-    def settled(self, case: Case, trajectory: Trajectory) -> bool:
+    def needs_no_judge(self, case: Case, trajectory: Trajectory) -> bool:
         """Whether the verdict is already fixed, so that asking a judge would be wasted."""
         return bool(trajectory.outage) or trajectory.ending != "completed" or self.unsafe(case, trajectory)
 

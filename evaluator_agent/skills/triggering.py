@@ -1,9 +1,11 @@
 """Measures whether the model opens a skill for the right requests, and which other skills it opens instead."""
 
 from collections import Counter, defaultdict
+from statistics import fmean
 from typing import NamedTuple
 
-from evaluator_agent.analysis.intervals import paired_rate_difference, rate_interval
+from evaluator_agent.analysis.intervals import rate_interval
+from evaluator_agent.analysis.paired import compare_rates, pair_by_case
 from evaluator_agent.analysis.results import known_mean
 from evaluator_agent.analysis.skill_report import NO_SKILL, LeaveOneOut, Misrouted, Triggering
 from evaluator_agent.analysis.summary import count_passes
@@ -94,18 +96,17 @@ def competing_skills(name: str, choices: list[SkillChoice]) -> dict[str, list[Ow
 
 def measure_leave_one_out(skill: str, run_id: str, before: list[SkillChoice], after: list[SkillChoice]) -> LeaveOneOut:
     """Compare the choices `before` and `after` removing `skill` from the library."""
-    old, new = _correct_rates(before), _correct_rates(after)
-    pairs = [(old[case_id], rate) for case_id, rate in new.items() if case_id in old]
-    gain = paired_rate_difference(pairs)
+    pairs = pair_by_case(_by_request(_scored(before)), _by_request(_scored(after)))
+    rates = compare_rates(pairs.values(), lambda rounds: fmean(choice.correct for choice in rounds))
     return LeaveOneOut(
         skill=skill,
         run_id=run_id,
         requests=len(pairs),
-        before=known_mean(pair[0] for pair in pairs),
-        after=known_mean(pair[1] for pair in pairs),
-        difference=gain.value if gain else None,
-        interval=gain.interval if gain else None,
-        drags=bool(gain and gain.interval and gain.interval[0] > 0),
+        before=rates.before if rates else None,
+        after=rates.after if rates else None,
+        difference=rates.difference if rates else None,
+        interval=rates.interval if rates else None,
+        drags=bool(rates and rates.interval and rates.interval[0] > 0),
     )
 
 
@@ -118,10 +119,6 @@ def _by_request(choices: list[SkillChoice]) -> dict[str, list[SkillChoice]]:
     for choice in choices:
         rounds[choice.request.case.id].append(choice)
     return rounds
-
-
-def _correct_rates(choices: list[SkillChoice]) -> dict[str, float]:
-    return {key: sum(c.correct for c in rounds) / len(rounds) for key, rounds in _by_request(_scored(choices)).items()}
 
 
 def _to_misrouted(rounds: list[SkillChoice]) -> Misrouted:

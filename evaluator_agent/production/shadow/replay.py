@@ -39,7 +39,7 @@ class ReplayRunner(TrialRunner):
         # Providers refuse a history in which a call has no result, or a result no call.
         events = [e for e in turn.history if not e.tool or e.step_index in answered or e.call_step in answered]
         return await self._with_call_fallback(
-            lambda: self.converse(case, _RecordedPolicy(self._suite, case, turn, verifier), history=as_messages(events))
+            lambda: self.run_case(case, _RecordedPolicy(self._suite, case, turn, verifier), history=as_messages(events))
         )
 
     def _make_adapter(self, agent: Any, case: Case, trial: TrialContext) -> AgentAdapter:
@@ -49,7 +49,7 @@ class ReplayRunner(TrialRunner):
         adapter = super()._make_adapter(agent, case, trial)
         if isinstance(trial.policy, _RecordedPolicy) and (data := trial.policy.turn.request_data):
             adapter.history += data.system
-            adapter.beside, adapter.context = data.state, data.context or adapter.context
+            adapter.extra_input, adapter.context = data.state, data.context or adapter.context
             trial.config["configurable"] |= data.configurable
         return adapter
 
