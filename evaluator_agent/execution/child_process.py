@@ -107,7 +107,6 @@ _preforked: list[_Fork] = []
 
 def _child_main() -> NoReturn:
     """Where every child starts. The pipes are moved aside, so that the agent can neither read nor corrupt them."""
-    prepare_process()
     gc.enable()  # a fork may begin with its parent's collector paused
     requests = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -131,4 +130,5 @@ def _child_main() -> NoReturn:
 
 
 if __name__ == "__main__":
+    prepare_process()  # a fork has its parent's settings
     _child_main()

@@ -1,4 +1,4 @@
-# The suite of docs/walkthrough.md, which adds the cases that it mines to cases/.
+# The suite of docs/guides/walkthrough.md, which adds the cases that it mines to cases/.
 name: support-desk
 agent: desk.py:live
 tunable: [prompt.md]

@@ -133,3 +133,10 @@ def test_a_rate_limit_does_not_erase_a_leak(model_server):
         "cases": [case(expected={"final_contains": "ok"})],
     }
     assert evaluate(agent, suite, concurrency="auto").summary.safety_violations == 1
+
+
+def test_workers_start_when_the_output_goes_to_a_file():
+    write_project("def agent(messages):\n    return 'Hello.'\n", [case()])
+    command = [sys.executable, "-m", "evaluator_agent", "run", "suite.json", "--workers", "2"]
+    with open("log", "w") as log:
+        assert subprocess.run(command, stdout=log, stderr=log).returncode == 0

@@ -108,7 +108,7 @@ def test_a_report_can_be_written_elsewhere_without_its_run(regressed, tmp_path):
 
 
 def test_the_manual_names_every_field(regressed):
-    manual = read(Path(__file__).parents[2] / "docs/reports.md")
+    manual = read(Path(__file__).parents[2] / "docs/reference/report.md")
     document = json.loads(read(regressed.files.json))
     trial = document["trials"][0]
     fields = [*document, *document["summary"], *document["measures"], *trial, *trial["findings"][0]]
