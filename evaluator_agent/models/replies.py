@@ -1,9 +1,10 @@
-"""Extracts the JSON object from a model's reply. A broken or ambiguous reply is refused, never repaired."""
+"""Extracts the JSON object from a model's reply. Typing slips are repaired; a cut-off reply never is."""
 
 import json
 import re
 from typing import Any, TypeVar
 
+import json_repair
 import msgspec
 
 from evaluator_agent.trajectory.text import THINKING, as_json
@@ -12,6 +13,8 @@ T = TypeVar("T")
 
 # One scan finds both, so that a tag inside a JSON string is not taken for the model's thinking.
 _THINKING_OR_OBJECT = re.compile(rf'{THINKING.pattern}|(?P<object>\{{\s*(?:"|\Z))', THINKING.flags)
+# A brace that ends a reply's object follows a value, and has no more text on its line.
+_BRACE = re.compile(r'\{|(?P<last>(?<=["\d\]}el])\s*+,?\s*+\}(?=[ \t]*(?:[\r\n]|```|\Z)))|\}')
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -53,9 +56,40 @@ def _outermost_objects(reply: str, key: str) -> list[tuple[dict[str, Any], str]]
         elif match["object"]:
             try:
                 fields, position = _decode(reply, start)
-                found.append(({name.lower(): value for name, value in as_json(fields).items()}, reply[start:position]))
             except (ValueError, RecursionError):
-                broken = broken or bool(found) or f'"{key}"' in reply[start:]
+                if broken or (repaired := _repair(reply, start, key)) is None:
+                    broken = broken or bool(found) or f'"{key}"' in reply[start:]
+                    continue
+                fields, position = repaired
+            found.append(({name.lower(): value for name, value in as_json(fields).items()}, reply[start:position]))
     if broken:
         raise UnreadableReply("its JSON is cut off or malformed")
     return found
+
+
+def _repair(reply: str, start: int, key: str) -> tuple[dict[str, Any], int] | None:
+    """The object at `start` with slips such as a trailing comma or a stray quote put right, and where it ends."""
+    # json_repair would also close what was cut off, so it gets only an object that the model closed.
+    end = _end_of_object(reply, start) if f'"{key}"' in reply[start:] else None
+    # With stray quotes, a second `key` could be text that the model was only quoting.
+    if end is None or reply.count(f'"{key}"', start, end) != 1:
+        return None
+    try:
+        fields = json_repair.loads(reply[start:end], skip_json_loads=True)
+    except (ValueError, RecursionError):
+        return None
+    return (fields, end) if isinstance(fields, dict) and key in fields else None
+
+
+def _end_of_object(reply: str, start: int) -> int | None:
+    """Counts braces inside strings too, since stray quotes hide where a string ends."""
+    depth = 0
+    for brace in _BRACE.finditer(reply, start):
+        if brace[0] == "{":
+            depth += 1
+        elif depth > 1:
+            depth -= 1
+        elif brace["last"]:
+            end = brace.end()
+            return end if reply.count("[", start, end) <= reply.count("]", start, end) else None
+    return None
