@@ -42,7 +42,7 @@ class _OpenRequest:
     def __init__(self, input: Any, thread: Any, root: RootKind) -> None:
         self.input, self.thread = input, thread
         self.part: Literal["turn", "continued turn", "tool"] = "tool" if root == "tool" else "turn"
-        self.recording = Recording()
+        self.recording = Recording(keep_context=False)  # each prompt holds the earlier exchanges over again
         self.recording.log.begin_turn("")
         if root == "model" and input and input[-1].type == "tool":
             self.part = "continued turn"

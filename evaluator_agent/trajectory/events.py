@@ -33,6 +33,7 @@ class Event(Struct, omit_defaults=True, gc=False):
     tokens: int | None = None
     model: str | None = None
     message_index: int | None = None  # the message that this came from, in a transcript
+    context: str = ""  # on a model output: text in that call's prompt that no step or earlier prompt shows
 
 
 class Call(Struct, gc=False):
@@ -70,6 +71,7 @@ class Trajectory(Struct, omit_defaults=True, dict=True):
     states: list[dict[str, Any]] = []  # a graph's state after each turn, less its messages; kept only for slots
     end_state: Any = None  # what the suite's `setup` yielded, as JSON, when the trial ended
     outage: str | None = None  # why the trial says nothing of the agent: a provider, setup or simulated user failed
+    sees_prompts: bool = False  # whether the prompts of a live agent's model calls were recorded
 
     @cached_property
     def calls(self) -> list[Call]:

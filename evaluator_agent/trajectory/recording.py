@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import BaseMessage, SystemMessage, ToolMessage
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command
@@ -18,6 +18,7 @@ from evaluator_agent.trajectory.event_log import EventLog
 from evaluator_agent.trajectory.events import CallStatus, Ending, Event, ModelUse, Trajectory
 from evaluator_agent.trajectory.langchain import as_message
 from evaluator_agent.trajectory.messages import call_text, parse_arguments, requested_calls
+from evaluator_agent.trajectory.prompt_context import PromptContext
 from evaluator_agent.trajectory.text import as_json, as_text, message_text
 from evaluator_agent.trajectory.usage import add_usage, total_tokens, usage_of_reply
 
@@ -35,6 +36,7 @@ class _PendingModelCall(NamedTuple):
     name: str | None
     params: dict[str, Any]
     structured: bool  # with structured output, a tool call is really the answer
+    prompt: list[BaseMessage]
 
 
 def _while_open(method: F) -> F:
@@ -54,11 +56,14 @@ def tool_arguments(tool_input: Any) -> dict[str, Any]:
 
 
 class Recording(BaseCallbackHandler):
-    """Records requested calls as well as executed ones, since a call to an unknown tool fires no tool callback."""
+    """Records requested calls as well as executed ones, since a call to an unknown tool fires no tool callback.
+
+    With `keep_context`, it also keeps the text in the agent's prompts that no step shows.
+    """
 
     run_inline = True
 
-    def __init__(self) -> None:
+    def __init__(self, *, keep_context: bool = True) -> None:
         self.log = EventLog()
         self.lock = RLock()
         self.open = True
@@ -70,6 +75,8 @@ class Recording(BaseCallbackHandler):
         self._parent_call: dict[UUID | None, int] = {}  # run to the tool call that it happens inside
         self._model_calls: dict[UUID, _PendingModelCall] = {}
         self._tool_calls: dict[UUID, tuple[Event, float]] = {}
+        self._context = PromptContext() if keep_context else None
+        self._sees_prompts = False
         self._last_reply: tuple[float, Any] = (0, None)
 
     def close(self, ending: Ending = "completed") -> Trajectory:
@@ -78,7 +85,8 @@ class Recording(BaseCallbackHandler):
             self.open = False
             if (tokens := total_tokens(self._models)) is None:  # then no model's partial count is kept either
                 self._models = [ModelUse(use.name, use.params) for use in self._models]
-            return Trajectory(self.log.numbered(), ending, self.log.system_prompt, self.tools, self._models, tokens)
+            events, prompt = self.log.numbered(), self.log.system_prompt
+            return Trajectory(events, ending, prompt, self.tools, self._models, tokens, sees_prompts=self._sees_prompts)
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if (call := self._parent_call.get(kwargs.get("parent_run_id"))) is not None:
@@ -88,7 +96,7 @@ class Recording(BaseCallbackHandler):
         self.on_chain_start(serialized, query, run_id=run_id, **kwargs)
 
     def on_llm_start(self, serialized: Any, prompts: list[str], *, run_id: UUID, **kwargs: Any) -> None:
-        self.on_chat_model_start(serialized, [[]], run_id=run_id, **kwargs)
+        self.on_chat_model_start(serialized, [[HumanMessage(text) for text in prompts[:1]]], run_id=run_id, **kwargs)
 
     @_while_open
     def on_chat_model_start(
@@ -113,7 +121,9 @@ class Recording(BaseCallbackHandler):
         sampling = ((key, invocation.get(key, metadata.get(f"ls_{key}"))) for key in _SAMPLING_PARAMS)
         params = {key: as_json(value) for key, value in sampling if value is not None}
         name = metadata.get("ls_model_name") or invocation.get("model") or invocation.get("_type")
-        self._model_calls[run_id] = _PendingModelCall(perf_counter(), parent, name and str(name), params, structured)
+        self._model_calls[run_id] = _PendingModelCall(
+            perf_counter(), parent, name and str(name), params, structured, messages[0]
+        )
 
     @_while_open
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
@@ -141,6 +151,7 @@ class Recording(BaseCallbackHandler):
             seconds=round(perf_counter() - call.started, 4),
             tokens=total_tokens(usage),
             model=call.name,
+            context=self._new_context(call),
         )
         batch = len(self.log.events)
         for call_id, tool, args in requests:
@@ -190,6 +201,15 @@ class Recording(BaseCallbackHandler):
     ) -> None:
         """Records a call that the tool policy blocked, for the reason `why`."""
         self.log.finish(self.log.start(call_id, tool, args, self._parent_call.get(parent)), why, "blocked")
+
+    def _new_context(self, call: _PendingModelCall) -> str:
+        """A model inside a tool has none: what the agent learns from it is that tool's result."""
+        if self._context is None or call.parent is not None:
+            return ""
+        self._sees_prompts = True
+        # A tool's error is a step already, though the prompt words it differently.
+        texts = (message_text(m.content) for m in call.prompt if getattr(m, "status", None) != "error")
+        return self._context.new_text(texts, self.log.system_prompt, self.log.events)
 
     def _finish(self, run_id: UUID, content: str, status: CallStatus) -> None:
         if run_id in self._tool_calls:

@@ -62,6 +62,7 @@ def as_json(value: Any, depth: int = 0) -> Any:
 _TEXT_BLOCKS = ("text", "input_text", "output_text", "text-plain")
 _SKIPPED_BLOCKS = ("thinking", "reasoning", "redacted_thinking", "tool_use", "tool_call", "function_call")
 _MEDIA_BLOCKS = ("image", "image_url", "audio", "input_audio", "video")
+MEDIA_MARKS = tuple(f"[{kind}]" for kind in _MEDIA_BLOCKS)  # what stands for such a block in text
 _MEDIA_KEYS = ("source", "data", "base64", "image_url", "input_audio", "file_id")
 
 

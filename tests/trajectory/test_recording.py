@@ -224,3 +224,26 @@ def test_any_tool_result_can_be_stored(result):
     (trial,) = play(scripted_agent([call("fetch"), "Fine."], [fetch])).trials
     (stored,) = (event["content"] for event in trace(trial) if event["event_type"] == "tool_result")
     assert trial.status == "passed" and 0 < len(stored) < 1_100_000
+
+
+def test_text_that_a_node_adds_to_a_prompt_is_kept_once():
+    passage = "Returns are free for thirty days, and the customer pays after that."
+    model = ScriptedChatModel(["A draft.", "Thirty days."])
+
+    def answer(state):
+        model.invoke([("system", "Be brief."), *state["messages"], ("user", passage)])
+        again = [("system", "Be brief."), *state["messages"], ("ai", "A draft."), ("user", f"Check it. {passage}")]
+        return {"messages": [model.invoke(again)]}
+
+    (trial,) = play(StateGraph(MessagesState).add_node(answer).add_edge(START, "answer").compile()).trials
+    assert [event.get("context") for event in trace(trial)] == [None, passage, "Check it. [as above]"]
+
+
+def test_a_plain_tool_loop_adds_nothing_to_its_prompts():
+    @tool
+    def find() -> dict:
+        """Finds."""
+        return {"status": "已发货"}
+
+    (trial,) = play(scripted_agent([call("find"), call("unknown"), "Shipped."], [find])).trials
+    assert [event for event in trace(trial) if "context" in event] == []

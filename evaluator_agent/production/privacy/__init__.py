@@ -45,6 +45,7 @@ class Redactor:
         self._learn(rest)
         for event in trajectory.events:
             self._learn(event.content if event.args is None else event.args, event.tool or "")
+            self._learn(event.context)
         events = [self._replace_event(event) for event in trajectory.events]
         prompt, states, end_state, outage = self._replace(rest)
         return replace(
@@ -70,7 +71,8 @@ class Redactor:
 
     def _replace_event(self, event: Event) -> Event:
         if event.args is None:
-            return replace(event, content=self._replace_text(event.content, event.tool or ""))
+            context = event.context and self._replace_text(event.context)
+            return replace(event, content=self._replace_text(event.content, event.tool or ""), context=context)
         args = self._replace(event.args, event.tool or "")
         return replace(event, args=args, content=call_text(event.tool or "", args))
 
