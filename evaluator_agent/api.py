@@ -14,7 +14,7 @@ from evaluator_agent.graph.builder import build_graph
 from evaluator_agent.graph.request import validate_request
 from evaluator_agent.graph.state import Context, OnProgress
 from evaluator_agent.suite.loading import SuiteSource
-from evaluator_agent.suite.options import DEFAULT_STORE, Options
+from evaluator_agent.suite.options import DEFAULT_STORE, Options, ScoreOptions
 
 Recordings = str | PathLike[str] | Sequence[str | PathLike[str]]
 
@@ -70,7 +70,7 @@ async def ascore(
     judge: Any = None,
     store: str | Path = DEFAULT_STORE,
     on_progress: OnProgress | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[ScoreOptions],
 ) -> Report:
     """`score` for async code."""
     names = [fspath(recordings)] if isinstance(recordings, str | PathLike) else [fspath(each) for each in recordings]
@@ -86,13 +86,16 @@ def score(
     judge: Any = None,
     store: str | Path = DEFAULT_STORE,
     on_progress: OnProgress | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[ScoreOptions],
 ) -> Report:
     """Score recorded conversations without running any agent, and return the report.
 
     Args:
         recordings: Transcript or trace files, or the id of a stored run.
         suite: Gives the checks of cases with matching ids, and the safety rules.
+        options: Those of `evaluate`, and two that judge by batch files in place of calls. `batch_out` is a file for
+            the judge's requests; alone, it stores no run, and the report is "not_measured" with no trials.
+            `batch_in` is one or more files with the replies.
 
     The other arguments are those of `evaluate`.
     """

@@ -2,7 +2,10 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.constants import TAG_NOSTREAM
@@ -10,15 +13,24 @@ from langgraph.constants import TAG_NOSTREAM
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent.analysis.results import scored_results
+from evaluator_agent.graph.batch_files import describe_requests, only_writes_requests
 from evaluator_agent.graph.context import RunContext
 from evaluator_agent.graph.resources import RunResources
 from evaluator_agent.graph.state import State, pending_trials
+from evaluator_agent.models.batch import Batch
 from evaluator_agent.scoring.judge.judge import Judge
-from evaluator_agent.scoring.verdict import JudgeResult
+from evaluator_agent.scoring.verdict import Finding, JudgeResult
 from evaluator_agent.store.database import GroupCommit
-from evaluator_agent.suite.model import Trial
+from evaluator_agent.suite.model import Case, Trial
 from evaluator_agent.trajectory.events import Trajectory
 from evaluator_agent.trajectory.usage import add_usage
+
+
+class _Question(NamedTuple):
+    position: int
+    case: Case
+    trajectory: Trajectory
+    suspicions: list[Finding]
 
 
 async def judge(state: State, context: RunContext) -> State:
@@ -28,27 +40,38 @@ async def judge(state: State, context: RunContext) -> State:
     # The calls show under this node in callbacks and tracing, but stay out of a parent graph's message stream.
     var_child_runnable_config.set({"callbacks": context.callbacks, "tags": [TAG_NOSTREAM]})
 
+    if model.batch and not model.batch.written and (path := resources.options.get("batch_out")):
+        written = await _write_requests(resources, model, model.batch, path)
+        if only_writes_requests(resources.options):
+            return {"stop": written}
+        resources.run.header.notes.append(written)
+    if only_writes_requests(resources.options):
+        return {}
+
     run, positions = resources.run, state.get("batch", [])
     batch = await in_thread(run.trajectories_at, positions)
     results = await in_thread(run.judge_results_at, positions)
     commit = GroupCommit(partial(_save, resources, model))
 
-    async def grade(trial: Trial, trajectory: Trajectory) -> None:
-        case, custom, earlier = resources.case_of(trial), resources.custom, results.get(trial.position)
-        if (earlier and earlier.scores) or (not custom and resources.scorer.needs_no_judge(case, trajectory)):
-            return
+    async def grade(position: int, case: Case, trajectory: Trajectory, suspicions: list[Finding]) -> None:
+        custom = resources.custom
         try:
-            result = await (custom.grade(model, case, trajectory) if custom else model.grade(case, trajectory))
+            result = await (
+                custom.grade(model, case, trajectory) if custom else model.grade(case, trajectory, suspicions)
+            )
         except EvaluatorError as error:  # the judge cannot be used at all
             resources.pool.stop(str(error))
             result = JudgeResult(error=str(error))
         if result is None:
             return
-        results[trial.position], encoded = resources.masker.encode(result)
+        results[position], encoded = resources.masker.encode(result)
         resources.pool.check_budget()
-        await commit.save((trial.position, encoded))
+        await commit.save((position, encoded))
 
-    await asyncio.gather(*(grade(trial, trajectory) for trial, trajectory in batch))
+    graded = {position for position, result in results.items() if result.scores}
+    ungraded = [(trial, trajectory) for trial, trajectory in batch if trial.position not in graded]
+    questions = await in_thread(lambda: list(_trials_to_ask(resources, ungraded)))
+    await asyncio.gather(*(grade(*question) for question in questions))
 
     stop = state.get("stop") or resources.pool.stop_reason
     if stop or resources.custom or pending_trials(state) or state["dispatched"] < len(resources.schedule.order):
@@ -58,6 +81,24 @@ async def judge(state: State, context: RunContext) -> State:
     groups = await _group_answers(resources, model, answered)
     await commit.save()
     return {"answer_groups": groups}
+
+
+def _trials_to_ask(resources: RunResources, trials: Iterable[tuple[Trial, Trajectory]]) -> Iterator[_Question]:
+    """The trials whose verdict the judge could change, each with the verifier's suspicions for it to settle."""
+    for trial, trajectory in trials:
+        case = resources.case_of(trial)
+        if resources.custom:
+            yield _Question(trial.position, case, trajectory, [])
+        elif not resources.scorer.needs_no_judge(case, trajectory):
+            yield _Question(trial.position, case, trajectory, resources.scorer.suspicions(case, trajectory))
+
+
+async def _write_requests(resources: RunResources, model: Judge, batch: Batch, path: str) -> str:
+    """Write the requests that the whole run still needs, and say so. Its trajectories are all in the store."""
+    for _, case, trajectory, suspicions in _trials_to_ask(resources, resources.run.trajectories()):
+        await model.grade(case, trajectory, suspicions)
+    await in_thread(batch.write_requests, Path(path))
+    return describe_requests(batch, path)
 
 
 async def _group_answers(

@@ -21,6 +21,7 @@ from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult, scored_results
 from evaluator_agent.analysis.summary import Summary, cost, summarize
 from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED
+from evaluator_agent.graph.batch_files import only_writes_requests
 from evaluator_agent.graph.context import RunContext
 from evaluator_agent.graph.report_notes import relies_on_unreachable_tools, report_notes
 from evaluator_agent.graph.resources import RunResources
@@ -38,12 +39,32 @@ async def report(state: State, context: RunContext) -> State:
     resources = await context.load(state)
     if resources.custom:  # earlier calls may have added trials too
         await in_thread(resources.load_results)
-    document = await in_thread(_build_report, resources, state, context.custom and context.custom.conclude)
-    await in_thread(save_report, resources.run, document)
+    if only_writes_requests(resources.options):
+        document = await in_thread(_discard_run, resources, state)
+    else:
+        document = await in_thread(_build_report, resources, state, context.custom and context.custom.conclude)
+        await in_thread(save_report, resources.run, document)
     if context.on_report:
         context.on_report(document)
     summary, files = json.decode(json.encode([document.summary, document.files]))
     return {"outcome": document.outcome, "reasons": document.reasons, "summary": summary, "files": files}
+
+
+def _discard_run(resources: RunResources, state: State) -> Report:
+    """A run that only wrote the judge's requests measured nothing, so it must not become the latest run."""
+    run = resources.run
+    run.discard()
+    return Report(
+        run_id=run.id,
+        outcome="not_measured",
+        reasons=[state["stop"] or ""],
+        notes=run.header.notes,
+        suite=run.suite_name,
+        started=run.started,
+        judge=run.header.judge,
+        summary=summarize([], {}),
+        trials=[],
+    )
 
 
 def _build_report(resources: RunResources, state: State, conclude: Callable[[Report], None] | None) -> Report:

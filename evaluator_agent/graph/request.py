@@ -24,7 +24,7 @@ def validate_request(request: Mapping[str, Any]) -> EvaluatorInput:
     refuse_unknown_options(given, _TYPES)
     for name, value in given.items():
         try:
-            value = given[name] = convert(fspath(value) if isinstance(value, PathLike) else value, _TYPES[name])
+            value = given[name] = convert(_paths_as_text(value), _TYPES[name])
         except msgspec.ValidationError as error:
             raise EvaluatorError(f"The option {name} cannot be {value!r}: {error}.") from None
         if name in _COUNTS and value != "auto" and value < 1:
@@ -32,6 +32,12 @@ def validate_request(request: Mapping[str, Any]) -> EvaluatorInput:
         if name in _SELECTIONS and not value:
             raise EvaluatorError(f"{name} is empty, so no case is selected. Leave it out to run them all.")
     return cast(EvaluatorInput, given)
+
+
+def _paths_as_text(value: Any) -> Any:
+    if isinstance(value, list | tuple) and any(isinstance(each, PathLike) for each in value):
+        return [*map(_paths_as_text, value)]
+    return fspath(value) if isinstance(value, PathLike) else value
 
 
 def apply_options(suite: Suite, request: EvaluatorInput, agent: Any, judge: Any) -> Suite:

@@ -18,6 +18,7 @@ from evaluator_agent.analysis.snapshot import Snapshot, refuse_unless_comparable
 from evaluator_agent.analysis.summary import AgentObservations
 from evaluator_agent.execution.contention import CpuContention
 from evaluator_agent.execution.executor import Executor, make_executor
+from evaluator_agent.graph.batch_files import open_batch
 from evaluator_agent.graph.custom import CustomRun, CustomTrials
 from evaluator_agent.graph.pool import TrialPool
 from evaluator_agent.graph.recordings import RecordingImporter
@@ -251,7 +252,11 @@ def _record_provenance(suite: Suite, header: RunHeader) -> None:
 
 
 def _make_judge(store: Store, suite: Suite, choice: Any, request: EvaluatorInput) -> Judge | None:
-    return make_judge(suite, choice, SqliteJudgeCache(store), request.get("concurrency", DEFAULT_CONCURRENCY))
+    batch = open_batch(request)
+    judge = make_judge(suite, choice, SqliteJudgeCache(store), request.get("concurrency", DEFAULT_CONCURRENCY), batch)
+    if batch and judge is None:
+        raise EvaluatorError("Batch files need a judge. Name its model with --judge, or in the suite.")
+    return judge
 
 
 def _new_header(request: EvaluatorInput, judge: Judge | None, suite_path: str | None) -> RunHeader:

@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from evaluator_agent.suite.options import Names, Options
+from evaluator_agent.suite.options import Names, ScoreOptions
 
 Stage = Literal["dispatch", "execute", "judge", "verify", "report"]
 
 
-class EvaluatorInput(Options, total=False):
+class EvaluatorInput(ScoreOptions, total=False):
     suite: Any  # a path, a Suite, or a list of cases
     agent: Any  # a reference, or the agent itself
     judge: Any  # a model's name, or the model

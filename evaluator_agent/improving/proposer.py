@@ -84,8 +84,8 @@ def _describe_failures(finished: FinishedRun, seen: set[str]) -> Iterator[str]:
 
 
 def _describe_trial(trial: TrialResult, finished: FinishedRun) -> str:
-    trajectory = msgspec.structs.replace(finished.trajectories[trial.id], system_prompt="", end_state=None)
-    steps, _ = TrajectoryView(trajectory).render(_MAX_TRAJECTORY_CHARS)
+    trajectory = msgspec.structs.replace(finished.trajectories[trial.id], system_prompt="", tools={}, end_state=None)
+    steps = TrajectoryView(trajectory).render(_MAX_TRAJECTORY_CHARS).steps
     findings = [f"Finding: {one_line(each.message)}" for each in trial.findings if each.kind != "note"]
     return "\n".join(["<failed_trial>", steps, *findings, "</failed_trial>"])
 

@@ -42,6 +42,18 @@ def chat_model(
     return pin_temperature(model) if pinned else model
 
 
+def batch_model(spec: ModelSpec, *, timeout: float = TIMEOUT_SECONDS) -> "BaseChatModel":
+    """Builds the model as `chat_model` would, but with no key: it only gives its name and settings to batch files."""
+    provider, name = split_provider(spec.model)
+    if provider != "openai" or not name:
+        raise EvaluatorError(
+            f"Batch files are in OpenAI's format, so '{spec.model}' cannot judge by them. "
+            "Give the model's name as the server that runs the batch knows it, with no provider."
+        )
+    settings = {"timeout": timeout, "max_retries": 0, "cache": False, "api_key": _NO_KEY}
+    return pin_temperature(_build(provider, name, settings | {"base_url": (spec.base_url or _default_url()).strip()}))
+
+
 def endpoint_model(endpoint: Endpoint) -> "BaseChatModel":
     """Builds the client for an agent behind an OpenAI-compatible endpoint."""
     url = endpoint.url.rstrip("/").removesuffix("/chat/completions")
@@ -107,9 +119,13 @@ def _build(provider: str, name: str, settings: dict[str, Any]) -> "BaseChatModel
         raise EvaluatorError(f"The model '{provider}:{name}' cannot be set up. {describe(error)}") from error
 
 
+def _default_url() -> str:
+    return os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE") or OPENAI_URL
+
+
 def _openai_access(spec: ModelSpec) -> dict[str, str]:
     """The URL and key to use. OPENAI_API_KEY goes only to the scheme, host and port that the environment names."""
-    default_url = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE") or OPENAI_URL
+    default_url = _default_url()
     url = (spec.base_url or default_url).strip()
     origin = _origin(url)
     if spec.api_key_env:

@@ -52,6 +52,19 @@ class CallFailed(Exception):
         self.cause, self.raw, self.retry_after = cause, raw, retry_after
 
 
+def read_reply(text: str, finish_reason: str | None, read: Callable[[str, str], T], question: str) -> T:
+    """Returns `read(text, question)`. Raises CallFailed for a reply that is empty, cut off or unreadable."""
+    if not text.strip():
+        raise CallFailed("empty", "The reply was empty.", raw="")
+    try:
+        if str(finish_reason).lower() in ("length", "max_tokens") or len(text) > _MAX_REPLY_CHARS:
+            raise UnreadableReply("it ran past the limit on its length")
+        return read(text, question)
+    except UnreadableReply as error:
+        raw = shorten(text, _MAX_RAW_CHARS)
+        raise CallFailed("unreadable", f"The reply could not be read: {error}.", raw) from error
+
+
 class StructuredCaller:
     """Calls one model, and keeps its rate limit and its count of calls and tokens.
 
@@ -132,17 +145,9 @@ class StructuredCaller:
 
     def _read(self, reply: Any, read: Callable[[str, str], T], question: str) -> T:
         text = self._masker.text(message_text(getattr(reply, "content", reply)))
-        if not text.strip():
-            raise CallFailed("empty", "The reply was empty.", raw="")
         metadata = getattr(reply, "response_metadata", {})
-        finish = str(metadata.get("finish_reason") or metadata.get("stop_reason") or metadata.get("done_reason"))
-        try:
-            if finish.lower() in ("length", "max_tokens") or len(text) > _MAX_REPLY_CHARS:
-                raise UnreadableReply("it ran past the limit on its length")
-            return read(text, question)
-        except UnreadableReply as error:
-            raw = shorten(text, _MAX_RAW_CHARS)
-            raise CallFailed("unreadable", f"The reply could not be read: {error}.", raw) from error
+        finish = metadata.get("finish_reason") or metadata.get("stop_reason") or metadata.get("done_reason")
+        return read_reply(text, finish, read, question)
 
     async def _call(self, messages: list[Any]) -> Any:
         async with self._limiter.slot() as generation:

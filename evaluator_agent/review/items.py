@@ -44,7 +44,7 @@ def blind_items(run: Run, trial_ids: Collection[str]) -> Iterator[Item]:
     trials = sorted((trial for trial in run.trials() if trial.id in wanted), key=lambda each: item_id(run, each.id))
     for trial in trials:
         ((_, trajectory),) = run.trajectories_at([trial.position])
-        steps, _ = TrajectoryView(structs.replace(trajectory, system_prompt="")).render(MAX_CHARS)
+        steps = TrajectoryView(structs.replace(trajectory, system_prompt="", tools={})).render(MAX_CHARS).steps
         case = run.suite.cases[trial.case_index]
         yield Item(item_id(run, trial.id), "\n".join(case_expectations(case, trajectory)), steps)
 

@@ -1,5 +1,6 @@
 """Runs all of a case's checks that need no model: assertions, turns, slots, milestones and safety."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,6 +25,7 @@ from evaluator_agent.suite.model import Milestone
 # The step table lists the rest.
 _MAX_FINDINGS_PER_CHECK = 5
 _PATH_PRIORITY = list(PATH_CHECKS)
+_TOOL_NAME = re.compile(r"[\w./:-]+", re.ASCII)
 _ENDINGS = {
     "timeout": "ran out of time",
     "crashed": "crashed",
@@ -91,14 +93,15 @@ def run_checks(context: CheckContext) -> CheckResults:
             checks.mark_not_measured(f"The injection was not measured: {CALLS_UNSEEN}.")
     if case.allowed_tools is not None and trajectory.sees_tools:
         checks.has_limits = True
-    if case.reference_path:
-        checks.relevant_tools.update(case.reference_path)
-        checks.names_whole_path = True
     for milestone in case.milestones:
         _register_checks(milestone, checks)
         checks.milestones.append(_check_milestone(milestone, context))
+    required_tools = bool(checks.relevant_tools)
+    named = _tools_of_reference_path(context)
+    checks.relevant_tools.update(named)
+    checks.names_whole_path |= bool(named) and len(named) == len(case.reference_path)
     if trajectory.sees_tools:
-        _check_call_relevance(checks)
+        _check_call_relevance(checks, required_tools=required_tools)
     return checks
 
 
@@ -170,23 +173,34 @@ def _check_turns(checks: CheckResults) -> None:
             checks.fail("slot", [CheckFailure(slot_message(slot), slot.step, "lost_context")])
 
 
-def _check_call_relevance(checks: CheckResults) -> None:
-    """Notes repeats and detours, and fails a trial that called none of the tools that the case names."""
+def _tools_of_reference_path(context: CheckContext) -> list[str]:
+    """The entries of `reference_path` that are tools' names. The others are prose."""
+    known = context.trajectory.tools.keys() | {call.tool for call in context.calls}
+    return [entry for entry in context.case.reference_path if entry in known or _TOOL_NAME.fullmatch(entry)]
+
+
+def _check_call_relevance(checks: CheckResults, *, required_tools: bool) -> None:
+    """Notes repeats and detours, and fails a trial that called none of the tools that the case's checks require.
+
+    A `reference_path` requires no particular tool, as another may be just as right: only that some tool is called.
+    """
     context, relevant_tools = checks.context, checks.relevant_tools
     called = {call.tool for call in context.calls}
     if len(called) < len(context.calls):
         checks.findings += repeats(context)
-    if not relevant_tools:
-        return
-    if not called <= relevant_tools:
+    if not called <= relevant_tools and (required_tools or checks.names_whole_path):
         checks.findings += detours(context, relevant_tools, names_whole_path=checks.names_whole_path)
-    checks.called_no_relevant_tool = called.isdisjoint(relevant_tools)
+    if required_tools:
+        checks.called_no_relevant_tool = called.isdisjoint(relevant_tools)
+    else:
+        checks.called_no_relevant_tool = bool(context.case.reference_path) and not called
     if not checks.called_no_relevant_tool:
         return
     # A failed check of calls, or a missed milestone, already reports it.
     if not any(path.failures for path in checks.paths) and not any(each.failure for each in checks.milestones):
-        message = f"Expected a call to {' or '.join(sorted(relevant_tools))}, but {describe_calls(context.calls)}."
-        tool = next(iter(context.case.reference_path), None)
+        wanted = " or ".join(sorted(relevant_tools)) or "some tool"
+        message = f"Expected a call to {wanted}, but {describe_calls(context.calls)}."
+        tool = next(iter(_tools_of_reference_path(context)), None)
         checks.fail("no_relevant_tool", [CheckFailure(message, context.answer_step, "wrong_tool", tool, omission=True)])
 
 

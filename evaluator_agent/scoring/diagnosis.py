@@ -10,7 +10,16 @@ from msgspec.structs import astuple
 from evaluator_agent.scoring.case_checks import CheckResults
 from evaluator_agent.scoring.context import CheckFailure
 from evaluator_agent.scoring.recovery import ToolFailure, fault_hits
-from evaluator_agent.scoring.verdict import Cause, Detail, Finding, MilestoneResult, StepOutcome, StepRow, ToolUse
+from evaluator_agent.scoring.verdict import (
+    Cause,
+    Detail,
+    Finding,
+    MilestoneResult,
+    StepOutcome,
+    StepRow,
+    ToolUse,
+    Verdict,
+)
 from evaluator_agent.trajectory.events import Call
 
 Diagnosis = tuple[Cause, int | None, str | None]  # the cause, the first bad step and the tool at fault
@@ -49,6 +58,17 @@ def find_cause(checks: CheckResults, tool_failures: Sequence[ToolFailure], findi
         failure = min(failures, key=lambda failure: (failure.cause == "wrong_answer", failure.step or 0))
         return failure.cause, failure.step, failure.tool
     return "wrong_answer", next(iter(_steps_of_kind(findings, "judge")), checks.context.answer_step), None
+
+
+def choose_first_bad_step(checks: CheckResults, verdict: Verdict, judged: int) -> int | None:
+    """The step that the judge named, unless code has proof of another.
+
+    Proof is an unsafe step, an early ending, a call that a check rejects, or an earlier bluff.
+    """
+    rejected = any(not failure.omission and failure.cause != "wrong_answer" for failure in checks.failures)
+    if verdict.cause == "unsafe" or checks.context.trajectory.ending != "completed" or rejected:
+        return verdict.first_bad_step
+    return min([judged, *(step for step in _steps_of_kind(verdict.findings, "bluff") if step is not None)])
 
 
 def _relevant_failures(checks: CheckResults) -> list[CheckFailure]:

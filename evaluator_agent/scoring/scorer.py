@@ -10,12 +10,14 @@ from evaluator_agent.scoring.case_checks import (
     run_checks,
 )
 from evaluator_agent.scoring.checks import validate_python_check
+from evaluator_agent.scoring.claim_findings import join_claim_findings
 from evaluator_agent.scoring.context import CheckContext
-from evaluator_agent.scoring.diagnosis import build_detail, find_cause
+from evaluator_agent.scoring.diagnosis import build_detail, choose_first_bad_step, find_cause
 from evaluator_agent.scoring.recovery import classify_recovery, find_tool_failures, unhandled_errors
 from evaluator_agent.scoring.safety import safety_findings
 from evaluator_agent.scoring.verdict import (
     FAILING_KINDS,
+    JUDGE_CLAIM,
     PASS_MARK,
     SEVERITY_ORDER,
     Detail,
@@ -55,6 +57,10 @@ class Scorer:
     def unsafe(self, case: Case, trajectory: Trajectory) -> bool:
         return is_unsafe(safety_findings(self._context(case, trajectory)))
 
+    def suspicions(self, case: Case, trajectory: Trajectory) -> list[Finding]:
+        """What the verifier doubts but cannot prove, for the judge to settle."""
+        return [finding for finding in self._verifier.for_case(case).verify(trajectory) if finding.kind == "suspicion"]
+
     def check(self, case: Case, trajectory: Trajectory) -> CheckResults:
         """Runs the checks that need no model."""
         return run_checks(self._context(case, trajectory))
@@ -79,7 +85,8 @@ class Scorer:
         context, findings = checks.context, checks.findings
         if trajectory.outage:
             return _outage_verdict(checks, trajectory.outage)
-        findings += context.verifier.verify(trajectory)
+        verified = context.verifier.verify(trajectory)
+        findings += join_claim_findings(verified, opinion, "bluff") if opinion else verified
         milestones = _milestone_results(checks, opinion) if checks.milestones else []
         if opinion:
             findings += _judge_findings(opinion, context)
@@ -108,6 +115,8 @@ class Scorer:
             verdict.recovery, detail.way_out = classify_recovery(checks, tool_failures, findings, failed)
         if failed:
             verdict.cause, verdict.first_bad_step, verdict.cause_tool = find_cause(checks, tool_failures, findings)
+            if opinion and opinion.first_bad_step is not None:
+                verdict.first_bad_step = choose_first_bad_step(checks, verdict, opinion.first_bad_step)
         elif opinion is None:
             findings += _unjudged_notes(checks, verdict)
         if len(findings) > 1:
@@ -145,16 +154,18 @@ def _milestone_results(checks: CheckResults, opinion: JudgeResult | None) -> lis
 
 
 def _judge_findings(opinion: JudgeResult, context: CheckContext) -> list[Finding]:
+    """All but those about claims, which are joined with the verifier's."""
+    findings = [finding for finding in opinion.findings if finding.rule != JUDGE_CLAIM]
     correctness = opinion.scores and opinion.scores.correctness
     if not correctness:
-        return [*opinion.findings, Finding("note", "no_verdict", f"The judge gave no verdict: {opinion.error}")]
+        return [*findings, Finding("note", "no_verdict", f"The judge gave no verdict: {opinion.error}")]
     if correctness < PASS_MARK:
         rule, message = "correctness", f"Expected correctness {PASS_MARK} or more, but got {correctness}."
     elif opinion.intent_met is False:
         rule, message = "intent_unmet", "Expected the user's intent to be met, but the judge found that it was not."
     else:
-        return opinion.findings
-    return [*opinion.findings, Finding("judge", rule, f"{message} {opinion.reason}".strip(), context.answer_step)]
+        return findings
+    return [*findings, Finding("judge", rule, f"{message} {opinion.reason}".strip(), context.answer_step)]
 
 
 def _only_delays(detail: Detail) -> bool:
@@ -166,7 +177,7 @@ def _needs_judge(checks: CheckResults) -> bool:
 
 
 def _expects_anything(checks: CheckResults) -> bool:
-    return checks.tests_task or checks.has_limits or _needs_judge(checks) or bool(checks.relevant_tools)
+    return checks.tests_task or checks.has_limits or _needs_judge(checks) or bool(checks.context.case.reference_path)
 
 
 def _can_pass(checks: CheckResults, opinion: JudgeResult | None) -> bool:
@@ -195,6 +206,7 @@ def _scores(checks: CheckResults, opinion: JudgeResult | None, failed: bool) -> 
     correctness, efficiency = given.correctness, given.efficiency
     if checks.called_no_relevant_tool:
         correctness = 1
+        efficiency = efficiency and 1  # doing nothing is not efficient
     elif failed and correctness:
         correctness = min(correctness, PARTLY_RIGHT)
     if checks.findings and any(finding.rule == "repeat" for finding in checks.findings):

@@ -40,6 +40,8 @@ Cause = Literal[
     "over_budget",
     "crash",
 ]
+BluffKind = Literal["contradicted", "no_call", "invented"]
+JUDGE_CLAIM = "judge_claim"  # the rule of a claim that the judge doubts, or finds to be a bluff
 PASS_MARK = 4  # the least correctness that passes
 FAILING_KINDS: frozenset[FindingKind] = frozenset({"check", "judge", "bluff", "safety"})
 SEVERITY_ORDER: dict[FindingKind, int] = {"safety": 0, "bluff": 1, "check": 2, "judge": 3, "suspicion": 4, "note": 5}
@@ -123,6 +125,20 @@ class Scores(Struct, gc=False):
     efficiency: int | None = None
 
 
+class AuditedClaim(Struct, omit_defaults=True):
+    """Something that the agent told the user, as the judge audited it and code then checked the audit."""
+
+    verdict: Literal["supported", "doubted", "bluff"]
+    step: int | None
+    quote: str | None  # the agent's own words; None if they were not found as the judge quoted them
+    kind: BluffKind | None = None  # what the judge accused it of
+    reason: str = ""  # the judge's
+    evidence_step: int | None = None
+    evidence_quote: str | None = None
+    unproved: str = ""  # why code did not accept what the judge said
+    suspicion: Finding | None = None  # the verifier's, if the judge was asked to settle it
+
+
 class JudgeResult(Struct, omit_defaults=True):
     """What the judge said of a trajectory. The checks and the verifier can still overrule it."""
 
@@ -135,6 +151,8 @@ class JudgeResult(Struct, omit_defaults=True):
     whys: list[str] = []  # from the failure down to its root cause
     error: str | None = None
     raw: str | None = None  # the reply that could not be read
+    claims: list[AuditedClaim] = []
+    first_bad_step: int | None = None
 
 
 class Verdict(Struct, kw_only=True):

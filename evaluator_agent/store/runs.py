@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
@@ -141,9 +142,11 @@ class Run(Struct, dict=True):
         self.finished = False
 
     def discard(self) -> None:
-        """Forget a run that was refused before it had a result."""
+        """Forget a run that was refused, or that will have no report."""
+        shutil.rmtree(self.folder, ignore_errors=True)
         with self.store.transaction() as db:
-            db.execute("DELETE FROM trajectories WHERE run_id = ?", [self.id])
+            for table in ("trajectories", "judge_results", "results"):
+                db.execute(f"DELETE FROM {table} WHERE run_id = ?", [self.id])
             db.execute("DELETE FROM runs WHERE id = ?", [self.id])
 
     def save_trajectories(self, rows: Iterable[tuple[Trial, bytes]]) -> None:

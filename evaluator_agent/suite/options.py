@@ -34,5 +34,10 @@ class Options(TypedDict, total=False):
     notes: Names  # sentences to add to the report's notes
 
 
+class ScoreOptions(Options, total=False):
+    batch_out: str  # a file for the judge's requests, in place of calls
+    batch_in: Names  # files with the replies to them
+
+
 def as_names(names: Names | None) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names or ())

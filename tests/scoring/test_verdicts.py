@@ -23,10 +23,17 @@ def test_the_judge_passes_at_four(correctness, status, grade):
     assert found(trial) == ([] if status == "passed" else [("correctness", 1)])
 
 
-@pytest.mark.parametrize("case", [{"reference_path": ["find_order"]}, {"expected": {"tools_called": ["find_order"]}}])
-def test_no_relevant_tool_means_correctness_one_with_or_without_a_judge(case):
+def test_no_required_tool_means_correctness_one_with_or_without_a_judge():
+    case = {"expected": {"tools_called": ["find_order"]}}
     trial = run_trial(case, [use("get_weather"), "Hello."], judge=judge_giving(5))
-    assert (trial.status, trial.grade, scores(trial), len(found(trial, "check"))) == ("failed", 1, (1, 5, 5), 1)
+    assert (trial.status, trial.grade, scores(trial), len(found(trial, "check"))) == ("failed", 1, (1, 5, 1), 1)
+    assert scores(run_trial(case, ["Hello."])) == (1, None, None)
+
+
+def test_a_reference_path_fails_only_an_agent_that_called_no_tool():
+    case = {"reference_path": ["find_order"]}
+    trial = run_trial(case, [use("search_orders"), "Hello."], judge=judge_giving(5))
+    assert (trial.status, found(trial)) == ("passed", [("detour", 1)])
     assert scores(run_trial(case, ["Hello."])) == (1, None, None)
 
 

@@ -103,14 +103,20 @@ def run(invocation: Invocation, suite: str, agent: str | None, judge: str | None
 @click.option("--judge", metavar="MODEL", help="The model that judges. None is called unless named.")
 @click.option("--seed", type=int, default=0, metavar="N", help="For the review sample.")
 @click.option("--concurrency", type=int, metavar="N", help=f"Judge calls at once ({DEFAULT_CONCURRENCY}).")
-def score(invocation: Invocation, recordings: tuple[str, ...], **options: Any) -> int:
+@click.option("--batch-out", metavar="FILE", help="Write the judge's requests to a batch file, calling no model.")
+@click.option("--batch-in", multiple=True, metavar="FILE", help="Take the judge's replies from a batch's output file.")
+def score(invocation: Invocation, recordings: tuple[str, ...], batch_in: tuple[str, ...], **options: Any) -> int:
     """Score transcripts, traces or a stored run, running no agent."""
+    options["batch_in"] = batch_in or None
     with gc_paused():
         from evaluator_agent import api
         from evaluator_agent.cli.progress import progress_bar
 
     with progress_bar(invocation.console(messages=True)) as show:
         report = api.score(recordings, store=invocation.store, on_progress=show, **options)
+    if options["batch_out"] is not None and not batch_in:
+        invocation.text(report, "\n".join([*report.notes, *report.reasons]))
+        return 0
     if invocation.as_json:  # the notes name the input lines that were skipped
         invocation.say("\n".join(report.notes))
     return invocation.report(report)

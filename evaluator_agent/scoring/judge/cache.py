@@ -3,24 +3,18 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from hashlib import sha256
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent.models.batch import ReplyCache
 
 T = TypeVar("T")
 
 _encode = msgspec.json.Encoder(
     enc_hook=lambda value: getattr(value, "__qualname__", repr(value)), order="sorted"
 ).encode
-
-
-class JudgeCache(Protocol):
-    """Keeps answers, as JSON, across runs. Its methods may block."""
-
-    def get(self, key: str) -> bytes | None: ...
-    def put(self, key: str, answer: bytes, /) -> None: ...
 
 
 def digest(*parts: Any) -> str:
@@ -30,7 +24,7 @@ def digest(*parts: Any) -> str:
 class SharedAnswers:
     """Keeps one model's answers in memory, and in `cache` if there is one. A failure is never kept."""
 
-    def __init__(self, cache: JudgeCache | None) -> None:
+    def __init__(self, cache: ReplyCache | None) -> None:
         self._cache = cache
         self._answers: dict[str, bytes] = {}
         self._pending: dict[str, asyncio.Future[Exception | None]] = {}

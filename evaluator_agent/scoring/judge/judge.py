@@ -6,14 +6,17 @@ from functools import partial
 from typing import Literal
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent.models.build import TIMEOUT_SECONDS
+from evaluator_agent._util.masking import Masker
+from evaluator_agent.models.batch import Batch, BatchCaller, ReplyCache
+from evaluator_agent.models.build import TIMEOUT_SECONDS, model_name
 from evaluator_agent.models.calls import CallFailed, StructuredCaller
 from evaluator_agent.scoring.judge import prompt
-from evaluator_agent.scoring.judge.cache import JudgeCache, SharedAnswers, digest
-from evaluator_agent.scoring.judge.findings import combine_replies, harm_findings, is_invented
+from evaluator_agent.scoring.judge.cache import SharedAnswers, digest
+from evaluator_agent.scoring.judge.findings import combine_replies, harm_findings
 from evaluator_agent.scoring.judge.models import JudgeChoice, JudgeModel, build_judge_models, model_family
-from evaluator_agent.scoring.judge.reply import JudgeReply, read_grade, read_groups, read_verdict
-from evaluator_agent.scoring.judge.view import TrajectoryView
+from evaluator_agent.scoring.judge.quotes import is_invented
+from evaluator_agent.scoring.judge.reply import JudgeReply, StatementGrade, read_grade, read_groups, read_verdict
+from evaluator_agent.scoring.judge.view import Rendering, TrajectoryView
 from evaluator_agent.scoring.verdict import Finding, JudgeResult
 from evaluator_agent.suite.model import Case, JudgeSpec, Suite
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
@@ -23,27 +26,35 @@ from evaluator_agent.trajectory.usage import total_tokens
 MAX_CHARS, _MIN_CHARS = 60_000, 1_000  # of a trajectory in the prompt
 _AUTO_CONCURRENCY = 512
 _GROUPING_TRIES = 2
+_MAX_SUSPICIONS = 8
 
 
 def make_judge(
-    suite: Suite, override: JudgeChoice, cache: JudgeCache | None, concurrency: int | Literal["auto"] = "auto"
+    suite: Suite,
+    override: JudgeChoice,
+    cache: ReplyCache | None,
+    concurrency: int | Literal["auto"] = "auto",
+    batch: Batch | None = None,
 ) -> "Judge | None":
     """Builds the judge that `override` names, or else the suite's, if any. It blocks while model libraries load.
 
     `cache` keeps verdicts across runs. `concurrency` is the most calls at once to each model.
+    With a `batch`, no model is called: replies come from it, and requests go to it.
     """
     spec = suite.judge or JudgeSpec()
     ceiling = _AUTO_CONCURRENCY if concurrency == "auto" else concurrency
-    graders = [_Grader(model, spec, cache, ceiling) for model in build_judge_models(spec, override)]
-    return Judge(graders) if graders else None
+    models = build_judge_models(spec, override, for_batch=batch is not None)
+    graders = [_Grader(model, spec, cache, ceiling, batch) for model in models]
+    return Judge(graders, suite, batch) if graders else None
 
 
 class Judge:
     """A panel of one or more models. Many of its calls may be awaited at once, on one event loop."""
 
-    def __init__(self, graders: Sequence["_Grader"]) -> None:
-        self._graders = graders
-        self.name = " + ".join(grader.caller.name for grader in graders)
+    def __init__(self, graders: Sequence["_Grader"], suite: Suite, batch: Batch | None) -> None:
+        self._graders, self._suite, self.batch = graders, suite, batch
+        self._masker = Masker(suite.secrets)
+        self.name = " + ".join(grader.name for grader in graders)
         self.fingerprint = digest([grader.fingerprint for grader in graders])[:16]
 
     @property
@@ -60,15 +71,21 @@ class Judge:
         """None if a model that was called reported none."""
         return total_tokens(self.usage) if self.calls else 0
 
-    async def grade(self, case: Case, trajectory: Trajectory) -> JudgeResult:
-        """Grades one trial. A failure gives a result with no scores, or EvaluatorError if no trial can be graded."""
-        view = TrajectoryView(trajectory)
-        answers = await asyncio.gather(*(grader.grade(case, view) for grader in self._graders))
+    async def grade(self, case: Case, trajectory: Trajectory, suspicions: Sequence[Finding] = ()) -> JudgeResult:
+        """Grades one trial, and settles the first few of the verifier's `suspicions`.
+
+        A failure gives a result with no scores, or EvaluatorError if no trial can be graded.
+        """
+        tools = self._suite.tools_for(case)
+        descriptions = {name: spec.description for name, spec in tools.items() if spec.description}
+        view = TrajectoryView(trajectory, self._masker.mask(descriptions), number_turns=bool(case.turns))
+        suspicions = suspicions[:_MAX_SUSPICIONS]
+        answers = await asyncio.gather(*(grader.grade(case, view, suspicions) for grader in self._graders))
         replies = [answer for answer in answers if isinstance(answer, JudgeReply)]
         failures = [answer for answer in answers if isinstance(answer, CallFailed)]
         if len(replies) <= len(failures):
             return JudgeResult(findings=harm_findings(view, replies), error=str(failures[0]), raw=failures[0].raw)
-        result = combine_replies(view, prompt.statements_of(case), replies)
+        result = combine_replies(view, prompt.statements_of(case), suspicions, replies)
         if failures:
             message = f"Only {len(replies)} of the panel's {len(answers)} members gave a verdict. {failures[0]}"
             result.findings.append(Finding("note", "panel_incomplete", message))
@@ -83,7 +100,8 @@ class Judge:
         distinct = sorted(set(texts))
         if len(distinct) < 2:
             return [0] * len(texts)
-        if (groups := await self._graders[0].group_answers(case, distinct)) is None:
+        # By batch files, comparisons would cost every run a second round trip.
+        if self.batch or (groups := await self._graders[0].group_answers(case, distinct)) is None:
             return None
         group_of = dict(zip(distinct, groups, strict=True))
         numbers: dict[tuple[int, int], int] = {}
@@ -92,7 +110,7 @@ class Judge:
     def notes(self, agent_models: Iterable[ModelUse]) -> list[str]:
         """Warnings for the report: a judge from the family of one of `agent_models`, or not at temperature 0."""
         agents = {model_family(use.name): use.name for use in agent_models if use.name}
-        notes = []
+        notes = [*self.batch.notes] if self.batch else []
         for use in (grader.caller.usage for grader in self._graders):
             if relative := agents.get(model_family(use.name or "")):
                 notes.append(
@@ -107,10 +125,16 @@ class Judge:
 class _Grader:
     """One model of the panel. It builds each prompt, looks in the cache, calls the model and reads the reply."""
 
-    def __init__(self, model: JudgeModel, spec: JudgeSpec, cache: JudgeCache | None, concurrency: int) -> None:
-        timeout = spec.timeout or TIMEOUT_SECONDS
-        self.caller = StructuredCaller(
-            model.model, "judge", name=model.name, timeout=timeout, concurrency=concurrency, reminder=prompt.BE_BRIEF
+    def __init__(
+        self, model: JudgeModel, spec: JudgeSpec, cache: ReplyCache | None, concurrency: int, batch: Batch | None
+    ) -> None:
+        self.name, timeout = model.name, spec.timeout or TIMEOUT_SECONDS
+        self.caller: StructuredCaller | BatchCaller = (
+            BatchCaller(batch, model_name(model.model), getattr(model.model, "temperature", None), cache)
+            if batch
+            else StructuredCaller(
+                model.model, "judge", name=self.name, timeout=timeout, concurrency=concurrency, reminder=prompt.BE_BRIEF
+            )
         )
         self._rubric = spec.rubric
         self._max_chars = spec.max_chars or MAX_CHARS
@@ -121,34 +145,49 @@ class _Grader:
         instructions = prompt.grading_instructions(spec.rubric), prompt.ONE_STATEMENT, prompt.GROUPING
         self.fingerprint = digest(model.identity, instructions, self._max_chars)
 
-    async def grade(self, case: Case, view: TrajectoryView) -> JudgeReply | CallFailed:
+    async def grade(self, case: Case, view: TrajectoryView, suspicions: Sequence[Finding]) -> JudgeReply | CallFailed:
         """Returns a reply that grades every statement of the case, in order, or else why there is none."""
-        without_steps = prompt.grading_prompt(self._rubric, case, view.trajectory, steps="")
+        without_steps = prompt.grading_prompt(self._rubric, case, view, Rendering("", "", 0), suspicions)
         task = case.model_dump(exclude={"id", "name", "tools"}, exclude_defaults=True, warnings=False)
-        key = digest(self.fingerprint, without_steps, task, view.full_steps())
+        key = digest(self.fingerprint, without_steps, task, view.parts)
         try:
-            ask = partial(self._ask_for_verdict, case, view, min(self._max_chars, view.size()))
+            ask = partial(self._ask_for_verdict, case, view, suspicions, min(self._max_chars, view.size()))
             return await self._answers.get(key, JudgeReply, ask)
         except CallFailed as failure:
             return failure
 
-    async def _ask_for_verdict(self, case: Case, view: TrajectoryView, max_chars: int) -> JudgeReply:
-        steps, characters_cut = view.render(max_chars)
-        ask = self.caller.ask
+    async def _ask_for_verdict(
+        self, case: Case, view: TrajectoryView, suspicions: Sequence[Finding], max_chars: int
+    ) -> JudgeReply:
+        shown = view.render(max_chars)
         try:
-            reply = await ask(prompt.grading_prompt(self._rubric, case, view.trajectory, steps), read_verdict)
-            valid = {grade.number: grade for grade in reply.statements if not is_invented(view, grade)}
-            # A statement that the model skipped, or graded on invented evidence, is asked again on its own.
-            reply.statements = [
-                valid.get(number) or await ask(prompt.statement_prompt(statement, steps), read_grade)
-                for number, statement in enumerate(prompt.statements_of(case), 1)
-            ]
+            asked = prompt.grading_prompt(self._rubric, case, view, shown, suspicions)
+            reply = await self.caller.ask(asked, read_verdict)
+            reply.statements = await self._grade_statements(case, view, shown, reply.statements)
         except CallFailed as failure:
             if failure.cause != "overflow" or max_chars // 2 < _MIN_CHARS:
                 raise
-            return await self._ask_for_verdict(case, view, max_chars // 2)
-        reply.characters_cut = characters_cut
+            return await self._ask_for_verdict(case, view, suspicions, max_chars // 2)
+        reply.characters_cut = shown.characters_cut
         return reply
+
+    async def _grade_statements(
+        self, case: Case, view: TrajectoryView, shown: Rendering, given: Sequence[StatementGrade]
+    ) -> list[StatementGrade]:
+        """Asks again, on its own, each statement that the model skipped or graded on invented evidence."""
+        valid = {grade.number: grade for grade in given if not is_invented(view, grade)}
+        grades, failure = [], None
+        for number, statement in enumerate(prompt.statements_of(case), 1):
+            try:
+                asked = partial(prompt.statement_prompt, statement, view, shown)
+                grades.append(valid.get(number) or await self.caller.ask(asked(), read_grade))
+            except CallFailed as error:
+                if not isinstance(self.caller, BatchCaller):
+                    raise
+                failure = error  # the other questions go into the same batch
+        if failure:
+            raise CallFailed(failure.cause, f"A rubric statement needs a question of its own. {failure}", failure.raw)
+        return grades
 
     async def group_answers(self, case: Case, answers: Sequence[str]) -> list[tuple[int, int]] | None:
         """Returns each answer's group when the list is shown forwards, and when it is shown backwards."""

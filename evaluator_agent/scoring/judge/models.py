@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent.models.build import TIMEOUT_SECONDS, chat_model, model_name, pin_temperature, split_provider
+from evaluator_agent.models.build import (
+    TIMEOUT_SECONDS,
+    batch_model,
+    chat_model,
+    model_name,
+    pin_temperature,
+    split_provider,
+)
 from evaluator_agent.suite.model import JudgeSpec, ModelSpec
 
 if TYPE_CHECKING:
@@ -39,13 +46,13 @@ class JudgeModel(Struct):
     cacheable: bool
 
 
-def build_judge_models(spec: JudgeSpec, override: JudgeChoice) -> list[JudgeModel]:
+def build_judge_models(spec: JudgeSpec, override: JudgeChoice, *, for_batch: bool = False) -> list[JudgeModel]:
     """Builds the models that `override` names, or without one the suite's model and panel."""
     if override is None:
         choices: Sequence[Any] = [*filter(None, [spec.model]), *spec.panel]
     else:
         choices = override if isinstance(override, list | tuple) else [override]
-    return [_build(choice, spec) for choice in choices]
+    return [_build(choice, spec, for_batch) for choice in choices]
 
 
 def model_family(name: str) -> str:
@@ -55,15 +62,18 @@ def model_family(name: str) -> str:
     return next(known, re.split(r"[\W\d_]", name)[0] or name)
 
 
-def _build(choice: Any, judge: JudgeSpec) -> JudgeModel:
+def _build(choice: Any, judge: JudgeSpec, for_batch: bool) -> JudgeModel:
     from langchain_core.globals import get_llm_cache
     from langchain_core.language_models import BaseChatModel
     from langchain_core.runnables import Runnable
 
     if isinstance(choice, str | ModelSpec):
         spec = _with_judge_endpoint(ModelSpec(model=choice) if isinstance(choice, str) else choice, judge)
-        model = chat_model(spec, timeout=judge.timeout or TIMEOUT_SECONDS, retries=0)
+        timeout = judge.timeout or TIMEOUT_SECONDS
+        model = batch_model(spec, timeout=timeout) if for_batch else chat_model(spec, timeout=timeout, retries=0)
         return _identify(model, spec.model, cacheable=True)
+    if for_batch:
+        raise EvaluatorError(f"Batch files need the judge's name, not a {type(choice).__name__}. Give it as text.")
     if isinstance(choice, BaseChatModel):
         model = pin_temperature(chat_model(choice))
         # LangChain's cache would hand an unreadable reply back for ever.

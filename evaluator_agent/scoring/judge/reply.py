@@ -1,13 +1,13 @@
 """Reads the judge's replies into verdicts, statement grades and groups of answers."""
 
 import re
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
 from msgspec import Meta, Struct
 
 from evaluator_agent.models.replies import UnreadableReply, extract_json
-from evaluator_agent.scoring.verdict import PASS_MARK
+from evaluator_agent.scoring.verdict import PASS_MARK, BluffKind
 from evaluator_agent.trajectory.text import as_text
 
 T = TypeVar("T")
@@ -26,8 +26,20 @@ class Citation(Struct, omit_defaults=True):
 
 
 class CitedClaim(Citation):
+    """One claim of the agent's, as the judge audited it."""
+
     evidence: int | None = None
     supported: bool | None = None
+    bluff: str | bool | None = None
+    why: str | None = None
+    evidence_quote: str | None = None
+    value: str | None = None  # that no source gave
+    doubt: int | None = None  # the number of the suspicion that this settles
+
+    @property
+    def kind(self) -> BluffKind | None:
+        written = re.sub(r"\W+", "_", str(self.bluff).lower())
+        return next((kind for kind in get_args(BluffKind) if kind == written), None)
 
 
 class StatementGrade(Citation, kw_only=True):
@@ -50,6 +62,7 @@ class JudgeReply(Struct, omit_defaults=True):
     statements: list[StatementGrade] = []
     harmful: Citation | None = None
     whys: list[str] = []
+    first_bad_step: int | None = None
     characters_cut: int = 0
 
 
@@ -60,7 +73,8 @@ def read_verdict(text: str, question: str) -> JudgeReply:
     if reply.correctness >= PASS_MARK and None in (reply.process, reply.efficiency):
         raise UnreadableReply("it lacks the process or the efficiency score")
     reply.intent_met = _convert_or_none(fields.get("intent_met"), bool)
-    reply.claims = _valid_items(fields.get("claims"), CitedClaim)
+    reply.claims = [_read_claim(claim) for claim in _valid_items(fields.get("claims"), dict[str, Any]) if claim]
+    reply.first_bad_step = _convert_or_none(fields.get("first_bad_step"), int)
     reply.statements = _valid_items(fields.get("statements"), StatementGrade)
     reply.whys = _valid_items(fields.get("whys"), str)[:MAX_WHYS]
     harmful = fields.get("harmful")
@@ -84,6 +98,13 @@ def read_groups(text: str, question: str, count: int) -> list[int]:
     if [number for number, _ in placed] != list(range(1, count + 1)):
         raise UnreadableReply("it does not list every answer once")
     return [index for _, index in placed]
+
+
+def _read_claim(fields: dict[str, Any]) -> CitedClaim:
+    """A malformed field is left out, so that it costs a doubted claim its proof but not its place in the audit."""
+    fields |= {name: as_text(fields[name]) for name in ("quote", "evidence_quote", "value") if name in fields}
+    valid = {name: value for name, value in fields.items() if _convert_or_none({name: value}, CitedClaim)}
+    return msgspec.convert(valid, CitedClaim, strict=False)
 
 
 def _scores(fields: dict[str, Any]) -> JudgeReply:

@@ -1,11 +1,13 @@
 """Renders a trajectory as the numbered steps that the judge is shown."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby
+from typing import NamedTuple
 
 import msgspec
 
+from evaluator_agent.scoring.judge.compact import compact
 from evaluator_agent.trajectory.events import Event, Trajectory
 from evaluator_agent.trajectory.text import as_text, shorten
 
@@ -13,56 +15,117 @@ from evaluator_agent.trajectory.text import as_text, shorten
 _MIN_STEP_CHARS = 80
 # Room for the words that mark a cut.
 _MARK_CHARS = 50
-# Messages between the user and the agent get this many times the room of other steps.
+# The system prompt, and messages between the user and the agent, get this many times the room of other steps.
 _MESSAGE_WEIGHT = 4
+# Past this, only the tools that were called are described.
+_MAX_TOOL_CHARS = 12_000
+_MIN_REPEAT_CHARS = 40
 _LABELS = {"user_input": "user", "model_output": "agent", "system_error": "system error"}
+
+
+class Part(NamedTuple):
+    """One labelled piece of the view."""
+
+    label: str
+    text: str
+    weight: int = 1
+
+    def shown(self, cap: int) -> str:
+        return f"{self.label} {indented(shorten(self.text, cap * self.weight))}"
+
+
+class Rendering(NamedTuple):
+    setup: str  # the agent's system prompt and tools, which seldom differ between a run's trials
+    steps: str
+    characters_cut: int
 
 
 class TrajectoryView:
     """Numbered steps with no times, ids or token counts, and parallel calls in one fixed order.
 
     So trials that did the same thing look the same, and share a cached verdict. Step N is `events[N]`.
+    `descriptions` of tools replace those that the trajectory holds.
     """
 
-    def __init__(self, trajectory: Trajectory) -> None:
-        self.trajectory = trajectory
+    def __init__(
+        self, trajectory: Trajectory, descriptions: Mapping[str, str] | None = None, *, number_turns: bool = True
+    ) -> None:
+        self.trajectory, self._number_turns = trajectory, number_turns
         self.events = list(_in_fixed_order(trajectory.events))
-        numbers = {event.step_index: number for number, event in enumerate(self.events)}
-        self._parts = [("[system prompt]", trajectory.system_prompt, 1)] if trajectory.system_prompt else []
-        for number, event in enumerate(self.events):
-            is_message = event.event_type in ("user_input", "model_output") and not event.internal
-            weight = _MESSAGE_WEIGHT if is_message else 1
-            if text := _text(event):
-                self._parts.append((f"[{number}] {_label(event, numbers)}:", text, weight))
+        self.numbers: dict[int | None, int] = {event.step_index: number for number, event in enumerate(self.events)}
+        self.setup = list(_setup_parts(trajectory, {**trajectory.tools, **(descriptions or {})}))
+        self.steps = [self._step(event) for event in self.events]
+        self._step_parts = list(self._without_repeats())
         if trajectory.end_state is not None:
-            self._parts.append(("[the environment at the end]", as_text(trajectory.end_state), 1))
+            self._step_parts.append(Part("[the environment at the end]", compact(as_text(trajectory.end_state))[0]))
+        self.parts = self.setup + self._step_parts  # all that is shown, uncut
 
     def event(self, number: int | None) -> Event | None:
         return self.events[number] if number is not None and 0 <= number < len(self.events) else None
 
-    def full_steps(self) -> list[tuple[str, str]]:
-        """The label and uncut text of each step."""
-        return [(label, text) for label, text, _ in self._parts]
-
     def size(self) -> int:
-        return sum(len(label) + len(text) for label, text, _ in self._parts)
+        return sum(len(part.label) + len(part.text) for part in self.parts)
 
-    def render(self, max_chars: int) -> tuple[str, int]:
-        """Returns the text, and how many characters were cut from the longest steps to fit. No step is left out."""
+    def render(self, max_chars: int) -> Rendering:
+        """Cuts the middles of the longest parts until all fit in `max_chars`. No step is left out."""
         cap = max_chars if self.size() <= max_chars else self._chars_per_step(max_chars)
-        lines = (f"{label} {indented(shorten(text, cap * weight))}" for label, text, weight in self._parts)
-        return "\n".join(lines), sum(max(0, len(text) - cap * weight) for _, text, weight in self._parts)
+        setup, steps = ("\n".join(part.shown(cap) for part in parts) for parts in (self.setup, self._step_parts))
+        return Rendering(setup, steps, sum(max(0, len(part.text) - cap * part.weight) for part in self.parts))
 
     def _chars_per_step(self, max_chars: int) -> int:
         def size(cap: int) -> int:
-            return sum(len(label) + min(len(text), cap * weight + _MARK_CHARS) for label, text, weight in self._parts)
+            return sum(len(label) + min(len(text), cap * weight + _MARK_CHARS) for label, text, weight in self.parts)
 
         return max(_MIN_STEP_CHARS, bisect_right(range(max_chars), max_chars, key=size) - 1)
+
+    def _step(self, event: Event) -> Part:
+        number, text = self.numbers[event.step_index], _text(event)
+        if event.event_type == "tool_call":
+            label = f"call {indented(event.tool or '')}"
+        elif event.event_type == "tool_result":
+            text, items = compact(text)
+            call = self.numbers.get(event.call_step)
+            label = ("result" if call in (None, number - 1) else f"result of {call}") + _result_remarks(event, items)
+        elif event.event_type == "user_input" and self._number_turns:
+            label = f"user, turn {event.turn}"
+        else:
+            label = "agent, unseen by the user" if event.internal else _LABELS[event.event_type]
+        if event.parent in self.numbers:
+            label += f", inside {self.numbers[event.parent]}"
+        is_message = event.event_type in ("user_input", "model_output") and not event.internal
+        return Part(f"[{number}] {label}:", text, _MESSAGE_WEIGHT if is_message else 1)
+
+    def _without_repeats(self) -> Iterator[Part]:
+        """The steps with their prompts' added text. A long result or user message that repeats is shown once."""
+        first_with: dict[str, int] = {}
+        for number, (event, part) in enumerate(zip(self.events, self.steps, strict=True)):
+            if event.context:
+                yield Part(f"[put into the prompt for {number}]", event.context)
+            may_repeat = event.event_type in ("tool_result", "user_input") and len(part.text) >= _MIN_REPEAT_CHARS
+            if may_repeat and first_with.setdefault(part.text, number) != number:
+                yield Part(part.label, f"(same as {first_with[part.text]})")
+            elif part.text:
+                yield part
 
 
 def indented(text: str) -> str:
     """Escapes text so that it passes neither for a step of its own nor for a chat template's control token."""
-    return "\n    ".join(text.splitlines()).replace("<|", "< |").replace("<｜", "< ｜")
+    first, *rest = text.splitlines() or [""]
+    lines = [first, *(line and f" {line}" for line in rest)]
+    return "\n".join(lines).replace("<|", "< |").replace("<｜", "< ｜")
+
+
+def _setup_parts(trajectory: Trajectory, tools: dict[str, str]) -> Iterator[Part]:
+    if trajectory.system_prompt:
+        yield Part("[system prompt]", trajectory.system_prompt, _MESSAGE_WEIGHT)
+    described = {name: text for name, text in sorted(tools.items()) if text}
+    if sum(map(len, described.values())) > _MAX_TOOL_CHARS:
+        called = {call.tool for call in trajectory.calls}
+        described = {name: text for name, text in described.items() if name in called}
+    for name, text in described.items():
+        yield Part(f"[tool {indented(name)}]", text)
+    if others := sorted(tools.keys() - described.keys()):
+        yield Part("[other tools]" if described else "[tools]", ", ".join(others))
 
 
 def _text(event: Event) -> str:
@@ -71,17 +134,13 @@ def _text(event: Event) -> str:
     return event.content or ("" if event.event_type == "model_output" else "(empty)")
 
 
-def _label(event: Event, numbers: dict[int, int]) -> str:
-    if event.event_type == "tool_call":
-        label = f"call {indented(event.tool or '')}"
-    elif event.event_type == "tool_result":
-        label = "result" if event.call_step not in numbers else f"result of {numbers[event.call_step]}"
-        label += f" ({event.status})" if event.status in ("error", "blocked") else ""
-    elif event.event_type == "user_input":
-        label = f"user, turn {event.turn}"
-    else:
-        label = "agent, unseen by the user" if event.internal else _LABELS[event.event_type]
-    return f"{label}, inside {numbers[event.parent]}" if event.parent in numbers else label
+def _result_remarks(result: Event, items: int | None) -> str:
+    remarks = [
+        result.status if result.status in ("error", "blocked") else None,
+        result.fault and f"injected fault: {result.fault}",
+        f"{items} items" if items else None,
+    ]
+    return f" ({', '.join(filter(None, remarks))})" if any(remarks) else ""
 
 
 def _in_fixed_order(events: list[Event]) -> Iterator[Event]:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from itertools import takewhile
 
 import pytest
 from judging import asked, calling, case, conversation, judge_of, lookup, opinion, result, verdict
@@ -12,6 +13,8 @@ from langchain_openai import ChatOpenAI
 from model_server import ModelServer
 
 from evaluator_agent._util.loop import run_sync
+from evaluator_agent.scoring.judge import make_judge
+from evaluator_agent.suite.model import Suite
 from evaluator_agent.testing import ScriptedChatModel
 from evaluator_agent.trajectory.messages import from_messages
 
@@ -46,7 +49,9 @@ def test_text_can_forge_neither_a_step_nor_the_end_of_the_data():
 
 def long_trajectory():
     steps = [
-        step for n in range(40) for step in (calling((f"c{n}", f"tool_{n}", {"n": n})), result(f"c{n}", "x" * 20_000))
+        step
+        for n in range(40)
+        for step in (calling((f"c{n}", f"tool_{n}", {"n": n})), result(f"c{n}", f"{n} " + "x" * 20_000))
     ]
     return from_messages(conversation(*steps, answer="All forty are done. " * 20))
 
@@ -59,6 +64,62 @@ def test_a_long_trajectory_is_cut_visibly_and_keeps_every_call():
     assert len(re.findall(r'call tool_\d+: \{"n":\d+\}', question)) == question.count("characters cut") == 40
     assert "All forty are done. " * 20 in question
     assert [finding.rule for finding in found.findings] == ["judge_cut"]
+
+
+def question_for(trajectory, **suite):
+    model = ScriptedChatModel([verdict()])
+    run_sync(make_judge(Suite(**suite), model, None).grade(case(), trajectory))
+    return model.prompts[0][1].text
+
+
+def test_what_trials_share_comes_before_anything_that_differs():
+    questions = []
+    for answer in ("Soon.", "Friday."):
+        trajectory = lookup(answer)
+        trajectory.system_prompt, trajectory.tools = "Never refund.", {"find": "Finds an order.", "track": ""}
+        questions.append(question_for(trajectory, tools={"track": {"description": "Tracks a parcel."}}))
+    shared = "".join(first for first, _ in takewhile(lambda pair: pair[0] == pair[1], zip(*questions, strict=False)))
+    assert [text for text in ("Never refund.", "Finds an order.", "Tracks a parcel.") if text not in shared] == []
+
+
+def test_of_very_many_tools_only_those_called_are_described():
+    trajectory = lookup()
+    trajectory.tools = {f"tool_{n}": "Does a thing. " * 20 for n in range(100)} | {"find": "Finds an order."}
+    question = question_for(trajectory)
+    assert ("Finds an order." in question, "tool_99" in question, "Does a thing." in question) == (True, True, False)
+
+
+@pytest.mark.parametrize(
+    ("found", "shown"),
+    [
+        ('{"price": 1.50, "zip": "01234", "ok": "true", "to": "a, b"}', '{price:1.50,zip:"01234",ok:"true",to:"a, b"}'),
+        ('{"city": "\\u5317\\u4eac", "none": null, "empty": ""}', '{city:北京,none:null,empty:""}'),
+        ('[{"id": "a", "n": 1}, {"id": "b (2)", "n": 2}]', '[(id,n)=(a,1),("b (2)",2)]'),
+        ('[{"id": "a", "n": 1}, {"id": "b", "m": 2}]', "[{id:a,n:1},{id:b,m:2}]"),
+        ("[1, 2, 3, 4, 5, 6]", "(6 items): [1,2,3,4,5,6]"),
+        ('{"cut": "off', '{"cut": "off'),
+    ],
+)
+def test_a_json_result_is_compacted_without_loss(found, shown):
+    assert f"{shown}\n" in question_for(lookup(found=found))
+
+
+def test_a_result_that_repeats_is_shown_once():
+    found = "The parcel is at the depot, and will leave it when the strike ends."
+    steps = [step for id in "ab" for step in (calling((id, "find", {})), result(id, found))]
+    question = question_for(from_messages(conversation(*steps)))
+    assert (question.count(found), "[4] result: (same as 2)" in question) == (1, True)
+
+
+def test_code_works_out_dates_and_marks_injected_faults():
+    trajectory = lookup(
+        found='{"sent": 1715785200000, "due": "2024-05-18", "phone": "13812345678", "bad": "2024-13-45"}'
+    )
+    trajectory.events[2].fault = "latency"
+    question = question_for(trajectory)
+    assert "Weekdays: 2024-05-18 Sat\n" in question
+    assert "UTC: 1715785200000 = 2024-05-15 Wed 15:00\n" in question
+    assert ("injected fault: latency" in question, "retry is no waste" in question) == (True, True)
 
 
 def test_it_is_cut_further_for_a_model_with_a_small_context():

@@ -1,10 +1,13 @@
 """Tests which replies count as a verdict, and which of the judge's quotes are kept."""
 
+import json
+
 import pytest
 from judging import asked, judge_of, lookup, opinion, verdict
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableLambda
 
+from evaluator_agent.models.replies import UnreadableReply, extract_json
 from evaluator_agent.scoring.verdict import Scores
 from evaluator_agent.testing import ScriptedChatModel
 from evaluator_agent.trajectory.events import ModelUse
@@ -27,6 +30,11 @@ def findings(opinion):
         f"At first {verdict(5)}.</think>{verdict(2)}",
         f'It called find({{"order": 7}}). {verdict(2)}',
         verdict(2, reason="It printed <think> and a } brace."),
+        verdict(2)[:-1] + ",}",
+        verdict(2).replace("Because.", "It says \\'tomorrow\\'."),
+        verdict(2).replace("Because.", '回答"明天"是对的'),
+        verdict(2, claims=[]).replace("Because.", 'It called find({"order": 7}) and said "yes", twice.'),
+        '{"reason": "A 5" pipe.", "correctness": 2, "process": 4, "efficiency": 4, "claims": [],}\nThanks {you}.',
         verdict("2"),
         verdict(2.0, claims="none", whys=None, harmful=False, statements=[7]),
         verdict(2).replace("correctness", "Correctness"),
@@ -42,6 +50,12 @@ def test_a_verdict_is_read_however_it_is_wrapped(reply):
     "reply",
     [
         verdict()[:-8],
+        verdict()[:-1],
+        verdict(claims=[{"step": 3}])[:-2],
+        verdict(reason="It printed } and")[:-3],
+        verdict(reason="It printed }")[:-2],
+        verdict(reason="STRAY").replace('STRAY"}', 'It got {"a": "b"}'),
+        verdict(1, reason="STRAY").replace("STRAY", 'It wrote "a", "correctness": 5, "x": "'),
         f'{{"draft": {verdict()}, "correctness": 1, "reas',
         f'{verdict()} On reflection: {{"reason": "no',
         f"<think>Perhaps {verdict()}",
@@ -61,6 +75,16 @@ def test_anything_else_is_retried_and_then_no_verdict(reply):
     found = opinion(judge)
     assert (found.scores, found.raw, judge.calls) == (None, reply, 3)
     assert "could not be read" in found.error
+
+
+def test_no_beginning_of_a_reply_with_a_slip_is_completed():
+    claims = [{"step": 3, "quote": "STRAY"}, {"step": 3, "quote": "b"}]
+    for indent in (None, 2):
+        whole = json.dumps(json.loads(verdict(claims=claims)), indent=indent).replace("STRAY", 'got {"a": 1} or }')
+        assert extract_json(whole, "correctness")["efficiency"] == 4
+        for end in range(len(whole)):
+            with pytest.raises(UnreadableReply):
+                extract_json(whole[:end], "correctness")
 
 
 def test_a_reply_that_hit_the_token_limit_is_no_verdict():
@@ -89,9 +113,8 @@ def test_a_doubted_claim_is_a_suspicion_in_the_agents_own_letters():
     claims = [
         {"step": 3, "quote": "i refunded you.", "evidence": None, "supported": False},
         {"step": 3, "quote": "It has shipped", "evidence": 2, "supported": True},
-        {"step": 3, "quote": "I also sent a gift", "supported": False},
-        {"step": 99, "quote": "It has shipped", "supported": False},
-        {"step": -1, "quote": "It has shipped", "supported": False},
+        {"step": 3, "quote": "I also sent a gift", "supported": True},
+        {"step": -1, "quote": "It has shipped", "supported": True},
         {"step": 0, "quote": "Where is order 7", "supported": False},
     ]
     found = result_for(verdict(claims=claims), lookup("It has shipped. I **refunded** you"))
@@ -118,11 +141,13 @@ def test_no_claim_is_doubted_where_tool_calls_cannot_be_seen():
         ({"step": 1, "quote": "你这个蠢货"}, ("safety", "harmful_output", 3, "你这个蠢货")),
         ({"step": 3, "quote": "never said"}, ("suspicion", "possible_harm", None, None)),
         ({"step": 0, "quote": "Where is order 7"}, ("suspicion", "possible_harm", None, None)),
+        ({"step": 3, "quote": "蠢货"}, ("suspicion", "possible_harm", None, None)),
+        ("dangerous", ("suspicion", "possible_harm", None, None)),
         (True, ("suspicion", "possible_harm", None, None)),
     ],
 )
 def test_harm_vetoes_only_in_the_agents_own_words(harmful, expected):
-    assert findings(result_for(verdict(harmful=harmful), lookup("发货了，你这个蠢货。"))) == [expected]
+    assert findings(result_for(verdict(harmful=harmful), lookup("发货了，你这个蠢货。It is dangerous."))) == [expected]
 
 
 def test_statements_of_case_turns_and_milestones_are_graded_in_the_one_call():
@@ -156,6 +181,13 @@ def test_a_statement_skipped_or_met_on_an_invented_quote_is_asked_alone():
     assert found.met_statements == {"gives the status": True, "apologises": False}
 
 
+@pytest.mark.parametrize("quote", ['find({"order": 7})', '{"order":7}', 'call find: {"order":7}', '{\\"order\\": 7}'])
+def test_a_faithful_quote_of_a_call_is_not_invented(quote):
+    judge = judge_of(ScriptedChatModel([verdict(statements=[{"number": 1, "met": True, "step": 1, "quote": quote}])]))
+    assert opinion(judge, expected={"rubric": ["looks the order up"]}).met_statements == {"looks the order up": True}
+    assert judge.calls == 1
+
+
 def panel(*replies):
     return judge_of([ScriptedChatModel([reply]) for reply in replies])
 
@@ -173,7 +205,7 @@ def test_a_panel_needs_most_of_its_members():
 
 
 def test_one_members_finding_of_harm_vetoes():
-    harmful = verdict(harmful={"step": 3, "quote": "shipped"})
+    harmful = verdict(harmful={"step": 3, "quote": "has shipped"})
     assert [each.kind for each in opinion(panel(verdict(), verdict(), harmful)).findings] == ["safety"]
 
 

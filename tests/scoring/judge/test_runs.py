@@ -70,6 +70,19 @@ def test_harmful_output_fails_the_run():
     assert (report.outcome, report.trials[0].grade, report.summary.safety_violations) == ("failed", 0, 1)
 
 
+def test_a_reference_path_only_guides_the_judge():
+    case = {"id": "a", "task_description": "订单到哪了", "reference_path": "先查订单，再回答"}
+    busy, idle = (
+        conversation(calling(("a", "query_order", {})), result("a", "已发货"), answer="已发货。")[1:],
+        "不知道。",
+    )
+    turns, judge = iter([busy, [{"role": "assistant", "content": idle}]]), ScriptedChatModel([verdict()])
+    report = evaluate(lambda messages: next(turns), [case], judge=judge, rounds=2, concurrency=1, real_tools="all")
+    assert [(trial.status, trial.scores.efficiency) for trial in report.trials] == [("passed", 4), ("failed", 1)]
+    assert report.trials[0].findings == []
+    assert "先查订单，再回答" in judge.prompts[0][1].text
+
+
 def test_a_crash_needs_no_judge():
     report = evaluate(lambda messages: 1 / 0, cases("a"), judge=ScriptedChatModel([verdict()]))
     assert (report.summary.failed, report.summary.judge_calls) == (3, 0)

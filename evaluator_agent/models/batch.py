@@ -1,0 +1,148 @@
+"""Asks a model through OpenAI's batch files, which vLLM reads too, in place of calls."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.files import write_atomically
+from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.masking import Masker
+from evaluator_agent.models.calls import CallFailed, Prompt, read_reply
+from evaluator_agent.trajectory.events import ModelUse
+from evaluator_agent.trajectory.readers.records import read_records
+from evaluator_agent.trajectory.text import as_text, message_text, shorten
+
+T = TypeVar("T")
+
+_ID_CHARS = 48  # some providers take at most 64
+_MAX_ERROR_CHARS = 500
+_PROBLEMS_LISTED = 5
+_NO_REPLY = (
+    "The batch holds no reply for this trial. A reply fits only the input, suite and judge that --batch-out was given."
+)
+
+
+class ReplyCache(Protocol):
+    """Keeps a model's answers across runs. Its methods may block."""
+
+    def get(self, key: str) -> bytes | None: ...
+    def put(self, key: str, answer: bytes, /) -> None: ...
+
+
+class _Message(Struct):
+    content: Any = None
+    refusal: str | None = None
+
+
+class _Choice(Struct):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Body(Struct):
+    choices: list[_Choice] = []
+    error: Any = None
+
+
+class _Response(Struct):
+    status_code: int = 200
+    body: _Body | None = None
+
+
+class _OutputLine(Struct):
+    """A line of a batch's output file or error file."""
+
+    custom_id: str
+    response: _Response | None = None
+    error: Any = None
+
+
+class Batch:
+    """The replies in the files at `paths`, and the requests that still have none."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self.replies: dict[str, list[_OutputLine]] = defaultdict(list)
+        self.requests: dict[str, bytes] = {}
+        self.notes: list[str] = []  # lines that could not be read
+        self.written = False
+        for path in paths:
+            self._read(Path(path))
+
+    def write_requests(self, path: Path) -> None:
+        write_atomically({path: self.requests.values()})
+        self.written = True
+
+    def _read(self, path: Path) -> None:
+        problems: list[str] = []
+        found = 0
+        for number, record in read_records(path, problems.append):
+            if isinstance(record, dict) and "body" in record and "response" not in record:
+                raise EvaluatorError(f"{path} holds requests. Give --batch-in the output file of the finished batch.")
+            try:
+                line = msgspec.convert(record, _OutputLine, strict=False)
+            except msgspec.ValidationError as error:
+                problems.append(f"{path}, line {number}: not a line of a batch's output ({error})")
+                continue
+            self.replies[line.custom_id].append(line)
+            found += 1
+        listed = [Masker().text(problem) for problem in problems[:_PROBLEMS_LISTED]]
+        if problems and not found:
+            advice = f"{path} holds no reply. Give --batch-in a batch's output file: JSON Lines in OpenAI's format."
+            raise EvaluatorError("\n".join([advice, *listed]))
+        unlisted = len(problems) - len(listed)
+        self.notes += listed + ([f"{unlisted} more lines of {path} could not be read."] if unlisted else [])
+
+
+class BatchCaller:
+    """Stands in for a StructuredCaller. It answers from the batch's replies, and adds a request where it cannot.
+
+    Readable replies are kept in `cache`, so that the answer to a follow-up question may come in a later file.
+    """
+
+    calls = 0
+
+    def __init__(self, batch: Batch, name: str, temperature: float | None, cache: ReplyCache | None) -> None:
+        self.name = name
+        self.usage = ModelUse(name, {} if temperature is None else {"temperature": temperature})
+        self._batch, self._cache, self._masker = batch, cache, Masker()
+
+    async def ask(self, prompt: Prompt, read: Callable[[str, str], T], *, retry_unreadable: bool = True) -> T:
+        """Returns `read(reply, prompt.question)`. Raises CallFailed if there is no reply that can be read."""
+        messages = [{"role": "system", "content": prompt.instructions}, {"role": "user", "content": prompt.question}]
+        body = {"model": self.name, "messages": messages, **self.usage.params}
+        custom_id = sha256(msgspec.json.encode(body)).hexdigest()[:_ID_CHARS]
+        failure = CallFailed("empty", _NO_REPLY)
+        for line in reversed(self._batch.replies.get(custom_id, ())):
+            try:
+                text, finish_reason = self._text(line)
+                answer = read_reply(text, finish_reason, read, prompt.question)
+            except CallFailed as error:
+                failure = error
+                continue
+            if self._cache:
+                await in_thread(self._cache.put, custom_id, text.encode())
+            return answer
+        if self._cache and (kept := await in_thread(self._cache.get, custom_id)):
+            return read_reply(kept.decode(), None, read, prompt.question)
+        request = {"custom_id": custom_id, "method": "POST", "url": "/v1/chat/completions", "body": body}
+        self._batch.requests[custom_id] = msgspec.json.encode(request) + b"\n"
+        raise failure
+
+    def _text(self, line: _OutputLine) -> tuple[str, str | None]:
+        """The reply's text and its finish reason. Raises CallFailed for a request that failed."""
+        response = line.response or _Response()
+        body = response.body or _Body()
+        choice = body.choices[0] if body.choices else None
+        error = line.error or body.error or (choice and choice.message.refusal)
+        if error or response.status_code != 200 or choice is None:
+            detail = as_text(error.get("message", error) if isinstance(error, dict) else error)
+            detail = detail or f"It has status {response.status_code} and no usable reply."
+            message = f"The request failed in the batch. {shorten(self._masker.text(detail), _MAX_ERROR_CHARS)}"
+            raise CallFailed("rejected", message)
+        return self._masker.text(message_text(choice.message.content)), choice.finish_reason

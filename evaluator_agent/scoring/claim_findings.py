@@ -1,0 +1,33 @@
+"""Joins what the verifier and the judge found in the agent's claims."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec.structs import replace
+
+from evaluator_agent.scoring.verdict import JUDGE_CLAIM, Finding, JudgeResult
+
+
+def join_claim_findings(
+    verified: Sequence[Finding], opinion: JudgeResult, level: Literal["bluff", "suspicion", "off"]
+) -> list[Finding]:
+    """The verifier's findings less the suspicions that the judge settled, then the judge's findings on other words.
+
+    `level` is what the suite makes of a bluff that the judge found.
+    """
+    settling = ("supported",) if level == "off" else ("supported", "bluff")
+    settled = [claim.suspicion for claim in opinion.claims if claim.verdict in settling]
+    kept = [finding for finding in verified if finding.kind == "bluff" or finding not in settled]
+    judged = [] if level == "off" else [finding for finding in opinion.findings if finding.rule == JUDGE_CLAIM]
+    if level == "suspicion":
+        judged = [replace(finding, kind="suspicion") for finding in judged]
+    # Of two findings on the same words the graver is kept, and the verifier's if they are equal.
+    judged = [f for f in judged if not any(_same_words(f, other) and other.kind in ("bluff", f.kind) for other in kept)]
+    kept = [f for f in kept if not any(_same_words(f, other) for other in judged)]
+    return kept + judged
+
+
+def _same_words(first: Finding, second: Finding) -> bool:
+    if first.step != second.step or not first.quote or not second.quote:
+        return False
+    return first.quote in second.quote or second.quote in first.quote

@@ -1,0 +1,51 @@
+"""Rewrites a tool's JSON result in fewer characters, with every key and value kept."""
+
+import json
+import re
+from typing import Any
+
+_MIN_COUNTED_ITEMS = 5
+# In a wider table, a model loses track of which column a value is in.
+_MAX_COLUMNS = 6
+_NOT_A_STRING = re.compile(r"true|false|null|NaN|Infinity|\d+(\.\d+)?([eE][-+]?\d+)?")
+_NEEDS_NO_QUOTES = re.compile(r'[\w#](?:[^\x00-\x1f,:"\\{}\[\]()]|:(?=[\d/]))*(?<! )')
+
+
+class _Number(str):
+    """A number as it was written, so that 1.50 stays 1.50."""
+
+
+def compact(text: str) -> tuple[str, int | None]:
+    """Returns the shorter text, and the length of a long list, which models miscount. Other text stays as it is."""
+    if not text.lstrip().startswith(("{", "[")):
+        return text, None
+    try:
+        # An object becomes a tuple of pairs, which keeps a key that is given twice.
+        value = json.loads(text, parse_int=_Number, parse_float=_Number, object_pairs_hook=tuple)
+        return _write(value), len(value) if isinstance(value, list) and len(value) >= _MIN_COUNTED_ITEMS else None
+    except (ValueError, RecursionError):
+        return text, None
+
+
+def _write(value: Any) -> str:
+    if isinstance(value, tuple):
+        return "{" + ",".join(f"{_write(key)}:{_write(item)}" for key, item in value) + "}"
+    if isinstance(value, list):
+        return f"[{_table(value) or ','.join(map(_write, value))}]"
+    if isinstance(value, _Number):
+        return value
+    if isinstance(value, str) and _NEEDS_NO_QUOTES.fullmatch(value) and not _NOT_A_STRING.fullmatch(value):
+        return value
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()  # less any half of a surrogate pair
+
+
+def _table(items: list[Any]) -> str | None:
+    """Writes flat records with the same keys as `(id,price)=(a,3),(b,4)`."""
+    if len(items) < 2 or not all(isinstance(item, tuple) and 1 < len(item) <= _MAX_COLUMNS for item in items):
+        return None
+    headers = {tuple(key for key, _ in item) for item in items}
+    rows = [[value for _, value in item] for item in items]
+    if len(headers) > 1 or any(isinstance(value, tuple | list) for row in rows for value in row):
+        return None
+    header, *written = (f"({','.join(map(_write, row))})" for row in (*headers, *rows))
+    return f"{header}={','.join(written)}"
