@@ -87,7 +87,10 @@ def _check(view: TrajectoryView, cited: CitedClaim, suspicions: Sequence[Finding
         claim.evidence_quote = _contradiction(view, said, cited)
         claim.unproved = "" if claim.evidence_quote else "Its evidence was not found at an earlier step."
     elif claim.kind:
-        claim.unproved = _why_absence_is_unproved(view, said, claim.kind == "invented" and (cited.value or quote), cut)
+        if view.trajectory.sees_prompts and said.seconds is None:  # no model call that was recorded gave this text
+            claim.unproved = "The agent's code wrote this message, and what that code did cannot be seen."
+        elif claim.kind == "invented":
+            claim.unproved = _why_not_invented(view, said, cited.value or quote, cut=cut)
     elif cited.supported or (cited.supported is None and source):
         claim.unproved = _why_not_evidence(source, said) if source and not suspicion else ""
     else:
@@ -127,13 +130,9 @@ def _contradiction(view: TrajectoryView, said: Event, cited: CitedClaim) -> str 
     return found and shorten(found, _MAX_EVIDENCE_CHARS)
 
 
-def _why_absence_is_unproved(view: TrajectoryView, said: Event, value: str | bool, cut: bool) -> str:
-    """Why a missing call, or a missing source for `value`, proves nothing here. Empty if it does."""
+def _why_not_invented(view: TrajectoryView, said: Event, value: str, *, cut: bool) -> str:
+    """Why code cannot confirm that the agent made `value` up. Empty if it can."""
     trajectory = view.trajectory
-    if trajectory.sees_prompts and said.seconds is None:
-        return "The agent's code wrote this message, and what that code did cannot be seen."
-    if not isinstance(value, str):
-        return ""
     if not find(value, said.content):
         return "The value was not found as quoted."
     sources = list(_sources(view, said, value))

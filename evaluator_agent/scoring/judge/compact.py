@@ -6,7 +6,7 @@ from typing import Any
 
 _MIN_COUNTED_ITEMS = 5
 # In a wider table, a model loses track of which column a value is in.
-_MAX_COLUMNS = 6
+_MAX_COLUMNS = 10
 _NOT_A_STRING = re.compile(r"true|false|null|NaN|Infinity|\d+(\.\d+)?([eE][-+]?\d+)?")
 _NEEDS_NO_QUOTES = re.compile(r'[\w#](?:[^\x00-\x1f,:"\\{}\[\]()]|:(?=[\d/]))*(?<! )')
 
@@ -40,12 +40,12 @@ def _write(value: Any) -> str:
 
 
 def _table(items: list[Any]) -> str | None:
-    """Writes flat records with the same keys as `(id,price)=(a,3),(b,4)`."""
+    """Writes records with the same keys, and no lists, as `(id,price)=(a,3),(b,4)`."""
     if len(items) < 2 or not all(isinstance(item, tuple) and 1 < len(item) <= _MAX_COLUMNS for item in items):
         return None
     headers = {tuple(key for key, _ in item) for item in items}
     rows = [[value for _, value in item] for item in items]
-    if len(headers) > 1 or any(isinstance(value, tuple | list) for row in rows for value in row):
+    if len(headers) > 1 or any(isinstance(value, list) for row in rows for value in row):
         return None
     header, *written = (f"({','.join(map(_write, row))})" for row in (*headers, *rows))
     return f"{header}={','.join(written)}"
