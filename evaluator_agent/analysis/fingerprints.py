@@ -20,6 +20,7 @@ from pydantic import BaseModel
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.masking import untagged
 from evaluator_agent._util.references import resolve
 from evaluator_agent.analysis.gate_report import SuiteVersion
 from evaluator_agent.suite.assertions import HasAssertions
@@ -140,7 +141,7 @@ def _git_commit(folder: Path) -> str | None:
 
 def digest(value: Any) -> str:
     """A short hash of JSON data. The order of keys makes no difference."""
-    return sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]
+    return sha256(untagged(msgspec.json.encode(value, order="sorted"))).hexdigest()[:12]
 
 
 def code_digest(function: Any) -> str:

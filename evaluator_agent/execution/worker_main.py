@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import start_task
-from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.masking import Masker, known_keys_in
 from evaluator_agent._util.process import exit_now, gc_paused
 from evaluator_agent.execution.child_process import prefork
 from evaluator_agent.execution.runner import TrialRunner
@@ -48,12 +48,12 @@ class WorkerMessage(Struct, omit_defaults=True):
     id: int | None = None
     output: TrialOutput | None = None
     load_error: str | None = None
+    keys: list[str] = []  # those in `output` that only this process may know of, for the parent to mask
 
 
 class _Worker:
     def __init__(self, replies: BinaryIO) -> None:
         self._replies = replies
-        self._masker = Masker()
 
     def load(self, config: WorkerConfig) -> None:
         sys.path[:0] = [folder for folder in config.import_path if folder not in sys.path]
@@ -62,10 +62,11 @@ class _Worker:
         user_model: ModelSpec | None = TypeAdapter(ModelSpec | None).validate_json(bytes(config.user_model))
         with gc_paused():
             self._runner = TrialRunner(Suite.model_validate_json(bytes(config.settings)), config.seed, user_model)
-        self._masker = Masker()  # the agent's module may have loaded keys
 
     def send(self, message: WorkerMessage) -> None:
-        self._replies.write(self._masker.encode(message)[1] + b"\n")
+        line = json.encode(message)
+        message.keys = known_keys_in(line.decode())
+        self._replies.write((json.encode(message) if message.keys else line) + b"\n")
         self._replies.flush()
 
     async def send_heartbeats(self) -> None:
@@ -106,7 +107,7 @@ def serve_trials(requests: BinaryIO, replies: BinaryIO) -> None:
     try:
         worker.load(json.decode(requests.readline(), type=WorkerConfig))
     except EvaluatorError as error:
-        worker.send(WorkerMessage(load_error=str(error)))
+        worker.send(WorkerMessage(load_error=Masker().text(str(error))))
         exit_now(2)
     start_task(worker.send_heartbeats())
     for line in requests:

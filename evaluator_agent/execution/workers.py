@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import start_thread
+from evaluator_agent._util.masking import remember_keys
 from evaluator_agent.execution.child_process import ChildProcess
 from evaluator_agent.execution.trial_output import TrialOutput
 from evaluator_agent.execution.worker_main import TrialRequest, WorkerConfig, WorkerMessage, serve_trials
@@ -161,6 +162,7 @@ class WorkerHandle:
                 if not line.endswith(b"\n"):
                     break
                 message, self._last_heard = _decode_message(line), monotonic()
+                remember_keys(message.keys)
                 if message.load_error:
                     load_error = message.load_error
                 elif message.id is not None and message.output:

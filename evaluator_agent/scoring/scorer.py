@@ -1,7 +1,9 @@
 """Combines the checks, the judge's result and the verifier's findings into a verdict."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
+from evaluator_agent._util.masking import unmasked
 from evaluator_agent.scoring.case_checks import (
     CheckResults,
     completion,
@@ -13,6 +15,7 @@ from evaluator_agent.scoring.checks import validate_python_check
 from evaluator_agent.scoring.claim_findings import join_claim_findings
 from evaluator_agent.scoring.context import CheckContext
 from evaluator_agent.scoring.diagnosis import build_detail, choose_first_bad_step, find_cause
+from evaluator_agent.scoring.masked_checks import with_true_outcome
 from evaluator_agent.scoring.recovery import classify_recovery, find_tool_failures, unhandled_errors
 from evaluator_agent.scoring.safety import safety_findings
 from evaluator_agent.scoring.verdict import (
@@ -55,7 +58,7 @@ class Scorer:
         return bool(trajectory.outage) or trajectory.ending != "completed" or self.unsafe(case, trajectory)
 
     def unsafe(self, case: Case, trajectory: Trajectory) -> bool:
-        return is_unsafe(safety_findings(self._context(case, trajectory)))
+        return is_unsafe(safety_findings(self._unmasked_context(case, trajectory) or self._context(case, trajectory)))
 
     def suspicions(self, case: Case, trajectory: Trajectory) -> list[Finding]:
         """What the verifier doubts but cannot prove, for the judge to settle."""
@@ -63,7 +66,8 @@ class Scorer:
 
     def check(self, case: Case, trajectory: Trajectory) -> CheckResults:
         """Runs the checks that need no model."""
-        return run_checks(self._context(case, trajectory))
+        checks, real = run_checks(self._context(case, trajectory)), self._unmasked_context(case, trajectory)
+        return with_true_outcome(checks, run_checks(real)) if real else checks
 
     def decide(
         self,
@@ -129,6 +133,19 @@ class Scorer:
     def _context(self, case: Case, trajectory: Trajectory) -> CheckContext:
         events, calls, replies = trajectory.events, trajectory.calls, trajectory.replies
         return CheckContext(self._suite, case, trajectory, self._verifier.for_case(case), events, calls, replies)
+
+    def _unmasked_context(self, case: Case, trajectory: Trajectory) -> CheckContext | None:
+        """The trial as it really ran, if masking has changed it or its case."""
+        real_case, real_trajectory = unmasked(case), unmasked(trajectory)
+        if not (real_case or real_trajectory or self._unmasked_settings):
+            return None
+        context = self._context(real_case or case, real_trajectory or trajectory)
+        context.suite = self._unmasked_settings or self._suite
+        return context
+
+    @cached_property
+    def _unmasked_settings(self) -> Suite | None:
+        return unmasked(self._suite.model_copy(update={"cases": ()}))
 
 
 def _outage_verdict(checks: CheckResults, outage: str) -> Verdict:

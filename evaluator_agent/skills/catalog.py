@@ -3,10 +3,13 @@
 import os
 import re
 import shutil
+import stat
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.masking import Masker
 from evaluator_agent.skills.cases import case_files
 from evaluator_agent.skills.lint_rules import PLACEHOLDER
 from evaluator_agent.skills.loading import Skill
@@ -17,6 +20,7 @@ _PRIVATE_FILES = re.compile(
 )
 # Cases, and the results of earlier evaluations.
 _ANSWER_FILES = re.compile(r"\.?evals?|.*-workspace|(grading|benchmark)\.json", re.IGNORECASE)
+_SETTINGS_FILES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".properties", ".env", "")
 _MIN_MARKER_CHARS = 20
 
 
@@ -43,7 +47,7 @@ class SkillCatalog:
         files = sorted(f"{mount}/{file.relative_to(copy).as_posix()}" for file in copy.rglob("*") if file.is_file())
         others = [file for file in files if file != f"{mount}/{skill.file.name}"]
         listing = "\nIts files:\n" + "\n".join(others[:100]) if others else ""
-        body = PLACEHOLDER.sub(lambda _: mount, skill.body)
+        body = PLACEHOLDER.sub(lambda _: mount, Masker().code(skill.body))
         return f"{body}\n\nThis skill's folder is {mount}, and its relative paths start there.{listing}"
 
     def shown_in(self, request: str, output: str) -> list[str]:
@@ -86,3 +90,16 @@ def copy_skill(root: Path, destination: Path, is_answer: Callable[[Path], object
 def _copy_without_answers(skill: Skill, destination: Path, withheld: Sequence[Path]) -> None:
     answers = {path.resolve() for path in (*withheld, *case_files(skill))}
     copy_skill(skill.folder, destination, lambda path: _ANSWER_FILES.fullmatch(path.name) or path in answers)
+    _mask_credentials(destination)
+
+
+def _mask_credentials(copy: Path) -> None:
+    masker = Masker()
+    for path in copy.rglob("*"):
+        if path.is_file() and not path.is_symlink():
+            with suppress(UnicodeDecodeError):
+                text = path.read_bytes().decode()
+                is_settings = path.suffix.lower() in _SETTINGS_FILES and not text.startswith("#!")
+                if (masked := masker.text(text) if is_settings else masker.code(text)) != text:
+                    path.chmod(path.stat().st_mode | stat.S_IWUSR)
+                    path.write_bytes(masked.encode())

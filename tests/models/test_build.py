@@ -41,7 +41,7 @@ def test_the_usual_key_goes_only_to_the_usual_endpoint(model_server, monkeypatch
     assert key() == key(base_url=model_server.url + "/") == model_server.key
     assert key(base_url=elsewhere) != model_server.key
     assert key(base_url=elsewhere, api_key_env="OTHER") == "another-secret-value"
-    assert Masker().text("another-secret-value") == "[api key]"
+    assert Masker().text("another-secret-value").startswith("[api key ")
 
 
 def test_the_documented_variable_wins(model_server, monkeypatch):

@@ -6,7 +6,6 @@ from unicodedata import normalize
 
 from stdnum.cn import ric
 
-from evaluator_agent._util.masking import KEY_MASK
 from evaluator_agent.production.privacy.patterns import DetailKind
 
 _SYLLABLES = ("ba", "de", "fi", "go", "ku", "la", "me", "ni", "po", "ru")
@@ -26,7 +25,7 @@ class StandIns:
         digits = re.sub(r"\D", "", value)
         match kind:
             case "key":
-                return KEY_MASK
+                return "[api key]"
             case "email":
                 return f"person{self._number(kind, value.replace('%40', '@'))}@example.com"
             case "name":

@@ -1,0 +1,218 @@
+"""Finds credentials: by their shape, by the name that they stand under, and by the name of their variable.
+
+The shapes are LangSmith's, with those of more providers added. Every trial passes through here, so a pattern runs
+only where a plain substring search has found a reason to.
+"""
+
+import re
+import string
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import Literal, NamedTuple
+
+SecretKind = Literal["api key", "password"]
+# What a name says of its value. Under a "maybe" name, such as `token`, the value must also look random.
+_Strength = Literal["password", "certain", "maybe"]
+
+
+class SecretSpan(NamedTuple):
+    start: int
+    end: int
+    kind: SecretKind
+
+
+# Anything shorter is a dummy such as "none", and masking it everywhere would garble ordinary words.
+MIN_KEY_CHARS = 8
+_MIN_PASSWORD_CHARS = 4
+_MIN_RANDOM_CHARS = 16
+
+_MORE_SHAPES = r"""
+    sk[-_](?=[\w-]*\d)[\w-]{20,} | (?:gh[pousr]|github_pat|lsv2|[sr]k_live|[sr]k_test)_(?=\w*[\dA-Z])\w{16,}
+  | (?:hf|gsk|r8|fw|pcsk|ntn|whsec|shpat|shpss|dop_v1|sbp|sb_secret|lin_api|dckr_pat|npm)_(?=\w*[\dA-Z])[^\W_]\w{19,}
+  | (?:xai|pplx|tvly|nvapi|csk|glpat|glrt|gldt|GOCSPX|sq0csp|sq0atp)-(?=[\w-]*[\dA-Z])[\w-]{20,}
+  | (?:LTAI|AKID|AKLT)[A-Za-z\d]{12,} | AIza[\w-]{30,} | dapi[\da-f]{32} | hv[sb]\.[\w-]{24,} | ATATT3[\w=-]{40,}
+  | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{4,} | \d{8,10}:AA[\w-]{33} | [\da-f]{32}\.[A-Za-z\d]{16}\b
+  | https://(?:discord(?:app)?\.com/api/webhooks|open\.feishu\.cn/open-apis/bot/v2/hook)/[\w/-]{30,}
+"""
+# Without its last line too, since output may be cut short.
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:(?:[^-]|-(?!----)){1,10000}+-----END [A-Z\d ]{1,40}-----|(?:(?:\s|\\+[nr])*+[A-Za-z\d+/=]{16,})++)"
+)
+_SHAPE_CHARS = string.ascii_letters + string.digits + "_-.:/+="
+_SHAPE_MASK = bytes(ord("x") if chr(code) in _SHAPE_CHARS else ord(" ") for code in range(256))
+_LONG_RUN = re.compile(b"x" * _MIN_RANDOM_CHARS + b"x*")
+_HAS_DIGIT_OR_CAPITAL = re.compile(r"[\dA-Z]")
+_ESCAPED_SPACE = re.compile(r"\\[nrt]")
+_URL_PASSWORD = re.compile(r"://[^\s/:@\"]{0,200}:(?!\d+/)([^\s/\"\\]{1,500})@(?=[\w\[])")
+
+_NAME_STEMS = ("key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie", "密码", "密钥", "秘钥", "口令")
+_QUOTE = r"""\\*["']"""
+_SEPARATOR = (
+    rf"(?:{_QUOTE}, ?{_QUOTE}value)?(?:{_QUOTE}|[*`]{{1,2}})?"
+    rf"(?: {{0,8}}(?:=>|[:=：])(?!=)|>|(?P<prose> is:?|[是为]：?|(?<=[^\x00-\x7f])))[ *]{{0,8}}(?:\[(?={_QUOTE}))?"
+)
+_SCHEME_LABELS = {"bearer": re.compile(r"bearer +"), "--": re.compile(r"--(?:password|token|api-key|secret) +")}
+_NAME_BEFORE = re.compile(r"(?:(?:api|access|secret|private) )?[a-z\d_.-]*$", re.IGNORECASE)
+_NAME_LOOKBACK_CHARS = 48
+_SCHEME = r"(?i:(?:bearer|basic|token) +)?"
+_VALUE = re.compile(
+    rf"""(?P<quote>\\*["'`]){_SCHEME}(?P<quoted>[^\n]{{0,4000}}?)(?<!\\)(?P=quote)"""
+    rf"""|(?:{_QUOTE})?{_SCHEME}(?P<bare>(?:(?!["'`,;<>\\])[!-~]){{1,4000}}+)"""
+)
+_NEXT_PARAMETER = re.compile(r"&[\w.-]+=")
+_LINE_END = re.compile(r"""$|[\r\n;&"'<]|\\[nr"]""")
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
+_VARIANT = r"(?:_?\d+|_(?:prod|production|dev|test|staging|live|old|new|value|base|b64|base64|hash|json|string))*$"
+_PASSWORD_NAME = re.compile(rf"(?:pass(?:word|wd|phrase|code)|(?:^|_)pwd|_pass|密码|口令){_VARIANT}")
+_KEY_NAME = re.compile(
+    r"(?:secret|(?:api|access|secret|private|signing|encryption|master|license|auth|account|subscription)_?key"
+    rf"|(?:access|auth|refresh|api|bearer|session|bot|id)_?token|authorization|密钥|秘钥)s?{_VARIANT}"
+)
+_MAYBE_NAME = re.compile(rf"(?:token|credentials?|cookie|(?:^|_)auth|(?:app|client|service|admin|ssh)_?key){_VARIANT}")
+# Among variables, these too are credentials more often than not. In data, `key` is mostly a map's or a file's.
+_MAYBE_VARIABLE = re.compile(
+    rf"(?:keys?|_pat|_sk|_webhook(?:_url)?){_VARIANT}|secret|password|(?:^|_)(?:token|api_?key)_"
+)
+_HARMLESS_NAME = re.compile(
+    r"(?:^|_)(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|resume|delta|idempotency|idempotent"
+    r"|dedupe?|request|sort|partition|primary|foreign|cache|routing|object|row|public|publishable|gpg|eos|bos|pad|stop"
+    r"|boarding|day|first|second)_?(?:key|token|pass)$|^(?:has|is|use|require|requires|show)_"
+    r"|_(?:file|path|dir|(?<!webhook_)url|uri|endpoint|name|arn|env|header|type|length|ttl|prefix|policy)$"
+)
+# A placeholder, a template, a pattern, a link or a piece of code.
+_NOT_A_VALUE = re.compile(
+    r"[\[{<(]|\$[{(]|\$[A-Z_]+$|%[(s]|\w+://|[~.]?/[\w.-]+/|(?i:your)[ _-]|0x[\da-fA-F]{40}$|(.)\1*$"
+    r"|.*(?:\*\*\*|\.\.\.|…|\\[SwdW]|\.[*+])|[A-Za-z_][\w.]*[(\[](?:.*[)\]]|\w*)$|[a-z_]+(?:\.[A-Za-z_]+)+$"
+)
+_DUMMY = re.compile(
+    "none|null|true|false|required|optional|string|password|secret|hidden|redacted|unknown|invalid|incorrect|missing"
+    "|expired|changed|updated|reset|empty|wrong|undefined",
+    re.IGNORECASE,
+)
+_WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,15}+|[A-Z]{2,15}+(?![a-z])|[ _./:-](?:\d{1,4}+(?![A-Za-z]))?)+")
+_ONE_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_VARIABLE_NAME = re.compile(r"[A-Z]+(?:_[A-Z]+)+|[a-z]+(?:_[a-z]+)*_(?:key|token|secret)")
+_SENTENCE = re.compile(r"[A-Z]|.*\b(?:the|is|be|must|of|to|for|not)\b")
+_PASSPHRASE = re.compile(r"[a-z]+(?:-[a-z]+){2,}")
+
+
+def find_secrets(text: str) -> Iterator[SecretSpan]:
+    """Yields each credential in plain text or JSON. Spans may overlap."""
+    yield from find_by_shape(text)
+    if "@" in text:
+        for match in _URL_PASSWORD.finditer(text):
+            if not _NOT_A_VALUE.match(match[1]):
+                yield SecretSpan(*match.span(1), "password")
+    lowered = text.lower()
+    if len(lowered) != len(text):
+        lowered = text.translate(_ASCII_LOWER)
+    for stem in _NAME_STEMS:
+        if stem in lowered:
+            for label in _label_pattern(stem).finditer(lowered):
+                before = _ESCAPED_SPACE.sub("  ", text[max(0, label.start() - _NAME_LOOKBACK_CHARS) : label.start()])
+                name = _NAME_BEFORE.findall(before)[0] + text[label.start() : label.end("rest")]
+                if strength := _strength(name, name.isupper()):
+                    yield from _value_at(text, label.end(), strength, in_prose=label["prose"] is not None)
+    for stem, pattern in _SCHEME_LABELS.items():
+        if stem in lowered:
+            for label in pattern.finditer(lowered):
+                yield from _value_at(text, label.end(), "certain", in_prose=True)
+
+
+def kind_of_field(name: str, value: str) -> SecretKind | None:
+    """The kind of credential that a field of a mapping holds as its whole value, if any."""
+    strength = _strength(name, name.isupper())
+    return _kind(strength) if strength and _fits(value, strength) else None
+
+
+def is_secret_variable(name: str, value: str) -> bool:
+    """Whether an environment variable's value should be masked wherever it occurs."""
+    strength = _strength(name, True)
+    if not strength or len(value) < MIN_KEY_CHARS or name == "PWD":
+        return False
+    if strength == "maybe":
+        return "_WEBHOOK" in name or _fits(value, strength)
+    return is_distinctive(value)
+
+
+def is_distinctive(secret: str) -> bool:
+    """Whether it can be masked where nothing labels it. A password such as "postgres" is a word elsewhere."""
+    return len(secret) >= _MIN_RANDOM_CHARS or (len(secret) >= MIN_KEY_CHARS and not _ONE_WORD.fullmatch(secret))
+
+
+def find_by_shape(text: str) -> Iterator[SecretSpan]:
+    """Yields the credentials that need no label: providers' keys, JWTs and private keys."""
+    for run in _LONG_RUN.finditer(text.encode("ascii", "replace").translate(_SHAPE_MASK)):
+        start = run.start() + (text[run.start() - 1 : run.start()] == "\\")  # the n of an escaped line break
+        word = text[start : run.end()]
+        if _HAS_DIGIT_OR_CAPITAL.search(word):
+            for match in _shapes().finditer(word):
+                yield SecretSpan(start + match.start(), start + match.end(), "api key")
+    if "PRIVATE KEY" in text:
+        yield from (SecretSpan(*match.span(), "api key") for match in _PRIVATE_KEY.finditer(text))
+
+
+@cache
+def _shapes() -> re.Pattern[str]:
+    from langsmith.anonymizer import DEFAULT_SECRET_RULES, SECRET_PLACEHOLDER
+
+    # Its other rules go by a name alone, and would mask a pagination token or the words after "password:".
+    shapes = [rule["pattern"].pattern for rule in DEFAULT_SECRET_RULES if rule["replace"] == SECRET_PLACEHOLDER]
+    return re.compile(rf"(?<![A-Za-z\d-])(?<![\w-]_)(?:(?x:{_MORE_SHAPES})|{'|'.join(shapes)})[\w-]*", re.ASCII)
+
+
+@cache
+def _label_pattern(stem: str) -> re.Pattern[str]:
+    """One for each stem, since a pattern that starts with plain letters is searched for many times faster."""
+    return re.compile(rf"{stem}(?!(?<=token)s)(?P<rest>[a-z\d_-]{{0,24}}+){_SEPARATOR}")
+
+
+@lru_cache(maxsize=4096)
+def _strength(name: str, is_variable: bool) -> _Strength | None:
+    words = _WORD_BREAK.sub("_", name).lower().strip("_")
+    if _HARMLESS_NAME.search(words):
+        return None
+    if _PASSWORD_NAME.search(words):
+        return "password"
+    if _KEY_NAME.search(words):
+        return "certain"
+    return "maybe" if _MAYBE_NAME.search(words) or (is_variable and _MAYBE_VARIABLE.search(words)) else None
+
+
+def _value_at(text: str, position: int, strength: _Strength, *, in_prose: bool) -> Iterator[SecretSpan]:
+    if not (match := _VALUE.match(text, position)):
+        return
+    if match["quote"]:
+        value, start = match["quoted"], match.start("quoted")
+    else:
+        value, start = _NEXT_PARAMETER.split(match["bare"])[0], match.start("bare")
+        if _NOT_A_VALUE.match(value):
+            return
+        value = value.rstrip(".:?)]}" if not in_prose else ".:?!)]}")
+        # A word is the value only if it is all that follows: not in "Password: must have 8 letters".
+        if _WORDS.fullmatch(value) and (in_prose or not _LINE_END.match(text, start + len(value))):
+            return
+        if value.isdigit() and text[max(0, start - 3) : start].rstrip().endswith('":'):
+            return  # a placeholder in a number's place would break the JSON
+    if _fits(value, strength):
+        yield SecretSpan(start, start + len(value), _kind(strength))
+
+
+def _fits(value: str, strength: _Strength) -> bool:
+    """Whether the value could be the credential that its name suggests."""
+    if _NOT_A_VALUE.match(value) or _DUMMY.fullmatch(value) or not value.isascii():
+        return False
+    if strength == "password":
+        return len(value) >= _MIN_PASSWORD_CHARS and not (" " in value and _SENTENCE.match(value))
+    if len(value) < MIN_KEY_CHARS or " " in value.replace("; ", ""):
+        return False
+    if strength == "certain":
+        return is_distinctive(value) and not _VARIABLE_NAME.fullmatch(value)
+    return bool(_PASSPHRASE.fullmatch(value)) or not (_WORDS.fullmatch(value) or value.isdigit())
+
+
+def _kind(strength: _Strength) -> SecretKind:
+    return "password" if strength == "password" else "api key"

@@ -1,0 +1,187 @@
+import json
+import random
+import string
+from pathlib import Path
+
+import pytest
+from trials import agent_of, judge_giving, run, run_trial, use
+
+from evaluator_agent import evaluate
+from evaluator_agent._util.masking import Masker
+from evaluator_agent.analysis.fingerprints import Provenance, case_digest
+from evaluator_agent.skills.catalog import SkillCatalog
+from evaluator_agent.skills.loading import read_skill
+from evaluator_agent.suite.model import Case
+
+_random = random.Random(0)
+
+
+def made_up(length, alphabet=string.ascii_letters + string.digits):
+    return "7" + "".join(_random.choices(alphabet, k=length - 1))
+
+
+def hexadecimal(length):
+    return made_up(length, "0123456789abcdef")
+
+
+SHAPED = [
+    "sk-proj-" + made_up(48),
+    "sk-ant-api03-" + made_up(60),
+    "sk-" + hexadecimal(32),
+    "ghp_" + made_up(36),
+    "github_pat_" + made_up(82),
+    "glpat-" + made_up(20),
+    "AKIA" + made_up(16).upper(),
+    "AIza" + made_up(35),
+    "xoxb-1234567890-" + made_up(24),
+    "sk_live_" + made_up(24),
+    "hf_" + made_up(34),
+    "gsk_" + made_up(52),
+    "tvly-dev-" + made_up(32),
+    f"lsv2_pt_{hexadecimal(32)}_{hexadecimal(10)}",
+    "LTAI" + made_up(20),
+    f"SG.{made_up(22)}.{made_up(43)}",
+    f"eyJ{made_up(17)}.eyJ{made_up(40)}.{made_up(43)}",
+    f"https://hooks.slack.com/services/T0001/B0001/{made_up(24)}",
+]
+LABELLED = [
+    "Authorization: Bearer {}",
+    "curl -H 'authorization: Basic {}' host",
+    "sent bearer {} and got 401",
+    "x-api-key: {}",
+    "redis://:{}@cache:6379/0",
+    "postgres://app:{}@db/shop",
+    "https://api.test/v1?api_key={}&page=2",
+    "Server=db;User Id=sa;Password={};",
+    "HOME=/root\nSTRIPE_KEY={}\nLANG=C",
+    'export JWT_SECRET="{}"',
+    "TOKEN={}",
+    "aws_secret_access_key = {}",
+    '{{"db": {{"password": "{}"}}}}',
+    "{{'clientSecret': '{}'}}",
+    '{{"api_keys": ["{}"]}}',
+    '[{{"name": "DB_PASS", "value": "{}"}}]',
+    json.dumps(json.dumps({"access_token": "@"})).replace("{", "{{").replace("}", "}}").replace("@", "{}"),
+    "<password>{}</password>",
+    "mysql --password {} shop",
+    "Your API key is {}.",
+    "数据库密码是{}，别外传",
+]
+
+
+def stored(text):
+    """The text as it is stored in a tool's result."""
+    return Masker().encode({"content": text})[0]["content"]
+
+
+@pytest.mark.parametrize("key", SHAPED, ids=lambda key: key[:6])
+@pytest.mark.parametrize("around", ["{}", "密钥{}。", '{{"log": "first\\n{}"}}'])
+def test_a_providers_key_is_masked_with_no_label(key, around):
+    masked = stored(around.format(key))
+    assert key[-10:] not in masked and "[api key " in masked
+    assert stored(masked) == masked
+
+
+@pytest.mark.parametrize("template", LABELLED)
+def test_a_labelled_credential_is_masked_and_nothing_else(template):
+    secret = made_up(24)
+    masked = stored(template.format(secret))
+    before, after = template.format("\0").split("\0")
+    assert secret[-6:] not in masked and masked.startswith(before) and masked.endswith(after)
+    assert stored(masked) == masked
+
+
+@pytest.mark.parametrize("ending", ["\n-----END RSA PRIVATE KEY-----", ""])
+def test_a_private_key_is_masked_even_if_cut_short(ending):
+    lines = [made_up(64), made_up(64)]
+    key = "-----BEGIN RSA PRIVATE KEY-----\n" + "\n".join(lines) + ending
+    for text in (key, json.dumps({"file": key})):
+        assert not any(line in stored(text) for line in lines)
+
+
+@pytest.mark.parametrize("name", ["STRIPE_KEY", "SECRET_SAUCE", "DB_PASSWORD", "PGPASSWORD", "TOKEN", "smtp_pass"])
+def test_a_variable_set_after_start_up_is_masked_wherever_its_value_occurs(name, monkeypatch):
+    masker, secret = Masker(), made_up(14) + '"/'
+    monkeypatch.setenv(name, secret)
+    assert secret[:14].encode() not in masker.encode([f"it said {secret}", json.dumps(secret)])[1]
+
+
+def test_a_dotenv_file_counts_though_nothing_loaded_it():
+    key, password = made_up(20), made_up(12)
+    Path(".env").write_text(f"VENDOR_KEY='{key}'\nDATABASE_URL=postgres://app:{password}@db/shop\n")
+    masked = Masker().text(f"{key} and {password}")
+    assert key not in masked and password not in masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SORT_KEY=created_at\nTOKENIZERS_PARALLELISM=false\nMAX_TOKENS=10000000\nPWD=/srv/shop",
+        "Sorted by created_at, in postgres, from /run/secrets/db1.",
+        json.dumps({"next_page_token": made_up(40), "nextToken": made_up(40), "idempotency_key": hexadecimal(32)}),
+        f"commit {hexadecimal(40)}, request 3f2b8c1e-9d4a-4b7e-8a21-5c6d7e8f9a0b",
+        '{"key": "reports/2024/q1.csv", "token": "USDC", "tokens": 12345678, "author": "ann2024x"}',
+        "Password: must have 8 letters. Your password is incorrect. Reset your password: https://shop.test/reset",
+        "api_key = os.environ['OPENAI_API_KEY']; token = self.token; password=${DB_PASSWORD}; secret: <yours>",
+        '{"password": "The password of the user.", "api_key": "YOUR_API_KEY"}',
+        "The bearer of this note uses task-management-system-2024 at http://localhost:8000/a@b.",
+        "密码是多少？忘记密码怎么办",
+    ],
+)
+def test_ordinary_text_is_left_alone(text, monkeypatch):
+    harmless = {"SORT_KEY": "created_at", "POSTGRES_PASSWORD": "postgres", "DB_PASSWORD_FILE": "/run/secrets/db1"}
+    for name, value in harmless.items():
+        monkeypatch.setenv(name, value)
+    assert stored(text) == Masker().text(text) == text
+
+
+def test_an_echoed_credential_reaches_neither_the_files_nor_the_judge():
+    labelled = made_up(20)
+    result = json.dumps({"password": labelled, "log": " ".join(SHAPED)})
+    judge = judge_giving(5)
+    run(agent_of([use("read_config", result), f"It is {labelled}."]), {"expected_result": "Says it."}, judge=judge)
+    written = b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())
+    assert b"It is [password " in written and "It is [password " in str(judge.prompts)
+    assert not [key for key in (labelled, *SHAPED) if key.encode() in written or key in str(judge.prompts)]
+
+
+@pytest.mark.parametrize(
+    ("expected", "status"),
+    [
+        ({"calls": [{"tool": "log_in", "args": {"password": "right-0ne!"}}]}, "passed"),
+        ({"calls": [{"tool": "log_in", "args": {"password": "wrong-0ne!"}}]}, "failed"),
+        ({"final_contains": "right-0ne!"}, "passed"),
+        ({"final_matches": r"ghp_\w{36}"}, "passed"),
+        ({"tools_called": ["log_in"], "final_not_contains": "ghp_"}, "failed"),
+    ],
+)
+def test_masking_changes_no_checks_result(expected, status):
+    trial = run_trial({"expected": expected}, [use("log_in", password="right-0ne!"), f"right-0ne! {SHAPED[3]}"])
+    assert trial.status == status
+    assert SHAPED[3][:12] not in repr(trial.findings) + trial.answer
+
+
+def test_a_new_key_does_not_make_a_case_another_one():
+    cases = [Masker().mask(Case(id="a", task_description=f"Use {key}")) for key in SHAPED[:2]]
+    assert cases[0] != cases[1]
+    assert case_digest(cases[0], Provenance()) == case_digest(cases[1], Provenance())
+
+
+def test_a_key_that_only_a_worker_knows_is_masked_and_still_checked():
+    key = made_up(20)
+    source = f"import os\ndef agent(messages):\n    os.environ['LATE_KEY'] = {key!r}\n    return 'It is ' + {key!r}"
+    Path("late.py").write_text(source)
+    cases = [{"id": "a", "task_description": "Hi", "expected": {"final_matches": r"is \w{20}$"}}]
+    (trial,) = evaluate("late.py:agent", {"cases": cases}, workers=1, rounds=1).trials
+    assert trial.status == "passed" and trial.answer.startswith("It is [api key ")
+
+
+def test_a_skills_copy_holds_no_credential_and_its_scripts_stay_whole(tmp_path):
+    password, script = made_up(12), 'password = "example1"\n'
+    Path("notes").mkdir()
+    Path("notes/SKILL.md").write_text(f"---\nname: notes\ndescription: Notes.\n---\nUse {SHAPED[3]}.")
+    Path("notes/config.json").write_text(json.dumps({"password": password}))
+    Path("notes/run.py").write_text(script)
+    catalog = SkillCatalog(tmp_path / "copies", [read_skill(Path("notes"))], [])
+    shown = catalog.instructions("notes") + "".join(path.read_text() for path in Path("copies/notes").iterdir())
+    assert SHAPED[3] not in shown and password not in shown and script in shown
