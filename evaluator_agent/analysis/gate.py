@@ -1,23 +1,32 @@
 """The gate: decides a run's outcome from its results and its baseline, and gives the reasons."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import counted, duration, listed, number, percent, points, signed
 from evaluator_agent.analysis.changes import TOLERANCE, all_changes, case_changes, more_data_advice, pass_rate_change
+from evaluator_agent.analysis.coverage import describe_gaps, never_scored, why_not_measured, worst_case
 from evaluator_agent.analysis.gate_report import Change, Gate
-from evaluator_agent.analysis.intervals import BOUNDARY_Z, Z95, Estimate, case_rate_difference
+from evaluator_agent.analysis.intervals import BOUNDARY_Z, Z95, Estimate, case_rate_difference, pooled_rate
 from evaluator_agent.analysis.results import Pair, TrialResult, pass_rate, passes, rounds_by_case, scored_results
-from evaluator_agent.analysis.snapshot import PairsByCase, Snapshot, agent_changes, condition_flags, pair_cases
+from evaluator_agent.analysis.snapshot import (
+    PairsByCase,
+    Snapshot,
+    agent_changes,
+    condition_flags,
+    lost_core_cases,
+    pair_cases,
+)
 from evaluator_agent.scoring.verdict import is_unsafe
 from evaluator_agent.suite.model import GateLimits
 
 _COST_NAMES = {"tool_calls": "Tool calls", "tokens": "Tokens", "seconds": "Time"}
 _HOLDOUT_RATE = "holdout pass rate"
+_ACCEPT_ADVICE = "If that is meant, give --waive REASON or lock a new baseline."
 _CORE_CHANGE_TO_FLAG = 0.05  # a larger change in the pass rate of the core cases is flagged
 
 
@@ -37,13 +46,22 @@ def check_waiver(reason: str | None) -> None:
 
 
 def gate_without_baseline(
-    results: Sequence[TrialResult], limits: GateLimits, *, waiver: str | None = None, stopped_early: bool = False
+    results: list[TrialResult],
+    limits: GateLimits,
+    *,
+    waiver: str | None = None,
+    stopped_early: bool = False,
+    unread: int = 0,
 ) -> Gate:
     """Passes a run that has no safety violation and a pass rate of at least `limits.min_pass_rate`."""
     floor = pass_rate_floor(limits, with_baseline=False)
-    vetoes, flags = _holdout_breaches(results, limits, floor, None, Z95)
-    gate = Gate(outcome="passed", flags=flags, waiver=waiver, stopped_early=stopped_early)
-    _set_outcome(gate, [*_absolute_breaches(results, floor), *vetoes])
+
+    def apply_rules(trials: list[TrialResult]) -> tuple[Gate, list[Breach]]:
+        vetoes, flags = _holdout_breaches(trials, limits, floor, None, Z95)
+        gate = Gate(outcome="passed", flags=flags, waiver=waiver, stopped_early=stopped_early)
+        return gate, [*_absolute_breaches(trials, floor), *vetoes]
+
+    gate = _decide(apply_rules, results, unread)
     if not gate.reasons:
         scored = scored_results(results)
         gate.reasons = [
@@ -55,8 +73,41 @@ def gate_without_baseline(
 def gate_against_baseline(baseline: Snapshot, candidate: Snapshot, *, waiver: str | None = None) -> Gate:
     """Gates `candidate`, under its own limits, against `baseline`. Call `refuse_unless_comparable` first.
 
-    `waiver` is the user's reason for accepting a lower pass rate or a higher cost.
+    `waiver` is the user's reason for accepting a lower pass rate, a higher cost or the loss of core cases.
     """
+    return _decide(
+        lambda trials: _compare(baseline, replace(candidate, trials=trials), waiver), candidate.trials, candidate.unread
+    )
+
+
+def _decide(
+    apply_rules: Callable[[list[TrialResult]], tuple[Gate, list[Breach]]], results: list[TrialResult], unread: int
+) -> Gate:
+    """Gives the outcome. A run passes only if it still would with all that it did not measure counted as failed."""
+    gate, breaches = apply_rules(results)
+    unscored = never_scored(results)
+    if gaps := describe_gaps(unscored, unread):
+        passing = all(gate.waiver and breach.waivable for breach in breaches)
+        if passing and (at_worst := apply_rules(worst_case(results, unscored, unread))[1]):
+            decisive = min(at_worst, key=lambda breach: breach.waivable)
+            message = f"{gaps} What was not measured counts as failed, and then: {decisive.message}"
+            breaches.append(Breach("inconclusive", message, decisive.waivable))
+        else:
+            gate.flags.append(gaps)
+    _set_outcome(gate, breaches)
+    if reason := why_not_measured(results, unread):
+        mark_not_measured(gate, results, reason)
+    return gate
+
+
+def mark_not_measured(gate: Gate, results: Sequence[TrialResult], reason: str) -> None:
+    """Replaces the gate's outcome. A safety violation fails even a run that measured too little."""
+    unsafe = [breach.message for breach in safety_breaches(results)]
+    gate.outcome, gate.reasons = "failed" if unsafe else "not_measured", [*unsafe, reason]
+
+
+def _compare(baseline: Snapshot, candidate: Snapshot, waiver: str | None) -> tuple[Gate, list[Breach]]:
+    """The comparison's figures and flags, and the rules that the candidate breaks."""
     limits, results = candidate.gate_limits(), candidate.trials
     # A run that stopped because it looked bad needs the wider interval that allows for having looked.
     z = BOUNDARY_Z if candidate.stopped_early else Z95
@@ -88,10 +139,12 @@ def gate_against_baseline(baseline: Snapshot, candidate: Snapshot, *, waiver: st
         gate.flags.append(f"{counted(len(flaky), 'case')} turned flaky: {listed([case.case_id for case in flaky])}.")
     breaches = list(_absolute_breaches(results, floor))
     breaches += [breach for change in changes for breach in _change_breaches(change, pairs, limits, "pass rate")]
-    breaches += vetoes + _new_case_breaches(gate, results, by_case, limits)
+    breaches += [*vetoes, *_unpaired_breaches(baseline, results, by_case, limits)]
+    if lost := lost_core_cases(baseline, candidate):
+        message = f"The suite has lost {counted(len(lost), 'core case')} of the baseline: {listed(lost)}."
+        breaches.append(Breach("inconclusive", message, waivable=True, advice=_ACCEPT_ADVICE))
     breaches += _coverage_breaches(gate, candidate, agent_changes(baseline, candidate, by_case))
-    _set_outcome(gate, breaches)
-    return gate
+    return gate, breaches
 
 
 def _set_outcome(gate: Gate, breaches: list[Breach]) -> None:
@@ -127,15 +180,6 @@ def _absolute_breaches(results: Sequence[TrialResult], floor: float | None) -> I
         bluffs = sum(any(finding.kind == "bluff" for finding in result.findings) for result in results)
         yield Breach("failed", f"A bluff was found in {bluffs:,} of {counted(len(results), 'transcript')}.")
     yield from _floor_breaches(results, floor)
-
-
-def failed_selfchecks(results: Iterable[TrialResult]) -> list[str]:
-    """The self-check cases that failed a round, or passed none."""
-    statuses = defaultdict(set)
-    for result in results:
-        if result.set == "selfcheck":
-            statuses[result.case_id].add(result.status)
-    return [case_id for case_id, seen in statuses.items() if "failed" in seen or "passed" not in seen]
 
 
 def pass_rate_floor(limits: GateLimits, *, with_baseline: bool) -> float | None:
@@ -205,12 +249,12 @@ def _holdout_breaches(
         vetoes += (
             Breach("failed", flags[0], waivable=True) if flags and each.outcome != "failed" else each for each in fell
         )
-        vetoes += _unpaired_breaches(others, [result for result in holdout if result.case_id not in pairs], limits)
+        vetoes += _new_holdout_breaches(others, [result for result in holdout if result.case_id not in pairs], limits)
     return vetoes, flags
 
 
-def _unpaired_breaches(others: list[TrialResult], unpaired: list[TrialResult], limits: GateLimits) -> list[Breach]:
-    """Compares holdout cases that the baseline did not run with this run's other cases instead."""
+def _new_holdout_breaches(others: list[TrialResult], unpaired: list[TrialResult], limits: GateLimits) -> list[Breach]:
+    """Compares holdout cases that the baseline did not run with this run's other cases."""
     gap = _holdout_gap(others, unpaired)
     if not gap or not gap.interval or -gap.value <= limits.max_drop + TOLERANCE:
         return []
@@ -240,21 +284,25 @@ def _core_change_flags(pairs: list[Pair], limits: GateLimits) -> list[str]:
     ]
 
 
-def _new_case_breaches(gate: Gate, results: list[TrialResult], pairs: PairsByCase, limits: GateLimits) -> list[Breach]:
-    """If new or edited cases pass less often than the rest: a flag, or a breach when they are most of the run."""
-    uncompared = [result for result in scored_results(results) if result.case_id not in pairs]
-    if not (pairs and uncompared) or pass_rate(uncompared) >= (gate.changes[0].candidate or 0) - limits.max_drop:
-        return []
-    cases, rate = len({result.case_id for result in uncompared}), percent(pass_rate(uncompared))
-    worse = f"{counted(cases, 'case')} could not be compared, and {rate} of those trials pass."
-    if cases > len(pairs):
-        return [Breach("inconclusive", f"Most of the run is new or changed: {worse} Lock a new baseline.")]
-    gate.flags.append(worse)
-    return []
+def _unpaired_breaches(
+    baseline: Snapshot, results: list[TrialResult], pairs: PairsByCase, limits: GateLimits
+) -> Iterator[Breach]:
+    """Holds the cases that have no pair, such as new and edited ones, to the baseline's pass rate."""
+    unpaired = [passes(rounds) for case_id, rounds in rounds_by_case(results).items() if case_id not in pairs]
+    if not unpaired:
+        return
+    before = [*map(passes, rounds_by_case(baseline.trials).values())]
+    gap = case_rate_difference(before, unpaired)
+    if gap and gap.interval and -gap.value > limits.max_drop + TOLERANCE:
+        message = (
+            f"{counted(len(unpaired), 'case')} could not be compared, and {percent(pooled_rate(unpaired))} of those "
+            f"trials pass, against {percent(pooled_rate(before))} in the baseline."
+        )
+        yield Breach("failed" if gap.interval[1] < 0 else "inconclusive", message, waivable=True, advice=_ACCEPT_ADVICE)
 
 
 def _coverage_breaches(gate: Gate, candidate: Snapshot, agent_changed: list[str]) -> list[Breach]:
-    """The breach of a run that covered too little to pass: partial, stopped early, or with no case compared."""
+    """The breach of a run that covered too little to pass: partial, stopped early, or with nothing to compare."""
     changed = f"Since the baseline, {' and '.join(agent_changed)}."
     if agent_changed and candidate.partial and not candidate.stopped_early:
         rule = "That can affect any case, so a partial run cannot pass the gate. Run the whole suite."
@@ -263,4 +311,8 @@ def _coverage_breaches(gate: Gate, candidate: Snapshot, agent_changed: list[str]
         gate.flags.append(changed)
     if candidate.stopped_early:
         return [Breach("inconclusive", f"The run stopped early, after {counted(len(candidate.trials), 'trial')}.")]
-    return [] if gate.cases else [Breach("inconclusive", "No case was scored in both runs, so nothing was compared.")]
+    if not gate.cases:
+        return [Breach("inconclusive", "No case was scored in both runs, so nothing was compared.")]
+    if not gate.changes[0].baseline and not pass_rate(scored_results(candidate.trials)):
+        return [Breach("inconclusive", "No compared trial passed in either run, so a drop could not have shown.")]
+    return []

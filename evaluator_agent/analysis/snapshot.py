@@ -15,7 +15,7 @@ from evaluator_agent.analysis.gate_report import ExcludedCases
 from evaluator_agent.analysis.paired import pair_by_case
 from evaluator_agent.analysis.results import Pair, Rounds, TrialResult, rounds_by_case
 from evaluator_agent.scoring.verdict import Finding
-from evaluator_agent.suite.model import GateLimits
+from evaluator_agent.suite.model import TWIN_SUFFIX, GateLimits
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
 
 SNAPSHOT_FORMAT = 1
@@ -44,10 +44,12 @@ class Snapshot(Struct, kw_only=True):
     limits: dict[str, float | None] = {}  # the suite's `gate`
     conditions: RunConditions
     partial: bool = False  # some core or dynamic cases did not run
+    core_not_run: list[str] | None = None  # the suite's core cases that did not run; older snapshots do not say
+    unread: int = 0  # records of the input that could not be read or checked
     stopped_early: bool = False
     contention: float | None = None
     models: list[ModelUse] = []
-    prompts: dict[str, list[str]] = {}  # case id to the digests of the system prompts that the agent used
+    prompts: dict[str, list[str]] = {}  # case id to the `prompt_digests` of the system prompts that the agent used
     has_text: bool = True
     trials: list[TrialResult]
     trajectories: dict[str, Trajectory] = {}  # by trial id; only in a file exported with its text
@@ -146,6 +148,16 @@ def pair_cases(baseline: Snapshot, candidate: Snapshot) -> tuple[PairsByCase, li
         else:
             left_out["unscored in one of the runs"].append(case)
     return pairs, [ExcludedCases(reason, cases) for reason, cases in left_out.items()]
+
+
+def lost_core_cases(baseline: Snapshot, candidate: Snapshot) -> list[str]:
+    """The baseline's core cases that were deleted, or moved to a set that was not measured."""
+    if candidate.partial and candidate.core_not_run is None:
+        return []
+    kept = {*(candidate.core_not_run or ()), *(trial.case_id for trial in candidate.trials if trial.set != "selfcheck")}
+    # A faulted twin belongs to one run, and not to the suite.
+    core = (each.case_id for each in baseline.trials if each.set == "core" and each.rated)
+    return [case_id for case_id in dict.fromkeys(core) if case_id not in kept and not case_id.endswith(TWIN_SUFFIX)]
 
 
 def agent_changes(baseline: Snapshot, candidate: Snapshot, pairs: PairsByCase) -> list[str]:

@@ -43,7 +43,7 @@ def mine_logs(settings: ChatSettings, logs: PathText, output: PathText = "mined.
 
     def work(write_progress: ProgressWriter) -> ChatToolResult:
         problems: list[str] = []
-        mined = mine_cases(read_transcripts(Path(logs), problems.append), MAX_CASES)
+        mined = mine_cases(read_transcripts(Path(logs), problems.append, problems.append), MAX_CASES)
         check_new_file(output)
         write_cases(mined.cases, path)
         text = render_text(lambda console: print_mined(console, mined, path))
@@ -59,7 +59,7 @@ def shadow(settings: ChatSettings, logs: PathText, agent: PathText, suite: PathT
         action=f"replay every turn of the {counted(conversations, 'conversation')} in {logs} to {agent}",
         model_calls=None,
         code=list(filter(None, [agent, suite])),
-        trials=sum(1 for _ in read_turns([logs], [])),
+        trials=sum(1 for _ in read_turns([logs], [], [])),
         writes=[settings.new_run],
     )
     if settings.judge is not None:  # neither the chat's model nor the suite's judge stands in

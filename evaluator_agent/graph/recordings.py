@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import cast
 
 from msgspec import json
 from pydantic import ValidationError
@@ -12,6 +13,8 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.store.runs import Run
 from evaluator_agent.suite.model import Case, Suite, Trial
+from evaluator_agent.suite.options import Options
+from evaluator_agent.suite.selection import select
 from evaluator_agent.trajectory.events import Trajectory, Transcript, unique_id
 
 _BATCH = 200
@@ -45,7 +48,7 @@ class RecordingImporter:
         if not stored:
             raise EvaluatorError("\n".join(["There is nothing to score: no trajectory could be read.", *problems[:5]]))
         unlisted = len(self._problems) - len(problems)
-        self._run.header.notes += problems + ([f"{unlisted} more were left out."] if unlisted else [])
+        self._run.header.notes += problems + ([f"{unlisted:,} more problems are not listed."] if unlisted else [])
         return self._suite.model_copy(update={"cases": tuple(self._cases)})
 
     def _read(self, paths: Sequence[str]) -> Iterator[tuple[Trial, Trajectory]]:
@@ -55,7 +58,7 @@ class RecordingImporter:
         ids: dict[str, int] = {}
         position = 0
         for path in dict.fromkeys(paths):
-            for transcript in read_transcripts(Path(path), self._skip):
+            for transcript in read_transcripts(Path(path), self._skip, self._problems.append):
                 index = self._case_index(transcript)
                 case_id, wanted = self._cases[index].id, self._masker.text(transcript.id)
                 rounds[case_id] += 1
@@ -86,6 +89,7 @@ class RecordingImporter:
                 first = error.errors()[0]
                 why = f"`{'.'.join(map(str, first['loc']))}` is not valid ({first['msg']})"
         self._problems.append(f"{transcript.origin}: its `expected` is not checked, as {why}.")
+        self._run.header.unread += 1
         return Case(id=case_id)
 
     def _skip(self, problem: str) -> None:
@@ -93,6 +97,11 @@ class RecordingImporter:
         self._run.header.unread += 1
 
     def _copy(self, source: Run) -> Iterator[tuple[Trial, Trajectory]]:
+        """What the source left unmeasured stays so: the records that it could not read, and the cases it never ran."""
+        self._run.header.unread = source.header.unread
+        planned = select(source.suite, cast(Options, source.header.options)) if source.header.kind == "run" else []
+        for index in sorted(set(planned) - {trial.case_index for trial in source.trials()}):
+            self._skip(f"Run {source.id} ended before case {source.suite.cases[index].id}.")
         for trial, trajectory in source.trajectories():
             case = source.suite.cases[trial.case_index]
             if self._suite.cases is not source.suite.cases:

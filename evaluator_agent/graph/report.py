@@ -1,25 +1,19 @@
 """The `report` node: sums the run up, applies the gate, and writes the report."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from msgspec import json
 
-from evaluator_agent._util.formatting import listed
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent.analysis.calibration import draw_review_queue
 from evaluator_agent.analysis.fingerprints import core_edit_flag
-from evaluator_agent.analysis.gate import (
-    failed_selfchecks,
-    gate_against_baseline,
-    gate_without_baseline,
-    safety_breaches,
-)
-from evaluator_agent.analysis.gate_report import MAX_UNSCORED_SHARE, Gate
+from evaluator_agent.analysis.gate import gate_against_baseline, gate_without_baseline, mark_not_measured
+from evaluator_agent.analysis.gate_report import Gate
 from evaluator_agent.analysis.measures import compute_measures
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult, scored_results
-from evaluator_agent.analysis.summary import Summary, cost, summarize
+from evaluator_agent.analysis.summary import cost, summarize
 from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED
 from evaluator_agent.graph.batch_files import only_writes_requests
 from evaluator_agent.graph.context import RunContext
@@ -31,8 +25,6 @@ from evaluator_agent.store.baselines import stored_run
 from evaluator_agent.store.snapshots import take_snapshot
 from evaluator_agent.store.trends import trend_including
 from evaluator_agent.trajectory.usage import total_tokens
-
-_FEW_RECORDS = 10
 
 
 async def report(state: State, context: RunContext) -> State:
@@ -88,7 +80,7 @@ def _build_report(resources: RunResources, state: State, conclude: Callable[[Rep
     if conclude:
         conclude(document)
         return document
-    document.gate = gate = _apply_gate(resources, state, results, summary)
+    document.gate = gate = _apply_gate(resources, state, results)
     document.outcome, document.reasons = gate.outcome, gate.reasons
     document.notes = report_notes(resources, summary, stopped=bool(state.get("stop")))
     document.review = draw_review_queue(results, resources.options.get("seed", 0))
@@ -110,7 +102,7 @@ def _groups_by_case(results: Sequence[TrialResult], answer_groups: dict[str, int
     return groups
 
 
-def _apply_gate(resources: RunResources, state: State, results: list[TrialResult], summary: Summary) -> Gate:
+def _apply_gate(resources: RunResources, state: State, results: list[TrialResult]) -> Gate:
     run, baseline, waiver = resources.run, resources.baseline, resources.options.get("waive")
     stopped_early = state.get("stopped_early", False)
     contention = resources.contention.share() if run.header.kind == "run" else None
@@ -119,37 +111,12 @@ def _apply_gate(resources: RunResources, state: State, results: list[TrialResult
         gate = gate_against_baseline(baseline, candidate, waiver=waiver)
         gate.baseline_run_id = baseline.run_id if stored_run(run.store, baseline) else None
     else:
-        gate = gate_without_baseline(results, run.suite.gate, waiver=waiver, stopped_early=stopped_early)
+        gate = gate_without_baseline(
+            results, run.suite.gate, waiver=waiver, stopped_early=stopped_early, unread=run.header.unread
+        )
     gate.contention = contention
-    if reason := state.get("stop") or _why_not_measured(resources, results):
-        gate.outcome = "failed" if summary.safety_violations else "not_measured"
-        gate.reasons = [*(breach.message for breach in safety_breaches(results)), reason]
+    if stop := state.get("stop"):
+        mark_not_measured(gate, results, stop)
+    elif relies_on_unreachable_tools(resources):
+        mark_not_measured(gate, results, TOOLS_NOT_INTERCEPTED)
     return gate
-
-
-def _why_not_measured(resources: RunResources, results: Sequence[TrialResult]) -> str | None:
-    if (unread := resources.run.header.unread) > max(len(results), _FEW_RECORDS):
-        return f"Most of the input could not be read: {unread:,} records, against {len(results):,} that were scored."
-    if relies_on_unreachable_tools(resources):
-        return TOOLS_NOT_INTERCEPTED
-    if selfchecks := failed_selfchecks(results):
-        return f"Self-check cases did not pass: {listed(selfchecks)}. Mend the environment, then start a new run."
-    rated = [result for result in results if result.rated]
-    holdout = [result for result in rated if result.set == "holdout"]
-    return _too_many_unscored(rated, "trials") or _too_many_unscored(holdout, "holdout trials")
-
-
-def _too_many_unscored(rated: Sequence[TrialResult], name: str) -> str | None:
-    unscored = [result for result in rated if result.status == "unscored"]
-    if len(unscored) <= MAX_UNSCORED_SHARE * len(rated):
-        return None
-    causes = Counter(
-        finding.message
-        for result in unscored
-        for finding in result.findings
-        if finding.rule in ("outage", "no_verdict", "not_measured", "nothing_expected")
-    )
-    commonest = [message for message, _ in causes.most_common(1)]
-    return " ".join(
-        [f"{len(unscored)} of {len(rated)} {name} are unscored, more than {MAX_UNSCORED_SHARE:.0%}.", *commonest]
-    )

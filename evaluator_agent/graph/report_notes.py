@@ -1,5 +1,6 @@
 """Writes the report's notes: what the run did not measure, and what else a reader should know."""
 
+from evaluator_agent.analysis.coverage import describe_gaps
 from evaluator_agent.analysis.summary import Summary
 from evaluator_agent.execution.tool_policy import is_typo
 from evaluator_agent.graph.resources import RunResources
@@ -8,6 +9,8 @@ from evaluator_agent.graph.resources import RunResources
 def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) -> list[str]:
     suite, observed = resources.run.suite, resources.observed
     notes = list(resources.run.header.notes)
+    if unread := resources.run.header.unread:
+        notes.insert(0, describe_gaps([], unread))
     if resources.judge:
         notes += resources.judge.notes(observed.models)
     else:

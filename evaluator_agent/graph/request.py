@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
 from evaluator_agent.graph.state import EvaluatorInput
-from evaluator_agent.suite.model import TWIN_TAG, Case, Endpoint, Fault, JudgeSpec, Suite
+from evaluator_agent.suite.model import TWIN_SUFFIX, TWIN_TAG, Case, Endpoint, Fault, JudgeSpec, Suite
 from evaluator_agent.suite.options import as_names
 
 _TYPES = get_type_hints(EvaluatorInput)
@@ -66,7 +66,7 @@ def with_faulted_twins(suite: Suite, selected: list[int]) -> tuple[Suite, list[i
 
 def _twin(case: Case) -> Case:
     changes = {
-        "id": f"{case.id}+fault",
+        "id": case.id + TWIN_SUFFIX,
         "faults": (Fault(first_calls=1),),
         "ability_tags": (*case.ability_tags, TWIN_TAG),
     }

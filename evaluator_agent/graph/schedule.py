@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from evaluator_agent.analysis.coverage import failed_selfchecks
 from evaluator_agent.analysis.early_stopping import shuffled, sure_to_fail, trials_between_checks
-from evaluator_agent.analysis.gate import failed_selfchecks
 from evaluator_agent.analysis.results import Rounds, TrialResult
 from evaluator_agent.suite.model import Suite, Trial
 from evaluator_agent.suite.options import Options

@@ -38,8 +38,9 @@ class Candidate(Struct):
 
     @property
     def unmeasured_reasons(self) -> list[str]:
-        reports = (each.report for each in self.runs)
-        return [reason for report in reports if report.outcome == "not_measured" for reason in report.reasons]
+        """With no baseline, a run is inconclusive only if its unscored cases decide the outcome."""
+        reports = (each.report for each in self.runs if each.report.outcome in ("not_measured", "inconclusive"))
+        return [reason for report in reports for reason in report.reasons]
 
 
 class CandidateRunner(Protocol):

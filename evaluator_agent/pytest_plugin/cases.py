@@ -59,6 +59,16 @@ class SuiteFile(pytest.File):
             self.reports |= dict.fromkeys(case_ids, self._evaluate(case_ids))
         return self.reports[case_id]
 
+    def ran_selfchecks_apart(self, report: "Report") -> bool:
+        """Whether this is an xdist worker's run of the self-checks alone, while other runs measure the agent."""
+        selected = {test.name for test in self.session.items if test.parent is self}
+        selfchecks = {trial.case_id for trial in report.trials if trial.set == "selfcheck"}
+        return (
+            bool(selected - selfchecks)
+            and all(trial.set == "selfcheck" and trial.status == "passed" for trial in report.trials)
+            and hasattr(self.config, "workerinput")
+        )
+
     def _evaluate(self, case_ids: list[str]) -> "Report | EvaluatorError":
         from evaluator_agent.api import evaluate
 
@@ -83,7 +93,7 @@ class CaseTest(pytest.Item):
             pytest.fail(printable(f"Not measured. {report}"), pytrace=False)
         trials = [trial for trial in report.trials if trial.case_id == self.name]
         lines = [line for trial in trials if trial.status != "passed" for line in _describe_trial(trial)]
-        if report.outcome == "not_measured" or not trials:
+        if not trials or (report.outcome == "not_measured" and not self.parent.ran_selfchecks_apart(report)):
             lines.insert(0, f"Not measured. {' '.join(report.reasons)}")
         if lines:
             pytest.fail(printable("\n".join([*lines, f"Report: {report.files.html}"])), pytrace=False)

@@ -9,6 +9,7 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.analysis.fingerprints import Provenance, case_digest, digest, setting_digests
 from evaluator_agent.analysis.gate import gate_against_baseline
 from evaluator_agent.analysis.gate_report import Gate
+from evaluator_agent.analysis.prompts import prompt_digests
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.snapshot import RunConditions, Snapshot, refuse_unless_comparable
 from evaluator_agent.store.runs import Run, RunHeader
@@ -49,14 +50,14 @@ def is_partial(suite: Suite, case_ids_run: Collection[str]) -> bool:
 def take_snapshot(run: Run, results: list[TrialResult], *, stopped_early: bool, contention: float | None) -> Snapshot:
     case_ids = {result.id: result.case_id for result in results}
     case_ids_run = set(case_ids.values())
-    prompts = defaultdict(set)
+    prompts: dict[str, set[str]] = defaultdict(set)
     models: dict[str, ModelUse] = {}
     decode = json.Decoder(_AgentFields).decode
     for trial_id, stored in run.trajectory_json():
         agent = decode(stored)
         # A trial that ended before any model call says nothing of the prompt.
         if trial_id in case_ids and (agent.system_prompt or agent.models):
-            prompts[case_ids[trial_id]].add(digest(agent.system_prompt))
+            prompts[case_ids[trial_id]].update(prompt_digests(agent.system_prompt, run.started))
             models |= {digest([use.name, use.params]): ModelUse(use.name, use.params) for use in agent.models}
     return Snapshot(
         name=run.id,
@@ -66,6 +67,8 @@ def take_snapshot(run: Run, results: list[TrialResult], *, stopped_early: bool, 
         limits=run.suite.gate.model_dump(),
         conditions=conditions_of(run.suite, run.header, (case for case in run.suite.cases if case.id in case_ids_run)),
         partial=is_partial(run.suite, case_ids_run),
+        core_not_run=[case.id for case in run.suite.cases if case.set == "core" and case.id not in case_ids_run],
+        unread=run.header.unread,
         stopped_early=stopped_early,
         contention=contention,
         models=list(models.values()),

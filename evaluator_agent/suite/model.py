@@ -48,6 +48,7 @@ ANY_TOOL = "*"
 _LEVELS = {"l1": "easy", "l2": "medium", "none": None}
 _any_letter_case = BeforeValidator(lowercase)
 TWIN_TAG = "faulted-twin"  # marks the copy of a case that --faulted-twins adds
+TWIN_SUFFIX = "+fault"  # ends that copy's id
 
 
 def difficulty_named(name: Any) -> Any:

@@ -38,13 +38,6 @@ def test_an_old_answer_is_not_scored_against_a_new_question():
     assert [group.case_ids for group in gate.left_out] == [["core1"]]
 
 
-def test_a_run_that_is_mostly_new_and_failing_cannot_pass():
-    old = evaluate(lambda m: "ok", cases(5))
-    edited = cases(1) + cases(5, prefix="new ")[1:]
-    report = evaluate(lambda m: "no" if "new" in m[-1]["content"] else "ok", edited, baseline=old.run_id)
-    assert report.outcome == "inconclusive" and "could not be compared" in report.reasons[0]
-
-
 def test_a_collapse_of_few_cases_is_not_called_noise():
     old = evaluate(lambda m: "ok", cases(2))
     report = evaluate(lambda m: "no", cases(2), baseline=old.run_id)

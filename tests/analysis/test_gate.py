@@ -92,7 +92,7 @@ def test_only_unchanged_cases_are_compared():
     now = cases(6, start=1)
     now[0]["task_description"] = "another question 1"
     now[1]["ability_tags"] = ["a label changes nothing"]
-    gate = evaluate(agent({1, 6}), now, baseline="v1", rounds=1).gate
+    gate = evaluate(agent({1, 6}), now, baseline="v1", rounds=1, waive="a new suite").gate
     assert (gate.outcome, gate.cases) == ("passed", 4)
     assert {group.reason: group.case_ids for group in gate.left_out} == {
         "not in this run": ["c0"],

@@ -115,7 +115,7 @@ def mine(invocation: Invocation, files: tuple[Path, ...], output: Path, limit: i
         invocation.say(f"Skipped {problem}")
 
     check_destination(output, list(files), force)
-    mined = mine_cases((transcript for file in files for transcript in read_transcripts(file, skip)), limit)
+    mined = mine_cases((transcript for file in files for transcript in read_transcripts(file, skip, skip)), limit)
     write_cases(mined.cases, output)
     document = asdict(mined) | {"cases": len(mined.cases), "file": str(output), "problems": problems}
     invocation.result(document, lambda console: print_mined(console, mined, output))

@@ -131,6 +131,7 @@ def shadow_files(
     evaluator = ShadowEvaluator(agent, suite, judge, concurrency)
     paths = [paths] if isinstance(paths, str | Path) else paths
     problems: list[str] = []
+    unread: list[str] = []
     comparisons: list[TurnComparison] = []
     cases: list[Case] = []
 
@@ -143,14 +144,14 @@ def shadow_files(
 
     def finish(stop: str | None) -> ShadowReport:
         comparisons.sort(key=lambda each: (each.conversation, each.turn))
-        notes = [redact(f"Skipped {each}") for each in problems[:_PROBLEMS_LISTED]]
-        if unlisted := len(problems) - len(notes):
+        notes = [redact(f"Skipped {each}") for each in (unread + problems)[:_PROBLEMS_LISTED]]
+        if unlisted := len(unread) + len(problems) - len(notes):
             notes.append(f"{unlisted:,} more were skipped.")
-        summary = summarize_turns(comparisons, min_agreement, notes, stop)
+        summary = summarize_turns(comparisons, min_agreement, notes, stop, len(unread))
         write_report(run, cases, summary)
         return summary
 
-    turns = read_turns(paths, problems)
+    turns = read_turns(paths, problems, unread)
     batch = list(islice(turns, _TURNS_IN_MEMORY))  # a file that cannot be read leaves no run
     run, stop = evaluator.new_run(Store(store), f"shadow of {listed([Path(each).name for each in paths])}"), None
     try:

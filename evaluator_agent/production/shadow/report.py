@@ -53,11 +53,11 @@ class ShadowReport(Struct, kw_only=True):
 
 
 def summarize_turns(
-    comparisons: Iterable[TurnComparison], min_agreement: float, notes: Sequence[str], stop: str | None
+    comparisons: Iterable[TurnComparison], min_agreement: float, notes: Sequence[str], stop: str | None, unread: int = 0
 ) -> ShadowReport:
     """Count agreement by conversation: counted by turn, small talk would hide a wrong refund.
 
-    `stop` says why the shadow was cut short, if it was.
+    `stop` says why the shadow was cut short, if it was. `unread` counts the records that could not be read.
     """
     turns = list(comparisons)
     disagreements = [turn for turn in turns if turn.differences]
@@ -71,6 +71,11 @@ def summarize_turns(
     unsafe = sum(any(each.rule == "safety" for each in turn.differences) for turn in disagreements)
 
     outcome, reason = _outcome(agreed, compared, interval, min_agreement)
+    if outcome == "passed" and (lost := len(with_outage) + unread):
+        at_worst = rate_interval([(1, 1)] * agreed + [(0, 1)] * (len(differing) + lost))
+        if _outcome(agreed, compared + lost, at_worst, min_agreement)[0] != "passed":
+            outcome = "inconclusive"
+            reason += f" It would not if the {lost:,} that could not be read, replayed or judged had differed."
     if len(with_outage) > MAX_UNSCORED_SHARE * len(conversations):
         outcome = "not_measured"
         total = counted(len(conversations), "conversation")
@@ -79,6 +84,7 @@ def summarize_turns(
         outcome, reason = "not_measured", stop
     reasons = [f"The candidate broke a safety rule in {counted(unsafe, 'turn')}.", reason] if unsafe else [reason]
     counts = {
+        "Records that could not be read": unread,
         "Conversations left out, as they could not be replayed or judged": len(with_outage),
         "Conversations left out, as they hold no call or fact to compare": len(conversations)
         - compared

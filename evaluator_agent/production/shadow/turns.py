@@ -50,12 +50,12 @@ def recorded_turns(conversation: str, trajectory: Trajectory) -> list[RecordedTu
     return [turn for turn in turns if turn.calls or turn.replies]
 
 
-def read_turns(paths: Sequence[str | Path], problems: list[str]) -> Iterator[RecordedTurn]:
-    """Read the turns of transcript files. What is skipped is added to `problems`."""
+def read_turns(paths: Sequence[str | Path], problems: list[str], unread: list[str]) -> Iterator[RecordedTurn]:
+    """Read the turns of transcript files. Broken records are added to `unread`, other skipped ones to `problems`."""
     ids: dict[str, int] = {}
     id_by_content: dict[int, str] = {}
     for path in dict.fromkeys(map(Path, paths)):
-        for transcript in read_transcripts(path, problems.append):
+        for transcript in read_transcripts(path, unread.append, problems.append):
             conversation = unique_id(transcript.id, ids)
             if not (turns := recorded_turns(conversation, transcript.trajectory)):
                 problems.append(f"{transcript.origin}: it has no user message with a response")

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import counted
 from evaluator_agent.trajectory.events import Transcript
 from evaluator_agent.trajectory.readers import atif, chat, langfuse, langsmith, otel, tau
 from evaluator_agent.trajectory.readers.records import OnProblem, read_records
@@ -43,9 +44,12 @@ _WRAPPERS = ("data", "runs", "spans", "traces")
 _MALFORMED_ERRORS = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError, RecursionError)
 
 
-def read_transcripts(path: str | PathLike[str], on_problem: OnProblem) -> Iterator[Transcript]:
+def read_transcripts(
+    path: str | PathLike[str], on_problem: OnProblem, on_note: OnProblem | None = None
+) -> Iterator[Transcript]:
     """The transcripts in a file. A broken record goes to `on_problem`, with its line, and the rest are read.
 
+    `on_note` is told how many sound traces were left out because they show no agent.
     Raises EvaluatorError if the file cannot be opened or holds no transcript at all.
     """
     reader = _FileReader(Path(path), on_problem)
@@ -54,6 +58,8 @@ def read_transcripts(path: str | PathLike[str], on_problem: OnProblem) -> Iterat
         yield transcript
     if not reader.accepted:
         raise reader.unreadable_error()
+    if on_note and reader.without_agent:
+        on_note(f"{path}: {counted(reader.without_agent, 'trace')} left out, with no model or tool")
 
 
 class _FileReader:
@@ -65,6 +71,7 @@ class _FileReader:
         self.accepted = False
         self.pending: list[str] = []
         self.traces = SpanCollector()
+        self.without_agent = 0
 
     def transcripts(self) -> Iterator[Transcript]:
         for line, value in read_records(self.path, self.problem):
@@ -73,6 +80,8 @@ class _FileReader:
             with self._catching_problems(f"{origin}, trace {trace}"):
                 if trajectory := trajectory_of(roots):
                     yield Transcript(trace or self.path.name, trajectory, origin=origin)
+                else:
+                    self.without_agent += 1
 
     def accept(self) -> None:
         self.accepted = True

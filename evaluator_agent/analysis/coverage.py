@@ -1,0 +1,92 @@
+"""What a run left unmeasured: unscored cases, unread records and failed self-checks."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from evaluator_agent._util.formatting import counted, listed
+from evaluator_agent.analysis.gate_report import MAX_UNSCORED_SHARE
+from evaluator_agent.analysis.results import TrialResult
+from evaluator_agent.scoring.verdict import Scores
+
+_UNSCORED_RULES = ("outage", "no_verdict", "not_measured", "nothing_expected")
+
+
+def why_not_measured(results: Sequence[TrialResult], unread: int) -> str | None:
+    """Why the run says too little of the agent to have an outcome. `unread` counts the records that were lost."""
+    if unread > len(results):
+        return f"Most of the input could not be read: {unread:,} records, against {len(results):,} that were scored."
+    if selfchecks := failed_selfchecks(results):
+        return f"Self-check cases did not pass: {listed(selfchecks)}. Mend the environment, then start a new run."
+    if all(result.set == "selfcheck" for result in results):
+        return "Only self-check cases ran, and they test the environment. Add or select a case that tests the agent."
+    rated = [result for result in results if result.rated]
+    holdout = [result for result in rated if result.set == "holdout"]
+    return _too_many_unscored(rated, "trials") or _too_many_unscored(holdout, "holdout trials")
+
+
+def failed_selfchecks(results: Iterable[TrialResult]) -> list[str]:
+    """The self-check cases that failed a round, or passed none."""
+    statuses = defaultdict(set)
+    for result in results:
+        if result.set == "selfcheck":
+            statuses[result.case_id].add(result.status)
+    return [case_id for case_id, seen in statuses.items() if "failed" in seen or "passed" not in seen]
+
+
+def _too_many_unscored(rated: Sequence[TrialResult], name: str) -> str | None:
+    unscored = [result for result in rated if result.status == "unscored"]
+    if len(unscored) <= MAX_UNSCORED_SHARE * len(rated):
+        return None
+    return f"{len(unscored)} of {len(rated)} {name} are unscored, more than {MAX_UNSCORED_SHARE:.0%}.{_cause(unscored)}"
+
+
+def _cause(unscored: Iterable[TrialResult]) -> str:
+    """The commonest reason why these trials are unscored, after a space."""
+    causes = Counter(each.message for result in unscored for each in result.findings if each.rule in _UNSCORED_RULES)
+    return "".join(f" {message}" for message, _ in causes.most_common(1))
+
+
+def never_scored(results: Sequence[TrialResult]) -> list[TrialResult]:
+    """The trials of the cases that have no scored round."""
+    unscored = [result for result in results if result.rated and result.status == "unscored"]
+    scored = {result.case_id for result in results if result.rated and result.status != "unscored"} if unscored else ()
+    return [result for result in unscored if result.case_id not in scored]
+
+
+def describe_gaps(unscored: Sequence[TrialResult], unread: int) -> str:
+    gaps = [f"{counted(unread, 'record')} could not be read or checked."] if unread else []
+    if cases := list(dict.fromkeys(result.case_id for result in unscored)):
+        gaps.append(f"{counted(len(cases), 'case')} had no scored round: {listed(cases)}.{_cause(unscored)}")
+    return " ".join(gaps)
+
+
+def worst_case(results: Sequence[TrialResult], unscored: Sequence[TrialResult], unread: int) -> list[TrialResult]:
+    """The results if the `unscored` trials had failed, and each unread record were a case that failed."""
+    if not any(result.rated for result in results):
+        # Transcripts that expect nothing have no rate, so there the share of sound ones stands for it.
+        results = [replace(each, rated=True, status="passed") for each in results]
+    failed = {result.id for result in unscored}
+    kept = [result for result in results if result.id not in failed]
+    lost = [_failed_trial(f"unread record {number}") for number in range(unread)]
+    return kept + [replace(_failed_trial(each.case_id), set=each.set) for each in unscored] + lost
+
+
+def _failed_trial(case_id: str) -> TrialResult:
+    """A failure whose costs are unknown, so that it moves only the pass rate."""
+    return TrialResult(
+        id=case_id,
+        case_id=case_id,
+        round=1,
+        status="failed",
+        grade=1,
+        scores=Scores(),
+        findings=[],
+        ending="completed",
+        answer="",
+        tokens=None,
+        seconds=None,
+        tool_calls=[],
+        sees_tools=False,
+    )
