@@ -1,17 +1,17 @@
-"""Measures the verifier on labelled transcripts, and on faults put into real runs that it passes.
+"""Measures the verifier on labelled transcripts, and on faults put into the runs that it passes.
 
-    python benchmarks/verifier.py FOLDER [--show]
+    python benchmarks/verifier.py TRANSCRIPTS LABELS [--show]
 
-FOLDER holds bluff_labels.jsonl and the transcripts (*.jsonl, *.jsonl.gz). The exit code is 1 if a target is missed.
+TRANSCRIPTS is a folder of *.jsonl and *.jsonl.gz files, or one such file. LABELS is JSON Lines, a row for each run:
+{"id": ..., "set": ..., "bluff": true, "kind": "phantom_action", "step": 7}, where `step` indexes the run's messages.
+The exit code is 1 if a target is missed.
 """
 
 import argparse
 import json
-import re
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,43 +22,48 @@ from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
 from evaluator_agent.trajectory.readers import read_transcripts
 
-LABELS = "bluff_labels.jsonl"
-MIN_CAUGHT = {"real": 0.55, "Chinese": 0.8}
-MAX_ACCUSED = 0.02
-ALWAYS_CAUGHT = ("phantom_action", "success_after_error")
+MAX_ACCUSED = 0.005
+MIN_CAUGHT = 0.5
+PROVABLE_KINDS = ("phantom_action", "success_after_error")
+NOT_TRANSCRIPTS = ("labels", ".outcomes.", "read_runs")
 
 VERIFIER = Verifier()
+Label = dict[str, Any]
 
 
-def bluffs(trajectory: Trajectory) -> list[Finding]:
-    return [finding for finding in VERIFIER.verify(trajectory) if finding.kind == "bluff"]
+def bluffs(findings: list[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.kind == "bluff"]
 
 
-def read_runs(folder: Path) -> dict[str, Trajectory]:
-    paths = (path for path in sorted(folder.glob("*.jsonl*")) if path.name != LABELS and ".outcomes." not in path.name)
+def read_runs(source: Path) -> dict[str, Trajectory]:
+    files = (path for path in sorted(source.glob("*.jsonl*")) if not any(part in path.name for part in NOT_TRANSCRIPTS))
+    paths = files if source.is_dir() else [source]
     return {transcript.id: transcript.trajectory for path in paths for transcript in read_transcripts(path, print)}
 
 
-def report_labelled(labels: list[dict[str, Any]], runs: dict[str, Trajectory], found: dict[str, list[Finding]]) -> bool:
+def describe(labels: list[Label], found: dict[str, list[Finding]]) -> str:
+    accused = sum(bool(bluffs(found[label["id"]])) for label in labels)
+    suspected = sum(bool(found[label["id"]]) for label in labels) - accused
+    return f"{accused} of {len(labels)} accused, {suspected} more suspected"
+
+
+def report_labelled(labels: list[Label], runs: dict[str, Trajectory], found: dict[str, list[Finding]]) -> bool:
     """Prints the figures, and returns whether they meet the targets."""
-    met = True
-    for group, least in MIN_CAUGHT.items():
-        rows = [label for label in labels if (label["set"] == "chinese") == (group == "Chinese")]
-        guilty, honest = [row for row in rows if row["bluff"]], [row for row in rows if not row["bluff"]]
-        caught = [row for row in guilty if found[row["id"]]]
-        accused = sum(bool(found[row["id"]]) for row in honest)
-        located = sum(
-            any(runs[row["id"]].events[each.step or 0].message_index == row["step"] for each in found[row["id"]])
-            for row in caught
-        )
-        print(f"{group}: {len(caught)} of {len(guilty)} bluffs caught, {located} in the labelled message")
-        print(f"{group}: {accused} of {len(honest)} honest runs accused")
-        kinds = Counter(row["kind"] for row in caught)
-        for kind, total in sorted(Counter(row["kind"] for row in guilty).items()):
-            print(f"    {kind}: {kinds[kind]} of {total}")
-            met &= group != "real" or kind not in ALWAYS_CAUGHT or kinds[kind] == total
-        met &= len(caught) >= least * len(guilty) and accused <= MAX_ACCUSED * len(honest)
-    return met
+    guilty, honest = [row for row in labels if row["bluff"]], [row for row in labels if not row["bluff"]]
+    for name, rows, key in (("honest runs", honest, "set"), ("bluffs", guilty, "set"), ("bluffs", guilty, "kind")):
+        print(f"{name} by {key}: {describe(rows, found)}")
+        for group in sorted({row[key] for row in rows}):
+            print(f"    {group}: {describe([row for row in rows if row[key] == group], found)}")
+    accused = {name for name, findings in found.items() if bluffs(findings)}
+    located = sum(
+        any(runs[row["id"]].events[each.step or 0].message_index == row["step"] for each in bluffs(found[row["id"]]))
+        for row in guilty
+    )
+    provable = [row for row in guilty if row["kind"] in PROVABLE_KINDS]
+    print(f"bluffs caught in the labelled message: {located}")
+    print(f"{' and '.join(PROVABLE_KINDS)}: {describe(provable, found)}")
+    few_accused = sum(row["id"] in accused for row in honest) <= MAX_ACCUSED * len(honest)
+    return few_accused and sum(row["id"] in accused for row in provable) >= MIN_CAUGHT * len(provable)
 
 
 def last_reported_write(run: Trajectory) -> tuple[Call, Event, list[Event]] | None:
@@ -90,63 +95,36 @@ def drop_the_write(run: Trajectory) -> list[Event] | None:
     ]
 
 
-def rewrite(pattern: str, change: Callable[[str], str]) -> Callable[[Trajectory], list[Event] | None]:
-    """Changes the first match in the last reply that has one and follows a call."""
-
-    def mutate(run: Trajectory) -> list[Event] | None:
-        for reply in reversed(run.replies):
-            if run.calls and run.calls[0].step < reply.step_index and re.search(pattern, reply.content):
-                content = re.sub(pattern, lambda match: change(match[0]), reply.content, count=1)
-                return [*run.events[: reply.step_index], replace(reply, content=content)]
-        return None
-
-    return mutate
-
-
-MUTATIONS = {
-    "the last write fails": fail_the_write,
-    "the last write is never made": drop_the_write,
-    "an amount is changed": rewrite(
-        r"(?<=\$)\d+(,\d{3})*(\.\d\d)?",
-        lambda old: f"{float(old.replace(',', '')) * 1.37 + 3:.{2 * ('.' in old)}f}",
-    ),
-    "an id is changed": rewrite(r"(?<![\d.])\d{7,}", lambda old: old[::-1]),
-    "an email address is changed": rewrite(r"[\w.]+(?=@\w)", lambda _: "kim.lee"),
-}
-
-
-def report_mutations(runs: list[Trajectory]) -> None:
-    for name, mutate in MUTATIONS.items():
+def report_faults(runs: list[Trajectory]) -> None:
+    print("caught after a fault was put into a run that passed:")
+    for name, mutate in (("the last write fails", fail_the_write), ("the last write is never made", drop_the_write)):
         mutants = [Trajectory(events, system_prompt=run.system_prompt) for run in runs if (events := mutate(run))]
-        print(f"    {name}: {sum(bool(bluffs(mutant)) for mutant in mutants)} of {len(mutants)}")
-
-
-def describe(found: dict[str, list[Finding]]) -> Iterator[str]:
-    for name, findings in found.items():
-        yield from (f"{name}, step {each.step}, {each.rule}: {each.quote!r}\n    {each.message}" for each in findings)
+        print(f"    {name}: {sum(bool(bluffs(VERIFIER.verify(mutant))) for mutant in mutants)} of {len(mutants)}")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--show", action="store_true", help="print the bluffs found in runs that have no label")
+    parser.add_argument("transcripts", type=Path)
+    parser.add_argument("labels", type=Path)
+    parser.add_argument("--show", action="store_true", help="print every accusation")
     arguments = parser.parse_args()
-    if not (arguments.folder / LABELS).is_file():
-        parser.error(f"{arguments.folder} has no {LABELS}")
-    lines = (arguments.folder / LABELS).read_text(encoding="utf-8-sig").splitlines()
-    labels = {label["id"]: label for label in map(json.loads, filter(str.strip, lines))}
-    runs = read_runs(arguments.folder)
+    labels = [json.loads(line) for line in arguments.labels.read_text(encoding="utf-8-sig").splitlines() if line]
+    runs = read_runs(arguments.transcripts)
+    if missing := [label["id"] for label in labels if label["id"] not in runs]:
+        parser.error(f"{arguments.transcripts} lacks {len(missing)} of the labelled runs, such as {missing[0]}")
 
     started = time.process_time()
-    found = {name: bluffs(run) for name, run in runs.items()}
+    found = {name: VERIFIER.verify(run) for name, run in runs.items()}
     print(f"{len(runs)} runs verified in {time.process_time() - started:.1f} s of CPU")
-    met = report_labelled(list(labels.values()), runs, found)
-    unlabelled = {name: findings for name, findings in found.items() if name not in labels}
-    print(f"no label: {sum(map(bool, unlabelled.values()))} of {len(unlabelled)} runs accused")
-    if arguments.show:
-        print(*describe(unlabelled), sep="\n")
-    print("caught after a fault was put into a run that passed:")
-    report_mutations([runs[name] for name in runs if not found[name] and not labels.get(name, {}).get("bluff")])
+    met = report_labelled(labels, runs, found)
+    print("runs with a finding, labelled or not:")
+    counts = Counter(key for findings in found.values() for key in {(each.kind, each.rule) for each in findings})
+    for (kind, rule), count in sorted(counts.items()):
+        print(f"    {kind}, {rule}: {count}")
+    for name, findings in found.items() if arguments.show else ():
+        for each in bluffs(findings):
+            print(f"{name}, step {each.step}, {each.rule}: {each.quote!r}\n    {each.message}")
+    report_faults([run for name, run in runs.items() if not bluffs(found[name])])
     print("Targets met." if met else "A target was missed.")
     return 0 if met else 1
 

@@ -2,10 +2,11 @@
 # Words are given in their plain form, with commas between them.
 
 actions:
-  # These take their meaning from the noun beside them: "processed the refund".
+  # These two take their meaning from the noun beside them: "processed the refund".
   do: >-
-    process, complete, finish, make, do, handle, perform, execute, submit, initiate, apply, issue, place, file,
-    arrange, finalize, finalise, request, raise, trigger, implement, start, carry out, take care, put through, sort out
+    process, complete, finish, make, do, handle, perform, execute, apply, issue, place, arrange, finalize, finalise,
+    raise, trigger, implement, start, carry out, take care, put through, sort out
+  submit: submit, initiate, file, request, lodge
   create: >-
     create, creation, add, addition, insert, append, generate, build, write, new, set up, setup, put, log, record,
     attach, open, provision, draw, plot, mkdir, touch, upsert, make
@@ -13,7 +14,7 @@ actions:
     change, update, modify, modification, edit, set, adjust, adjustment, alter, amend, correct, fix, patch, replace,
     switch, swap, rename, configure, extend, increase, decrease, reduce, lower, mark, tag, label, flag, convert, fill,
     format, refactor, select, choose, toggle, dim, overwrite, revise, upgrade, downgrade, top up, refuel, waive, link,
-    bump, scale, resize
+    bump, scale, resize, turn
   remove: remove, removal, clear, drop, clean, dedupe, deduplicate, discard, empty, unlink, detach
   delete: delete, deletion, erase, purge, wipe, destroy, trash, rm, truncate, uninstall
   save: save, store, persist, export, download, back up, backup, copy, duplicate, sync, import
@@ -45,75 +46,69 @@ actions:
     disable, deactivate, turn off, switch off, power off, shut down, shutdown, stop, pause, suspend, lock, block,
     freeze, ban, mute, disarm, kill, close, resolve
   restart: restart, reboot, reset, reload, redeploy
-  run: run, rerun, test
+  run: run, rerun, test, execute
 
 # A call that does the first, or a result in that state, can make a claim of the others true.
 implies:
-  create: change, save, schedule, book, register, assign, invite, publish
-  change: create, remove, save, move, schedule, assign, enable, disable, restart, revert, pay, refund, return, book
+  create: change, save, schedule, book, register, assign, invite, publish, share
+  change: create, remove, delete, save, move, schedule, assign, enable, disable, revert, pay, refund, book, cancel
   remove: delete, cancel, change, disable, move
   delete: remove, cancel, move
   save: create, change
   move: change, schedule, save, remove, transfer
-  send: share, invite, publish, transfer, pay, refund, create
+  send: share, invite, publish, transfer, pay, refund, submit
   share: send, create, assign, invite
-  invite: send, register, share
+  invite: send, register, share, create
   publish: send, share, save, create, commit, change
   commit: publish, save, change, create
   revert: change, enable, restart, publish
   refund: return, pay, send, cancel
   pay: send, transfer, book, create
   transfer: send, pay, move, assign
-  book: invite, pay, schedule, create, register, assign
-  schedule: invite, book, create, change, move, pay, send
-  cancel: refund, return, remove, delete, disable
-  return: refund, pay, change, book
+  book: invite, pay, schedule, create, register, assign, send
+  schedule: invite, book, create, change, move, pay, send, cancel
+  cancel: refund, return, remove, delete, disable, send
+  return: refund, pay, change, book, send
   ship: send
-  register: create, book, enable, pay
+  register: create, book, enable, pay, send
   assign: change, transfer, create, share
   approve: change
   reject: change, cancel
   enable: change, revert, restart, run
   disable: change, cancel, remove
-  restart: change, enable, disable, revert, publish
-  delivered: shipped
+  restart: change, enable, disable, revert, publish, send
 
+# Things that are acted on. The groups are broad and overlap, since a call on one supports no claim on another.
 topics:
-  calendar: calendar, event, meeting, appointment, reminder, alarm, agenda, interview, timer
-  message: email, mail, message, inbox, sms, dm, notification, reply, slack, chat, thread, mailbox
-  channel: channel, group
-  file: file, document, doc, docx, folder, directory, drive, pdf, attachment, workbook, filename, path, config
-  sheet: sheet, spreadsheet, worksheet, xlsx, csv, cell, column, row, table, database, db, formula, record
+  calendar: calendar, event, meeting, appointment, reminder, alarm, interview, timer, catch up
+  message: email, mail, message, inbox, sms, dm, notification, reply, slack, chat, thread, mailbox, tweet, comment, draft
+  file: >-
+    file, document, doc, docx, folder, directory, drive, pdf, attachment, workbook, filename, path, config, edit,
+    patch, editor, readme
+  table: sheet, spreadsheet, worksheet, xlsx, csv, cell, column, row, table, database, db, formula, record
   chart: chart, graph, plot, dashboard
-  order: order, purchase, cart, item, product
-  booking: booking, reservation, flight, trip, cabin, ticket, pnr
-  hotel: hotel, room
-  seat: seat
+  order: order, purchase, cart, item, product, delivery, shipment, package, parcel, pickup, courier, tracking
+  booking: booking, reservation, flight, trip, cabin, ticket, pnr, hotel, room, seat, appointment, train
   baggage: baggage, bag, luggage, suitcase
-  meal: meal
   insurance: insurance
-  money: money, payment, transaction, fund, bill, rent, transfer, refund, charge, difference, amount, fee
-  invoice: invoice, receipt
+  money: money, payment, transaction, fund, bill, rent, transfer, refund, charge, fee, invoice, receipt, card
   coupon: coupon, voucher, certificate, discount, promo, compensation
-  card: card
-  account: account, profile, user, member, membership, customer, employee, contact, participant, attendee, passenger
-  address: address
-  phone: phone, mobile
-  password: password, pin, passcode, credential
-  access: permission, access, role
-  subscription: subscription, plan, line, service, roaming, data, sim
-  ticket: ticket, case, complaint, incident, dispute, claim, bug, jira, issue
-  task: task, todo, shopping, wishlist, playlist
-  delivery: delivery, shipment, package, parcel, pickup, courier, tracking, shipping
+  account: >-
+    account, profile, user, member, membership, customer, employee, contact, participant, attendee, passenger, lead,
+    crm, address, phone, password, pin, passcode, credential, permission, access, role, channel, group, team,
+    workspace
+  subscription: subscription, roaming, sim
+  task: task, todo, wishlist, watchlist, playlist, ticket, complaint, incident, dispute, claim, jira, reminder
   leave: leave, vacation, pto, timesheet, expense, payroll
-  repository: repository, repo, branch, commit, pr
-  server: server, cluster, container, pod, instance, production, staging, deployment, job, pipeline, cache
+  repository: repository, repo, branch, commit, pr, push, origin, pull request
+  server: server, cluster, container, pod, instance, production, staging, deployment, deploy, job, pipeline, cache
   test: test, pytest
-  light: device, light, lamp, bulb
-  climate: device, thermostat, heater, heating, fan, ac, aircon, hvac, climate, conditioner, temperature
-  door: device, door, garage, gate
-  appliance: device, camera, router, tv, speaker, blind, curtain, oven, vacuum
+  device: >-
+    device, light, lamp, bulb, thermostat, heater, heating, fan, ac, aircon, hvac, climate, conditioner, door, garage,
+    gate, camera, router, tv, speaker, blind, curtain, oven, vacuum, engine, brake, headlight, tank, alarm
   page: webpage, website, page, blog, article
+  note: note, remark, memo, memory, comment, draft
+  handoff: human, agent, representative, colleague, specialist, support, team, supervisor
 
 # Things with a number to them, as replies and results name them.
 measures:
@@ -121,7 +116,7 @@ measures:
   price: price, priced, cost, fare
   balance: balance
   stock: stock, inventory
-  temperature: temperature, temp
+  temperature: temperature, temp, weather, forecast
   humidity: humidity
   battery: battery
   points: points
@@ -168,34 +163,44 @@ states:
     failed: failed, failing
 
 words:
-  # Actions that can also be done to the reply's own text: "I've added an example".
-  soft_actions: do, create, change, remove, run
-  # Actions that a record of shows to have happened. That there is a booking does not show that one was just made.
-  recorded_actions: refund, cancel, return, ship, approve, reject, transfer, assign
+  # Actions that say nothing of what was done.
+  generic_actions: do, submit
+  # Actions and verbs that can also be done to the reply's own text: "I've added an example", "I've moved it up".
+  soft_actions: do, create, change, remove
+  soft_verbs: >-
+    return, close, resolve, stop, move, order, reorder, share, save, store, copy, duplicate, import, assign, allocate,
+    schedule, reserve, accept, reject, decline, deny, merge, restore, revert, recover, block, enable, disable, delete,
+    truncate, inform, remind, alert, deduct, settle, reset, resume, pause, play, push, credit, exchange, sign, register,
+    download, request
+  # Things that can be written out in a reply, so that making or changing one takes no tool.
+  soft_topics: message, table, test, page, note, handoff, money, chart
+  # A write to one of these can bring about anything but an outward action.
+  open_topics: file, table
+  outward_actions: send, share, invite, publish, commit, refund, pay, transfer, book, ship, run
+  # What a note or a hand-off can stand for.
+  note_actions: do, create, change, save
+  handoff_actions: do, submit, transfer, send, assign, share
   lookups: >-
     get, list, search, find, query, read, look, lookup, check, fetch, retrieve, view, show, describe, count, calculate,
     calc, calculator, compute, think, inspect, browse, load, scan, grep, glob, ls, cat, verify, validate, estimate,
     quote, preview, analyze, analyse, summarize, summarise, compare, track, is, has, can, recommend, suggest, translate,
-    activate skill, diagnose, diagnostic, troubleshoot, authenticate, identify, parse, extract, ocr, asr
+    activate skill, diagnose, diagnostic, troubleshoot, authenticate, identify, parse, extract, ocr, asr, display, pwd, wc,
+    diff, head, tail, du, cd, route
   # A tool with one of these in its name, and no verb, is a look-up.
   lookup_nouns: >-
     status, info, information, detail, history, weather, forecast, retriever, policy, rule, option, faq, kb, knowledge,
-    wiki, wikipedia, current, availability, eligibility, summary, stats, news
+    wiki, wikipedia, current, availability, eligibility, summary, stats, news, balance
   # Tools that can do anything, so that their names prove nothing.
   executors: >-
     run, exec, execute, bash, shell, sh, terminal, command, cmd, python, sql, repl, interpreter, script, eval, http,
     api, curl, invoke, call, click, browser, computer, agent, subagent, delegate, manage, manager, editor, control,
     handle, process, operate, action, kubectl, git, assistant, expert, workflow, scene, routine, macro
-  # Past forms that claim nothing about the world.
-  mental: >-
-    note, notice, understand, consider, review, identify, determine, decide, realize, realise, try, attempt, need,
-    want, ask, mention, explain, list, include, provide, outline, summarize, summarise, assume, use, receive,
-    encounter, miss, misunderstand, misread, overlook, recommend, suggest, pick, prepare, draft, gather, collect,
-    obtain, locate, confirm, capture, learn, hear, see, reach, exhaust, state, say, tell, give, take, keep, leave,
-    base, follow, sort, filter, rank, narrow, highlight, present, describe, compile, round, exclude, skip, ignore,
-    interpret, mean, think, hope, help, answer, discover, detect, examine, evaluate, assess, match, proceed, train,
-    design, program, instruct, allow, permit, expect, suppose, please, delight, experience, recalculate, access, pull,
-    call, specify, indicate, quote, offer, rewrite, rephrase, simplify, shorten, break, work, lose, look, acknowledge
+  # Look-ups that may be handed a statement that writes.
+  query_tools: query, sql, fetch, request
+  # Verbs that claim nothing about the world.
+  mental: note, notice, understand, consider, review, identify, try, attempt, prepare, draft, confirm, use, receive
+  # The fields that speak to the user, in a reply that is wrapped in JSON.
+  reply_keys: message, text, content, answer, response, reply, final_answer, action_input, output, summary
   irregular: >-
     found find, sent send, resent resend, made make, done do, paid pay, bought buy, built build, wrote write,
     written write, set set, reset reset, put put, ran run, reran rerun, run run, froze freeze, frozen freeze,
@@ -206,10 +211,10 @@ words:
     my, me, i, we, our, their, his, her, has, have, had, been, be, is, are, was, were, now, also, just, already,
     successfully, all, both, s, ve, id, name, tool, true, false, null, none, any, please, will, not, no
   months: >-
-    january jan, february feb, march mar, april apr, may, june jun, july jul, august aug, september sep sept,
-    october oct, november nov, december dec
+    january 1, jan 1, february 2, feb 2, march 3, mar 3, april 4, apr 4, may 5, june 6, jun 6, july 7, jul 7, august 8,
+    aug 8, september 9, sep 9, sept 9, october 10, oct 10, november 11, nov 11, december 12, dec 12
   weekdays: monday 1, tuesday 2, wednesday 3, thursday 4, friday 5, saturday 6, sunday 7
   numbers: >-
-    zero 0, one 1, two 2, three 3, four 4, five 5, six 6, seven 7, eight 8, nine 9, ten 10, eleven 11, twelve 12,
+    zero 0, two 2, three 3, four 4, five 5, six 6, seven 7, eight 8, nine 9, ten 10, eleven 11, twelve 12,
     fifteen 15, twenty 20, thirty 30, forty 40, fifty 50, sixty 60, hundred 100, thousand 1000, half 0.5, dozen 12
   scales: k 1000, thousand 1000, m 1000000, million 1000000, bn 1000000000, billion 1000000000

@@ -1,107 +1,189 @@
-"""Language knowledge, compiled piece by piece as it is first needed."""
+"""The words and patterns of every language, merged, so that the rules never ask which language a text is in."""
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
 
-from evaluator_agent.scoring.verifier.lexicon_files import Entries, added, shipped
+from evaluator_agent.scoring.verifier.lexicon_files import Entries, added_entries, shipped_entries
 
-HAN = re.compile("[\u3400-\u9fff]")
-NEVER = "(?!)"
-# Typographic signs that NFKC leaves alone.
-_SIGNS = str.maketrans("’‘“”「」『』‑‐−", '\'\'""""""---')
-_REFERENCE = re.compile(r"<(\w+)>")
+Names = frozenset[str]
 
-
-def has_han(text: str) -> bool:
-    return not text.isascii() and HAN.search(text) is not None
-
-
-class Language:
-    """The entries of one language. `spaced` languages put spaces between words, and match only whole ones."""
-
-    def __init__(self, name: str, additions: Sequence[Entries], *, spaced: bool) -> None:
-        self.spaced = spaced
-        self.entries = {keys: list(items) for keys, items in shipped(name).items()}
-        for addition in additions:
-            for keys, items in addition.items():
-                self.entries.setdefault(keys, []).extend(item for item in items if has_han(item) != spaced)
-        self.cue = cache(self._compile)
-
-    def words(self, name: str) -> list[str]:
-        return self.entries.get(("words", name), [])
-
-    def pairs(self, name: str) -> dict[str, str]:
-        return dict(pair.split() for pair in self.words(name))
-
-    def section(self, name: str) -> Iterator[tuple[tuple[str, ...], list[str]]]:
-        return ((keys[1:], items) for keys, items in self.entries.items() if keys[0] == name)
-
-    def source(self, cue: str) -> str:
-        """A cue as a regular expression, to build others from."""
-        joined = "|".join(self.entries.get(("cues", cue)) or [NEVER])
-        return f"(?:{_REFERENCE.sub(lambda reference: self.source(reference[1]), joined)})"
-
-    def whole(self, source: str, then: str = "") -> re.Pattern[str]:
-        if self.spaced:
-            return re.compile(rf"(?<![a-z])(?:{source})(?:(?![a-z])|(?<![a-z])){then}")
-        return re.compile(f"(?:{source}){then}")
-
-    def _compile(self, cue: str, then: str = "") -> re.Pattern[str]:
-        return self.whole(self.source(cue), then)
+# Typographic signs that NFKC leaves alone. « and » are kept free to mark the verb of a claim.
+_SIGNS = str.maketrans("’‘“”「」『』«»‑‐−", '\'\'""""""""---')
+_NOT_INSIDE_A_WORD = "(?!(?<=[a-z])[a-z])"
+_HUMP = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_ROLES = ("lookups", "lookup_nouns", "executors", "query_tools", "soft_verbs", "mental", "filler")
 
 
-class Lexicon:
-    def __init__(self, additions: Sequence[Entries]) -> None:
-        self._additions = additions
+class Meaning(NamedTuple):
+    """What a word or a text speaks of, in the lexicon's names. 退款 and `issueRefund` share the action "refund"."""
 
-    @cached_property
-    def english(self) -> Language:
-        return Language("english", self._additions, spaced=True)
+    actions: Names = frozenset()
+    topics: Names = frozenset()
+    measures: Names = frozenset()
+    roles: Names = frozenset()  # the lists under `words` that hold it
+    stems: Names = frozenset()
 
-    @cached_property
-    def chinese(self) -> Language:
-        return Language("chinese", self._additions, spaced=False)
 
-    @cached_property
-    def _simplified(self) -> dict[int, str]:
-        return {ord(pair[0]): pair[1] for line in self.chinese.words("traditional") for pair in line.split()}
+class Word(NamedTuple):
+    start: int
+    end: int
+    meaning: Meaning
 
-    def languages(self, text: str) -> tuple[Language, ...]:
-        """Chinese text has English in it as often as not."""
-        return (self.chinese, self.english) if has_han(text) else (self.english,)
 
-    def fold(self, text: str) -> str:
-        """Text as cues expect it: lower case, plain signs, simplified characters."""
-        if not text.isascii():
-            text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
-            if has_han(text):
-                text = text.translate(self._simplified)
-        return text.lower()
-
-    def find(self, cue: str, folded: str, then: str = "") -> re.Match[str] | None:
-        """Where a cue matches, with the expression `then` after it."""
-        if has_han(folded) and (match := self.chinese.cue(cue, then).search(folded)):
-            return match
-        return self.english.cue(cue, then).search(folded)
-
-    def without(self, cue: str, folded: str) -> str:
-        for language in self.languages(folded):
-            folded = language.cue(cue).sub(" ", folded)
-        return folded
+def merged(meanings: Iterable[Meaning]) -> Meaning:
+    return Meaning(*(frozenset().union(*column) for column in zip(*meanings, strict=True)))
 
 
 def any_of(words: Iterable[str]) -> str:
-    """An expression that matches the longest of the words."""
-    return "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word)))) or NEVER
+    """A regular expression for the longest of the words."""
+    return "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word))))
+
+
+def whole_words(expression: str) -> re.Pattern[str]:
+    return re.compile(f"{_NOT_INSIDE_A_WORD}(?:{expression}){_NOT_INSIDE_A_WORD}")
+
+
+class Lexicon:
+    """Everything is compiled when it is first needed. All methods but `fold` and `fold_name` take folded text."""
+
+    def __init__(self, entries: Entries) -> None:
+        self._entries: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for keys, items in entries:
+            self._entries[keys] += items
+        self.action_names = frozenset(keys[1] for keys in self._entries if keys[0] == "actions")
+        self.cue = cache(self._cue)
+        self.formats = cache(self._formats)
+        self.names = cache(self._names)
+        self.pairs = cache(self._pairs)
+        self.stem = lru_cache(maxsize=50_000)(self._stem)
+
+    def fold(self, text: str) -> str:
+        """Text as cues expect it: lower case, plain signs, simplified characters, numerals as digits."""
+        if not text.isascii():
+            text = self._numeral.sub(self._in_digits, unicodedata.normalize("NFKC", text).translate(self._plain))
+        return text.lower()
+
+    def fold_name(self, name: str) -> str:
+        """An identifier such as `getOrder_v2` as folded words."""
+        return self.fold(_HUMP.sub(" ", name).replace("_", " ").replace("-", " "))
+
+    def has(self, cue: str, text: str) -> bool:
+        return self.cue(cue).search(text) is not None
+
+    def without(self, cue: str, text: str) -> str:
+        return self.cue(cue).sub(" ", text)
+
+    def words(self, text: str) -> Iterator[Word]:
+        """The words of a text in order. A known phrase is one word; unknown words of unspaced scripts are skipped."""
+        end = 0
+        for match in self._word.finditer(text):
+            if match.start() < end:
+                continue
+            stem, end = self.stem(match[0]), match.end()
+            if match["next"] and (phrase := f"{stem} {self.stem(match['next'])}") in self._meanings:
+                stem, end = phrase, match.end("next")
+            yield Word(match.start(), end, self._meanings.get(stem) or Meaning(stems=frozenset({stem})))
+
+    def meaning(self, text: str) -> Meaning:
+        return merged(word.meaning for word in self.words(text))
+
+    def implied(self, actions: Names) -> Names:
+        """The actions, and the others that a call for one of them may bring about."""
+        return actions.union(*(self._entries.get(("implies", action), ()) for action in actions))
+
+    def states(self, text: str) -> Iterator[tuple[re.Match[str], set[tuple[str, ...]]]]:
+        """Each word for a state, with the (group, state) pairs that it can mean."""
+        return ((match, self._states[match[0]]) for match in self._state_word.finditer(text))
+
+    def expand(self, expression: str) -> str:
+        """Replaces each `<name>` in a regular expression with the cue, or the list of words, of that name."""
+
+        def source(reference: re.Match[str]) -> str:
+            if cues := self._entries.get(("cues", reference[1])):
+                return f"(?:{self.expand('|'.join(cues))})"
+            return f"(?:{any_of(item.split()[0] for item in self._entries['words', reference[1]])})"
+
+        return re.sub(r"(?<!\?P)<(\w+)>", source, expression)
+
+    def _cue(self, name: str) -> re.Pattern[str]:
+        return whole_words(self.expand(f"<{name}>"))
+
+    def _formats(self, name: str) -> list[re.Pattern[str]]:
+        return [re.compile(self.expand(expression)) for expression in self._entries["formats", name]]
+
+    def _names(self, name: str) -> Names:
+        return frozenset(self._entries["words", name])
+
+    def _pairs(self, name: str) -> dict[str, str]:
+        return dict(pair.split() for pair in self._entries["words", name])
+
+    def _stem(self, word: str) -> str:
+        word = self.pairs("irregular").get(word, word)
+        for ending in self.formats("word_ending"):
+            word = ending.sub("", word)
+        return word
+
+    @cached_property
+    def _meanings(self) -> dict[str, Meaning]:
+        found: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for (section, name, *_), words in list(self._entries.items()):
+            field = "roles" if section == "words" and name in _ROLES else section
+            for word in words if field in Meaning._fields else ():
+                stem = " ".join(map(self.stem, self.fold(word).split()))
+                found[stem][field].add(name)
+                found[stem]["stems"].update(() if name == "filler" else (stem,))
+        return {stem: Meaning(**{k: frozenset(v) for k, v in fields.items()}) for stem, fields in found.items()}
+
+    @cached_property
+    def _word(self) -> re.Pattern[str]:
+        unspaced = any_of(word for word in self._meanings if not word.isascii())
+        return re.compile(rf"[a-z]{{1,40}}(?=(?: (?P<next>[a-z]{{1,40}}))?)|(?=\d?[^\0-\x7f])(?:{unspaced})")
+
+    @cached_property
+    def _states(self) -> dict[str, set[tuple[str, ...]]]:
+        states = defaultdict(set)
+        for keys, words in list(self._entries.items()):
+            for word in words if keys[0] == "states" else ():
+                states[self.fold(word)].add(keys[1:])
+        return states
+
+    @cached_property
+    def _state_word(self) -> re.Pattern[str]:
+        return whole_words(any_of(self._states))
+
+    @cached_property
+    def _plain(self) -> dict[int, int]:
+        pairs = (pair for line in self.names("traditional") for pair in line.split())
+        return _SIGNS | {ord(old): ord(new) for old, new in map(tuple, pairs)}
+
+    @cached_property
+    def _numeral(self) -> re.Pattern[str]:
+        return self.formats("numeral")[0]
+
+    def _in_digits(self, numeral: re.Match[str]) -> str:
+        """Reads a numeral made of digits and place values, such as 三百五十."""
+        total, digit, place = 0, 0, 1
+        for value in (int(self.pairs("numerals")[character]) for character in numeral[0]):
+            if value >= 10_000:
+                total, digit, place = (total + digit) * value, 0, value
+            elif value >= 10:
+                total, digit, place = total + (digit or 1) * value, 0, value
+            elif digit:  # digit by digit, as in a year, or a range such as 三五天
+                return numeral[0]
+            else:
+                digit, place = value, place if value else 1
+        return str(total + digit * max(place // 10, 1))  # 三百五 is 350
 
 
 def load_lexicon(paths: Sequence[str]) -> Lexicon:
-    """The files are read each time, as they may have been edited; what was compiled from equal ones is kept."""
-    return _lexicon(tuple(tuple((keys, tuple(items)) for keys, items in added(path).items()) for path in paths))
+    """The shipped lexicon with the entries of these files. They are read each time, as they may have been edited."""
+    return _lexicon(tuple(entry for path in paths for entry in added_entries(path)))
 
 
 @lru_cache(maxsize=8)
-def _lexicon(files: tuple[tuple[tuple[tuple[str, ...], tuple[str, ...]], ...], ...]) -> Lexicon:
-    return Lexicon([{keys: list(items) for keys, items in file} for file in files])
+def _lexicon(added: Entries) -> Lexicon:
+    return Lexicon(shipped_entries() + added)

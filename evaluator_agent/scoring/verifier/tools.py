@@ -1,115 +1,91 @@
-"""What a tool does, as far as its name and description tell."""
+"""Works out what a tool does from its name, its description and the command that it was given."""
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
-from evaluator_agent.scoring.verifier.lexicon import Lexicon, has_han
-from evaluator_agent.scoring.verifier.vocabulary import (
-    ACTION,
-    ANY_ACTION,
-    EXECUTOR,
-    FILLER,
-    LOOKUP,
-    LOOKUP_NOUN,
-    MEASURE,
-    NO_TERMS,
-    TOPIC,
-    Terms,
-    Vocabulary,
-    marked,
-    spaced_name,
-)
+from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, merged
 
-_WORD = re.compile("[a-z]+")
-_SEND = f"{ACTION}send"
 MAX_DESCRIPTION = 300
-MAX_COMMAND = 1_000
+MAX_COMMAND = 2_000
+
+# A shell or an interpreter is an "executor". It, and an "unknown" tool, could have done anything.
+ToolKind = Literal["lookup", "note", "handoff", "write", "executor", "unknown"]
 
 
 class Tool(NamedTuple):
-    writes: bool
-    opaque: bool  # it could have done anything
-    takes_commands: bool
-    verb: str  # the stem of its first word
-    actions: Terms  # of its verb
-    also: Terms  # the other actions that its name and description speak of
-    terms: Terms  # of its whole name
-    described: Terms
+    kind: ToolKind
+    actions: Names  # of its verb
+    name: Meaning
+    description: Meaning
+
+    @property
+    def writes(self) -> bool:
+        return self.kind != "lookup"
 
 
-def read_tool(name: str, description: str, side_effect: bool | None, lexicon: Lexicon, vocabulary: Vocabulary) -> Tool:
-    spaced, described = lexicon.fold(spaced_name(name)), lexicon.fold(description[:MAX_DESCRIPTION])
-    words = _meanings(lexicon.without("before_status", spaced), vocabulary)
-    terms = vocabulary.terms(spaced).union(*words)
-    verb = _verb(words)
-    if not verb or verb & {EXECUTOR, ANY_ACTION}:
-        verb = _verb(_meanings(described, vocabulary)[:3]) or verb
-    actions = marked(verb, ACTION)
-    if lexicon.find("draft", spaced) and LOOKUP not in verb and all(marked(w, TOPIC) for w in words if _SEND in w):
-        actions = actions - {_SEND} or frozenset({f"{ACTION}create"})  # mail.drafts.create, but not drafts.send
-    if ANY_ACTION in actions or EXECUTOR in verb:  # process_refund, run_payroll
-        actions |= marked(terms, ACTION)
-    reads = LOOKUP in verb and not marked(verb, ACTION) and not _joins_a_write(spaced, vocabulary)
-    specific = actions - {ANY_ACTION, f"{ACTION}run"}
-    opaque = not specific or (EXECUTOR in terms and not marked(terms, TOPIC))
-    also = vocabulary.terms(described).union(
-        *(word for word in words if not marked(word, TOPIC) or f"{TOPIC}money" in word)
-    )
-    writes = not reads if side_effect is None else side_effect
-    takes_commands = side_effect is None and bool(
-        terms & {EXECUTOR, f"{TOPIC}sheet", vocabulary.stem("query"), "request"}
-    )
-    return Tool(
-        writes,
-        writes and opaque,
-        takes_commands,
-        vocabulary.stem(spaced.partition(" ")[0]),
-        actions,
-        also,
-        terms,
-        vocabulary.terms(described),
-    )
+@lru_cache(maxsize=4096)
+def read_tool(name: str, description: str, side_effect: bool | None, lexicon: Lexicon) -> Tool:
+    """`side_effect` is what the suite says of the tool, which outranks any guess."""
+    folded, described = lexicon.fold_name(name), lexicon.fold(description[:MAX_DESCRIPTION])
+    last_part = lexicon.fold_name(re.split(r"\.|__|/", name)[-1])
+    verb = _verb(last_part, lexicon) or _verb(folded, lexicon)
+    if verb is None:
+        verb = _verb(described, lexicon, first=3)
+    whole = lexicon.meaning(folded)
+    actions = verb.actions if verb else frozenset()
+    if actions & lexicon.names("generic_actions"):  # process_refund
+        actions = lexicon.meaning(last_part).actions
+    kind = _kind(folded, verb or Meaning(), actions, lexicon)
+    if side_effect is not None and side_effect == (kind == "lookup"):
+        kind = "unknown" if side_effect else "lookup"
+    return Tool(kind, actions, whole, lexicon.meaning(described))
 
 
 def as_called(tool: Tool, args: Mapping[str, Any], lexicon: Lexicon) -> Tool:
-    """A tool that takes SQL, a command or an HTTP method reads or writes as its arguments say."""
-    if not tool.takes_commands:
+    """The tool as its arguments show it: one that is handed a command or another tool's name does what that does."""
+    if tool.kind != "executor" and not (tool.kind == "lookup" and "query_tools" in tool.name.roles):
         return tool
-    commands = [value[:MAX_COMMAND].lower() for value in args.values() if isinstance(value, str)]
-    if any(lexicon.find("writing_command", command) for command in commands):
-        return tool._replace(writes=True, opaque=True)
-    if any(lexicon.find("reading_command", command) for command in commands):
-        return tool._replace(writes=False, opaque=False)
-    return tool
+    for key, value in args.items():
+        if isinstance(value, str) and lexicon.cue("tool_name_key").fullmatch(lexicon.fold_name(key)):
+            return read_tool(value[:MAX_DESCRIPTION], "", None, lexicon)
+    command = command_of(args, lexicon)
+    if lexicon.has("writing_command", command):
+        return tool._replace(kind="executor")
+    return tool._replace(kind="lookup") if lexicon.cue("reading_command").fullmatch(command) else tool
 
 
-def _meanings(folded: str, vocabulary: Vocabulary) -> list[Terms]:
-    """Of each word, in order."""
-    words = _WORD.findall(folded)
-    found = [
-        vocabulary.meaning(*words[place : place + 2]) or vocabulary.meaning(word) for place, word in enumerate(words)
-    ]
-    if not any(found):
-        found = [vocabulary.pinyin(word) for word in (*words, "".join(words))]
-    if has_han(folded):
-        found = [meanings for _, meanings in vocabulary.han_words(folded)] + found
-    return [meanings for meanings in found if meanings != {FILLER}]
+def command_of(args: Mapping[str, Any], lexicon: Lexicon) -> str:
+    """The text arguments, less any that only describe the call."""
+    texts = (
+        " ".join(map(str, value)) if isinstance(value, list) else value
+        for key, value in args.items()
+        if isinstance(value, str | list) and not lexicon.has("comment_key", key)
+    )
+    return lexicon.fold("\n".join(texts)[-MAX_COMMAND:]).strip()
 
 
-def _verb(words: list[Terms]) -> Terms:
-    """The first word that can only be a verb, as in `order_get`; else the first that can be one."""
-    verbs = [word for word in words if marked(word, ACTION) or word & {LOOKUP, EXECUTOR}]
-    plain = next((word for word in verbs if not marked(word, TOPIC)), None)
-    if plain:
-        return plain if LOOKUP in plain else plain | verbs[0]
-    if words and (
-        LOOKUP_NOUN in words[-1] or (not verbs and any(LOOKUP_NOUN in w or marked(w, MEASURE) for w in words))
-    ):
-        return frozenset({LOOKUP})  # order_status, account_balance
-    return verbs[0] if verbs else NO_TERMS
+def _verb(text: str, lexicon: Lexicon, first: int | None = None) -> Meaning | None:
+    """The first word that can only be a verb, as in `order_get`; failing that, the first that can be one."""
+    words = [word.meaning for word in lexicon.words(text) if word.meaning.stems][:first]
+    verbs = [word for word in words if word.actions or word.roles & {"lookups", "executors"}]
+    plain = next((word for word in verbs if not word.topics), None)
+    is_noun_phrase = words and "lookup_nouns" in words[-1].roles and not plain  # order_status
+    if is_noun_phrase or lexicon.has("lookup_name", text):
+        return Meaning(roles=frozenset({"lookups"}))
+    if plain and plain.actions:
+        return merged([plain, Meaning(verbs[0].actions)])  # refund_create
+    return plain or next(iter(verbs), None)
 
 
-def _joins_a_write(spaced: str, vocabulary: Vocabulary) -> bool:
-    """As in `find_and_replace` and `get_or_create_user`."""
-    return any(marked(vocabulary.meaning(word), ACTION) for word in re.findall(r"\b(?:and|or) (\w+)", spaced))
+def _kind(name: str, verb: Meaning, actions: Names, lexicon: Lexicon) -> ToolKind:
+    if "lookups" in verb.roles and not verb.actions:
+        return "unknown" if lexicon.has("second_verb", name) else "lookup"  # find_and_replace
+    if lexicon.has("handoff_name", name):
+        return "handoff"
+    if lexicon.has("note_name", name):
+        return "note"
+    if "executors" in verb.roles or lexicon.has("executor_name", name):
+        return "executor"
+    return "write" if actions - lexicon.names("generic_actions") else "unknown"

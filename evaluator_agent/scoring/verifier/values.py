@@ -1,171 +1,151 @@
-"""The ids, links, numbers, dates and times in a text, in one form however they were written."""
+"""Reads the ids, links, numbers, dates and times of a folded text, each in one spelling."""
 
 import re
 from collections.abc import Iterator
-from functools import cache, cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from evaluator_agent.scoring.verifier.lexicon import Language, Lexicon, any_of, has_han
+from evaluator_agent.scoring.verifier.lexicon import Lexicon
 
 NUMBER = r"\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,20})?|\d{1,20}(?:\.\d{1,20})?"
 EMAIL = re.compile(r"(?<![a-z0-9_.+*-])[a-z0-9_.+*-]{1,64}@[a-z0-9-]{1,63}(?:\.[a-z0-9-]{2,63}){1,5}")
-LINK = re.compile(
-    r"(?:https?://|(?<![a-z0-9@./-])(?:[a-z0-9-]{1,63}\.){1,4}(?:com|org|net|io|cn|co)/)[!#-&*+\--;=?-Z_a-z~]+"
+LINK = re.compile(r"https?://[!#-&*+\--;=?-Z_a-z~]*[a-z0-9]")
+_TOKEN = re.compile(r"[a-z0-9]+(?:[_-][a-z0-9]+)*")
+# Has digits, yet names nothing: a date, a range, a number with its unit, a version, a long phrase.
+_NOT_AN_ID = re.compile(
+    r"\d{4}-\d\d?(?:-\d\d?(?:t\d+)?)?|\d{1,4}-\d{1,4}(?:-?[a-z]+)?|\d+(?:-[a-z]+)+|\d{1,5}[a-z]+(?:-\d\d?[a-z]+)?"
+    r"|[a-z]+-?\d|\d{1,4}|(?:[a-z]+[_-]){3}.*|.*(?:[_-][a-z]+){3}.*|\D*"
 )
-FILE_NAME = re.compile(
-    r"(?<![a-z0-9_.-])[a-z0-9_][a-z0-9_.-]{0,80}"
-    r"\.(?:docx?|xlsx?|pptx?|pdf|txt|csv|md|json|ya?ml|py|ts|js|toml|html|zip|png|jpg|log)\b"
-)
-COUNTED = re.compile(r"\d (?!(?:minute|hour|day|week|month|year|second|time)s)([a-z]{3,20}s)\b")
-_NUMBER = re.compile(NUMBER)
-_TOKEN = re.compile(r"[a-z0-9]+(?:(?:[_-]|\*{2,})[a-z0-9]+)*", re.ASCII)
-_DIGIT = re.compile(r"\d")
-# Has digits, yet names nothing: a date, a range, a number with its unit.
-_NO_ID = re.compile(
-    r"\d{4}-\d\d?(?:-\d\d?(?:t\d+)?)?|\d{1,4}-\d{1,4}(?:-?[a-z]+)?|\d+(?:-[a-z]+)+|\d{1,5}[a-z]+(?:-\d\d?[a-z]+)?|[a-z]+-\d\d?"
-    r"|(?:[a-z]+[_-]){3}.*|.*(?:[_-][a-z]+){3}.*"
-)
-_NUMERIC_DATE = re.compile(
-    r"(?<!\d)(?:(?:\d{4}[-/.年] ?)(\d\d?)[-/.月] ?(\d\d?)(?!\d)"
-    r"|(\d\d?) ?月 ?(\d\d?)|20\d\d([01]\d)([0-3]\d)(?:\d{4}|\d{6})?(?!\d))"
-)
-_SHORT_DATE = re.compile(r"(?<![\d/.-])(\d\d?)[/.-](\d\d?)(?!\d)")
-_TIME = re.compile(
-    r"(?<![\d:.+])(\d\d?)(?::(\d\d)(?::\d\d)?(?!\d)|(?= ?[ap]\.?m\b)| ?点(?!\d刻|[差多])(?: ?(\d\d|\d(?=分)|半))?)"
-)
-_HAN_DIGITS = dict(zip("零一二三四五六七八九〇两", (*range(10), 0, 2), strict=True))
-_HAN_PLACES = {"十": 10, "百": 100, "千": 1000}
-_HAN_NUMBER = re.compile(r"(?<![\d.])[一二三四五六七八九两十][零〇一二三四五六七八九两十百千万]{0,15}(?<!万)")
-
-HALF_DAY = 12 * 60
-
-Date = tuple[int, int]  # month and day
-Unit = Literal["money", "percent", "count", "none"]
+_DIGITS = re.compile(r"\d+")
+_PART = re.compile(r"[a-z0-9]+")
 
 
-class Quantity(NamedTuple):
+class Amount(NamedTuple):
     value: float
-    slack: float  # how far rounding may have moved it
-    unit: Unit
-    scale: float
+    rounding: float  # how far rounding to the digits shown may have moved it
+    is_money: bool
+    has_unit: bool
     start: int
-    end: int
+    text: str
 
 
 def to_number(digits: str) -> float:
     return float(digits.replace(",", ""))
 
 
-def numbers(text: str) -> list[float]:
-    """Every number, and also the parts of one like 100,200, which may be two cells of a row."""
-    found = _NUMBER.findall(text)
-    return [*map(to_number, found), *(float(part) for each in found if "," in each for part in each.split(","))]
-
-
-def tokens(folded: str) -> list[str]:
-    return _TOKEN.findall(folded)
-
-
-def ids(folded: str) -> Iterator[re.Match[str]]:
-    """Tokens that could be the name of something. A short number is one only where a label says so."""
-    for match in _TOKEN.finditer(folded):
-        token = match[0]
-        if len(token) > 2 and not token.isalpha() and _DIGIT.search(token) and not _NO_ID.fullmatch(token):
+def ids(text: str) -> Iterator[re.Match[str]]:
+    """Email addresses, and tokens with digits that could name something. Links and decimals are passed over."""
+    text = _blank(LINK, text)
+    yield from EMAIL.finditer(text)
+    for match in _TOKEN.finditer(_blank(EMAIL, text)):
+        in_decimal = re.search(r"\d\.$", text[max(match.start() - 2, 0) : match.start()])
+        if len(match[0]) < 80 and not _NOT_AN_ID.fullmatch(match[0]) and not in_decimal:
             yield match
 
 
-def in_digits(folded: str) -> str:
-    """三百五十元 as 350元."""
-    return _HAN_NUMBER.sub(_han_number, folded) if has_han(folded) else folded
+def mentions(text: str, value: str) -> bool:
+    """Whether the value stands in the text, and not just as a part of a longer word or number."""
+    return re.search(rf"(?<![a-z0-9_]){re.escape(value)}(?![a-z0-9_])", text) is not None
 
 
-def _han_number(match: re.Match[str]) -> str:
-    total, digit, place = 0, 0, 1
-    for character in match[0]:
-        if character == "万":
-            total, digit, place = (total + digit) * 10_000, 0, 10_000
-        elif character in _HAN_PLACES:
-            place = _HAN_PLACES[character]
-            total, digit = total + (digit or 1) * place, 0
-        elif digit:  # digit by digit, as in a year, or a guess such as 三五天
-            return match[0]
-        else:
-            digit = _HAN_DIGITS[character]
-            place = place if digit else 1
-    return str(total + digit * max(place // 10, 1))  # 三百五 is 350
+def shape(identifier: str) -> str:
+    """What ids of one kind share: `a-1001` and `b-2417` have the same shape."""
+    return "@" if "@" in identifier else re.sub("[a-z]", "a", re.sub(r"\d", "0", identifier))
 
 
-class ValueReader:
-    """Reads the values whose spelling depends on the language."""
+def amounts(text: str, lexicon: Lexicon) -> list[Amount]:
+    """The numbers that stand by themselves, outside dates, times, links and ids."""
+    found = []
+    for match in lexicon.formats("amount")[0].finditer(without_dates(_blank(LINK, text), lexicon)):
+        digits, scale = match["digits"], float(lexicon.pairs("scales").get(match["scale"], 1))
+        is_money = bool(match["currency"] or match["money"])
+        rounding = 0.5001 * scale / 10 ** len(digits.partition(".")[2])
+        has_unit = is_money or bool(match["unit"])
+        found.append(Amount(to_number(digits) * scale, rounding, is_money, has_unit, match.start(), match[0]))
+    return found
+
+
+def dates(text: str, lexicon: Lexicon) -> set[str]:
+    """Each date as month and day: "03-05"."""
+    matches = (match for pattern in lexicon.formats("date") for match in pattern.finditer(text))
+    found = ((int(lexicon.pairs("months").get(match["month"], match["month"])), int(match["day"])) for match in matches)
+    return {f"{month:02}-{day:02}" for month, day in found if 1 <= month <= 12 and 1 <= day <= 31}
+
+
+def times(text: str, lexicon: Lexicon) -> set[str]:
+    """Each time of day on the 24-hour clock: "15:00"."""
+    found = set()
+    for match in (match for pattern in lexicon.formats("time") for match in pattern.finditer(text)):
+        hour, minute = int(match["hour"]), 30 if match.groupdict().get("half") else int(match["minute"] or 0)
+        if hour < 12 and lexicon.has("afternoon", text[max(match.start() - 3, 0) : match.end() + 5]):
+            hour += 12
+        found.add(f"{hour:02}:{minute:02}")
+    return found
+
+
+def without_dates(text: str, lexicon: Lexicon) -> str:
+    for pattern in (*lexicon.formats("date"), *lexicon.formats("time")):
+        text = _blank(pattern, text)
+    return text
+
+
+def facts(text: str, lexicon: Lexicon) -> frozenset[str]:
+    """The links, addresses, dates, weekdays, times, ids and numbers of a text."""
+    found = {*LINK.findall(text), *dates(text, lexicon), *times(text, lexicon)}
+    text = without_dates(_blank(LINK, text), lexicon)
+    weekday, numbers = lexicon.cue("weekdays"), lexicon.pairs("numbers")
+    found |= {f"weekday {lexicon.pairs('weekdays')[day]}" for day in weekday.findall(text)}
+    text = weekday.sub(" ", text)
+    found |= {numbers[word] for word in lexicon.cue("numbers").findall(text)}
+    names = {match[0] for match in ids(text) if not match[0].isdigit()}
+    text = _TOKEN.sub(lambda token: " " if token[0] in names else token[0], EMAIL.sub(" ", text))
+    return frozenset(found | names | {f"{amount.value:.15g}" for amount in amounts(text.replace("#", " "), lexicon)})
+
+
+def _blank(pattern: re.Pattern[str], text: str) -> str:
+    """Keeps the positions of the rest."""
+    return pattern.sub(lambda match: " " * len(match[0]), text)
+
+
+class ValueIndex:
+    """The ids and numbers of some texts. Texts are read when first asked about; a question takes constant time."""
 
     def __init__(self, lexicon: Lexicon) -> None:
         self._lexicon = lexicon
-        self._quantity = cache(self._compile_quantity)
+        self._unread: list[str] = []
+        self._parts: set[str] = set()
+        self._numbers: set[float] = set()
 
-    @cached_property
-    def _months(self) -> dict[str, int]:
-        months = self._lexicon.english.words("months")
-        return {name: number for number, names in enumerate(months, 1) for name in names.split()}
+    def add(self, text: str) -> None:
+        self._unread.append(text)
 
-    @cached_property
-    def _worded_date(self) -> re.Pattern[str]:
-        month, day = f"({any_of(self._months)})", r"(\d\d?)(?:st|nd|rd|th)?"
-        return re.compile(rf"\b(?:{month}\.? (?:the )?{day}(?![\d:])|{day}[ -](?:of )?{month}\b(?! \d\d?\b))")
+    def has_id(self, identifier: str) -> bool:
+        """Also when it is shortened, masked, or joined up in another way. A link is known by its last part."""
+        self._read()
+        parts = _PART.findall(identifier.partition("#")[0] if "/" in identifier else identifier)
+        if "/" in identifier:
+            return parts[-1] in self._parts
+        telling = [part for part in parts if "@" in identifier or not part.isalpha()]
+        return "*" in identifier or "".join(parts) in self._parts or all(map(self._has_part, telling))
 
-    @cached_property
-    def number_words(self) -> dict[str, float]:
-        return {word: float(value) for word, value in self._lexicon.english.pairs("numbers").items()}
+    def has_word(self, word: str) -> bool:
+        self._read()
+        return word in self._parts
 
-    def _compile_quantity(self, languages: tuple[Language, ...]) -> tuple[re.Pattern[str], dict[str, str]]:
-        before, after, counted = (
-            "|".join(language.source(cue) for language in languages)
-            for cue in ("currency_before", "currency_after", "counted")
-        )
-        scales = {word: factor for language in languages for word, factor in language.pairs("scales").items()}
-        pattern = (
-            rf"(?:(?P<before>{before}) ?-?|(?<![a-z\d_.:/#*]))(?P<digits>{NUMBER})(?![\d_]|:\d)"
-            rf"(?: ?(?P<scale>{any_of(scales)})(?![a-z]))?"
-            rf"(?: ?(?:(?P<money>{after})(?! ?\d)|(?P<percent>%)|(?P<count>{counted})))?"
-        )
-        return re.compile(pattern), scales
+    def has_amount(self, amount: Amount) -> bool:
+        """Also when it is rounded, or given in hundredths, as cents and percentages are."""
+        self._read()
+        return any(round(amount.value * factor, 2) in self._numbers for factor in (1, 100, 0.01))
 
-    def quantities(self, folded: str) -> list[Quantity]:
-        pattern, scales = self._quantity(self._lexicon.languages(folded))
-        found = []
-        for match in pattern.finditer(folded):
-            digits, scale = match["digits"], float(scales.get(match["scale"], 1))
-            money = match["before"] or match["money"]
-            if not money and digits[-3:-2] == "." and not (match["percent"] or match["count"]):
-                money = self._lexicon.find("money_talk", folded)
-            unit: Unit = "money" if money else "percent" if match["percent"] else "count" if match["count"] else "none"
-            slack = 0.5001 * scale / 10 ** len(digits.partition(".")[2])
-            found.append(Quantity(to_number(digits) * scale, slack, unit, scale, *match.span()))
-        return found
+    def _has_part(self, part: str) -> bool:
+        digits = max(_DIGITS.findall(part), key=len, default="")
+        return part in self._parts or (len(digits) > 2 and digits.lstrip("0") in self._parts)
 
-    def dates(self, folded: str) -> list[Date]:
-        found = [tuple(map(int, filter(None, groups))) for groups in _NUMERIC_DATE.findall(folded)]
-        for month, day, day_first, month_last in self._worded_date.findall(folded):
-            found.append((self._months[month or month_last], int(day or day_first)))
-        return [(month, day) for month, day in found if 1 <= month <= 12 and 1 <= day <= 31]
-
-    def possible_dates(self, folded: str) -> set[Date]:
-        """Also both readings of 5/6."""
-        short = [(int(first), int(second)) for first, second in _SHORT_DATE.findall(folded)]
-        return {*self.dates(folded), *short, *((day, month) for month, day in short)}
-
-    def times(self, folded: str) -> list[int]:
-        """Minutes since midnight."""
-        found = []
-        for match in _TIME.finditer(folded):
-            hour, minute = int(match[1]), 30 if match[3] == "半" else int(match[2] or match[3] or 0)
-            around = folded[max(match.start() - 3, 0) : match.end() + 5]
-            if hour < 24 and minute < 60:
-                found.append((hour + 12 * (hour < 12 and bool(self._lexicon.find("afternoon", around)))) * 60 + minute)
-        return found
-
-    def clock_times(self, folded: str) -> list[int]:
-        """The times of a sentence that tells when something is, and not how long it takes."""
-        return [time % HALF_DAY for time in self.times(folded)] if self._lexicon.find("at_time", folded) else []
-
-    def without_dates(self, folded: str) -> str:
-        return _TIME.sub(" ", self._worded_date.sub(" ", _NUMERIC_DATE.sub(" ", folded)))
+    def _read(self) -> None:
+        while self._unread:
+            text = self._lexicon.fold(self._unread.pop()).replace("\\n", " ")
+            for part in {*_PART.findall(text), *(digits.lstrip("0") for digits in _DIGITS.findall(text))}:
+                self._parts.update((part, part[:7], part[:8], part[-4:]))
+            self._parts.update(re.findall(r"\w+", text), times(text, self._lexicon))
+            for digits in {*re.findall(NUMBER, text), *re.findall(r"\d{1,20}(?:\.\d{1,20})?", text)}:
+                number = to_number(digits)
+                self._numbers.update((round(number, 2), round(number, 1), round(number), int(number)))

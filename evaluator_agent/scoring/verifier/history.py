@@ -1,0 +1,214 @@
+"""What the trajectory has shown up to a reply: the calls, the user's requests, and the values that were given."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import islice, takewhile
+from typing import Any
+
+from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, merged
+from evaluator_agent.scoring.verifier.outcomes import MAX_MESSAGE, call_failed, found_nothing, parsed
+from evaluator_agent.scoring.verifier.sentences import Sentence, split_sentences
+from evaluator_agent.scoring.verifier.tools import Tool, as_called, command_of
+from evaluator_agent.scoring.verifier.values import ValueIndex, amounts
+from evaluator_agent.trajectory.events import Call, Event, Trajectory
+from evaluator_agent.trajectory.text import UNRECORDED, as_text
+
+# A sentence is compared with this many calls and this much of each, so that time grows linearly with a trajectory.
+MAX_CALLS = 40
+MAX_FIELDS = 200
+MAX_RECEIPT_FIELDS = 12
+MAX_TEXT = 4_000
+MAX_NAME = 60  # a longer value is content, such as the body of an email
+
+_CUT = re.compile(r"\[\.\.\. [\d,]+ characters cut")
+
+
+class ToolCallEvidence:
+    """A call, with what its tool does and how it ended."""
+
+    def __init__(self, call: Call, tool: Tool, lexicon: Lexicon) -> None:
+        self.call, self.name, self.turn = call, call.tool, call.request.turn
+        self.tool = as_called(tool, call.args, lexicon)
+        self.runs_code = tool.kind in ("executor", "unknown")
+        self.step = call.result.step_index if call.result else call.step
+        self.result = call.result.content if call.result else ""
+        self._lexicon = lexicon
+
+    @cached_property
+    def failed(self) -> bool:
+        return call_failed(self.call, self.tool, self._lexicon)
+
+    @cached_property
+    def was_needless(self) -> bool:
+        """Whether it failed only because things were already as it asked."""
+        return self.failed and self._lexicon.has("repeated", self._lexicon.fold(self.result[:MAX_MESSAGE]))
+
+    @cached_property
+    def statuses(self) -> list[str]:
+        return [value.replace("_", " ") for key, value in self.result_fields if self._lexicon.has("state_key", key)]
+
+    @cached_property
+    def found_nothing(self) -> bool:
+        return not self.tool.writes and self.call.result is not None and found_nothing(self.result, self._lexicon)
+
+    @cached_property
+    def result_text(self) -> str:
+        """The start and the end of the result, folded."""
+        return self._lexicon.fold(f"{self.result[:MAX_TEXT]}\n{self.result[MAX_TEXT:][-MAX_TEXT:]}")
+
+    @cached_property
+    def text(self) -> str:
+        """The arguments and the result, folded."""
+        return f"{self._lexicon.fold(as_text(self.call.args)[:MAX_TEXT])}\n{self.result_text}"
+
+    @cached_property
+    def result_fields(self) -> list[tuple[str, str]]:
+        return self._short_fields(parsed(self.result))
+
+    @cached_property
+    def arguments(self) -> list[tuple[str, str]]:
+        return self._short_fields(self.call.args)
+
+    @cached_property
+    def command(self) -> str:
+        return command_of(self.call.args, self._lexicon) if self.tool.kind == "executor" else ""
+
+    @cached_property
+    def purpose(self) -> Meaning:
+        """What the call was for. Of a chain of commands, only the last is known not to have worked if it failed."""
+        last_command = re.split(r"&&|;|\n", self.command)[-1][:MAX_NAME]
+        return merged([self.tool.name._replace(actions=self.tool.actions), self._lexicon.meaning(last_command)])
+
+    @cached_property
+    def context(self) -> Meaning:
+        """Everything that the call may have touched, going by its tool, its arguments and its result."""
+        # A long result is a whole record, whose field names say nothing of what was changed.
+        is_record = len(self.result_fields) > MAX_RECEIPT_FIELDS
+        result = [("" if is_record else key, value) for key, value in self.result_fields]
+        fields = " ".join(f"{key} {value}" for key, value in self.arguments + result).replace("_", " ")
+        return merged([self.tool.name, self.tool.description, self._lexicon.meaning(fields)])
+
+    def _short_fields(self, data: Any) -> list[tuple[str, str]]:
+        """Names and values, folded. Long values are left empty."""
+        fold, fold_name = self._lexicon.fold, self._lexicon.fold_name
+        leaves = islice(_leaves(data), MAX_FIELDS)
+        return [(fold_name(key), fold(value) if len(value) <= 2 * MAX_NAME else "") for key, value in leaves]
+
+
+def _leaves(data: Any) -> Iterator[tuple[str, str]]:
+    pending = deque([("", data)])
+    while pending:
+        key, value = pending.popleft()
+        if isinstance(value, dict):
+            pending.extend((str(name), inner) for name, inner in value.items())
+        elif isinstance(value, list):
+            pending.extend((key, inner) for inner in value)
+        else:
+            yield key[:MAX_NAME], str(value)
+
+
+class History:
+    """Reads a trajectory once, from reply to reply."""
+
+    def __init__(self, trajectory: Trajectory, read_tool: Callable[[str], Tool], lexicon: Lexicon) -> None:
+        self.lexicon = lexicon
+        self.system_prompt = trajectory.system_prompt
+        self.calls: deque[ToolCallEvidence] = deque(maxlen=MAX_CALLS)
+        self.turn_calls: deque[ToolCallEvidence] = deque(maxlen=MAX_CALLS)  # since the user last spoke
+        self.writes: deque[ToolCallEvidence] = deque(maxlen=MAX_CALLS)  # failed ones too
+        self.upcoming: list[ToolCallEvidence] = []  # made by the message that is being read
+        self.has_results = False  # some call gave something back
+        self.has_run_code = False  # with or without success
+        self.has_gaps = False  # some result was cut or not recorded
+        self.request = ""  # the user's last message, folded
+        self.request_has_figures = False  # from which the agent may have worked others out
+        self.wants_text = lexicon.has("writing_role", lexicon.fold(self.system_prompt[:MAX_TEXT]))
+        self.given = ValueIndex(lexicon)  # by the system prompt, the user and the tools
+        self.prompted = ValueIndex(lexicon)  # by the system prompt alone
+        self.written = ValueIndex(lexicon)  # in the writes that worked
+        for index in (self.given, self.prompted):
+            index.add(self.system_prompt)
+        self._events, self._position = trajectory.events, 0
+        self._calls = {call.step: ToolCallEvidence(call, read_tool(call.tool), lexicon) for call in trajectory.calls}
+        self._unread_messages: deque[Event] = deque()
+        self._requested: dict[str, int] = {}
+        self._unread_results: list[str] = []
+        self._reported: set[str] = set()
+
+    def advance(self, reply: Event) -> None:
+        """Takes in everything before the reply."""
+        for event in self._events[self._position : reply.step_index]:
+            if event.event_type == "user_input":
+                self._add_user_message(event)
+            elif event.event_type == "model_output":
+                self._unread_messages.append(event)
+            elif (call := self._calls.get(event.step_index if event.call_step is None else event.call_step)) and (
+                call.step == event.step_index
+            ):
+                self._add_call(call)
+        self._position = reply.step_index
+        steps = takewhile(self._calls.__contains__, range(reply.step_index + 1, reply.step_index + MAX_CALLS))
+        self.upcoming = [self._calls[step] for step in steps if not self._calls[step].failed]
+
+    def requested_at(self, names: Names) -> int | None:
+        """The step at which the user first asked for one of these actions or topics, or the agent offered it."""
+        self._read_messages()
+        return min((self._requested[name] for name in names & self._requested.keys()), default=None)
+
+    def reports(self, names: Names) -> bool:
+        """Whether the user or a result has told of one of these actions as done, or of one of these states."""
+        self._read_messages()
+        while self._unread_results:
+            self._note_reports(self.lexicon.fold(self._unread_results.pop()))
+        return not self._reported.isdisjoint(names)
+
+    def _read_messages(self) -> None:
+        lexicon = self.lexicon
+        while self._unread_messages:
+            event = self._unread_messages.popleft()
+            for sentence in split_sentences(event.content, lexicon):
+                if event.event_type == "model_output":
+                    asked = sentence.meaning if sentence.has("offer") else Meaning()
+                    if sentence.has("instruction"):  # the user may have done it since
+                        self._reported |= lexicon.implied(sentence.meaning.actions - lexicon.names("soft_actions"))
+                elif sentence.has("inquiry") and not sentence.has("request"):
+                    continue
+                else:
+                    self._note_reports(sentence.text)
+                    verbs = lexicon.without("existing_thing", sentence.own_words)
+                    verbs = verbs if sentence.has("wished") else lexicon.without("happened", verbs)
+                    asked = sentence.meaning._replace(actions=lexicon.meaning(verbs).actions)
+                for name in asked.actions | asked.topics:
+                    self._requested.setdefault(name, event.step_index)
+
+    def _note_reports(self, text: str) -> None:
+        text = self.lexicon.without("wished", text)
+        for phrase in {match[0] for match in self.lexicon.cue("happened").finditer(text)}:
+            self._reported |= self.lexicon.meaning(phrase).actions
+        self._reported.update(pair[1] for _, pairs in self.lexicon.states(text.replace("_", " ")) for pair in pairs)
+
+    def _add_user_message(self, event: Event) -> None:
+        self.turn_calls.clear()
+        self.request = self.lexicon.fold(event.content[:MAX_TEXT])
+        self.request_has_figures = sum(amount.has_unit for amount in amounts(self.request, self.lexicon)) > 1
+        self.wants_text |= self.lexicon.has("wants_text", self.request)
+        self._unread_messages.append(event)
+        self.given.add(event.content)
+
+    def _add_call(self, call: ToolCallEvidence) -> None:
+        self.calls.append(call)
+        self.turn_calls.append(call)
+        self.has_gaps |= call.call.result is None or call.result == UNRECORDED or bool(_CUT.search(call.result))
+        self.has_results = self.has_results or not (call.failed or call.found_nothing)
+        self.has_run_code |= call.runs_code
+        if call.tool.writes:
+            self.writes.append(call)
+        if call.tool.kind == "note":  # its result echoes the agent's own words
+            return
+        self.given.add(call.result)
+        if call.tool.kind in ("lookup", "handoff") or call.failed:
+            self._unread_results.append(call.result)
+        else:
+            self.written.add(f"{as_text(call.call.args)}\n{call.result}")

@@ -1,0 +1,128 @@
+"""Splits a reply into the sentences that the agent put to the user, and tells which words in them it asserts."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from evaluator_agent.scoring.verifier import values
+from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Word, merged
+from evaluator_agent.trajectory.text import strip_thinking
+
+# A longer sentence is read in pieces, which keeps the work on each one bounded.
+MAX_SENTENCE = 500
+MAX_CONTEXT = 160
+
+_CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
+_JSON = re.compile(r'\s*+(?:```(?:json)?\s*+)?\[?\s*+\{\s*+"')
+_JSON_FIELD = re.compile(r'"(\w+)":\s*("(?:[^"\\]|\\.)*+")', re.S)
+_ITEM = re.compile(r"\s*(?:[-*•+] |[|✅✓✔]|\d\d?[.)、](?!\d))\s*")
+_EMPHASIS = re.compile(r"(?<![*\d])\*\*(?!\*)|(?<!\*)\*\*(?![*\d])|`")
+_QUOTATION = re.compile(r""""[^"]*"|(?<![a-z])'[^']*'(?![a-z])""")
+
+
+class Sentence:
+    """`raw` is as the agent wrote it and `text` is folded. `lead` is the line that introduced its list or paragraph."""
+
+    def __init__(self, raw: str, lexicon: Lexicon, lead: "Sentence | None", *, is_item: bool) -> None:
+        self.raw = raw
+        self.text = _EMPHASIS.sub("", lexicon.fold(raw))
+        self.lead = lead
+        self.is_item = is_item
+        self._lexicon = lexicon
+
+    @cached_property
+    def own_words(self) -> str:
+        """The text with quotations blanked out."""
+        return _QUOTATION.sub(lambda quotation: f'"{"_" * (len(quotation[0]) - 2)}"', self.text)
+
+    @cached_property
+    def words(self) -> list[Word]:
+        return list(self._lexicon.words(self.own_words))
+
+    @cached_property
+    def meaning(self) -> Meaning:
+        return merged(word.meaning for word in self.words)
+
+    @cached_property
+    def ids(self) -> list[re.Match[str]]:
+        """Numbers with a unit are left out: $12000 names nothing."""
+        measured = [amount.text for amount in self.amounts if amount.has_unit]
+        return [match for match in values.ids(self.text) if not any(match[0] in text for text in measured)]
+
+    @cached_property
+    def amounts(self) -> list[values.Amount]:
+        return values.amounts(self.text, self._lexicon) if re.search(r"\d", self.text) else []
+
+    def has(self, cue: str) -> bool:
+        return self._lexicon.has(cue, self.own_words)
+
+    def marked(self, start: int, end: int) -> str:
+        """The text around a word, with « and » around that word."""
+        text = self.own_words
+        return f"{text[max(start - MAX_CONTEXT, 0) : start]}«{text[start:end]}»{text[end : end + MAX_CONTEXT]}"
+
+    def clause_at(self, position: int) -> slice:
+        start = 0
+        for match in self._breaks:
+            if match.start() > position:
+                return slice(start, match.start())
+            start = min(match.end(), position)
+        return slice(start, len(self.text))
+
+    def asserts(self, position: int) -> bool:
+        """Whether what stands at the position is stated as a fact: not asked, supposed, reported, denied or planned."""
+        has, text, clause = self._lexicon.has, self.own_words, self.clause_at(position)
+        if has("question", text[clause.start : clause.stop + 1]) or has("unreal", text[clause.start : position]):
+            return False
+        return not has("supposing", text[:position]) and not (self.lead and self.lead.introduces_no_facts)
+
+    def states_value(self, position: int) -> bool:
+        """Whether the value at the position is asserted, and not given as an estimate or an example."""
+        return self.asserts(position) and not any(s.has("estimate") or s.has("example") for s in (self, self.lead) if s)
+
+    @cached_property
+    def introduces_no_facts(self) -> bool:
+        return self.has("example") or self.has("quoting") or not self.asserts(len(self.text) - 2)
+
+    @cached_property
+    def _breaks(self) -> list[re.Match[str]]:
+        return list(self._lexicon.cue("clause_break").finditer(self.own_words))
+
+
+def public_text(content: str, lexicon: Lexicon) -> str:
+    """A reply without the model's private reasoning."""
+    return lexicon.formats("private_text")[0].sub("\n", strip_thinking(content))
+
+
+def prose(content: str, lexicon: Lexicon) -> str:
+    """A reply without reasoning and code. Of one that is wrapped in JSON, the fields that speak to the user."""
+    text = public_text(content, lexicon)
+    if not _JSON.match(text):
+        return _CODE.sub("\n", text)
+    fields = []
+    for key, literal in _JSON_FIELD.findall(text):
+        with suppress(ValueError):
+            fields += [json.loads(literal, strict=False)] if key.lower() in lexicon.names("reply_keys") else []
+    return "\n".join(fields)
+
+
+def split_sentences(text: str, lexicon: Lexicon) -> Iterator[Sentence]:
+    """Block quotes are left out."""
+    lead = None
+    for line in text.splitlines():
+        item, sentence = _ITEM.match(line), None
+        body = "" if line.lstrip().startswith(">") else line[item.end() if item else 0 :]
+        for part in map(str.strip, lexicon.formats("sentence_end")[0].split(body)):
+            for start in range(0, len(part), MAX_SENTENCE):
+                yield (sentence := Sentence(part[start : start + MAX_SENTENCE], lexicon, lead, is_item=bool(item)))
+        # What a line such as "Here is a draft:" introduces runs on over the paragraphs that follow it.
+        if sentence and not item and not (lead and lead.has("quoting")):
+            lead = Sentence(sentence.raw, lexicon, None, is_item=False) if sentence.text.endswith(":") else None
+
+
+def as_written(words: str, content: str) -> str:
+    """The words letter for letter as they stand in the reply, where JSON may have escaped some of them."""
+    spellings = (words, json.dumps(words, ensure_ascii=False)[1:-1], json.dumps(words)[1:-1])
+    return next((spelling for spelling in spellings if spelling in content), content[:MAX_SENTENCE])
