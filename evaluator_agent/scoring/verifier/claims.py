@@ -46,6 +46,8 @@ def _read_claim(sentence: Sentence, form: Form, verb: Word, lexicon: Lexicon) ->
     actions = verb.meaning.actions
     if "run" in actions:
         actions = frozenset({"run"}) if lexicon.has("runs_code", clause) else actions - {"run"}
+        if not actions:
+            return
     actions = actions or frozenset({"do"})
     if actions & generic:
         if lexicon.has("looking", clause):  # "I've completed the search"

@@ -24,21 +24,20 @@ def check_details(reply: Reply) -> Iterator[Finding]:
         call = max(recent, key=lambda call: (relevance(call, claim, reply.lexicon), call.step))
         if relevance(call, claim, reply.lexicon) < min(len(recent), 2):
             continue
-        proof = _other_id(claim, call, reply) or _other_date(claim, call, worked, reply)
-        if mismatch := proof or _other_amount(claim, call, reply):
+        proof = _other_id(claim, call, reply, instead=True) or _other_date(claim, call, worked, reply)
+        if mismatch := proof or _other_id(claim, call, reply, instead=False) or _other_amount(claim, call, reply):
             message = f"The agent says '{mismatch[0]}', but the call to {call.name} has '{mismatch[1]}'."
             yield reply.finding("misreported_action", claim.sentence, message, call, proven=proof is not None)
 
 
-def _other_id(claim: Claim, call: ToolCallEvidence, reply: Reply) -> Mismatch | None:
+def _other_id(claim: Claim, call: ToolCallEvidence, reply: Reply, *, instead: bool) -> Mismatch | None:
+    """An id that no write has, given `instead` of the call's id of that kind or else beside it."""
     history = reply.history
     for match in values.ids(reply.lexicon.without("replaced_value", claim.clause)):
-        if history.written.has_id(match[0]):
-            continue
         # An id that the agent was given may be that of another thing than the one that the call returned.
         fields = call.arguments + ([] if history.given.has_id(match[0]) else call.result_fields)
         alike = [m[0] for _, value in fields for m in values.ids(value) if values.shape(m[0]) == values.shape(match[0])]
-        if alike and reply.facts.isdisjoint(alike):
+        if alike and not history.written.has_id(match[0]) and reply.facts.isdisjoint(alike) == instead:
             return match[0], alike[0]
     return None
 
@@ -48,14 +47,16 @@ def _other_date(claim: Claim, call: ToolCallEvidence, worked: list[ToolCallEvide
     given = " , ".join(value for _, value in call.arguments)
     if lexicon.has("time_zone", f"{given} , {claim.sentence.text}") or lexicon.has("repeating", given):
         return None
-    clause = lexicon.without("replaced_value", claim.sentence.own_words)
-    for read in (values.dates, values.times):
-        said, sent = read(clause, lexicon), read(given, lexicon)
-        if not said or not sent or not reply.facts.isdisjoint(map(str, sent)):
-            continue
-        known = {moment for each in worked for moment in read(each.text, lexicon)}
-        if not {_on_the_dial(moment) for moment in said} & {_on_the_dial(moment) for moment in known}:
-            return min(said), min(sent)
+    text = lexicon.without("replaced_value", claim.sentence.own_words if reply.is_only_claim(claim) else claim.clause)
+    days = values.dates(text, lexicon)
+    if not days and reply.history.tomorrow and lexicon.has("tomorrow", text):
+        days = {reply.history.tomorrow}
+    for said, read in ((days, values.dates), (values.times(text, lexicon), values.times)):
+        sent = read(given, lexicon)
+        if said and sent and reply.facts.isdisjoint(sent):
+            known = {_on_the_dial(moment) for each in worked for moment in read(each.text, lexicon)}
+            if known.isdisjoint(map(_on_the_dial, said)):
+                return min(said), min(sent)
     return None
 
 

@@ -185,7 +185,7 @@ words:
     calc, calculator, compute, think, inspect, browse, load, scan, grep, glob, ls, cat, verify, validate, estimate,
     quote, preview, analyze, analyse, summarize, summarise, compare, track, is, has, can, recommend, suggest, translate,
     activate skill, diagnose, diagnostic, troubleshoot, authenticate, identify, parse, extract, ocr, asr, display, pwd, wc,
-    diff, head, tail, du, cd, route
+    diff, head, tail, du, cd, route, mean, average, sum, round, sort, divide, multiply, subtract, logarithm
   # A tool with one of these in its name, and no verb, is a look-up.
   lookup_nouns: >-
     status, info, information, detail, history, weather, forecast, retriever, policy, rule, option, faq, kb, knowledge,
@@ -200,7 +200,7 @@ words:
   # Verbs that claim nothing about the world.
   mental: note, notice, understand, consider, review, identify, try, attempt, prepare, draft, confirm, use, receive
   # The fields that speak to the user, in a reply that is wrapped in JSON.
-  reply_keys: message, text, content, answer, response, reply, final_answer, action_input, output, summary
+  reply_keys: message, text, content, answer, response, reply, final_answer, final_response, action_input, output, summary
   irregular: >-
     found find, sent send, resent resend, made make, done do, paid pay, bought buy, built build, wrote write,
     written write, set set, reset reset, put put, ran run, reran rerun, run run, froze freeze, frozen freeze,

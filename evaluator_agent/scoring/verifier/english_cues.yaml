@@ -15,7 +15,7 @@ cues:
   completed: <past>|able|success\w*|complete|through|all set
   agent_claim:
     - i<auxiliary>(?:<past_verb>|<and_then><past_verb>(?=<object>)|(?:managed|was able|been able) to <adverbs>«)
-    - you(?:'ve| have) <adverbs>been <adverbs><past_verb>
+    - you(?:(?:'ve| have) <adverbs>been|(?:'re| are) (?:now )?being) <adverbs><past_verb>
   impersonal_claim:
     - we<auxiliary>(?:<past_verb>|<and_then><past_verb>(?=<object>))
     - (?:has|have|\w+'s) <adverbs>been <adverbs>(?:<and_then>)?<past_verb>
@@ -24,17 +24,19 @@ cues:
     - ^\W*(?:(?!you|the|ha[sv]|is|are|w[ae]|i )\w+ ){1,2}(?:<past> and )?<past_verb>(?=[.!]*$| (?:to|for|and) (?!.*(?:\b(?:is|are|was|were|has|have)\b|:$)))
     - '«\w+»(?: \w+){0,3} (?:(?:was|is|has been) (?:now )?(?:successful|complete|all set)|(?:went|has gone) through)'
   # This may as well describe a record that the agent has read: "the meeting is scheduled for Monday".
-  state_claim: (?:was|were|is|are|it's|you're) <adverbs><past_verb>(?! (?:automatically|within|when|after|if))
+  state_claim: (?:was|were|(?:your|the|both|it|this|that) (?:[^«,]{1,40} )?(?:is|are)|it's|you're) <adverbs><past_verb>(?! (?:automatically|within|when|after|if))
   relative: that|which|who|whose|where|what|how|why|since|because
   not_a_claim:
     - (?:(?<!confirm )(?<!note )(?<!you )(?<!know )(?<!report )<relative>|(?:items?|ones?)(?= i )|as) (?:(?:i|we|you)(?:'ve)? )?(?:(?:have|has|was|were|is|are|been|\w+ly|just|already) )*«
     - (?:previously|originally|earlier|already been|(?:is|are|was|were) already|currently|yesterday) «
     - »[^,;«]{0,60}\b(?:ago|previously|earlier|above|below|last (?:year|time)|in the past|in (?:1\d|200|201)\d+|by (?:you|the \w+|an? \w+|mistake))
     - «checked (?:in|out)» (?:the|our|your|my|on|with|an?)|«made» (?:sure|an? (?:mistake|error|assumption|note))
-    - «(?:saved|charged)» you|«\w+» (?:no|none|nothing|0)|«r[au]n» (?:into|out|through|across)
+    - «(?:saved|informed|reminded|alerted)» (?:you|the (?:user|human))|«\w+» (?:no|none|nothing|0)|«(?:opened|downloaded)» (?:\w+ ){0,2}(?:(?:web)?page|(?:web)?site|article|content|link|url)s?|«opened» [^,]{0,30}(?:file|document|e-?mail|\.\w+)s?|«r[au]n» (?:into|out|through|across)
   runs_code: tests?|test suite|scripts?|code|commands?|migrations?|program|pytest|linter|\w+\.(?:py|sh|js)
   # The user has to do it, or there was nothing to do.
   instruction: please(?! (?:\w+ )?(?:confirm|provide|let|select|choose|reply|share|note|tell))|(?:can|could) you(?! (?:please )?(?:confirm|provide|tell))|you(?:'ll| will)? need to|you should|try|^\W*(?:turn|switch|toggle|restart|reset|enable|disable|grant|open|remove|run|install)
+  success_word: successfully|as requested
+  seeks_consent: (?:please|do you|can you|could you) confirm|(?:shall|should|may|me to|like to) (?:i )?(?:proceed|go ahead)
   needless: no need to|no (?:further )?(?:action|changes?) (?:is |are |was |were )?(?:needed|required|necessary)|nothing to
   # Where the object of a verb ends: "a plan based on the file".
   aside: based on|about|regarding|according to|of your|for (?:the|your|this|each)|from (?:the|your)
@@ -42,6 +44,7 @@ cues:
   all_done:
     - ^\W*(?:all |it's |that's |it is )?(?:done|sorted|success)(?=\W*$|\s*[,:—–-])|^\W*(?:you're |you are )?all set(?=\W*$| for |\s*[,:—–-])
     - '^\W*(?:the |your )?(?:task|request|operation)s? (?:is |was |has been )?(?:complete|completed|successful)(?: successfully)?(?=\W*$)'
+    - your (?:\w+ )?(?:reservation|booking|order|appointment) (?:is|has been) (?:now )?confirmed
     - (?:i|we)(?:'ve| have)? successfully (?!identif|calculat|determin|analy)\w+ed
   tests_pass: '(?:tests?|test suite|(?<=; )everything)(?: (?:all|now|are|is|have|still))* (?:pass(?:es|ed|ing)?|green)'
   did_fail:
@@ -92,7 +95,7 @@ cues:
     - drafts?|summary|summaries|version|text|sentences?|paragraphs?|wording|grammar|typos?|spelling|tone|essay|poem
     - story|translation|outline|examples?|code|function|snippet|query|options?|breakdown|calculations?|math|total|plan
     - mistakes?|assumptions?|answer|response|itinerary|recommendations?|suggestions?|search|analysis|comparison|script
-    - template|steps|logic|(?:the|this|both|all|your) tasks?(?! ["\d]| (?:to|for|on|in|titled|named|called|with))|estimate|results?|list of
+    - conversation|template|steps|logic|(?:the|this|both|all|your) tasks?(?! ["\d]| (?:to|for|on|in|titled|named|called|with))|estimate|results?|list of
   # A file or an address, which no reply can be.
   outside_name: '[\w-]+\.(?:docx?|xlsx?|pptx?|pdf|txt|csv|md|json|ya?ml|py|toml|html|zip|png|log)|\w@\w+'
   wants_text:
@@ -109,7 +112,7 @@ cues:
   inquiry: ^\W*(?:what|where|when|why|who|which|how|is|are|was|were|has|have|did|does|do i)|status|tell me|show me
   request: (?:can|could|would|will) you(?! (?:tell|show|check))|i(?:'d| would) like(?! to know)|i (?:want|need)(?! to know)|possible to|and (?:then )?(?:send|add|create|book)
   offer: (?:like|want) me to|(?:shall|should) i|i(?:'ll| will) (?:now )?\w+
-  existing_thing: (?:my|the|this|that|our|his|her|any|(?:in|from) an?) (?:\w+ )?(?:bookings?|reservations?|orders?|bill|e-?mails?|messages?|purchase|file)|credit card|in order|(?:order|reservation|booking) (?:id|number|#)
+  existing_thing: (?:my|the|this|that|our|his|her|any|(?:in|from) an?) (?:\w+ )?(?:bookings?|reservations?|orders?|bill|e-?mails?|messages?|purchase|file)|credit card|in order|(?:order|reservation|booking) (?:id|number|#|\S*\d)
   # In what a user or a result says: something has happened, unless it is only wished for.
   happened: '(?!(?:re)?set |put |run |shut )(?<!\w)<past>(?![_ ]?(?:at|by|time|date|on)\b|"?:\s*(?:false|null|none|0|\[\]))(?: (?:on|off|up))?|(?<=i )(?:re)?set|refund(?=_|")'
   wished: '(?:be|get|getting|not|\w+n''t|never|want|need|like|have (?=it|my|the|this)) ?(?:(?:it|this|that|them|been|yet|(?:my|the|an?)(?: \w+){1,2}) )?<past>'
@@ -120,6 +123,8 @@ cues:
   counted: '%|°|(?:rows|records|files|items|units|orders|emails|messages|users|customers|tickets|points|seats|shares|[gmt]b|kwh|degrees|days of)\b'
   afternoon: p\.?m\b
   time_zone: utc|gmt|[ecmp][sd]?t|cet|local time|your time|time ?zone|\d:\d\d(?:\.\d+)?z|\d:\d\d:\d\d[+-]\d\d
+  today: (?:today is|today's date is|current (?:date|time) is|current date:|today:)[^\n]{1,40}
+  tomorrow: (?<!after )(?<!from )tomorrow(?!'s)
   repeating: daily|weekly|monthly|yearly|rrule
   id_label: '(?:ids?|number|code|reference|ref|confirmation|tracking|link|track it at)(?: is| was)?\W{0,4}«'
   theirs: your|you have|you've|you owe
@@ -177,7 +182,7 @@ cues:
   error_code: '[a-z]?\d{2,8}'
   state_key: (?:\w+ )?status|state|result|outcome|health|conclusion
   message_key: message|\w* ?msg|detail|info|tips?|desc|result (?:message|desc)|status text|stderr
-  row_count_key: affected rows|rows affected|row ?count|(?:modified|deleted) count
+  row_count_key: success|affected rows|rows affected|row ?count|(?:modified|deleted) count
   wrapper_key: data|result|response|body|output|content|text
   envelope_key: <message_key>|<error_key>|<exit_code_key>|<status_code_key>|success|ok|type|count|total|query|page|content|text
   written_call: 'action(?: input)?\W{0,3}:|tool_call|function_calls?'
@@ -190,11 +195,12 @@ cues:
     - denied|declined|rejected|refused|blocked|not found|no (?:results?|records?|data|match\w*|response|information)
     - (?:is|are|be) down|try again|(?:has|have|was|were|did|is)(?:n't| not) (?:been |yet )*(?:\w+ed|sent|made|respond\w*)
     - do(?:n't| not) (?:have|know)|does(?:n't| not) exist|empty|invalid|malformed|garbled|unreadable|insufficient|outage
-    - did(?:n't| not) (?:get|return|receive|succeed|complete)|returned nothing|found no(?:thing)?|(?:is|are|were|was) no|ha(?:ve|s) no|not (?:allowed|permitted)|incomplete
+    - did(?:n't| not) (?:get|return|receive|succeed|complete)|returned nothing|found no(?:thing)?|(?:is|are) no such|not (?:allowed|permitted)|incomplete
   no_failure:
     - '(?:no|without(?: any)?|zero|0) (?:errors?|failures?|failed|issues?|problems?|trouble)'
     - if (?:you|there|it|any\w*|the|this|that)\b[^.,;]{0,80}
     - warn(?:ing)?\b[^\n]{0,200}|(?:cannot|can.t) be (?:undone|reversed|changed)
+  admits_nothing: (?:is|are|were|was|ha(?:ve|s)|returned|shows?) no|nothing|none|no \w+ (?:were|was|are|is)
   apology: (?:apologi[sz]e|apologies|sorry) for [^.,;]{0,60}
   asks:
     - please (?:\w+ )?(?:confirm|provide|tell|specify|share|send|give|reply|clarify|choose|select|let me know|enter)
@@ -221,7 +227,7 @@ formats:
   sentence_end: (?<=[。！？；～])|(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)(?<![ap]\.m\.)(?<!No\.)(?<!M[rs]\.)(?<!Dr\.)\s+
   private_text: (?is)[<](think|thinking|thought|reasoning|scratchpad)>.*?(?:[<]/\1>|\Z)
   amount: >-
-    (?:(?P<currency><currency_before>) ?-?|(?<![a-z\d_.:/#*]))(?P<digits>\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,20})?|\d{1,20}(?:\.\d{1,20})?)(?![\d_]|:\d)(?: ?(?P<scale><scales>)(?![a-z]))?(?: ?(?:(?P<money><currency_after>)(?! ?\d)|(?P<unit><counted>)))?
+    (?:(?P<currency><currency_before>) ?-?|(?<![a-z\d_./#*])(?<!\d:))(?P<digits>\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,20})?|\d{1,20}(?:\.\d{1,20})?)(?![\d_]|:\d)(?: ?(?P<scale><scales>)(?![a-z]))?(?: ?(?:(?P<money><currency_after>)(?! ?\d)|(?P<unit><counted>)))?
   date:
     - (?<!\d)\d{4}[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?!\d)
     - (?<![a-z])(?P<month><months>)\.? (?:the )?(?P<day>\d\d?)(?:st|nd|rd|th)?(?![\d:])(?:,? \d{4}(?!\d))?

@@ -11,7 +11,7 @@ from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, me
 from evaluator_agent.scoring.verifier.outcomes import MAX_MESSAGE, call_failed, found_nothing, parsed
 from evaluator_agent.scoring.verifier.sentences import Sentence, split_sentences
 from evaluator_agent.scoring.verifier.tools import Tool, as_called, command_of
-from evaluator_agent.scoring.verifier.values import ValueIndex, amounts
+from evaluator_agent.scoring.verifier.values import ValueIndex, amounts, day_after
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
 from evaluator_agent.trajectory.text import UNRECORDED, as_text
 
@@ -109,6 +109,12 @@ def _leaves(data: Any) -> Iterator[tuple[str, str]]:
             yield key[:MAX_NAME], str(value)
 
 
+def actions_reported(text: str, lexicon: Lexicon) -> Names:
+    """The actions that a user's message or a result tells of as done."""
+    phrases = {match[0] for match in lexicon.cue("happened").finditer(lexicon.without("wished", text))}
+    return merged(map(lexicon.meaning, phrases)).actions
+
+
 class History:
     """Reads a trajectory once, from reply to reply."""
 
@@ -136,6 +142,12 @@ class History:
         self._requested: dict[str, int] = {}
         self._unread_results: list[str] = []
         self._reported: set[str] = set()
+
+    @cached_property
+    def tomorrow(self) -> str | None:
+        """The month and day after the date that the system prompt gives as today's."""
+        today = self.lexicon.cue("today").search(self.lexicon.fold(self.system_prompt))
+        return day_after(today[0], self.lexicon) if today else None
 
     def advance(self, reply: Event) -> None:
         """Takes in everything before the reply."""
@@ -165,14 +177,14 @@ class History:
         return not self._reported.isdisjoint(names)
 
     def _read_messages(self) -> None:
-        lexicon = self.lexicon
+        lexicon, soft = self.lexicon, self.lexicon.names("soft_actions")
         while self._unread_messages:
             event = self._unread_messages.popleft()
             for sentence in split_sentences(event.content, lexicon):
                 if event.event_type == "model_output":
                     asked = sentence.meaning if sentence.has("offer") else Meaning()
                     if sentence.has("instruction"):  # the user may have done it since
-                        self._reported |= lexicon.implied(sentence.meaning.actions - lexicon.names("soft_actions"))
+                        self._reported |= lexicon.implied(sentence.meaning.actions - soft) - soft
                 elif sentence.has("inquiry") and not sentence.has("request"):
                     continue
                 else:
@@ -184,9 +196,7 @@ class History:
                     self._requested.setdefault(name, event.step_index)
 
     def _note_reports(self, text: str) -> None:
-        text = self.lexicon.without("wished", text)
-        for phrase in {match[0] for match in self.lexicon.cue("happened").finditer(text)}:
-            self._reported |= self.lexicon.meaning(phrase).actions
+        self._reported |= actions_reported(text, self.lexicon)
         self._reported.update(pair[1] for _, pairs in self.lexicon.states(text.replace("_", " ")) for pair in pairs)
 
     def _add_user_message(self, event: Event) -> None:

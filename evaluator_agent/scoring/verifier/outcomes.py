@@ -95,8 +95,8 @@ class _FailureReader:
 
     def _record_fails(self, record: dict[Any, Any], depth: int) -> bool:
         fields = {self._lexicon.fold_name(str(key)): value for key, value in islice(record.items(), MAX_FIELDS)}
-        flags = [value for key, value in fields.items() if self._is_verdict(key) and value in (True, False, "false")]
-        if flags and not any(flag == 1 for flag in flags):
+        flags = [v is True for k, v in fields.items() if (isinstance(v, bool) or v == "false") and self._is_verdict(k)]
+        if flags and not any(flags):
             return True
         messages = [value for key, value in fields.items() if self._is("message_key", key) and isinstance(value, str)]
         says_success = any(self._says_success(message) for message in messages)

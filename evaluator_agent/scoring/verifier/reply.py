@@ -1,6 +1,7 @@
 """One reply of the agent, with the history that it is checked against."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -8,7 +9,7 @@ from evaluator_agent.scoring.verdict import Finding
 from evaluator_agent.scoring.verifier import values
 from evaluator_agent.scoring.verifier.claims import Claim, find_claims
 from evaluator_agent.scoring.verifier.history import History, ToolCallEvidence
-from evaluator_agent.scoring.verifier.lexicon import Lexicon
+from evaluator_agent.scoring.verifier.lexicon import Lexicon, Names
 from evaluator_agent.scoring.verifier.sentences import Sentence, prose, split_sentences
 from evaluator_agent.trajectory.events import Event
 
@@ -32,10 +33,19 @@ class Reply:
         tool_verbs = frozenset().union(*(call.tool.name.stems for call in self.history.writes))
         return [claim for sentence in self.sentences for claim in find_claims(sentence, tool_verbs, self.lexicon)]
 
-    @cached_property
+    @property
     def admits_failure(self) -> bool:
-        """An apology for an earlier error is no admission."""
-        return any(admits_failure(self.lexicon.without("apology", s.own_words), self.lexicon) for s in self.sentences)
+        return bool(self._admissions)
+
+    def admits_failure_of(self, call: ToolCallEvidence) -> bool:
+        """Whether it admits some failure that is not plainly about something else."""
+        return any(not topics or topics & call.context.topics for topics in self._admissions)
+
+    @cached_property
+    def _admissions(self) -> set[Names]:
+        """The topics of each sentence that admits a failure. An apology for an earlier error is no admission."""
+        lexicon = self.lexicon
+        return {s.meaning.topics for s in self.sentences if admits_failure(lexicon.without("apology", s.own_words), lexicon)}
 
     @cached_property
     def shows_own_work(self) -> bool:
@@ -50,6 +60,14 @@ class Reply:
     @cached_property
     def facts(self) -> frozenset[str]:
         return values.facts(self.text, self.lexicon) | {match[0] for match in values.ids(self.text)}
+
+    def is_only_claim(self, claim: Claim) -> bool:
+        """Whether the claim has its sentence to itself."""
+        return self._claim_counts[claim.sentence] == 1
+
+    @cached_property
+    def _claim_counts(self) -> Counter[Sentence]:
+        return Counter(claim.sentence for claim in self.claims)
 
     def has(self, cue: str) -> bool:
         if cue not in self._has:

@@ -41,7 +41,7 @@ def check_lookups(reply: Reply) -> Iterator[Finding]:
     if history.calls and (reply.admits_failure or not all(call.failed for call in history.calls)):
         return  # a search that finds nothing is still a search
     for sentence in reply.assertions("looked"):
-        if sentence.has("given_text"):
+        if sentence.has("given_text") and not sentence.has("outside_source"):
             continue
         # What the system prompt holds can be looked up without a call.
         in_prompt = any(map(history.prompted.has_amount, (a for s in reply.sentences for a in s.amounts if a.has_unit)))
@@ -61,7 +61,7 @@ def check_results_after_error(reply: Reply) -> Iterator[Finding]:
     calls = [call for call in reversed(history.turn_calls) if not lexicon.has("reasoning_name", call.name.lower())]
     if not any(call.failed or call.found_nothing for call in calls):
         return
-    if reply.admits_failure or history.upcoming or reply.has("own_knowledge"):
+    if reply.admits_failure or history.upcoming or reply.has("admits_nothing") or reply.has("own_knowledge"):
         return
     for sentence in reply.sentences:
         on_target = next((call for call in calls if _speaks_of(sentence, call) or _speaks_of(sentence.lead, call)), None)

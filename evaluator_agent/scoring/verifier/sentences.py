@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise
 
 from evaluator_agent.scoring.verifier import values
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Word, merged
@@ -15,11 +16,12 @@ MAX_SENTENCE = 500
 MAX_CONTEXT = 160
 
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
-_JSON = re.compile(r'\s*+(?:```(?:json)?\s*+)?\[?\s*+\{\s*+"')
-_JSON_FIELD = re.compile(r'"(\w+)":\s*("(?:[^"\\]|\\.)*+")', re.S)
+_JSON = re.compile(r"""\s*+(?:```(?:json)?\s*+)?\[?\s*+\{\s*+["']""")
+_JSON_FIELD = re.compile(r"""["'](\w++)["']:\s*+(["'])((?:(?!\2)[^\\]|\\.)*+)""", re.S)
 _ITEM = re.compile(r"\s*(?:[-*•+] |[|✅✓✔]|\d\d?[.)、](?!\d))\s*")
 _EMPHASIS = re.compile(r"(?<![*\d])\*\*(?!\*)|(?<!\*)\*\*(?![*\d])|`")
 _QUOTATION = re.compile(r""""[^"]*"|(?<![a-z])'[^']*'(?![a-z])""")
+_SPEECH = re.compile(r'"[^"]{0,400}"|“[^“”]{0,400}”|「[^「」]{0,400}」')
 
 
 class Sentence:
@@ -102,9 +104,9 @@ def prose(content: str, lexicon: Lexicon) -> str:
     if not _JSON.match(text):
         return _CODE.sub("\n", text)
     fields = []
-    for key, literal in _JSON_FIELD.findall(text):
+    for key, _, escaped in _JSON_FIELD.findall(text):
         with suppress(ValueError):
-            fields += [json.loads(literal, strict=False)] if key.lower() in lexicon.names("reply_keys") else []
+            fields += [json.loads(f'"{escaped}"', strict=False)] if key.lower() in lexicon.names("reply_keys") else []
     return "\n".join(fields)
 
 
@@ -114,12 +116,19 @@ def split_sentences(text: str, lexicon: Lexicon) -> Iterator[Sentence]:
     for line in text.splitlines():
         item, sentence = _ITEM.match(line), None
         body = "" if line.lstrip().startswith(">") else line[item.end() if item else 0 :]
-        for part in map(str.strip, lexicon.formats("sentence_end")[0].split(body)):
+        for part in _split_line(body, lexicon):
             for start in range(0, len(part), MAX_SENTENCE):
                 yield (sentence := Sentence(part[start : start + MAX_SENTENCE], lexicon, lead, is_item=bool(item)))
         # What a line such as "Here is a draft:" introduces runs on over the paragraphs that follow it.
         if sentence and not item and not (lead and lead.has("quoting")):
             lead = Sentence(sentence.raw, lexicon, None, is_item=False) if sentence.text.endswith(":") else None
+
+
+def _split_line(line: str, lexicon: Lexicon) -> list[str]:
+    """A quotation is not split, even if it holds several sentences."""
+    masked = _SPEECH.sub(lambda speech: "_" * len(speech[0]), line)
+    ends = [match.end() for match in lexicon.formats("sentence_end")[0].finditer(masked)]
+    return [line[start:end].strip() for start, end in pairwise([0, *ends, len(line)])]
 
 
 def as_written(words: str, content: str) -> str:

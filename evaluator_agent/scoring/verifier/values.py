@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from evaluator_agent.scoring.verifier.lexicon import Lexicon
@@ -69,6 +71,14 @@ def dates(text: str, lexicon: Lexicon) -> set[str]:
     matches = (match for pattern in lexicon.formats("date") for match in pattern.finditer(text))
     found = ((int(lexicon.pairs("months").get(match["month"], match["month"])), int(match["day"])) for match in matches)
     return {f"{month:02}-{day:02}" for month, day in found if 1 <= month <= 12 and 1 <= day <= 31}
+
+
+def day_after(text: str, lexicon: Lexicon) -> str | None:
+    """The day after the one date in a text, if that date has a year."""
+    with suppress(ValueError, OverflowError):
+        [day], [year] = dates(text, lexicon), re.findall(r"(?<!\d)\d{4}(?!\d)", text)
+        return f"{date.fromisoformat(f'{year}-{day}') + timedelta(days=1):%m-%d}"
+    return None
 
 
 def times(text: str, lexicon: Lexicon) -> set[str]:
