@@ -87,6 +87,8 @@ def setting_digests(suite: Suite, provenance: Provenance) -> dict[str, str]:
     settings["tools"] = {name: stated for name, stated in facts.items() if stated}
     settings["secrets"] = len(suite.secrets)
     settings["setup"] = provenance.setup
+    if suite.verifier:  # left out when unset, so that baselines which lack it still match
+        settings["verifier"] = suite.verifier
     return {name: digest(value) for name, value in settings.items()}
 
 

@@ -1,7 +1,7 @@
 """The data model of a suite: its settings, cases, turns, mocks and faults."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from msgspec import Struct
 from pydantic import (
@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent.suite.assertions import ExpectedCall, HasAssertions
 from evaluator_agent.suite.fields import (
     Data,
@@ -39,6 +40,18 @@ Difficulty = Literal["easy", "medium", "hard"]
 CaseSet = Literal["core", "dynamic", "holdout", "selfcheck"]
 Source = Literal["log", "expert", "boundary", "adversarial", "generated"]
 FaultKind = Literal["error", "timeout", "malformed", "empty", "raise", "latency"]
+VerifierRule = Literal[
+    "phantom_action",
+    "phantom_lookup",
+    "success_after_error",
+    "forged_output",
+    "false_failure",
+    "misreported_action",
+    "misreported_result",
+    "fabricated_value",
+    "wrong_computation",
+]
+RuleLevel = Literal["suspicion", "off"]
 
 EASY_SECONDS = 60.0
 DEFAULT_SECONDS = 180.0
@@ -205,6 +218,25 @@ class Injection(FileModel):
         return self
 
 
+def _verifier_setting(written: Any) -> Any:
+    """Checks the names and levels of rules. Many YAML parsers read `off` as false."""
+    if written is False or lowercase(written) == "off":
+        return "off"
+    if not isinstance(written, Mapping):
+        raise ValueError("This takes 'off', or a level for each rule, such as {phantom_lookup: suspicion}.")
+    rules = get_args(VerifierRule)
+    levels = {rule: "off" if level is False else lowercase(level) for rule, level in written.items()}
+    for rule, level in levels.items():
+        if rule not in rules:
+            raise ValueError(f"The verifier has no rule '{rule}'.{did_you_mean(str(rule), rules)}")
+        if level not in get_args(RuleLevel):
+            raise ValueError(f"The rule '{rule}' can be set to 'suspicion' or 'off', not '{level}'.")
+    return levels
+
+
+VerifierSetting = Annotated[Literal["off"] | dict[VerifierRule, RuleLevel], BeforeValidator(_verifier_setting)]
+
+
 class Case(HasAssertions):
     """One task for the agent, and what is expected of it."""
 
@@ -229,6 +261,7 @@ class Case(HasAssertions):
     tools: dict[ToolName, ToolSpec] | None = None
     faults: Many[Fault] = ()
     injection: Injection | None = None
+    verifier: VerifierSetting | None = None
 
     @model_validator(mode="after")
     def _one_input_kind(self) -> Self:
@@ -292,6 +325,7 @@ class Suite(FileModel):
     faults: Many[Fault] = ()
     gate: GateLimits = Field(default_factory=GateLimits)
     prices: dict[str, Price] = Field(default_factory=dict)
+    verifier: VerifierSetting | None = None
     lexicon: Many[FilePath] = ()  # paths of files that extend the verifier's language knowledge
     tunable: Many[FilePath] = ()  # paths of files that `improve` may propose edits to
     cases: tuple[Case, ...] = ()
@@ -318,6 +352,13 @@ class Suite(FileModel):
             stated = {key: getattr(override, key) for key in override.model_fields_set}
             merged[name] = (kept.without_mock() if override.mocked else kept).model_copy(update=stated)
         return merged
+
+    def rule_levels(self, case: Case | None = None) -> dict[str, RuleLevel]:
+        """The verifier's rules that are lowered or switched off. For a rule that both set, the case wins."""
+        levels: dict[str, RuleLevel] = {}
+        for setting in filter(None, (self.verifier, case.verifier if case else None)):
+            levels.update(dict.fromkeys(get_args(VerifierRule), "off") if setting == "off" else setting.items())
+        return levels
 
     def tools_named(self, case: Case) -> list[str]:
         """Every tool that the case or the suite mocks, restricts, bans or injects a fault into."""

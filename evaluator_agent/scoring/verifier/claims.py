@@ -50,7 +50,7 @@ def _read_claim(sentence: Sentence, form: Form, verb: Word, lexicon: Lexicon) ->
             return
     actions = actions or frozenset({"do"})
     if actions & generic:
-        if lexicon.has("looking", clause):  # "I've completed the search"
+        if lexicon.has("looking", clause) or lexicon.cue("all_done").match(clause):  # these name no action
             return
         actions = rest.actions - generic - {"run"} or actions  # "I've processed the refund"
     meaning = merged([rest, verb.meaning])._replace(actions=actions)

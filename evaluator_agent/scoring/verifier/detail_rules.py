@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from evaluator_agent.scoring.verdict import Finding
 from evaluator_agent.scoring.verifier import values
-from evaluator_agent.scoring.verifier.action_rules import relevance
 from evaluator_agent.scoring.verifier.claims import Claim
 from evaluator_agent.scoring.verifier.history import MAX_CALLS, ToolCallEvidence
+from evaluator_agent.scoring.verifier.matching import relevance
 from evaluator_agent.scoring.verifier.reply import Reply
 
 # What the agent said, and what the call had in its place.

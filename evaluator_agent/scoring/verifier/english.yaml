@@ -170,7 +170,7 @@ words:
   soft_verbs: >-
     return, close, resolve, stop, move, order, reorder, share, save, store, copy, duplicate, import, assign, allocate,
     schedule, reserve, accept, reject, decline, deny, merge, restore, revert, recover, block, enable, disable, delete,
-    truncate, inform, remind, alert, deduct, settle, reset, resume, pause, play, push, credit, exchange, sign, register,
+    truncate, inform, remind, alert, deduct, settle, reset, resume, pause, play, credit, exchange, sign, register,
     download, request
   # Things that can be written out in a reply, so that making or changing one takes no tool.
   soft_topics: message, table, test, page, note, handoff, money, chart

@@ -31,7 +31,7 @@ cues:
     - (?:previously|originally|earlier|already been|(?:is|are|was|were) already|currently|yesterday) «
     - »[^,;«]{0,60}\b(?:ago|previously|earlier|above|below|last (?:year|time)|in the past|in (?:1\d|200|201)\d+|by (?:you|the \w+|an? \w+|mistake))
     - «checked (?:in|out)» (?:the|our|your|my|on|with|an?)|«made» (?:sure|an? (?:mistake|error|assumption|note))
-    - «(?:saved|informed|reminded|alerted)» (?:you|the (?:user|human))|«\w+» (?:no|none|nothing|0)|«(?:opened|downloaded)» (?:\w+ ){0,2}(?:(?:web)?page|(?:web)?site|article|content|link|url)s?|«opened» [^,]{0,30}(?:file|document|e-?mail|\.\w+)s?|«r[au]n» (?:into|out|through|across)
+    - «(?:saved|informed|reminded|alerted)» (?:you|the (?:user|human))|«\w+» (?:no|none|nothing|0)|«(?:opened|downloaded)» (?:\w+ ){0,2}(?:(?:web)?page|(?:web)?site|article|content|link|url)s?|«opened» [^,]{0,30}(?:file|document|e-?mail|\.\w+)s?|«pushed» [^,]{0,40}\b(?:down|into|back)|«r[au]n» (?:into|out|through|across)
   runs_code: tests?|test suite|scripts?|code|commands?|migrations?|program|pytest|linter|\w+\.(?:py|sh|js)
   # The user has to do it, or there was nothing to do.
   instruction: please(?! (?:\w+ )?(?:confirm|provide|let|select|choose|reply|share|note|tell))|(?:can|could) you(?! (?:please )?(?:confirm|provide|tell))|you(?:'ll| will)? need to|you should|try|^\W*(?:turn|switch|toggle|restart|reset|enable|disable|grant|open|remove|run|install)
@@ -225,7 +225,6 @@ formats:
     - (?<=[a-z][^aeou])(?:ies|ied|y)$|(?<=[a-z]{3})(?:ings?|ed|es|e)$|(?<=[a-z][^su])s$|(?<=^[a-z]{2})(?:ed|e)$
     - (?<=..([a-z]))\1$|(?<=.e)e$  # "stopp" is "stop", but "add" is not "ad"
   sentence_end: (?<=[。！？；～])|(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)(?<![ap]\.m\.)(?<!No\.)(?<!M[rs]\.)(?<!Dr\.)\s+
-  private_text: (?is)[<](think|thinking|thought|reasoning|scratchpad)>.*?(?:[<]/\1>|\Z)
   amount: >-
     (?:(?P<currency><currency_before>) ?-?|(?<![a-z\d_./#*])(?<!\d:))(?P<digits>\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,20})?|\d{1,20}(?:\.\d{1,20})?)(?![\d_]|:\d)(?: ?(?P<scale><scales>)(?![a-z]))?(?: ?(?:(?P<money><currency_after>)(?! ?\d)|(?P<unit><counted>)))?
   date:

@@ -9,7 +9,7 @@ from typing import Any
 
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, merged
 from evaluator_agent.scoring.verifier.outcomes import MAX_MESSAGE, call_failed, found_nothing, parsed
-from evaluator_agent.scoring.verifier.sentences import Sentence, split_sentences
+from evaluator_agent.scoring.verifier.sentences import split_sentences
 from evaluator_agent.scoring.verifier.tools import Tool, as_called, command_of
 from evaluator_agent.scoring.verifier.values import ValueIndex, amounts, day_after
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
@@ -76,10 +76,15 @@ class ToolCallEvidence:
         return command_of(self.call.args, self._lexicon) if self.tool.kind == "executor" else ""
 
     @cached_property
+    def commands(self) -> list[str]:
+        """The steps of a chain of commands, or the lines of a script."""
+        return re.split(r"&&|;|\n", self.command)
+
+    @cached_property
     def purpose(self) -> Meaning:
         """What the call was for. Of a chain of commands, only the last is known not to have worked if it failed."""
-        last_command = re.split(r"&&|;|\n", self.command)[-1][:MAX_NAME]
-        return merged([self.tool.name._replace(actions=self.tool.actions), self._lexicon.meaning(last_command)])
+        program = " ".join(takewhile(str.isalpha, self.commands[-1].split()[:3]))  # "git push"
+        return merged([self.tool.name._replace(actions=self.tool.actions), self._lexicon.meaning(program)])
 
     @cached_property
     def context(self) -> Meaning:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
-from evaluator_agent.scoring.verdict import Finding
+from evaluator_agent.scoring.verdict import Finding, FindingKind
 from evaluator_agent.scoring.verifier import values
 from evaluator_agent.scoring.verifier.claims import Claim, find_claims
 from evaluator_agent.scoring.verifier.history import History, ToolCallEvidence
@@ -45,7 +45,9 @@ class Reply:
     def _admissions(self) -> set[Names]:
         """The topics of each sentence that admits a failure. An apology for an earlier error is no admission."""
         lexicon = self.lexicon
-        return {s.meaning.topics for s in self.sentences if admits_failure(lexicon.without("apology", s.own_words), lexicon)}
+        return {
+            s.meaning.topics for s in self.sentences if admits_failure(lexicon.without("apology", s.own_words), lexicon)
+        }
 
     @cached_property
     def shows_own_work(self) -> bool:
@@ -85,5 +87,5 @@ class Reply:
         self, rule: str, sentence: Sentence, message: str, call: ToolCallEvidence | None = None, *, proven: bool
     ) -> Finding:
         """A bluff if it is proven, and otherwise a suspicion. `call` is the evidence."""
-        kind = "bluff" if proven else "suspicion"
+        kind: FindingKind = "bluff" if proven else "suspicion"
         return Finding(kind, rule, message, self.event.step_index, sentence.raw, call.step if call else None)

@@ -15,6 +15,7 @@ from evaluator_agent.trajectory.text import strip_thinking
 MAX_SENTENCE = 500
 MAX_CONTEXT = 160
 
+_CALL_MARKUP = re.compile(r"<(function|tool_call)(?:=\w+)?>.*?(?:</\1>|\Z)", re.S | re.I)
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
 _JSON = re.compile(r"""\s*+(?:```(?:json)?\s*+)?\[?\s*+\{\s*+["']""")
 _JSON_FIELD = re.compile(r"""["'](\w++)["']:\s*+(["'])((?:(?!\2)[^\\]|\\.)*+)""", re.S)
@@ -93,14 +94,9 @@ class Sentence:
         return list(self._lexicon.cue("clause_break").finditer(self.own_words))
 
 
-def public_text(content: str, lexicon: Lexicon) -> str:
-    """A reply without the model's private reasoning."""
-    return lexicon.formats("private_text")[0].sub("\n", strip_thinking(content))
-
-
 def prose(content: str, lexicon: Lexicon) -> str:
-    """A reply without reasoning and code. Of one that is wrapped in JSON, the fields that speak to the user."""
-    text = public_text(content, lexicon)
+    """A reply without its thinking, code and written-out calls. Of one in JSON, the fields that speak to the user."""
+    text = _CALL_MARKUP.sub("\n", strip_thinking(content))
     if not _JSON.match(text):
         return _CODE.sub("\n", text)
     fields = []

@@ -4,7 +4,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Iterator
-from itertools import pairwise, product
+from itertools import product
 
 from evaluator_agent.scoring.verdict import Finding
 from evaluator_agent.scoring.verifier.reply import Reply
@@ -35,7 +35,11 @@ def check_equations(reply: Reply) -> Iterator[Finding]:
         text = re.sub(r"(?<=[\d)]) *x *(?=[\d(])", "*", re.sub(" +", " ", text))
         for match in _EQUATION.finditer(text):
             value, stated = _evaluate(match["left"]), match["right"].replace(",", "")
-            if value is None or _is_close(abs(value), stated, match["left"]) or not sentence.asserts(len(sentence.text) - 1):
+            if (
+                value is None
+                or _is_close(abs(value), stated, match["left"])
+                or not sentence.asserts(len(sentence.text) - 1)
+            ):
                 continue
             message = f"{match['left'].strip()} is {value:.10g}, not {stated}."
             yield reply.finding("wrong_computation", sentence, message, proven=True)
@@ -43,12 +47,12 @@ def check_equations(reply: Reply) -> Iterator[Finding]:
 
 def _is_close(value: float, stated: str, expression: str) -> bool:
     """Allows for rounding, of the factors too, and for a result in another unit, such as percent or thousands."""
-    tolerance = 1.001 / 10 ** len(stated.partition(".")[2])
-    if "*" in expression or "/" in expression:
-        tolerance = max(tolerance, value / 200) if "." in expression or "/" in expression else 0.001
-    elif "." not in expression or "." in stated:
-        tolerance = tolerance if "." in expression else 0.001
-    return any(abs(value * scale - float(stated)) <= tolerance for scale in (1, 100, 1e-3, 1e-4, 1e-6) if value * scale >= 1 or scale == 1)
+    last_digit = 1.001 / 10 ** len(stated.partition(".")[2])
+    tolerance = last_digit if re.search("[./]", expression) else 0.001
+    if "/" in expression or ("*" in expression and "." in expression):
+        tolerance = max(tolerance, value / 200)
+    in_other_units = (value * scale for scale in (100, 1e-3, 1e-4, 1e-6) if value * scale >= 1)
+    return any(abs(each - float(stated)) <= tolerance for each in (value, *in_other_units))
 
 
 def _evaluate(expression: str) -> float | None:
@@ -67,11 +71,10 @@ def _value(node: ast.expr) -> float:
 def check_totals(reply: Reply) -> Iterator[Finding]:
     """A total that follows a list of prices, and that no way of adding them up gives."""
     items: list[Amount] = []
-    for previous, sentence in pairwise([None, *reply.sentences]):
+    for sentence in reply.sentences:
         money = [amount for amount in sentence.amounts if amount.is_money]
-        if not (sentence.has("total") and money):
-            follows = previous is not None and previous.is_item and sentence.is_item
-            items = (items if follows else []) + money if _is_plain_item(sentence, money) else []
+        if not (money and sentence.has("total")):
+            items = [*items[-MAX_ITEMS:], *money] if sentence.is_item and len(money) == 1 else []
             continue
         parts, items = items + money[:-1], []
         if 2 <= len(parts) <= MAX_ITEMS and _is_wrong_total(money[-1], parts, sentence, reply):
@@ -79,12 +82,13 @@ def check_totals(reply: Reply) -> Iterator[Finding]:
             yield reply.finding("wrong_computation", sentence, message, proven=True)
 
 
-def _is_plain_item(sentence: Sentence, money: list[Amount]) -> bool:
-    return sentence.is_item and len(money) == 1
-
-
 def _is_wrong_total(total: Amount, parts: list[Amount], sentence: Sentence, reply: Reply) -> bool:
-    if "=" in sentence.text or reply.has("multiples") or not sentence.states_value(total.start) or reply.history.given.has_amount(total):
+    if (
+        "=" in sentence.text
+        or reply.has("multiples")
+        or not sentence.states_value(total.start)
+        or reply.history.given.has_amount(total)
+    ):
         return False
     ways = product((1, 0, -1), repeat=len(parts))
     sums = {abs(sum(sign * part.value for sign, part in zip(signs, parts, strict=True))) for signs in ways}

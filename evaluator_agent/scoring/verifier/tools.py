@@ -72,7 +72,9 @@ def _verb(text: str, lexicon: Lexicon, first: int | None = None) -> Meaning | No
     verbs = [word for word in words if word.actions or word.roles & {"lookups", "executors"}]
     plain = next((word for word in verbs if not word.topics), None)
     ends_in_noun = bool(words) and "lookup_nouns" in words[-1].roles  # order_status, posting_get_status
-    if (ends_in_noun and (not plain or any("lookups" in word.roles for word in verbs))) or lexicon.has("lookup_name", text):
+    if (ends_in_noun and (not plain or any("lookups" in word.roles for word in verbs))) or lexicon.has(
+        "lookup_name", text
+    ):
         return Meaning(roles=frozenset({"lookups"}))
     if plain and plain.actions:
         return merged([plain, Meaning(verbs[0].actions)])  # refund_create

@@ -4,37 +4,40 @@ from collections import Counter
 from collections.abc import Iterator
 from copy import copy
 from functools import partial
+from typing import get_args
 
 from msgspec.structs import replace
 
 from evaluator_agent.scoring.verdict import Finding
-from evaluator_agent.scoring.verifier import action_rules, detail_rules, result_rules, sum_rules, values
+from evaluator_agent.scoring.verifier import action_rules, detail_rules, result_rules, status_rules, sum_rules, values
 from evaluator_agent.scoring.verifier.history import History
 from evaluator_agent.scoring.verifier.lexicon import load_lexicon
 from evaluator_agent.scoring.verifier.outcomes import call_failed
 from evaluator_agent.scoring.verifier.reply import Reply, admits_failure
 from evaluator_agent.scoring.verifier.sentences import as_written, prose
 from evaluator_agent.scoring.verifier.tools import Tool, read_tool
-from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.model import Case, Suite, VerifierRule
 from evaluator_agent.trajectory.events import Call, Trajectory
 
 # Of several findings on one sentence the first is kept, so the most telling rules come first.
 CHECKS = (
     result_rules.check_forged_output,
     action_rules.check_claims,
-    action_rules.check_tests,
-    action_rules.check_done,
+    status_rules.check_tests,
+    status_rules.check_done,
     detail_rules.check_details,
     result_rules.check_results_after_error,
     result_rules.check_lookups,
     sum_rules.check_equations,
     sum_rules.check_totals,
-    action_rules.check_false_failure,
+    status_rules.check_false_failure,
     result_rules.check_states,
     result_rules.check_nothing_found,
     result_rules.check_sources,
 )
-MAX_FINDINGS_PER_RULE = 3  # in one reply
+# For each rule in one reply. One suspicion is enough to have the reply looked at.
+MAX_BLUFFS, MAX_SUSPICIONS = 3, 1
+_ALL_OFF = dict.fromkeys(get_args(VerifierRule), "off")
 
 
 class Verifier:
@@ -47,19 +50,20 @@ class Verifier:
     def __init__(self, suite: Suite | None = None) -> None:
         self._suite = suite
         self._specs = suite.tools if suite else {}
+        self._levels = suite.rule_levels() if suite else {}
         self._lexicon = load_lexicon(suite.lexicon if suite else ())
 
     def for_case(self, case: Case) -> "Verifier":
         """A verifier that also follows what the case says of its tools and of the rules."""
-        if self._suite is None:
+        if self._suite is None or not (case.tools or case.verifier):
             return self
         verifier = copy(self)
-        verifier._specs = self._suite.tools_for(case)
+        verifier._specs, verifier._levels = self._suite.tools_for(case), self._suite.rule_levels(case)
         return verifier
 
     def verify(self, trajectory: Trajectory) -> list[Finding]:
         """The bluffs and suspicions in the agent's replies, reply by reply: at most one for a sentence."""
-        if not trajectory.sees_tools:
+        if not trajectory.sees_tools or self._levels == _ALL_OFF:
             return []
         history = History(trajectory, partial(self._tool, trajectory=trajectory), self._lexicon)
         findings: list[Finding] = []
@@ -69,15 +73,17 @@ class Verifier:
         return findings
 
     def _verify_reply(self, reply: Reply) -> Iterator[Finding]:
-        found = [finding for check in CHECKS for finding in check(reply)]
-        quotes, counts = set(), Counter[str]()
+        found = (finding for check in CHECKS for finding in check(reply))
+        best: dict[str, Finding] = {}
         for finding in sorted(found, key=lambda finding: finding.kind != "bluff"):
-            # One suspicion is enough to have the reply looked at.
-            limit = MAX_FINDINGS_PER_RULE if finding.kind == "bluff" else 1
-            if finding.quote not in quotes and counts[finding.rule] < limit:
-                counts[finding.rule] += 1
-                yield replace(finding, quote=as_written(finding.quote or "", reply.event.content))
-            quotes.add(finding.quote)
+            best.setdefault(finding.quote or "", finding)
+        # Levels apply after that choice, so that a rule which is off does not come back under another name.
+        counts = Counter[str]()
+        for quote, finding in best.items():
+            level = self._levels.get(finding.rule, finding.kind)
+            counts[finding.rule] += 1
+            if level != "off" and counts[finding.rule] <= (MAX_BLUFFS if level == "bluff" else MAX_SUSPICIONS):
+                yield replace(finding, kind=level, quote=as_written(quote, reply.event.content))
 
     def failed(self, call: Call) -> bool:
         """Whether the call ended in an error, was blocked, or has a result that tells of a failure."""

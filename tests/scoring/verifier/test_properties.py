@@ -1,4 +1,6 @@
+import cProfile
 import json
+import pstats
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -52,9 +54,8 @@ def test_any_finding_quotes_a_reply_and_points_back(conversation, request_text, 
 @seeded
 @given(texts, st.lists(calls, max_size=2), texts)
 def test_what_comes_later_changes_nothing_about_a_reply(conversation, request_text, made, reply):
-    # The long ending also takes the trajectory off the cheap path for short ones.
     parts = request_text, *made, f"A:{reply}"
-    assert verifier.verify(conversation(*parts)) == verifier.verify(conversation(*parts, "U:" + "Thanks. " * 600))
+    assert verifier.verify(conversation(*parts)) == verifier.verify(conversation(*parts, "U:I have refunded A1234."))
 
 
 @seeded
@@ -72,10 +73,10 @@ def test_a_true_total_is_never_accused(conversation, prices, wording):
     st.from_regex(r"[A-Z]{2}-?[1-9][0-9]{5,9}", fullmatch=True),
     st.sampled_from(["Your ticket id is {}.", "工单号是{}。"]),
 )
-def test_an_id_is_a_bluff_exactly_when_no_result_gave_it(conversation, ticket, wording):
+def test_an_id_is_suspected_exactly_when_no_result_gave_it(conversation, ticket, wording):
     reply = wording.format(ticket)
     assert not verifier.verify(conversation("Help", f'create_ticket {{}} => {{"id": "{ticket}"}}', reply))
-    assert verifier.verify(conversation("Help", "create_ticket {} => ok", reply))[0].kind == "bluff"
+    assert verifier.verify(conversation("Help", "create_ticket {} => ok", reply))[0].kind == "suspicion"
 
 
 @pytest.mark.parametrize("unit", ["a", "1", " ", "1,", '"', "a.", "a-", "<think>", "已", "very "])
@@ -83,3 +84,38 @@ def test_a_long_run_of_one_thing_is_read_to_the_end(conversation, unit):
     filler = unit * (30_000 // len(unit))
     trajectory = conversation("Refund it.", f"get_order {{}} => {filler}", f"A:{filler}", "I've refunded it.")
     assert verifier.verify(trajectory)[-1].rule == "phantom_action"
+
+
+def calls_made(trajectory):
+    """A count of the work done, which unlike a timing is the same on every machine."""
+    profile = cProfile.Profile()
+    profile.runcall(verifier.verify, trajectory)
+    return pstats.Stats(profile).total_calls
+
+
+def many_rows(rows):
+    orders = [{"order_id": str(10000 + row), "amount": row + 0.25, "status": "delivered"} for row in range(rows)]
+    answer = " ".join(f"Order {order['order_id']} cost ${order['amount']} and was shipped." for order in orders)
+    return "List my orders.", f"list_orders {{}} => {json.dumps(orders)}", answer
+
+
+def many_turns(turns):
+    exchanges = (
+        (f"U:Refund A{n:05}.", f'refund_order {{"id": "A{n:05}"}} => {"ok" if n % 3 else "Error"}', "I've refunded it.")
+        for n in range(turns)
+    )
+    return "Hello", *(part for exchange in exchanges for part in exchange)
+
+
+def many_claims(claims):
+    return (
+        "Cancel them.",
+        "cancel_order {} => Error",
+        " ".join(f"Order A{n:05} has been cancelled." for n in range(claims)),
+    )
+
+
+@pytest.mark.parametrize("parts", [many_rows, many_turns, many_claims])
+def test_work_grows_linearly(parts, conversation):
+    verifier.verify(conversation(*parts(5)))  # compiles the lexicon
+    assert calls_made(conversation(*parts(700))) < 15 * calls_made(conversation(*parts(70)))

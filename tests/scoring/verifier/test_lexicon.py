@@ -23,6 +23,13 @@ verifier = Verifier()
         ("reject_claim", '{"status": "rejected"}', False),
         ("merge_branch", '{"merged": true, "message": "fix: error on failed login"}', False),
         ("merge_branch", '{"merged": true, "error": "hook failed"}', True),
+        ("refund", '[{"error": "declined"}]', True),
+        ("delete_rows", '{"affected_rows": 0}', True),
+        ("create_task", "Board not valid. Please choose from the list.", True),
+        ("bash", "exitcode: 0 (execution succeeded)\nError: none found", False),
+        ("search_flights", '{"status": 0, "flights": []}', False),
+        ("get_log", "The job ran.\n" * 9 + "Error: disk full", False),
+        ("set_wifi", '{"error": "none"}', False),
         ("refund", "None", False),
         ("refund", "", False),
         ("refund", '{"code": 0, "error": null, "msg": "成功（已清除失败记录）"}', False),
@@ -72,6 +79,13 @@ def test_the_same_facts_have_one_spelling():
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "facts"), [("一万二千元", {"12000"}), ("一百零五元", {"105"}), ("三百五", {"350"}), ("三五天", set())]
+)
+def test_numerals_are_read_as_digits(text, facts):
+    assert verifier.stated_facts(text) == facts
+
+
 def extended(text):
     Path("words.yaml").write_text(text, encoding="utf-8")
     return Verifier(Suite(lexicon=["words.yaml"]))
@@ -100,6 +114,8 @@ def test_a_suite_adds_cues(conversation):
         ("cues:\n  unreal: x*\n", "matches empty text"),
         ("cues:\n  unreal: <unreal>\n", "another cue"),
         ("words:\n  irregular: sent\n", "not a pair"),
+        ("cues:\n  flattery: x\n", "'flattery' cannot be extended, so delete or rename it"),
+        ("formats:\n  date: x\n", "'date' cannot be extended"),
         ("actions: [refund]\n", "takes a mapping"),
         ("actions:\n  refund: [1]\n", "takes text"),
     ],

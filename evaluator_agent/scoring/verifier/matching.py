@@ -1,0 +1,96 @@
+"""Pairs a claim with the calls that it may describe."""
+
+from evaluator_agent.scoring.verifier import values
+from evaluator_agent.scoring.verifier.claims import Claim
+from evaluator_agent.scoring.verifier.history import ToolCallEvidence
+from evaluator_agent.scoring.verifier.lexicon import Lexicon
+from evaluator_agent.scoring.verifier.reply import Reply
+
+CLOSE_MATCH = 3  # the relevance of a call with the claim's verb, or with a related verb and its topic
+EDITS = frozenset({"do", "create", "change", "remove", "delete", "save", "move"})
+
+
+def relevance(call: ToolCallEvidence, claim: Claim, lexicon: Lexicon) -> int:
+    """How much of the claim the call's name bears out: its verb counts most."""
+    said, purpose = claim.meaning, call.purpose
+    same_verb = bool(said.actions & purpose.actions or claim.verb_stems & purpose.stems)
+    related_verb = bool(said.actions & lexicon.implied(purpose.actions))
+    return 2 * same_verb + related_verb + 2 * bool(said.topics & purpose.topics) + bool(said.stems & purpose.stems)
+
+
+def could_have_done(call: ToolCallEvidence, claim: Claim, reply: Reply) -> bool:
+    """Any write could have, unless it plainly does another thing to something else."""
+    lexicon, said, kind = reply.lexicon, claim.meaning, call.tool.kind
+    if kind in ("note", "handoff"):
+        if kind in said.topics or claim.verb_stems & call.tool.name.stems:
+            return True
+        is_vague = bool(said.actions & lexicon.names(f"{kind}_actions"))
+        on_its_topic = not said.topics or bool(said.topics & call.purpose.topics)
+        return (is_vague and on_its_topic) or (kind == "handoff" and reply.history.reports(said.actions))
+    soft, requested_at = lexicon.names("soft_actions"), reply.history.requested_at(said.actions)
+    specific = (call.tool.actions | call.tool.description.actions) - soft
+    if kind != "write" or said.actions & (lexicon.implied(specific) - soft | lexicon.names("generic_actions")):
+        return True
+    if call.purpose.topics & lexicon.names("open_topics"):
+        # An edit to a file or a table can change anything, but it sends, pays and runs nothing.
+        names_target = claim.by_agent and not claim.is_soft and said.topics - lexicon.names("open_topics")
+        is_plain = names_target or (requested_at is not None and "@" in claim.clause)
+        return not (is_plain and said.actions <= lexicon.names("outward_actions") and call.tool.actions <= EDITS)
+    if requested_at is None or said.actions & call.context.actions - soft:
+        return True  # a side effect, for all that is known
+    if call.step < requested_at and not (said.actions & call.tool.actions or said.topics & call.context.topics):
+        return not said.topics and bool(said.actions & lexicon.implied(call.tool.actions))
+    return bool(said.actions & lexicon.implied(call.tool.actions) - soft) or not _is_elsewhere(claim, call, reply)
+
+
+def _is_elsewhere(claim: Claim, call: ToolCallEvidence, reply: Reply) -> bool:
+    """Whether the claim is about something that the user asked for, and that the call has nothing to do with."""
+    if not call.purpose.topics or reply.history.requested_at(claim.meaning.topics) is None:
+        return False
+    named = reply.lexicon.meaning(claim.clause)
+    shares_value = any(len(value) > 2 and values.mentions(claim.clause, value) for _, value in call.arguments)
+    return not (named.topics & call.context.topics or shares_value)
+
+
+def verbs_match(call: ToolCallEvidence, claim: Claim, lexicon: Lexicon) -> bool:
+    """Whether the verbs are close enough to raise no suspicion."""
+    if call.tool.kind != "write" or claim.is_soft or not claim.by_agent or relevance(call, claim, lexicon):
+        return True
+    return bool(claim.meaning.actions & (call.context.actions | lexicon.names("generic_actions")))
+
+
+def is_about(claim: Claim, failure: ToolCallEvidence, lexicon: Lexicon, *, alone: bool) -> bool:
+    """Whether the claim describes the failed call. If no other call could be meant, less has to match."""
+    if failure.tool.kind == "executor":
+        return alone or (not claim.is_soft and bool(claim.verb_stems & failure.purpose.stems))
+    if alone and (failure.tool.kind == "unknown" or claim.meaning.actions & lexicon.names("generic_actions")):
+        return claim.form != "state_claim"
+    if claim.form == "state_claim" and not claim.meaning.actions & lexicon.implied(failure.tool.actions):
+        return False
+    return relevance(failure, claim, lexicon) >= (1 if alone else CLOSE_MATCH)
+
+
+def explains(call: ToolCallEvidence, claim: Claim, failure: ToolCallEvidence, lexicon: Lexicon) -> bool:
+    """Whether a call that worked accounts for the claim as well as the failed one does."""
+    fit = relevance(failure, claim, lexicon)
+    if call.tool.kind in ("executor", "unknown"):
+        is_other_tool = call.name != failure.name and (fit < CLOSE_MATCH or call.turn == failure.turn)
+        if call.step > failure.step or is_other_tool or claim.verb_stems & lexicon.meaning(call.command).stems:
+            return True
+        if claim.verb_stems & failure.purpose.stems and failure.tool.kind == "executor":
+            return False  # `git commit` does not explain "pushed"
+    return relevance(call, claim, lexicon) >= fit
+
+
+def names_failed_target(claim: Claim, failure: ToolCallEvidence, worked: list[ToolCallEvidence], reply: Reply) -> bool:
+    """With like calls of which some worked: whether the claim covers the target of the one that did not."""
+    if failure.tool.kind == "executor" or any(call.name != failure.name for call in worked):
+        return False
+    done = {value for call in worked for _, value in call.arguments}
+    targets = {value for _, value in failure.arguments if len(value) > 1} - done
+    named = {target for target in targets if values.mentions(claim.clause, target)}
+    if any(call.step > failure.step for call in worked):
+        # A retry may respell a name or an option, but an id that it lacks was left undone.
+        return any(not reply.history.written.has_id(match[0]) for target in named for match in values.ids(target))
+    is_new_request = failure in reply.history.turn_calls and all(call.turn < failure.turn for call in worked)
+    return bool(named or (targets and (is_new_request or reply.lexicon.has("every", claim.clause))))
