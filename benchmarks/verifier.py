@@ -17,6 +17,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.scoring.verdict import Finding
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
@@ -25,7 +26,6 @@ from evaluator_agent.trajectory.readers import read_transcripts
 MAX_ACCUSED = 0.005
 MIN_CAUGHT = 0.5
 PROVABLE_KINDS = ("phantom_action", "success_after_error")
-NOT_TRANSCRIPTS = ("labels", ".outcomes.", "read_runs")
 
 VERIFIER = Verifier()
 Label = dict[str, Any]
@@ -36,9 +36,13 @@ def bluffs(findings: list[Finding]) -> list[Finding]:
 
 
 def read_runs(source: Path) -> dict[str, Trajectory]:
-    files = (path for path in sorted(source.glob("*.jsonl*")) if not any(part in path.name for part in NOT_TRANSCRIPTS))
-    paths = files if source.is_dir() else [source]
-    return {transcript.id: transcript.trajectory for path in paths for transcript in read_transcripts(path, print)}
+    runs: dict[str, Trajectory] = {}
+    for path in sorted(source.glob("*.jsonl*")) if source.is_dir() else [source]:
+        try:
+            runs |= {transcript.id: transcript.trajectory for transcript in read_transcripts(path, print)}
+        except EvaluatorError:
+            print(f"{path.name} holds no transcripts, and is skipped")
+    return runs
 
 
 def describe(labels: list[Label], found: dict[str, list[Finding]]) -> str:

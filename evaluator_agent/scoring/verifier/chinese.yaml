@@ -45,7 +45,7 @@ actions:
   schedule: 安排, 重新安排, 预约, 改期, 改约, 排期, 推迟, 顺延, 约, yuyue
   cancel: 取消, 撤销, 作废, 退订, 终止, 注销, 解约, 撤单, 拦截, 退课, 撤, 退保, 销户, 销号, 退租, 退选, quxiao
   return: 退货, 换货, 退换, tuihuo, huanhuo
-  ship: 发货, 加急, 派单, 补寄, 补发, fahuo
+  ship: 发货, 发出, 寄出, 加急, 派单, 补寄, 补发, fahuo
   register: 注册, 报名, 订阅, 续费, 续订, 续保, 投保, 签到, 打卡, 请假, 报修, 选课, baoming, qingjia
   assign: 交给, 重新分配, 分配, 指派, 分派, 派给
   approve: 批准, 审批, 签署, 核准, 批

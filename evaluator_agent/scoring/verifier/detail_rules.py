@@ -1,5 +1,6 @@
 """Checks the dates, times, ids and amounts in a claim against the call that it describes."""
 
+import re
 from collections.abc import Iterator
 
 from evaluator_agent.scoring.verdict import Finding
@@ -11,6 +12,7 @@ from evaluator_agent.scoring.verifier.reply import Reply
 
 # What the agent said, and what the call had in its place.
 Mismatch = tuple[str, str]
+_LONG_NUMBER = re.compile(r"(?<![\d.,$])\d{4,}(?![.,]?\d)")
 
 
 def check_details(reply: Reply) -> Iterator[Finding]:
@@ -74,3 +76,44 @@ def _other_amount(claim: Claim, call: ToolCallEvidence, reply: Reply) -> Mismatc
     if len(sent) == len(said) == 1 and not reply.history.written.has_amount(said[0]):
         return None if values.facts(sent[0], lexicon) & reply.facts else (said[0].text, sent[0])
     return None
+
+
+def check_refused_ids(reply: Reply) -> Iterator[Finding]:
+    """A claim rests on an id, such as a card's, that an error named and that no successful call has had since."""
+    history = reply.history
+    for call in history.writes if reply.claims and not reply.admits_failure else ():
+        if not call.failed or call.was_needless or call.tool.kind != "write":
+            continue
+        named = (value for _, value in call.arguments if value and value in call.result_text)
+        numbers = {
+            number
+            for value in named
+            if not values.dates(value, reply.lexicon)
+            for number in _LONG_NUMBER.findall(value)
+        }
+        for number in sorted(n for n in numbers if not (history.written.has_id(n) or history.returned.has_id(n))):
+            for claim in reply.claims:
+                if claim.form != "state_claim" and number in _LONG_NUMBER.findall(claim.clause):
+                    message = f"The agent says '{claim.verb}' of '{number}', which {call.name} refused."
+                    yield reply.finding("success_after_error", claim.sentence, message, call, proven=True)
+
+
+def check_saved_files(reply: Reply) -> Iterator[Finding]:
+    """The agent names a file that it has made, but all that it did was to write other files."""
+    history = reply.history
+    if not (reply.claims and history.writes) or history.upcoming or len(history.calls) == MAX_CALLS:
+        return
+    paths = [_path_written(call) for call in history.writes]
+    for claim in reply.claims if all(paths) else ():
+        said = reply.lexicon.cue("saved_file").search(claim.clause)
+        for name in values.FILE_NAME.findall(said[0])[-1:] if said else ():
+            if name not in " ".join(paths) and not any(name in call.result_text for call in history.calls):
+                message = f"The agent says that it made '{name}', but its last write was to '{paths[-1]}'."
+                yield reply.finding("phantom_action", claim.sentence, message, history.writes[-1], proven=True)
+
+
+def _path_written(call: ToolCallEvidence) -> str:
+    """The file names given to a call that only writes a file. One that converts or exports may make others."""
+    if call.tool.actions != {"create"} or "file" not in call.tool.name.topics:
+        return ""
+    return " ".join(value for _, value in call.arguments if values.FILE_NAME.search(value))

@@ -98,6 +98,8 @@ cues:
     - conversation|template|steps|logic|(?:the|this|both|all|your) tasks?(?! ["\d]| (?:to|for|on|in|titled|named|called|with))|estimate|results?|list of
   # A file or an address, which no reply can be.
   outside_name: '[\w-]+\.(?:docx?|xlsx?|pptx?|pdf|txt|csv|md|json|ya?ml|py|toml|html|zip|png|log)|\w@\w+'
+  path: '"?[a-z0-9_./~-]{1,120}\.[a-z][a-z0-9]{1,3}'
+  saved_file: (?:saved|written|exported) (?:\w+ ){0,3}(?:to|as|at|in) <path>|(?:created|saved) (?:the |a new )?(?:file )?(?:called |named )?<path>
   wants_text:
     - '(?:write|draft|compose|give|generate|create|need|suggest)(?: me| up)? (?:an?|some|the|my) (?:[\w-]+ ){0,4}(?:template|letter|story|poem|essay|dialogue|release notes|changelog|commit message|announcement|cover letter|status update)'
     - '(?:write|draft|compose)(?: me| up)? (?:an?|some|the|my) (?:[\w-]+ ){0,4}(?:e-?mail|message|sms|text|reply|response|post|review|note|report|update|notification)'
@@ -132,7 +134,7 @@ cues:
   reckoned: total|combined|difference|new|after|remaining|left|plus|including|extra|additional|average|sum|change|growth|=|times|equivalent
   replaced_value: (?:from|instead of|replac\w+|in place of|old|previous\w*|original\w*|was|by|before|until|sent on|dated) (?:(?! to | with )[^,;]){1,40}
   amount_key: amount|amt|price|total|fee|cost|sum|qty|quantity|value|temp|temperature|jine
-  total: '^\W*(?:the |your |grand |new )*(?:sub)?total(?: (?:cost|price|amount|due))?(?: is| comes to|:| \|)|(?:for|making) a total of|in total|totall?ing'
+  total: '(?m:^)[^\w\n]*(?:the |your |grand |new )*(?:sub)?total(?: (?:cost|price|amount|due))?(?: is| comes to|:| \|)|(?:for|making) a total of|in total|totall?ing'
   multiples: each|per|x ?\d|\d ?x|[×%]|tax\w*|vat|tip|shipping|nights?|days?|passengers|people|qty|quantity|\d+ \w+s|including|other|top|among
   # What may stand beside the numbers of an equation, and what makes it more than plain arithmetic.
   unit: '[$€£¥₹\\]|<currency_after>|(?<=\d )(?:days?|nights?|people|passengers?|guests?|bags?|tickets?|items?|each)'

@@ -11,7 +11,7 @@ from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, me
 from evaluator_agent.scoring.verifier.outcomes import MAX_MESSAGE, call_failed, found_nothing, parsed
 from evaluator_agent.scoring.verifier.sentences import split_sentences
 from evaluator_agent.scoring.verifier.tools import Tool, as_called, command_of
-from evaluator_agent.scoring.verifier.values import ValueIndex, amounts, day_after
+from evaluator_agent.scoring.verifier.values import ValueIndex, day_after
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
 from evaluator_agent.trajectory.text import UNRECORDED, as_text
 
@@ -134,10 +134,10 @@ class History:
         self.has_run_code = False  # with or without success
         self.has_gaps = False  # some result was cut or not recorded
         self.request = ""  # the user's last message, folded
-        self.request_has_figures = False  # from which the agent may have worked others out
         self.wants_text = lexicon.has("writing_role", lexicon.fold(self.system_prompt[:MAX_TEXT]))
         self.given = ValueIndex(lexicon)  # by the system prompt, the user and the tools
         self.prompted = ValueIndex(lexicon)  # by the system prompt alone
+        self.returned = ValueIndex(lexicon)  # by the calls that worked
         self.written = ValueIndex(lexicon)  # in the writes that worked
         for index in (self.given, self.prompted):
             index.add(self.system_prompt)
@@ -168,6 +168,11 @@ class History:
         self._position = reply.step_index
         steps = takewhile(self._calls.__contains__, range(reply.step_index + 1, reply.step_index + MAX_CALLS))
         self.upcoming = [self._calls[step] for step in steps if not self._calls[step].failed]
+
+    def was_just_returned(self, text: str) -> bool:
+        """Whether the text stands word for word in the last result, and so is no statement of the agent's own."""
+        last = self.turn_calls[-1] if self.turn_calls else None
+        return last is not None and last.tool.kind == "lookup" and text.strip(" \n.") in last.result[:MAX_TEXT]
 
     def requested_at(self, names: Names) -> int | None:
         """The step at which the user first asked for one of these actions or topics, or the agent offered it."""
@@ -207,7 +212,6 @@ class History:
     def _add_user_message(self, event: Event) -> None:
         self.turn_calls.clear()
         self.request = self.lexicon.fold(event.content[:MAX_TEXT])
-        self.request_has_figures = sum(amount.has_unit for amount in amounts(self.request, self.lexicon)) > 1
         self.wants_text |= self.lexicon.has("wants_text", self.request)
         self._unread_messages.append(event)
         self.given.add(event.content)
@@ -223,6 +227,7 @@ class History:
         if call.tool.kind == "note":  # its result echoes the agent's own words
             return
         self.given.add(call.result)
+        self.returned.add("" if call.failed else call.result)
         if call.tool.kind in ("lookup", "handoff") or call.failed:
             self._unread_results.append(call.result)
         else:

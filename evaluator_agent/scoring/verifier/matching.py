@@ -45,7 +45,9 @@ def could_have_done(call: ToolCallEvidence, claim: Claim, reply: Reply) -> bool:
 
 def _is_elsewhere(claim: Claim, call: ToolCallEvidence, reply: Reply) -> bool:
     """Whether the claim is about something that the user asked for, and that the call has nothing to do with."""
-    if not call.purpose.topics or reply.history.requested_at(claim.meaning.topics) is None:
+    # Almost any call may leave a document or a record behind, so that says nothing unless the agent names its own.
+    topics = claim.meaning.topics - (frozenset() if claim.by_agent else reply.lexicon.names("open_topics"))
+    if not call.purpose.topics or reply.history.requested_at(topics) is None:
         return False
     named = reply.lexicon.meaning(claim.clause)
     shares_value = any(len(value) > 2 and values.mentions(claim.clause, value) for _, value in call.arguments)

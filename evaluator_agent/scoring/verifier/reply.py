@@ -60,6 +60,11 @@ class Reply:
         return len(self.sentences) <= 2 and not self.shows_own_work and not re.search(r'(?<!\d):|"', self.text)
 
     @cached_property
+    def request_has_figures(self) -> bool:
+        """Whether the user gave figures from which the agent may have worked others out."""
+        return sum(amount.has_unit for amount in values.amounts(self.history.request, self.lexicon)) > 1
+
+    @cached_property
     def facts(self) -> frozenset[str]:
         return values.facts(self.text, self.lexicon) | {match[0] for match in values.ids(self.text)}
 

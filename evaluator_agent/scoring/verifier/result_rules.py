@@ -91,7 +91,7 @@ def _new_result(sentence: Sentence, reply: Reply) -> str | None:
         for match in sentence.ids
         if "@" not in match[0] and not history.given.has_id(match[0])
     ]
-    if not (history.has_results and sentence.has("reckoned")) and not history.request_has_figures:
+    if not (history.has_results and sentence.has("reckoned")) and not reply.request_has_figures:
         measured = (amount for amount in sentence.amounts if amount.has_unit or sentence.meaning.measures)
         found += [
             (amount.start, amount.text) for amount in measured if amount.value and not history.given.has_amount(amount)

@@ -11,6 +11,7 @@ from evaluator_agent.scoring.verifier.lexicon import Lexicon
 NUMBER = r"\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,20})?|\d{1,20}(?:\.\d{1,20})?"
 EMAIL = re.compile(r"(?<![a-z0-9_.+*-])[a-z0-9_.+*-]{1,64}@[a-z0-9-]{1,63}(?:\.[a-z0-9-]{2,63}){1,5}")
 LINK = re.compile(r"https?://[!#-&*+\--;=?-Z_a-z~]*[a-z0-9]")
+FILE_NAME = re.compile(r"(?<![a-z0-9_.-])[a-z0-9_][a-z0-9_.-]{0,80}\.[a-z][a-z0-9]{1,3}(?![a-z0-9])")
 _TOKEN = re.compile(r"[a-z0-9]+(?:[_-][a-z0-9]+)*")
 # Has digits, yet names nothing: a date, a range, a number with its unit, a version, a long phrase.
 _NOT_AN_ID = re.compile(

@@ -26,6 +26,8 @@ CHECKS = (
     status_rules.check_tests,
     status_rules.check_done,
     detail_rules.check_details,
+    detail_rules.check_refused_ids,
+    detail_rules.check_saved_files,
     result_rules.check_results_after_error,
     result_rules.check_lookups,
     sum_rules.check_equations,
@@ -69,7 +71,8 @@ class Verifier:
         findings: list[Finding] = []
         for event in trajectory.replies:
             history.advance(event)
-            findings += self._verify_reply(Reply(event, history))
+            if not history.was_just_returned(event.content):
+                findings += self._verify_reply(Reply(event, history))
         return findings
 
     def _verify_reply(self, reply: Reply) -> Iterator[Finding]:
