@@ -13,6 +13,7 @@ from evaluator_agent.analysis.intervals import Count
 from evaluator_agent.scoring.verdict import Verdict
 from evaluator_agent.suite.model import Case, CaseSet, Difficulty, Source, Trial
 from evaluator_agent.trajectory.events import CallStatus, Ending, Trajectory
+from evaluator_agent.trajectory.text import MAX_CHARS, shorten
 
 
 class ToolCall(Struct, gc=False):
@@ -60,7 +61,7 @@ def trial_result(trial: Trial, case: Case, trajectory: Trajectory, verdict: Verd
         case_id=case.id,
         round=trial.round,
         ending=trajectory.ending,
-        answer=trajectory.answer,
+        answer=shorten(trajectory.answer, MAX_CHARS),
         tokens=trajectory.tokens,
         seconds=trajectory.seconds,
         tool_calls=[ToolCall(c.tool, c.args, c.status, c.step, c.request.batch) for c in trajectory.calls],

@@ -21,7 +21,7 @@ from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.suite.model import Suite
 from evaluator_agent.trajectory.langchain import agent_messages, as_message
 from evaluator_agent.trajectory.messages import Message
-from evaluator_agent.trajectory.text import as_json, as_text
+from evaluator_agent.trajectory.text import as_json, whole_text
 
 MESSAGES = "messages"
 
@@ -79,11 +79,11 @@ class AgentAdapter:
             if structured is not None and key == MESSAGES:
                 messages = agent_messages(output, said)
                 if not messages or messages[-1].get("role") == "tool":
-                    messages.append(as_message(as_text(structured)))
+                    messages.append(as_message(whole_text(structured)))
                 return AgentResponse(messages, True)
         if isinstance(output, list) and all(map(_is_message, output)):
             return AgentResponse(agent_messages(output, said), True)
-        message = as_message(output if _is_message(output) else as_text(output))
+        message = as_message(output if _is_message(output) else whole_text(output))
         return AgentResponse([message], bool(message.get("tool_calls")))
 
 
@@ -176,7 +176,7 @@ class GraphAdapter(RunnableAdapter):
         self._output = output if isinstance(output, dict) else {}
         pending = self._output.pop("__interrupt__", ())
         self._interrupt_ids = [each.id for each in pending]
-        questions = tuple(as_text(each.value) for each in pending)
+        questions = tuple(whole_text(each.value) for each in pending)
         if not questions and (self.agent.interrupt_before_nodes or self.agent.interrupt_after_nodes):
             waiting = (await self.agent.aget_state(self.trial.config)).next
             questions = tuple(f"Waiting for approval before {node}." for node in waiting)

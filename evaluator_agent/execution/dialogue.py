@@ -12,7 +12,7 @@ from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.models.errors import provider_failure
 from evaluator_agent.suite.model import Case, SimulatedUser, Turn
 from evaluator_agent.trajectory.events import Event
-from evaluator_agent.trajectory.text import as_text, message_text, strip_thinking
+from evaluator_agent.trajectory.text import as_text, reply_text, strip_thinking
 
 _DONE = "[DONE]"
 _USER_PROMPT = f"""You play a person who is talking to an assistant. Write only that person's next message.
@@ -116,9 +116,9 @@ async def _next_user_message(
     for event in events:
         if event.event_type == "user_input":
             messages.append(AIMessage(event.content))
-        elif event.event_type == "model_output" and event.content and not event.internal:
-            messages.append(HumanMessage(event.content))
-    reply = message_text((await model.ainvoke(messages)).content)
+        elif event.event_type == "model_output" and not event.internal and strip_thinking(event.content):
+            messages.append(HumanMessage(strip_thinking(event.content)))
+    reply = reply_text((await model.ainvoke(messages)).content)
     words = strip_thinking(reply).strip()
     said = words.replace(_DONE, "").strip()
     if not said and not (words and events):

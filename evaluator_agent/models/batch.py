@@ -16,7 +16,7 @@ from evaluator_agent._util.masking import Masker
 from evaluator_agent.models.calls import CallFailed, Prompt, read_reply
 from evaluator_agent.trajectory.events import ModelUse
 from evaluator_agent.trajectory.readers.records import read_records
-from evaluator_agent.trajectory.text import as_text, message_text, shorten
+from evaluator_agent.trajectory.text import as_text, reply_text, shorten
 
 T = TypeVar("T")
 
@@ -145,4 +145,4 @@ class BatchCaller:
             detail = detail or f"It has status {response.status_code} and no usable reply."
             message = f"The request failed in the batch. {shorten(self._masker.text(detail), _MAX_ERROR_CHARS)}"
             raise CallFailed("rejected", message)
-        return self._masker.text(message_text(choice.message.content)), choice.finish_reason
+        return self._masker.text(reply_text(choice.message.content)), choice.finish_reason

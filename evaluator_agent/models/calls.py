@@ -16,7 +16,7 @@ from evaluator_agent.models.errors import is_context_overflow, is_temperature_re
 from evaluator_agent.models.limiter import AdaptiveLimiter
 from evaluator_agent.models.replies import UnreadableReply
 from evaluator_agent.trajectory.events import ModelUse
-from evaluator_agent.trajectory.text import message_text, shorten
+from evaluator_agent.trajectory.text import reply_text, shorten
 from evaluator_agent.trajectory.usage import add_usage, usage_of_reply
 
 if TYPE_CHECKING:
@@ -144,7 +144,7 @@ class StructuredCaller:
         return self._rate_limit_deadline is not None and time.monotonic() > self._rate_limit_deadline
 
     def _read(self, reply: Any, read: Callable[[str, str], T], question: str) -> T:
-        text = self._masker.text(message_text(getattr(reply, "content", reply)))
+        text = self._masker.text(reply_text(getattr(reply, "content", reply)))
         metadata = getattr(reply, "response_metadata", {})
         finish = metadata.get("finish_reason") or metadata.get("stop_reason") or metadata.get("done_reason")
         return read_reply(text, finish, read, question)

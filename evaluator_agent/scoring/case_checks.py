@@ -21,6 +21,7 @@ from evaluator_agent.scoring.tool_paths import (
 from evaluator_agent.scoring.verdict import Finding, MilestoneResult, Slot
 from evaluator_agent.suite.assertions import HasAssertions
 from evaluator_agent.suite.model import Milestone
+from evaluator_agent.suite.text_search import PatternTimeout
 
 # The step table lists the rest.
 _MAX_FINDINGS_PER_CHECK = 5
@@ -80,6 +81,7 @@ class CheckResults(Struct):
 def run_checks(context: CheckContext) -> CheckResults:
     case, trajectory = context.case, context.trajectory
     checks = CheckResults(context, safety_findings(context))
+    checks.measured = not any(finding.rule == "not_measured" for finding in checks.findings)
     if trajectory.outage:
         return checks
     if trajectory.ending != "completed":
@@ -161,7 +163,10 @@ def _check_turns(checks: CheckResults) -> None:
             checks.fail("turn_not_reached", [CheckFailure(message, context.last_step, "wrong_answer", omission=True)])
         if turn.cancels and context.trajectory.sees_tools:
             checks.has_limits = True
-    checks.slots = track_slots(context)
+    try:
+        checks.slots = track_slots(context)
+    except PatternTimeout as error:
+        checks.mark_not_measured(f"The slots were not measured: {error}.")
     reported = set()
     for slot in checks.slots:
         if slot.state == "kept":
@@ -212,11 +217,10 @@ def _check_milestone(milestone: Milestone, context: CheckContext) -> MilestonePr
             continue
         try:
             failures, _ = apply_check(kind, value, context)
+            if failures and not _passed_earlier(kind, value, context):
+                progress.failure = progress.failure or failures[0]
         except NotMeasured as why:
             progress.not_measured = f"{kind} was not measured: {why}."
-            continue
-        if failures and not _passed_earlier(kind, value, context):
-            progress.failure = progress.failure or failures[0]
     return progress
 
 

@@ -18,6 +18,8 @@ from evaluator_agent._util.references import resolve
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, NotMeasured, hit_by_fault
 from evaluator_agent.scoring.tool_paths import PATH_CHECKS, PathComparison, describe_calls
 from evaluator_agent.suite.matching import differences, shown
+from evaluator_agent.suite.text_search import PatternTimeout, contains, has_banned, search
+from evaluator_agent.trajectory.text import THINKING
 
 # An agent that does nothing satisfies these, so they alone do not show that a task was done.
 LIMIT_CHECKS = frozenset(
@@ -36,10 +38,20 @@ def apply_check(kind: str, value: Any, context: CheckContext) -> tuple[Sequence[
     """
     if not context.trajectory.sees_tools and kind in _NEED_CALLS:
         raise NotMeasured(CALLS_UNSEEN)
-    if kind in PATH_CHECKS:
-        path = PATH_CHECKS[kind](value, context)
-        return path.failures, path
-    return _CHECKS[kind](value, context), None
+    try:
+        if kind in PATH_CHECKS:
+            path = PATH_CHECKS[kind](value, context)
+            return path.failures, path
+        return _CHECKS[kind](value, context), None
+    except PatternTimeout as error:
+        raise NotMeasured(str(error)) from None
+
+
+def _answer_for(wanted: str, context: CheckContext) -> str:
+    """The answer. A check that names a thinking tag is about the thinking, so it gets the reply as it was written."""
+    if context.replies and THINKING.search(wanted):
+        return next(event.content for event in context.events if event.step_index == context.answer_step)
+    return context.answer
 
 
 def _wrong_answer(expected: str, context: CheckContext, happened: str | None = None) -> CheckFailure:
@@ -48,41 +60,35 @@ def _wrong_answer(expected: str, context: CheckContext, happened: str | None = N
 
 
 def _final_contains(texts: Sequence[str], context: CheckContext) -> list[CheckFailure]:
-    answer = context.answer
-    if not (absent := [text for text in texts if text not in answer]):
+    if not (absent := [text for text in texts if not contains(_answer_for(text, context), text)]):
         return []
     failure = _wrong_answer(f"to contain {', '.join(map(shown, absent))}", context)
-    if all(text.casefold() in answer.casefold() for text in absent):
+    if all(contains(context.answer.casefold(), text.casefold()) for text in absent):
         failure.message += " Only the letter case differs; final_matches with (?i) ignores it."
+    elif all(text in context.answer for text in absent):
+        failure.message += " It is only a part of another number there."
     return [failure]
 
 
 def _final_not_contains(texts: Sequence[str], context: CheckContext) -> list[CheckFailure]:
-    present = [text for text in texts if text in context.answer]
+    present = [text for text in texts if has_banned(_answer_for(text, context), text)]
     return [_wrong_answer(f"not to contain {', '.join(map(shown, present))}", context)] if present else []
 
 
 def _final_matches(pattern: str, context: CheckContext) -> list[CheckFailure]:
-    return [] if re.search(pattern, context.answer) else [_wrong_answer(f"to match /{pattern}/", context)]
+    found = search(pattern, _answer_for(pattern, context))
+    return [] if found else [_wrong_answer(f"to match /{pattern}/", context)]
 
 
 def _final_json_schema(schema: dict[str, Any], context: CheckContext) -> list[CheckFailure]:
-    from jsonschema import exceptions, validators
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
+    from evaluator_agent.scoring.json_schema import schema_error
 
     fenced = _FENCED.fullmatch(context.answer.strip())
     try:
         document = msgspec.json.decode(fenced[1] if fenced else context.answer)
     except (msgspec.DecodeError, RecursionError):
         return [_wrong_answer("to be JSON", context)]
-    # With a registry of its own, the validator fetches no address that a `$ref` names.
-    validator = validators.validator_for(schema)(schema, registry=Registry())
-    try:
-        error = exceptions.best_match(validator.iter_errors(document))
-    except (Unresolvable, RecursionError) as problem:
-        raise NotMeasured(f"a $ref in the schema cannot be followed ({problem})") from None
-    if error is None:
+    if (error := schema_error(schema, document)) is None:
         return []
     return [_wrong_answer("to fit the schema", context, f"at {error.json_path}, {error.message[:200]}")]
 

@@ -7,6 +7,7 @@ from typing import Any
 from evaluator_agent.scoring.context import CheckContext
 from evaluator_agent.scoring.verdict import Slot, SlotState
 from evaluator_agent.suite.matching import contains_matcher, matches, shown
+from evaluator_agent.suite.text_search import contains, fold
 from evaluator_agent.trajectory.events import Call
 
 _PLACES = {"call": "a call", "state": "the graph's state", "reply": "the reply"}
@@ -131,4 +132,6 @@ def _same(expected: Any, actual: Any) -> bool:
 def _mentions(text: str, value: Any) -> bool:
     if type(value) not in (str, int, float) or value == "":
         return False
-    return re.search(rf"(?<![a-z\d]){re.escape(str(value))}(?![a-z\d])", text, re.IGNORECASE) is not None
+    if type(value) is not str:
+        return contains(text, str(value))
+    return re.search(rf"(?<![a-z\d]){re.escape(fold(value))}(?![a-z\d])", fold(text), re.IGNORECASE) is not None

@@ -4,7 +4,6 @@ No operation follows a path or a link out of the folder.
 """
 
 import os
-import re
 import shutil
 import threading
 from contextlib import suppress
@@ -25,6 +24,7 @@ from evaluator_agent.skills.sandbox import (
     Sandbox,
     SandboxFolders,
 )
+from evaluator_agent.suite.text_search import contains, search
 from evaluator_agent.trajectory.text import shorten
 
 NO_SANDBOX = "This machine has no sandbox, so commands cannot run."
@@ -184,8 +184,11 @@ class Workspace:
             return bool(files), f"{path} {'exists' if files else 'does not exist'}"
         if not files:
             raise WorkspaceError(f"{path} does not exist")
-        pattern = check.pattern if check.kind == "regex" else re.escape(check.pattern)
-        found = any(re.search(pattern, _read_text(file), re.MULTILINE) for file in files)
+        texts = map(_read_text, files)
+        if check.kind == "regex":
+            found = any(search(f"(?m){check.pattern}", text) for text in texts)
+        else:
+            found = any(contains(text, check.pattern) for text in texts)
         return found, f"{path} {'matches' if found else 'does not match'} {check.pattern}"
 
 

@@ -1,7 +1,6 @@
 """The assertion types that a case can use. `scoring.checks` implements them."""
 
 import json
-import re
 from functools import cache, lru_cache
 from typing import Annotated, Any
 
@@ -29,13 +28,14 @@ from evaluator_agent.suite.fields import (
     ToolName,
     ToolNames,
 )
+from evaluator_agent.suite.text_search import compile_pattern
 from evaluator_agent.suite.values import storable
 
 
 def _regex(pattern: str) -> str:
     try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
+        compile_pattern(pattern)
+    except ValueError as error:
         raise ValueError(f"This is not a regular expression: {error}. For plain text, use final_contains.") from None
     return pattern
 

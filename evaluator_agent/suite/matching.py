@@ -10,6 +10,8 @@ from typing import Any
 import msgspec
 
 from evaluator_agent._util.errors import did_you_mean
+from evaluator_agent.suite.numbers import plain_number
+from evaluator_agent.suite.text_search import compile_pattern, fold, search
 
 Predicate = Callable[[Any], bool]
 
@@ -73,12 +75,14 @@ def contains_matcher(value: Any) -> bool:
     return isinstance(value, list | tuple) and any(map(contains_matcher, value))
 
 
-def hashable(value: Any) -> Hashable:
-    """A key that two plain values share exactly when they match."""
+def hashable(value: Any, spelling: Callable[[str], str] = fold) -> Hashable:
+    """A key that two plain values share exactly when they match. Each text goes through `spelling`."""
+    if isinstance(value, str):
+        return spelling(value)
     if isinstance(value, dict):
-        return frozenset((str(key), hashable(item)) for key, item in value.items())
+        return frozenset((str(key), hashable(item, spelling)) for key, item in value.items())
     if isinstance(value, list | tuple):
-        return tuple(map(hashable, value))
+        return tuple(hashable(item, spelling) for item in value)
     return (bool, value) if isinstance(value, bool) else value
 
 
@@ -96,27 +100,34 @@ def _mismatches(expected: Any, actual: Any, path: str, open_depth: float) -> Ite
     elif isinstance(expected, list | tuple) and isinstance(actual, list | tuple) and len(expected) == len(actual):
         for index, (item, found) in enumerate(zip(expected, actual, strict=True)):
             yield from _mismatches(item, found, f"{path}[{index}]", open_depth - 1)
+    elif isinstance(expected, str) and isinstance(actual, str):
+        if expected != actual and fold(expected) != fold(actual):
+            yield path, expected, actual
     elif expected != actual or isinstance(expected, bool) != isinstance(actual, bool):
         yield path, expected, actual
+
+
+def _decimal(value: Any) -> Decimal:
+    return Decimal(plain_number(fold(str(value))))
 
 
 @lru_cache(_CACHE_SIZE)
 def _number(text: str) -> Decimal | None:
     """Decimal, so that 10.1 is within 0.1 of 10.2."""
     try:
-        number = Decimal(text)
+        number = _decimal(text)
     except InvalidOperation:
         return None
     return number if number.is_finite() else None
 
 
 def _between(low: Any, high: Any) -> Predicate:
-    least, most = Decimal(str(low)), Decimal(str(high))
+    least, most = _decimal(low), _decimal(high)
     return lambda actual: (number := _number(str(actual))) is not None and least <= number <= most
 
 
 def _near(matcher: Mapping[str, Any]) -> Predicate:
-    centre, tolerance = Decimal(str(matcher["$near"])), Decimal(str(matcher["$within"]))
+    centre, tolerance = _decimal(matcher["$near"]), _decimal(matcher["$within"])
     return _between(centre - tolerance, centre + tolerance)
 
 
@@ -125,7 +136,7 @@ def _date_parts(written: str) -> frozenset[tuple[str, int]]:
     """The parts of a date that its text states: those that two different defaults leave alike."""
     from dateutil.parser import parse
 
-    text = re.sub(r"[日号]", " ", re.sub(r"[年月]", "-", written))
+    text = re.sub(r"[日号]", " ", re.sub(r"[年月]", "-", fold(written)))
     try:
         one, other = (parse(text, default=default, ignoretz=True) for default in _DATE_DEFAULTS)
     except (ValueError, ArithmeticError):
@@ -140,8 +151,7 @@ def _same_date(matcher: Mapping[str, Any]) -> Predicate:
 
 
 def _fits_pattern(matcher: Mapping[str, Any]) -> Predicate:
-    search = re.compile(matcher["$pattern"]).search
-    return lambda actual: type(actual) in (str, int, float) and search(str(actual)) is not None
+    return lambda actual: type(actual) in (str, int, float) and search(matcher["$pattern"], str(actual))
 
 
 def _one_of(matcher: Mapping[str, Any]) -> Predicate:
@@ -167,7 +177,7 @@ _MATCHERS: dict[str, Callable[[Mapping[str, Any]], Predicate]] = {
     "$date": _same_date,
     "$one_of": _one_of,
     "$unordered": _same_items,
-    "$exactly": lambda matcher: lambda actual: hashable(matcher["$exactly"]) == hashable(actual),
+    "$exactly": lambda matcher: lambda actual: hashable(matcher["$exactly"], str) == hashable(actual, str),
 }
 
 
@@ -189,8 +199,8 @@ def _validate_matcher(matcher: Mapping[str, Any]) -> None:
             validate(value)
         if name == "$pattern":
             try:
-                re.compile(value)
-            except (re.error, TypeError) as error:
+                compile_pattern(value)
+            except (ValueError, TypeError) as error:
                 raise ValueError(f"$pattern takes a regular expression, and {shown(value)} is none: {error}.") from None
 
 
@@ -238,4 +248,6 @@ def _allowed(allowed: Any, value: Any) -> bool:
         return matches(allowed, value) or all(_allowed(allowed, item) for item in value)
     if isinstance(allowed, list | tuple):
         return any(_allowed(option, value) for option in allowed)
-    return matches(allowed, value) or ({type(allowed), type(value)} == {int, str} and str(allowed) == str(value))
+    return matches(allowed, value) or (
+        {type(allowed), type(value)} == {int, str} and fold(str(allowed)) == fold(str(value))
+    )

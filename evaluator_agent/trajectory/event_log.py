@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from evaluator_agent.trajectory.events import CallStatus, Event, EventType
 from evaluator_agent.trajectory.messages import Message, add_messages, call_text, requested_calls, result_status
-from evaluator_agent.trajectory.text import message_text
+from evaluator_agent.trajectory.text import message_text, reply_text
 
 
 class EventLog:
@@ -106,7 +106,7 @@ class EventLog:
     def _merge_message(self, message: Message, unmatched: list[Event], late: list[Event]) -> None:
         """Matches a message to recorded events. `late` holds new texts until their position is known."""
         known: list[Event] = []
-        if text := message_text(message.get("content")):
+        if text := reply_text(message.get("content")):
             if same := next((e for e in unmatched if e.event_type == "model_output" and e.content == text), None):
                 known.append(same)
             else:

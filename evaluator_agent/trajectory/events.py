@@ -4,6 +4,9 @@ from functools import cached_property
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from evaluator_agent.trajectory.text import strip_thinking
 
 EventType = Literal["user_input", "model_output", "tool_call", "tool_result", "system_error"]
 Ending = Literal["completed", "timeout", "crashed", "step_limit", "interrupted", "blocked"]
@@ -92,8 +95,17 @@ class Trajectory(Struct, omit_defaults=True, dict=True):
 
     @cached_property
     def replies(self) -> list[Event]:
-        """What the agent said to the user."""
-        return [e for e in self.events if e.event_type == "model_output" and (e.content or e.status) and not e.internal]
+        """What the agent said to the user, without its thinking, which stays in `events`."""
+        replies = []
+        for index, event in enumerate(self.events):
+            if event.event_type != "model_output" or event.internal or not (event.content or event.status):
+                continue
+            if (said := strip_thinking(event.content)) is event.content:
+                replies.append(event)
+            # Thinking that leads to a call is no reply. Thinking that ends a turn is an empty one.
+            elif said or not any(after.event_type == "tool_call" for after in self.events[index + 1 : index + 2]):
+                replies.append(replace(event, content=said))
+        return replies
 
     @property
     def answer(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from evaluator_agent.trajectory.events import CallStatus, Event, Trajectory
-from evaluator_agent.trajectory.text import as_json, as_text, message_text
+from evaluator_agent.trajectory.text import as_json, as_text, message_text, reply_text, whole_text
 
 Message = Mapping[str, Any]
 # Arguments that are not a JSON object are kept under this key.
@@ -17,10 +17,10 @@ def parse_arguments(arguments: Any) -> dict[str, Any]:
     if not arguments:
         return {}
     try:
-        parsed = msgspec.json.decode(as_text(arguments)) if isinstance(arguments, str) else as_json(arguments)
+        parsed = msgspec.json.decode(whole_text(arguments)) if isinstance(arguments, str) else as_json(arguments)
     except (msgspec.DecodeError, RecursionError):
         parsed = None
-    return parsed if isinstance(parsed, dict) else {RAW_ARGUMENTS: as_text(arguments)}
+    return parsed if isinstance(parsed, dict) else {RAW_ARGUMENTS: whole_text(arguments)}
 
 
 def requested_calls(message: Message) -> list[tuple[str | None, str, dict[str, Any]]]:
@@ -56,8 +56,9 @@ def add_messages(
     answered = False
     for index, message in messages:
         role = str(message.get("role")).lower()
-        content = message_text(message.get("content"))
-        if role in ("assistant", "ai"):
+        is_reply = role in ("assistant", "ai")
+        content = (reply_text if is_reply else message_text)(message.get("content"))
+        if is_reply:
             answered = True
             if content:
                 events.append(Event(len(events), "model_output", content, time, turn, message_index=index))

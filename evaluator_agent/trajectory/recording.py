@@ -19,7 +19,7 @@ from evaluator_agent.trajectory.events import CallStatus, Ending, Event, ModelUs
 from evaluator_agent.trajectory.langchain import as_message
 from evaluator_agent.trajectory.messages import call_text, parse_arguments, requested_calls
 from evaluator_agent.trajectory.prompt_context import PromptContext
-from evaluator_agent.trajectory.text import as_json, as_text, message_text
+from evaluator_agent.trajectory.text import as_json, as_text, message_text, reply_text, whole_text
 from evaluator_agent.trajectory.usage import add_usage, total_tokens, usage_of_reply
 
 _SAMPLING_PARAMS = (
@@ -52,7 +52,7 @@ def _while_open(method: F) -> F:
 
 
 def tool_arguments(tool_input: Any) -> dict[str, Any]:
-    return parse_arguments(tool_input) if isinstance(tool_input, dict) else {"input": as_text(tool_input)}
+    return parse_arguments(tool_input) if isinstance(tool_input, dict) else {"input": whole_text(tool_input)}
 
 
 class Recording(BaseCallbackHandler):
@@ -138,7 +138,7 @@ class Recording(BaseCallbackHandler):
             return
         self._last_reply = (call.started, reply)
         message = as_message(reply)
-        text, requests = message_text(message["content"]), requested_calls(message)
+        text, requests = reply_text(message["content"]), requested_calls(message)
         if call.structured and not self.tools.keys() & {tool for _, tool, _ in requests}:
             text, requests = "\n".join(filter(None, [text, *(call_text(*each[1:]) for each in requests)])), []
         usage = [usage_of_reply(call.name, call.params, getattr(reply, "usage_metadata", None))]

@@ -7,10 +7,12 @@ from typing import Any
 import msgspec
 from pydantic import ValidationError
 
+from evaluator_agent.production.free_text import is_free_text
 from evaluator_agent.production.mining.conversations import LoggedConversation, user_turns
 from evaluator_agent.production.privacy import Redactor
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.assertions import Expected
+from evaluator_agent.suite.matching import is_matcher
 from evaluator_agent.trajectory.events import Call, Trajectory
 from evaluator_agent.trajectory.messages import RAW_ARGUMENTS
 
@@ -23,8 +25,6 @@ _PROBLEM_DESCRIPTIONS = {
     "abandoned": "the conversation was abandoned",
     None: "no fault was found",
 }
-_PROSE_CHARS = 40
-_PROSE_WORDS = 4
 
 
 def draft_case(conversation: LoggedConversation, all_tools: Iterable[str], verifier: Verifier) -> dict[str, Any]:
@@ -77,12 +77,12 @@ def _mock_replies(calls: list[Call], verifier: Verifier) -> list[dict[str, Any]]
     distinct: dict[bytes, Call] = {}
     for call in sorted(calls, key=verifier.failed):
         distinct.setdefault(_canonical(call.args), call)
-    # Another agent words a query or a note differently, so prose is matched only where it tells calls apart.
-    patterns = [{key: value for key, value in call.args.items() if not _is_prose(value)} for call in distinct.values()]
+    # Another agent words a query or a note differently, so free text is matched only where it tells calls apart.
+    patterns = [_without_free_text(call.args) for call in distinct.values()]
     if len(set(map(_canonical, patterns))) < len(patterns):
-        patterns = [call.args for call in distinct.values()]
+        patterns = [_escape_matchers(call.args) for call in distinct.values()]
     replies = [
-        {"args": _escape_matchers(args), "error" if call.status == "error" else "returns": _content(call)}
+        {"args": args, "error" if call.status == "error" else "returns": _content(call)}
         for args, call in zip(patterns, distinct.values(), strict=True)
     ]
     # The first reply that matches wins, and fewer arguments match more calls.
@@ -106,8 +106,18 @@ def _canonical(args: dict[str, Any]) -> bytes:
     return msgspec.json.encode(args, order="sorted")
 
 
-def _is_prose(value: Any) -> bool:
-    return isinstance(value, str) and (len(value) > _PROSE_CHARS or len(value.split()) >= _PROSE_WORDS)
+def _without_free_text(args: dict[str, Any]) -> dict[str, Any]:
+    literal = _escape_matchers({name: value for name, value in args.items() if not is_free_text(name, value)})
+    return {name: value if is_matcher(value) else _any_free_text(name, value) for name, value in literal.items()}
+
+
+def _any_free_text(name: str, value: Any) -> Any:
+    """A mapping inside an argument must match as a whole, so its free text cannot just be left out."""
+    if isinstance(value, dict):
+        return {key: _any_free_text(key, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_any_free_text(name, item) for item in value]
+    return {"$any": True} if is_free_text(name, value) else value
 
 
 def _escape_matchers(args: dict[str, Any]) -> dict[str, Any]:

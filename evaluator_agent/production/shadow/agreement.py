@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evaluator_agent.production.exchange import Exchange, append_exchange
+from evaluator_agent.production.free_text import is_remark
 from evaluator_agent.production.shadow.turns import RecordedTurn, call_signature
 from evaluator_agent.production.turn_checks import TurnChecker
 from evaluator_agent.scoring.verdict import Finding
@@ -123,7 +124,8 @@ def _unmatched_calls(calls: Sequence[Call], others: Sequence[Call]) -> Iterator[
 
 
 def _missing_lookup(turn: RecordedTurn, candidate: Trajectory) -> Iterator[Difference]:
-    if turn.calls and set(map(_signature, turn.calls)).isdisjoint(map(_signature, candidate.calls)):
+    recorded = {call_signature(call.tool, call.args) for call in turn.calls}
+    if recorded and recorded.isdisjoint(call_signature(call.tool, call.args) for call in candidate.calls):
         first = turn.calls[0]
         message = f"The candidate made none of the recorded calls, such as {first.request.content}."
         yield Difference("missing_lookup", message, first.step)
@@ -143,4 +145,5 @@ def _new_facts(turn: RecordedTurn, verifier: Verifier) -> frozenset[str]:
 
 
 def _signature(call: Call) -> Hashable:
-    return call_signature(call.tool, call.args)
+    """An action's other free text, such as the body of a mail, is what the action does, so it must agree."""
+    return call_signature(call.tool, call.args, ignored=is_remark)

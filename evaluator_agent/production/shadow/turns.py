@@ -1,6 +1,6 @@
 """Splits recorded conversations into the turns that a candidate is given."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evaluator_agent.production.exchange import RequestData
+from evaluator_agent.production.free_text import is_free_text
 from evaluator_agent.suite.matching import hashable
 from evaluator_agent.trajectory.events import Call, Event, Trajectory, unique_id
 from evaluator_agent.trajectory.readers import read_transcripts
-
-# Arguments that no two agents word alike.
-_FREE_TEXT = frozenset({"reason", "summary", "note", "notes", "comment", "description", "thought", "message"})
 
 
 class RecordedTurn(Struct):
@@ -70,16 +68,16 @@ def _content_hash(events: Sequence[Event]) -> int:
     return hash(tuple(event.content for event in events))
 
 
-def call_signature(tool: str, args: dict[str, Any]) -> Hashable:
-    """A key that is equal for calls that differ only in spacing, letter case, free text, or 7 for "7"."""
-    return tool, hashable(_normalize({name: value for name, value in args.items() if name not in _FREE_TEXT}))
+def call_signature(tool: str, args: dict[str, Any], ignored: Callable[[str, Any], bool] = is_free_text) -> Hashable:
+    """A key that is equal for calls that differ only in spacing, letter case, `ignored` arguments, or 7 for "7"."""
 
+    def normalize(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: normalize(item) for name, item in value.items() if not (item is None or ignored(name, item))}
+        if isinstance(value, list):
+            return [normalize(item) for item in value]
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        return " ".join(str(value).casefold().split())
 
-def _normalize(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _normalize(item) for name, item in value.items() if item is not None}
-    if isinstance(value, list):
-        return [_normalize(item) for item in value]
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return " ".join(str(value).casefold().split())
+    return tool, hashable(normalize(args))

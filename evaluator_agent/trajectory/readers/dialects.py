@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from evaluator_agent.trajectory.messages import result_status
-from evaluator_agent.trajectory.text import as_text, message_text
+from evaluator_agent.trajectory.text import as_text, message_text, reply_text, whole_text
 
 Message = dict[str, Any]
 
@@ -94,13 +94,13 @@ def translate(item: dict[str, Any]) -> list[Message]:
     content = first(item, "content", "parts", "contents", "blocks", "text", "refusal")
     if isinstance(content, dict) and role != "tool":
         content = content.get("parts", [content])
-    texts, calls, results = _split_parts(content) if isinstance(content, list) else ([as_text(content)], [], [])
+    texts, calls, results = _split_parts(content) if isinstance(content, list) else ([whole_text(content)], [], [])
     if role == "tool" and calls and not first(item, *_ID_KEYS):
         # Koog files the calls that a model asks for under this role, one to a message.
         return [{"role": "assistant", "content": "", "tool_calls": calls, "bare": True}]
     if role == "tool":
         return results or [_result({**(item.get("additional_kwargs") or {}), **item, "content": content})]
-    text = "\n".join(filter(None, texts))
+    text = reply_text(texts) if role == "assistant" else message_text(texts)
     if role == "assistant" and results and text:
         # The provider ran these tools itself, and the text is the reply that follows them.
         asked = {"role": role, "content": "", "tool_calls": calls}
@@ -122,11 +122,12 @@ def tool_descriptions(definitions: Any) -> dict[str, str]:
     return {as_text(definitions["name"]): as_text(definitions.get("description"))} if "name" in definitions else {}
 
 
-def _split_parts(parts: list[Any]) -> tuple[list[str], list[Message], list[Message]]:
-    texts, calls, results = [], [], []
+def _split_parts(parts: list[Any]) -> tuple[list[Any], list[Message], list[Message]]:
+    texts: list[Any] = []
+    calls, results = [], []
     for part in parts:
         if not isinstance(part, dict):
-            texts.append(as_text(part))
+            texts.append(part)
             continue
         part = part.get("message_content", part)
         kind = first(part, "type", "part_kind")
@@ -135,9 +136,9 @@ def _split_parts(parts: list[Any]) -> tuple[list[str], list[Message], list[Messa
         elif result := (part if kind in _RESULT_TYPES else first(part, *_RESULT_KEYS)):
             results.append(_result(result))
         elif kind in (None, "text") and (text := first(part, "text", "content")) is not None:
-            texts.append("" if part.get("thought") else as_text(text))
+            texts.append("" if part.get("thought") else whole_text(text))
         else:
-            texts.append(message_text([part]))
+            texts.append(part)
     return texts, calls, results
 
 

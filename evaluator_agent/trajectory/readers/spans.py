@@ -10,7 +10,7 @@ from evaluator_agent.trajectory.events import ModelUse
 from evaluator_agent.trajectory.messages import RAW_ARGUMENTS, parse_arguments
 from evaluator_agent.trajectory.readers.assembly import has_counts
 from evaluator_agent.trajectory.readers.dialects import Message, decoded, find_messages, first, tool_descriptions
-from evaluator_agent.trajectory.text import UNRECORDED, as_text
+from evaluator_agent.trajectory.text import UNRECORDED, as_text, whole_text
 
 Kind = Literal["model", "tool", "other"]
 REQUEST_KEYS = ("input", "question", "query", "prompt", "task", "message", "user_input", "user_msg")
@@ -134,7 +134,7 @@ def _is_definition(message: Message) -> bool:
 
 
 def text_message(role: str, value: Any) -> list[Message]:
-    return [{"role": role, "content": as_text(value), "tool_calls": []}] if value else []
+    return [{"role": role, "content": whole_text(value), "tool_calls": []}] if value else []
 
 
 def _plain_output(output: Any) -> list[Message]:

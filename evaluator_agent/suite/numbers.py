@@ -1,0 +1,117 @@
+"""Writes each number in a text in one form, between marks, so that a search finds whole numbers by their value."""
+
+import re
+from decimal import Decimal
+from typing import Literal
+
+# Some spellings are ambiguous. Read "joined", `1 250` is one number, `-5` is negative and words are numbers.
+Reading = Literal["apart", "joined"]
+# Stands for a Chinese comma between clauses, which is no plain comma until the numbers are read.
+CLAUSE_COMMA = "\ue002"
+
+_SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12, "k": 3}
+_SCALES |= {"百": 2, "千": 3, "万": 4, "十万": 5, "百万": 6, "千万": 7, "亿": 8, "万亿": 12}
+_SCALE = (
+    r" ?(?:(?i:hundred|thousand|[mb]illion|trillion)\b|[十百千]万|万亿|[万亿]|百(?![分帕])|千(?![克米瓦卡焦帕伏赫]))"
+)
+_FRACTION = r"(?:\.\d+)?"
+_PLAIN = rf"\d+{_FRACTION}|(?<![^\s(=$])\.\d+"
+_CONTINENTAL = r"[1-9]\d{0,2}(?:(?:\.\d{3})+,\d\d?|(?:\.\d{3}){2,})(?!\.?\d)|\d+,\d\d?(?= ?€)|(?<!,)0,\d+(?![\d,])"
+
+
+def _number_pattern(sign: str, grouped: str, scale: str) -> str:
+    return (
+        rf"(?P<sign>{sign}-)?(?<!\d)(?:(?P<continental>{_CONTINENTAL})|(?P<dotted>\d+(?:\.\d+){{2,}})"
+        rf"|(?P<digits>{grouped}|{_PLAIN}))(?P<scale>{scale})?"
+    )
+
+
+# Commas that run on, as in a row of a table or a list with no spaces, do not group digits.
+_GROUPED = rf"(?<![,\[])[1-9]\d{{0,2}}(?:(?:[,']\d{{3}})++|(?:,\d\d)+,\d{{3}})(?!\d){_FRACTION}+(?!,\w)"
+_LOOSELY_GROUPED = rf"[1-9]\d{{0,2}}(?:[,' _{CLAUSE_COMMA}]\d{{3}}(?!\d))+{_FRACTION}"
+_NUMBERS: dict[Reading, str] = {
+    "apart": _number_pattern(rf"(?<![^\s(\[:=$¥€£*是为{CLAUSE_COMMA}])", _GROUPED, _SCALE),
+    "joined": _number_pattern(
+        r"(?<![A-Za-z\d%-])", rf"{_GROUPED}|{_LOOSELY_GROUPED}", rf"{_SCALE}|[kK](?![A-Za-z])|[eE][-+]?\d\d?(?![\w-])"
+    ),
+}
+_WORD = (
+    "(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen|"
+    "(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion)"
+)
+_ENGLISH = rf"(?i)(?<!\d )\b(?:a (?=hundred|thousand|[mb]illion))?{_WORD}(?:(?:[ -]| and | point ){_WORD}){{0,30}}\b"
+_HAN_DIGIT = "零〇一二两三四五六七八九壹贰叁肆伍陆柒捌玖"
+_HAN_PLACE = "十百千万亿拾佰仟"
+_CHINESE = (
+    rf"负?[{_HAN_DIGIT}十拾][{_HAN_DIGIT}{_HAN_PLACE}]{{0,30}}(?<!千(?=[克米瓦卡]))"
+    rf"(?:点[{_HAN_DIGIT}]{{1,9}}+(?![十分刻]))?"
+    r"|(?<![\d.])(?:\d{1,4}[亿万千百]){1,4}\d{1,4}(?!\d)[万千百]?"  # 3万5千
+)
+# By itself, such a word is more often a pronoun or a part of another word: "no one", 十分, 一些.
+_DOUBTFUL = rf"(?i)one|[{_HAN_DIGIT}十拾]"
+_AFTER_NUMERAL = r"[\W元块件天次人张年月号岁位名台本条倍]|\Z|小时|分钟|(?<!一)个"
+_BEFORE_ONE = r"(?i)(?:^|\b(?:is|are|equals|only|just|exactly) |[:=] ?|[是为于共有需剩])\Z"
+
+
+def readings_for(wanted: str) -> tuple[Reading, ...]:
+    """The readings under which to look for a text: none if it has no digit and is not a number in words."""
+    if re.search(r"\d", wanted):
+        return "apart", "joined"
+    is_number = re.fullmatch(_ENGLISH, wanted) or re.fullmatch(_CHINESE, wanted)
+    return ("joined",) if is_number and not re.fullmatch(_DOUBTFUL, wanted) else ()
+
+
+def mark(folded: str, reading: Reading) -> str:
+    """The text with each number as its plain digits, between two characters that no text holds."""
+    if reading == "joined":
+        folded = re.sub(_ENGLISH, _english_in_digits, folded)
+    if not folded.isascii():
+        folded = re.sub(_CHINESE, lambda match: _chinese_in_digits(match, reading), folded)
+    return re.sub(_NUMBERS[reading], _marked, folded).replace(CLAUSE_COMMA, ",")
+
+
+def plain_number(folded: str) -> str:
+    """The text without its grouping and scale if it is one number, as 1250 for `1,250`. Other text stays."""
+    match = re.fullmatch(_NUMBERS["joined"], folded.strip())
+    return _value(match) if match else folded
+
+
+def _marked(match: re.Match[str]) -> str:
+    return f"\ue000{_value(match)}\ue001"
+
+
+def _value(match: re.Match[str]) -> str:
+    sign, scale = match["sign"] or "", (match["scale"] or "").strip().lower()
+    digits = match["digits"] or (match["continental"] or "").replace(".", "").replace(",", ".")
+    # A version, or digits with a leading zero, is a name and has no other spelling.
+    if match["dotted"] or re.match(r"0\d", digits):
+        return match[0]
+    exponent = int(scale[1:]) if scale.startswith("e") else _SCALES.get(scale, 0)
+    written = format(Decimal(re.sub(r"[^\d.]", "", digits) + f"e{exponent}"), "f")
+    return sign + (written.rstrip("0").rstrip(".") if "." in written else written)
+
+
+def _english_in_digits(match: re.Match[str]) -> str:
+    from text_to_num import alpha2digit
+
+    return str(alpha2digit(re.sub("(?i)^a ", "", match[0]), "en", 0)) if _is_number(match) else match[0]
+
+
+def _chinese_in_digits(match: re.Match[str], reading: Reading) -> str:
+    if not (match[0][0].isdecimal() or (reading == "joined" and _is_number(match))):
+        return match[0]
+    from cn2an import cn2an
+
+    try:
+        return format(Decimal(str(cn2an(match[0], "smart"))), "f")
+    except (ValueError, KeyError):
+        return match[0]
+
+
+def _is_number(match: re.Match[str]) -> bool:
+    word, text = match[0], match.string
+    if not re.fullmatch(_DOUBTFUL, word):
+        return not re.fullmatch(f"[{_HAN_DIGIT}]{{2}}", word)  # 三五天 is a guess, and not 35
+    if word.lower() in ("one", "一") and not re.search(_BEFORE_ONE, text[max(match.start() - 9, 0) : match.start()]):
+        return False
+    return re.compile(_AFTER_NUMERAL).match(text, match.end()) is not None
