@@ -2,21 +2,25 @@
 
 import atexit
 import logging
+import multiprocessing.util
 import os
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable
-from time import monotonic
+from functools import cache
 from typing import Generic, TypeVar
 from weakref import WeakSet
 
 from evaluator_agent._util.errors import describe
+from evaluator_agent._util.formatting import counted
 from evaluator_agent._util.loop import THREAD_NAME
 from evaluator_agent._util.masking import Masker
 
 T = TypeVar("T")
 
-EXIT_SECONDS = 5
+EXIT_SECONDS = 5  # how long an exiting process waits for a queue that gets no further
+_BATCH_SIZE = 100
 _IDLE_SECONDS = 10
 
 _log = logging.getLogger("evaluator_agent")
@@ -38,13 +42,13 @@ class BackgroundQueue(Generic[T]):
 
     def __init__(self, process: Callable[[list[T]], None], capacity: int, *, flush_at_exit: bool = True) -> None:
         self.flush_at_exit = flush_at_exit
-        self.lost = 0  # items dropped because the queue was full or `process` raised
         self.last_error: str | None = None  # why the last batch failed, if it did
         self._process, self._capacity = process, capacity
         self.clear()
         _queues.add(self)
 
     def clear(self) -> None:
+        self.lost = 0  # items dropped because the queue was full or `process` raised
         self._items: deque[T] = deque()
         self._changed = threading.Condition()
         self._unfinished = 0
@@ -59,6 +63,7 @@ class BackgroundQueue(Generic[T]):
             self._unfinished += 1
             self._changed.notify_all()
             if not self._has_thread:
+                _flush_when_child_exits(os.getpid())
                 threading.Thread(target=self._run, name=THREAD_NAME, daemon=True).start()
                 self._has_thread = True
 
@@ -66,6 +71,22 @@ class BackgroundQueue(Generic[T]):
         """Wait until every item is processed. Returns False if `timeout` seconds pass first."""
         with self._changed:
             return self._changed.wait_for(lambda: not self._unfinished, timeout)
+
+    def count_lost(self, items: int) -> None:
+        with self._changed:
+            self.lost += items
+
+    def finish(self) -> None:
+        """At exit: wait for as long as items are being processed, then warn of any that are lost."""
+        left = self._capacity + 1
+        while self._unfinished < left:
+            left = self._unfinished
+            self.flush(EXIT_SECONDS)
+        if lost := self.lost + self._unfinished:
+            self.flush_at_exit = False
+            warnings.warn(
+                f"evaluator-agent did not store {counted(lost, 'record')} of live traffic.", RuntimeWarning, 1
+            )
 
     def _run(self) -> None:
         while batch := self._next_batch():
@@ -83,9 +104,7 @@ class BackgroundQueue(Generic[T]):
     def _next_batch(self) -> list[T]:
         with self._changed:
             self._has_thread = bool(self._changed.wait_for(lambda: self._items, _IDLE_SECONDS))
-            batch = list(self._items)
-            self._items.clear()
-            return batch
+            return [self._items.popleft() for _ in range(min(len(self._items), _BATCH_SIZE))]
 
 
 _queues: WeakSet[BackgroundQueue] = WeakSet()  # type: ignore[type-arg]
@@ -93,10 +112,15 @@ _queues: WeakSet[BackgroundQueue] = WeakSet()  # type: ignore[type-arg]
 
 @atexit.register
 def _flush_all() -> None:
-    deadline = monotonic() + EXIT_SECONDS
     for queue in list(_queues):
         if queue.flush_at_exit:
-            queue.flush(deadline - monotonic())
+            queue.finish()
+
+
+@cache
+def _flush_when_child_exits(process_id: int) -> None:
+    """A child that `multiprocessing` forked runs no `atexit` handler."""
+    multiprocessing.util.Finalize(None, _flush_all, exitpriority=0)
 
 
 def _clear_all() -> None:

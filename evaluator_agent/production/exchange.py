@@ -1,7 +1,7 @@
 """`Exchange`, one live request with its response, and the functions that join exchanges into a conversation."""
 
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from threading import Lock
 from typing import Any, Literal
@@ -15,7 +15,7 @@ from evaluator_agent.trajectory.events import Event, Trajectory
 from evaluator_agent.trajectory.messages import Message, from_messages
 
 MAX_TURNS = 50
-_MAX_CONVERSATIONS = 1000
+MAX_CONVERSATIONS = 1000  # that a process remembers
 _THREAD_KEYS = ("thread_id", "session_id", "conversation_id")
 
 
@@ -60,7 +60,7 @@ def validate_share(setting: str, share: float) -> float:
     return share
 
 
-def count_user_messages(trajectory: Trajectory) -> int:
+def _count_user_messages(trajectory: Trajectory) -> int:
     return sum(event.event_type == "user_input" for event in trajectory.events)
 
 
@@ -77,18 +77,18 @@ class RecentConversations:
             before = self._recent.pop(exchange.conversation, None)
         turns_in_messages = sum(message.get("role") in ("user", "human") for message in exchange.earlier_messages)
         # If the request's messages hold more turns than we remember, another process served some.
-        if before is None or count_user_messages(before) < min(turns_in_messages, MAX_TURNS):
+        if before is None or _count_user_messages(before) < min(turns_in_messages, MAX_TURNS):
             before = from_messages(exchange.earlier_messages)
             exchange = replace(exchange, part="turn")
         whole = append_exchange(before, exchange)
         with self._lock:
             self._recent[exchange.conversation] = whole
-            if len(self._recent) > _MAX_CONVERSATIONS:
+            if len(self._recent) > MAX_CONVERSATIONS:
                 self._recent.popitem(last=False)
         return whole
 
 
-def append_exchange(before: Trajectory, exchange: Exchange) -> Trajectory:
+def append_exchange(before: Trajectory, exchange: Exchange, max_turns: int = MAX_TURNS) -> Trajectory:
     """Join an exchange to the last turns of a conversation. The result has the exchange's ending, time and tokens."""
     last = exchange.trajectory
     if exchange.part == "continued turn":
@@ -98,9 +98,9 @@ def append_exchange(before: Trajectory, exchange: Exchange) -> Trajectory:
     turn = before.events[-1].turn + 1
     # A call that waited for approval is recorded again when it runs, so drop the unanswered one.
     waiting = {call.step for call in before.calls if exchange.resumes_interrupt and call.status == "unanswered"}
-    kept = [event for event in before.events if event.turn > turn - MAX_TURNS and event.step_index not in waiting]
-    events = _renumber(kept, 0, -max(turn - MAX_TURNS, 0))
-    turn = min(turn, MAX_TURNS)
+    kept = [event for event in before.events if event.turn > turn - max_turns and event.step_index not in waiting]
+    events = _renumber(kept, 0, -max(turn - max_turns, 0))
+    turn = min(turn, max_turns)
     events += _renumber(last.events, len(events), turn - 1)
     waiting_tools = {call.tool for call in before.calls if call.step in waiting}
     for event in events[len(kept) :]:
@@ -109,6 +109,14 @@ def append_exchange(before: Trajectory, exchange: Exchange) -> Trajectory:
             event.turn = turn - 1
     prompt = last.system_prompt or before.system_prompt
     return replace(last, events=events, system_prompt=prompt, tools=before.tools | last.tools)
+
+
+def join_events(pieces: Iterable[Sequence[Event]]) -> list[Event]:
+    """Number the steps and turns of several stretches of a conversation as one."""
+    events: list[Event] = []
+    for piece in filter(None, pieces):
+        events += _renumber(piece, len(events), (events[-1].turn if events else 0) + 1 - piece[0].turn)
+    return events
 
 
 def _renumber(events: Sequence[Event], first_step: int, turns: int) -> list[Event]:

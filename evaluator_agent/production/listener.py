@@ -213,6 +213,7 @@ class RequestListener(BaseCallbackHandler):
         if request is None:
             if len(self._open) >= _MAX_OPEN_REQUESTS:
                 self._forget(next(iter(self._open)))
+                self._on_request_lost()
             request = self._open[run_id] = _OpenRequest(input, find_thread_id(details.get("metadata")), root)
         elif request.thread is None and len(request.runs) <= 2:
             # Metadata need not name the thread, but the first inner runs start under the request's config.
@@ -225,7 +226,14 @@ class RequestListener(BaseCallbackHandler):
         if run_id in self._open:
             request = self._forget(run_id)
             request.input = request.input if streamed_input is None else streamed_input
-            self._on_exchange(request.close(self._conversation or conversation_id(request.thread), output, error))
+            try:
+                self._on_exchange(request.close(self._conversation or conversation_id(request.thread), output, error))
+            except Exception:
+                self._on_request_lost()
+                raise
+
+    def _on_request_lost(self) -> None:
+        """Called for a request that began, and of which `on_exchange` gets nothing."""
 
     def _forget(self, root: UUID) -> _OpenRequest:
         request = self._open.pop(root)

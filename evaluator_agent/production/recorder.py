@@ -1,7 +1,8 @@
 """`TrajectoryRecorder`: records the requests of any LangChain application, in memory and in a store."""
 
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 
 from msgspec import json
@@ -9,14 +10,12 @@ from msgspec import json
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.files import write_atomically
 from evaluator_agent._util.masking import Masker
-from evaluator_agent.production.background import BackgroundQueue
+from evaluator_agent.production.background import BackgroundQueue, log_failure
+from evaluator_agent.production.conversation import ConversationWriter, read_conversation
 from evaluator_agent.production.exchange import (
-    MAX_TURNS,
+    MAX_CONVERSATIONS,
     Exchange,
-    RecentConversations,
-    append_exchange,
     as_messages,
-    count_user_messages,
     is_sampled,
     validate_share,
 )
@@ -27,7 +26,6 @@ from evaluator_agent.suite.options import as_names
 from evaluator_agent.trajectory.events import Trajectory
 
 _QUEUE_CAPACITY = 2000
-_decode = json.Decoder(Trajectory).decode
 
 
 class TrajectoryRecorder(RequestListener):
@@ -53,11 +51,10 @@ class TrajectoryRecorder(RequestListener):
         keep: int = 100,
     ) -> None:
         super().__init__(self._on_request_end)
-        self._sample, self._name, self._redact = validate_share("sample", sample), name, redact
-        self._masker = Masker(as_names(secrets))
+        self._sample, self._name = validate_share("sample", sample), name
         self._recent: deque[Trajectory] = deque(maxlen=keep)
         self._stream = None if store is None else LazyTrafficStream(store, f"recorder/{name}")
-        self._conversations = RecentConversations()
+        self._writer = lru_cache(MAX_CONVERSATIONS)(partial(_new_writer, Masker(as_names(secrets)), redact))
         self._queue = BackgroundQueue(self._save, _QUEUE_CAPACITY)
 
     @property
@@ -72,7 +69,7 @@ class TrajectoryRecorder(RequestListener):
 
     @property
     def lost(self) -> int:
-        """How many sampled requests were not stored, as the store failed or could not keep up."""
+        """How many of this process's requests were not stored: the store failed or lagged, or they were unreadable."""
         return self._queue.lost
 
     def flush(self, timeout: float | None = None) -> bool:
@@ -94,37 +91,37 @@ class TrajectoryRecorder(RequestListener):
         if self._stream and exchange.part != "tool" and is_sampled(exchange.conversation, self._name, self._sample):
             self._queue.put(exchange)
 
-    def _save(self, exchanges: list[Exchange]) -> None:
-        """Rewrite each conversation whole, so that a name first labelled in a later turn is replaced in all turns."""
-        stream = self._open_stream()
-        for exchange in exchanges:
-            whole = self._conversations.extend(exchange)
-            record = stream.latest(exchange.conversation, "conversation")
-            if record is None:
-                stream.add([(exchange.conversation, "conversation", self._sanitize(whole))])
-            elif (turns := count_user_messages(stored := _decode(record.data))) < MAX_TURNS:
-                # The stored conversation is the longer one if another process served some turns.
-                stream.rewrite(
-                    record,
-                    self._sanitize(whole if count_user_messages(whole) > turns else append_exchange(stored, exchange)),
-                )
+    def _on_request_lost(self) -> None:
+        if self._stream:
+            self._queue.count_lost(1)
 
-    def _sanitize(self, trajectory: Trajectory) -> Trajectory:
-        masked = self._masker.encode(trajectory)[0]
-        return Redactor().trajectory(masked) if self._redact else masked
+    def _save(self, exchanges: list[Exchange]) -> None:
+        stream, by_conversation = self._open_stream(), defaultdict(list)
+        for exchange in exchanges:
+            by_conversation[exchange.conversation].append(exchange)
+        for conversation, requests in by_conversation.items():
+            try:
+                self._writer(conversation).add(stream, requests)
+            except Exception as error:  # one that cannot be stored must not take the others with it
+                log_failure("Live traffic was not recorded", error)
+                self._queue.count_lost(len(requests))
+
+
+def _new_writer(masker: Masker, redact: bool, conversation: str) -> ConversationWriter:
+    redactor = Redactor() if redact else None
+
+    def sanitize(trajectory: Trajectory) -> Trajectory:
+        masked = masker.encode(trajectory)[0]
+        return redactor.trajectory(masked) if redactor else masked
+
+    return ConversationWriter(conversation, sanitize)
 
 
 def export_conversations(stream: TrafficStream, path: Path) -> int:
-    written = 0
-
-    def lines() -> Iterator[bytes]:
-        nonlocal written
-        for record in stream.records():
-            written += 1
-            yield json.encode(_transcript(record.conversation, _decode(record.data))) + b"\n"
-
-    write_atomically({path: lines()})
-    return written
+    conversations = stream.conversations()
+    lines = (json.encode(_transcript(each, read_conversation(stream, each))) + b"\n" for each in conversations)
+    write_atomically({path: lines})
+    return len(conversations)
 
 
 def _transcript(conversation: str, trajectory: Trajectory) -> dict[str, object]:

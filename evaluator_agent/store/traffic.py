@@ -54,6 +54,15 @@ class TrafficStream:
             yield from (TrafficRecord(*row) for row in rows)
             after = rows[-1][0]
 
+    def conversations(self) -> list[str]:
+        """Their ids, the oldest first."""
+        sql = "SELECT conversation FROM traffic WHERE stream = ? GROUP BY 1 ORDER BY min(id)"
+        return [conversation for (conversation,) in self.store.query(sql, [self.name])]
+
+    def records_of(self, conversation: str) -> list[TrafficRecord]:
+        sql = "SELECT id, conversation, kind, data FROM traffic WHERE stream = ? AND conversation = ? ORDER BY id"
+        return [TrafficRecord(*row) for row in self.store.query(sql, [self.name, conversation])]
+
     def last_id(self) -> int:
         return self.store.query("SELECT max(id) FROM traffic WHERE stream = ?", [self.name])[0][0] or 0
 

@@ -149,3 +149,70 @@ def test_traffic_is_flushed_at_exit_and_exported_by_the_command(cli):
     assert user_words(lines_of("out.jsonl")[0]) == ["在吗"]
     again = cli("traffic", "-o", "out.jsonl")
     assert again.returncode == 2 and "--force" in again.stderr
+
+
+SERVERS = """
+import multiprocessing
+from evaluator_agent import TrajectoryRecorder
+from evaluator_agent.testing import ScriptedChatModel
+
+fork, recorder = multiprocessing.get_context("fork"), TrajectoryRecorder(store="store")
+together = fork.Barrier(4)
+
+def serve(process):
+    for turn in range(30):
+        together.wait()
+        config = {"callbacks": [recorder], "metadata": {"thread_id": turn % 2}}
+        ScriptedChatModel("ok").invoke(f"ask {process} {turn}", config)
+
+for process in range(4):
+    fork.Process(target=serve, args=[process]).start()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_processes_that_share_conversations_and_never_flush_store_each_turn_once():
+    subprocess.run([sys.executable, "-c", SERVERS], check=True)
+    stored = [words for line in exported(TrajectoryRecorder(store="store")) for words in user_words(line)]
+    assert sorted(stored) == sorted(f"ask {process} {turn}" for process in range(4) for turn in range(30))
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_a_long_conversation_is_kept_whole_with_one_stand_in_for_a_detail(processes):
+    recorders, model, history = (
+        [TrajectoryRecorder(store="store") for _ in range(processes)],
+        ScriptedChatModel("ok"),
+        [],
+    )
+    for turn in range(110):
+        history.append(("user", f"turn {turn} from ann@corp.test"))
+        recorder = recorders[turn % processes]
+        history.append(model.invoke(history, {"callbacks": [recorder], "metadata": {"thread_id": "t"}}))
+        recorder.flush()
+    (line,) = exported(recorders[0])
+    assert user_words(line) == [f"turn {turn} from person1@example.com" for turn in range(110)]
+
+
+def test_a_turn_that_is_stored_after_the_next_one_is_there_once_with_its_calls():
+    slow, quick = TrajectoryRecorder(store="store"), TrajectoryRecorder(store="store")
+    with Store("store").transaction():  # holds up both writers, so either may come first
+        answer = live_agent().invoke(request("Where is order 1?"), thread("t", slow))["messages"][-1].text
+        history = [("user", "Where is order 1?"), ("assistant", answer), ("user", "And order 2?")]
+        live_agent().invoke({"messages": history}, thread("t", quick))
+    live_agent().invoke({"messages": history}, thread("u", quick))
+    quick.flush()
+    live_agent().invoke(request("Where is order 1?"), thread("u", slow))
+    for line in exported(slow):
+        assert user_words(line) == ["Where is order 1?", "And order 2?"]
+        assert sum(message["role"] == "tool" for message in line["messages"]) == 2
+
+
+def test_what_was_not_stored_is_told_at_exit():
+    Path("file").write_text("not a folder")
+    program = (
+        "from evaluator_agent import TrajectoryRecorder\n"
+        "from evaluator_agent.testing import ScriptedChatModel\n"
+        "recorder = TrajectoryRecorder(store='file')\n"
+        "ScriptedChatModel('ok').invoke('Hi', {'callbacks': [recorder]})"
+    )
+    assert "1 record" in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
