@@ -5,9 +5,15 @@ import gc
 import io
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from math import inf
+from time import monotonic
 from typing import NoReturn, TextIO
+
+MAX_TRACE_SECONDS = 60
+_TRACE_STALL_SECONDS = 5
 
 
 def prepare_process() -> None:
@@ -41,6 +47,24 @@ def reserved_stdout() -> Iterator[TextIO]:
     finally:
         with suppress(BrokenPipeError):
             reserved.close()
+
+
+def send_traces() -> None:
+    """Wait for LangSmith's client to send what it holds, for as long as it gets on. Call it before `exit_now`."""
+    if "langsmith.client" not in sys.modules:
+        return
+    from langchain_core.tracers.langchain import get_client, wait_for_all_tracers
+
+    sender = threading.Thread(target=wait_for_all_tracers, daemon=True)
+    sender.start()
+    sender.join(0.1)
+    deadline, unsent = monotonic() + MAX_TRACE_SECONDS, inf
+    while sender.is_alive():
+        before, unsent = unsent, getattr(get_client().tracing_queue, "unfinished_tasks", 0)
+        if unsent >= before or monotonic() > deadline:
+            print("Some traces were not sent: LangSmith did not take them in time.", file=sys.stderr, flush=True)
+            return
+        sender.join(_TRACE_STALL_SECONDS)
 
 
 def exit_now(code: int) -> NoReturn:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
@@ -9,7 +10,7 @@ import click
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import printable
-from evaluator_agent._util.process import exit_now, reserved_stdout
+from evaluator_agent._util.process import exit_now, reserved_stdout, send_traces
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 if TYPE_CHECKING:
@@ -91,6 +92,8 @@ def command(function: Callable[..., int | None]) -> click.Command:
                 # Python's own exit code, 1, would say that the agent failed.
                 sys.excepthook(*sys.exc_info())
                 code = 2
+        with suppress(KeyboardInterrupt):
+            send_traces()
         exit_now(code)
 
     click_command = click.command(invoke)

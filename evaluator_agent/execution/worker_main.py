@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import start_task
 from evaluator_agent._util.masking import Masker, known_keys_in
-from evaluator_agent._util.process import exit_now, gc_paused
+from evaluator_agent._util.process import exit_now, gc_paused, send_traces
 from evaluator_agent.execution.child_process import prefork
 from evaluator_agent.execution.runner import TrialRunner
 from evaluator_agent.execution.tool_guard import block_stray_calls
@@ -22,6 +22,7 @@ from evaluator_agent.execution.trial_output import TrialOutput, failed_to_run
 from evaluator_agent.suite.model import Case, ModelSpec, Suite
 
 HEARTBEAT_SECONDS = 0.25
+END_OF_TRIALS = b"\n"  # the last line that a worker reads
 
 
 class WorkerConfig(Struct):
@@ -111,4 +112,7 @@ def serve_trials(requests: BinaryIO, replies: BinaryIO) -> None:
         exit_now(2)
     start_task(worker.send_heartbeats())
     for line in requests:
+        if line == END_OF_TRIALS:
+            send_traces()
+            os._exit(0)  # the agent's exit handlers might hang, and the parent is waiting
         start_task(worker.run_trial(json.decode(line, type=TrialRequest)))

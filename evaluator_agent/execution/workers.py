@@ -6,7 +6,7 @@ import os
 import queue
 import sys
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from time import monotonic, time
 from typing import Any
@@ -17,9 +17,10 @@ from msgspec.structs import replace
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import start_thread
 from evaluator_agent._util.masking import remember_keys
+from evaluator_agent._util.process import MAX_TRACE_SECONDS
 from evaluator_agent.execution.child_process import ChildProcess
 from evaluator_agent.execution.trial_output import TrialOutput
-from evaluator_agent.execution.worker_main import TrialRequest, WorkerConfig, WorkerMessage, serve_trials
+from evaluator_agent.execution.worker_main import END_OF_TRIALS, TrialRequest, WorkerConfig, WorkerMessage, serve_trials
 from evaluator_agent.suite.model import Case, Endpoint, ModelSpec, Suite
 from evaluator_agent.trajectory.events import Ending, Event, Trajectory
 
@@ -65,6 +66,8 @@ class WorkerPool:
                 return replace(await self._run_alone(case, round_number), replayed=True)
 
     def close(self) -> None:
+        """Kill the workers, once the idle ones have sent their LangSmith traces."""
+        wait([worker.finish() for worker in self._started], MAX_TRACE_SECONDS)
         for worker in self._started:
             worker.kill()
 
@@ -112,7 +115,7 @@ class WorkerHandle:
         self._outbox.put(config + b"\n")
         self._process = ChildProcess(serve_trials, detach=True)
         start_thread(self._write_requests)
-        start_thread(self._read_replies)
+        self._ended = start_thread(self._read_replies)
 
     @property
     def load(self) -> int:
@@ -143,6 +146,13 @@ class WorkerHandle:
         if self.retired and not self._pending:
             self.kill()
         return output
+
+    def finish(self) -> Future[None]:
+        """Ask an idle worker to exit, and kill a busy one. The future is done once it has gone."""
+        if self._pending or not self.ready.done():
+            self.kill()
+        self._outbox.put(END_OF_TRIALS)
+        return self._ended
 
     def kill(self) -> None:
         self.retired = True

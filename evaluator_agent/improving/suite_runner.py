@@ -15,6 +15,7 @@ from msgspec import DecodeError, Struct, json
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import one_line
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.process import send_traces
 from evaluator_agent._util.references import file_of
 from evaluator_agent.api import evaluate
 from evaluator_agent.execution.child_process import ChildProcess
@@ -127,6 +128,7 @@ def _run_in_child(requests: BinaryIO, replies: BinaryIO) -> None:
     except EvaluatorError as error:
         reply = _RunReply(error=Masker().text(str(error)))
     replies.write(json.encode(reply))
+    send_traces()
 
 
 def _watch_files(files: list[str]) -> set[str]:
