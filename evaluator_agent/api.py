@@ -108,5 +108,6 @@ async def _run(context: Context, folder: str | Path, options: dict[str, Any]) ->
         raise EvaluatorError("Only a graph call can pause for review. Use build_graph(), or the `review` command.")
     reports: list[Report] = []
     context.on_report = reports.append
-    await build_graph(store=folder).ainvoke(request, with_new_thread(None), context=context)
+    # Nobody knows this thread, and `resume` goes on from the stored trials, so one checkpoint is enough.
+    await build_graph(store=folder).ainvoke(request, with_new_thread(None), context=context, durability="exit")
     return reports[0]

@@ -6,6 +6,7 @@ import os
 import sys
 import sysconfig
 import threading
+from collections.abc import Iterable, Iterator
 from functools import cache, reduce
 from hashlib import sha256
 from pathlib import Path
@@ -17,6 +18,7 @@ from evaluator_agent._util.errors import EvaluatorError, describe, did_you_mean
 _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), os.path.join(Path(__file__).parents[1], ""))
 _import_lock = threading.RLock()
 _users_modules: dict[str, tuple[Path, int | None]] = {}  # imported through references: file and mtime
+_agents_files: dict[Path, int | None] = {}  # prompts, and modules that an agent imports only as it runs: their mtime
 
 
 def resolve(reference: Any) -> Any:
@@ -48,11 +50,21 @@ def resolve(reference: Any) -> Any:
 def forget_edited_modules(*, always: bool = False) -> None:
     """Unload the user's modules if any was edited (or `always`), so that a notebook's next run gets the new code."""
     with _import_lock:
-        if always or any(_modified_at(path) != modified for path, modified in _users_modules.values()):
+        watched = (*_users_modules.values(), *_agents_files.items())
+        if always or any(_modified_at(path) != modified for path, modified in watched):
+            _users_modules.update((name, (file, None)) for name, file in _loaded_files() if file in _agents_files)
+            _agents_files.clear()
             while _users_modules:
                 sys.modules.pop(_users_modules.popitem()[0], None)
             _import_file.cache_clear()
             importlib.invalidate_caches()
+
+
+def reload_when_edited(files: Iterable[Path]) -> None:
+    """Make `forget_edited_modules` watch an agent's files too. Modules that the user imported are left to them."""
+    with _import_lock:
+        loaded = {file for _, file in _loaded_files()}
+        _agents_files.update((file, _modified_at(file)) for file in files if file not in loaded)
 
 
 def is_users_file(file: str) -> bool:
@@ -66,6 +78,12 @@ def file_of(reference: Any) -> str | None:
     return source if source.endswith(".py") else None
 
 
+def file_of_module(module: Any) -> Path | None:
+    """The module's source, if it is the user's."""
+    file = vars(module).get("__file__") if type(module) is ModuleType else None
+    return Path(file).resolve() if file and is_users_file(file) else None
+
+
 def source_of(reference: Any) -> bytes:
     """The text of the file that a reference names, if it names one."""
     file = file_of(reference)
@@ -73,9 +91,14 @@ def source_of(reference: Any) -> bytes:
 
 
 def _track_users_modules(names: list[str]) -> None:
-    for name in names:
-        if is_users_file(file := getattr(sys.modules.get(name), "__dict__", {}).get("__file__") or ""):
-            _users_modules[name] = (Path(file), _modified_at(Path(file)))
+    _users_modules.update((name, (file, _modified_at(file))) for name, file in _loaded_files(names))
+
+
+def _loaded_files(names: list[str] | None = None) -> Iterator[tuple[str, Path]]:
+    """The name and source of each of these modules, or of all that are loaded, if it is the user's."""
+    for name in list(sys.modules) if names is None else names:
+        if file := file_of_module(sys.modules.get(name)):
+            yield name, file
 
 
 def _modified_at(path: Path) -> int | None:

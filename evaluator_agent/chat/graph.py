@@ -78,7 +78,8 @@ def build_chat(
         builder.add_node(name, sync_and_async_node(name, node))
         builder.add_conditional_edges(name, _route)
     builder.add_edge(START, "model")
-    return ChatGraph.compiled(builder, "chat", cache(lambda: Store(store)), checkpointer)
+    # A chat writes little at a time, so a long log would only take space.
+    return ChatGraph.compiled(builder, "chat", cache(lambda: Store(store, log_pages=250)), checkpointer)
 
 
 class _ChatNodes:

@@ -1,22 +1,20 @@
 """LangGraph plumbing for the evaluator and the chat: checkpoints in the store, and nodes for sync and async calls."""
 
-import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import Context, copy_context
 from typing import Any, Literal, Self, TypeVar
 from uuid import uuid4
 
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langchain_core.runnables.config import merge_configs, var_child_runnable_config
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
-from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.typing import ContextT, InputT, OutputT, StateT
 
-from evaluator_agent._util.loop import in_thread, run_sync
+from evaluator_agent._util.loop import run_sync
 from evaluator_agent.store import Store
+from evaluator_agent.store.checkpoints import StoreSaver
 
 S = TypeVar("S")
 Checkpointer = BaseCheckpointSaver[Any] | Literal[False] | None
@@ -60,34 +58,3 @@ def sync_and_async_node(
     node = RunnableLambda(lambda state: wait(call(state)), afunc=call, name=name)
     node.deps = []  # spares LangGraph a search of our source for subgraphs
     return node
-
-
-def _in_thread(name: str) -> Any:
-    async def method(self: SqliteSaver, *args: Any, **kwargs: Any) -> Any:
-        return await in_thread(getattr(self, name), *args, **kwargs)
-
-    return method
-
-
-class StoreSaver(SqliteSaver):
-    """A sync and async checkpointer in the store's SQLite file, which it opens only at its first use."""
-
-    def __init__(self, store: Callable[[], Store]) -> None:
-        super().__init__(None)  # type: ignore[arg-type]
-        self._store = store
-
-    @contextmanager
-    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
-        store = self._store()
-        self.conn = store.connection
-        with store.lock, store.translate_errors(), super().cursor(transaction) as cursor:
-            yield cursor
-
-    aget_tuple = _in_thread("get_tuple")
-    aput = _in_thread("put")
-    aput_writes = _in_thread("put_writes")
-    adelete_thread = _in_thread("delete_thread")
-
-    async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[CheckpointTuple]:
-        for checkpoint in await in_thread(lambda: list(self.list(*args, **kwargs))):
-            yield checkpoint

@@ -40,7 +40,7 @@ class RunContext(Context):
             if error is None or isinstance(error, GraphBubbleUp):
                 await self.resources.pool.drain()
         finally:
-            self.resources.pool.close()
+            self.resources.close()
 
     def __enter__(self) -> Self:
         return self

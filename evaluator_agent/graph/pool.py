@@ -169,7 +169,10 @@ class TrialPool:
         self._abandoned = True
         self.stop("The event loop was blocked.")
         try:
-            self._run.save_trajectories([(trial, self._masker.encode(output.trajectory)[1])])
+            try:
+                self._run.save_trajectories([(trial, self._masker.encode(output.trajectory)[1])])
+            finally:
+                self._run.unlock()  # the blocked loop may never get to it
         except EvaluatorError as error:
             self._escape(error)
         else:

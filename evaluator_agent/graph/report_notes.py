@@ -4,11 +4,14 @@ from evaluator_agent.analysis.coverage import describe_gaps
 from evaluator_agent.analysis.summary import Summary
 from evaluator_agent.execution.tool_policy import is_typo
 from evaluator_agent.graph.resources import RunResources
+from evaluator_agent.graph.resuming import resumed_note
 
 
 def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) -> list[str]:
     suite, observed = resources.run.suite, resources.observed
     notes = list(resources.run.header.notes)
+    if resumed := resumed_note(resources.run):
+        notes.append(resumed)
     if unread := resources.run.header.unread:
         notes.insert(0, describe_gaps([], unread))
     if resources.judge:

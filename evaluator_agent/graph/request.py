@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
 from evaluator_agent.graph.state import EvaluatorInput
-from evaluator_agent.suite.model import TWIN_SUFFIX, TWIN_TAG, Case, Endpoint, Fault, JudgeSpec, Suite
+from evaluator_agent.suite.model import MAX_ROUNDS, TWIN_SUFFIX, TWIN_TAG, Case, Endpoint, Fault, JudgeSpec, Suite
 from evaluator_agent.suite.options import as_names
 
 _TYPES = get_type_hints(EvaluatorInput)
@@ -29,9 +29,16 @@ def validate_request(request: Mapping[str, Any]) -> EvaluatorInput:
             raise EvaluatorError(f"The option {name} cannot be {value!r}: {error}.") from None
         if name in _COUNTS and value != "auto" and value < 1:
             raise EvaluatorError(f"{name} is {value!r}; it must be a whole number, 1 or more.")
+        if name == "rounds":
+            check_rounds(value)
         if name in _SELECTIONS and not value:
             raise EvaluatorError(f"{name} is empty, so no case is selected. Leave it out to run them all.")
     return cast(EvaluatorInput, given)
+
+
+def check_rounds(rounds: int) -> None:
+    if rounds > MAX_ROUNDS:
+        raise EvaluatorError(f"rounds is {rounds:,}; the limit is {MAX_ROUNDS:,}.")
 
 
 def _paths_as_text(value: Any) -> Any:

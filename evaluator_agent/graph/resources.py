@@ -1,6 +1,8 @@
 """Opens a new or resumed run, and builds what the nodes need for it. Bad input is refused here, before any trial."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
@@ -23,6 +25,7 @@ from evaluator_agent.graph.custom import CustomRun, CustomTrials
 from evaluator_agent.graph.pool import TrialPool
 from evaluator_agent.graph.recordings import RecordingImporter
 from evaluator_agent.graph.request import apply_options, validate_request, with_faulted_twins
+from evaluator_agent.graph.resuming import read_agent_code, refuse_if_changed, refuse_if_complete, run_to_resume
 from evaluator_agent.graph.schedule import Schedule, trials_of
 from evaluator_agent.graph.state import Context, EvaluatorInput
 from evaluator_agent.reporting.traces import TraceWriter
@@ -32,7 +35,7 @@ from evaluator_agent.scoring.scorer import Scorer
 from evaluator_agent.store import Store
 from evaluator_agent.store.baselines import find_baseline
 from evaluator_agent.store.judge_cache import SqliteJudgeCache
-from evaluator_agent.store.runs import TRACES, Run, RunHeader, create_run, find_run, list_runs
+from evaluator_agent.store.runs import TRACES, Run, RunHeader, create_run, find_run
 from evaluator_agent.store.snapshots import conditions_of
 from evaluator_agent.suite.documents import read_document
 from evaluator_agent.suite.loading import load_suite
@@ -43,6 +46,7 @@ from evaluator_agent.trajectory.events import ModelUse
 
 # A resumed run keeps the options that it began with, except these.
 _NOT_KEPT = ("suite", "resume", "max_tokens", "scheduler", "notes")
+_UNLOCK_SECONDS = 0.5  # a call that was just cancelled releases its run a moment later
 
 
 @dataclass
@@ -67,6 +71,12 @@ class RunResources:
     def case_of(self, trial: Trial) -> Case:
         return (self.custom.cases if self.custom else self.run.suite.cases)[trial.case_index]
 
+    def close(self) -> None:
+        try:
+            self.pool.close()
+        finally:
+            self.run.unlock()
+
     def load_results(self) -> None:
         """Read the results that are in the store, and what their trials showed of the agent."""
         self.results, self.observed = self.run.results(), AgentObservations()
@@ -77,6 +87,15 @@ class RunResources:
 
 def open_run(store: Store, given: EvaluatorInput, context: Context, *, retry_unscored: bool = True) -> RunResources:
     """Start the run that the graph's input asks for, or resume it. It blocks while the agent and the judge load."""
+    with ExitStack() as on_error:
+        resources = _open_run(store, given, context, retry_unscored, on_error)
+        on_error.pop_all()
+    return resources
+
+
+def _open_run(
+    store: Store, given: EvaluatorInput, context: Context, retry_unscored: bool, on_error: ExitStack
+) -> RunResources:
     request = validate_request(given)
     forget_edited_modules()
     source = request.get("suite", context.suite)
@@ -90,8 +109,11 @@ def open_run(store: Store, given: EvaluatorInput, context: Context, *, retry_uns
         if isinstance(live, str):
             request.setdefault(name, live)  # type: ignore[misc]
     path = str(Path(source).resolve()) if isinstance(source, str | PathLike) else None
-    earlier = _run_to_resume(store, request["resume"], suite.name, path) if request.get("resume") else None
+    earlier = run_to_resume(store, request["resume"], suite.name, path) if request.get("resume") else None
     if earlier:
+        earlier.lock(_UNLOCK_SECONDS)
+        on_error.callback(earlier.unlock)
+        earlier.refresh()
         request = cast(EvaluatorInput, earlier.header.options | dict(request))
 
     judge_choice = request.get("judge", context.judge)
@@ -110,8 +132,14 @@ def open_run(store: Store, given: EvaluatorInput, context: Context, *, retry_uns
             "and old trials would be mixed with new ones. Undo the change, or run without --resume."
         )
     header = earlier.header if earlier else header
-    _record_provenance(masked, header)
+    folder = Path(path).parent if path else Path.cwd()
+    _record_provenance(masked, header, folder)
     schedule, baseline = _schedule(store, masked, header, request, trials_of(masked, selected))
+    if earlier:
+        refuse_if_changed(earlier, suite, folder)
+        if retry_unscored:
+            refuse_if_complete(earlier, len(schedule.order))
+    header.agent_code = header.agent_code or read_agent_code(suite, folder)
     scorer = Scorer(masked)
     try:
         executor = make_executor(suite, selected, request, _user_model(suite, judge_choice))
@@ -121,8 +149,12 @@ def open_run(store: Store, given: EvaluatorInput, context: Context, *, retry_uns
             raise EvaluatorError(f"{read_document(Path(source)).place(('agent',))}: {error}") from error
         raise
 
-    run = earlier or create_run(store, masked.name, suite_json, header)
+    run = earlier or create_run(store, masked.name, suite_json, header, lock=True)
+    on_error.callback(run.unlock)
     run.suite = masked
+    if earlier:
+        header.resumed = datetime.now(UTC).isoformat()
+        run.save_header()
     if earlier and retry_unscored:
         run.reopen()
     return _resources(run, suite, request, schedule, baseline, scorer, judge, executor)
@@ -133,7 +165,13 @@ def reopen_run(store: Store, run_id: str, context: Context) -> RunResources:
     run = find_run(store, run_id)
     if run.header.kind == "score":
         request = cast(EvaluatorInput, run.header.options)
-        return _scoring_resources(run, request, _make_judge(store, run.suite, context.judge, request))
+        judge = _make_judge(store, run.suite, context.judge, request)
+        run.lock()
+        try:
+            return _scoring_resources(run, request, judge)
+        except BaseException:
+            run.unlock()
+            raise
     request = {"suite": run.header.suite_path, "resume": run_id}
     if context.suite is None and run.header.suite_path is None:
         request |= {"suite": run.suite, "faulted_twins": False}  # the stored suite has its twins already
@@ -166,7 +204,7 @@ def _open_recordings(store: Store, request: EvaluatorInput, source: Any, context
     header.kind, header.transcripts = "score", earlier.header.transcripts if earlier else True
     if earlier:
         header.provenance = earlier.header.provenance
-    run = create_run(store, suite.name, b"{}", header)
+    run = create_run(store, suite.name, b"{}", header, lock=True)
     try:
         importer = RecordingImporter(run, suite)
         with_cases = importer.from_run(earlier) if earlier else importer.from_files(names)
@@ -239,9 +277,8 @@ def _schedule(
     return Schedule(suite, trials, request, comparable, live=header.kind == "run"), baseline
 
 
-def _record_provenance(suite: Suite, header: RunHeader) -> None:
+def _record_provenance(suite: Suite, header: RunHeader, folder: Path) -> None:
     """Note the git commit and the code of mocks and checks. A resumed run keeps the commit that it began at."""
-    folder = Path(header.suite_path).parent if header.suite_path else Path.cwd()
     provenance = to_builtins(read_provenance(suite, folder))
     if header.provenance and header.provenance | {"commit": None} != provenance | {"commit": None}:
         raise EvaluatorError(
@@ -267,27 +304,6 @@ def _new_header(request: EvaluatorInput, judge: Judge | None, suite_path: str | 
         judge_fingerprint=judge.fingerprint if judge else None,
         notes=list(as_names(request.get("notes"))),
     )
-
-
-def _run_to_resume(store: Store, reference: str | bool, suite_name: str, suite_path: str | None) -> Run:
-    """The named run; or the suite's latest if it was not measured, else its latest unfinished one, else its latest."""
-    if isinstance(reference, str):
-        run = find_run(store, reference)
-        if run.header.kind == "shadow":
-            raise EvaluatorError(f"Run {run.id} is a shadow's, which cannot be resumed. Run `shadow` again.")
-        if run.header.kind != "run":
-            raise EvaluatorError(
-                f"Run {run.id} only scored recorded trials. Run `score` again; no verdict is paid twice."
-            )
-        return run
-    runs = [
-        run for run in list_runs(store, suite_name) if (run.header.kind, run.header.suite_path) == ("run", suite_path)
-    ]
-    if not runs:
-        raise EvaluatorError(f"The store at {store.folder} holds no run of this suite to resume. Run without --resume.")
-    if runs[0].finished and runs[0].report(trials=False).outcome == "not_measured":
-        return runs[0]
-    return next((run for run in runs if not run.finished), runs[0])
 
 
 def _user_model(suite: Suite, judge_choice: Any) -> Any:

@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
 from evaluator_agent._util.formatting import counted, listed
 from evaluator_agent.analysis.skill_report import OLD_SKILL, WITHOUT_SKILL, LintProblem
+from evaluator_agent.graph.request import check_rounds
 from evaluator_agent.skills.cases import CaseFileContents, OwnedCase, SkillCase, names_skill, read_cases
 from evaluator_agent.skills.drafting import DRAFTED_CASES, DRAFTED_REQUESTS, drafts_path
 from evaluator_agent.skills.loading import Skill, read_skill, read_skills
@@ -138,6 +139,7 @@ def _validate_options(options: SkillOptions) -> None:
     for name, value in options.items():
         if name in ("rounds", "concurrency", "timeout") and not (isinstance(value, int | float) and value > 0):
             raise EvaluatorError(f"{name} takes a number above 0, not {value!r}.")
+    check_rounds(options.get("rounds", DEFAULT_ROUNDS))
 
 
 def _read_cases_or_raise(skill: Skill, extra_files: list[Path]) -> CaseFileContents:

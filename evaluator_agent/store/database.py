@@ -24,7 +24,8 @@ BUSY_SECONDS = 60
 class Store:
     """A store folder and its SQLite file. Threads and processes may share it. Its methods block."""
 
-    def __init__(self, folder: str | Path = DEFAULT_STORE, *, create: bool = True) -> None:
+    def __init__(self, folder: str | Path = DEFAULT_STORE, *, create: bool = True, log_pages: int = 8000) -> None:
+        """`log_pages` is how large the write-ahead log may grow. Emptying it waits for the disk."""
         self._named = Path(folder)
         self.path = (self._named / DATABASE_NAME).absolute()
         self.lock = threading.RLock()
@@ -36,6 +37,7 @@ class Store:
             weakref.finalize(self, connection.close)
             self._db = Database(connection, execute_plugins=False)
             self._migrate()
+            self._db.execute(f"PRAGMA wal_autocheckpoint={log_pages}")
 
     @property
     def folder(self) -> Path:
@@ -60,6 +62,12 @@ class Store:
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         with self.lock, self.translate_errors():
             return self.connection.execute(sql, parameters).fetchall()
+
+    def compact(self) -> None:
+        """Give the space of deleted rows back to the file system."""
+        if self.query("PRAGMA freelist_count")[0][0]:
+            self.query("VACUUM")
+        self.query("PRAGMA wal_checkpoint(TRUNCATE)")
 
     @contextmanager
     def translate_errors(self) -> Iterator[None]:
@@ -91,7 +99,6 @@ class Store:
             )
         # A commit survives the death of the process without waiting for the disk.
         self._db.execute("PRAGMA synchronous=NORMAL")
-        self._db.execute("PRAGMA wal_autocheckpoint=8000")  # each checkpoint does wait for it
         if applied != KNOWN_MIGRATIONS:
             # SQLite does not wait for a rival when it changes the journal mode.
             locked = retry_if_exception(

@@ -3,7 +3,7 @@
 from sqlite_utils import Database, Migrations
 
 migrations = Migrations("evaluator_agent")
-KNOWN_MIGRATIONS = {"m001_tables", "m002_judge_results"}
+KNOWN_MIGRATIONS = {"m001_tables", "m002_judge_results", "m003_resuming_and_messages"}
 
 
 @migrations()
@@ -33,3 +33,11 @@ def m001_tables(db: Database) -> None:
 def m002_judge_results(db: Database) -> None:
     # What the `judge` node hands to `verify`. A run's rows go when its report is stored.
     db.table("judge_results").create({"run_id": str, "position": int, "result": bytes}, pk=("run_id", "position"))
+
+
+@migrations()
+def m003_resuming_and_messages(db: Database) -> None:
+    db.table("trajectories").add_column("resumed", str)  # when the run was last resumed before the trial, if ever
+    db.table("messages").create(
+        {"thread_id": str, "digest": bytes, "parent": bytes, "type": str, "message": bytes}, pk=("thread_id", "digest")
+    )

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from filelock import FileLock, Timeout
 from msgspec import Struct, json
 from msgspec.structs import astuple, replace
 
@@ -30,6 +31,17 @@ _judge_result = json.Decoder(JudgeResult).decode
 _rating = json.Decoder(Rating).decode
 
 
+class RunBusy(EvaluatorError):
+    """Another process or thread holds the run's lock."""
+
+
+class AgentCode(Struct):
+    """Digests of what the agent was made of when a run began."""
+
+    files: dict[str, str]  # by path
+    functions: str  # of an agent that was passed as an object
+
+
 class RunHeader(Struct, kw_only=True):
     """How a run was started, and what it has spent on the judge."""
 
@@ -37,6 +49,8 @@ class RunHeader(Struct, kw_only=True):
     options: dict[str, Any] = {}
     suite_path: str | None = None
     suite_digest: str = ""  # of the suite as it was run, options included
+    agent_code: AgentCode | None = None
+    resumed: str | None = None  # when trials were last added after a stop or a pause
     judge: str | None = None  # as a report names it
     judge_fingerprint: str | None = None  # covers models, endpoints, prompt and rubric
     provenance: dict[str, Any] = {}  # what a baseline needs to know of the files as they were, such as the git commit
@@ -65,6 +79,28 @@ class Run(Struct, dict=True):
     def suite(self) -> Suite:
         return Suite.model_validate_json(self.suite_json())
 
+    @cached_property
+    def _lock(self) -> FileLock:
+        return FileLock(self.store.path.parent / "runs" / self.id / ".lock", thread_local=False)
+
+    def lock(self, wait_seconds: float = 0) -> None:
+        """Keep every other process and thread from working on this run, until `unlock` or the end of this process."""
+        with self.store.translate_errors():
+            try:
+                self._lock.acquire(wait_seconds)
+            except Timeout:
+                raise RunBusy(
+                    f"Run {self.id} is still running, in another process or thread. Wait for it, or stop it first."
+                ) from None
+
+    def unlock(self) -> None:
+        self._lock.release()
+
+    def refresh(self) -> None:
+        """Read again what another process may have changed."""
+        stored = find_run(self.store, self.id)
+        self.header, self.finished = stored.header, stored.finished
+
     def suite_json(self) -> bytes:
         return bytes(self.store.query("SELECT suite FROM runs WHERE id = ?", [self.id])[0][0])
 
@@ -78,6 +114,17 @@ class Run(Struct, dict=True):
     def trajectory_json(self) -> Iterator[tuple[str, bytes]]:
         """Each trial's id and its trajectory as stored, for readers that need not decode it."""
         return self._rows("trajectories", "trial_id, trajectory")
+
+    def trajectory_json_by_start(self) -> Iterator[tuple[str, str, bytes]]:
+        """As `trajectory_json`, each after the time at which the run had last been started or resumed."""
+        rows = self._rows("trajectories", "resumed, trial_id, trajectory")
+        return ((resumed or self.started, trial_id, trajectory) for resumed, trial_id, trajectory in rows)
+
+    def trials_by_start(self) -> dict[str | None, int]:
+        """How many trials ran after each `header.resumed`, and under None, how many ran before the first."""
+        return dict(
+            self.store.query("SELECT resumed, count(*) FROM trajectories WHERE run_id = ? GROUP BY 1", [self.id])
+        )
 
     def trajectories_at(self, positions: Sequence[int]) -> list[tuple[Trial, Trajectory]]:
         rows = self._rows_at("trajectories", "trial, trajectory", positions)
@@ -143,17 +190,22 @@ class Run(Struct, dict=True):
 
     def discard(self) -> None:
         """Forget a run that was refused, or that will have no report."""
+        self.delete_rows()
+        self.unlock()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def delete_rows(self) -> None:
         with self.store.transaction() as db:
             for table in ("trajectories", "judge_results", "results"):
                 db.execute(f"DELETE FROM {table} WHERE run_id = ?", [self.id])
             db.execute("DELETE FROM runs WHERE id = ?", [self.id])
 
     def save_trajectories(self, rows: Iterable[tuple[Trial, bytes]]) -> None:
+        resumed = self.header.resumed
         with self.store.transaction() as db:
             db.conn.executemany(
-                "INSERT OR REPLACE INTO trajectories VALUES (?, ?, ?, ?, ?)",
-                ((self.id, trial.position, trial.id, json.encode(trial), trajectory) for trial, trajectory in rows),
+                "INSERT OR REPLACE INTO trajectories VALUES (?, ?, ?, ?, ?, ?)",
+                ((self.id, trial.position, trial.id, json.encode(trial), data, resumed) for trial, data in rows),
             )
 
     def save_results(self, results: Iterable[tuple[int, TrialResult]]) -> None:
@@ -190,18 +242,25 @@ class Run(Struct, dict=True):
             after = rows[-1][0]
 
 
-def create_run(store: Store, suite_name: str, suite_json: bytes, header: RunHeader) -> Run:
+def create_run(store: Store, suite_name: str, suite_json: bytes, header: RunHeader, *, lock: bool = False) -> Run:
+    """Store a new run. With `lock`, it is locked before any rival can see it."""
     now = datetime.now(UTC)
     run = Run(store, secrets.token_hex(4), now.isoformat(timespec="seconds"), suite_name, header, finished=False)
     with store.transaction() as db:
         row = [run.id, run.started, suite_name, json.encode(header), suite_json]
         db.execute("INSERT INTO runs (id, started, suite_name, header, suite) VALUES (?, ?, ?, ?, ?)", row)
+        if lock:
+            run.lock()
     return run
 
 
 def list_runs(store: Store, suite_name: str | None = None, limit: int = -1) -> list[Run]:
     """The stored runs, of one suite or of all, the newest first."""
     return _select(store, "?1 IS NULL OR suite_name = ?1", suite_name, limit)
+
+
+def has_run(store: Store, run_id: str) -> bool:
+    return bool(store.query("SELECT 1 FROM runs WHERE id = ?", [run_id]))
 
 
 def find_run(store: Store, reference: str = "latest", *, shadows: bool = False) -> Run:

@@ -1,4 +1,4 @@
-"""The commands on stored runs: `runs`, `show`, `view`, `trends`, `baseline` and `compare`."""
+"""The commands on stored runs: `runs`, `show`, `view`, `trends`, `baseline`, `compare` and `prune`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -115,3 +115,19 @@ def compare(invocation: Invocation, base: str, candidate: str, waive: str | None
     from evaluator_agent.store import Store
 
     return invocation.report(compare_stored(Store(invocation.store), base, candidate, waive))
+
+
+@command
+@click.option("--keep", type=click.IntRange(0), metavar="N", help="Keep the newest N runs of each suite.")
+@click.option("--older-than", type=click.FloatRange(0), metavar="DAYS", help="Only what is older than this.")
+@click.option("--yes", is_flag=True, help="Delete it. Without this, it is only listed.")
+def prune(invocation: Invocation, keep: int | None, older_than: float | None, yes: bool) -> None:
+    """List old runs, and with --yes delete them. With neither limit, each suite keeps 20.
+
+    A baseline's run, a reviewed run and a running one always stay. --older-than also takes idle chat threads and
+    recorded conversations.
+    """
+    from evaluator_agent.store.pruning import prune_store
+
+    pruning = prune_store(invocation.existing_store(), keep, older_than, delete=yes)
+    invocation.text(pruning, pruning.describe())

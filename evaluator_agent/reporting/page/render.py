@@ -16,7 +16,7 @@ from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.reporting.content.history import BASELINE
 from evaluator_agent.reporting.outline import Outline
-from evaluator_agent.store.runs import Run, find_run
+from evaluator_agent.store.runs import Run, find_run, has_run
 
 # The scripts are joined into one module, in this order, and share its scope.
 SCRIPTS = ("dom", "data", "charts", "overview", "trial-list", "conversation", "side-by-side", "trial", "main")
@@ -75,7 +75,7 @@ def embed_runs(report: Report, document: bytes, run: Run | None) -> Iterator[byt
     case_ids = {trial.case_id for trial in report.trials}
     cases = [case for case in json.decode(run.suite_json(), type=_Suite).cases if case.id in case_ids] if run else []
     yield from _embed("", {"report": document, "cases": json.encode(cases)}, run, report.trials)
-    if run and (compared := _compared_run(report)):
+    if run and (compared := _compared_run(report)) and has_run(run.store, compared[1]):
         name, run_id = compared
         other = find_run(run.store, run_id)
         trials = [trial for trial in other.results().values() if trial.case_id in case_ids]

@@ -1,0 +1,151 @@
+"""Finds what a store no longer needs, and deletes it."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+from math import inf
+from time import time
+
+from msgspec import Struct
+
+from evaluator_agent._util.formatting import counted, short_timestamp
+from evaluator_agent.store.checkpoints import StoreSaver
+from evaluator_agent.store.database import Store
+from evaluator_agent.store.runs import Run, RunBusy, has_run, list_runs
+from evaluator_agent.store.trends import RUNS_IN_REPORT
+
+_DAY_SECONDS = 86_400
+# A canary's and a live shadow's records stay: their running processes count on all of them.
+_OLD_CONVERSATIONS = (
+    "SELECT stream, conversation FROM traffic WHERE kind = 'conversation' GROUP BY 1, 2 HAVING max(time) < ?"
+)
+
+
+class PrunedRun(Struct):
+    run_id: str
+    started: str
+    suite: str
+
+
+class Pruning(Struct):
+    """What `prune` deleted, or would delete."""
+
+    deleted: bool
+    runs: list[PrunedRun]
+    spared: dict[str, str]  # the runs that would have gone, by id, and why each stays
+    threads: list[str]  # of the chat, and any other that belongs to no run
+    conversations: int  # of recorded traffic
+    freed_bytes: int = 0
+
+    def describe(self) -> str:
+        lines = [f"{run.run_id}  {short_timestamp(run.started)}  {run.suite}" for run in self.runs]
+        lines += [f"Thread {thread}" for thread in self.threads]
+        lines += [f"Run {run_id} stays, as {why}." for run_id, why in self.spared.items()]
+        counts = {"run": len(self.runs), "thread": len(self.threads), "recorded conversation": self.conversations}
+        if not (what := ", ".join(counted(count, noun) for noun, count in counts.items() if count)):
+            lines.append("There is nothing to delete.")
+        elif self.deleted:
+            lines.append(f"Deleted {what}, which freed {self.freed_bytes / 1e6:,.1f} MB.")
+        else:
+            lines.append(f"This would delete {what}. Add --yes to do so.")
+        return "\n".join(lines)
+
+
+def prune_store(store: Store, keep: int | None, older_than: float | None, *, delete: bool) -> Pruning:
+    """Find the runs beyond each suite's newest `keep` that are over `older_than` days old, and maybe delete them.
+
+    With `older_than`, idle chat threads and recorded conversations go too.
+    """
+    cutoff = None if older_than is None else time() - older_than * _DAY_SECONDS
+    if keep is None:
+        keep = RUNS_IN_REPORT if cutoff is None else 0
+    size = _size(store) if delete else 0
+    # In one transaction, so that no run becomes a baseline or is reviewed between the choice and the deletion.
+    with store.transaction() as db:
+        runs = list_runs(store)
+        old = list(_old_runs(runs, keep, inf if cutoff is None else cutoff))
+        spared = _reasons_to_stay(store, runs, {run.id for run in old})
+        doomed = [run for run in old if run.id not in spared]
+        conversations = [] if cutoff is None else store.query(_OLD_CONVERSATIONS, [cutoff])
+        if delete:
+            for run in doomed:
+                run.delete_rows()
+            db.conn.executemany("DELETE FROM traffic WHERE stream = ? AND conversation = ?", conversations)
+
+    saver, gone = StoreSaver(lambda: store), {run.id for run in doomed}
+    of_runs, idle = [], []
+    for thread, checkpoint in saver.latest_checkpoints():
+        if run_id := checkpoint["channel_values"].get("run_id"):
+            if run_id in gone or not has_run(store, run_id):
+                of_runs.append(thread)
+        elif cutoff is not None and _timestamp(checkpoint["ts"]) < cutoff:
+            idle.append(thread)
+
+    rows = [PrunedRun(run.id, run.started, run.suite_name) for run in doomed]
+    pruning = Pruning(delete, rows, spared, idle, len(conversations))
+    if delete:
+        comparisons = [each for each in store.folder.glob("comparisons/*") if gone & set(each.name.split("-"))]
+        for folder in (*(run.folder for run in doomed), *comparisons):
+            shutil.rmtree(folder, ignore_errors=True)
+        for thread in of_runs + idle:
+            saver.delete_thread(thread)
+        store.compact()
+        pruning.freed_bytes = max(size - _size(store), 0)
+    return pruning
+
+
+def _old_runs(newest_first: list[Run], keep: int, cutoff: float) -> Iterator[Run]:
+    seen: Counter[tuple[str, str]] = Counter()
+    for run in newest_first:
+        seen[group := (run.suite_name, run.header.kind)] += 1
+        if seen[group] > keep and _timestamp(run.started) < cutoff:
+            yield run
+
+
+def _reasons_to_stay(store: Store, runs: list[Run], old: set[str]) -> dict[str, str]:
+    """Why each of the `old` runs that is still needed stays."""
+    reasons = {run_id: "it has been reviewed" for (run_id,) in store.query("SELECT DISTINCT run_id FROM reviews")}
+    for name, run_id in store.query("SELECT name, run_id FROM baselines"):
+        reasons[run_id] = f"it is the baseline '{name}'"
+    for run in runs:
+        if run.header.kind == "shadow" and run.suite_name.startswith("shadow/"):
+            reasons[run.id] = "a live shadow adds to it"
+        elif run.id in old and _is_running(run):
+            reasons[run.id] = "it is running"
+    # One step only, or a series of runs that were each gated on the last could never be pruned.
+    for run in [run for run in runs if run.id not in old or run.id in reasons]:
+        for prefix in _runs_used_by(run):
+            reasons = {each: f"run {run.id} is compared with it" for each in old if each.startswith(prefix)} | reasons
+    return {run.id: reasons[run.id] for run in runs if run.id in old and run.id in reasons}
+
+
+def _is_running(run: Run) -> bool:
+    try:
+        run.lock()
+    except RunBusy:
+        return True
+    run.unlock()
+    return False
+
+
+def _runs_used_by(run: Run) -> list[str]:
+    """The ids, or their prefixes, of the run's baseline and of a skill's other runs."""
+    used = [run.header.options.get("baseline")]
+    if run.finished:
+        report = run.report(trials=False)
+        used = [report.gate and report.gate.baseline_run_id]
+        for measured in filter(None, [report.skill, report.skill and report.skill.generated]):
+            used += measured.runs.values()
+    return [str(each) for each in used if each]
+
+
+def _timestamp(written: str) -> float:
+    return datetime.fromisoformat(written).timestamp()
+
+
+def _size(store: Store) -> int:
+    """The bytes in the store's own files. Its folder may hold the user's too."""
+    folder = store.path.parent
+    files = (*folder.glob(f"{store.path.name}*"), *folder.glob("runs/**/*"), *folder.glob("comparisons/**/*"))
+    return sum(path.stat().st_size for path in files if path.is_file())
