@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
+_MAX_BODY_CHARS = 500
+
 
 class EvaluatorError(ValueError):
     """Bad input or set-up. The message names the cause and the fix; the command line prints it and exits with 2."""
@@ -23,6 +25,18 @@ def refuse_unknown_options(given: Iterable[str], known: Collection[str]) -> None
             raise EvaluatorError(f"There is no option '{name}'.{did_you_mean(name, known)}")
 
 
+def request_of(error: BaseException) -> object:
+    """The HTTP request that an exception carries, or None."""
+    try:
+        return getattr(error, "request", None)
+    except RuntimeError:  # httpx's way to say that there is none
+        return None
+
+
 def describe(error: BaseException) -> str:
     """An exception's type and message, without its traceback."""
-    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+    text = str(error)
+    # The OpenAI client words only a body of OpenAI's own shape, and Gemini's is a list.
+    if text.removeprefix("Error code: ").isdecimal() and (body := getattr(error, "body", None)):
+        text += f" - {str(body)[:_MAX_BODY_CHARS]}"
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__

@@ -15,6 +15,7 @@ from urllib.parse import quote
 import msgspec
 from pydantic import BaseModel, SecretStr
 
+from evaluator_agent._util.errors import request_of
 from evaluator_agent._util.secret_detection import (
     MIN_KEY_CHARS,
     SecretKind,
@@ -70,7 +71,7 @@ def remember_model_keys(model: object) -> None:
 def remember_request_keys(error: BaseException | None) -> None:
     """Registers the keys in the headers of a failed request, since the provider's error may quote them."""
     while error:
-        headers = getattr(getattr(error, "request", None), "headers", {})
+        headers = getattr(request_of(error), "headers", {})
         remember_keys(
             value.split()[-1] for name, value in headers.items() if _KEY_HEADER.search(name) and value.strip()
         )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from msgspec import Struct
 
@@ -37,10 +38,16 @@ class Audit(Struct, kw_only=True):
     retirable: list[coverage.AlwaysPassed]
 
 
-def audit_suite(source: SuiteSource, *, judge: JudgeChoice = None, store: str | Path = DEFAULT_STORE) -> Audit:
+def audit_suite(
+    source: SuiteSource,
+    *,
+    judge: JudgeChoice = None,
+    params: dict[str, Any] | None = None,
+    store: str | Path = DEFAULT_STORE,
+) -> Audit:
     """Audit a suite, with `judge` in place of its own. `store` is only read: the audit's runs go to a temporary one."""
     suite = load_suite(source)
-    passed_by, unscored = _run_useless_agents(suite, judge)
+    passed_by, unscored = _run_useless_agents(suite, judge, params or {})
     runs = coverage.recent_runs(store, suite)
     return Audit(
         suite=suite.name,
@@ -55,13 +62,15 @@ def audit_suite(source: SuiteSource, *, judge: JudgeChoice = None, store: str | 
     )
 
 
-def _run_useless_agents(suite: Suite, judge: JudgeChoice) -> tuple[dict[str, list[str]], set[str]]:
+def _run_useless_agents(
+    suite: Suite, judge: JudgeChoice, params: dict[str, Any]
+) -> tuple[dict[str, list[str]], set[str]]:
     """Return the names of the agents that pass each case, and the ids of the cases left unscored."""
     adapted = _adapt_suite(suite)
     passed_by, unscored = defaultdict(list), set()
     with TemporaryDirectory() as scratch:
         for name, behaviour in BEHAVIOURS.items():
-            report = evaluate(agent_for(adapted, behaviour), adapted, judge=judge, store=scratch)
+            report = evaluate(agent_for(adapted, behaviour), adapted, judge=judge, params=params, store=scratch)
             if len(report.trials) < len(suite.cases):
                 raise EvaluatorError(" ".join(report.reasons))
             for trial in report.trials:

@@ -19,11 +19,12 @@ from evaluator_agent._util.loop import in_thread
 from evaluator_agent.chat.approval import Approve
 from evaluator_agent.chat.fact_check import fact_check
 from evaluator_agent.chat.history import Messages, calls_in, results_in, split_calls, this_turn, trim_history
-from evaluator_agent.chat.tool_support import Model
 from evaluator_agent.chat.tools import evaluator_tools
 from evaluator_agent.graph.base import CheckpointedGraph, Checkpointer, sync_and_async_node, with_new_thread
 from evaluator_agent.models.build import chat_model
 from evaluator_agent.models.errors import describe_model_error
+from evaluator_agent.models.params import Model, Params, with_params
+from evaluator_agent.models.reply_checks import require_answer
 from evaluator_agent.store import Store
 from evaluator_agent.suite.options import DEFAULT_STORE
 
@@ -63,6 +64,7 @@ def build_chat(
     model: Model | None = None,
     *,
     judge: Model | None = None,
+    params: Params | None = None,
     store: str | Path = DEFAULT_STORE,
     checkpointer: Checkpointer = None,
     approve: Approve = None,
@@ -72,7 +74,8 @@ def build_chat(
     It interrupts with each plan, and `Command(resume="yes")` approves. Threads go to the store's SQLite file unless
     `checkpointer` is another saver, or False. The other arguments are those of `evaluator_tools`.
     """
-    nodes = _ChatNodes(model, evaluator_tools(model, judge=judge, store=store, approve=approve))
+    tools = evaluator_tools(model, judge=judge, params=params, store=store, approve=approve)
+    nodes = _ChatNodes(with_params(model, params), tools)
     builder = StateGraph(MessagesState)
     for name, node in (("model", nodes.call_model), ("tool", nodes.call_tool)):
         builder.add_node(name, sync_and_async_node(name, node))
@@ -98,7 +101,8 @@ class _ChatNodes:
             reply = AIMessage(str(error))  # the verdict can still be shown without the model
         if not reply.tool_calls:
             text = fact_check(reply.text, messages) or "The model gave no usable answer. Ask again, in other words."
-            reply = AIMessage(text, id=reply.id, usage_metadata=reply.usage_metadata)
+            thinking = {key: value for key, value in reply.additional_kwargs.items() if key == "reasoning_content"}
+            reply = AIMessage(text, id=reply.id, usage_metadata=reply.usage_metadata, additional_kwargs=thinking)
         return {"messages": [reply]}
 
     async def call_tool(self, state: MessagesState) -> MessagesState:
@@ -122,6 +126,7 @@ class _ChatNodes:
         try:
             # Not streamed, as the reply has yet to be fact-checked.
             reply = await model.ainvoke(prompt, {"tags": [TAG_NOSTREAM]})
+            require_answer(prompt, reply)
         except Exception as error:  # each provider has exceptions of its own
             raise EvaluatorError(f"The chat's model gave no answer. {describe_model_error(error)}") from error
         for call in reply.tool_calls:

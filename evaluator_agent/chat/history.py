@@ -41,7 +41,27 @@ def split_calls(messages: Messages) -> tuple[list[ToolCall], list[ToolCall]]:
 
 
 def trim_history(messages: Messages) -> list[BaseMessage]:
-    """This turn, and as many whole earlier turns as fit. If this turn alone is too long, its results are omitted."""
+    """This turn, and as many whole earlier turns as fit. If this turn alone is too long, its results are omitted.
+
+    Anthropic binds a thinking block to all that came before it, so one is sent back only while that is unchanged.
+    """
+    kept, turn = _fit(messages), list(_with_all_results(this_turn(messages)))
+    earlier, now = kept[: len(kept) - len(turn)], kept[len(kept) - len(turn) :]
+    at_its_start = _fit(messages[: len(messages) - len(this_turn(messages)) + 1])
+    is_unchanged = now == turn and earlier == at_its_start[:-1]
+    return [*map(_without_thinking, earlier), *(now if is_unchanged else map(_without_thinking, now))]
+
+
+def _without_thinking(message: BaseMessage) -> BaseMessage:
+    if isinstance(message.content, str):
+        return message
+    is_anthropic = message.response_metadata.get("model_provider") == "anthropic"
+    signed = ("thinking", "redacted_thinking", *["reasoning"] * is_anthropic)
+    content = [block for block in message.content if isinstance(block, str) or block.get("type") not in signed]
+    return message.model_copy(update={"content": content})
+
+
+def _fit(messages: Messages) -> list[BaseMessage]:
     kept: list[BaseMessage] = []
     while messages:
         turn = this_turn(messages)

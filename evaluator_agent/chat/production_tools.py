@@ -26,7 +26,7 @@ from evaluator_agent.production.mining.output import print_mined, write_cases
 from evaluator_agent.production.shadow.evaluation import shadow_files
 from evaluator_agent.production.shadow.report import shadow_sections
 from evaluator_agent.production.shadow.turns import read_turns
-from evaluator_agent.suite.model import Suite
+from evaluator_agent.suite.model import ModelSpec, Suite
 from evaluator_agent.trajectory.readers import read_transcripts
 
 MAX_CASES = 100
@@ -86,7 +86,7 @@ def improve(settings: ChatSettings, target: PathText, attempts: int = 0) -> Plan
     )
     if isinstance(suite := planned.subject, Suite):
         # A suite is retested in another process, which a model object cannot reach.
-        judging = settings.select_judge(suite, by_default=isinstance(model, str))
+        judging = settings.select_judge(suite, by_default=isinstance(model, str | ModelSpec))
         judge, plan.judge, plan.judge_calls = judging.choice, judging.name, judge_calls(judging, plan.trials)
         plan.model_calls, plan.code, plan.real_tools, plan.digest = (
             None,

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from langchain_core.language_models import BaseChatModel
 from msgspec import Struct
 from pydantic import AfterValidator
 from rich.console import Console
@@ -24,6 +23,7 @@ from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.chat.approval import ActionPlan
 from evaluator_agent.models.build import model_name
+from evaluator_agent.models.params import Model
 from evaluator_agent.reporting.content import build_outline, skill
 from evaluator_agent.reporting.outline import Section
 from evaluator_agent.reporting.terminal import print_report, print_sections
@@ -36,8 +36,6 @@ MAX_BRIEF_CHARS = 2400
 MAX_TEXT_CHARS = 40_000
 FAILURES_IN_BRIEF = 5
 WIDTH = 120
-
-Model = str | BaseChatModel
 
 
 class ChatToolResult(Struct, kw_only=True):

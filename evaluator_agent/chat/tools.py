@@ -18,8 +18,10 @@ from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.references import forget_edited_modules
 from evaluator_agent.chat import production_tools, skill_tools, store_tools, suite_tools
 from evaluator_agent.chat.approval import ActionPlan, Approve, can_interrupt, is_approval, request_approval
-from evaluator_agent.chat.tool_support import ChatSettings, ChatToolResult, Model, PlannedAction, ProgressWriter
+from evaluator_agent.chat.tool_support import ChatSettings, ChatToolResult, PlannedAction, ProgressWriter
 from evaluator_agent.graph.base import detached_context
+from evaluator_agent.models.build import model_and_judge
+from evaluator_agent.models.params import Model, Params
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 _ToolFunction = Callable[..., PlannedAction | ChatToolResult]
@@ -47,6 +49,7 @@ def evaluator_tools(
     model: Model | None = None,
     *,
     judge: Model | None = None,
+    params: Params | None = None,
     store: str | Path = DEFAULT_STORE,
     approve: Approve = None,
 ) -> list[BaseTool]:
@@ -55,11 +58,12 @@ def evaluator_tools(
     Args:
         model: The model that skills are tried on. It also judges where no other judge is named.
         judge: The judge, in place of each suite's own.
+        params: Settings for `model`, and for a judge that is named at the same provider.
         store: The folder where runs are kept.
         approve: True, False or a function of the plan decides whether a tool may spend or write. By default, the tool
             interrupts the calling graph with its plan, or does nothing if that graph has no checkpointer.
     """
-    settings = ChatSettings(model, judge, store)
+    settings = ChatSettings(*model_and_judge(model, judge, params), store)
     return [_as_tool(function, settings, approve) for function in _TOOL_FUNCTIONS]
 
 

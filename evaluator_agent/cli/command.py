@@ -70,6 +70,27 @@ class Invocation(NamedTuple):
         click.echo(printable(message), err=True)
 
 
+def _read_params(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any] | None:
+    if not pairs:
+        return None
+    from evaluator_agent.models.params import parse_params
+
+    try:
+        return parse_params(pairs)
+    except EvaluatorError as error:
+        raise click.UsageError(str(error)) from None
+
+
+model_param_option = click.option(
+    "--model-param",
+    "params",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_read_params,
+    help="A setting for the evaluator's own models, such as reasoning_effort=low. It can be repeated.",
+)
+
+
 def command(function: Callable[..., int | None]) -> click.Command:
     """Make a command of a function that takes an Invocation and its own options, and returns the exit code."""
 

@@ -28,6 +28,7 @@ from evaluator_agent.cli.progress import progress_bar
 from evaluator_agent.execution.tool_guard import stray_calls
 from evaluator_agent.graph.state import OnProgress
 from evaluator_agent.models.build import chat_model
+from evaluator_agent.models.params import Params, with_params
 from evaluator_agent.reporting.terminal import print_report
 from evaluator_agent.suite.options import DEFAULT_STORE
 from evaluator_agent.trajectory.text import as_text
@@ -99,15 +100,18 @@ def _read_report(path: str) -> Report:
 
 
 class TerminalChat:
-    def __init__(self, invocation: Invocation, model: str, judge: str | None, thread: str | None) -> None:
-        chat_model(model)  # a missing key is refused before anybody has typed
+    def __init__(
+        self, invocation: Invocation, model: str, judge: str | None, thread: str | None, params: Params | None
+    ) -> None:
+        chat_model(with_params(model, params))  # a missing key is refused before anybody has typed
         self._invocation, self._thread = invocation, thread or secrets.token_hex(4)
-        self._graph = build_chat(model, judge=judge, store=invocation.store)
+        self._graph = build_chat(model, judge=judge, params=params, store=invocation.store)
         self._config: RunnableConfig = {"configurable": {"thread_id": self._thread}}
         store = None if invocation.store == DEFAULT_STORE else invocation.store
         options = {"--model": model, "--judge": judge, "--store": store, "--thread": self._thread}
         words = (word for option in options.items() if option[1] for word in map(str, option))
-        self._command = shlex.join(["evaluator-agent", "chat", *words])
+        pairs = (f"--model-param={key}={msgspec.json.encode(value).decode()}" for key, value in (params or {}).items())
+        self._command = shlex.join(["evaluator-agent", "chat", *words, *pairs])
         self._display = ChatDisplay(invocation)
         self._messages: list[BaseMessage] = []
         self.plan: ActionPlan | None = None  # the one that waits for a reply

@@ -6,10 +6,11 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import Runnable
 
-from evaluator_agent._util.errors import EvaluatorError, describe
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.execution.adapters import AgentAdapter, AgentResponse
 from evaluator_agent.execution.trial_context import TrialContext
-from evaluator_agent.models.errors import provider_failure
+from evaluator_agent.models.errors import describe_model_error, model_failure
+from evaluator_agent.models.reply_checks import require_answer
 from evaluator_agent.suite.model import Case, SimulatedUser, Turn
 from evaluator_agent.trajectory.events import Event
 from evaluator_agent.trajectory.text import as_text, reply_text, strip_thinking
@@ -73,8 +74,8 @@ class Dialogue:
             try:
                 words, done = await _next_user_message(user_model, case.user, self._log.numbered())
             except Exception as error:
-                self.outage = f"The simulated user failed: {describe(error)}"
-                if (failure := provider_failure(error)) and (failure.fatal or failure.unreachable):
+                self.outage = f"The simulated user failed: {describe_model_error(error)}"
+                if (failure := model_failure(error)) and (failure.fatal or failure.unreachable):
                     self._trial.error = EvaluatorError(f"The simulated user's model cannot be used. {failure.message}")
                 return
             if not words:
@@ -118,8 +119,9 @@ async def _next_user_message(
             messages.append(AIMessage(event.content))
         elif event.event_type == "model_output" and not event.internal and strip_thinking(event.content):
             messages.append(HumanMessage(strip_thinking(event.content)))
-    reply = reply_text((await model.ainvoke(messages)).content)
-    words = strip_thinking(reply).strip()
+    reply = await model.ainvoke(messages)
+    require_answer(messages, reply)
+    words = strip_thinking(reply_text(reply.content)).strip()
     said = words.replace(_DONE, "").strip()
     if not said and not (words and events):
         raise ValueError("it said nothing")

@@ -15,7 +15,8 @@ from evaluator_agent._util.masking import remember_request_keys
 from evaluator_agent.execution import tool_guard
 from evaluator_agent.execution.tool_policy import SuitePolicy
 from evaluator_agent.execution.trial_context import TrialContext
-from evaluator_agent.models.errors import provider_failure
+from evaluator_agent.models.errors import is_temperature_refused, model_failure, provider_failure
+from evaluator_agent.models.reply_checks import failure_in_replies
 from evaluator_agent.trajectory.events import Trajectory
 
 CallMethod = Literal["invoke", "ainvoke"]
@@ -24,6 +25,7 @@ TOOLS_NOT_INTERCEPTED = (
     "The suite relies on mocks or faults, but the agent was not seen to act through LangChain tools, so none was "
     "applied. Give it LangChain tools and select a case that calls one, or remove the mocks and faults."
 )
+_TEMPERATURE_REFUSED = "The agent's model refuses the temperature in the suite's `model_params`. Remove it there."
 _SQLITE_WRONG_THREAD = (
     "The agent uses a SQLite connection that was opened on another thread, and trials run on several. "
     "Open it with check_same_thread=False, or inside the function that uses it."
@@ -63,7 +65,8 @@ def classify_errors(
     output = TrialOutput(trajectory, hid_store=trial.hid_store)
     if trial.error and isinstance(trial.error, NotImplementedError | TypeError):
         output.needs_call = _needed_call(trial.error)
-    error = trial.error or trial.recording.model_error
+    model_error = trial.recording.model_error
+    error = trial.error or model_error
     if trial.uncovered:
         output.stop = policy.explain_uncovered([trial.uncovered, *trajectory.tools])
     elif tool_guard.stray_calls:
@@ -74,13 +77,19 @@ def classify_errors(
         output.stop = _SQLITE_WRONG_THREAD
     elif any(map(policy.intervenes, bypassed)):
         output.stop = TOOLS_NOT_INTERCEPTED
-    elif error and (failure := provider_failure(error)):
+    elif failure := (
+        (error and provider_failure(error))
+        or (model_error and model_failure(model_error))
+        or failure_in_replies(trial.recording.replies, is_endpoint)
+    ):
         remember_request_keys(error)
         output.unreachable, output.rate_limited = failure.unreachable, failure.rate_limited
         # An endpoint is the agent, so its server errors are the agent's crashes.
-        if not is_endpoint or failure.fatal or failure.unreachable or failure.rate_limited:
+        if not is_endpoint or failure.fatal or failure.unreachable or failure.rate_limited or failure.refused:
             trajectory.outage = f"The agent's model gave no answer: {failure.message}"
             output.stop = trajectory.outage if failure.fatal else None
+    elif model_error and "temperature" in trial.model_params and is_temperature_refused(model_error):
+        output.stop = _TEMPERATURE_REFUSED
     trajectory.outage = output.stop or trajectory.outage
     return output
 

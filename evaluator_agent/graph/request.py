@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
 from evaluator_agent.graph.state import EvaluatorInput
+from evaluator_agent.models.params import add_params, with_params
 from evaluator_agent.suite.model import MAX_ROUNDS, TWIN_SUFFIX, TWIN_TAG, Case, Endpoint, Fault, JudgeSpec, Suite
 from evaluator_agent.suite.options import as_names
 
@@ -59,7 +60,16 @@ def apply_options(suite: Suite, request: EvaluatorInput, agent: Any, judge: Any)
     if "real_tools" in request:
         names = tuple(name.strip() for each in as_names(request["real_tools"]) for name in each.split(","))
         changes["real_tools"] = "all" if names == ("all",) else tuple(filter(None, names))
-    return suite.model_copy(update=changes)
+    suite = suite.model_copy(update=changes)
+    return _with_model_params(suite, judge, params) if (params := request.get("params")) else suite
+
+
+def _with_model_params(suite: Suite, judge: Any, params: dict[str, Any]) -> Suite:
+    """A copy in which the judge, its panel and the simulated user have `params` over their own."""
+    spec, user = suite.judge or JudgeSpec(), suite.simulated_user
+    with_params(judge or user or spec.model or spec.panel or None, params)  # refuses them if no model can take them
+    spec = add_params(spec, params).model_copy(update={"panel": tuple(with_params(spec.panel, params))})
+    return suite.model_copy(update={"judge": spec, "simulated_user": user and add_params(user, params)})
 
 
 def with_faulted_twins(suite: Suite, selected: list[int]) -> tuple[Suite, list[int]]:

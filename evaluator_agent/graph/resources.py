@@ -28,6 +28,7 @@ from evaluator_agent.graph.request import apply_options, validate_request, with_
 from evaluator_agent.graph.resuming import read_agent_code, refuse_if_changed, refuse_if_complete, run_to_resume
 from evaluator_agent.graph.schedule import Schedule, trials_of
 from evaluator_agent.graph.state import Context, EvaluatorInput
+from evaluator_agent.models.params import with_params
 from evaluator_agent.reporting.traces import TraceWriter
 from evaluator_agent.scoring.judge import make_judge
 from evaluator_agent.scoring.judge.judge import Judge
@@ -198,7 +199,7 @@ def _open_recordings(store: Store, request: EvaluatorInput, source: Any, context
     else:
         suite = earlier.suite if earlier else Suite(name=Path(names[0]).name.partition(".")[0] or "transcripts")
     judge_choice = request.get("judge", context.judge)
-    suite = apply_options(suite, {}, None, judge_choice)
+    suite = apply_options(suite, {"params": request.get("params", {})}, None, judge_choice)
     judge = _make_judge(store, suite, judge_choice, request)
     header = _new_header(request, judge, None)
     header.kind, header.transcripts = "score", earlier.header.transcripts if earlier else True
@@ -289,7 +290,7 @@ def _record_provenance(suite: Suite, header: RunHeader, folder: Path) -> None:
 
 
 def _make_judge(store: Store, suite: Suite, choice: Any, request: EvaluatorInput) -> Judge | None:
-    batch = open_batch(request)
+    batch, choice = open_batch(request), choice and with_params(choice, request.get("params"))
     judge = make_judge(suite, choice, SqliteJudgeCache(store), request.get("concurrency", DEFAULT_CONCURRENCY), batch)
     if batch and judge is None:
         raise EvaluatorError("Batch files need a judge. Name its model with --judge, or in the suite.")
@@ -311,5 +312,5 @@ def _user_model(suite: Suite, judge_choice: Any) -> Any:
     if judge_choice is not None and not isinstance(judge_choice, str | list | tuple):
         return judge_choice
     if suite.judge and suite.judge.model:
-        return ModelSpec(model=suite.judge.model, base_url=suite.judge.base_url, api_key_env=suite.judge.api_key_env)
+        return ModelSpec(**suite.judge.model_dump(include=set(ModelSpec.model_fields)))
     return None

@@ -26,10 +26,10 @@ from evaluator_agent.improving.result import (
 )
 from evaluator_agent.improving.skill_runner import SkillCandidateRunner
 from evaluator_agent.improving.suite_runner import SuiteCandidateRunner
-from evaluator_agent.models.build import chat_model
-from evaluator_agent.skills.runs import Model
+from evaluator_agent.models.build import chat_model, model_and_judge
+from evaluator_agent.models.params import Model, Params
 from evaluator_agent.store import Store
-from evaluator_agent.suite.model import Suite
+from evaluator_agent.suite.model import ModelSpec, Suite
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 
@@ -38,6 +38,7 @@ def improve(
     model: Model,
     *,
     judge: Model | None = None,
+    params: Params | None = None,
     on_stage: Callable[[str], object] | None = None,
     **options: Unpack[ImproveOptions],
 ) -> Improvement:
@@ -47,10 +48,12 @@ def improve(
         target: A suite file that lists `tunable` files, or a skill's folder.
         model: Proposes the edits. A skill is also tried on it.
         judge: Replaces the suite's judge, and must then be a name. For a skill, it defaults to `model`.
+        params: Settings for `model`, and for a judge that is named at the same provider.
         on_stage: Called with a line of text at each step.
         options: See `ImproveOptions`.
     """
     plan = plan_improvement(target, **options)
+    model, judge = model_and_judge(model, judge, params)
     proposer_model = chat_model(model, retries=0)
     identifier = secrets.token_hex(4)
     # Its runs have a store of their own, so that they are in no trend and are never `latest`.
@@ -61,7 +64,7 @@ def improve(
     result = Improvement(id=identifier, name=plan.name, folder=str(store.folder), files=originals)
     with scratch_folder() as scratch:
         if isinstance(plan.subject, Suite):
-            if judge is not None and not isinstance(judge, str):
+            if judge is not None and not isinstance(judge, str | ModelSpec):
                 raise EvaluatorError("A suite is retested in another process, so give the judge by its name.")
             runner: CandidateRunner = SuiteCandidateRunner(plan, plan.subject, judge, store, scratch, options)
             masker = Masker(plan.subject.secrets)

@@ -11,10 +11,11 @@ from evaluator_agent.improving.candidates import Candidate, copy_folder
 from evaluator_agent.improving.edits import FileTexts, normalize_text
 from evaluator_agent.improving.plan import ImproveOptions
 from evaluator_agent.models.build import chat_model
+from evaluator_agent.models.params import Model
 from evaluator_agent.skills.front_matter import read_front_matter
 from evaluator_agent.skills.loading import Skill, read_skill, read_text
 from evaluator_agent.skills.plan import CaseBatch, SkillOptions, SkillPlan
-from evaluator_agent.skills.runs import BatchRunner, Model, SkillRunSettings
+from evaluator_agent.skills.runs import BatchRunner, SkillRunSettings
 from evaluator_agent.store import Store
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 

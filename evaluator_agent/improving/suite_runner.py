@@ -26,7 +26,7 @@ from evaluator_agent.improving.plan import ImprovementPlan, ImproveOptions
 from evaluator_agent.skills.results import load_finished_run
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import find_run
-from evaluator_agent.suite.model import Suite
+from evaluator_agent.suite.model import ModelSpec, Suite
 from evaluator_agent.suite.options import Options
 
 
@@ -53,13 +53,15 @@ class SuiteCandidateRunner:
         self,
         plan: ImprovementPlan,
         suite: Suite,
-        judge: str | None,
+        judge: str | ModelSpec | None,
         store: Store,
         scratch: Path,
         options: ImproveOptions,
     ) -> None:
-        self._plan, self._suite, self._judge, self._store = plan, suite, judge, store
         self._options: Options = {"seed": options.get("seed", 0)}
+        if isinstance(judge, ModelSpec):
+            self._options["params"], judge = judge.params, judge.model
+        self._plan, self._suite, self._judge, self._store = plan, suite, judge, store
         if "concurrency" in options:
             self._options["concurrency"] = options["concurrency"]
         code = [Path(file) for file in map(file_of, (suite.agent, suite.setup)) if file]

@@ -14,9 +14,10 @@ from evaluator_agent._util.files import write_atomically
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.models.calls import CallFailed, Prompt, read_reply
+from evaluator_agent.models.reply_checks import withheld
 from evaluator_agent.trajectory.events import ModelUse
 from evaluator_agent.trajectory.readers.records import read_records
-from evaluator_agent.trajectory.text import as_text, reply_text, shorten
+from evaluator_agent.trajectory.text import as_text, reply_text, shorten, strip_thinking
 
 T = TypeVar("T")
 
@@ -107,15 +108,15 @@ class BatchCaller:
 
     calls = 0
 
-    def __init__(self, batch: Batch, name: str, temperature: float | None, cache: ReplyCache | None) -> None:
+    def __init__(self, batch: Batch, name: str, params: dict[str, Any], cache: ReplyCache | None) -> None:
         self.name = name
-        self.usage = ModelUse(name, {} if temperature is None else {"temperature": temperature})
-        self._batch, self._cache, self._masker = batch, cache, Masker()
+        self.usage = ModelUse(name, {key: value for key, value in params.items() if key == "temperature"})
+        self._batch, self._params, self._cache, self._masker = batch, params, cache, Masker()
 
     async def ask(self, prompt: Prompt, read: Callable[[str, str], T], *, retry_unreadable: bool = True) -> T:
         """Returns `read(reply, prompt.question)`. Raises CallFailed if there is no reply that can be read."""
         messages = [{"role": "system", "content": prompt.instructions}, {"role": "user", "content": prompt.question}]
-        body = {"model": self.name, "messages": messages, **self.usage.params}
+        body = {"model": self.name, "messages": messages, **self._params}
         custom_id = sha256(msgspec.json.encode(body)).hexdigest()[:_ID_CHARS]
         failure = CallFailed("empty", _NO_REPLY)
         for line in reversed(self._batch.replies.get(custom_id, ())):
@@ -129,12 +130,12 @@ class BatchCaller:
                 await in_thread(self._cache.put, custom_id, text.encode())
             return answer
         if self._cache and (kept := await in_thread(self._cache.get, custom_id)):
-            return read_reply(kept.decode(), None, read, prompt.question)
+            return read_reply(kept.decode(), "", read, prompt.question)
         request = {"custom_id": custom_id, "method": "POST", "url": "/v1/chat/completions", "body": body}
         self._batch.requests[custom_id] = msgspec.json.encode(request) + b"\n"
         raise failure
 
-    def _text(self, line: _OutputLine) -> tuple[str, str | None]:
+    def _text(self, line: _OutputLine) -> tuple[str, str]:
         """The reply's text and its finish reason. Raises CallFailed for a request that failed."""
         response = line.response or _Response()
         body = response.body or _Body()
@@ -145,4 +146,7 @@ class BatchCaller:
             detail = detail or f"It has status {response.status_code} and no usable reply."
             message = f"The request failed in the batch. {shorten(self._masker.text(detail), _MAX_ERROR_CHARS)}"
             raise CallFailed("rejected", message)
-        return self._masker.text(reply_text(choice.message.content)), choice.finish_reason
+        text, finish = self._masker.text(reply_text(choice.message.content)), (choice.finish_reason or "").lower()
+        if failure := withheld(finish, has_answer=bool(strip_thinking(text).strip())):
+            raise CallFailed("refused", failure.message)
+        return text, finish

@@ -2,30 +2,39 @@
 
 import os
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
 
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.masking import remember_keys, remember_model_keys
+from evaluator_agent.models.params import Model, Params, merge_params, with_params
 from evaluator_agent.suite.model import Endpoint, ModelSpec
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.runnables import Runnable
 
+    from evaluator_agent.models.openai_chat import ChatOpenAI
+
 TIMEOUT_SECONDS = 180.0
 OPENAI_URL = "https://api.openai.com/v1"
 # The OpenAI client insists on a key, even for a server that wants none.
 _NO_KEY = "none"
 _NO_TEMPERATURE_MODELS = re.compile(r"o\d|gpt-5(?!.*chat)")
+# These would change which model is asked, or where its key goes.
+_NOT_PARAMS = {
+    *("model", "model_name", "messages", "base_url", "api_key"),
+    *("openai_api_base", "openai_api_key", "api_base", "anthropic_api_url", "azure_endpoint"),
+}
 
 
 def chat_model(
-    spec: "str | ModelSpec | BaseChatModel", *, timeout: float = TIMEOUT_SECONDS, retries: int = 2, pinned: bool = True
+    spec: Model, *, timeout: float = TIMEOUT_SECONDS, retries: int = 2, pinned: bool = True
 ) -> "BaseChatModel":
     """Builds the model that `spec` names, with LangChain's cache off. A model object is returned as it is.
 
-    `timeout` (seconds) and `retries` go to the provider's client. `pinned` applies `pin_temperature`.
+    `timeout` (seconds) and `retries` go to the provider's client. `pinned` applies `pin_temperature`, unless
+    the spec's `params` name a temperature.
     """
     if isinstance(spec, str):
         spec = ModelSpec(model=spec)
@@ -37,9 +46,17 @@ def chat_model(
         raise EvaluatorError(f"'{spec.model}' names no model. Write a model's name, or provider:model.")
     settings: dict[str, Any] = {"timeout": timeout, "max_retries": retries, "cache": False}
     settings |= _openai_access(spec) if provider == "openai" else _provider_access(spec)
-    model = _build(provider, name, settings)
+    model = _build(provider, name, settings, spec.params)
     remember_model_keys(model)
-    return pin_temperature(model) if pinned else model
+    return pin_temperature(model) if pinned and "temperature" not in spec.params else model
+
+
+def model_and_judge(model: Any, judge: Any, params: Params | None) -> tuple[Any, Any]:
+    """Gives `params` to the model, and to a judge that is named at the same provider."""
+    model = with_params(model, params)
+    if params and isinstance(judge, str) and split_provider(judge)[0] == split_provider(model.model)[0]:
+        judge = with_params(judge, params)
+    return model, judge
 
 
 def batch_model(spec: ModelSpec, *, timeout: float = TIMEOUT_SECONDS) -> "BaseChatModel":
@@ -51,7 +68,13 @@ def batch_model(spec: ModelSpec, *, timeout: float = TIMEOUT_SECONDS) -> "BaseCh
             "Give the model's name as the server that runs the batch knows it, with no provider."
         )
     settings = {"timeout": timeout, "max_retries": 0, "cache": False, "api_key": _NO_KEY}
-    return pin_temperature(_build(provider, name, settings | {"base_url": (spec.base_url or _default_url()).strip()}))
+    model = _build(provider, name, settings | {"base_url": (spec.base_url or _default_url()).strip()}, spec.params)
+    return model if "temperature" in spec.params else pin_temperature(model)
+
+
+def batch_params(model: object) -> dict[str, Any]:
+    """The settings that a `batch_model` puts into the body of each request."""
+    return cast("ChatOpenAI", model).body_params()
 
 
 def endpoint_model(endpoint: Endpoint) -> "BaseChatModel":
@@ -59,7 +82,7 @@ def endpoint_model(endpoint: Endpoint) -> "BaseChatModel":
     url = endpoint.url.rstrip("/").removesuffix("/chat/completions")
     access = _openai_access(ModelSpec(model=endpoint.model, base_url=url, api_key_env=endpoint.api_key_env))
     # A retry could repeat what the agent did behind the endpoint.
-    return _build("openai", endpoint.model, {**access, "max_retries": 0, "use_responses_api": False})
+    return _build("openai", endpoint.model, {**access, "max_retries": 0, "use_responses_api": False}, endpoint.params)
 
 
 def split_provider(model: str) -> tuple[str, str]:
@@ -99,24 +122,39 @@ def without_streaming(model: "Runnable[Any, Any]") -> "Runnable[Any, Any]":
     return model
 
 
-def _build(provider: str, name: str, settings: dict[str, Any]) -> "BaseChatModel":
+def _build(provider: str, name: str, settings: dict[str, Any], params: Params) -> "BaseChatModel":
+    if refused := sorted(_NOT_PARAMS.intersection(params)):
+        raise EvaluatorError(
+            f"The params of the model '{name}' cannot hold {refused[0]}. "
+            "Name a model, its endpoint and its key with `model`, `base_url` and `api_key_env`."
+        )
     try:
         if provider == "openai":
-            from langchain_openai import ChatOpenAI
             from openai import DefaultAsyncHttpxClient
+
+            from evaluator_agent.models.openai_chat import ChatOpenAI
 
             if not os.environ.get("OPENAI_PROXY"):
                 # LangChain's own client closes itself on whichever event loop collects it, with a traceback.
                 settings["http_async_client"] = DefaultAsyncHttpxClient()
-            return ChatOpenAI(model=name, **settings)
+            return ChatOpenAI(model=name, **settings | _as_fields(ChatOpenAI, params))
         from langchain.chat_models import init_chat_model
 
-        model: BaseChatModel = init_chat_model(name, model_provider=provider, **settings)
+        model: BaseChatModel = init_chat_model(name, model_provider=provider, **{**settings, **params})
         return model
     except ImportError as error:
         raise EvaluatorError(f"The model '{provider}:{name}' needs a package that is missing. {error}") from error
     except Exception as error:  # each provider refuses a missing key or setting with an exception of its own
         raise EvaluatorError(f"The model '{provider}:{name}' cannot be set up. {describe(error)}") from error
+
+
+def _as_fields(client: "type[BaseChatModel]", params: Params) -> dict[str, Any]:
+    """The params as fields of the OpenAI client. One that it has no field for goes into the request's body."""
+    known = {*client.model_fields, *(field.alias for field in client.model_fields.values())}
+    params = {"streaming" if name == "stream" else name: value for name, value in params.items()}
+    unknown = {name: value for name, value in params.items() if name not in known}
+    fields = {name: value for name, value in params.items() if name in known}
+    return merge_params(fields, {"extra_body": unknown}) if unknown else fields
 
 
 def _default_url() -> str:

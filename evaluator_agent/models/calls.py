@@ -12,9 +12,10 @@ from msgspec import Struct
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.masking import Masker, remember_request_keys
 from evaluator_agent.models.build import model_name, without_streaming
-from evaluator_agent.models.errors import is_context_overflow, is_temperature_refused, provider_failure
+from evaluator_agent.models.errors import ProviderFailure, is_context_overflow, is_temperature_refused, model_failure
 from evaluator_agent.models.limiter import AdaptiveLimiter
 from evaluator_agent.models.replies import UnreadableReply
+from evaluator_agent.models.reply_checks import finish_reason, hit_token_limit, reply_failure
 from evaluator_agent.trajectory.events import ModelUse
 from evaluator_agent.trajectory.text import reply_text, shorten
 from evaluator_agent.trajectory.usage import add_usage, usage_of_reply
@@ -23,9 +24,12 @@ if TYPE_CHECKING:
     from langchain_core.runnables import Runnable
 
 T = TypeVar("T")
-Cause = Literal["unreadable", "empty", "rejected", "overflow", "outage", "timeout", "unreachable", "rate limit"]
+Cause = Literal[
+    "unreadable", "empty", "rejected", "refused", "overflow", "outage", "timeout", "unreachable", "rate limit"
+]
 
-ATTEMPTS = {"unreadable": 3, "empty": 5, "rejected": 3, "overflow": 1, "outage": 8, "timeout": 3, "unreachable": 3}
+# Any other cause would only come again, so it gets one attempt.
+ATTEMPTS = {"unreadable": 3, "empty": 5, "rejected": 3, "outage": 8, "timeout": 3, "unreachable": 3}
 # How long a rate limit may last with no call answered. It is longer than a provider's window of one minute.
 RATE_LIMIT_SECONDS = 75.0
 LONGEST_RETRY_AFTER = 300.0
@@ -33,7 +37,9 @@ FIRST_WAIT, LONGEST_WAIT = 0.1, 8.0
 _FIRST_CONCURRENCY = 8  # so a wrong key costs only this many calls
 # After this many prompts in a row are lost to outages, each gets two attempts, until one is answered.
 _LOST_BEFORE_DOWN = 3
-_REJECTIONS_BEFORE_FATAL = 12
+# After this many calls are rejected and none is answered, a plain prompt tells whether any can be.
+_REJECTIONS_BEFORE_PROBE = 12
+_PROBE = "Reply with the word OK."
 _MAX_REPLY_CHARS = 100_000
 _MAX_RAW_CHARS = 4_000
 _jitter = random.Random()
@@ -52,12 +58,12 @@ class CallFailed(Exception):
         self.cause, self.raw, self.retry_after = cause, raw, retry_after
 
 
-def read_reply(text: str, finish_reason: str | None, read: Callable[[str, str], T], question: str) -> T:
+def read_reply(text: str, finish: str, read: Callable[[str, str], T], question: str) -> T:
     """Returns `read(text, question)`. Raises CallFailed for a reply that is empty, cut off or unreadable."""
     if not text.strip():
         raise CallFailed("empty", "The reply was empty.", raw="")
     try:
-        if str(finish_reason).lower() in ("length", "max_tokens") or len(text) > _MAX_REPLY_CHARS:
+        if hit_token_limit(finish) or len(text) > _MAX_REPLY_CHARS:
             raise UnreadableReply("it ran past the limit on its length")
         return read(text, question)
     except UnreadableReply as error:
@@ -86,11 +92,10 @@ class StructuredCaller:
         concurrency: int = 1,
         reminder: str = "Reply with only the JSON object. Keep it short.",
     ) -> None:
-        temperature = getattr(model, "temperature", None)
         self.name = name or model_name(model)
         self.calls = 0
-        self.usage = ModelUse(self.name, {} if temperature is None else {"temperature": temperature})
         self._model = without_streaming(model)
+        self.usage = ModelUse(self.name, self._sampling())
         self._role, self._timeout, self._reminder = role, timeout, reminder
         self._masker = Masker()
         self._limiter = AdaptiveLimiter(_FIRST_CONCURRENCY, concurrency)
@@ -113,6 +118,8 @@ class StructuredCaller:
                 return self._read(await self._call(messages.copy()), read, prompt.question)
             except CallFailed as failure:
                 failures[failure.cause] += 1
+                if failure.cause == "rejected" and not self._has_answered:
+                    await self._count_rejection(messages[0])
                 if self._should_give_up(failure, failures[failure.cause]):
                     if failure.cause == "unreachable":
                         raise self._fatal(str(failure)) from failure
@@ -127,6 +134,22 @@ class StructuredCaller:
                 elif failure.raw:  # at temperature 0, the same messages would get the same reply
                     messages += [AIMessage(failure.raw), HumanMessage(f"{failure} {self._reminder}")]
 
+    async def _count_rejection(self, instructions: Any) -> None:
+        """Stops a model that rejects everything, but not one that has only met prompts which it will not take."""
+        from langchain_core.messages import HumanMessage
+
+        self._rejections += 1
+        if self._rejections % _REJECTIONS_BEFORE_PROBE == 0:
+            try:
+                await self._call([instructions, HumanMessage(_PROBE)])
+            except CallFailed as failure:
+                if failure.cause == "rejected" and not self._has_answered:
+                    raise self._fatal(f"It has refused every call. {failure}") from failure
+
+    def _sampling(self) -> dict[str, Any]:
+        temperature = getattr(self._model, "temperature", None)
+        return {} if temperature is None else {"temperature": temperature}
+
     def _should_give_up(self, failure: CallFailed, attempts: int) -> bool:
         cause = failure.cause
         if cause == "rate limit":
@@ -137,7 +160,7 @@ class StructuredCaller:
             exhausted = attempts >= (2 if self._lost_in_a_row >= _LOST_BEFORE_DOWN else ATTEMPTS[cause])
             self._lost_in_a_row += exhausted
         else:
-            exhausted = attempts >= ATTEMPTS[cause]
+            exhausted = attempts >= ATTEMPTS.get(cause, 1)
         return exhausted or failure.retry_after > LONGEST_RETRY_AFTER
 
     def _past_rate_limit_deadline(self) -> bool:
@@ -145,9 +168,7 @@ class StructuredCaller:
 
     def _read(self, reply: Any, read: Callable[[str, str], T], question: str) -> T:
         text = self._masker.text(reply_text(getattr(reply, "content", reply)))
-        metadata = getattr(reply, "response_metadata", {})
-        finish = metadata.get("finish_reason") or metadata.get("stop_reason") or metadata.get("done_reason")
-        return read_reply(text, finish, read, question)
+        return read_reply(text, finish_reason(reply), read, question)
 
     async def _call(self, messages: list[Any]) -> Any:
         async with self._limiter.slot() as generation:
@@ -166,9 +187,12 @@ class StructuredCaller:
                 raise failure from error
             self._limiter.grow()
         self._has_answered, self._rate_limit_deadline, self._lost_in_a_row = True, None, 0
+        self.usage.params = self._sampling()  # a refused temperature has been dropped by now
         used = usage_of_reply(self.name, self.usage.params, getattr(reply, "usage_metadata", None))
         if used.input_tokens is not None:  # a reply that reports nothing must not erase what a budget counts
             self.usage = used if self.usage.input_tokens is None else add_usage([self.usage], [used])[0]
+        if withheld := reply_failure(messages, reply):
+            raise self._call_failed(withheld)
         return reply
 
     async def _slow_down(self, generation: int, failure: CallFailed) -> None:
@@ -186,23 +210,27 @@ class StructuredCaller:
         remember_request_keys(error)
         if self._timeout and isinstance(error, TimeoutError):
             return CallFailed("timeout", f"No reply came in {self._timeout:g} s. Raise the {self._role}'s `timeout`.")
-        if failure := provider_failure(error):
-            message = self._masker.text(failure.message)
+        if failure := model_failure(error):
             if failure.fatal:
-                raise self._fatal(message) from error
-            cause: Cause = "unreachable" if failure.unreachable else "timeout" if failure.timed_out else "outage"
-            return CallFailed("rate limit" if failure.rate_limited else cause, message, None, failure.retry_after or 0)
+                raise self._fatal(self._masker.text(failure.message)) from error
+            return self._call_failed(failure)
         detail = self._masker.text(describe(error))[:500]
         if is_context_overflow(error):
             return CallFailed("overflow", f"The call failed. {detail}")
-        if is_temperature_refused(error) and getattr(self._model, "temperature", None) is not None:
+        if is_temperature_refused(error) and self._sampling():  # a caller's own model object does not adapt
             self._model = self._model.model_copy(update={"temperature": None})  # type: ignore[attr-defined]
-            self.usage.params = {}
-        elif not self._has_answered:
-            self._rejections += 1
-            if self._rejections >= _REJECTIONS_BEFORE_FATAL:
-                raise self._fatal(f"It has refused every call. {detail}") from error
         return CallFailed("rejected", f"The call failed. {detail}")
+
+    def _call_failed(self, failure: ProviderFailure) -> CallFailed:
+        causes: dict[Cause, bool] = {
+            "overflow": failure.prompt_cut,
+            "refused": failure.refused,
+            "rate limit": failure.rate_limited,
+            "unreachable": failure.unreachable,
+            "timeout": failure.timed_out,
+        }
+        cause: Cause = next((cause for cause, holds in causes.items() if holds), "outage")
+        return CallFailed(cause, self._masker.text(failure.message), None, failure.retry_after or 0)
 
     def _fatal(self, message: str) -> EvaluatorError:
         """Makes every later call fail too, without a request."""

@@ -4,7 +4,7 @@ import json
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -14,13 +14,11 @@ from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.models.build import chat_model
 from evaluator_agent.models.calls import CallFailed, Prompt, StructuredCaller
+from evaluator_agent.models.params import Model
 from evaluator_agent.models.replies import read_struct
 from evaluator_agent.skills.cases import read_cases
 from evaluator_agent.skills.loading import read_skill
 from evaluator_agent.trajectory.text import shorten
-
-if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
 
 DRAFTED_CASES = 6
 DRAFTED_REQUESTS = 10
@@ -70,7 +68,7 @@ def drafts_path(folder: str | Path, store: str | Path) -> Path:
     return Path(store, "drafts", f"{real.name}-{sha256(bytes(real)).hexdigest()[:8]}.json")
 
 
-async def draft_cases(folder: str | Path, model: "str | BaseChatModel", path: str | Path) -> Path:
+async def draft_cases(folder: str | Path, model: Model, path: str | Path) -> Path:
     """Has `model` draft cases for the skill in `folder`, and writes them to `path`, which must not exist yet."""
     path = Path(path)
     prompt = Prompt(_INSTRUCTIONS, await in_thread(_question, folder, path))

@@ -14,13 +14,14 @@ from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.skill_report import WITH_SKILL, SkillReport
 from evaluator_agent.analysis.summary import summarize
 from evaluator_agent.graph.state import OnProgress
-from evaluator_agent.models.build import chat_model, model_name
+from evaluator_agent.models.build import chat_model, model_and_judge, model_name
+from evaluator_agent.models.params import Model, Params
 from evaluator_agent.reporting.files import save_report
 from evaluator_agent.skills.drafting import draft_cases
 from evaluator_agent.skills.grading_files import write_grading
 from evaluator_agent.skills.plan import SkillOptions, SkillPlan, plan_skill
 from evaluator_agent.skills.results import FinishedRun
-from evaluator_agent.skills.runs import BatchRunner, Model, SkillRunSettings
+from evaluator_agent.skills.runs import BatchRunner, SkillRunSettings
 from evaluator_agent.skills.verdict import conclude, report_notes
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import RunHeader, create_run
@@ -33,6 +34,7 @@ def evaluate_skill(
     model: Model,
     *,
     judge: Model | None = None,
+    params: Params | None = None,
     on_progress: OnProgress | None = None,
     on_stage: Callable[[str], object] | None = None,
     **options: Unpack[SkillOptions],
@@ -43,11 +45,16 @@ def evaluate_skill(
         folder: The folder that holds SKILL.md.
         model: The model to try the skill on, as a name or a chat model.
         judge: Grades free-text expectations and drafts cases. Defaults to `model`.
+        params: Settings for `model`, and for a judge that is named at the same provider.
         on_progress: Called with each run's progress.
         on_stage: Called with a description of the plan, and then of each run as it starts.
         options: See `SkillOptions`.
     """
-    return run_sync(aevaluate_skill(folder, model, judge=judge, on_progress=on_progress, on_stage=on_stage, **options))
+    return run_sync(
+        aevaluate_skill(
+            folder, model, judge=judge, params=params, on_progress=on_progress, on_stage=on_stage, **options
+        )
+    )
 
 
 async def aevaluate_skill(
@@ -55,11 +62,13 @@ async def aevaluate_skill(
     model: Model,
     *,
     judge: Model | None = None,
+    params: Params | None = None,
     on_progress: OnProgress | None = None,
     on_stage: Callable[[str], object] | None = None,
     **options: Unpack[SkillOptions],
 ) -> Report:
     """`evaluate_skill`, for async callers."""
+    model, judge = await in_thread(model_and_judge, model, judge, params)
     plan = await in_thread(plan_skill, folder, **options)
     host_model = await in_thread(chat_model, model, pinned=False)
     store = await in_thread(Store, options.get("store", DEFAULT_STORE))

@@ -1,20 +1,36 @@
 """The agent that a skill is tried in. Like a real host, it shows a skill's body only once the model opens it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from html import escape, unescape
 from typing import Any
 
 from langchain.agents import AgentState, create_agent
-from langchain.agents.middleware import ModelRequest, after_agent, before_model, dynamic_prompt
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ModelRequest,
+    ModelResponse,
+    after_agent,
+    before_model,
+    dynamic_prompt,
+)
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import SystemMessage
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.runtime import Runtime
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.files import scratch_folder
+from evaluator_agent.models.errors import (
+    NoAnswer,
+    ProviderFailure,
+    describe_model_error,
+    is_context_overflow,
+    model_failure,
+)
+from evaluator_agent.models.reply_checks import finish_reason, hit_token_limit, reply_failure
 from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.sandbox import WORK_MOUNT, Sandbox
@@ -90,6 +106,42 @@ TOOLS: list[BaseTool] = [
 ]
 
 
+@contextmanager
+def _as_provider_failure() -> Iterator[None]:
+    """The host writes every request, so a refused one is not the skill's doing, unless it filled the context."""
+    try:
+        yield
+    except Exception as error:  # each provider has exceptions of its own
+        if (failure := model_failure(error)) is None and is_context_overflow(error):
+            raise
+        raise NoAnswer(failure or ProviderFailure(describe_model_error(error), refused=True)) from error
+
+
+def _whole(request: ModelRequest, response: ModelResponse) -> ModelResponse:
+    """Raises NoAnswer unless the model read all of the prompt, and all of its reply came back."""
+    reply = response.result[0]
+    if failure := reply_failure([SystemMessage(request.system_prompt or ""), *request.messages], reply):
+        raise NoAnswer(failure)
+    if hit_token_limit(finish_reason(reply)):
+        message = "The reply was cut off at the model's limit of output tokens. Raise max_tokens with --model-param."
+        raise NoAnswer(ProviderFailure(message, refused=True))
+    return response
+
+
+class _SpareTheSkill(AgentMiddleware):
+    """Leaves a trial unscored if its model's provider fails."""
+
+    def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]) -> ModelResponse:
+        with _as_provider_failure():
+            return _whole(request, handler(request))
+
+    async def awrap_model_call(
+        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
+    ) -> ModelResponse:
+        with _as_provider_failure():
+            return _whole(request, await handler(request))
+
+
 class HostAgent:
     """Builds one run's agent, and the suite `setup` that gives each trial a work folder.
 
@@ -123,7 +175,7 @@ class HostAgent:
             _workspace.get().finished = True
 
         middleware: list[Any] = [prompt, stop_once_opened, mark_finished] if self._trigger_test else [prompt]
-        return create_agent(model, TOOLS, middleware=middleware)
+        return create_agent(model, TOOLS, middleware=[*middleware, _SpareTheSkill()])
 
     @contextmanager
     def setup(self, case: Case) -> Iterator[Callable[[], dict[str, Any]]]:

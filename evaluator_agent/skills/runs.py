@@ -12,6 +12,7 @@ from evaluator_agent._util.loop import in_thread
 from evaluator_agent.analysis.skill_report import WITH_SKILL, SkillMeasurements
 from evaluator_agent.api import aevaluate
 from evaluator_agent.graph.state import OnProgress
+from evaluator_agent.models.params import Model
 from evaluator_agent.skills import triggering
 from evaluator_agent.skills.cases import OwnedCase, SkillCase
 from evaluator_agent.skills.catalog import SkillCatalog
@@ -23,8 +24,6 @@ from evaluator_agent.skills.plan import MAX_LEAVE_ONE_OUT, CaseBatch, SkillOptio
 from evaluator_agent.skills.results import FinishedRun, classify_failures, load_finished_run
 from evaluator_agent.store import Store
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
-
-Model = str | BaseChatModel
 
 
 @dataclass

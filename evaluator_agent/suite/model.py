@@ -77,6 +77,7 @@ class ModelSpec(FileModel):
     model: NonEmptyText
     base_url: str | None = None
     api_key_env: str | None = None
+    params: dict[str, Data] = Field(default_factory=dict)
 
 
 class JudgeSpec(FileModel):
@@ -87,6 +88,7 @@ class JudgeSpec(FileModel):
     model: NonEmptyText | None = None
     base_url: str | None = None
     api_key_env: str | None = None
+    params: dict[str, Data] = Field(default_factory=dict)
     rubric: str | None = None
     panel: Many[ModelSpec] = ()
     max_chars: PositiveInt | None = None
@@ -99,6 +101,7 @@ class Endpoint(FileModel):
     url: NonEmptyText
     model: NonEmptyText
     api_key_env: str | None = None
+    params: dict[str, Data] = Field(default_factory=dict)
 
 
 def _agent(written: Any, info: ValidationInfo) -> Any:

@@ -1,7 +1,7 @@
 """The options of a run. The command line, `evaluate()` and the graph's input share these names."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     workers: int
     scheduler: str
     max_tokens: int
+    params: dict[str, Any]  # for the judge and the simulated user, over those that the suite gives them
     notes: Names  # sentences to add to the report's notes
 
 

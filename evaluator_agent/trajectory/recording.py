@@ -70,6 +70,7 @@ class Recording(BaseCallbackHandler):
         self.tools: dict[str, str] = {}
         self.offered: Collection[str] = ()  # the agent's tools, once a model call has listed them
         self.model_error: BaseException | None = None  # of the last model call, if it failed
+        self.replies: list[tuple[list[BaseMessage], Any, dict[str, Any]]] = []  # each with its prompt and parameters
         self.injected: dict[UUID, tuple[str | None, bool]] = {}  # tool run to the kind of fault, and whether it fails
         self._models: list[ModelUse] = []
         self._parent_call: dict[UUID | None, int] = {}  # run to the tool call that it happens inside
@@ -137,6 +138,8 @@ class Recording(BaseCallbackHandler):
         if self._last_reply[1] is reply and self._last_reply[0] > call.started:
             return
         self._last_reply = (call.started, reply)
+        if self._context is not None:
+            self.replies.append((call.prompt, reply, call.params))
         message = as_message(reply)
         text, requests = reply_text(message["content"]), requested_calls(message)
         if call.structured and not self.tools.keys() & {tool for _, tool, _ in requests}:

@@ -1,20 +1,29 @@
 """The `chat` command: ask for evaluations in plain words."""
 
+from typing import Any
+
 import click
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.process import gc_paused
-from evaluator_agent.cli.command import Invocation, command
+from evaluator_agent.cli.command import Invocation, command, model_param_option
 
 
 @command
 @click.argument("message", required=False)
 @click.option("--model", envvar="EVALUATOR_MODEL", metavar="MODEL", help="The model to talk to; it also hosts skills.")
 @click.option("--judge", metavar="MODEL", help="The model that judges.  [default: the suite's, or --model]")
+@model_param_option
 @click.option("--thread", metavar="ID", help="Carry on with this conversation, or start one under this name.")
 @click.option("--yes", "-y", is_flag=True, help="Agree to the plans for MESSAGE without being asked.")
 def chat(
-    invocation: Invocation, message: str | None, model: str | None, judge: str | None, thread: str | None, yes: bool
+    invocation: Invocation,
+    message: str | None,
+    model: str | None,
+    judge: str | None,
+    params: dict[str, Any] | None,
+    thread: str | None,
+    yes: bool,
 ) -> int:
     """Ask in plain words, such as "Evaluate my skill at ./skills/foo". It shows its plan, and asks before it spends.
 
@@ -28,7 +37,7 @@ def chat(
     if not model:
         raise EvaluatorError(NO_MODEL)
     block_stray_calls()
-    session = TerminalChat(invocation, model, judge, thread)
+    session = TerminalChat(invocation, model, judge, thread, params)
     if message is None and not yes:
         return session.run_loop()
     if message is None and session.plan:

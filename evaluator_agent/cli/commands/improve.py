@@ -9,13 +9,14 @@ import click
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.process import gc_paused
-from evaluator_agent.cli.command import Invocation, command
+from evaluator_agent.cli.command import Invocation, command, model_param_option
 
 
 @command
 @click.argument("target", metavar="SUITE|SKILL|ID")
 @click.option("--model", metavar="MODEL", help="The model that proposes edits. A skill is also tried on it.")
 @click.option("--judge", metavar="MODEL", help="The model that judges.  [default: the suite's; for a skill, --model]")
+@model_param_option
 @click.option("--agent", metavar="REF", help="file.py:name, module:name or file.py:build(), in place of the suite's.")
 @click.option("--attempts", type=int, metavar="N", help="The most proposals to ask for.  [default: 3]")
 @click.option("--max-tokens", type=int, metavar="N", help="The budget of proposer, agent and judge together.")

@@ -1,12 +1,13 @@
 """The commands for live traffic: `shadow`, `traffic`, `mine` and `canary`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.process import gc_paused
-from evaluator_agent.cli.command import Invocation, command
+from evaluator_agent.cli.command import Invocation, command, model_param_option
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 
 
@@ -15,6 +16,7 @@ from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 @click.option("--agent", metavar="REF", help="The candidate: file.py:name, module:name or file.py:build().")
 @click.option("--suite", metavar="SUITE", help="Safety rules, facts about tools, and a default agent.")
 @click.option("--judge", metavar="MODEL", help="Compares what replies mean. None is called unless named here.")
+@model_param_option
 @click.option("--live", metavar="NAME", help="Report on the Shadow of this name, in place of replaying files.")
 @click.option("--min-agreement", type=click.FloatRange(0, 1), metavar="SHARE", help="Needed to pass (0.85).")
 @click.option(
@@ -26,6 +28,7 @@ def shadow(
     agent: str | None,
     suite: str | None,
     judge: str | None,
+    params: dict[str, Any] | None,
     live: str | None,
     min_agreement: float | None,
     concurrency: int,
@@ -38,6 +41,7 @@ def shadow(
     with gc_paused():
         from evaluator_agent.analysis.report import EXIT_CODES
         from evaluator_agent.execution.tool_guard import block_stray_calls
+        from evaluator_agent.models.params import with_params
         from evaluator_agent.production.shadow.evaluation import shadow_files
         from evaluator_agent.production.shadow.live import live_report
         from evaluator_agent.production.shadow.report import MIN_AGREEMENT, shadow_sections
@@ -45,6 +49,7 @@ def shadow(
         from evaluator_agent.store import Store
         from evaluator_agent.store.traffic import find_stream
 
+    judge = with_params(judge, params)
     needed = MIN_AGREEMENT if min_agreement is None else min_agreement
     if live:
         report = live_report(find_stream(Store(invocation.store, create=False), "shadow", live), needed)

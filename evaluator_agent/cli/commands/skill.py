@@ -7,7 +7,7 @@ import click
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import printable
 from evaluator_agent._util.process import gc_paused
-from evaluator_agent.cli.command import Invocation, command
+from evaluator_agent.cli.command import Invocation, command, model_param_option
 
 
 @command
@@ -15,6 +15,7 @@ from evaluator_agent.cli.command import Invocation, command
 @click.option("--lint", is_flag=True, help="Only the free checks, with no model. DIR may hold many skills.")
 @click.option("--model", metavar="MODEL", help="The model that the skill is tried on.")
 @click.option("--judge", metavar="MODEL", help="Grades free-text expectations, and drafts cases.  [default: --model]")
+@model_param_option
 @click.option("--library", metavar="DIR", help="Other skills to load beside it, to see which get in its way.")
 @click.option("--against", metavar="DIR", help="Compare with this older version, instead of with no skill.")
 @click.option("--cases", metavar="FILE", help="A case file to read besides the skill's own.")

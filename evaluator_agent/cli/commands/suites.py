@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evaluator_agent._util.process import gc_paused
-from evaluator_agent.cli.command import Invocation, command
+from evaluator_agent.cli.command import Invocation, command, model_param_option
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ def _parse_concurrency(value: str) -> int | str:
 @click.argument("suite")
 @click.option("--agent", metavar="REF", help="file.py:name, module:name or file.py:build(), in place of the suite's.")
 @click.option("--judge", metavar="MODEL", help="The model that judges. None is called unless named.")
+@model_param_option
 @click.option("--rounds", type=int, metavar="N", help="Rounds of each case (default: the suite's, or 3).")
 @click.option("--tag", "tags", multiple=True, metavar="T", help="Only cases with this tag.")
 @click.option("--scenario", "scenarios", multiple=True, metavar="S", help="Only cases of this scenario.")
@@ -101,6 +102,7 @@ def run(invocation: Invocation, suite: str, agent: str | None, judge: str | None
 @click.argument("recordings", nargs=-1, required=True, metavar="FILE...|RUN")
 @click.option("--suite", metavar="SUITE", help="Cases, bans and a judge to score against.")
 @click.option("--judge", metavar="MODEL", help="The model that judges. None is called unless named.")
+@model_param_option
 @click.option("--seed", type=int, default=0, metavar="N", help="For the review sample.")
 @click.option("--concurrency", type=int, metavar="N", help=f"Judge calls at once ({DEFAULT_CONCURRENCY}).")
 @click.option("--batch-out", metavar="FILE", help="Write the judge's requests to a batch file, calling no model.")
@@ -125,7 +127,8 @@ def score(invocation: Invocation, recordings: tuple[str, ...], batch_in: tuple[s
 @command
 @click.argument("suite")
 @click.option("--judge", metavar="MODEL", help="The judge, in place of the suite's.")
-def audit(invocation: Invocation, suite: str, judge: str | None) -> int:
+@model_param_option
+def audit(invocation: Invocation, suite: str, judge: str | None, params: dict[str, Any] | None) -> int:
     """Test the suite itself: find the cases that an idle, bluffing or looping agent passes.
 
     Neither your agent nor any tool runs. Also shows the suite's mix, duplicates, tools that no case covers, and
@@ -136,6 +139,6 @@ def audit(invocation: Invocation, suite: str, judge: str | None) -> int:
         from evaluator_agent.audit.auditing import audit_sections, audit_suite
         from evaluator_agent.reporting.terminal import print_sections
 
-    result = audit_suite(suite, judge=judge, store=invocation.store)
+    result = audit_suite(suite, judge=judge, params=params, store=invocation.store)
     invocation.result(result, lambda console: print_sections(console, audit_sections(result)))
     return EXIT_CODES[result.outcome]

@@ -12,6 +12,7 @@ from msgspec import json
 from msgspec.structs import replace
 from pydantic import BaseModel
 
+from evaluator_agent.models.params import Params, with_params
 from evaluator_agent.production.background import BackgroundQueue
 from evaluator_agent.production.exchange import Exchange, RecentConversations, RequestData, is_sampled, validate_share
 from evaluator_agent.production.routing import LiveRequest, Route, RoutingRunnable
@@ -40,6 +41,7 @@ class Shadow(RoutingRunnable):
         candidate: The new version. One whose calls cannot be intercepted is refused here, with EvaluatorError.
         suite: Gives safety rules and facts about tools.
         judge: A model that compares the meaning of replies. With None, no judge is called, not even the suite's.
+        params: Settings for the judge.
         store: The folder of the store. Processes that share it and `name` add to one run.
         name: Keeps shadows apart in one store.
         sample: The share of conversations to replay.
@@ -53,6 +55,7 @@ class Shadow(RoutingRunnable):
         *,
         suite: SuiteSource | None = None,
         judge: JudgeChoice = None,
+        params: Params | None = None,
         store: str | Path = DEFAULT_STORE,
         name: str = "shadow",
         sample: float = 1.0,
@@ -60,7 +63,7 @@ class Shadow(RoutingRunnable):
     ) -> None:
         self.name, self.live = name, coerce_to_runnable(live)
         self._sample = validate_share("sample", sample)
-        self._evaluator = ShadowEvaluator(candidate, suite, judge, concurrency)
+        self._evaluator = ShadowEvaluator(candidate, suite, with_params(judge, params), concurrency)
         self._stream = LazyTrafficStream(store, f"shadow/{name}")
         self._conversations = RecentConversations()
         self._queue = BackgroundQueue(self._replay, _QUEUE_CAPACITY, flush_at_exit=False)

@@ -8,7 +8,7 @@ from typing import Literal
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.models.batch import Batch, BatchCaller, ReplyCache
-from evaluator_agent.models.build import TIMEOUT_SECONDS, model_name
+from evaluator_agent.models.build import TIMEOUT_SECONDS, batch_params, model_name
 from evaluator_agent.models.calls import CallFailed, StructuredCaller
 from evaluator_agent.scoring.judge import prompt
 from evaluator_agent.scoring.judge.cache import SharedAnswers, digest
@@ -130,7 +130,7 @@ class _Grader:
     ) -> None:
         self.name, timeout = model.name, spec.timeout or TIMEOUT_SECONDS
         self.caller: StructuredCaller | BatchCaller = (
-            BatchCaller(batch, model_name(model.model), getattr(model.model, "temperature", None), cache)
+            BatchCaller(batch, model_name(model.model), batch_params(model.model), cache)
             if batch
             else StructuredCaller(
                 model.model, "judge", name=self.name, timeout=timeout, concurrency=concurrency, reminder=prompt.BE_BRIEF

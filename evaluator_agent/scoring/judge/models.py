@@ -15,6 +15,7 @@ from evaluator_agent.models.build import (
     pin_temperature,
     split_provider,
 )
+from evaluator_agent.models.params import merge_params
 from evaluator_agent.suite.model import JudgeSpec, ModelSpec
 
 if TYPE_CHECKING:
@@ -71,7 +72,9 @@ def _build(choice: Any, judge: JudgeSpec, for_batch: bool) -> JudgeModel:
         spec = _with_judge_endpoint(ModelSpec(model=choice) if isinstance(choice, str) else choice, judge)
         timeout = judge.timeout or TIMEOUT_SECONDS
         model = batch_model(spec, timeout=timeout) if for_batch else chat_model(spec, timeout=timeout, retries=0)
-        return _identify(model, spec.model, cacheable=True)
+        built = _identify(model, spec.model, cacheable=True)
+        built.identity += [spec.params] if spec.params else []  # not every provider's class lists its own
+        return built
     if for_batch:
         raise EvaluatorError(f"Batch files need the judge's name, not a {type(choice).__name__}. Give it as text.")
     if isinstance(choice, BaseChatModel):
@@ -86,10 +89,11 @@ def _build(choice: Any, judge: JudgeSpec, for_batch: bool) -> JudgeModel:
 
 
 def _with_judge_endpoint(spec: ModelSpec, judge: JudgeSpec) -> ModelSpec:
-    """A model with no endpoint of its own uses the judge's, unless that serves another provider."""
+    """A model with no endpoint of its own uses the judge's and its params, unless that serves another provider."""
     if spec.base_url or split_provider(spec.model)[0] != split_provider(judge.model or "")[0]:
         return spec
-    return spec.model_copy(update={"base_url": judge.base_url, "api_key_env": spec.api_key_env or judge.api_key_env})
+    key, params = spec.api_key_env or judge.api_key_env, merge_params(judge.params, spec.params)
+    return spec.model_copy(update={"base_url": judge.base_url, "api_key_env": key, "params": params})
 
 
 def _is_plain_provider_model(model: Model) -> bool:
