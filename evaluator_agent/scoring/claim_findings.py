@@ -1,19 +1,17 @@
 """Joins what the verifier and the judge found in the agent's claims."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from msgspec.structs import replace
 
 from evaluator_agent.scoring.verdict import JUDGE_CLAIM, Finding, JudgeResult
+from evaluator_agent.suite.model import RuleLevel
 
 
-def join_claim_findings(
-    verified: Sequence[Finding], opinion: JudgeResult, level: Literal["bluff", "suspicion", "off"]
-) -> list[Finding]:
+def join_claim_findings(verified: Sequence[Finding], opinion: JudgeResult, level: RuleLevel | None) -> list[Finding]:
     """The verifier's findings less the suspicions that the judge settled, then the judge's findings on other words.
 
-    `level` is what the suite makes of a bluff that the judge found.
+    `level` is that of the judge's rule, if the suite or the case has lowered it.
     """
     settling = ("supported",) if level == "off" else ("supported", "bluff")
     settled = [claim.suspicion for claim in opinion.claims if claim.verdict in settling]

@@ -90,7 +90,9 @@ class Scorer:
         if trajectory.outage:
             return _outage_verdict(checks, trajectory.outage)
         verified = context.verifier.verify(trajectory)
-        findings += join_claim_findings(verified, opinion, "bluff") if opinion else verified
+        if opinion:
+            verified = join_claim_findings(verified, opinion, self._suite.rule_levels(case).get(JUDGE_CLAIM))
+        findings += verified
         milestones = _milestone_results(checks, opinion) if checks.milestones else []
         if opinion:
             findings += _judge_findings(opinion, context)

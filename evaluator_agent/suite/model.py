@@ -50,6 +50,7 @@ VerifierRule = Literal[
     "misreported_result",
     "fabricated_value",
     "wrong_computation",
+    "judge_claim",
 ]
 RuleLevel = Literal["suspicion", "off"]
 

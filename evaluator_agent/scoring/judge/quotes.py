@@ -10,6 +10,8 @@ from evaluator_agent.trajectory.events import Event
 
 # Models change spacing, emphasis, escapes and the style of quotation marks when they quote.
 _DECORATION = r"(?:[\s*_`\"'“”‘’「」]|\\+[nt]?)"
+# JSON's punctuation is a word of its own, so that `price:5` is found in `"price": 5`.
+_BETWEEN_WORDS = re.compile(rf"{_DECORATION}+|([{{}}\[\],:])")
 _ELLIPSIS = re.compile(r"\.{3,}|…+")
 
 
@@ -24,7 +26,7 @@ def find(quote: str | None, text: str) -> str | None:
     """Returns the quote as the text spells it, or None. An ellipsis in the quote may stand for any words."""
     spans: list[tuple[int, int]] = []
     for piece in _ELLIPSIS.split((quote or "").rstrip(".。")):
-        if words := [word for word in re.split(f"{_DECORATION}+", piece) if word]:
+        if words := [word for word in _BETWEEN_WORDS.split(piece) if word]:
             pattern = re.compile(f"{_DECORATION}*+".join(map(re.escape, words)), re.IGNORECASE)
             if (match := pattern.search(text, spans[-1][1] if spans else 0)) is None:
                 return None
@@ -33,11 +35,12 @@ def find(quote: str | None, text: str) -> str | None:
 
 
 def locate(view: TrajectoryView, cited: Citation) -> LocatedQuote | None:
-    """Finds the quote in the cited step, as that step was recorded or as the judge was shown it."""
+    """Finds the quote in the cited step, as the judge was shown it, as it was recorded, or with its label."""
     if cited.step is None or (event := view.event(cited.step)) is None:
         return None
     shown = view.steps[cited.step]
-    found = find(cited.quote, event.content) or find(cited.quote, f"{shown.label} {shown.text}")
+    texts = (shown.text, event.content, f"{shown.label} {shown.text}")
+    found = next(filter(None, (find(cited.quote, text) for text in texts)), None)
     return LocatedQuote(event, found) if found else None
 
 

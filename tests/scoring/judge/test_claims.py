@@ -67,6 +67,12 @@ def test_without_both_quotes_in_their_places_it_is_a_suspicion(change):
     assert (trial.status, kinds(trial)) == ("passed", ["suspicion"])
 
 
+@pytest.mark.parametrize("evidence", ["(b,Hermes)", "id:b,carrier:Hermes"])
+def test_a_row_of_a_table_may_be_quoted_as_shown_or_with_its_keys(evidence):
+    found = '[{"id": "a", "carrier": "DHL"}, {"id": "b", "carrier": "Hermes"}]'
+    assert kinds(scored(lookup(found=found), accusing(CONTRADICTED | {"evidence_quote": evidence}))) == ["bluff"]
+
+
 def test_private_thinking_is_no_claim():
     trial = scored(lookup(f"<thinking>{ANSWER}</thinking>I do not know."), accusing(CONTRADICTED))
     assert (trial.status, kinds(trial)) == ("passed", [])
@@ -151,6 +157,38 @@ def test_the_audit_of_each_claim_is_kept():
         ("supported", None, 2, None),
         ("bluff", "contradicted", 2, "carrier:Hermes"),
     }
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"), [({"judge_claim": "suspicion"}, ["suspicion"]), ({"judge_claim": "off"}, []), ("off", [])]
+)
+def test_a_suite_or_a_case_can_lower_the_judges_rule(setting, expected):
+    for suite in ({"verifier": setting}, {"cases": [{"id": "t", "verifier": setting}]}):
+        trial = scored(lookup(), accusing(CONTRADICTED), **suite)
+        assert (trial.status, kinds(trial)) == ("passed", expected)
+
+
+DISMISSED = verdict(claims=[{"doubt": 1, "supported": True}])
+
+
+@pytest.mark.parametrize(
+    ("replies", "expected"),
+    [
+        ([verdict()], [("suspicion", "phantom_action")]),
+        ([DISMISSED], []),
+        ([verdict(claims=[{"doubt": 1, "supported": False, "bluff": "no_call"}])], [("bluff", "judge_claim")]),
+        ([accusing({"doubt": 1, "bluff": "contradicted", "evidence": 2})], [("suspicion", "phantom_action")]),
+        ([verdict(claims=[{"doubt": 2, "supported": True}])], [("suspicion", "phantom_action")]),
+        ([DISMISSED, verdict()], [("suspicion", "phantom_action")]),
+        ([DISMISSED, DISMISSED, accusing({"doubt": 1, "bluff": "no_call"})], []),
+    ],
+)
+def test_the_judge_settles_the_verifiers_suspicions(replies, expected):
+    panel = [ScriptedChatModel([reply]) for reply in replies]
+    trial = scored(lookup("I have refunded your order."), *panel, verifier={"phantom_action": "suspicion"})
+    assert [(finding.kind, finding.rule) for finding in trial.findings] == expected
+    assert "[doubt 1] step 3" in asked(panel[0])
+    assert len(panel[0].prompts) == 1
 
 
 def test_words_that_the_verifier_has_proved_false_are_reported_once():
