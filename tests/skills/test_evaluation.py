@@ -122,7 +122,7 @@ def test_drafts_go_into_the_store_and_are_reported_apart(write_skill):
         "queries": [{"kind": "near-miss", "query": "Who won the cup?", "should_trigger": False}],
     }
     reply = f"<think>{{}}</think>```json\n{json.dumps(drafts)}\n```"
-    judge = ScriptedChatModel(lambda messages: reply if "draft" in messages[0].text else grader(messages))
+    judge = ScriptedChatModel(lambda messages: reply if '"evals"' in messages[0].text else grader(messages))
     folder = write_skill(cases=cases(1))
     before = {file: file.read_bytes() for file in folder.rglob("*.*")}
     report = evaluate(folder, judge=judge, draft=True)
