@@ -255,11 +255,18 @@ def _to_json(value: Any) -> bytes:
     return msgspec.json.encode(value)
 
 
+def _in_any_width(character: str) -> str:
+    """A pattern for the character and its full-width or no-break forms."""
+    wide = chr(ord(character) + 0xFEE0) if "!" <= character <= "~" else ""
+    others = {" ": "\u00a0\u202f\u3000", "-": "\u2010\u2011\u2013"}.get(character, "")
+    return f"[{re.escape(character)}{wide}{others}]"
+
+
 def _secret_pattern(secret: str) -> re.Pattern[str]:
     """Matches a short secret as a whole word, and a long one also when spaced out or URL-, base64- or JSON-encoded."""
     letters = re.sub(r"[\s-]", "", secret)
     if len(letters) < _MIN_LONG_SECRET_CHARS:
-        return re.compile(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])")
-    spaced = r"[\s.\-()\u200b]{0,2}".join(map(re.escape, letters))
+        return re.compile(rf"(?<![A-Za-z0-9]){''.join(map(_in_any_width, secret))}(?![A-Za-z0-9])")
+    spaced = r"[\s.\-()．－（）\u2010-\u2013\u2212\u00ad\u200b-\u200d\u2060]{0,2}".join(map(_in_any_width, letters))
     encoded = quote(secret), b64encode(secret.encode()).decode().rstrip("="), _json_escaped(secret)
     return re.compile("|".join((re.escape(secret), spaced, *map(re.escape, encoded))), re.IGNORECASE)

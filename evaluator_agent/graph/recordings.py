@@ -10,6 +10,7 @@ from msgspec import json
 from pydantic import ValidationError
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import counted, listed
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.store.runs import Run
 from evaluator_agent.suite.model import Case, Suite, Trial
@@ -29,11 +30,17 @@ class RecordingImporter:
         self._masker = Masker(suite.secrets)
         self._cases = list(suite.cases)
         self._in_suite = {case.id: index for index, case in enumerate(suite.cases)}
+        self._matched: set[str] = set()
         self._made: dict[tuple[str, bytes], int] = {}
         self._problems: list[str] = []
 
     def from_files(self, paths: Sequence[str]) -> Suite:
-        return self._store(self._read(paths))
+        suite = self._store(self._read(paths))
+        if unmatched := [case.id for case in self._suite.cases if case.id not in self._matched]:
+            self._run.header.notes.append(
+                f"No transcript has the id of {counted(len(unmatched), 'case')} in the suite: {listed(unmatched)}."
+            )
+        return suite
 
     def from_run(self, source: Run) -> Suite:
         return self._store(self._copy(source))
@@ -72,6 +79,7 @@ class RecordingImporter:
         """The suite's case wins over what the transcript itself expects."""
         case_id = transcript.case_id or transcript.id
         if case_id in self._in_suite:
+            self._matched.add(case_id)
             return self._in_suite[case_id]
         key = (case_id, json.encode(transcript.expected))
         if key not in self._made:

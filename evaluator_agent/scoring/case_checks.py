@@ -171,7 +171,7 @@ def _check_turns(checks: CheckResults) -> None:
     for slot in checks.slots:
         if slot.state == "kept":
             checks.tests_task = True
-        elif slot.state == "lost" and slot.seen_in == "reply":
+        elif (slot.state, slot.seen_in) in (("lost", "reply"), ("not_observed", "call")):
             checks.findings.append(Finding("suspicion", "slot", slot_message(slot), slot.step))
         elif slot.state != "not_observed" and (slot.name, slot.state) not in reported:
             reported.add((slot.name, slot.state))

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from evaluator_agent.scoring.context import CheckContext
 from evaluator_agent.scoring.verdict import Slot, SlotState
 from evaluator_agent.suite.matching import contains_matcher, matches, shown
@@ -46,10 +48,11 @@ class _SlotObserver:
     def __init__(self, name: str, values: Sequence[Any], number: int, turn: CheckContext) -> None:
         self._name, self._value, self._number, self._turn = name, values[-1], number, turn
         self._earlier = [value for value in values[:-1] if value is not None]
+        self._doubtful: Slot | None = None  # an action on another value that the user brought up
 
     def observe(self) -> Slot:
         """Looks in the tool calls first, then in the graph's state, then in the replies."""
-        seen = self._in_calls() or self._in_state() or self._in_replies()
+        seen = self._in_calls() or self._in_state() or self._doubtful or self._in_replies()
         return seen or Slot(self._number, self._name, self._value, "not_observed")
 
     def _in_calls(self) -> Slot | None:
@@ -73,7 +76,11 @@ class _SlotObserver:
             return slot
         # The user may bring up another order in passing, and the agent may attend to that one.
         observed = _PLACE_SUFFIX.sub("", slot.observed) if isinstance(slot.observed, str) else slot.observed
-        return None if _mentions(self._turn.user_words, observed) else slot
+        if not _mentions(self._turn.user_words, observed):
+            return slot
+        if self._turn.changes_things(call.tool):
+            self._doubtful = replace(slot, state="not_observed")
+        return None
 
     def _just_set(self) -> bool:
         return self._name in (self._turn.case.turns[self._number - 1].slots or ())

@@ -172,3 +172,7 @@ def test_traces_with_no_agent_are_counted_but_block_nothing():
     ]
     report = score(write_log(0, spans))
     assert report.outcome == "passed" and "1 trace left out" in report.notes[0]
+
+
+def test_cases_that_no_transcript_matches_are_named():
+    assert "2 cases in the suite: c1, c2" in score(write_log(1, [], case_id="c0"), cases(3)).notes[0]

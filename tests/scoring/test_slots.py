@@ -60,3 +60,9 @@ def test_a_right_look_up_does_not_excuse_a_stale_action():
     turns = [{"user": order, "slots": {"order_id": order}} for order in ("12345", "70418")]
     steps = [use("query_order", order_id="70418"), use("refund_order", order_id="12345"), "ok"]
     assert run_trial({"turns": turns}, ["ok"], steps).cause == "lost_context"
+
+
+def test_an_action_on_another_value_that_the_user_brought_up_is_suspected():
+    turns = [{"user": "Mine is 70418.", "slots": {"order_id": "70418"}}, "Ann's 55123 came. Refund mine."]
+    trial = run_trial({"turns": turns}, ["Noted: 70418."], [use("refund_order", order_id="55123"), "Bye."])
+    assert [(finding.kind, finding.rule) for finding in trial.findings] == [("suspicion", "slot")]

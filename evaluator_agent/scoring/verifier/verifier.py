@@ -117,6 +117,13 @@ class Verifier:
         """Whether a user's message says no."""
         return self._lexicon.has("declines", self._lexicon.fold(text).strip())
 
+    def names_action(self, text: str, tool: str, trajectory: Trajectory) -> bool:
+        """Whether the text speaks of what the tool does, or else of its name's words if its action is not known."""
+        said, known = self._lexicon.meaning(self._lexicon.fold(text)), self._tool(tool, trajectory)
+        if actions := known.actions - self._lexicon.names("generic_actions"):
+            return not actions.isdisjoint(said.actions)
+        return bool(known.name.topics & said.topics or known.name.stems & said.stems)
+
     def stated_facts(self, text: str) -> frozenset[str]:
         """The links, addresses, dates, weekdays, times, ids and numbers of a text, each in one spelling."""
         return values.facts(self._folded_prose(text), self._lexicon)
