@@ -55,3 +55,10 @@ def test_a_bad_suite_gets_its_message():
     output = run_pytest("--evaluator-suite=suite.json")
     assert "Did you mean 'cases'" in output
     assert "Traceback" not in output
+
+
+def test_selfchecks_alone_do_not_pass_unless_other_workers_run_the_rest():
+    suite = {"agent": "agent.py:agent", "rounds": 1, "cases": cases(1, set="selfcheck") + cases(1, start=2)}
+    Path("suite.json").write_text(json.dumps(suite))
+    assert "Only self-check cases ran" in run_pytest("--evaluator-suite=suite.json", "-k", "selfcheck")
+    assert "2 passed" in run_pytest("--evaluator-suite=suite.json", "-p", "xdist.plugin", "-n", "1")
