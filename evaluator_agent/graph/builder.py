@@ -30,7 +30,7 @@ from evaluator_agent.graph.report import report
 from evaluator_agent.graph.request import validate_request
 from evaluator_agent.graph.resources import RunResources
 from evaluator_agent.graph.review import review
-from evaluator_agent.graph.state import Context, EvaluatorInput, EvaluatorOutput, Progress, Stage, State
+from evaluator_agent.graph.state import LIVE_OBJECTS, Context, EvaluatorInput, EvaluatorOutput, Progress, Stage, State
 from evaluator_agent.graph.verify import NextNode, verify
 from evaluator_agent.store import Store
 from evaluator_agent.suite.options import DEFAULT_STORE
@@ -68,7 +68,7 @@ def build_graph(
     for name in EvaluatorInput.__annotations__:
         builder.channels[name] = EphemeralValue(builder.channels[name].ValueType)
     open_store = cache(lambda: Store(store))
-    defaults = {"agent": agent, "judge": judge, "open_store": open_store}
+    defaults = {"agent": agent, "judge": judge, "open_store": open_store, "paused": {}}
     return EvaluatorGraph.compiled(builder, "evaluator", open_store, checkpointer, defaults=defaults)
 
 
@@ -95,7 +95,7 @@ class EvaluatorGraph(CheckpointedGraph[State, Context, EvaluatorInput, Evaluator
         self, given: Any, config: RunnableConfig | None, context: Any
     ) -> tuple[Any, RunnableConfig, RunContext]:
         """Move live objects, and a suite that may hold secrets, from the input to a new context."""
-        configurable = ensure_config(config).get("configurable", {})
+        configurable = ensure_config(merge_configs(self.config, config)).get("configurable", {})
         is_subgraph = "checkpoint_ns" in configurable
         live = vars(context) if isinstance(context, Context) else context if isinstance(context, dict) else {}
         live = {name: value for name, value in live.items() if value is not None}
@@ -103,7 +103,7 @@ class EvaluatorGraph(CheckpointedGraph[State, Context, EvaluatorInput, Evaluator
             given = {key: fspath(value) if isinstance(value, PathLike) else value for key, value in given.items()}
             if not is_subgraph:  # a parent graph's state has keys of its own
                 validate_request({key: given[key] for key in given if key not in EvaluatorOutput.__annotations__})
-            for key in ("suite", "agent", "judge"):
+            for key in LIVE_OBJECTS:
                 if not isinstance(given.get(key), str | None):
                     live[key], given[key] = given[key], None  # the key stays, to show `dispatch` that this is a new run
         # Each batch takes four steps, whatever limit a caller set for its own graph.

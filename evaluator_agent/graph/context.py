@@ -10,7 +10,7 @@ from langgraph.errors import GraphBubbleUp
 
 from evaluator_agent._util.loop import in_thread, run_sync
 from evaluator_agent.graph.resources import RunResources, reopen_run
-from evaluator_agent.graph.state import Context, State
+from evaluator_agent.graph.state import LIVE_OBJECTS, Context, State
 from evaluator_agent.store import Store
 
 
@@ -19,6 +19,7 @@ class RunContext(Context):
     """What the nodes share during one call of the graph. Leaving its `with` block releases the run's resources."""
 
     open_store: Callable[[], Store]
+    paused: dict[str, Context]  # the graph's own: the live objects of each run that it has left unfinished
     resources: RunResources | None = None  # set by `dispatch`, or by `load`
     callbacks: Callbacks = None  # of the node that is running
     escape: Future[Any] = field(default_factory=Future)  # frees a synchronous caller if a trial blocks the loop
@@ -26,7 +27,12 @@ class RunContext(Context):
     async def load(self, state: State) -> RunResources:
         """The run's resources. A call that goes on from a checkpoint builds them again from the store."""
         if self.resources is None:
-            self.resources = await in_thread(lambda: reopen_run(self.open_store(), state["run_id"], self))
+            earlier = self.paused.get(state["run_id"], Context())
+            for name in LIVE_OBJECTS:
+                if getattr(earlier, name) is not None:
+                    setattr(self, name, getattr(earlier, name))
+            self.resources = await in_thread(lambda: reopen_run(self.open_store(), state, self))
+            self.resources.pool.tokens_before = state.get("tokens_spent", 0)
         return self.resources
 
     async def __aenter__(self) -> Self:
@@ -35,6 +41,12 @@ class RunContext(Context):
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self.resources is None:
             return
+        run = self.resources.run
+        self.paused.pop(run.id, None)
+        if not (run.finished or self.custom):
+            self.paused[run.id] = Context(
+                self.agent, self.judge, run.suite if run.header.kind == "score" else self.suite
+            )
         try:
             # At a pause, running trials finish and are stored, so that their tools do not run twice.
             if error is None or isinstance(error, GraphBubbleUp):

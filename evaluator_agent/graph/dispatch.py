@@ -5,7 +5,7 @@ from typing import cast
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent.graph.context import RunContext
 from evaluator_agent.graph.resources import open_custom_run, open_run
-from evaluator_agent.graph.state import EvaluatorInput, State, pending_trials
+from evaluator_agent.graph.state import LIVE_OBJECTS, EvaluatorInput, State, pending_trials
 
 
 async def dispatch(state: State, context: RunContext) -> State:
@@ -27,6 +27,9 @@ async def dispatch(state: State, context: RunContext) -> State:
             stop=None,
             stopped_early=False,
             answer_groups={},
+            call_options={key: value for key, value in request.items() if key in ("max_tokens", "scheduler")},
+            tokens_spent=0,
+            live_objects=[name for name in LIVE_OBJECTS if not isinstance(getattr(context, name), str | None)],
         )
 
     schedule = (await context.load(state)).schedule

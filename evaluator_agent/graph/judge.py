@@ -25,6 +25,8 @@ from evaluator_agent.suite.model import Case, Trial
 from evaluator_agent.trajectory.events import Trajectory
 from evaluator_agent.trajectory.usage import add_usage
 
+POLL_SECONDS = 0.1
+
 
 class _Question(NamedTuple):
     position: int
@@ -48,13 +50,69 @@ async def judge(state: State, context: RunContext) -> State:
     if only_writes_requests(resources.options):
         return {}
 
-    run, positions = resources.run, state.get("batch", [])
-    batch = await in_thread(run.trajectories_at, positions)
-    results = await in_thread(run.judge_results_at, positions)
-    commit = GroupCommit(partial(_save, resources, model))
+    grading, pool = _Grading(resources, model), resources.pool
+    pending = pending_trials(state)
+    try:
+        await grading.start(state.get("batch", []))
+        # Trials that finish meanwhile join the batch, so that one slow call holds up no other.
+        while await grading.is_busy_after(POLL_SECONDS):
+            await grading.start(finished := pool.take_finished())
+            pending -= len(finished)
+    finally:
+        grading.cancel()
 
-    async def grade(position: int, case: Case, trajectory: Trajectory, suspicions: list[Finding]) -> None:
-        custom = resources.custom
+    stop = state.get("stop") or pool.stop_reason
+    update = State(batch=list(grading.batch), pending=pending, stop=stop)
+    if not (stop or resources.custom or pending) and state["dispatched"] == len(resources.schedule.order):
+        update["answer_groups"] = await _group_answers(resources, model, grading.answered())
+        await grading.commit.save()
+    return update | {"tokens_spent": pool.tokens_spent}
+
+
+class _Grading:
+    """The judge's calls for one batch. Each result is stored as it arrives."""
+
+    def __init__(self, resources: RunResources, model: Judge) -> None:
+        self.batch: dict[int, tuple[Trial, Trajectory]] = {}
+        self.commit = GroupCommit(partial(_save, resources, model))
+        self._resources, self._model = resources, model
+        self._results: dict[int, JudgeResult] = {}
+        self._calls: set[asyncio.Task[None]] = set()
+
+    async def start(self, positions: list[int]) -> None:
+        """Add these trials to the batch, and start a call for each that needs one."""
+        run = self._resources.run
+        trials = await in_thread(run.trajectories_at, positions)
+        self._results |= await in_thread(run.judge_results_at, positions)
+        self.batch |= {trial.position: (trial, trajectory) for trial, trajectory in trials}
+        ungraded = [(trial, trajectory) for trial, trajectory in trials if not self._has_scores(trial.position)]
+        questions = await in_thread(lambda: list(_trials_to_ask(self._resources, ungraded)))
+        self._calls |= {asyncio.create_task(self._grade(*question)) for question in questions}
+
+    async def is_busy_after(self, seconds: float) -> bool:
+        """Wait at most this long for the calls, and say whether any is left."""
+        if self._calls:
+            done, self._calls = await asyncio.wait(self._calls, timeout=seconds)
+            await asyncio.gather(*done)
+        return bool(self._calls)
+
+    def cancel(self) -> None:
+        for call in self._calls:
+            call.cancel()
+
+    def answered(self) -> list[tuple[Trial, Trajectory]]:
+        """The batch, less the trials that an outage of the agent's model or of the judge leaves unscored."""
+        return [
+            (trial, trajectory)
+            for position, (trial, trajectory) in self.batch.items()
+            if not trajectory.outage and (position not in self._results or self._has_scores(position))
+        ]
+
+    def _has_scores(self, position: int) -> bool:
+        return position in self._results and bool(self._results[position].scores)
+
+    async def _grade(self, position: int, case: Case, trajectory: Trajectory, suspicions: list[Finding]) -> None:
+        resources, model, custom = self._resources, self._model, self._resources.custom
         try:
             result = await (
                 custom.grade(model, case, trajectory) if custom else model.grade(case, trajectory, suspicions)
@@ -62,25 +120,10 @@ async def judge(state: State, context: RunContext) -> State:
         except EvaluatorError as error:  # the judge cannot be used at all
             resources.pool.stop(str(error))
             result = JudgeResult(error=str(error))
-        if result is None:
-            return
-        results[position], encoded = resources.masker.encode(result)
         resources.pool.check_budget()
-        await commit.save((position, encoded))
-
-    graded = {position for position, result in results.items() if result.scores}
-    ungraded = [(trial, trajectory) for trial, trajectory in batch if trial.position not in graded]
-    questions = await in_thread(lambda: list(_trials_to_ask(resources, ungraded)))
-    await asyncio.gather(*(grade(*question) for question in questions))
-
-    stop = state.get("stop") or resources.pool.stop_reason
-    if stop or resources.custom or pending_trials(state) or state["dispatched"] < len(resources.schedule.order):
-        return {"stop": stop}
-    unscored = {position for position, result in results.items() if not result.scores}
-    answered = [(trial, each) for trial, each in batch if not each.outage and trial.position not in unscored]
-    groups = await _group_answers(resources, model, answered)
-    await commit.save()
-    return {"answer_groups": groups}
+        if result is not None:
+            self._results[position], encoded = resources.masker.encode(result)
+            await self.commit.save((position, encoded))
 
 
 def _trials_to_ask(resources: RunResources, trials: Iterable[tuple[Trial, Trajectory]]) -> Iterator[_Question]:

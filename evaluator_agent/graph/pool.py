@@ -43,6 +43,7 @@ class TrialPool:
         self._cases, self._masked_cases = cases or suite.cases, cases or run.suite.cases
         self.stop_reason: str | None = None
         self.executed = 0
+        self.tokens_before: int | None = None  # set if the run goes on from a checkpoint: what it had spent by then
         self.replayed = 0  # trials that were begun again
         self.hid_store = False  # a trial got an empty store in place of the agent's filled one
         self._run, self._suite, self._options, self._executor = run, suite, options, executor
@@ -63,6 +64,10 @@ class TrialPool:
     def pending(self) -> int:
         return self._tasks.queued + self._running
 
+    @property
+    def tokens_spent(self) -> int:
+        return (self.tokens_before or 0) + self._tokens + self._judge_tokens()
+
     async def submit(self, dispatched: Sequence[Trial], skip: Container[int]) -> None:
         """Start the dispatched trials that are new to this pool, but for the positions in `skip`.
 
@@ -75,10 +80,14 @@ class TrialPool:
         if self._executor:
             found = await in_thread(self._run.trajectories_at, stored)
             stored = [trial.position for trial, trajectory in found if not trajectory.outage]
+            if self.tokens_before is not None:  # these finished as the graph paused, after its last checkpoint
+                self._tokens += sum(trajectory.tokens or 0 for _, trajectory in found)
         for position in stored:
             del trials[position]
         self._finished += stored
         self.executed += len(new) - len(trials)
+        if self.tokens_before and trials:
+            self.check_budget(more_to_start=True)
         if not self.stop_reason:
             self._tasks.add(trials.values())
 
@@ -96,6 +105,10 @@ class TrialPool:
                     await self._changed.wait()
         if self._error:
             raise self._error
+        return self.take_finished()
+
+    def take_finished(self) -> list[int]:
+        """The positions of the trials that have finished since they were last asked for."""
         finished, self._finished = self._finished, []
         return finished
 
@@ -104,11 +117,11 @@ class TrialPool:
         self.stop_reason = self.stop_reason or self._masker.text(reason)
         self._tasks.drop_queued()
 
-    def check_budget(self) -> None:
+    def check_budget(self, more_to_start: bool = False) -> None:
         """Stop if the agent and the judge have used `max_tokens`, and trials are left to start."""
         if budget := self._options.get("max_tokens"):
-            spent = self._tokens + self._judge_tokens()
-            if spent >= budget and (self._tasks.queued or self._submitted < self._total):
+            spent = self.tokens_spent
+            if spent >= budget and (more_to_start or self._tasks.queued or self._submitted < self._total):
                 self.stop(
                     f"The budget of {budget:,} tokens is spent ({spent:,}). Carry on with --resume {self._run.id}."
                 )

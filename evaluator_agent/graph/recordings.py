@@ -119,7 +119,9 @@ class RecordingImporter:
                 trial.case_index = index = self._in_suite[case.id]
                 if _inputs(self._cases[index]) != _inputs(case):
                     self._cases[index] = case
-                    self._problems.append(f"Case {case.id} is now played differently, so it is scored as it was.")
+                    self._problems.append(
+                        f"Case {case.id} now asks the agent something else, so it is scored as it was."
+                    )
             yield trial, trajectory
 
 

@@ -27,7 +27,7 @@ from evaluator_agent.graph.recordings import RecordingImporter
 from evaluator_agent.graph.request import apply_options, validate_request, with_faulted_twins
 from evaluator_agent.graph.resuming import read_agent_code, refuse_if_changed, refuse_if_complete, run_to_resume
 from evaluator_agent.graph.schedule import Schedule, trials_of
-from evaluator_agent.graph.state import Context, EvaluatorInput
+from evaluator_agent.graph.state import Context, EvaluatorInput, State
 from evaluator_agent.models.params import with_params
 from evaluator_agent.reporting.traces import TraceWriter
 from evaluator_agent.scoring.judge import make_judge
@@ -161,22 +161,38 @@ def _open_run(
     return _resources(run, suite, request, schedule, baseline, scorer, judge, executor)
 
 
-def reopen_run(store: Store, run_id: str, context: Context) -> RunResources:
+def reopen_run(store: Store, state: State, context: Context) -> RunResources:
     """For a graph that goes on from a checkpoint, perhaps in another process."""
-    run = find_run(store, run_id)
+    run, this_call = find_run(store, state["run_id"]), state.get("call_options", {})
+    _refuse_without_live_objects(run, state, context)
     if run.header.kind == "score":
-        request = cast(EvaluatorInput, run.header.options)
-        judge = _make_judge(store, run.suite, context.judge, request)
+        request = cast(EvaluatorInput, run.header.options | this_call)
+        if isinstance(context.suite, Suite) and len(context.suite.cases) == len(run.suite.cases):
+            run.suite = Masker(context.suite.secrets).mask(context.suite)  # it may hold functions as checks
+        judge = _make_judge(store, run.suite, request.get("judge", context.judge), request)
         run.lock()
         try:
             return _scoring_resources(run, request, judge)
         except BaseException:
             run.unlock()
             raise
-    request = {"suite": run.header.suite_path, "resume": run_id}
+    request = cast(EvaluatorInput, {"suite": run.header.suite_path, "resume": run.id, **this_call})
     if context.suite is None and run.header.suite_path is None:
         request |= {"suite": run.suite, "faulted_twins": False}  # the stored suite has its twins already
     return open_run(store, request, context, retry_unscored=False)
+
+
+def _refuse_without_live_objects(run: Run, state: State, context: Context) -> None:
+    """The store holds neither objects nor secrets, so a run that began with them cannot go on from it alone."""
+    needed = list(state.get("live_objects", ()))
+    if "suite" in needed and (run.header.kind == "score" or not run.suite.secrets):
+        needed.remove("suite")  # the stored copy will do
+    if missing := [name for name in needed if getattr(context, name) is None]:
+        given = ", ".join(f'"{name}": ...' for name in missing)
+        raise EvaluatorError(
+            f"Run {run.id} was given its {' and '.join(missing)} as objects, which no checkpoint holds. "
+            f"Give them again: invoke(None, config, context={{{given}}})."
+        )
 
 
 def open_custom_run(custom: CustomRun, given: EvaluatorInput) -> RunResources:
@@ -275,7 +291,7 @@ def _schedule(
         conditions = conditions_of(suite, header, selected)
         refuse_unless_comparable(baseline, conditions)
         comparable = same_cases(baseline, conditions)
-    return Schedule(suite, trials, request, comparable, live=header.kind == "run"), baseline
+    return Schedule(suite, trials, request, comparable, live=header.kind == "run", judged=bool(header.judge)), baseline
 
 
 def _record_provenance(suite: Suite, header: RunHeader, folder: Path) -> None:

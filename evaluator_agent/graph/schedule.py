@@ -6,7 +6,7 @@ from evaluator_agent.analysis.coverage import failed_selfchecks
 from evaluator_agent.analysis.early_stopping import shuffled, sure_to_fail, trials_between_checks
 from evaluator_agent.analysis.results import Rounds, TrialResult
 from evaluator_agent.suite.model import Suite, Trial
-from evaluator_agent.suite.options import Options
+from evaluator_agent.suite.options import DEFAULT_CONCURRENCY, Options
 
 WAVE_SIZE = 1000
 
@@ -24,7 +24,14 @@ class Schedule:
     """Self-checks first, then the rest. It holds no cursor, so a resumed run gets the same waves."""
 
     def __init__(
-        self, suite: Suite, trials: list[Trial], options: Options, baseline: dict[str, Rounds] | None, *, live: bool
+        self,
+        suite: Suite,
+        trials: list[Trial],
+        options: Options,
+        baseline: dict[str, Rounds] | None,
+        *,
+        live: bool,
+        judged: bool = False,
     ) -> None:
         """`baseline` holds the baseline's rounds of the comparable cases. `live` is false for recorded trials."""
         self._limits, self._waived, self._baseline = suite.gate, "waive" in options, baseline
@@ -36,7 +43,10 @@ class Schedule:
             rest = sorted(shuffled(rest, options.get("seed", 0)), key=lambda trial: trial.round)
         self.order = self._selfchecks + rest
         at_once = concurrency if isinstance(concurrency := options.get("concurrency"), int) else 0
-        self._wave_size = trials_between_checks(len(rest)) if self._stops_early else max(WAVE_SIZE, at_once)
+        usual = max(WAVE_SIZE, at_once)
+        if judged and "max_tokens" in options:  # an agent far ahead of the judge would leave no budget for it
+            usual = at_once or DEFAULT_CONCURRENCY
+        self._wave_size = trials_between_checks(len(rest)) if self._stops_early else usual
 
     def next_cursor(self, cursor: int) -> int:
         """Where the wave that begins at `cursor` ends."""

@@ -35,6 +35,9 @@ class State(EvaluatorInput, EvaluatorOutput, total=False):
     scored: int
     stop: str | None  # why the run was cut short; it can be resumed
     stopped_early: bool  # the gate is sure to fail, so the other trials are skipped
+    call_options: dict[str, Any]  # those that last through a pause, though `resume` drops them, such as `max_tokens`
+    tokens_spent: int  # against `max_tokens`
+    live_objects: list[str]  # the fields of the context that the run needs again after a pause
     answer_groups: dict[str, int]  # by trial id; rounds of a case whose answers mean the same share a number
 
 
@@ -50,6 +53,7 @@ class Progress(TypedDict):
 
 
 OnProgress = Callable[[Progress], object]
+LIVE_OBJECTS = ("suite", "agent", "judge")
 
 
 @dataclass

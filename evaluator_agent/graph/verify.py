@@ -8,6 +8,7 @@ from evaluator_agent._util.loop import in_thread
 from evaluator_agent.analysis.results import trial_result
 from evaluator_agent.graph.context import RunContext
 from evaluator_agent.graph.resources import RunResources
+from evaluator_agent.graph.resuming import mixed_trials
 from evaluator_agent.graph.state import State, pending_trials
 
 NextNode = Literal["dispatch", "review", "report"]
@@ -21,13 +22,12 @@ async def verify(state: State, context: RunContext) -> Command[NextNode]:
     update = State(batch=[], scored=len(results))
     if pending_trials(state):
         return Command(update=update, goto="dispatch")
-    if state.get("stop"):
-        return Command(update=update, goto="report")
-    if schedule.selfchecks_pass(results):
+    if not state.get("stop") and schedule.selfchecks_pass(results):
         update["stopped_early"] = await in_thread(schedule.is_sure_to_fail, cursor, results)
         if cursor < len(schedule.order) and not update["stopped_early"]:
             return Command(update=update, goto="dispatch")
-    return Command(update=update, goto="review" if resources.options.get("review") else "report")
+    update["stop"] = state.get("stop") or await in_thread(mixed_trials, resources.run)
+    return Command(update=update, goto="review" if resources.options.get("review") and not update["stop"] else "report")
 
 
 def _score(resources: RunResources, positions: list[int]) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
+from weakref import WeakSet
 
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.masking import remember_keys, remember_model_keys
@@ -26,6 +27,7 @@ _NOT_PARAMS = {
     *("model", "model_name", "messages", "base_url", "api_key"),
     *("openai_api_base", "openai_api_key", "api_base", "anthropic_api_url", "azure_endpoint"),
 }
+_default_clients: WeakSet[object] = WeakSet()
 
 
 def chat_model(
@@ -122,6 +124,11 @@ def without_streaming(model: "Runnable[Any, Any]") -> "Runnable[Any, Any]":
     return model
 
 
+def is_default_client(client: object) -> bool:
+    """Whether `chat_model` made this HTTP client, so that it hides no transport of the user's."""
+    return client in _default_clients
+
+
 def _build(provider: str, name: str, settings: dict[str, Any], params: Params) -> "BaseChatModel":
     if refused := sorted(_NOT_PARAMS.intersection(params)):
         raise EvaluatorError(
@@ -136,7 +143,8 @@ def _build(provider: str, name: str, settings: dict[str, Any], params: Params) -
 
             if not os.environ.get("OPENAI_PROXY"):
                 # LangChain's own client closes itself on whichever event loop collects it, with a traceback.
-                settings["http_async_client"] = DefaultAsyncHttpxClient()
+                settings["http_async_client"] = client = DefaultAsyncHttpxClient()
+                _default_clients.add(client)
             return ChatOpenAI(model=name, **settings | _as_fields(ChatOpenAI, params))
         from langchain.chat_models import init_chat_model
 

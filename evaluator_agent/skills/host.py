@@ -151,7 +151,7 @@ class HostAgent:
     def __init__(
         self, catalog: SkillCatalog, sandbox: Sandbox | None, cases: list[OwnedCase], trigger_test: bool
     ) -> None:
-        self._shelf, self._sandbox, self._trigger_test = catalog, sandbox, trigger_test
+        self._catalog, self._sandbox, self._trigger_test = catalog, sandbox, trigger_test
         self._cases = {owned.case.id: owned for owned in cases}
         # A skill that only the user may open is given to the model, as if the user had opened it.
         self._preloaded = [name for name, skill in catalog.skills.items() if skill.manual_only]
@@ -181,7 +181,7 @@ class HostAgent:
     def setup(self, case: Case) -> Iterator[Callable[[], dict[str, Any]]]:
         owned = self._cases[case.id]
         with scratch_folder() as folder:
-            workspace = Workspace(folder, self._shelf, self._sandbox, owned.case)
+            workspace = Workspace(folder, self._catalog, self._sandbox, owned.case)
             workspace.add_inputs(owned.skill.folder)
             workspace.mark_opened(self._preloaded)
             _workspace.set(workspace)

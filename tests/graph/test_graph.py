@@ -10,6 +10,7 @@ from typing import TypedDict
 
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
@@ -203,6 +204,59 @@ def test_a_pause_lets_running_trials_finish_and_none_runs_twice(monkeypatch):
     while not result["outcome"]:
         result = graph.invoke(None, config, interrupt_before=["judge"])
     assert (result["summary"]["passed"], sorted(started)) == (6, list("012345"))
+
+
+def test_a_paused_run_keeps_its_live_objects_and_is_refused_without_them():
+    heard = []
+    judge = ScriptedChatModel(GOOD_VERDICT)
+    suite = {"secrets": ["hunter2-secret"], "cases": [case(task_description="It is hunter2-secret")]}
+    given = {"suite": suite, "agent": lambda messages: heard.append(messages[-1]["content"]) or "Hi.", "judge": judge}
+    graph, config = build_graph(), {"configurable": {"thread_id": "t"}}
+    graph.invoke(given, config, interrupt_before=["execute"])
+    with pytest.raises(EvaluatorError, match=r'context=\{"suite": ..., "agent": ..., "judge": ...\}'):
+        build_graph().invoke(None, config)
+    assert graph.invoke(None, config)["summary"]["judge_calls"] == 1
+    assert heard == ["It is hunter2-secret"] * 3
+
+
+def test_a_paused_score_keeps_its_judge():
+    run_id = evaluate(hello, [case()]).run_id
+    judge = ScriptedChatModel('{"correctness": 1, "process": 1, "efficiency": 1, "reason": "No."}')
+    graph = build_graph().with_config({"configurable": {"thread_id": "t"}})
+    graph.invoke({"recordings": run_id, "judge": judge}, interrupt_before=["judge"])
+    with pytest.raises(EvaluatorError, match="judge"):
+        build_graph().invoke(None, {"configurable": {"thread_id": "t"}})
+    assert graph.invoke(None)["outcome"] == "failed"
+
+
+@pytest.mark.parametrize("pauses", [[], ["judge"], ["execute"]])
+def test_a_budget_counts_the_judge_and_lasts_through_pauses(model_server, pauses):
+    suite = {"rounds": 1, "cases": [case(str(n), task_description=str(n)) for n in range(100)]}
+    given = {"suite": suite, "judge": "judge", "concurrency": 2, "max_tokens": 100}  # a verdict costs 15
+    config = {"configurable": {"thread_id": "t"}}
+    result = build_graph(agent=hello).invoke(given, config, interrupt_before=pauses)
+    while not result["outcome"]:
+        result = build_graph(agent=hello).invoke(None, config, interrupt_before=pauses)
+    assert result["outcome"] == "not_measured" and 7 <= len(model_server.requests) <= 12
+
+
+def test_one_slow_judge_call_holds_up_no_other(monkeypatch):
+    monkeypatch.setattr(execute, "JUDGE_DELAY_SECONDS", 0)
+    first_asked, last_asked = threading.Event(), threading.Event()
+
+    def agent(messages):
+        return f"Answer {messages[-1]['content']}" if messages[-1]["content"] == "0" or first_asked.wait(30) else ""
+
+    def judge(asked):
+        if "Answer 0" in asked[-1].text:
+            first_asked.set()
+            assert last_asked.wait(30)
+        if "Answer 3" in asked[-1].text:
+            last_asked.set()
+        return GOOD_VERDICT
+
+    cases = [case(str(n), task_description=str(n)) for n in range(4)]
+    assert evaluate(agent, cases, rounds=1, judge=RunnableLambda(judge)).summary.judge_calls == 4
 
 
 def test_new_input_on_a_paused_thread_starts_a_new_run():

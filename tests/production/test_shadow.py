@@ -311,6 +311,7 @@ def test_the_suites_judge_is_called_only_when_it_is_named(cli, model_server):
     assert json.loads(cli(*command, "--json").stdout)["left_out"] == 1 and not model_server.requests
     report = json.loads(cli(*command, "--judge", "grader", "--json").stdout)
     assert (report["agreement"], len(model_server.requests)) == (0, 1)
+    assert cli(*command, "--judge", "grader").returncode and len(model_server.requests) == 1  # from the cache
 
 
 def test_the_chat_passes_only_a_judge_that_was_named():

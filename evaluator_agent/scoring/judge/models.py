@@ -11,6 +11,7 @@ from evaluator_agent.models.build import (
     TIMEOUT_SECONDS,
     batch_model,
     chat_model,
+    is_default_client,
     model_name,
     pin_temperature,
     split_provider,
@@ -98,7 +99,8 @@ def _with_judge_endpoint(spec: ModelSpec, judge: JudgeSpec) -> ModelSpec:
 
 def _is_plain_provider_model(model: Model) -> bool:
     package = type(model).__module__.split(".")[0]
-    own_transport = any(getattr(model, field, None) for field in ("http_client", "http_async_client"))
+    clients = (getattr(model, field, None) for field in ("http_client", "http_async_client"))
+    own_transport = any(client and not is_default_client(client) for client in clients)
     return package in ("langchain_openai", "langchain_anthropic") and not own_transport
 
 
