@@ -98,10 +98,10 @@ def _with_judge_endpoint(spec: ModelSpec, judge: JudgeSpec) -> ModelSpec:
 
 
 def _is_plain_provider_model(model: Model) -> bool:
-    package = type(model).__module__.split(".")[0]
     clients = (getattr(model, field, None) for field in ("http_client", "http_async_client"))
     own_transport = any(client and not is_default_client(client) for client in clients)
-    return package in ("langchain_openai", "langchain_anthropic") and not own_transport
+    packages = ("langchain_openai.", "langchain_anthropic.", "evaluator_agent.models.")
+    return type(model).__module__.startswith(packages) and not own_transport
 
 
 def _identify(model: Model, name: str, cacheable: bool) -> JudgeModel:
