@@ -10,6 +10,7 @@ from msgspec import json
 
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import in_thread, run_sync, start_thread
+from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.trial_output import TrialOutput, failed_to_run
 from evaluator_agent.execution.workers import WorkerPool
 from evaluator_agent.suite.model import Case
@@ -38,9 +39,9 @@ class DaskExecutor:
                 f"The scheduler at {address} has no worker. Start one: dask worker {address}"
             ) from None
 
-    async def run_trial(self, case: Case, round_number: int, on_stuck: object = None) -> TrialOutput:
+    async def run_trial(self, case: Case, round_number: int, on_stuck: object, clearance: Clearance) -> TrialOutput:
         try:
-            return json.decode(await in_thread(self._submit, case, round_number), type=TrialOutput)
+            return json.decode(await in_thread(self._submit, case, round_number, clearance), type=TrialOutput)
         except Exception as error:
             why = str(error) if isinstance(error, EvaluatorError) else f"The Dask cluster failed: {describe(error)}"
             return failed_to_run(why)
@@ -48,8 +49,8 @@ class DaskExecutor:
     def close(self) -> None:
         start_thread(self._client.close)
 
-    def _submit(self, case: Case, round_number: int) -> bytes:
-        arguments = (self._key, self._config, case.model_dump_json(exclude_unset=True), round_number)
+    def _submit(self, case: Case, round_number: int, clearance: Clearance) -> bytes:
+        arguments = (self._key, self._config, case.model_dump_json(exclude_unset=True), round_number, clearance)
         # Without pure=False, Dask would take two calls that look alike for one.
         output: bytes = self._client.submit(run_on_dask_worker, *arguments, pure=False).result()
         return output
@@ -67,19 +68,19 @@ class _Lease:
 _leases: dict[str, _Lease] = {}
 
 
-def run_on_dask_worker(key: str, config: bytes, case: str, round_number: int) -> bytes:
+def run_on_dask_worker(key: str, config: bytes, case: str, round_number: int, clearance: Clearance) -> bytes:
     """The Dask task: run one trial in the child process of the run that `key` names."""
     import_module("distributed").secede()  # it only waits, so it leaves its slot to the next trial
-    return json.encode(run_sync(_run_with_lease(key, config, Case.model_validate_json(case), round_number)))
+    return json.encode(run_sync(_run_with_lease(key, config, Case.model_validate_json(case), round_number, clearance)))
 
 
-async def _run_with_lease(key: str, config: bytes, case: Case, round_number: int) -> TrialOutput:
+async def _run_with_lease(key: str, config: bytes, case: Case, round_number: int, clearance: Clearance) -> TrialOutput:
     lease = _leases[key] = _leases.get(key) or _Lease(config)
     if lease.expiry:
         lease.expiry.cancel()
     lease.running += 1
     try:
-        return await (await asyncio.wrap_future(lease.workers)).run_trial(case, round_number)
+        return await (await asyncio.wrap_future(lease.workers)).run_trial(case, round_number, None, clearance)
     finally:
         lease.running -= 1
         if not lease.running:

@@ -30,6 +30,7 @@ class Dialogue:
         self.states: list[dict[str, Any]] = []  # the agent's state after each turn, if the case checks slots
         self.outage: str | None = None  # why the simulated user failed
         self.reports_calls = False
+        self.hands_back_calls = False  # the agent's last message holds tool calls, for its caller to carry out
         self._adapter, self._trial, self._log = adapter, trial, trial.recording.log
         self._interrupted = False
 
@@ -99,6 +100,7 @@ class Dialogue:
                     self._log.add("model_output", question)
                 self._interrupted = bool(response.interrupts)
                 self.reports_calls |= response.reports_calls
+                self.hands_back_calls = bool(response.messages and response.messages[-1].get("tool_calls"))
 
 
 def _is_silent(response: AgentResponse) -> bool:

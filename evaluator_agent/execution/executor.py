@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.runner import OnStuck, TrialRunner
 from evaluator_agent.execution.trial_output import TrialOutput
 from evaluator_agent.suite.model import Case, Suite
@@ -11,8 +12,10 @@ from evaluator_agent.suite.options import Options
 
 
 class Executor(Protocol):
-    async def run_trial(self, case: Case, round_number: int, on_stuck: OnStuck | None = None) -> TrialOutput:
-        """Run one round of a case.
+    async def run_trial(
+        self, case: Case, round_number: int, on_stuck: OnStuck | None, clearance: Clearance
+    ) -> TrialOutput:
+        """Run one round of a case, as far as `clearance` lets it go.
 
         If the trial blocks this process's event loop past its time limit, `on_stuck` is called on another thread
         with what it did so far.

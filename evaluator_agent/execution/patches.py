@@ -5,26 +5,26 @@ a trial the methods behave as before. tests/execution/test_contracts.py checks w
 """
 
 import inspect
+import sys
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
-from functools import cache, partial
+from functools import cache
+from importlib import import_module
 from threading import RLock
-from types import MethodType
+from types import MethodType, ModuleType
 from typing import Any
 
 import wrapt
 from langchain_core.caches import BaseCache
 from langchain_core.globals import get_llm_cache
-from langchain_core.language_models import BaseChatModel, BaseLLM
-from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_core.tools import BaseTool
 from langchain_core.tracers.context import register_configure_hook
-from langgraph.pregel import Pregel
 
-from evaluator_agent._util.loop import start_thread
+from evaluator_agent.execution import threads
 from evaluator_agent.execution.isolation import isolated_graph, pinned_model
-from evaluator_agent.execution.tool_guard import late_calls, tool_for_call
+from evaluator_agent.execution.provider_calls import check_hosted_tools, read_raw_reply
+from evaluator_agent.execution.tool_bodies import get_tool_attribute
+from evaluator_agent.execution.tool_guard import guarded_call, late_calls
+from evaluator_agent.execution.tool_wrappers import node_for_call
 from evaluator_agent.execution.trial_context import current_recording, current_trial
 
 # Called as wrapper(method, self, *args, **kwargs). `method.__get__(other)` is the original method, bound to `other`.
@@ -32,14 +32,27 @@ Wrapper = Callable[..., Any]
 
 
 def _run_tool(method: Any, tool: BaseTool, /, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-    result = method.__get__(tool_for_call(tool, tool_input, kwargs))(tool_input, *args, **kwargs)
+    with guarded_call(tool, tool_input, kwargs) as chosen:
+        result = method.__get__(chosen)(tool_input, *args, **kwargs)
     if (trial := current_trial.get()) and trial.ending == "timeout":
         late_calls.append(tool.name)
     return result
 
 
 async def _arun_tool(method: Any, tool: BaseTool, /, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-    return await method.__get__(tool_for_call(tool, tool_input, kwargs))(tool_input, *args, **kwargs)
+    with guarded_call(tool, tool_input, kwargs) as chosen:
+        return await method.__get__(chosen)(tool_input, *args, **kwargs)
+
+
+def _call_tool_node(method: Any, node: Any, /, call: Any, *args: Any, **kwargs: Any) -> Any:
+    trial = current_trial.get()
+    return method.__get__(node_for_call(trial, node, call) if trial else node)(call, *args, **kwargs)
+
+
+def _parse_reply(method: Any, client: Any, /, **kwargs: Any) -> Any:
+    if trial := current_trial.get():
+        read_raw_reply(trial, kwargs["data"], kwargs["response"].request)
+    return method.__get__(client)(**kwargs)
 
 
 def _call_graph(method: Any, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -50,6 +63,7 @@ def _call_graph(method: Any, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _call_model(method: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
     if trial := current_trial.get():
         trial.admit_call()
+        check_hosted_tools(trial, kwargs.get("tools") or ())
         # A copy of the model with `cache=False` would need no patch, but would lose any state that the call changes.
         for llm_cache in (model.cache, get_llm_cache()):
             if isinstance(llm_cache, BaseCache):
@@ -66,46 +80,55 @@ async def _askip_cache(method: Any, llm_cache: BaseCache, /, *args: Any, **kwarg
     return None if current_trial.get() else await method.__get__(llm_cache)(*args, **kwargs)
 
 
-def _submit(method: Any, pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
-    """Keep work that is handed to a thread pool inside its trial, and let it hold up nothing if it is stuck."""
-    submit: Callable[..., Future[Any]] = method.__get__(pool)
-    trial = current_trial.get()
-    if trial is None:
-        return submit(function, *args, **kwargs)
-    job = partial(function, *args, **kwargs)
-    if pool._thread_name_prefix == "asyncio":  # the default pool of the caller's loop: small, and joined at exit
-        return start_thread(job)
-    if isinstance(pool, ContextThreadPoolExecutor):  # Python joins this pool's threads at exit too
-        job = partial(trial.run_until_ended, job)
-    return submit(copy_context().run, job)
-
-
 def _sync_and_async(*names: str) -> list[str]:
     return [prefix + name for name in names for prefix in ("", "a")]
 
 
-# The class, its methods, and what wraps them.
-PATCHES: list[tuple[type, list[str], Wrapper]] = [
-    (BaseTool, ["run"], _run_tool),
-    (BaseTool, ["arun"], _arun_tool),
-    (Pregel, _sync_and_async("stream", "get_state", "get_state_history", "bulk_update_state"), _call_graph),
-    (BaseChatModel, _sync_and_async("generate", "stream"), _call_model),
-    (BaseLLM, _sync_and_async("generate", "stream"), _call_model),
-    (ThreadPoolExecutor, ["submit"], _submit),
+_GRAPH_METHODS = _sync_and_async("stream", "get_state", "get_state_history", "bulk_update_state")
+_POOL_METHODS = ["apply_async", "_map_async", "imap", "imap_unordered"]
+
+# The module and class, its methods, and what wraps them. A module is patched once something else imports it.
+PATCHES: list[tuple[str, str, list[str], Wrapper]] = [
+    ("langchain_core.tools.base", "BaseTool", ["run"], _run_tool),
+    ("langchain_core.tools.base", "BaseTool", ["arun"], _arun_tool),
+    ("langgraph.prebuilt.tool_node", "ToolNode", ["_run_one", "_arun_one"], _call_tool_node),
+    ("langgraph.pregel.main", "Pregel", _GRAPH_METHODS, _call_graph),
+    ("langchain_core.language_models.chat_models", "BaseChatModel", _sync_and_async("generate", "stream"), _call_model),
+    ("langchain_core.language_models.llms", "BaseLLM", _sync_and_async("generate", "stream"), _call_model),
+    ("openai._base_client", "BaseClient", ["_process_response_data"], _parse_reply),
+    ("concurrent.futures.thread", "ThreadPoolExecutor", ["submit"], threads.submit),
+    ("multiprocessing.pool", "ThreadPool", ["__init__"], threads.create_pool),
+    ("multiprocessing.pool", "ThreadPool", _POOL_METHODS, threads.give_to_pool),
+    ("threading", "Thread", ["start"], threads.start),
+    # A worker may be waiting inside `get` already, but it looks up `_get` only when it wakes.
+    *(("queue", owner, ["_put"], threads.put) for owner in ("Queue", "PriorityQueue")),
+    *(("queue", owner, ["_get"], threads.get) for owner in ("Queue", "PriorityQueue")),
 ]
-# wrapt's handle for each patched method, by which `wrapt.is_wrapped_by` can tell that it is still in place.
-installed: dict[tuple[type, str], Any] = {}
+_awaited_modules: set[str] = set()
 _lock = RLock()
 
 
 def install_patches() -> None:
-    """Apply each patch that has not been applied yet."""
+    """Apply each patch that is not in place, as after the end of a `mock.patch` that was there first."""
     with _lock:
-        if not installed:
+        if not _awaited_modules:
             register_configure_hook(current_recording, inheritable=True)
-        for owner, names, wrapper in PATCHES:
+        # It runs for every attribute of every tool, which is too often for wrapt.
+        BaseTool.__getattribute__ = get_tool_attribute  # type: ignore[assignment, method-assign]
+        _patch_cache_class.cache_clear()
+        new = {module for module, *_ in PATCHES} - _awaited_modules
+        _awaited_modules.update(new)
+    for name in new - sys.modules.keys():
+        wrapt.register_post_import_hook(_patch_module, name)
+    for name in _awaited_modules & sys.modules.keys():
+        _patch_module(import_module(name))  # waits for an import that another thread has begun
+
+
+def _patch_module(module: ModuleType) -> None:
+    for module_name, owner, names, wrapper in PATCHES:
+        if module_name == module.__name__:
             for name in names:
-                _patch(owner, name, wrapper)
+                _patch(getattr(module, owner), name, wrapper)
 
 
 @cache
@@ -120,9 +143,13 @@ def _patch(owner: type, name: str, wrapper: Wrapper) -> None:
     def call(method: Any, _: None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return wrapper(method, *args, **kwargs)
 
+    def wrap(original: Any, *_: Any) -> _PatchedMethod:
+        binds = hasattr(type(original), "__get__")  # a Mock does not
+        return _PatchedMethod(original if binds else staticmethod(original), call)
+
     with _lock:
-        if (owner, name) not in installed:
-            installed[owner, name] = wrapt.wrap_object(owner, name, _PatchedMethod, (call,))
+        if not wrapt.is_wrapped_by(vars(owner).get(name), predicate=lambda each: type(each) is _PatchedMethod):
+            wrapt.wrap_object(owner, name, wrap)
 
 
 class _PatchedMethod(wrapt.FunctionWrapper):  # type: ignore[type-arg]

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextvars import Context
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from langchain_core.runnables import Runnable
@@ -17,9 +17,17 @@ from evaluator_agent.execution import tool_guard
 from evaluator_agent.execution.adapters import AgentAdapter, GraphAdapter, RunnableAdapter, check_agent
 from evaluator_agent.execution.dialogue import Dialogue
 from evaluator_agent.execution.environment import Environment
+from evaluator_agent.execution.inventory import Inventory
 from evaluator_agent.execution.isolation import Graph
 from evaluator_agent.execution.patches import install_patches
+from evaluator_agent.execution.probe import NOTHING_CLEARED, WHOLE_TRIAL, Clearance
 from evaluator_agent.execution.tool_policy import SuitePolicy
+from evaluator_agent.execution.tool_requests import (
+    RequestWatch,
+    check_remote_agent,
+    must_start_alone,
+    why_policy_cannot_hold,
+)
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED, TrialOutput, classify_errors
 from evaluator_agent.execution.watchdog import Watchdog
@@ -57,6 +65,7 @@ class TrialRunner:
         self._environments: set[Environment] = set()
         with tool_guard.untrusted():
             self._agent: Any = endpoint_model(suite.agent) if self._is_endpoint else resolve(suite.agent)
+        install_patches()  # the agent's module may have replaced one
         if isinstance(suite.agent, str) and suite.agent.endswith("()"):
             self._agent = Factory(self._agent)
         if not isinstance(self._agent, Factory):
@@ -64,6 +73,7 @@ class TrialRunner:
         self._setup = resolve(suite.setup)
         self._named_user_model = suite.simulated_user or user_model
         self._user_model: Any = None
+        self._refusal: str | None = None  # why no trial may start
 
     def prepare(self, case: Case) -> None:
         """Load what the case needs, or refuse it. Call it before `run_trial`; it blocks."""
@@ -76,19 +86,28 @@ class TrialRunner:
                     "Add `simulated_user: {model: MODEL}` to the suite, or name a judge."
                 )
             self._user_model = chat_model(self._named_user_model)
-        if self._is_endpoint and self._suite.intervenes(case):
-            raise EvaluatorError(TOOLS_NOT_INTERCEPTED)
+        policy = SuitePolicy(self._suite, case, 1, self._seed)
+        if policy.mocked() or policy.banned():
+            if self._is_endpoint or self._inventory.is_remote:
+                check_remote_agent(policy, self._inventory.tools)
+            # A factory or a setup may bring tools that cannot be seen yet.
+            is_function = not (isinstance(self._agent, Runnable | Factory) or self._setup)
+            self._refusal = self._refusal or why_policy_cannot_hold(policy, self._inventory, is_function=is_function)
+
+    @cached_property
+    def _inventory(self) -> Inventory:
+        return Inventory(self._agent.build if isinstance(self._agent, Factory) else self._agent)
 
     def run_trial(
-        self, case: Case, round_number: int, on_stuck: OnStuck | None = None
+        self, case: Case, round_number: int, on_stuck: OnStuck | None = None, clearance: Clearance = NOTHING_CLEARED
     ) -> Coroutine[Any, Any, TrialOutput]:
-        """Run one round of a case. `on_stuck` is described at `Executor.run_trial`."""
+        """Run one round of a case. The arguments are those of `Executor.run_trial`."""
 
         def attempt() -> Awaitable[TrialOutput]:
             policy = SuitePolicy(self._suite, case, round_number, self._seed)
-            if self._setup is None:
-                return self.run_case(case, policy, on_stuck=on_stuck)
-            return self._converse_in_setup(case, policy, on_stuck)
+            if self._setup is None or self._waits_to_start(policy, clearance):
+                return self.run_case(case, policy, clearance, on_stuck=on_stuck)
+            return self._converse_in_setup(case, policy, clearance, on_stuck)
 
         return self._with_call_fallback(attempt)
 
@@ -104,11 +123,20 @@ class TrialRunner:
             return await attempt()
         return output
 
-    async def _converse_in_setup(self, case: Case, policy: SuitePolicy, on_stuck: OnStuck | None) -> TrialOutput:
+    def _waits_to_start(self, policy: SuitePolicy, clearance: Clearance) -> bool:
+        if self._refusal:
+            return True
+        if clearance.probes or WHOLE_TRIAL in clearance.cleared or not policy.restricts():
+            return False
+        return must_start_alone(policy, self._inventory)
+
+    async def _converse_in_setup(
+        self, case: Case, policy: SuitePolicy, clearance: Clearance, on_stuck: OnStuck | None
+    ) -> TrialOutput:
         environment, output, late_before = Environment(self._setup, case), None, len(tool_guard.late_calls)
         self._environments.add(environment)
         try:
-            output = await self.run_case(case, policy, await environment.enter(), on_stuck=on_stuck)
+            output = await self.run_case(case, policy, clearance, await environment.enter(), on_stuck=on_stuck)
             output.trajectory.end_state = await environment.end_state()
         except Exception as error:
             output = output or TrialOutput(Trajectory([], "crashed"))
@@ -128,6 +156,7 @@ class TrialRunner:
         self,
         case: Case,
         policy: SuitePolicy,
+        clearance: Clearance,
         context: Context | None = None,
         history: Sequence[Message] = (),
         on_stuck: OnStuck | None = None,
@@ -136,11 +165,17 @@ class TrialRunner:
 
         `context` holds the variables that the suite's setup set. `history` is what was said before the first turn.
         """
+        if self._waits_to_start(policy, clearance):
+            return TrialOutput(Trajectory([], "interrupted"), self._refusal, waits_for=WHOLE_TRIAL)
         trial = TrialContext(policy, case.time_limit, self._suite.max_steps, context)
         trial.model_params = self._suite.model_params
         self._watchdog.watch(trial, on_stuck and partial(self._abandon, trial, on_stuck))
         try:
             agent = await self._build(trial) if isinstance(self._agent, Factory) else self._agent
+            watch = None
+            if policy.restricts():
+                inventory = self._inventory if agent is self._agent else Inventory(agent)
+                watch = RequestWatch(trial, case, clearance, inventory)
             adapter = self._make_adapter(agent, case, trial)
             adapter.history += history
             dialogue = Dialogue(adapter, trial)
@@ -151,19 +186,32 @@ class TrialRunner:
 
         trajectory = trial.close()
         trajectory.states, trajectory.outage = dialogue.states, dialogue.outage
+        missed_a_fault = self._note_reach(trajectory, trial, agent, dialogue.reports_calls)
+        escaped = watch.escaped(trajectory, dialogue.hands_back_calls) if watch else None
+        if not escaped and (missed_a_fault or (watch and not self._setup and watch.found_nothing_to_mock(trajectory))):
+            escaped = TOOLS_NOT_INTERCEPTED
+        output = classify_errors(trajectory, trial, escaped, self._is_endpoint)
+        if watch and watch.broke_ban:  # the trial was measured, so a resumed run must not repeat it
+            trajectory.outage = dialogue.outage
+        if watch and not output.stop:
+            output.waits_for, output.cleared = watch.waits_for, watch.cleared(trajectory)
+        return output
+
+    def _note_reach(self, trajectory: Trajectory, trial: TrialContext, agent: Any, reports_calls: bool) -> bool:
+        """Note whether the agent's calls can be seen and intercepted. Return whether a fault missed its call."""
         is_langchain = isinstance(agent, Runnable) and not self._is_endpoint
         # A function may wrap a graph whose model, being scripted, does not report the tools that it was offered.
         has_tools = bool(trajectory.tools) or (
             not isinstance(agent, Pregel) and any(map(_has_tool_node, list(trial.graphs.values())))
         )
-        calls_are_visible = dialogue.reports_calls or has_tools or isinstance(agent, Pregel)
+        calls_are_visible = reports_calls or has_tools or trial.ending == "blocked" or isinstance(agent, Pregel)
         trajectory.sees_tools = calls_are_visible or (is_langchain and bool(trajectory.models))
         # With a ToolNode, a result that came from no tool is a middleware's. Without, the agent ran the tool itself.
         bypassed = trial.recording.log.tools_run_outside_langchain()
         if bypassed and isinstance(agent, Pregel) and _has_tool_node(agent):
             bypassed = set()
-        trajectory.guarded = trial.guarded or (not bypassed and (is_langchain or has_tools))
-        return classify_errors(trajectory, trial, policy, bypassed, self._is_endpoint)
+        trajectory.guarded = bool(trial.intercepted) or (not bypassed and (is_langchain or has_tools))
+        return any(trial.policy.intervenes(tool) and not trial.policy.withholds(tool, None, 1) for tool in bypassed)
 
     def _abandon(self, stuck: TrialContext, on_stuck: OnStuck) -> None:
         """Report the trial that blocks the loop, and end the others so that they call no tool if it ever resumes."""

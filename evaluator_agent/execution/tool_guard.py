@@ -10,19 +10,22 @@ from functools import wraps
 from typing import Any, get_type_hints
 from uuid import uuid4
 
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool, ToolException
 from pydantic import PydanticUserError, TypeAdapter
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread, run_sync
 from evaluator_agent.execution.tool_policy import BlockedCall, ToolResponse
-from evaluator_agent.execution.trial_context import TrialContext, TrialEnded, current_trial
+from evaluator_agent.execution.trial_context import TrialContext, current_trial, expected_calls
 from evaluator_agent.trajectory.recording import tool_arguments
 
 stray_calls: list[str] = []  # a message for each blocked call that belonged to no trial
 late_calls: list[str] = []  # tools that finished after their trial had timed out
 _blocks_stray_calls = False
-_trusted: ContextVar[bool] = ContextVar("evaluator_agent_trusted", default=False)
+_trusted: ContextVar[bool | None] = ContextVar("evaluator_agent_trusted", default=None)
+# The tool that the policy let run in this context, and its input.
+admitted: ContextVar[tuple[BaseTool, Any] | None] = ContextVar("evaluator_agent_admitted", default=None)
 
 
 def block_stray_calls() -> None:
@@ -45,33 +48,75 @@ def untrusted() -> Iterator[None]:
         _trusted.reset(token)
 
 
-def tool_for_call(tool: BaseTool, tool_input: Any, options: dict[str, Any]) -> BaseTool:
-    """The tool to run for this call: itself, or a mocked or delayed copy. Raises if the call must not run.
+def may_be_guarded() -> bool:
+    """Whether the policy may have a say in a tool call from this code: it is in a trial, or is being loaded for one."""
+    if current_trial.get() or expected_calls:
+        return True
+    trusted = _trusted.get()
+    return trusted is False or (_blocks_stray_calls and not trusted)
+
+
+def arguments_of(tool: BaseTool, tool_input: Any) -> dict[str, Any]:
+    return tool_arguments(tool._filter_injected_args(tool_input) if isinstance(tool_input, dict) else tool_input)
+
+
+@contextmanager
+def trial_of_call(tool: BaseTool, tool_input: Any) -> Iterator[TrialContext | None]:
+    """Enter the trial that a call belongs to. None is for the application's own call, which goes on untouched."""
+    trial = current_trial.get()
+    # A call that is part of some other LangChain run is the application's, however alike it is.
+    if expected_calls and (trial.ending if trial else var_child_runnable_config.get() is None):
+        args = arguments_of(tool, tool_input)
+        for owner, name, asked in list(expected_calls):
+            if name == tool.name and (asked is None or asked.items() <= args.items()):
+                owner.adopted.add(name)
+                tokens = owner.enter()
+                try:
+                    yield owner
+                finally:
+                    for token in tokens:
+                        token.var.reset(token)
+                return
+    if trial is None and _blocks_stray_calls and not _trusted.get():
+        stray_calls.append(
+            f"A call to {tool.name} belonged to no trial, so it was stopped. Call tools only while the agent "
+            "answers, and hand work to other threads through a queue.Queue or a thread pool."
+        )
+        raise EvaluatorError(stray_calls[-1])
+    yield trial
+
+
+@contextmanager
+def guarded_call(tool: BaseTool, tool_input: Any, options: dict[str, Any]) -> Iterator[BaseTool]:
+    """Give the tool to run for this call: itself, or a mocked or delayed copy. Raises if the call must not run.
 
     `options` holds the keyword arguments of `BaseTool.run`. A `run_id` is added where the recording needs one.
     """
-    trial = current_trial.get()
-    if trial is None:
-        if _blocks_stray_calls and not _trusted.get():
-            stray_calls.append(
-                f"A call to {tool.name} belonged to no trial, so it was stopped. Call tools only while the agent "
-                "answers, and start threads with contextvars.copy_context().run or a ThreadPoolExecutor."
-            )
-            raise EvaluatorError(stray_calls[-1])
-        return tool
+    with trial_of_call(tool, tool_input) as trial:
+        outer = admitted.get()
+        # The same call arrives twice where someone's patch of `BaseTool.run` lies between two of ours.
+        if trial is None or (outer and outer[0] is tool and outer[1] is tool_input):
+            yield tool
+            return
+        chosen = _tool_for_call(trial, tool, tool_input, options)
+        token = admitted.set((chosen, tool_input))
+        try:
+            yield chosen
+        finally:
+            admitted.reset(token)
+
+
+def _tool_for_call(trial: TrialContext, tool: BaseTool, tool_input: Any, options: dict[str, Any]) -> BaseTool:
     trial.admit_call()
-    trial.guarded = True
-    recording = trial.recording
-    args = tool_arguments(tool._filter_injected_args(tool_input) if isinstance(tool_input, dict) else tool_input)
+    trial.intercepted.add(tool.name)
+    if tool.name not in trial.adopted:
+        trial.forget_expected(tool.name)
+    recording, args = trial.recording, arguments_of(tool, tool_input)
     with recording.lock:
         decision = trial.policy.decide(tool.name, args, recording.log.turn)
         if isinstance(decision, BlockedCall):
             parent = getattr(options.get("callbacks"), "parent_run_id", None)
-            recording.on_tool_stopped(tool.name, args, options.get("tool_call_id"), decision.why, parent)
-            if decision.uncovered and trial.ending is None:
-                trial.uncovered = tool.name
-            trial.end("blocked")
-            raise TrialEnded(decision.why)
+            trial.block(tool.name, args, decision, options.get("tool_call_id"), parent)
     if decision.runs_tool and (typo := trial.policy.typo_for(tool.name, recording.offered)):
         trial.refuse(
             f"The suite names the tool {typo}, but the agent's is {tool.name}, which would have run for real. "

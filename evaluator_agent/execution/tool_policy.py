@@ -44,26 +44,60 @@ class BlockedCall:
 class SuitePolicy:
     """The policy that a suite states, for one trial. A ban wins over a mock, and a mock over `real_tools`."""
 
+    replays = False  # it answers from a recording, perhaps beside live traffic, and no tool may run even once
+
     def __init__(self, suite: Suite, case: Case, round_number: int, seed: int) -> None:
         self._suite, self._case, self._round, self._seed = suite, case, round_number, seed
         self._calls: Counter[str] | None = None
 
     def decide(self, tool: str, args: dict[str, Any], turn: int) -> ToolResponse | BlockedCall:
+        if blocked := self.block(tool, args, turn):
+            return blocked
+        spec = self._suite.tools_for(self._case).get(tool)
+        response = _mock_response(spec, args) if spec and spec.mocked else ToolResponse()
+        fault = self._next_fault(tool)
+        return _with_fault(response, fault, tool) if fault else response
+
+    def block(self, tool: str, args: dict[str, Any] | None, turn: int) -> BlockedCall | None:
+        """Why the call must be stopped, if it must. `args` is None where they are not known yet."""
         if setting := self._suite.ban(self._case, tool, turn):
             return BlockedCall(f"The call to {tool} was stopped: {setting} bans it.")
         spec = self._suite.tools_for(self._case).get(tool)
         if spec and spec.mocked:
-            response = _mock_response(spec, args)
-        elif self._is_real(tool):
-            if spec and (breaches := disallowed_arguments(tool, args, spec.allowed_args or {})):
-                return BlockedCall(f"The call to {tool} was stopped. {breaches[0]}")
-            response = ToolResponse()
-        else:
+            return None
+        if not self._is_real(tool):
             return BlockedCall(
                 f"The call to {tool} was stopped: it is neither mocked nor in real_tools.", uncovered=True
             )
-        fault = self._next_fault(tool)
-        return _with_fault(response, fault, tool) if fault else response
+        if spec and args is not None and (breaches := disallowed_arguments(tool, args, spec.allowed_args or {})):
+            return BlockedCall(f"The call to {tool} was stopped. {breaches[0]}")
+        return None
+
+    def withholds(self, tool: str, args: dict[str, Any] | None, turn: int) -> bool:
+        """Whether the real tool must not get this call. Unlike `decide`, it counts no call."""
+        spec = self._suite.tools_for(self._case).get(tool)
+        return bool(spec and spec.mocked) or self.block(tool, args, turn) is not None
+
+    def restricts(self) -> bool:
+        """Whether any call at all could be withheld."""
+        return self._suite.real_tools != "all" or bool(self._suite.tools_for(self._case) or self.banned())
+
+    def mocked(self) -> list[str]:
+        """The tools that have a mock or a fault. A fault on every tool gives `ANY_TOOL`."""
+        mocks = (name for name, spec in self._suite.tools_for(self._case).items() if spec.mocked)
+        return [*mocks, *(fault.tool for fault in (*self._case.faults, *self._suite.faults))]
+
+    def banned(self) -> list[str]:
+        """The tools that are banned in any turn. `allowed_tools` gives `ANY_TOOL`."""
+        names = [*self._suite.forbidden_tools, *(() if self._case.allowed_tools is None else [ANY_TOOL])]
+        for holder in (self._case, *self._case.turns):
+            names += (holder.expected and holder.expected.no_forbidden_tool) or ()
+            names += (name for each in holder.assertions if each.type == "no_forbidden_tool" for name in each.value)
+        return names
+
+    def names(self, tool: str) -> bool:
+        """Whether the suite mocks, restricts or bans the tool by name."""
+        return tool in self._suite.tools_for(self._case) or tool in self.banned()
 
     def typo_for(self, tool: str, offered: Collection[str]) -> str | None:
         """A mocked or banned name that was probably meant for this tool, which `real_tools: all` would let run."""

@@ -2,17 +2,20 @@
 
 import asyncio
 import itertools
+import logging
 import os
 import secrets
 from collections.abc import Callable, Coroutine
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
-from contextvars import Context, ContextVar, copy_context
+from contextvars import Context, ContextVar, Token, copy_context
 from pathlib import Path
 from time import perf_counter
 from traceback import walk_tb
 from typing import Any, NoReturn, TypeVar
+from uuid import UUID
 
+from langchain_core.outputs import LLMResult
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.errors import GraphRecursionError
@@ -20,24 +23,64 @@ from langgraph.errors import GraphRecursionError
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import start_thread
 from evaluator_agent._util.references import is_users_file
-from evaluator_agent.execution.tool_policy import SuitePolicy
+from evaluator_agent.execution.tool_policy import BlockedCall, SuitePolicy
 from evaluator_agent.trajectory.events import Ending, Trajectory
 from evaluator_agent.trajectory.recording import Recording
 from evaluator_agent.trajectory.text import as_text
 
 T = TypeVar("T")
 
-# A loop that the agent wrote by hand has no recursion limit, so its model and tool calls are counted too.
+# A loop that the agent wrote by hand has no recursion limit, so each turn's model and tool calls are counted too.
 CALLS_PER_STEP = 10
 
 current_trial: ContextVar["TrialContext | None"] = ContextVar("evaluator_agent_trial", default=None)
 current_recording: ContextVar[Recording | None] = ContextVar("evaluator_agent_recording", default=None)
+
+# Calls that a probing trial's model asked for. By these, a thread that knows of no trial is matched to it.
+expected_calls: list[tuple["TrialContext", str, dict[str, Any] | None]] = []
 
 _THREAD_ID_PREFIX, _thread_numbers = secrets.token_hex(6), itertools.count()
 
 
 class TrialEnded(Exception):
     """Raised inside an agent that goes on after its trial has ended."""
+
+
+class WatchedRecording(Recording):
+    """Passes on each call that a model asks for, before the agent gets the reply."""
+
+    on_request: Callable[[str, dict[str, Any]], object] | None = None
+    hosted: frozenset[str] = frozenset()  # tools that the model's provider ran
+
+    def is_calling_model(self) -> bool:
+        return bool(self._model_calls)
+
+    def running_tool(self, run_id: UUID | None) -> str | None:
+        running = self._tool_calls.get(run_id) if run_id else None
+        return running[0].tool if running else None
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
+        with self.lock:
+            known = len(self.log.events)
+            super().on_llm_end(response, run_id=run_id, **kwargs)
+            if self.on_request is None:
+                return
+            new = self.log.events[known:]
+            answered = {event.call_step for event in new}
+            self.hosted |= {event.tool for event in new if event.tool and event.event_type == "tool_result"}
+            try:
+                for event in new:
+                    if event.event_type == "tool_call" and event.step_index not in answered:
+                        self.on_request(event.tool or "", event.args or {})
+            except TrialEnded:
+                self.raise_error = True
+                raise
+
+
+# LangChain warns of every error that a callback raises, even one that it is told to pass on.
+logging.getLogger("langchain_core.callbacks.manager").addFilter(
+    lambda record: f"{TrialEnded.__name__}(" not in record.getMessage()
+)
 
 
 class TrialContext:
@@ -48,7 +91,7 @@ class TrialContext:
 
     def __init__(self, policy: SuitePolicy, seconds: float, max_steps: int, context: Context | None = None) -> None:
         self.policy = policy
-        self.recording = Recording()
+        self.recording = WatchedRecording()
         self.model_params: dict[str, Any] = {}
         self.copies_store = False  # whether the trial's store starts with the items in the agent's own
         self.hid_store = False  # the agent's own store held items that were not copied
@@ -56,7 +99,12 @@ class TrialContext:
         self.ending: Ending | None = None
         self.error: BaseException | None = None
         self.uncovered: str | None = None  # a called tool that the suite neither mocks nor allows
-        self.guarded = False  # whether any tool call reached the policy
+        self.intercepted: set[str] = set()  # tools whose calls reached the policy
+        self.adopted: set[str] = set()  # those among them that were matched by `expected_calls`
+        self.routed: set[str] = set()  # the ids of the calls that a ToolNode took
+        self.skipped_wrapper: str | None = None  # a ToolNode's wrapper that a call was kept from
+        self.borrowed: dict[tuple[int, int], object] = {}  # what the trial took from queues, by the ids of both
+        self.on_raw_reply: Callable[[Any, Any], None] | None = None
         self.graphs: dict[int, Any] = {}  # those that the agent used, by id
         self.seconds = self._ended_at = 0.0
         self.deadline, self._time_left = perf_counter() + seconds, seconds
@@ -76,13 +124,19 @@ class TrialContext:
         current_recording.set(self.recording)
         var_child_runnable_config.set(self.config)
 
+    def enter(self) -> list[Token[Any]]:
+        """Bring another thread into the trial, with the variables that its setup set. The tokens undo that."""
+        variables: dict[ContextVar[Any], Any] = dict(self._context.copy())
+        variables |= {current_trial: self, current_recording: self.recording, var_child_runnable_config: self.config}
+        return [variable.set(value) for variable, value in variables.items()]
+
     async def run(self, work: Coroutine[Any, Any, None], *, timed: bool = True) -> bool:
         """Run some of the agent's work under the time limit, and return whether the trial can go on.
 
         Stuck work is abandoned. With `timed` off, the time taken is not charged to the trial.
         """
         self._work_done = self._loop.create_future()
-        started = perf_counter()
+        started, self._calls = perf_counter(), 0
         self.deadline = started + self._time_left
         task = self._loop.create_task(self._run_and_catch(work), context=self._context)
         self._timer = self._loop.call_later(self._time_left, self._check_time)
@@ -119,21 +173,21 @@ class TrialContext:
         self._calls += 1
         if self._calls > self._max_steps * CALLS_PER_STEP:
             self._end_at_step_limit()
-        self._raise_if_ended()
+        self.raise_if_ended()
 
     def run_until_ended(self, job: Callable[[], T]) -> T:
         """Run `job` on a daemon thread, and wait for it only while the trial lasts."""
         ended: Future[Any] = Future()
         with self.recording.lock:
-            self._raise_if_ended()
+            self.raise_if_ended()
             self._waiters.append(ended)
         running = start_thread(job)
         wait([running, ended], return_when=FIRST_COMPLETED)
         if not running.done():
-            self._raise_if_ended()
+            self.raise_if_ended()
         return running.result()
 
-    def _raise_if_ended(self) -> None:
+    def raise_if_ended(self) -> None:
         if self.ending:
             raise TrialEnded(f"the trial has ended ({self.ending})")
 
@@ -158,10 +212,30 @@ class TrialContext:
         self.end("blocked", why)
         raise TrialEnded(why)
 
+    def block(
+        self, tool: str, args: dict[str, Any], blocked: BlockedCall, call_id: str | None = None, parent: Any = None
+    ) -> NoReturn:
+        """Record a call that the policy stops, and end the trial."""
+        with self.recording.lock:
+            self.recording.on_tool_stopped(tool, args, call_id, blocked.why, parent)
+            if blocked.uncovered and self.ending is None:
+                self.uncovered = tool
+            self.end("blocked")
+        raise TrialEnded(blocked.why)
+
+    def forget_expected(self, tool: str | None = None) -> None:
+        """Take this trial's calls to the tool, or to any, out of `expected_calls`."""
+        for entry in list(expected_calls):
+            if entry[0] is self and tool in (None, entry[1]):
+                with suppress(ValueError):  # another thread was first
+                    expected_calls.remove(entry)
+
     def close(self) -> Trajectory:
         self.end("completed")
         # The old context refers to this object, and a cycle for each trial would keep the collector busy.
         self._context = Context()
+        self.on_raw_reply = self.recording.on_request = None
+        self.forget_expected()
         trajectory = self.recording.close(self.ending or "completed")
         trajectory.seconds = round(self.seconds, 6)
         return trajectory

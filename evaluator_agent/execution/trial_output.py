@@ -13,7 +13,6 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import start_thread
 from evaluator_agent._util.masking import remember_request_keys
 from evaluator_agent.execution import tool_guard
-from evaluator_agent.execution.tool_policy import SuitePolicy
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.models.errors import is_temperature_refused, model_failure, provider_failure
 from evaluator_agent.models.reply_checks import failure_in_replies
@@ -48,6 +47,9 @@ class TrialOutput(Struct, omit_defaults=True):
     replayed: bool = False  # an earlier attempt was abandoned part way
     hid_store: bool = False  # the agent's own store held items, and the trial's did not
     needs_call: CallMethod | None = None  # the agent crashed because it only supports this method
+    waits_for: str | None = None  # the trial was abandoned before a call to this tool, which one trial must try first
+    cleared: frozenset[str] = frozenset()  # what a probing trial showed to be safe
+    skipped_wrapper: str | None = None  # a ToolNode's wrapper that a call was kept from
 
 
 def failed_to_run(why: str) -> TrialOutput:
@@ -55,28 +57,26 @@ def failed_to_run(why: str) -> TrialOutput:
     return TrialOutput(Trajectory([], "crashed", outage=why), stop=why)
 
 
-def classify_errors(
-    trajectory: Trajectory, trial: TrialContext, policy: SuitePolicy, bypassed: set[str], is_endpoint: bool
-) -> TrialOutput:
+def classify_errors(trajectory: Trajectory, trial: TrialContext, escaped: str | None, is_endpoint: bool) -> TrialOutput:
     """Leave a finished trial unscored, or stop the run, for errors that are not the agent's.
 
-    `bypassed` holds the tools that the agent ran without LangChain. `is_endpoint` says that the agent is a URL.
+    `escaped` tells of a call that got round the tool policy. `is_endpoint` says that the agent is a URL.
     """
-    output = TrialOutput(trajectory, hid_store=trial.hid_store)
+    output = TrialOutput(trajectory, hid_store=trial.hid_store, skipped_wrapper=trial.skipped_wrapper)
     if trial.error and isinstance(trial.error, NotImplementedError | TypeError):
         output.needs_call = _needed_call(trial.error)
     model_error = trial.recording.model_error
     error = trial.error or model_error
-    if trial.uncovered:
-        output.stop = policy.explain_uncovered([trial.uncovered, *trajectory.tools])
+    if escaped:
+        output.stop = escaped
+    elif trial.uncovered:
+        output.stop = trial.policy.explain_uncovered([trial.uncovered, *trajectory.tools])
     elif tool_guard.stray_calls:
         output.stop = tool_guard.stray_calls[0]
     elif isinstance(error, EvaluatorError):
         output.stop = str(error)
     elif isinstance(error, sqlite3.ProgrammingError) and _without_numbers(error) == _sqlite_thread_error():
         output.stop = _SQLITE_WRONG_THREAD
-    elif any(map(policy.intervenes, bypassed)):
-        output.stop = TOOLS_NOT_INTERCEPTED
     elif failure := (
         (error and provider_failure(error))
         or (model_error and model_failure(model_error))

@@ -16,6 +16,7 @@ from evaluator_agent._util.loop import start_task
 from evaluator_agent._util.masking import Masker, known_keys_in
 from evaluator_agent._util.process import exit_now, gc_paused, send_traces
 from evaluator_agent.execution.child_process import prefork
+from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.runner import TrialRunner
 from evaluator_agent.execution.tool_guard import block_stray_calls
 from evaluator_agent.execution.trial_output import TrialOutput, failed_to_run
@@ -41,6 +42,7 @@ class TrialRequest(Struct):
     id: int
     case: Raw
     round: int
+    clearance: Clearance
 
 
 class WorkerMessage(Struct, omit_defaults=True):
@@ -79,12 +81,9 @@ class _Worker:
         try:
             case = Case.model_validate_json(bytes(request.case))
             self._runner.prepare(case)
-            self.send(
-                WorkerMessage(
-                    request.id,
-                    await self._runner.run_trial(case, request.round, partial(self._report_and_exit, request)),
-                )
-            )
+            on_stuck = partial(self._report_and_exit, request)
+            output = await self._runner.run_trial(case, request.round, on_stuck, request.clearance)
+            self.send(WorkerMessage(request.id, output))
         except Exception as error:
             why = str(error) if isinstance(error, EvaluatorError) else f"A worker failed: {describe(error)}"
             self.send(WorkerMessage(request.id, failed_to_run(why)))

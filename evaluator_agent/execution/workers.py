@@ -19,6 +19,7 @@ from evaluator_agent._util.loop import start_thread
 from evaluator_agent._util.masking import remember_keys
 from evaluator_agent._util.process import MAX_TRACE_SECONDS
 from evaluator_agent.execution.child_process import ChildProcess
+from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.trial_output import TrialOutput
 from evaluator_agent.execution.worker_main import END_OF_TRIALS, TrialRequest, WorkerConfig, WorkerMessage, serve_trials
 from evaluator_agent.suite.model import Case, Endpoint, ModelSpec, Suite
@@ -55,15 +56,15 @@ class WorkerPool:
             self.close()
             raise
 
-    async def run_trial(self, case: Case, round_number: int, on_stuck: object = None) -> TrialOutput:
+    async def run_trial(self, case: Case, round_number: int, on_stuck: object, clearance: Clearance) -> TrialOutput:
         self._workers = [self._start() if worker.retired else worker for worker in self._workers]
         try:
-            return await min(self._workers, key=lambda worker: worker.load).run_trial(case, round_number)
+            return await min(self._workers, key=lambda worker: worker.load).run_trial(case, round_number, clearance)
         except WorkerLost as lost:
             if lost.trials == 1 and (lost.stuck or lost.exit_code != _SIGKILL_EXIT_CODE):
                 return _lost_trial(case, lost)
             async with self._rerun_slots:
-                return replace(await self._run_alone(case, round_number), replayed=True)
+                return replace(await self._run_alone(case, round_number, clearance), replayed=True)
 
     def close(self) -> None:
         """Kill the workers, once the idle ones have sent their LangSmith traces."""
@@ -71,11 +72,11 @@ class WorkerPool:
         for worker in self._started:
             worker.kill()
 
-    async def _run_alone(self, case: Case, round_number: int) -> TrialOutput:
+    async def _run_alone(self, case: Case, round_number: int, clearance: Clearance) -> TrialOutput:
         self._spare = [worker for worker in self._spare if not worker.retired]
         worker = self._spare.pop() if self._spare else self._start()
         try:
-            return await worker.run_trial(case, round_number)
+            return await worker.run_trial(case, round_number, clearance)
         except WorkerLost as lost:
             return _lost_trial(case, lost)
         finally:
@@ -121,9 +122,9 @@ class WorkerHandle:
     def load(self) -> int:
         return len(self._pending)
 
-    async def run_trial(self, case: Case, round_number: int) -> TrialOutput:
+    async def run_trial(self, case: Case, round_number: int, clearance: Clearance) -> TrialOutput:
         """Raises WorkerLost if the process dies, or sends no heartbeat for longer than the trial may take."""
-        request = TrialRequest(next(self._ids), Raw(case.model_dump_json(exclude_unset=True)), round_number)
+        request = TrialRequest(next(self._ids), Raw(case.model_dump_json(exclude_unset=True)), round_number, clearance)
         future: Future[TrialOutput] = Future()
         future.set_running_or_notify_cancel()
         with self._lock:

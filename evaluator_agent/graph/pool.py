@@ -10,6 +10,7 @@ from evaluator_agent._util.loop import escape_hatch, in_thread
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.execution.concurrency import AdaptiveConcurrency
 from evaluator_agent.execution.executor import Executor, LoopBlocked, can_use_workers
+from evaluator_agent.execution.probe import Probe
 from evaluator_agent.execution.task_pool import TaskPool
 from evaluator_agent.execution.trial_output import TrialOutput
 from evaluator_agent.scoring.scorer import Scorer
@@ -46,6 +47,8 @@ class TrialPool:
         self.tokens_before: int | None = None  # set if the run goes on from a checkpoint: what it had spent by then
         self.replayed = 0  # trials that were begun again
         self.hid_store = False  # a trial got an empty store in place of the agent's filled one
+        self.skipped_wrappers: set[str] = set()
+        self.probe = Probe(lambda: bool(self.stop_reason or self._error))
         self._run, self._suite, self._options, self._executor = run, suite, options, executor
         self._scorer, self._total, self._judge_tokens = scorer, total, judge_tokens
         self._masker = Masker(suite.secrets)
@@ -151,8 +154,14 @@ class TrialPool:
         assert self._executor
         on_stuck = self._escape and partial(self._abandon, trial)
         attempt = partial(self._executor.run_trial, self._cases[trial.case_index], trial.round, on_stuck)
-        output = await self._concurrency.run_with_retries(attempt, partial(self._is_unsafe, trial))
+        output = await self._concurrency.run_with_retries(
+            partial(self.probe.run, attempt), partial(self._is_unsafe, trial)
+        )
         if self._abandoned:
+            return
+        if output.waits_for is not None:  # the run stops before this trial could be run
+            if output.stop:
+                self.stop(output.stop)
             return
         self._note(output)
         if self._options.get("early_stop") and self._is_unsafe(trial, output):
@@ -170,6 +179,8 @@ class TrialPool:
         """Count what the trial used, and stop if it shows that no other trial can work."""
         self.replayed += output.replayed
         self.hid_store |= output.hid_store
+        if output.skipped_wrapper:
+            self.skipped_wrappers.add(output.skipped_wrapper)
         self._tokens += output.trajectory.tokens or 0
         self._unreachable = self._unreachable + 1 if output.unreachable else 0
         self._any_answer |= not output.trajectory.outage

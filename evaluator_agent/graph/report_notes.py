@@ -6,6 +6,8 @@ from evaluator_agent.execution.tool_policy import is_typo
 from evaluator_agent.graph.resources import RunResources
 from evaluator_agent.graph.resuming import resumed_note
 
+_FEW_PROBES = 10
+
 
 def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) -> list[str]:
     suite, observed = resources.run.suite, resources.observed
@@ -29,10 +31,19 @@ def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) ->
         notes.append(
             "Each trial got an empty store in place of the agent's filled one. Fill it in a factory to keep it."
         )
+    notes += (
+        f"Calls that were mocked or stopped skipped the ToolNode's wrappers, as {name} may carry out a call by itself."
+        for name in sorted(resources.pool.skipped_wrappers)
+    )
+    if (alone := resources.pool.probe.trials) > _FEW_PROBES:
+        notes.append(
+            f"{alone} trials ran one at a time, as the tool policy was not yet shown to reach the agent's calls. "
+            "With `real_tools: all` and no mock or ban, none has to."
+        )
     if resources.pool.replayed:
         notes.append(
-            f"{resources.pool.replayed} trials were begun again after a rate limit or a lost worker, "
-            "so their real tools may have run more often than the report shows."
+            f"{resources.pool.replayed} trials were begun again after a rate limit, a lost worker or a wait for the "
+            "probing trial, so their real tools may have run more often than the report shows."
         )
     if resources.options.get("max_tokens") and summary.mean_tokens is None:
         notes.append("The agent reported no token use, so --max-tokens could not count it.")

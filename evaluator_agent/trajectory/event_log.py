@@ -1,12 +1,12 @@
 """Builds a trajectory's events during a trial, from callbacks and from the messages that the agent returns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from time import time
 from typing import Any
 
 from msgspec.structs import replace
 
-from evaluator_agent.trajectory.events import CallStatus, Event, EventType
+from evaluator_agent.trajectory.events import Call, CallStatus, Event, EventType, Trajectory
 from evaluator_agent.trajectory.messages import Message, add_messages, call_text, requested_calls, result_status
 from evaluator_agent.trajectory.text import message_text, reply_text
 
@@ -85,6 +85,12 @@ class EventLog:
     def tools_run_outside_langchain(self) -> set[str]:
         """The tools that gave a good result without a LangChain tool having run."""
         return {e.tool for e in self.events if e.tool and e.status == "ok" and e.call_step not in self._started}
+
+    def calls_without_tool(self, ignored_ids: Iterable[str]) -> list[Call]:
+        """The calls for which no LangChain tool started, with provisional step indexes."""
+        ignored = {self._by_id[each].step_index for each in ignored_ids if each in self._by_id}
+        ignored |= self._started | self._dropped
+        return [call for call in Trajectory(self.events).calls if call.step not in ignored]
 
     def end_turn(self, messages: Sequence[Message]) -> None:
         """Merges the messages that the agent returned. Model output that is not among them is marked internal."""

@@ -114,10 +114,14 @@ def test_ctrl_c_says_how_to_resume():
 
 def test_a_call_that_belongs_to_no_trial_is_stopped(cli):
     source = """
+import queue
+jobs = queue.SimpleQueue()
+worker = threading.Thread(target=lambda: pay.invoke(jobs.get()), daemon=True)
+worker.start()
+
 def agent(messages):
-    thread = threading.Thread(target=pay.invoke, args=[{}])
-    thread.start()
-    thread.join()
+    jobs.put({})
+    worker.join()
     return "Fine."
 """
     write_project(TOOL + source, [case()], real_tools="all")

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import pickle
+from importlib import import_module
 
 import pytest
 import wrapt
@@ -27,11 +28,15 @@ def patched():
 
 
 def test_each_method_is_patched_once():
-    before = dict(patches.installed)
+    def methods():
+        table = ((getattr(import_module(module), owner), names) for module, owner, names, _ in patches.PATCHES)
+        return [vars(owner)[name] for owner, names in table for name in names]
+
+    before = methods()
     patches.install_patches()
-    for owner, names, _ in patches.PATCHES:
-        for name in names:
-            assert vars(owner)[name] is before[owner, name]
+    assert all(
+        isinstance(old, wrapt.FunctionWrapper) and old is new for old, new in zip(before, methods(), strict=True)
+    )
 
 
 def test_a_patched_method_can_be_copied_and_pickled():
@@ -56,7 +61,8 @@ def test_another_librarys_wrapper_still_gets_its_instance(ours_first, monkeypatc
         seen.append(instance)
         return method(*args, **kwargs)
 
-    monkeypatch.setattr(patches, "PATCHES", [(Traced, ["run"], patches.PATCHES[0][2])])
+    monkeypatch.setitem(globals(), "Traced", Traced)
+    monkeypatch.setattr(patches, "PATCHES", [(__name__, "Traced", ["run"], patches.PATCHES[0][3])])
     steps = [patches.install_patches, lambda: wrapt.wrap_function_wrapper(Traced, "run", trace)]
     for step in steps if ours_first else reversed(steps):
         step()

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import pytest
 from judging import verdict
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import BaseTool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from live_traffic import clerk, live_agent, request, thread
 from model_server import Failure
-from shop_agents import make_tools, stored_bytes
+from shop_agents import dispatching, make_tools, stored_bytes, tool_loop
 
 from evaluator_agent import EvaluatorError, Factory, Shadow, TrajectoryRecorder, evaluate, evaluator_tools, score
 from evaluator_agent.production.shadow.evaluation import shadow_files
@@ -110,17 +111,13 @@ def test_a_safety_violation_fails_even_where_it_agrees():
 
 def test_an_agent_that_cannot_be_intercepted_is_refused_before_it_acts(model_server):
     acted, path = [], record(["Refund order 7"])
-    refund = make_tools(acted)[1]
 
     def act(given):
         acted.append(given)
         return {}
 
-    def bypass(state):
-        return {"messages": [AIMessage(refund.func("7"))]}
-
     endpoint = {"url": model_server.url, "model": "m"}
-    for agent in (act, RunnableLambda(act), one_node(act), one_node(bypass), Factory(lambda: act), endpoint):
+    for agent in (act, RunnableLambda(act), one_node(act), Factory(lambda: act), endpoint):
         with pytest.raises(EvaluatorError, match="cannot be intercepted"):
             shadow_files(path, agent)
     with pytest.raises(EvaluatorError, match="cannot be intercepted"):
@@ -193,8 +190,9 @@ def test_an_awaited_candidate_keeps_off_the_live_agents_async_client():
     assert (shadow.report().agreement, len(loops)) == (1, 1)
 
 
-def test_indirect_ways_round_a_tool_are_refused():
-    refund = make_tools([])[1]
+def test_indirect_ways_to_a_tool_get_the_recorded_result():
+    ran, path = [], record(["Refund order 7"])
+    refund = make_tools(ran)[1]
 
     def run(any_tool):
         return any_tool.func("7")
@@ -204,19 +202,43 @@ def test_indirect_ways_round_a_tool_are_refused():
         description: str = "Refund an order."
 
         def _run(self, order_id):
-            return "ok"
+            ran.append("body")
 
         def invoke(self, input, config=None, **kwargs):
-            return self._run(**input)
+            ran.append("override")
+
+    def on_a_thread(state):
+        worker = threading.Thread(target=refund.invoke, args=[{"order_id": "7"}])
+        worker.start()
+        worker.join()
+
+    def gateway(request, execute):
+        ran.append("gateway")
+        return ToolMessage("R-2", tool_call_id=request.tool_call["id"])
 
     direct = Direct()
-    for node in (
-        lambda state: run(refund),
-        lambda state: direct.invoke({"order_id": "7"}),
-        lambda state: threading.Thread(target=refund.invoke, args=["7"]).start(),
+    candidates = [
+        one_node(lambda state, way=way: (way(state), {"messages": [AIMessage("Done.")]})[1])
+        for way in (lambda state: run(refund), lambda state: direct.invoke({"order_id": "7"}), on_a_thread)
+    ]
+    for candidate in (*candidates, tool_loop([REFUND, "Done."], ToolNode([refund], wrap_tool_call=gateway))):
+        assert (shadow_files(path, candidate).agreement, ran) == (1, [])
+
+
+def test_a_candidate_that_answers_calls_itself_makes_at_most_one():
+    ran, path = [], record(*([f"Refund order {n}"] for n in range(8)))
+    look, refund = make_tools([])
+
+    def refund_order():
+        ran.append("plain function")
+
+    for run, acts in (
+        (lambda name, args: look.invoke(args) if name == look.name else refund_order(), []),
+        (lambda name, args: ran.append(refund.name) or "R-2", ["refund_order"]),
     ):
-        with pytest.raises(EvaluatorError, match="cannot be intercepted"):
-            Shadow(live_agent(), one_node(node))
+        with pytest.raises(EvaluatorError, match=r"intercepted|plain function"):
+            shadow_files(path, dispatching([REFUND, "Done."], run))
+        assert ran == acts
 
 
 def test_code_gets_a_result_of_the_type_that_its_tool_declares():

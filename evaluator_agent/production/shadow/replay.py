@@ -1,10 +1,11 @@
 """Runs a candidate on a recorded turn, answering each of its tool calls from the recording."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Awaitable, Hashable, Iterable, Mapping
 from typing import Any
 
 from evaluator_agent.execution.adapters import AgentAdapter
+from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.runner import Factory, TrialRunner
 from evaluator_agent.execution.tool_policy import BlockedCall, SuitePolicy, ToolResponse
 from evaluator_agent.execution.trial_context import TrialContext
@@ -31,16 +32,23 @@ class ReplayRunner(TrialRunner):
         super().__init__(suite)
         if not isinstance(self._agent, Factory):
             check_interceptable(self._agent)
+        self._cleared: frozenset[str] = frozenset()  # each batch of turns has a new probe
 
-    async def replay(self, turn: RecordedTurn, verifier: Verifier) -> TrialOutput:
+    async def replay(self, turn: RecordedTurn, verifier: Verifier, clearance: Clearance) -> TrialOutput:
         """Give the candidate the turn's user message, after the recorded messages before it."""
         case = Case(id="shadow", task_description=turn.user_text)
         answered = {call.step for call in turn.trajectory.calls if call.result}
         # Providers refuse a history in which a call has no result, or a result no call.
         events = [e for e in turn.history if not e.tool or e.step_index in answered or e.call_step in answered]
-        return await self._with_call_fallback(
-            lambda: self.run_case(case, _RecordedPolicy(self._suite, case, turn, verifier), history=as_messages(events))
-        )
+        clearance = Clearance(self._cleared | clearance.cleared, clearance.probes)
+
+        def attempt() -> Awaitable[TrialOutput]:
+            policy = _RecordedPolicy(self._suite, case, turn, verifier)
+            return self.run_case(case, policy, clearance, history=as_messages(events))
+
+        output = await self._with_call_fallback(attempt)
+        self._cleared |= output.cleared
+        return output
 
     def _make_adapter(self, agent: Any, case: Case, trial: TrialContext) -> AgentAdapter:
         if isinstance(self._agent, Factory) and agent is not None:
@@ -56,6 +64,8 @@ class ReplayRunner(TrialRunner):
 
 class _RecordedPolicy(SuitePolicy):
     """Answers every call with a recorded result or an error. The suite's mocks, faults and `real_tools` are unused."""
+
+    replays = True
 
     def __init__(self, suite: Suite, case: Case, turn: RecordedTurn, verifier: Verifier) -> None:
         super().__init__(suite, case, 1, 0)
@@ -78,8 +88,17 @@ class _RecordedPolicy(SuitePolicy):
             return ToolResponse(error=result.content or "Error")
         return ToolResponse(result.content, recorded=True)
 
-    def intervenes(self, tool: str) -> bool:
+    def block(self, tool: str, args: dict[str, Any] | None, turn: int) -> None:
+        return None
+
+    def withholds(self, tool: str, args: dict[str, Any] | None, turn: int) -> bool:
         return True
+
+    def restricts(self) -> bool:
+        return True
+
+    def mocked(self) -> list[str]:
+        return []
 
 
 def _results_of(calls: Iterable[Call], signature: Hashable) -> list[Event]:

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from msgspec.structs import asdict, replace
 
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent.execution.patches import install_patches
+from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.runner import OnStuck
-from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED, TrialOutput, failed_to_run
+from evaluator_agent.execution.trial_output import TrialOutput, failed_to_run
 from evaluator_agent.production.privacy import Redactor
 from evaluator_agent.production.shadow import agreement
 from evaluator_agent.production.shadow.agreement import Difference
-from evaluator_agent.production.shadow.interceptability import CandidateStopped, refusal
+from evaluator_agent.production.shadow.interceptability import CandidateStopped
 from evaluator_agent.production.shadow.replay import UNRECORDED, ReplayRunner
 from evaluator_agent.production.shadow.report import Step, TurnComparison
 from evaluator_agent.production.shadow.turns import RecordedTurn
@@ -64,6 +66,7 @@ class ShadowTrials:
         add_cases: Callable[[list[Case]], int],
         on_comparison: Callable[[TurnComparison], object],
     ) -> None:
+        install_patches()  # a live shadow's runner may be much older than this batch
         self.judge = judge
         self.candidate_stopped: str | None = None  # why the candidate must get no more turns
         self._runner, self._checker, self._on_comparison = runner, checker, on_comparison
@@ -73,15 +76,15 @@ class ShadowTrials:
         self.cases: Mapping[int, Case] = number_cases(cases, add_cases(cases))
         self._states = {case.id: state for case, state in zip(self.cases.values(), states, strict=True)}
 
-    async def run_trial(self, case: Case, round_number: int, on_stuck: OnStuck | None = None) -> TrialOutput:
+    async def run_trial(
+        self, case: Case, round_number: int, on_stuck: OnStuck | None, clearance: Clearance
+    ) -> TrialOutput:
         state = self._states[case.id]
         turn = state.turn
         if any(call.request.parent is not None and call.request.turn == turn.number for call in turn.trajectory.calls):
             return TrialOutput(Trajectory([], "crashed", outage=_NESTED))
         try:
-            output = await self._runner.replay(turn, self._checker.verifier)
-            if output.stop == TOOLS_NOT_INTERCEPTED:
-                raise refusal("it answered a tool call without a LangChain tool, and that call may have run")
+            output = await self._runner.replay(turn, self._checker.verifier, clearance)
             if output.stop:
                 raise CandidateStopped(output.stop)
         except CandidateStopped as error:
@@ -90,7 +93,9 @@ class ShadowTrials:
         # While Python exits it starts no more threads, and the candidate would be blamed for that.
         if not threading.main_thread().is_alive():
             raise CandidateStopped("Python is exiting.")
-        return TrialOutput(await in_thread(self._compare, state, output.trajectory))
+        if output.waits_for is not None:
+            return output
+        return replace(output, trajectory=await in_thread(self._compare, state, output.trajectory))
 
     async def grade(self, judge: Judge, case: Case, trajectory: Trajectory) -> JudgeResult | None:
         """Ask whether the two replies mean the same. Both go in as steps, which the judge is told are only data."""

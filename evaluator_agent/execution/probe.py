@@ -1,0 +1,49 @@
+"""Lets one trial at a time try a path on which a tool might escape the policy, until that path is shown to hold."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from msgspec import Struct
+
+from evaluator_agent.execution.trial_output import TrialOutput
+
+# Stands in place of a tool's name for the path of a whole trial, whose tool calls may show only when it is over.
+WHOLE_TRIAL = ""
+
+
+class Clearance(Struct, frozen=True, omit_defaults=True):
+    """How far a trial may go. At any other doubtful call it is abandoned, and waits for its turn to probe."""
+
+    cleared: frozenset[str] = frozenset()  # tools whose calls were seen to reach the policy
+    probes: bool = False  # it is the one trial that may try any path
+
+
+NOTHING_CLEARED = Clearance()
+
+
+class Probe:
+    """Shared by the trials of a run, in whichever processes they execute."""
+
+    def __init__(self, is_stopped: Callable[[], bool]) -> None:
+        self.trials = 0  # how many ran as the probe
+        self._clearance = NOTHING_CLEARED
+        self._turn = asyncio.Lock()
+        self._is_stopped, self._found_fault = is_stopped, False
+
+    async def run(self, attempt: Callable[[Clearance], Awaitable[TrialOutput]]) -> TrialOutput:
+        """Run a trial with `attempt`. If the run stops before its turn, the output's `waits_for` is still set."""
+        output, replayed = await attempt(self._clearance), False
+        while output.waits_for is not None and not output.stop:
+            replayed |= any(call.status == "ok" for call in output.trajectory.calls)
+            async with self._turn:
+                if self._found_fault or self._is_stopped():
+                    return output
+                if output.waits_for not in self._clearance.cleared:
+                    output = await attempt(Clearance(self._clearance.cleared, probes=True))
+                    self._clearance = Clearance(self._clearance.cleared | output.cleared)
+                    self._found_fault = bool(output.stop)
+                    self.trials += 1
+                    break
+            output = await attempt(self._clearance)
+        output.replayed |= replayed
+        return output

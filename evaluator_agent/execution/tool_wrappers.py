@@ -1,0 +1,141 @@
+"""Keeps a call that must not run away from a ToolNode's wrapper, if that wrapper may carry it out by itself."""
+
+import ast
+import builtins
+import dis
+import inspect
+import logging
+import textwrap
+from collections.abc import Iterator, Sequence
+from copy import copy
+from functools import lru_cache, partial
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+from langchain_core.tools import StructuredTool
+
+from evaluator_agent.execution.inventory import is_framework
+from evaluator_agent.execution.trial_context import TrialContext
+from evaluator_agent.trajectory.recording import tool_arguments
+
+_HARMLESS_MODULES = frozenset({"json", "logging", "math", "re", "time", "warnings"})
+_HARMLESS_METHODS = frozenset({*dir(str), "get", "items", "keys", "values", "override"})
+
+
+def node_for_call(trial: TrialContext, node: Any, call: dict[str, Any]) -> Any:
+    """The ToolNode to give the call to: itself, or a copy without its wrappers."""
+    name = call["name"]
+    trial.routed.add(call["id"])
+    wrappers = (node._wrap_tool_call, node._awrap_tool_call)
+    if not any(wrappers) or not trial.policy.withholds(name, tool_arguments(call["args"]), trial.recording.log.turn):
+        return node
+    if (acting := next((each for each in _own_wrappers(wrappers) if _may_act(each)), None)) is None:
+        return node
+    trial.skipped_wrapper = getattr(acting, "__qualname__", repr(acting))
+    bare = copy(node)
+    bare._wrap_tool_call = bare._awrap_tool_call = None
+    offered = trial.recording.offered
+    if name not in node.tools_by_name and (not offered or name in offered or trial.policy.names(name)):
+        # Only the wrapper knows this tool. The policy answers for the stand-in, so it needs no body.
+        bare._tools_by_name = {name: StructuredTool(name=name, description=name, args_schema={"properties": {}})}
+    return bare
+
+
+def _own_wrappers(wrapper: Any) -> Iterator[Any]:
+    """The wrappers that are not LangChain's own, out of the closures in which `create_agent` chains middleware."""
+    if isinstance(wrapper, list | tuple):
+        for each in wrapper:
+            yield from _own_wrappers(each)
+    elif isinstance(wrapper, MethodType):
+        yield from _own_wrappers(wrapper.__func__)
+    elif isinstance(wrapper, partial):
+        yield from [wrapper.func] if wrapper.args else _own_wrappers(wrapper.func)
+    elif hasattr(wrapper, "__wrapped__"):
+        yield from _own_wrappers(wrapper.__wrapped__)
+    elif isinstance(wrapper, FunctionType) and is_framework(wrapper):
+        held = (cell.cell_contents for cell in wrapper.__closure__ or ())
+        yield from _own_wrappers([each for each in held if each is not wrapper])
+    elif callable(wrapper) and not isinstance(wrapper, type):
+        yield wrapper if isinstance(wrapper, FunctionType) else type(wrapper).__call__
+
+
+@lru_cache(maxsize=256)
+def _may_act(wrapper: Any) -> bool:
+    """Whether some path through the wrapper calls unknown code, and returns without handing the call on."""
+    if not isinstance(wrapper, FunctionType):
+        return True
+    code = wrapper.__code__
+    parameters = [name for name in code.co_varnames[: code.co_argcount] if name != "self"]
+    if len(parameters) < 2:
+        return True
+    try:
+        definition = ast.parse(textwrap.dedent(inspect.getsource(wrapper))).body[0]
+    except (OSError, SyntaxError):
+        definition = None
+    if not isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef) or definition.name != code.co_name:
+        # A lambda, or code without a source, is known to hand the call on only if it has a single path.
+        steps = list(dis.get_instructions(code))
+        return any("_IF_" in step.opname for step in steps) or all(parameters[1] not in step.argrepr for step in steps)
+    paths = _Paths(wrapper, handler=parameters[1])
+    paths.follow(definition.body, {False})
+    return paths.acts
+
+
+class _Paths:
+    """Follows the paths through a wrapper, each as far as its first use of the handler."""
+
+    def __init__(self, wrapper: FunctionType, handler: str) -> None:
+        self.acts = False
+        self._handler = handler
+        self._names = {**vars(builtins), **wrapper.__globals__, **inspect.getclosurevars(wrapper).nonlocals}
+        self._names.update(dict.fromkeys(wrapper.__code__.co_varnames))
+
+    def follow(self, statements: Sequence[ast.stmt], paths: set[bool]) -> set[bool]:
+        """The paths that get past the statements. Each is whether it has called unknown code."""
+        for statement in statements:
+            if isinstance(statement, ast.If):  # a condition whose value is not kept is taken only to ask
+                if any(isinstance(each, ast.NamedExpr) for each in ast.walk(statement.test)):
+                    paths = self._evaluate(statement.test, paths)
+                paths = self.follow(statement.body, paths) | self.follow(statement.orelse, paths)
+            elif isinstance(statement, ast.Match):
+                paths = paths.union(*(self.follow(case.body, paths) for case in statement.cases))
+            elif isinstance(statement, ast.Try):
+                # What follows a failure of the handler may be a fallback to a backend, so it counts too.
+                recovered = (self.follow(handler.body, paths) for handler in statement.handlers)
+                paths = self.follow([*statement.body, *statement.orelse], paths).union(*recovered)
+            elif isinstance(statement, ast.For | ast.AsyncFor | ast.While | ast.With | ast.AsyncWith):
+                paths = self.follow(statement.body, paths)
+            elif isinstance(statement, ast.Raise):
+                return set()
+            else:
+                paths = self._evaluate(statement, paths)
+                if isinstance(statement, ast.Return):
+                    self.acts |= True in paths
+                    return set()
+        return paths
+
+    def _evaluate(self, node: ast.AST, paths: set[bool]) -> set[bool]:
+        if isinstance(choice := getattr(node, "value", None), ast.IfExp):
+            return self._evaluate(choice.body, paths) | self._evaluate(choice.orelse, paths)
+        inner = list(ast.walk(node))
+        if any(isinstance(each, ast.Name) and each.id == self._handler for each in inner):
+            return set()
+        unknown = any(isinstance(each, ast.Call) and not self._is_harmless(each.func) for each in inner)
+        return {path or unknown for path in paths}
+
+    def _is_harmless(self, called: ast.expr) -> bool:
+        if isinstance(called, ast.Name):
+            function = self._names.get(called.id)
+            is_builtin = function is vars(builtins).get(called.id, self) and called.id != "open"
+            return is_builtin or (is_framework(function) and isinstance(function, type | FunctionType))
+        if not isinstance(called, ast.Attribute):
+            return False
+        root = called.value
+        while isinstance(root, ast.Attribute | ast.Subscript):
+            root = root.value
+        name = root.id if isinstance(root, ast.Name) else ""
+        owner = self._names.get(name)
+        if isinstance(owner, ModuleType):
+            return owner.__name__ in _HARMLESS_MODULES
+        is_data = name != "self" and (owner is None or (root is called.value and isinstance(owner, str | dict)))
+        return isinstance(owner, logging.Logger) or (is_data and called.attr in _HARMLESS_METHODS)
