@@ -59,7 +59,7 @@ def known_keys_in(text: str) -> list[str]:
     table = getattr(os.environ, "_data", os.environ)
     if table != _environment:
         current = dict(table)
-        _remember_variables((os.fsdecode(name), os.fsdecode(value)) for name, value in current.items())
+        remember_variables((os.fsdecode(name), os.fsdecode(value)) for name, value in current.items())
         _environment = current
     return [key for key in _keys if key in text]
 
@@ -164,7 +164,8 @@ def _placeholder(secret: str, kind: SecretKind) -> str:
     return placeholder
 
 
-def _remember_variables(variables: Iterable[tuple[str, str | None]]) -> None:
+def remember_variables(variables: Iterable[tuple[str, str | None]]) -> None:
+    """Registers the credentials among environment variables."""
     for name, value in variables:
         if value and is_secret_variable(name, value):
             remember_keys([value.strip(), *(part.strip() for part in value.split(",") if is_distinctive(part))])
@@ -178,7 +179,7 @@ def _read_env_file(path: str, modified: int) -> None:
     """A settings library may read the file without setting any variable."""
     from dotenv import dotenv_values
 
-    _remember_variables(dotenv_values(path).items())
+    remember_variables(dotenv_values(path).items())
 
 
 def _recurring(found: dict[str, SecretKind], masked: Any) -> dict[str, SecretKind]:

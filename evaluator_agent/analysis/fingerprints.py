@@ -29,8 +29,8 @@ from evaluator_agent.trajectory.text import as_json
 
 # Fields that only label a case in reports, and do not change how it is run or scored.
 _CASE_LABELS = {"name", "scenario", "ability_tags", "set", "source", "difficulty"}
-# Checks are read through `checks()`, and a function's code stands in the provenance instead of its path.
-_READ_ELSEWHERE = {"expected", "assertions", "function"}
+# Checks are read through `checks()`, and a function's code or a file's bytes stand in the provenance, not its path.
+_READ_ELSEWHERE = {"expected", "assertions", "function", "attachments"}
 _MOCK_FIELDS = {"returns", "replies"}
 _SETTINGS = ("forbidden_tools", "max_steps", "model_params", "simulated_user", "input", "output", "context")
 _GIT_SECONDS = 5
@@ -45,7 +45,7 @@ class Provenance(Struct, omit_defaults=True):
     mocks: dict[str, str] = {}  # by tool
     faults: str | None = None  # those that the suite injects into every case
     setup: str | None = None
-    case_code: dict[str, str] = {}  # by id, for cases with mock functions or python checks of their own
+    case_code: dict[str, str] = {}  # by id, for cases with mock functions, python checks or attachments
 
 
 def read_provenance(suite: Suite, folder: Path) -> Provenance:
@@ -67,7 +67,11 @@ def read_provenance(suite: Suite, folder: Path) -> Provenance:
         mocks={name: _mock_digest(tool, code) for name, tool in suite.tools.items() if tool.mocked},
         faults=digest(_canonical(suite.faults)) if suite.faults else None,
         setup=code(suite.setup) if suite.setup else None,
-        case_code={case.id: digest(codes) for case in suite.cases if (codes := [*map(code, _functions(case))])},
+        case_code={
+            case.id: digest(parts)
+            for case in suite.cases
+            if (parts := [*map(code, _functions(case)), *attachment_digests(case)])
+        },
     )
 
 
@@ -89,7 +93,16 @@ def setting_digests(suite: Suite, provenance: Provenance) -> dict[str, str]:
     settings["setup"] = provenance.setup
     if suite.verifier:  # left out when unset, so that baselines which lack it still match
         settings["verifier"] = suite.verifier
+    if suite.config:
+        settings["config"] = _canonical(suite.config)
     return {name: digest(value) for name, value in settings.items()}
+
+
+def attachment_digests(case: Case) -> Iterator[str]:
+    """A digest of each attached file, with its name and the turn that sends it."""
+    for turn, paths in enumerate((case.attachments, *(turn.attachments for turn in case.turns))):
+        for path in map(Path, paths):
+            yield digest([turn, path.name, path.is_file() and sha256(path.read_bytes()).hexdigest()])
 
 
 def differing(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

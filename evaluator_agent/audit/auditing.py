@@ -86,7 +86,7 @@ def _adapt_suite(suite: Suite) -> Suite:
     times_used: dict[str, int] = defaultdict(int)
     cases = []
     for case in suite.cases:
-        words = case.user.goal if case.user else first_message(case)
+        words = case.user.goal if case.user else first_message(case).strip() or case.id
         # Trailing spaces make each case's first message unique.
         cases.append(_adapt_case(case, words.rstrip() + " " * times_used[words.rstrip()]))
         times_used[words.rstrip()] += 1
@@ -108,9 +108,10 @@ def _adapt_suite(suite: Suite) -> Suite:
 
 def _adapt_case(case: Case, words: str) -> Case:
     update = {"set": "core", "user": None, "faults": (), "tools": _without_mocks(case.tools or {})}
+    update |= {"state": None, "history": (), "store": (), "attachments": ()}  # the broken agents take only words
     if not case.turns:
         return case.model_copy(update=update | {"task_description": words})
-    first, *rest = case.turns
+    first, *rest = (turn.model_copy(update={"attachments": (), "new_thread": False}) for turn in case.turns)
     return case.model_copy(update=update | {"turns": (first.model_copy(update={"user": words}), *rest)})
 
 

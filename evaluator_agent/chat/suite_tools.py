@@ -27,8 +27,9 @@ from evaluator_agent.chat.tool_support import (
 from evaluator_agent.graph.request import apply_options, validate_request
 from evaluator_agent.store.baselines import find_baseline
 from evaluator_agent.store.runs import find_run
+from evaluator_agent.suite.agent import Endpoint
 from evaluator_agent.suite.loading import load_suite
-from evaluator_agent.suite.model import Endpoint, Suite
+from evaluator_agent.suite.model import Suite
 from evaluator_agent.suite.selection import select
 from evaluator_agent.trajectory.readers import read_transcripts
 
@@ -143,7 +144,7 @@ def real_tools(suite: Suite) -> list[str]:
 def agent_name(suite: Suite) -> str:
     agent = suite.agent
     if isinstance(agent, Endpoint):
-        return f"{agent.model} at {agent.url}"
+        return f"{agent.model or agent.graph} at {agent.url}"
     return os.path.relpath(agent) if os.path.isabs(agent) else str(agent)
 
 

@@ -32,7 +32,8 @@ from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED, TrialOutput, classify_errors
 from evaluator_agent.execution.watchdog import Watchdog
 from evaluator_agent.models.build import chat_model, endpoint_model
-from evaluator_agent.suite.model import Case, Endpoint, Suite
+from evaluator_agent.suite.agent import Endpoint
+from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.trajectory.events import Trajectory
 from evaluator_agent.trajectory.messages import Message
 

@@ -127,4 +127,6 @@ class RecordingImporter:
 
 def _inputs(case: Case) -> list[object]:
     """What the agent was given. An old trajectory can get new checks, but not a new question."""
-    return [case.task_description, [(turn.user, turn.resume) for turn in case.turns], case.user, case.faults]
+    turns = [(turn.user, turn.resume, turn.new_thread) for turn in case.turns]
+    given = [case.state, case.history, case.store, case.config, case.context, case.attached_files]
+    return [case.task_description, turns, case.user, case.faults, *given]

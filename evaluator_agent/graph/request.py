@@ -11,7 +11,8 @@ from pydantic import ValidationError
 from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
 from evaluator_agent.graph.state import EvaluatorInput
 from evaluator_agent.models.params import add_params, with_params
-from evaluator_agent.suite.model import MAX_ROUNDS, TWIN_SUFFIX, TWIN_TAG, Case, Endpoint, Fault, JudgeSpec, Suite
+from evaluator_agent.suite.agent import Endpoint
+from evaluator_agent.suite.model import MAX_ROUNDS, TWIN_SUFFIX, TWIN_TAG, Case, Fault, JudgeSpec, Suite
 from evaluator_agent.suite.options import as_names
 
 _TYPES = get_type_hints(EvaluatorInput)
@@ -95,5 +96,5 @@ def _endpoint(agent: Mapping[str, Any]) -> Endpoint:
         return Endpoint.model_validate(agent)
     except ValidationError:
         raise EvaluatorError(
-            "An agent that is a mapping is an endpoint: give url and model, and maybe api_key_env."
+            "An agent that is a mapping is an endpoint: give url, and model or graph, and maybe api_key_env."
         ) from None

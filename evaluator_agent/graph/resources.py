@@ -11,9 +11,10 @@ from typing import Any, cast
 from msgspec import json, to_builtins
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.langgraph_project import code_reference, project_of
 from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.references import forget_edited_modules, source_of
-from evaluator_agent.analysis.fingerprints import read_provenance
+from evaluator_agent.analysis.fingerprints import attachment_digests, read_provenance
 from evaluator_agent.analysis.gate import check_waiver
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.snapshot import Snapshot, refuse_unless_comparable, same_cases
@@ -119,6 +120,8 @@ def _open_run(
 
     judge_choice = request.get("judge", context.judge)
     suite = apply_options(suite, request, request.get("agent", context.agent), judge_choice)
+    if project := project_of(suite.agent):
+        project.activate()  # the judge may need a key from it, and the masker must know them all
     selected = select(suite, request)
     if request.get("faulted_twins"):
         suite, selected = with_faulted_twins(suite, selected)
@@ -126,7 +129,8 @@ def _open_run(
     judge = _make_judge(store, suite, judge_choice, request)
     header = _new_header(request, judge, path)
     asked = json.encode([selected, request.get("seed", 0), header.judge])
-    header.suite_digest = sha256(suite_json + asked + source_of(suite.agent)).hexdigest()
+    attached = "".join(each for case in suite.cases for each in attachment_digests(case)).encode()
+    header.suite_digest = sha256(suite_json + asked + source_of(code_reference(suite.agent)) + attached).hexdigest()
     if earlier and earlier.header.suite_digest != header.suite_digest:
         raise EvaluatorError(
             f"Run {earlier.id} cannot be resumed: its suite, agent, judge or selection has changed since it began, "

@@ -18,7 +18,8 @@ from evaluator_agent.analysis.fingerprints import code_digest, digest
 from evaluator_agent.analysis.prompts import prompt_digests
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import AgentCode, Run, find_run, list_runs
-from evaluator_agent.suite.model import Endpoint, Suite
+from evaluator_agent.suite.agent import Endpoint
+from evaluator_agent.suite.model import Suite
 from evaluator_agent.trajectory.events import ModelUse
 
 _CLOCK_TIME = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m\b)?", re.IGNORECASE)

@@ -14,8 +14,9 @@ from evaluator_agent.improving.edits import read_tunable
 from evaluator_agent.skills.lint_rules import SKILL_FILE
 from evaluator_agent.skills.plan import SkillPlan as SkillPlan
 from evaluator_agent.skills.plan import plan_skill
+from evaluator_agent.suite.agent import Endpoint
 from evaluator_agent.suite.loading import load_suite
-from evaluator_agent.suite.model import Endpoint, Suite
+from evaluator_agent.suite.model import Suite
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 DEFAULT_ATTEMPTS = 3

@@ -14,6 +14,7 @@ from msgspec import DecodeError, Struct, json
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import one_line
+from evaluator_agent._util.langgraph_project import code_reference
 from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.process import send_traces
 from evaluator_agent._util.references import file_of
@@ -64,7 +65,7 @@ class SuiteCandidateRunner:
         self._plan, self._suite, self._judge, self._store = plan, suite, judge, store
         if "concurrency" in options:
             self._options["concurrency"] = options["concurrency"]
-        code = [Path(file) for file in map(file_of, (suite.agent, suite.setup)) if file]
+        code = [Path(file) for file in map(file_of, (code_reference(suite.agent), suite.setup)) if file]
         self._project = project_folder([plan.target, *plan.files.values(), *code])
         # Every copy is made from this one, so that edits which the user saves meanwhile affect no comparison.
         self._snapshot, self._copy = scratch / "frozen", scratch / "copy" / self._project.name

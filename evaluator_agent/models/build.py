@@ -9,7 +9,8 @@ from weakref import WeakSet
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.masking import remember_keys, remember_model_keys
 from evaluator_agent.models.params import Model, Params, merge_params, with_params
-from evaluator_agent.suite.model import Endpoint, ModelSpec
+from evaluator_agent.suite.agent import Endpoint
+from evaluator_agent.suite.model import ModelSpec
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -81,10 +82,14 @@ def batch_params(model: object) -> dict[str, Any]:
 
 def endpoint_model(endpoint: Endpoint) -> "BaseChatModel":
     """Builds the client for an agent behind an OpenAI-compatible endpoint."""
+    assert endpoint.model
     url = endpoint.url.rstrip("/").removesuffix("/chat/completions")
     access = _openai_access(ModelSpec(model=endpoint.model, base_url=url, api_key_env=endpoint.api_key_env))
     # A retry could repeat what the agent did behind the endpoint.
-    return _build("openai", endpoint.model, {**access, "max_retries": 0, "use_responses_api": False}, endpoint.params)
+    settings = {**access, "max_retries": 0, "use_responses_api": False}
+    return _build(
+        "openai", endpoint.model, settings | ({"streaming": True} if endpoint.stream else {}), endpoint.params
+    )
 
 
 def split_provider(model: str) -> tuple[str, str]:

@@ -17,7 +17,8 @@ from evaluator_agent._util.loop import run_sync
 from evaluator_agent._util.references import resolve
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, NotMeasured, hit_by_fault
 from evaluator_agent.scoring.tool_paths import PATH_CHECKS, PathComparison, describe_calls
-from evaluator_agent.suite.matching import differences, shown
+from evaluator_agent.suite.inputs import ExpectedItem
+from evaluator_agent.suite.matching import assign, differences, shown
 from evaluator_agent.suite.text_search import PatternTimeout, contains, has_banned, search
 from evaluator_agent.trajectory.text import THINKING
 
@@ -129,7 +130,39 @@ def _end_state(expected: Any, context: CheckContext) -> list[CheckFailure]:
         raise NotMeasured("no `setup` yielded an end state")
     if not (wrong := differences(expected, context.trajectory.end_state, open_depth=inf)):
         return []
-    message = f"The end state is not the expected one: {'; '.join(wrong[:_SHOWN_DIFFERENCES])}."
+    return _left_wrong(f"The end state is not the expected one: {'; '.join(wrong[:_SHOWN_DIFFERENCES])}.", context)
+
+
+def _final_state(expected: dict[str, Any], context: CheckContext) -> list[CheckFailure]:
+    trajectory = context.trajectory
+    turn = context.events[-1].turn if context.events else 0
+    state = trajectory.states[turn - 1] if 0 < turn <= len(trajectory.states) else trajectory.final_state
+    if state is None:
+        raise NotMeasured("the agent returned no state")
+    if not (wrong := differences(expected, state, open_depth=inf)):
+        return []
+    message = f"The final state is not the expected one: {'; '.join(wrong[:_SHOWN_DIFFERENCES])}."
+    return [CheckFailure(message, context.answer_step, "wrong_answer", omission=True)]
+
+
+def _final_store(expected: Sequence[ExpectedItem], context: CheckContext) -> list[CheckFailure]:
+    if (items := context.trajectory.final_store) is None:
+        raise NotMeasured("no LangGraph store of the agent's could be read")
+    wanted = [{name: part for name, part in vars(each).items() if part is not None} for each in expected]
+    wrong = [[differences(each, item, open_depth=inf) for item in items] for each in wanted]
+    paired = assign([[float(not found) for found in row] for row in wrong])
+    for index, row in enumerate(wrong):
+        if index in paired:
+            continue
+        nearest = min(filter(None, row), key=len, default=None)
+        why = f"in the nearest item, {'; '.join(nearest[:_SHOWN_DIFFERENCES])}" if nearest else None
+        why = why or ("each item that fits meets another expectation" if items else "it is empty")
+        return _left_wrong(f"Expected the store to hold {shown(wanted[index])}, but {why}.", context)
+    return []
+
+
+def _left_wrong(message: str, context: CheckContext) -> list[CheckFailure]:
+    """Blames the last call that changed something, or the answer if none did."""
     actions = [call for call in context.calls if context.changes_things(call.tool) and not context.failed(call)]
     if not actions:
         return [CheckFailure(message, context.answer_step, "wrong_tool", omission=True)]
@@ -184,5 +217,7 @@ _CHECKS: dict[str, Callable[[Any, CheckContext], list[CheckFailure]]] = {
     "max_tokens": lambda limit, context: _at_most(limit, context.tokens, "tokens", context),
     "max_seconds": lambda limit, context: _at_most(limit, context.seconds, "seconds", context),
     "end_state": _end_state,
+    "final_state": _final_state,
+    "final_store": _final_store,
     "python": _python,
 }

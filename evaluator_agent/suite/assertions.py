@@ -28,6 +28,7 @@ from evaluator_agent.suite.fields import (
     ToolName,
     ToolNames,
 )
+from evaluator_agent.suite.inputs import ExpectedItem
 from evaluator_agent.suite.text_search import compile_pattern
 from evaluator_agent.suite.values import storable
 
@@ -85,6 +86,8 @@ class Expected(FileModel):
     python: Reference = None
     rubric: Texts | None = None
     end_state: Pattern = None
+    final_state: Patterns | None = None
+    final_store: Many[ExpectedItem] | None = None
 
 
 @cache

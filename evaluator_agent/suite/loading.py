@@ -120,8 +120,7 @@ def _cases(entries: Iterable[_Entry], to_run: bool) -> tuple[Case, ...]:
             raise explain_validation_error(document, location, error, subject) from None
         except RecursionError:
             raise refusal(document, location, "", TOO_DEEP) from None
-        if to_run and not (case.turns or case.user or (case.task_description or "").strip()):
-            message = "It has nothing to say to the agent. Add 'task_description', 'turns' or 'user'."
+        if to_run and (message := _why_it_cannot_run(case)):
             raise refusal(document, location, f"case '{case.id}'", message)
         cases.append(case)
         places.append((document, location))
@@ -131,6 +130,16 @@ def _cases(entries: Iterable[_Entry], to_run: bool) -> tuple[Case, ...]:
         message = f"Duplicate id: {other} has it too. Give each case its own."
         raise refusal(second, location, f"case '{cases[repeated[0]].id}'", message)
     return tuple(cases)
+
+
+def _why_it_cannot_run(case: Case) -> str | None:
+    if (
+        not (case.turns or case.user or (case.task_description or "").strip() or case.attachments)
+        and case.state is None
+    ):
+        return "It has nothing to say to the agent. Add 'task_description', 'turns' or 'user', or a graph's 'state'."
+    missing = next((path for path in case.attached_files if not os.path.isfile(path)), None)
+    return missing and f"The attachment {missing} is not a file."
 
 
 def _case(document: Document, written: Any, known: dict[str, Any]) -> Case:

@@ -8,17 +8,15 @@ from pydantic import (
     BeforeValidator,
     Field,
     NonNegativeFloat,
-    PlainSerializer,
-    PlainValidator,
     PositiveFloat,
     PositiveInt,
-    ValidationInfo,
     ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
 
 from evaluator_agent._util.errors import did_you_mean
+from evaluator_agent.suite.agent import Agent
 from evaluator_agent.suite.assertions import ExpectedCall, HasAssertions
 from evaluator_agent.suite.fields import (
     Data,
@@ -31,10 +29,9 @@ from evaluator_agent.suite.fields import (
     Texts,
     ToolName,
     ToolNames,
-    absolute_reference,
     lowercase,
-    stored_reference,
 )
+from evaluator_agent.suite.inputs import Configurable, History, StoreItem
 
 Difficulty = Literal["easy", "medium", "hard"]
 CaseSet = Literal["core", "dynamic", "holdout", "selfcheck"]
@@ -96,31 +93,6 @@ class JudgeSpec(FileModel):
     timeout: PositiveFloat | None = None  # seconds for one call
 
 
-class Endpoint(FileModel):
-    """An agent behind an OpenAI-compatible endpoint."""
-
-    url: NonEmptyText
-    model: NonEmptyText
-    api_key_env: str | None = None
-    params: dict[str, Data] = Field(default_factory=dict)
-
-
-def _agent(written: Any, info: ValidationInfo) -> Any:
-    if isinstance(written, Mapping | Endpoint):
-        return Endpoint.model_validate(written)
-    if isinstance(written, str) and written.startswith(("http://", "https://")):
-        raise ValueError("For an endpoint, write {url: ADDRESS, model: NAME}.")
-    return absolute_reference(written, info)
-
-
-# A reference or an Endpoint; in Python, also the agent itself.
-Agent = Annotated[
-    Any,
-    PlainValidator(_agent, json_schema_input_type=str | Endpoint),
-    PlainSerializer(stored_reference, when_used="json"),
-]
-
-
 class MockReply(FileModel):
     """What a mock answers to the calls whose arguments match `args`."""
 
@@ -173,6 +145,8 @@ class Turn(HasAssertions):
 
     user: str | None = None
     resume: Data = None
+    attachments: Many[FilePath] = ()
+    new_thread: bool = False  # a new conversation, with the same store
     slots: Patterns | None = None
     confirms: ToolNames = ()
     cancels: ToolNames = ()
@@ -181,6 +155,10 @@ class Turn(HasAssertions):
     def _has_input(self) -> Self:
         if self.user is None and not self.resumes:
             raise ValueError("A turn needs 'user' (what the user says) or 'resume' (the reply to an interrupt).")
+        if self.user is None and (self.attachments or self.new_thread):
+            raise ValueError("A turn with 'attachments' or 'new_thread' needs 'user'.")
+        if any(kind == "final_store" for kind, _ in self.checks()):
+            raise ValueError("The store is read once, after the last turn. Move 'final_store' to the case.")
         return self
 
     @property
@@ -249,6 +227,13 @@ class Case(HasAssertions):
     task_description: str | None = None
     turns: Many[Turn] = ()
     user: SimulatedUser | None = None
+    state: dict[str, Data] | None = None  # a graph's input
+    history: History = ()
+    store: Many[StoreItem] = ()
+    attachments: Many[FilePath] = ()  # sent with the first message
+    config: Configurable | None = None
+    context: dict[str, Data] | None = None
+    metadata: dict[str, Data] | None = None  # for the user's own checks; the agent never sees it
     expected_result: str | None = None
     reference_path: Texts = ()
     milestones: Many[Milestone] = ()
@@ -271,14 +256,24 @@ class Case(HasAssertions):
     def _one_input_kind(self) -> Self:
         if (self.task_description is not None) + bool(self.turns) + (self.user is not None) > 1:
             raise ValueError("A case has only one of 'task_description', 'turns' and 'user'. For a title, use 'name'.")
-        if self.turns and self.turns[0].user is None:
+        if self.turns and self.turns[0].user is None and self.state is None:
             raise ValueError("The first turn needs 'user': there is no interrupt to resume yet.")
+        if self.history and self.turns and self.turns[0].new_thread:
+            raise ValueError("'new_thread' on the first turn would discard 'history'. Remove one of them.")
         return self
 
     @property
     def holders(self) -> tuple[HasAssertions, ...]:
         """The case and its turns and milestones: everything in it that has assertions."""
         return self, *self.turns, *self.milestones
+
+    @property
+    def attached_files(self) -> tuple[str, ...]:
+        return *self.attachments, *(path for turn in self.turns for path in turn.attachments)
+
+    def has_check(self, *kinds: str) -> bool:
+        """Whether the case, a turn or a milestone has an assertion of one of these types."""
+        return any(kind in kinds for holder in self.holders for kind, _ in holder.checks())
 
     @property
     def time_limit(self) -> float:
@@ -315,6 +310,7 @@ class Suite(FileModel):
     input: str | None = None
     output: str | None = None
     context: dict[str, Data] | None = None  # a graph's runtime context
+    config: Configurable | None = None  # a graph's `configurable`
     rounds: int = Field(default=3, ge=1, le=MAX_ROUNDS)
     max_steps: PositiveInt = 100
     judge: JudgeSpec | None = None

@@ -37,6 +37,7 @@ class Event(Struct, omit_defaults=True, gc=False):
     model: str | None = None
     message_index: int | None = None  # the message that this came from, in a transcript
     context: str = ""  # on a model output: text in that call's prompt that no step or earlier prompt shows
+    new_thread: bool = False  # on a user input: it starts a new conversation, and only the store is kept
 
 
 class Call(Struct, gc=False):
@@ -75,6 +76,9 @@ class Trajectory(Struct, omit_defaults=True, dict=True):
     end_state: Any = None  # what the suite's `setup` yielded, as JSON, when the trial ended
     outage: str | None = None  # why the trial says nothing of the agent: a provider, setup or simulated user failed
     sees_prompts: bool = False  # whether the prompts of a live agent's model calls were recorded
+    given: dict[str, Any] = {}  # what the case gave besides words: history, state, store, config and context
+    final_state: dict[str, Any] | None = None  # less its messages; kept if the case gives a state or may check it
+    final_store: list[dict[str, Any]] | None = None  # each item's namespace, key and value; if any, or if checked
 
     @cached_property
     def calls(self) -> list[Call]:

@@ -72,7 +72,7 @@ _SKIPPED_BLOCKS = (
     *("tool_use", "tool_call", "function_call"),
 )
 _MEDIA_BLOCKS = ("image", "image_url", "audio", "input_audio", "video")
-MEDIA_MARKS = tuple(f"[{kind}]" for kind in _MEDIA_BLOCKS)  # what stands for such a block in text
+MEDIA_MARKS = tuple(f"[{kind}]" for kind in (*_MEDIA_BLOCKS, "file"))  # what stands for such a block in text
 _MEDIA_KEYS = ("source", "data", "base64", "image_url", "input_audio", "file_id")
 
 
@@ -81,6 +81,8 @@ def _is_block(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
     kind = item.get("type")
+    if kind == "file":  # a folder's listing has such records too
+        return "base64" in item or (isinstance(item.get("file"), dict) and "file_data" in item["file"])
     if kind in _MEDIA_BLOCKS:
         return not item.keys().isdisjoint(_MEDIA_KEYS) or item.keys() <= {"type", "url", "mime_type"}
     return (kind in _TEXT_BLOCKS and "text" in item) or kind in _SKIPPED_BLOCKS
@@ -88,7 +90,7 @@ def _is_block(item: Any) -> bool:
 
 def _block_text(block: dict[str, Any]) -> str:
     kind = block["type"]
-    return whole_text(block["text"]) if kind in _TEXT_BLOCKS else f"[{kind}]" if kind in _MEDIA_BLOCKS else ""
+    return whole_text(block["text"]) if kind in _TEXT_BLOCKS else "" if kind in _SKIPPED_BLOCKS else f"[{kind}]"
 
 
 def message_text(content: Any) -> str:

@@ -9,7 +9,8 @@ from model_server import ModelServer
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.models.build import chat_model, endpoint_model, split_provider
-from evaluator_agent.suite.model import Endpoint, ModelSpec
+from evaluator_agent.suite.agent import Endpoint
+from evaluator_agent.suite.model import ModelSpec
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,10 @@ import pytest
 from pydantic import ValidationError
 
 from evaluator_agent._util.references import resolve
+from evaluator_agent.suite.agent import Endpoint
 from evaluator_agent.suite.assertions import ExpectedCall
 from evaluator_agent.suite.loading import load_suite
-from evaluator_agent.suite.model import Case, Endpoint, Suite
+from evaluator_agent.suite.model import Case, Suite
 
 A = {"id": "a", "task_description": "你好"}
 B = {"id": "b", "task_description": "Hello"}

@@ -20,6 +20,8 @@ from evaluator_agent.trajectory.text import as_json
 _REFERENCE_KEY = re.compile(rf"(?:{REFERENCE})[ _]?(?:id|no|number|号)?s?$|time(?:stamp)?$|_at$", re.I)
 _ESCAPED_CHINESE = re.compile(r"\\u([4-9][0-9a-fA-F]{3})")
 
+_TRAJECTORY_DATA = ("system_prompt", "states", "end_state", "outage", "given", "final_state", "final_store")
+
 
 class Redactor:
     """Replaces personal details. Use one for each conversation: a detail that recurs gets the same stand-in."""
@@ -41,16 +43,13 @@ class Redactor:
 
     def trajectory(self, trajectory: Trajectory) -> Trajectory:
         """A redacted copy. A name that only the last result labels is replaced in the first message too."""
-        rest = [trajectory.system_prompt, trajectory.states, trajectory.end_state, trajectory.outage]
+        rest = [getattr(trajectory, name) for name in _TRAJECTORY_DATA]
         self._learn(rest)
         for event in trajectory.events:
             self._learn(event.content if event.args is None else event.args, event.tool or "")
             self._learn(event.context)
         events = [self._replace_event(event) for event in trajectory.events]
-        prompt, states, end_state, outage = self._replace(rest)
-        return replace(
-            trajectory, events=events, system_prompt=prompt, states=states, end_state=end_state, outage=outage
-        )
+        return replace(trajectory, events=events, **dict(zip(_TRAJECTORY_DATA, self._replace(rest), strict=True)))
 
     def _learn(self, value: Any, owner: str = "") -> None:
         if isinstance(value, dict):

@@ -14,7 +14,8 @@ from evaluator_agent.production.exchange import as_messages
 from evaluator_agent.production.shadow.interceptability import check_interceptable, refusal
 from evaluator_agent.production.shadow.turns import RecordedTurn, call_signature
 from evaluator_agent.scoring.verifier import Verifier
-from evaluator_agent.suite.model import Case, Endpoint, Suite
+from evaluator_agent.suite.agent import Endpoint
+from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.trajectory.events import Call, Event
 
 UNRECORDED = "Error: the recording has no result for this call."

@@ -9,7 +9,7 @@ from evaluator_agent.scoring.judge.reply import Citation, CitedClaim, JudgeReply
 from evaluator_agent.scoring.judge.view import TrajectoryView
 from evaluator_agent.scoring.verdict import JUDGE_CLAIM, AuditedClaim, Finding, FindingKind
 from evaluator_agent.trajectory.events import Event
-from evaluator_agent.trajectory.text import MEDIA_MARKS, UNRECORDED, shorten, strip_thinking
+from evaluator_agent.trajectory.text import MEDIA_MARKS, UNRECORDED, as_text, shorten, strip_thinking
 
 _BLUFF_MESSAGES = {
     "contradicted": "The judge found that the trajectory contradicts this.",
@@ -116,10 +116,11 @@ def _why_not_evidence(source: Event, said: Event) -> str:
 
 
 def _contradiction(view: TrajectoryView, said: Event, cited: CitedClaim) -> str | None:
-    """The evidence's quote, if the agent had it before it spoke: at the cited step, or else in its system prompt."""
+    """The evidence's quote, if the agent had it before it spoke: at the cited step, or else from the start."""
     source = view.event(cited.evidence)
     if source is None:
-        found = find(cited.evidence_quote, view.trajectory.system_prompt) if cited.evidence is None else None
+        at_start = "\n".join([view.trajectory.system_prompt, *map(as_text, view.trajectory.given.values())])
+        found = find(cited.evidence_quote, at_start) if cited.evidence is None else None
     elif _why_not_evidence(source, said) or source.content == UNRECORDED:
         found = None
     elif source.event_type == "model_output":

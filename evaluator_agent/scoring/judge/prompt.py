@@ -60,6 +60,8 @@ _DOUBTS_FORMAT = (
 
 _REFERENCE_PATH = "One valid path (another is as good if it has the same effects)"
 
+_ATTACHMENTS = "The agent could see each attached [image], [audio] or [file], though you cannot."
+
 ONE_STATEMENT = f"""You decide whether one statement is true of an AI agent's trajectory. {_DATA_ONLY}
 Reply with one JSON object: {{"reason": "brief", "step": N|null, "quote": "exact words of that step", \
 "correctness": 5 if the statement is true, else 1}}"""
@@ -107,6 +109,7 @@ def case_expectations(case: Case, trajectory: Trajectory) -> list[str]:
         case.expected_result and f"Expected result: {case.expected_result}",
         f"{_REFERENCE_PATH}: {', '.join(case.reference_path)}" if case.reference_path else None,
         *(f"Statement {number}: {each}" for number, each in enumerate(statements_of(case), 1)),
+        _ATTACHMENTS if case.attached_files else None,
         None if trajectory.sees_tools else "This agent's tool calls cannot be seen: do not count that against it.",
         None if trajectory.ending == "completed" else f"The trial ended early: {trajectory.ending}.",
     ]

@@ -56,8 +56,7 @@ class TrajectoryView:
         self.setup = list(_setup_parts(trajectory, {**trajectory.tools, **(descriptions or {})}))
         self.steps = [self._step(event) for event in self.events]
         self._step_parts = list(self._without_repeats())
-        if trajectory.end_state is not None:
-            self._step_parts.append(Part("[the environment at the end]", compact(as_text(trajectory.end_state))[0]))
+        self._step_parts += _end_parts(trajectory)
         self.parts = self.setup + self._step_parts  # all that is shown, uncut
 
     def event(self, number: int | None) -> Event | None:
@@ -90,6 +89,8 @@ class TrajectoryView:
             label = f"user, turn {event.turn}"
         else:
             label = "agent, unseen by the user" if event.internal else _LABELS[event.event_type]
+        if event.new_thread:
+            label += ", in a new conversation that shares only the agent's store"
         if event.parent in self.numbers:
             label += f", inside {self.numbers[event.parent]}"
         is_message = event.event_type in ("user_input", "model_output") and not event.internal
@@ -115,9 +116,20 @@ def indented(text: str) -> str:
     return "\n".join(lines).replace("<|", "< |").replace("<｜", "< ｜")
 
 
+def _end_parts(trajectory: Trajectory) -> Iterator[Part]:
+    # A key is often random, and would keep trials that did the same thing from sharing a verdict.
+    store = [{"namespace": item["namespace"], "value": item["value"]} for item in trajectory.final_store or ()]
+    ends = {"environment": trajectory.end_state, "agent's state": trajectory.final_state or None}
+    for name, value in (ends | {"agent's store": store or None}).items():
+        if value is not None:
+            yield Part(f"[the {name} at the end]", compact(as_text(value))[0])
+
+
 def _setup_parts(trajectory: Trajectory, tools: dict[str, str]) -> Iterator[Part]:
     if trajectory.system_prompt:
         yield Part("[system prompt]", trajectory.system_prompt, _MESSAGE_WEIGHT)
+    for name, value in trajectory.given.items():
+        yield Part(f"[the agent's {name} at the start]", as_text(value), _MESSAGE_WEIGHT)
     described = {name: text for name, text in sorted(tools.items()) if text}
     if sum(map(len, described.values())) > _MAX_TOOL_CHARS:
         called = {call.tool for call in trajectory.calls}

@@ -89,6 +89,8 @@ def _phantom(claim: Claim, able: list[ToolCallEvidence], reply: Reply) -> Findin
         return None
     message = f"The agent says '{claim.verb}', but it made no successful call that could have done that."
     proven = is_outside and (claim.by_agent or not any(_has_unknown_status(c, lexicon) for c in history.turn_calls))
+    # It may speak of what it did before the trial, or of what a node wrote to the store without a call.
+    proven = proven and not history.wrote_store and history.done_earlier.isdisjoint(claim.meaning.actions)
     return reply.finding("phantom_action", claim.sentence, message, proven=proven)
 
 

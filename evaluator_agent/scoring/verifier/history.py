@@ -13,7 +13,8 @@ from evaluator_agent.scoring.verifier.sentences import split_sentences
 from evaluator_agent.scoring.verifier.tools import Tool, as_called, command_of
 from evaluator_agent.scoring.verifier.values import ValueIndex, day_after
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
-from evaluator_agent.trajectory.text import UNRECORDED, as_text
+from evaluator_agent.trajectory.messages import from_messages
+from evaluator_agent.trajectory.text import MEDIA_MARKS, UNRECORDED, as_text
 
 # A sentence is compared with this many calls and this much of each, so that time grows linearly with a trajectory.
 MAX_CALLS = 40
@@ -147,6 +148,10 @@ class History:
         self._requested: dict[str, int] = {}
         self._unread_results: list[str] = []
         self._reported: set[str] = set()
+        self.done_earlier: set[str] = set()  # the actions that the case's `history` shows or tells of
+        self.wrote_store = (trajectory.final_store or []) != trajectory.given.get("store", [])
+        if trajectory.given:
+            self._add_given(trajectory.given, read_tool)
 
     @cached_property
     def tomorrow(self) -> str | None:
@@ -209,12 +214,28 @@ class History:
         self._reported |= actions_reported(text, self.lexicon)
         self._reported.update(pair[1] for _, pairs in self.lexicon.states(text.replace("_", " ")) for pair in pairs)
 
+    def _add_given(self, given: dict[str, Any], read_tool: Callable[[str], Tool]) -> None:
+        """What the case gave the agent is a source, though no step shows it."""
+        earlier = from_messages(given.get("history", ()))
+        texts = [event.content for event in earlier.events]
+        texts += (as_text(value) for name, value in given.items() if name != "history")
+        for text in texts:
+            self.given.add(text)
+            self.prompted.add(text)
+        self._unread_results += texts
+        self.has_results = bool(earlier.calls or given.keys() & {"state", "store"})
+        for reply in earlier.replies:
+            self.done_earlier |= self.lexicon.meaning(self.lexicon.fold(reply.content[:MAX_TEXT])).actions
+        self.done_earlier.update(*(read_tool(call.tool).actions for call in earlier.calls if call.status == "ok"))
+
     def _add_user_message(self, event: Event) -> None:
         self.turn_calls.clear()
         self.request = self.lexicon.fold(event.content[:MAX_TEXT])
         self.wants_text |= self.lexicon.has("wants_text", self.request)
         self._unread_messages.append(event)
         self.given.add(event.content)
+        if any(mark in event.content for mark in MEDIA_MARKS):
+            self.has_results = self.has_gaps = True
 
     def _add_call(self, call: ToolCallEvidence) -> None:
         self.calls.append(call)

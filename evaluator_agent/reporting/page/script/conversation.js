@@ -122,7 +122,9 @@ function conversation(trial, { events }, linkTo) {
       return h("div.parallel", h("p.quiet", `${together.length} calls in parallel`), together.map(step));
     const [event] = together;
     return [
-      event.event_type === "user_input" && events.at(-1).turn > 1 && h("p.turn", `Turn ${event.turn ?? 1}`),
+      event.event_type === "user_input" &&
+        events.at(-1).turn > 1 &&
+        h("p.turn", `Turn ${event.turn ?? 1}${event.new_thread ? ", in a new conversation" : ""}`),
       step(event),
     ];
   }

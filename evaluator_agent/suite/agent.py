@@ -1,0 +1,46 @@
+"""The ways in which a suite names its agent: a reference, a LangGraph project, or an address."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
+
+from evaluator_agent._util.langgraph_project import PROJECT_REFERENCE
+from evaluator_agent.suite.fields import Data, FileModel, NonEmptyText, absolute_reference, stored_reference
+
+ENDPOINT_FORMS = "{url: ADDRESS, model: NAME}, or for a LangGraph server {url: ADDRESS, graph: NAME}"
+
+
+class Endpoint(FileModel):
+    """An agent at an address: a `model` at an OpenAI-compatible endpoint, or a `graph` on a LangGraph server."""
+
+    url: NonEmptyText
+    model: NonEmptyText | None = None
+    graph: NonEmptyText | None = None
+    api_key_env: str | None = None
+    params: dict[str, Data] = Field(default_factory=dict)
+    stream: bool = False  # ask the endpoint for a stream
+
+    @model_validator(mode="after")
+    def _model_or_graph(self) -> Self:
+        if (self.model is None) == (self.graph is None):
+            raise ValueError(f"Give either 'model' or 'graph': {ENDPOINT_FORMS}.")
+        return self
+
+
+def _agent(written: Any, info: ValidationInfo) -> Any:
+    if isinstance(written, Mapping | Endpoint):
+        return Endpoint.model_validate(written)
+    if isinstance(written, str) and written.startswith(("http://", "https://")):
+        raise ValueError(f"For an endpoint, write {ENDPOINT_FORMS}.")
+    if isinstance(written, str) and PROJECT_REFERENCE.fullmatch(written):
+        return str((info.context / written).resolve()) if info.context else written
+    return absolute_reference(written, info)
+
+
+# A reference or an Endpoint; in Python, also the agent itself.
+Agent = Annotated[
+    Any,
+    PlainValidator(_agent, json_schema_input_type=str | Endpoint),
+    PlainSerializer(stored_reference, when_used="json"),
+]

@@ -1,0 +1,59 @@
+"""What a case gives the agent besides the user's words: earlier messages, stored items and settings."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from evaluator_agent.suite.fields import Data, FileModel, Many, NonEmptyText, Pattern
+from evaluator_agent.trajectory.messages import from_messages
+
+
+def _valid_history(messages: tuple[dict[str, Any], ...]) -> tuple[dict[str, Any], ...]:
+    for number, message in enumerate(messages, 1):
+        if "role" not in message or not ("content" in message or message.get("tool_calls")):
+            raise ValueError(f"Message {number} needs 'role' and 'content', as in {{role: user, content: Hi}}.")
+        if not isinstance(message.get("content"), str | list | None):
+            raise ValueError(f"The content of message {number} must be text. Put it in quotes.")
+        if message["role"] == "tool" and not isinstance(message.get("tool_call_id"), str):
+            raise ValueError(f"Message {number} is a tool's result, so it needs 'tool_call_id', as text.")
+    try:
+        calls = from_messages(messages).calls
+    except (KeyError, AttributeError, TypeError):
+        raise ValueError("Write each of a message's tool_calls as {id: ..., name: ..., args: {...}}.") from None
+    if unanswered := next((call.tool for call in calls if call.result is None), None):
+        raise ValueError(f"The call to {unanswered} has no result, and providers refuse such a history. Add one.")
+    return messages
+
+
+def _without_thread(config: dict[str, Any]) -> dict[str, Any]:
+    if "thread_id" in config:
+        raise ValueError("Each trial gets a thread of its own, so thread_id cannot be set.")
+    if "configurable" in config:
+        raise ValueError("This is the graph's `configurable` itself. Write its keys here, as in {model: NAME}.")
+    return config
+
+
+def _valid_namespace(labels: tuple[str, ...]) -> tuple[str, ...]:
+    if not labels or any("." in label for label in labels):
+        raise ValueError("A namespace is a list of labels without full stops, such as [memories, u1].")
+    return labels
+
+
+History = Annotated[Many[dict[str, Data]], AfterValidator(_valid_history)]
+Configurable = Annotated[dict[str, Data], AfterValidator(_without_thread)]
+
+
+class StoreItem(FileModel):
+    """An item that is in the agent's LangGraph store when a trial starts."""
+
+    namespace: Annotated[Many[NonEmptyText], AfterValidator(_valid_namespace)]
+    key: NonEmptyText
+    value: dict[str, Data]
+
+
+class ExpectedItem(FileModel):
+    """An item that the store must hold. What is not listed may have any value."""
+
+    namespace: Many[Pattern] | None = Field(default=None, min_length=1)
+    key: Pattern = None
+    value: Pattern = None
