@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
@@ -29,6 +29,13 @@ DELETE FROM {table} WHERE thread_id = ?1 AND checkpoint_ns = ?2 AND checkpoint_i
 )"""
 
 
+class StoredThread(NamedTuple):
+    id: str
+    updated: str
+    run_id: str | None  # None for a chat, or a call that was refused
+    is_chat: bool
+
+
 def _in_thread(name: str) -> Any:
     async def method(self: SqliteSaver, *args: Any, **kwargs: Any) -> Any:
         return await in_thread(getattr(self, name), *args, **kwargs)
@@ -50,9 +57,10 @@ class StoreSaver(SqliteSaver):
     @contextmanager
     def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
         store = self._store()
-        self.conn = store.connection
-        with store.lock, store.translate_errors(), super().cursor(transaction) as cursor:
-            yield cursor
+        with store.lock, store.translate_errors():
+            self.conn = store.connection
+            with super().cursor(transaction) as cursor:
+                yield cursor
 
     def put(
         self,
@@ -84,12 +92,17 @@ class StoreSaver(SqliteSaver):
         with self.cursor() as cursor:
             cursor.execute("DELETE FROM messages WHERE thread_id = ?", [str(thread_id)])
 
-    def latest_checkpoints(self) -> Iterator[tuple[str, Checkpoint]]:
-        """Each thread's id and its newest checkpoint, without its messages."""
+    def threads(self) -> Iterator[StoredThread]:
+        """What each thread's newest checkpoint tells of it."""
         with self.cursor(transaction=False) as cursor:
-            sql = "SELECT thread_id, type, checkpoint, max(checkpoint_id) FROM checkpoints GROUP BY thread_id"
+            newest = "max((checkpoint_ns = '') || checkpoint_id)"  # a subgraph's only if there is no other
+            sql = f"SELECT thread_id, type, checkpoint, {newest} FROM checkpoints GROUP BY thread_id"
             rows = cursor.execute(sql).fetchall()
-        return ((thread, self.serde.loads_typed((kind, data))) for thread, kind, data, _ in rows)
+        for thread, kind, data, _ in rows:
+            checkpoint = self.serde.loads_typed((kind, data))
+            values = checkpoint["channel_values"]
+            is_chat = _LAST_MESSAGE in values or "messages" in values
+            yield StoredThread(thread, checkpoint["ts"], values.get("run_id"), is_chat)
 
     aget_tuple = _in_thread("get_tuple")
     aput = _in_thread("put")

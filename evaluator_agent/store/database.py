@@ -1,11 +1,13 @@
 """Opens a store's SQLite file, and runs queries, transactions and batched writes on it."""
 
 import asyncio
+import os
 import sqlite3
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -19,6 +21,7 @@ from evaluator_agent.suite.options import DEFAULT_STORE
 
 DATABASE_NAME = "evaluator.db"
 BUSY_SECONDS = 60
+_FORK_WAIT_SECONDS = 2
 
 
 class Store:
@@ -26,18 +29,31 @@ class Store:
 
     def __init__(self, folder: str | Path = DEFAULT_STORE, *, create: bool = True, log_pages: int = 8000) -> None:
         """`log_pages` is how large the write-ahead log may grow. Emptying it waits for the disk."""
-        self._named = Path(folder)
+        self._named, self._log_pages = Path(folder), log_pages
         self.path = (self._named / DATABASE_NAME).absolute()
         self.lock = threading.RLock()
         if not create and not self.path.exists():
             raise EvaluatorError(f"There is no store at {self.folder}. Start with `run`, or name one with --store.")
-        with self.translate_errors():
+        _stores.add(weakref.ref(self, _stores.discard))
+        with self.lock, self.translate_errors():
             self._make_folder()
-            connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, check_same_thread=False)
-            weakref.finalize(self, connection.close)
-            self._db = Database(connection, execute_plugins=False)
             self._migrate()
-            self._db.execute(f"PRAGMA wal_autocheckpoint={log_pages}")
+
+    @cached_property
+    def _db(self) -> Database:
+        connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, check_same_thread=False)
+        self._close = weakref.finalize(self, connection.close)
+        # A commit survives the death of the process without waiting for the disk.
+        connection.execute("PRAGMA synchronous=NORMAL")
+        connection.execute(f"PRAGMA wal_autocheckpoint={self._log_pages}")
+        return Database(connection, execute_plugins=False)
+
+    def disconnect(self) -> None:
+        """Close the connection, unless a transaction is open. The next use opens another."""
+        with self.lock:
+            if "_db" in vars(self) and not self.connection.in_transaction:
+                self._close()
+                del self._db
 
     @property
     def folder(self) -> Path:
@@ -97,8 +113,6 @@ class Store:
                 f"The store at {self.folder} was written by a newer evaluator-agent. "
                 "Upgrade, or name another folder with --store."
             )
-        # A commit survives the death of the process without waiting for the disk.
-        self._db.execute("PRAGMA synchronous=NORMAL")
         if applied != KNOWN_MIGRATIONS:
             # SQLite does not wait for a rival when it changes the journal mode.
             locked = retry_if_exception(
@@ -110,6 +124,26 @@ class Store:
             with self.transaction() as db:
                 migrations.apply(db)
 
+
+_stores: set[weakref.ref[Store]] = set()
+_held_for_fork: dict[int, list[Store]] = {}  # by thread
+
+
+def _disconnect_all() -> None:
+    """A child that inherits a connection believes that it has SQLite's file locks, and its writes can vanish."""
+    stores = filter(None, (each() for each in _stores.copy()))
+    held = _held_for_fork[threading.get_ident()] = [s for s in stores if s.lock.acquire(timeout=_FORK_WAIT_SECONDS)]
+    for store in held:
+        store.disconnect()
+
+
+def _release_all() -> None:
+    for store in _held_for_fork.pop(threading.get_ident(), ()):
+        store.lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_disconnect_all, after_in_parent=_release_all, after_in_child=_release_all)
 
 T = TypeVar("T")
 

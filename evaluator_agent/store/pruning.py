@@ -34,15 +34,15 @@ class Pruning(Struct):
     deleted: bool
     runs: list[PrunedRun]
     spared: dict[str, str]  # the runs that would have gone, by id, and why each stays
-    threads: list[str]  # of the chat, and any other that belongs to no run
+    threads: list[str]  # of the chat
     conversations: int  # of recorded traffic
     freed_bytes: int = 0
 
     def describe(self) -> str:
         lines = [f"{run.run_id}  {short_timestamp(run.started)}  {run.suite}" for run in self.runs]
-        lines += [f"Thread {thread}" for thread in self.threads]
+        lines += [f"Chat thread {thread}" for thread in self.threads]
         lines += [f"Run {run_id} stays, as {why}." for run_id, why in self.spared.items()]
-        counts = {"run": len(self.runs), "thread": len(self.threads), "recorded conversation": self.conversations}
+        counts = {"run": len(self.runs), "chat thread": len(self.threads), "recorded conversation": self.conversations}
         if not (what := ", ".join(counted(count, noun) for noun, count in counts.items() if count)):
             lines.append("There is nothing to delete.")
         elif self.deleted:
@@ -74,22 +74,20 @@ def prune_store(store: Store, keep: int | None, older_than: float | None, *, del
             db.conn.executemany("DELETE FROM traffic WHERE stream = ? AND conversation = ?", conversations)
 
     saver, gone = StoreSaver(lambda: store), {run.id for run in doomed}
-    of_runs, idle = [], []
-    for thread, checkpoint in saver.latest_checkpoints():
-        if run_id := checkpoint["channel_values"].get("run_id"):
-            if run_id in gone or not has_run(store, run_id):
-                of_runs.append(thread)
-        elif cutoff is not None and _timestamp(checkpoint["ts"]) < cutoff:
-            idle.append(thread)
-
+    threads = [
+        thread
+        for thread in saver.threads()
+        if (not has_run(store, thread.run_id) if thread.run_id else _timestamp(thread.updated) < (cutoff or 0))
+    ]
+    chats = [thread.id for thread in threads if thread.is_chat]
     rows = [PrunedRun(run.id, run.started, run.suite_name) for run in doomed]
-    pruning = Pruning(delete, rows, spared, idle, len(conversations))
+    pruning = Pruning(delete, rows, spared, chats, len(conversations))
     if delete:
         comparisons = [each for each in store.folder.glob("comparisons/*") if gone & set(each.name.split("-"))]
         for folder in (*(run.folder for run in doomed), *comparisons):
             shutil.rmtree(folder, ignore_errors=True)
-        for thread in of_runs + idle:
-            saver.delete_thread(thread)
+        for thread in threads:
+            saver.delete_thread(thread.id)
         store.compact()
         pruning.freed_bytes = max(size - _size(store), 0)
     return pruning

@@ -216,3 +216,31 @@ def test_what_was_not_stored_is_told_at_exit():
         "ScriptedChatModel('ok').invoke('Hi', {'callbacks': [recorder]})"
     )
     assert "1 record" in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_forked_child_goes_on_recording_after_its_parent_has_left():
+    program = """
+import os, time
+from evaluator_agent import TrajectoryRecorder
+from evaluator_agent.testing import ScriptedChatModel
+
+recorder, parent, (reader, writer) = TrajectoryRecorder(store="store"), os.getpid(), os.pipe()
+
+def ask(words):
+    ScriptedChatModel("ok").invoke(words, {"callbacks": [recorder]})
+    recorder.flush()
+
+ask("parent")
+if os.fork():
+    os.read(reader, 1)
+else:
+    ask("before")
+    os.write(writer, b".")
+    while os.getppid() == parent:
+        time.sleep(0.01)
+    ask("after")
+    os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, stdout=subprocess.PIPE)  # the pipe ends with the child
+    assert list(map(user_words, exported(TrajectoryRecorder(store="store")))) == [["parent"], ["before"], ["after"]]
