@@ -41,7 +41,7 @@ class BackgroundQueue(Generic[T]):
     """
 
     def __init__(self, process: Callable[[list[T]], None], capacity: int, *, flush_at_exit: bool = True) -> None:
-        self.flush_at_exit = flush_at_exit
+        self._flush_at_exit = flush_at_exit
         self.last_error: str | None = None  # why the last batch failed, if it did
         self._process, self._capacity = process, capacity
         self.clear()
@@ -79,11 +79,11 @@ class BackgroundQueue(Generic[T]):
     def finish(self) -> None:
         """At exit: wait for as long as items are being processed, then warn of any that are lost."""
         left = self._capacity + 1
-        while self._unfinished < left:
+        while self._flush_at_exit and self._unfinished < left:
             left = self._unfinished
             self.flush(EXIT_SECONDS)
         if lost := self.lost + self._unfinished:
-            self.flush_at_exit = False
+            _queues.discard(self)
             warnings.warn(
                 f"evaluator-agent did not store {counted(lost, 'record')} of live traffic.", RuntimeWarning, 1
             )
@@ -113,8 +113,7 @@ _queues: WeakSet[BackgroundQueue] = WeakSet()  # type: ignore[type-arg]
 @atexit.register
 def _flush_all() -> None:
     for queue in list(_queues):
-        if queue.flush_at_exit:
-            queue.finish()
+        queue.finish()
 
 
 @cache

@@ -86,9 +86,10 @@ async def aevaluate_skill(
         plan.notes.append(f"The judge defaults to the model, so {model_name(host_model)} judged its own work.")
     settings = SkillRunSettings(plan, store, host_model, judge, options, on_progress, on_stage)
     generated, authored = BatchRunner(settings, plan.generated), BatchRunner(settings, plan.authored)
-    await generated.measure()
-    await authored.measure()
-    return await in_thread(_build_report, plan, store, authored, generated)
+    with settings.locks:
+        await generated.measure()
+        await authored.measure()
+        return await in_thread(_build_report, plan, store, authored, generated)
 
 
 def _build_report(plan: SkillPlan, store: Store, authored: BatchRunner, generated: BatchRunner) -> Report:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -37,6 +37,7 @@ class SkillRunSettings:
     options: SkillOptions
     on_progress: OnProgress | None
     on_stage: Callable[[str], object]
+    locks: ExitStack = field(default_factory=ExitStack)  # keep `prune` from the finished runs until the report
 
 
 class _NothingMeasured(Exception):
@@ -117,6 +118,8 @@ class BatchRunner:
             )
             await in_thread(stack.close)
         finished = self.finished[role] = await in_thread(load_finished_run, settings.store, report)
+        await in_thread(finished.run.lock, 1)
+        settings.locks.callback(finished.run.unlock)
         self.measurements.runs[role] = report.run_id
         if all(trial.status == "unscored" and trial.ending != "timeout" for trial in report.trials):
             raise _NothingMeasured

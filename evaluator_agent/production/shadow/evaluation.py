@@ -154,13 +154,17 @@ def shadow_files(
     turns = read_turns(paths, problems, unread)
     batch = list(islice(turns, _TURNS_IN_MEMORY))  # a file that cannot be read leaves no run
     run, stop = evaluator.new_run(Store(store), f"shadow of {listed([Path(each).name for each in paths])}"), None
+    run.lock()  # keeps `prune` away
     try:
         while batch and not (stop := evaluator.add_turns(run, batch, add_cases, comparisons.append)):
             batch = list(islice(turns, _TURNS_IN_MEMORY))
     except EvaluatorError as error:
         finish(redact(str(error)))
         raise
-    return finish(stop)
+    else:
+        return finish(stop)
+    finally:
+        run.unlock()
 
 
 @cache
