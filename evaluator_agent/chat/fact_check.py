@@ -8,6 +8,8 @@ from evaluator_agent.trajectory.text import strip_thinking
 _REMOVED_NOTICE = "(Part of the model's reply is left out: no stored report backs it.)"
 
 _NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
+# Not a part of a time, a date or an id.
+_LONE_NUMBER = re.compile(rf"(?<![\w:-]){_NUMBER}(?![\w:-])", re.ASCII)
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?=\s)|(?<=[。！？\n])")
 _PERCENT = re.compile(rf"{_NUMBER}\s*(?:[%％]|percent|points|个百分点)", re.IGNORECASE)
 _PASS_RATE = re.compile(rf"(?:pass rate|通过率)\D{{0,10}}{_NUMBER}\s*[%％]", re.IGNORECASE)
@@ -39,7 +41,7 @@ def fact_check(reply: str, messages: Messages) -> str:
     percents = _numbers_in(_PERCENT, evidence)
     # A report names other percentages too, such as the rate that its gate requires.
     rates = _numbers_in(_PASS_RATE, "\n".join(verdicts)) if verdicts else percents
-    known = {_PASS_RATE: rates, _PERCENT: percents, _COUNT: _numbers_in(re.compile(_NUMBER), evidence)}
+    known = {_PASS_RATE: rates, _PERCENT: percents, _COUNT: _numbers_in(_LONE_NUMBER, evidence)}
 
     def is_supported(sentence: str) -> bool:
         if not passed and _claims_success(sentence):

@@ -18,6 +18,7 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread, run_sync
 from evaluator_agent.execution.tool_policy import BlockedCall, ToolResponse
 from evaluator_agent.execution.trial_context import TrialContext, current_trial, expected_calls
+from evaluator_agent.suite.text_search import PatternTimeout
 from evaluator_agent.trajectory.recording import tool_arguments
 
 stray_calls: list[str] = []  # a message for each blocked call that belonged to no trial
@@ -113,7 +114,10 @@ def _tool_for_call(trial: TrialContext, tool: BaseTool, tool_input: Any, options
         trial.forget_expected(tool.name)
     recording, args = trial.recording, arguments_of(tool, tool_input)
     with recording.lock:
-        decision = trial.policy.decide(tool.name, args, recording.log.turn)
+        try:
+            decision = trial.policy.decide(tool.name, args, recording.log.turn)
+        except PatternTimeout as error:  # an agent that swallows tool errors must not go on
+            trial.refuse(str(error))
         if isinstance(decision, BlockedCall):
             parent = getattr(options.get("callbacks"), "parent_run_id", None)
             trial.block(tool.name, args, decision, options.get("tool_call_id"), parent)

@@ -33,6 +33,10 @@ async def report(state: State, context: RunContext) -> State:
         await in_thread(resources.load_results)
     if only_writes_requests(resources.options):
         document = await in_thread(_discard_run, resources, state)
+    elif resources.run.finished and not context.custom:  # it was resumed with nothing left to do
+        document = await in_thread(resources.run.report)
+        if reason := state.get("stop"):
+            document.reasons.insert(0, reason)
     else:
         document = await in_thread(_build_report, resources, state, context.custom and context.custom.conclude)
         await in_thread(save_report, resources.run, document)

@@ -26,7 +26,7 @@ from evaluator_agent.graph.custom import CustomRun, CustomTrials
 from evaluator_agent.graph.pool import TrialPool
 from evaluator_agent.graph.recordings import RecordingImporter
 from evaluator_agent.graph.request import apply_options, validate_request, with_faulted_twins
-from evaluator_agent.graph.resuming import read_agent_code, refuse_if_changed, refuse_if_complete, run_to_resume
+from evaluator_agent.graph.resuming import nothing_to_resume, read_agent_code, refuse_if_changed, run_to_resume
 from evaluator_agent.graph.schedule import Schedule, trials_of
 from evaluator_agent.graph.state import Context, EvaluatorInput, State
 from evaluator_agent.models.params import with_params
@@ -142,8 +142,10 @@ def _open_run(
     schedule, baseline = _schedule(store, masked, header, request, trials_of(masked, selected))
     if earlier:
         refuse_if_changed(earlier, suite, folder)
-        if retry_unscored:
-            refuse_if_complete(earlier, len(schedule.order))
+        if retry_unscored and (reason := nothing_to_resume(earlier, len(schedule.order))):
+            resources = _resources(earlier, suite, request, schedule, baseline, Scorer(masked), None, None)
+            resources.pool.stop(reason)
+            return resources
     header.agent_code = header.agent_code or read_agent_code(suite, folder)
     scorer = Scorer(masked)
     try:

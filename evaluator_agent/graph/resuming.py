@@ -46,16 +46,17 @@ def run_to_resume(store: Store, reference: str | bool, suite_name: str, suite_pa
     return next((run for run in runs if not run.finished), runs[0])
 
 
-def refuse_if_complete(run: Run, planned_trials: int) -> None:
-    """Refuse a run that has nothing left to do: its old outcome would look like a new measurement."""
+def nothing_to_resume(run: Run, planned_trials: int) -> str | None:
+    """If the run has nothing left to do, the sentence that keeps its old outcome from looking like a new one."""
     if not run.finished or (report := run.report()).outcome == "not_measured":
-        return
+        return None
     scored = sum(trial.status != "unscored" for trial in report.trials)
-    if scored >= planned_trials or (report.gate and report.gate.stopped_early):
-        raise EvaluatorError(
-            f"Run {run.id}, of {short_timestamp(run.started)} UTC, has already finished, so there is nothing to "
-            f"resume. `show {run.id}` prints its report. To measure the agent now, run without --resume."
-        )
+    if scored < planned_trials and not (report.gate and report.gate.stopped_early):
+        return None
+    return (
+        f"No trial was run: run {run.id}, of {short_timestamp(run.started)} UTC, had already finished, and this is its "
+        "stored report. To measure the agent now, run without --resume."
+    )
 
 
 def resumed_note(run: Run) -> str | None:

@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 from releases import agent, cases, lock
 
-from evaluator_agent import EvaluatorError, evaluate
+from evaluator_agent import evaluate
 
 
 def test_a_drop_in_the_last_cases_is_caught_with_a_fifth_of_the_trials():
@@ -17,8 +17,7 @@ def test_a_drop_in_the_last_cases_is_caught_with_a_fifth_of_the_trials():
     assert report.summary.trials == worse.asked.total() <= 120
     assert report.gate.difference_interval[1] < 0
     evaluate(again, cases(200), baseline="v1", early_stop=True)
-    with pytest.raises(EvaluatorError, match="already finished"):
-        evaluate(again, cases(200), resume=True)
+    assert evaluate(again, cases(200), resume=True).summary.trials == report.summary.trials
     assert again.asked == worse.asked
 
 

@@ -28,7 +28,7 @@ async def agent(messages):
 # Forks after the imports, so that a kill costs milliseconds. Each line of input is one sitting: its delay and mode.
 KILLER = """
 import os, signal, sys, threading
-from evaluator_agent import EvaluatorError, evaluate
+from evaluator_agent import evaluate
 from evaluator_agent.graph import schedule
 schedule.WAVE_SIZE = 8
 evaluate(None, "suite.json", store="warm-up")
@@ -40,10 +40,7 @@ for line in sys.stdin:
         continue
     timer = threading.Timer(float(delay), os.kill, [os.getpid(), signal.SIGKILL])
     arm = lambda progress: timer.ident or timer.start()
-    try:
-        evaluate(None, "suite.json", store=store, resume=resume == "1", concurrency=4, on_progress=arm)
-    except EvaluatorError as error:  # the last kill came after the report
-        assert "already finished" in str(error)
+    evaluate(None, "suite.json", store=store, resume=resume == "1", concurrency=4, on_progress=arm)
     os._exit(0)
 """
 

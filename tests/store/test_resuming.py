@@ -140,11 +140,14 @@ def test_a_new_run_in_the_same_process_gets_the_edited_file(name):
     assert "edited" in evaluate(None, "suite.json").trials[0].answer
 
 
-def test_a_finished_run_is_not_passed_again():
+def test_resuming_a_finished_run_says_that_nothing_was_run(cli):
     write_shop(1)
     report = evaluate(None, "suite.json")
-    with pytest.raises(EvaluatorError, match=f"already finished.*show {report.run_id}"):
-        evaluate(None, "suite.json", resume=True)
+    stored = Path(report.files.json).read_bytes()
+    again = evaluate(None, "suite.json", resume=True)
+    assert (again.run_id, again.started, again.reasons[1:]) == (report.run_id, report.started, report.reasons)
+    assert again.reasons[0].startswith("No trial was run") and Path(report.files.json).read_bytes() == stored
+    assert "No trial was run" in cli("run", "suite.json", "--resume").stdout
 
 
 def test_a_rival_thread_is_refused_and_repeats_nothing():
