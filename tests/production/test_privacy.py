@@ -1,6 +1,10 @@
 import json
+import re
+import subprocess
+import sys
 
 import pytest
+from stdnum import luhn
 
 from evaluator_agent.production.privacy import Redactor
 from evaluator_agent.trajectory.messages import from_messages
@@ -130,3 +134,83 @@ def test_labelled_details_are_replaced(text, detail):
 @pytest.mark.parametrize("text", ["Customer: Refund order 12345", "用户：高铁票能退吗", "商品名字：高压锅"])
 def test_words_after_a_speakers_label_are_kept(text):
     assert Redactor().text(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "redacted"),
+    [
+        ("Hi, this is Sarah Johnson", "Hi, this is Anonba Anonde"),
+        ("Tobias from accounts approved it for Mr Okoye.", "Anonba from accounts approved it for Mr Anonde."),
+        ("hey its marcus again", "hey its anonba again"),
+        ("Ask Bill about the bill.", "Ask Anonba about the bill."),
+        ('{"display_name": "Hiroshi Tanaka"}', '{"display_name": "Anonba Anonde"}'),
+        ("我是张伟，订单20240517001还没到", "我是某甲，订单20240517001还没到"),
+        ('{"签收人": "尚小云"}', '{"签收人": "某甲"}'),
+        ("黄磊说黄色的那件不要了，找王先生", "某甲说黄色的那件不要了，找某乙先生"),
+        ("send to 44 wallaby way today", "send to 1 Example Street today"),
+        ("Go to 12 Fox Hollow Parade, Unit 5, Leeds LS5 3HP.", "Go to 1 Example Street, Unit 2, Leeds ZZ0 1ZZ."),
+        ("寄到北京市朝阳区建国路88号现代城A座1208吧", "寄到北京市朝阳区示例路1号吧"),
+        ("我住万科城市花园12栋3单元501，别放驿站", "我住示例路1号，别放驿站"),
+        ("订单有问题，13812345678联系我", "订单有问题，13855500001联系我"),
+        ("订单13912345678是我的手机号", "订单13955500001是我的手机号"),
+        ("身份证编号11010519491231002X", "身份证编号110101190001010014"),
+        ("Order 88231, 07700 900123 is best.", "Order 88231, 07755 500001 is best."),
+        ("Passports: 533380006 and A12345678.", "Passports: 900000001 and A90000002."),
+        ('{"type": "passport", "number": "LH738204"}', '{"type": "passport", "number": "LH900001"}'),
+        ("jane dot roe at gmail dot com", "person1@example.com"),
+    ],
+)
+def test_a_detail_needs_no_label_and_the_words_around_it_stay(text, redacted):
+    assert Redactor().text(text) == redacted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I'm flying Delta from Austin to Charlotte on May 5. Economy Price: $121",
+        "I waited 45 minutes on 3 different calls, and it's a 2 hour drive.",
+        "Tracking 9400 1487 4587 0876 1021 97, invoice 4155550123, order 112-4455667-1234567",
+        '{"display_name": "Premium Annual Plan", "product_id": "164095584317396"}',
+        "一张发票，任何方式都行，马上要，余额不足，坐2号线到3号门",
+    ],
+)
+def test_places_products_and_quantities_stay(text):
+    assert Redactor().text(text) == text
+
+
+def test_a_number_that_the_conversation_shows_to_be_an_items_stays_everywhere():
+    assert "4155552671" not in Redactor().text("I want 4155552671.")
+    conversation = ["I want 4155552671.", {"item_id": "4155552671"}]
+    assert Redactor().data(conversation) == conversation
+
+
+def test_a_cards_stand_in_has_a_valid_checksum_and_the_same_last_digits():
+    card = Redactor().text("4012 8888 8888 1881")
+    assert re.fullmatch(r"4\d{3} \d{4} \d{4} 1881", card) and "8888" not in card
+    assert luhn.is_valid(card.replace(" ", ""))
+
+
+def test_an_address_has_the_same_stand_in_when_a_call_takes_it_in_parts():
+    said, args = Redactor().data(
+        ["Use 159 Hickory Lane, Suite 995", {"address1": "159 Hickory Lane", "address2": "Suite 995"}]
+    )
+    assert said == f"Use {args['address1']}, {args['address2']}" and "995" not in said
+
+
+def test_two_credentials_stay_two_and_are_remembered():
+    redactor = Redactor()
+    assert (
+        redactor.text("password: hunter2!x, old password: hunter3!x")
+        == "password: [api key], old password: [api key 2]"
+    )
+    assert redactor.text("I typed hunter3!x") == "I typed [api key 2]"
+
+
+def test_a_new_name_in_redacted_text_does_not_become_somebody_else():
+    assert len(set(re.findall(r"Anon\w+", Redactor().text("Anonba met Sarah.")))) == 2
+
+
+def test_the_dictionaries_are_loaded_only_when_text_is_redacted():
+    libraries = "{'faker', 'rjieba', 'spellchecker', 'phonenumbers'}"
+    code = f"import sys, evaluator_agent.production.privacy; assert not {libraries} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
