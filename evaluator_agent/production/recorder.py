@@ -20,7 +20,7 @@ from evaluator_agent.production.exchange import (
     validate_share,
 )
 from evaluator_agent.production.listener import RequestListener
-from evaluator_agent.production.privacy import Redactor
+from evaluator_agent.production.privacy import Redactor, load_dictionaries
 from evaluator_agent.store.traffic import LazyTrafficStream, TrafficStream
 from evaluator_agent.suite.options import as_names
 from evaluator_agent.trajectory.events import Trajectory
@@ -56,6 +56,8 @@ class TrajectoryRecorder(RequestListener):
         self._stream = None if store is None else LazyTrafficStream(store, f"recorder/{name}")
         self._writer = lru_cache(MAX_CONVERSATIONS)(partial(_new_writer, Masker(as_names(secrets)), redact))
         self._queue = BackgroundQueue(self._save, _QUEUE_CAPACITY)
+        if self._stream and redact:
+            load_dictionaries()  # before the server forks or takes requests, and not while it exits
 
     @property
     def trajectories(self) -> list[Trajectory]:

@@ -153,6 +153,7 @@ def test_words_after_a_speakers_label_are_kept(text):
         ("我住万科城市花园12栋3单元501，别放驿站", "我住示例路1号，别放驿站"),
         ("订单有问题，13812345678联系我", "订单有问题，13855500001联系我"),
         ("订单13912345678是我的手机号", "订单13955500001是我的手机号"),
+        ("打13812345678-4021", "打13855500001-4021"),
         ("身份证编号11010519491231002X", "身份证编号110101190001010014"),
         ("Order 88231, 07700 900123 is best.", "Order 88231, 07755 500001 is best."),
         ("Passports: 533380006 and A12345678.", "Passports: 900000001 and A90000002."),
@@ -176,6 +177,30 @@ def test_a_detail_needs_no_label_and_the_words_around_it_stay(text, redacted):
 )
 def test_places_products_and_quantities_stay(text):
     assert Redactor().text(text) == text
+
+
+@pytest.mark.parametrize(
+    "number",
+    ["13806131693", "(415) 555-2671", "+44 20 7946 0958", "110105198211291514", "078-05-1120", "4012888888881881"],
+)
+@pytest.mark.parametrize(
+    "around",
+    [
+        "({})",
+        "（{}）05车",
+        "[{}]",
+        "**{}**",
+        "{} - 2",
+        "{},100元",
+        "5,{},7",
+        "1. {}.",
+        "{}/{{}}",
+        "2024-05-01 {} 12:30",
+        "x={}&y",
+    ],
+)
+def test_a_number_is_found_whatever_stands_around_it(number, around):
+    assert number[-8:] not in Redactor().text(around.format(number))
 
 
 def test_a_number_that_the_conversation_shows_to_be_an_items_stays_everywhere():

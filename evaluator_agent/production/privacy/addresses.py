@@ -12,7 +12,7 @@ UNIT = (
     r"|(?:\d{1,3}(?:st|nd|rd|th)|ground|top|first|second|third) (?:floor|fl)\b(?: flat\b)?)"
 )
 _UNITS_BEFORE = re.compile(rf"(?:\b{UNIT},? (?:at |of )?){{1,3}}$", re.IGNORECASE)
-_COMPASS = r"(?:[NS][EW]?|[EW]|(?i:north|south)(?:east|west)?|(?i:east|west))"
+_COMPASS = r"(?:[NS][EW]?|[EW]|[ns][ew]|(?i:north|south)(?:east|west)?|(?i:east|west))"
 _TAIL = re.compile(rf"(?:\.? {_COMPASS}\b(?!'))?(?: \d\d?(?= #))?(?i:(?:\.?[,\n]? ?{UNIT})*)")
 _HOUSE_NUMBER = re.compile(
     r"(?<![\w$£€¥#/.:-])(?<!\d,)(?:(?:\d{1,5}[A-Za-z]?[/-])?\d{1,6}(?:[A-Za-z]| 1/2)?,?|One(?= [A-Z]\w+ [A-Z]))"
@@ -120,7 +120,7 @@ def _street_end(text: str, number: re.Match[str]) -> int | None:
         if not text.startswith(" ", position):
             break
         position += 1
-    if not names:
+    if not names or names[0][0].lower() in words("brands"):
         return None
     is_cued, capitalised, end = _follows_cue(text, number.start()), 0, None
     while capitalised < len(names) and _is_capitalised(names, capitalised):

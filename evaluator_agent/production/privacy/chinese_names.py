@@ -10,14 +10,14 @@ from evaluator_agent.production.privacy.lexicon import ChineseWord, chinese_coun
 _RUN = re.compile(f"{HAN}{{2,}}")
 _WITH_DOT = re.compile(f"{HAN}{{2,5}}(?:[·•]{HAN}{{2,5}})+")
 _CERTAIN_CUE = re.compile(
-    rf"(?:我叫|[名字他她]叫|姓名|户名|(?<![品件店司])名字|署名|称呼|{any_of('roles_zh')})[是为叫: \"'|*]*$"
+    rf"(?:我叫|叫我|落款|[名字他她]叫|姓名|户名|(?<![品件店司])名字|署名|称呼|{any_of('roles_zh')})[是为叫: \"'|*]*$"
 )
 _CUE = re.compile(
     rf"(?:{any_of('relations_zh', 'name_cues_zh')}[是为叫: ]*|(?i:{any_of('roles')}|name): |——|@|{FOUND}[ ,]?)$"
 )
 _CUE_AFTER = re.compile(rf"{any_of('titles_zh', 'relations_zh', 'after_a_name_zh')}|[ ,(]?{FOUND}")
 _TITLE = re.compile(any_of("titles_zh"))
-_NOT_A_PERSON_AFTER = re.compile(any_of("organisations_zh"))
+_NOT_A_PERSON_AFTER = re.compile(rf"{any_of('organisations_zh')}|[^的是在和]{{0,4}}(?:有限|股份)")
 _THING_BEFORE = re.compile(rf"(?:{any_of('things_zh')}(?:名称?|名字)?|(?:{any_of('things')})(?: name)?): ?$")
 _STAND_IN = re.compile("某[甲乙丙丁戊己庚辛壬癸]+")
 _MEASURE = re.compile(r"[一两三四五六七八九十几这那每哪\d][张周余万章包项段]")
@@ -54,7 +54,7 @@ class _Run:
             end = self._name_end(position)
             if end:
                 yield DetailSpan(position, end, "name")
-            position = end or position + 1
+            position = end or position + (_brand_length(self._text, position) or 1)
 
     def _name_end(self, start: int) -> int | None:
         text = self._text
@@ -83,7 +83,7 @@ class _Run:
     def _score(self, start: int, given: int, end: int, cue: int) -> int:
         text = self._text
         name, weights = text[start:end], [_given_weight(char) for char in text[given:end]]
-        if min(weights) < 0 or _NOT_A_PERSON_AFTER.match(text, end) or _is_brand(text, start):
+        if min(weights) < 0 or _NOT_A_PERSON_AFTER.match(text, end) or _brand_length(text, start):
             return 0
         cue += bool(_CUE_AFTER.match(text, end))
         stands_alone = (start, end) == (self._start, self._end)
@@ -118,7 +118,7 @@ class _Run:
         if (
             min(weights) < 1
             or not (self._is_boundary(start) and self._is_boundary(end))
-            or _is_brand(self._text, start)
+            or _brand_length(self._text, start)
         ):
             return False
         is_word = chinese_count(name) > _COMMON_WORD_COUNT or (
@@ -171,8 +171,8 @@ def _given_weight(char: str) -> int:
     return int(chinese_count(char) < _RARE_CHARACTER_COUNT)
 
 
-def _is_brand(text: str, start: int) -> bool:
-    return any(text[start : start + length] in words("brands_zh") for length in (2, 3, 4))
+def _brand_length(text: str, start: int) -> int:
+    return next((length for length in (4, 3, 2) if text[start : start + length] in words("brands_zh")), 0)
 
 
 def _is_transliterated(name: str) -> bool:

@@ -82,7 +82,8 @@ def kind_of_field(key: str, value: str, record: dict[str, Any], owner: str) -> D
         return "address"
     if _kind_of_key(owner) == "address" and _words(key) in ("detail", "full"):
         return "address"
-    if _words(owner) == "name" and _words(key) in ("first", "last", "middle", "given", "family", "full"):
+    is_split_name = _words(owner) == "name" or _PERSON_KEY.search(_words(owner)) or "given" in record
+    if is_split_name and _words(key) in ("first", "last", "middle", "given", "family", "full"):
         return "name"
     if _NAME_KEY.fullmatch(_words(key)) and not _is_thing(record, owner):
         has_contact = any(_kind_of_key(each) in ("phone", "id_number", "name") or "mail" in each for each in record)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from stdnum import iban, luhn
 from stdnum.cn import ric
 
-from evaluator_agent.production.privacy.details import DetailKind, DetailSpan, any_of
+from evaluator_agent.production.privacy.details import HAN, DetailKind, DetailSpan, any_of
 
 _AT = (
     r"(?: ?@ ?(?=[\w-]+ ?(?:\.|dot )[ a-z\d])|%40| ?[\[(]at[\])] ?"
@@ -46,15 +46,17 @@ _IDENTITY_TOPIC = re.compile(
 _LOOKBACK_CHARS = 48
 _TOPIC_CHARS = 100
 
+_CODE = r"\(\+?\d{1,5}\)"  # of a country or an area
 _CHAIN = re.compile(
-    r"(?:\(?\+ ?|\((?=\d+\)))?\d++(?:(?:[ .-]| ?- ?|-?\(| \(|\)[ .-]?)\d++)*(?:[Xx](?![A-Za-z\d]))?", re.ASCII
+    rf"(?:\+ ?)?(?:{_CODE}[ .-]?){{0,2}}\d++(?:(?:\.| ?- ?| |[ -]?{_CODE}[ .-]?)\d++)*(?:x(?![a-z\d]))?", re.ASCII
 )
-_PIECE = re.compile(r"\S+")
+# A long number is one piece even where a hyphen joins it to an extension or a date.
+_PIECE = re.compile(r"\d{11,}+x?(?!\.)|[^\s-]\S*?(?=-\d{11}|\s|$)")
 _MAX_PIECES = 7
 _GLUED_LABEL = re.compile(r"(?:[vw]x|qq|tel|ph|phone|mobile|cell|ssn|card|\bid|\bv)-?$", re.ASCII)
 _PART_OF_CODE = re.compile(r"(?:[a-z][-_]?|[$¥£€] ?|\d[,:])$")
 _UNIT_AFTER = re.compile(
-    r"(?!(?:x|ext)\.? ?\d)[a-z]|-[a-z]+\d|:\d\d|,\d{3}\b| ?(?:元|块|万|%|(?:usd|dollars|bytes|rmb)\b)"
+    r"(?!(?:x|ext)\.? ?\d)[a-z]|-[a-z]+\d|(?<!\d{4})(?::\d\d|,\d{3}\b)| ?(?:元|块|万|%|(?:usd|dollars|bytes|rmb)\b)"
 )
 _NOT_PERSONAL = re.compile(
     r"(?:19|20)\d\d([-.])\d\d?\1\d\d?(?: .*)?|\d\d?([-.])\d\d?\2(?:19|20)?\d\d(?: .*)?|\+?\d+\.\d+"
@@ -164,11 +166,8 @@ def _classify(text: str, start: int, end: int, context: _Context, *, whole: bool
         return DetailSpan(start, end, "phone", doubtful=True)
     if len(digits) == 9 and whole and _IDENTITY_TOPIC.search(text, max(0, start - _TOPIC_CHARS), end + _TOPIC_CHARS):
         return DetailSpan(start, end, "id_number", doubtful=True)
-    if (
-        number.isdigit()
-        and len(digits) in (10, 11)
-        and (_is_phone(number, "US") or (label == "phone" and number[0] > "1"))
-    ):
+    in_chinese, is_dialled = re.search(HAN, before), len(digits) == 10 and number[0] > "1"
+    if number.isdigit() and ((is_dialled and label == "phone") or (not in_chinese and _is_phone(number, "US"))):
         return DetailSpan(start, end, "phone", doubtful=True)
     if whole and len(digits) in (11, 12) and not number.startswith("1") and number.startswith(("44", "61", "91")):
         return DetailSpan(start, end, "phone", doubtful=True) if _is_phone(f"+{number}", "US") else None
@@ -184,7 +183,9 @@ def _fits_label(label: str, number: str, digits: str, context: _Context, by_form
         return False  # two numbers
     if context.adjacent:
         return True
-    return len(digits) >= 12 if label == "card" else context.same_clause and (label == "phone" or len(digits) > 7)
+    if label == "phone":
+        return context.same_clause and not (number.isdigit() and len(digits) > 11)
+    return len(digits) >= 12 if label == "card" else context.same_clause and len(digits) > 7
 
 
 def _by_form(number: str, digits: str) -> DetailKind | None:

@@ -15,7 +15,9 @@ _STEMS = "甲乙丙丁戊己庚辛壬癸"
 _SUBSCRIBER_DIGITS = 8
 _RESIDENT_ID_LENGTH = 18
 _UNIT = re.compile(rf"((?<![a-z]){UNIT})", re.IGNORECASE)
-_CHINESE_TOWN = re.compile(r"(?=.*[\u4e00-\u9fff])(?:\D{2,3}省)?(?:\D{2,3}(?<![城超都])市)?(?:\D{2,3}(?<![小园社校])[区县])?")
+_CHINESE_TOWN = re.compile(
+    r"(?=.*[\u4e00-\u9fff])(?:\D{2,3}省)?(?:\D{2,3}(?<![城超都])市)?(?:\D{2,3}(?<![小园社校])[区县])?"
+)
 
 
 class StandIns:

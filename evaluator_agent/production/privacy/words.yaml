@@ -26,7 +26,7 @@ reference_labels: >-
   refund_id refund_no refund_number return_id return_number
 reference_labels_zh: >-
   订单 单号 运单 快递号 包裹号 流水 票号 编号 编码 金额 工单 保单 账单 发票 交易 序列 条码 货号 券码 券 礼品卡 批次 商品 余额
-  合计 总价 售价 原价 报价 价格 小票 回执 受理 合同 申请 预约 凭证 訂單
+  合计 总价 售价 原价 报价 价格 小票 回执 受理 合同 货单 户号 申请 预约 凭证 訂單
 # After these, only a number that is plainly a phone's or a card's is taken for one.
 other_labels: payment refund return id uid code time created updated date at_time size count version variant option route model part
 other_labels_zh: 快递 物流 包裹 退款 时间 日期 数量 型号 线路
