@@ -22,9 +22,9 @@ async def verify(state: State, context: RunContext) -> Command[NextNode]:
     update = State(batch=[], scored=len(results))
     if pending_trials(state):
         return Command(update=update, goto="dispatch")
-    if not state.get("stop") and schedule.selfchecks_pass(results):
+    if schedule.selfchecks_pass(results):
         update["stopped_early"] = await in_thread(schedule.is_sure_to_fail, cursor, results)
-        if cursor < len(schedule.order) and not update["stopped_early"]:
+        if cursor < len(schedule.order) and not (update["stopped_early"] or state.get("stop")):
             return Command(update=update, goto="dispatch")
     update["stop"] = state.get("stop") or await in_thread(mixed_trials, resources.run)
     return Command(update=update, goto="review" if resources.options.get("review") and not update["stop"] else "report")
