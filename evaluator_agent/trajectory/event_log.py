@@ -7,8 +7,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from evaluator_agent.trajectory.events import Call, CallStatus, Event, EventType, Trajectory
-from evaluator_agent.trajectory.messages import Message, add_messages, call_text, requested_calls, result_status
-from evaluator_agent.trajectory.text import message_text, reply_text
+from evaluator_agent.trajectory.hosted import HostedCall, split_hosted
+from evaluator_agent.trajectory.messages import (
+    Message,
+    add_hosted_calls,
+    add_messages,
+    call_text,
+    requested_calls,
+    result_status,
+)
+from evaluator_agent.trajectory.pauses import actions_in, decisions_in
+from evaluator_agent.trajectory.text import as_text, message_text, reply_text
 
 
 class EventLog:
@@ -21,11 +30,16 @@ class EventLog:
         self.events: list[Event] = []
         self.turn = 0
         self.system_prompt = ""
+        self.unused_resumes: list[int] = []
+        self.withheld_tools: list[str] = []
         self._turn_start = 0
+        self._since = 0  # the last turn that did not answer an interrupt
         self._by_id: dict[str, Event] = {}
         self._unanswered: dict[int, Event] = {}
         self._started: set[int] = set()
-        self._moved_before: dict[int, int] = {}
+        self._paused: set[int] = set()  # calls whose tools raised an interrupt
+        self._unmatched: list[Event] = []  # recorded in this turn, and in none of the messages returned so far
+        self._places: dict[int, float] = {}  # where the steps that were recorded out of order belong
         self._dropped: set[int] = set()
 
     def add(self, event_type: EventType, content: str, **fields: Any) -> Event:
@@ -33,8 +47,10 @@ class EventLog:
         self.events.append(event)
         return event
 
-    def begin_turn(self, user_text: str, *, same_turn: bool = False) -> None:
+    def begin_turn(self, user_text: str, *, same_turn: bool = False, resumes: bool = False) -> None:
         self.turn += not same_turn
+        if not resumes:  # a subgraph returns the messages from before its interrupt only when it ends
+            self._unmatched, self._since = [], self.turn
         self.add("user_input", user_text)
         self._turn_start = len(self.events)
 
@@ -63,13 +79,51 @@ class EventLog:
         self._started.add(call.step_index)
         return call
 
+    def start_retriever(self, name: str, query: str, **fields: Any) -> Event:
+        call = self.request(None, name, {"query": query}, kind="retriever", batch=len(self.events), **fields)
+        self._started.add(call.step_index)
+        return call
+
+    def add_hosted(self, calls: Sequence[HostedCall], **fields: Any) -> None:
+        first = len(self.events)
+        add_hosted_calls(self.events, calls, time(), turn=self.turn or 1, **fields)
+        self._started.update(range(first, len(self.events)))
+
     def pause(self, call: Event) -> None:
         self._started.discard(call.step_index)
+        self._paused.add(call.step_index)
+
+    def ask(self, interrupt: Any) -> tuple[Event, list[Event | None]]:
+        """Records an interrupt's question. Returns it, and the call for each action that it holds."""
+        question = self.add("model_output", as_text(interrupt), decision="pending")
+        outer = {call.parent for call in self._unanswered.values()}
+        waiting = [call for step, call in self._unanswered.items() if step not in outer and call.turn >= self._since]
+        free = [call for call in waiting if call.decision != "pending"]
+        held: list[Event | None] = []
+        for tool, args in actions_in(interrupt):
+            alike = [call for call in free if call.tool == tool and call not in held]
+            held.append(next((call for call in alike if call.args == args), alike[0] if alike else None))
+        if not any(held):
+            # Parallel tools that each interrupt share the calls out, as all get the same answer.
+            in_tools = [call for call in waiting if call.step_index in self._paused]
+            held = [*([call for call in in_tools if call in free][:1] or in_tools or waiting)]
+        for call in filter(None, held):
+            call.decision, call.held_by, question.agent = "pending", question.step_index, call.agent
+        return question, held
+
+    def answer(self, question: Event, held: Sequence[Event | None], reply: Any) -> None:
+        """Records how an interrupt was answered, on its question and its calls."""
+        decisions = decisions_in(reply)
+        question.decision = decisions[0] if len(set(decisions)) == 1 else "answered"
+        for place, call in enumerate(held):
+            if call:
+                call.decision = decisions[place] if len(decisions) == len(held) else question.decision
+                self._paused.discard(call.step_index)
 
     def finish(self, call: Event, content: str, status: CallStatus, **fields: Any) -> None:
         if self._unanswered.pop(call.step_index, None):
-            step, parent = call.step_index, call.parent
-            self.add("tool_result", content, tool=call.tool, call_step=step, status=status, parent=parent, **fields)
+            fields |= {"tool": call.tool, "parent": call.parent, "agent": call.agent, "kind": call.kind}
+            self.add("tool_result", content, call_step=call.step_index, status=status, **fields)
 
     def add_tool_message(self, message: Message) -> None:
         """Records a result that no tool callback gave: of an unknown tool, a rejection or a plain function."""
@@ -99,24 +153,45 @@ class EventLog:
             prompt = add_messages(self.events, [(None, message) for message in messages], self.turn, time())
             self.system_prompt = self.system_prompt or prompt
             return
-        unmatched = [e for e in seen if e.parent is None and e.event_type in ("model_output", "tool_call")]
-        late: list[Event] = []
+        self._unmatched += [e for e in seen if e.parent is None and e.event_type in ("model_output", "tool_call")]
+        late: list[Event] = []  # events that only the messages show, until a recorded one gives their place
+        said: list[Event] = []
         for message in messages:
+            first_new = len(self.events)
+            known = []
             if message.get("role") == "tool":
                 self.add_tool_message(message)
             elif message.get("role") in ("assistant", "ai"):
-                self._merge_message(message, unmatched, late)
-        for event in unmatched:
+                known = self._merge_message(message)
+            new = self.events[first_new:]
+            said += [event for event in (*known, *new) if event.event_type == "model_output"]
+            if known:
+                self._place_before(late, min(event.step_index for event in known), leads=True)
+                texts = [event for event in new if event.event_type == "model_output"]
+                self._place_before(texts, min(event.step_index for event in known), leads=False)
+                late, new = [], [event for event in new if event not in texts]
+            late += new
+        for event in self._unmatched:
             event.internal = event.event_type == "model_output"
+        # Parallel branches finish in any order, but the answer is the last message that the graph returns.
+        if len(said) > 1 and (last := max(map(self._place, said))) > self._place(said[-1]):
+            self._places[said[-1].step_index] = last + 0.1
 
-    def _merge_message(self, message: Message, unmatched: list[Event], late: list[Event]) -> None:
-        """Matches a message to recorded events. `late` holds new texts until their position is known."""
+    def _merge_message(self, message: Message) -> list[Event]:
+        """Returns the recorded events that a message stands for, and adds those that were not recorded."""
         known: list[Event] = []
-        if text := reply_text(message.get("content")):
+        unmatched, agent = self._unmatched, as_text(message.get("name")) or None
+        content, hosted = split_hosted(message.get("content"))
+        for each in hosted:
+            if same := next((e for e in unmatched if e.kind == "hosted" and e.tool == each.tool), None):
+                unmatched.remove(same)
+            else:
+                self.add_hosted([each], agent=agent)
+        if text := reply_text(content):
             if same := next((e for e in unmatched if e.event_type == "model_output" and e.content == text), None):
                 known.append(same)
             else:
-                late.append(self.add("model_output", text))
+                self.add("model_output", text, agent=agent)
         batch = len(self.events)
         for call_id, tool, args in requested_calls(message):
             alike = [e for e in unmatched if e.tool == tool and e not in known]
@@ -125,25 +200,33 @@ class EventLog:
             if call:
                 known.append(call)
             elif named is None or named.tool != tool or named.parent is None:
-                self.request(call_id, tool, args, batch=batch)
-                late.clear()
+                self.request(call_id, tool, args, batch=batch, agent=agent)
         calls = [event for event in known if event.event_type == "tool_call"]
         for call in calls:
             call.batch = calls[0].batch
         for event in known:
             unmatched.remove(event)
-        if known:
-            self._moved_before.update((event.step_index, min(e.step_index for e in known)) for event in late)
-            late.clear()
+            event.internal, event.agent = False, event.agent or agent
+        return known
+
+    def _place(self, event: Event) -> float:
+        return self._places.get(event.step_index, event.step_index)
+
+    def _place_before(self, events: Iterable[Event], step: int, *, leads: bool) -> None:
+        """With `leads`, they also go before the wordless model call that asked for the call at `step`."""
+        before = self.events[step - 1]
+        if leads and before.event_type == "model_output" and not before.content:
+            step -= 1
+        for event in events:
+            # A result never goes before its call.
+            call = self.events[event.call_step] if event.call_step is not None else None
+            self._places[event.step_index] = max(step - 0.5, self._place(call) if call else 0)
 
     def numbered(self) -> list[Event]:
         """The events in their final order."""
-        if not self._moved_before and not self._dropped:
+        if not self._places and not self._dropped:
             return list(self.events)
-        kept = [event for event in self.events if event.step_index not in self._dropped]
-        kept.sort(
-            key=lambda e: self._moved_before[e.step_index] - 0.5 if e.step_index in self._moved_before else e.step_index
-        )
+        kept = sorted((event for event in self.events if event.step_index not in self._dropped), key=self._place)
         new_index: dict[int | None, int] = {event.step_index: index for index, event in enumerate(kept)}
         return [
             replace(
@@ -152,6 +235,7 @@ class EventLog:
                 call_step=new_index.get(e.call_step),
                 batch=new_index.get(e.batch),
                 parent=new_index.get(e.parent),
+                held_by=new_index.get(e.held_by),
             )
             for index, e in enumerate(kept)
         ]

@@ -6,11 +6,15 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evaluator_agent.trajectory.documents import Document, read_documents
 from evaluator_agent.trajectory.text import strip_thinking
 
 EventType = Literal["user_input", "model_output", "tool_call", "tool_result", "system_error"]
 Ending = Literal["completed", "timeout", "crashed", "step_limit", "interrupted", "blocked"]
 CallStatus = Literal["ok", "error", "blocked", "unanswered"]
+# A retriever's call, one that the model's provider ran, or one known to do no more than steer the graph.
+CallKind = Literal["retriever", "hosted", "control"]
+Decision = Literal["pending", "approved", "rejected", "answered"]
 
 
 class Event(Struct, omit_defaults=True, gc=False):
@@ -38,6 +42,11 @@ class Event(Struct, omit_defaults=True, gc=False):
     message_index: int | None = None  # the message that this came from, in a transcript
     context: str = ""  # on a model output: text in that call's prompt that no step or earlier prompt shows
     new_thread: bool = False  # on a user input: it starts a new conversation, and only the store is kept
+    agent: str | None = None  # the agent that took the step, if it has a name
+    kind: CallKind | None = None  # on a call and its result, unless it is an ordinary one
+    # On a call that an interrupt held, and on the model output that is an interrupt's question: how it was answered.
+    decision: Decision | None = None
+    held_by: int | None = None  # on such a call: the step of that question
 
 
 class Call(Struct, gc=False):
@@ -49,6 +58,15 @@ class Call(Struct, gc=False):
     status: CallStatus
     request: Event
     result: Event | None
+
+    @property
+    def rejected(self) -> bool:
+        """Whether a reviewer kept the tool from running. A tool that itself interrupts has run."""
+        if self.request.decision not in ("rejected", "answered"):
+            return False
+        if self.request.decision == "answered" and self.result is None:
+            return False
+        return self.result is None or (self.result.seconds is None and self.status != "blocked")
 
 
 class ModelUse(Struct, omit_defaults=True, gc=False):
@@ -79,6 +97,8 @@ class Trajectory(Struct, omit_defaults=True, dict=True):
     given: dict[str, Any] = {}  # what the case gave besides words: history, state, store, config and context
     final_state: dict[str, Any] | None = None  # less its messages; kept if the case gives a state or may check it
     final_store: list[dict[str, Any]] | None = None  # each item's namespace, key and value; if any, or if checked
+    unused_resumes: list[int] = []  # the turns whose `resume` met no interrupt
+    withheld_tools: list[str] = []  # banned tools that the provider would run, which the model was not offered
 
     @cached_property
     def calls(self) -> list[Call]:
@@ -94,8 +114,22 @@ class Trajectory(Struct, omit_defaults=True, dict=True):
 
     @property
     def own_calls(self) -> list[Call]:
-        """The calls that the agent made itself, without those nested inside another call."""
-        return [call for call in self.calls if call.request.parent is None]
+        """The calls that the agent made itself, without nested ones and those of retrievers and providers."""
+        return [call for call in self.calls if call.request.parent is None and call.request.kind in (None, "control")]
+
+    @cached_property
+    def agents(self) -> list[str]:
+        """The names of the agents that took steps, in order."""
+        return list(dict.fromkeys(event.agent for event in self.events if event.agent))
+
+    @cached_property
+    def retrievers(self) -> set[str]:
+        return {call.tool for call in self.calls if call.request.kind == "retriever"}
+
+    @property
+    def documents(self) -> list[Document]:
+        """What the retrievers returned, in order."""
+        return [document for event in self.events for document in documents_of(event)]
 
     @cached_property
     def replies(self) -> list[Event]:
@@ -115,6 +149,10 @@ class Trajectory(Struct, omit_defaults=True, dict=True):
     def answer(self) -> str:
         """The agent's last reply."""
         return self.replies[-1].content if self.replies else ""
+
+
+def documents_of(event: Event) -> list[Document]:
+    return read_documents(event.content) if event.kind == "retriever" and event.status == "ok" else []
 
 
 class Transcript(Struct):

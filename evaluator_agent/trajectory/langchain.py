@@ -1,11 +1,15 @@
 """Converts LangChain's messages to OpenAI-style ones."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, ToolMessage
+from langgraph.types import Command, Send
 
 from evaluator_agent.trajectory.messages import Message
+from evaluator_agent.trajectory.text import as_text
+
+_MAX_COMMAND_DEPTH = 6
 
 
 def as_message(message: Any) -> Message:
@@ -15,7 +19,9 @@ def as_message(message: Any) -> Message:
     if isinstance(message, AIMessage):
         calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
         named = [{"id": call.get("id"), "name": call["name"] or "", "args": call["args"]} for call in calls]
-        return {"role": "assistant", "content": message.content, "tool_calls": named}
+        return {"role": "assistant", "content": _with_hosted_calls(message), "tool_calls": named} | (
+            {"name": message.name} if message.name else {}
+        )
     if isinstance(message, ToolMessage):
         ids = {"tool_call_id": message.tool_call_id, "name": message.name}
         return {"role": "tool", "content": message.content, "status": message.status, **ids}
@@ -32,6 +38,47 @@ def as_message(message: Any) -> Message:
     if isinstance(message, Mapping):
         return message
     raise TypeError(f"the agent returned a {type(message).__name__} where a message was expected")
+
+
+def _with_hosted_calls(message: AIMessage) -> Any:
+    """The content, with a block for each of the provider's calls that its integration keeps elsewhere."""
+    extra = message.additional_kwargs
+    if extra.get("executed_tools"):  # Groq
+        return message.content_blocks
+    blocks = list(extra.get("tool_outputs") or ())  # OpenAI, with output_version="v0"
+    if queries := (message.response_metadata.get("grounding_metadata") or {}).get("web_search_queries"):  # Gemini
+        blocks.append({"type": "web_search_call", "name": "google_search", "action": {"queries": queries}})
+    if not blocks:
+        return message.content
+    return blocks + (message.content if isinstance(message.content, list) else [message.content])
+
+
+def tool_result(output: Any, call_id: str | None) -> Message:
+    """A tool's output as a tool message. A Command may hold the message anywhere, beside those of earlier calls."""
+    if isinstance(output, ToolMessage):
+        return as_message(output)
+    commands = [each for each in (output if isinstance(output, list) else [output]) if isinstance(each, Command)]
+    if not commands:
+        return {"role": "tool", "content": as_text(output)}
+    found = [message for message in _tool_messages(output, 0) if call_id in (None, message.get("tool_call_id"))]
+    return found[-1] if found else {"role": "tool", "content": as_text(commands[-1].update)}
+
+
+def _tool_messages(value: Any, depth: int) -> Iterator[Message]:
+    if isinstance(value, ToolMessage) or (isinstance(value, dict) and "tool_call_id" in value and "content" in value):
+        yield as_message(value)
+    elif depth < _MAX_COMMAND_DEPTH and not isinstance(value, BaseMessage):
+        for part in _parts(value):
+            yield from _tool_messages(part, depth + 1)
+
+
+def _parts(value: Any) -> list[Any]:
+    if isinstance(value, Send):
+        return [value.arg]
+    if isinstance(value, list | tuple | dict):
+        return list(value.values() if isinstance(value, dict) else value)
+    names = getattr(value, "__dataclass_fields__", None) or getattr(type(value), "model_fields", ())
+    return [getattr(value, name, None) for name in names]
 
 
 def agent_messages(messages: list[Any], user_text: Any = None) -> list[Message]:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from evaluator_agent.trajectory.events import CallStatus, Event, Trajectory
+from evaluator_agent.trajectory.hosted import HostedCall, split_hosted
 from evaluator_agent.trajectory.text import as_json, as_text, message_text, reply_text, whole_text
 
 Message = Mapping[str, Any]
@@ -41,6 +43,18 @@ def call_text(tool: str, args: dict[str, Any]) -> str:
     return f"{tool}({msgspec.json.encode(args).decode()})"
 
 
+def add_hosted_calls(events: list[Event], calls: Iterable[HostedCall], time: float | None, **fields: Any) -> None:
+    """Appends each call with its result. They come before the reply that holds them, which draws on them."""
+    for call in calls:
+        step, args = len(events), parse_arguments(call.args)
+        request = Event(step, "tool_call", call_text(call.tool, args), time, tool=call.tool, kind="hosted", **fields)
+        events.append(replace(request, args=args, batch=step))
+        if call.result is not None:
+            status: CallStatus = "error" if call.failed else "ok"
+            result = replace(request, step_index=step + 1, event_type="tool_result", content=call.result)
+            events.append(replace(result, call_step=step, status=status))
+
+
 def from_messages(messages: Iterable[Message]) -> Trajectory:
     """The trajectory of a recorded conversation. Raises ValueError at a message that is not one."""
     events: list[Event] = []
@@ -57,23 +71,26 @@ def add_messages(
     for index, message in messages:
         role = str(message.get("role")).lower()
         is_reply = role in ("assistant", "ai")
-        content = (reply_text if is_reply else message_text)(message.get("content"))
+        written, hosted = split_hosted(message.get("content")) if is_reply else (message.get("content"), ())
+        content = (reply_text if is_reply else message_text)(written)
         if is_reply:
-            answered = True
+            answered, agent = True, as_text(message.get("name")) or None
+            if hosted := hosted or message.get("hosted_calls") or ():
+                add_hosted_calls(events, hosted, time, turn=turn, message_index=index, agent=agent)
             if content:
-                events.append(Event(len(events), "model_output", content, time, turn, message_index=index))
+                events.append(Event(len(events), "model_output", content, time, turn, message_index=index, agent=agent))
             batch = len(events)
             for call_id, tool, args in requested_calls(message):
-                text = call_text(tool, args)
-                events.append(
-                    Event(len(events), "tool_call", text, time, turn, tool, args, batch=batch, message_index=index)
-                )
-                waiting.append((call_id, events[-1]))
+                request = Event(len(events), "tool_call", call_text(tool, args), time, turn, tool, args, batch=batch)
+                request.message_index, request.agent = index, agent
+                events.append(request)
+                waiting.append((call_id, request))
         elif role == "tool":
             call = _take_call(waiting, message)
             result = Event(len(events), "tool_result", content or as_text(message.get("error")), time, turn)
             result.status, result.message_index = result_status(message), index
             result.tool, result.call_step = (call.tool, call.step_index) if call else (message.get("name"), None)
+            result.agent = call.agent if call else None
             events.append(result)
         elif role in ("user", "human"):
             turn, answered = turn + answered, False

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from evaluator_agent.trajectory.events import Event
+from evaluator_agent.trajectory.events import Event, documents_of
 from evaluator_agent.trajectory.text import as_text
 
 # Shorter text is kept where it recurs inside a message, as it may be there by chance.
@@ -18,7 +18,9 @@ class PromptContext:
 
     def new_text(self, messages: Iterable[str], system_prompt: str, events: Iterable[Event]) -> str:
         """What the texts of a prompt's `messages` add to the system prompt, the events and the earlier prompts."""
-        self._shown.update(event.content for event in events)
+        for event in events:
+            if event.content not in self._shown:
+                self._shown.update([event.content, *(document.text for document in documents_of(event))])
         self._shown.add(system_prompt)
         added = []
         for text in messages:

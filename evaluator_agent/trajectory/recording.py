@@ -1,6 +1,6 @@
 """The LangChain callback handler that records one trajectory."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import wraps
 from threading import RLock
 from time import perf_counter
@@ -10,14 +10,16 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.outputs import LLMResult
-from langgraph.errors import GraphBubbleUp, GraphInterrupt
-from langgraph.types import Command
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
 from evaluator_agent._util.errors import describe
+from evaluator_agent.trajectory.agents import agent_named
+from evaluator_agent.trajectory.documents import documents_text
 from evaluator_agent.trajectory.event_log import EventLog
 from evaluator_agent.trajectory.events import CallStatus, Ending, Event, ModelUse, Trajectory
-from evaluator_agent.trajectory.langchain import as_message
-from evaluator_agent.trajectory.messages import call_text, parse_arguments, requested_calls
+from evaluator_agent.trajectory.hosted import hosted_tool_name, split_hosted
+from evaluator_agent.trajectory.langchain import as_message, tool_result
+from evaluator_agent.trajectory.messages import call_text, parse_arguments, requested_calls, result_status
 from evaluator_agent.trajectory.prompt_context import PromptContext
 from evaluator_agent.trajectory.text import as_json, as_text, message_text, reply_text, whole_text
 from evaluator_agent.trajectory.usage import add_usage, total_tokens, usage_of_reply
@@ -37,6 +39,7 @@ class _PendingModelCall(NamedTuple):
     params: dict[str, Any]
     structured: bool  # with structured output, a tool call is really the answer
     prompt: list[BaseMessage]
+    agent: str | None
 
 
 def _while_open(method: F) -> F:
@@ -72,7 +75,9 @@ class Recording(BaseCallbackHandler):
         self.model_error: BaseException | None = None  # of the last model call, if it failed
         self.replies: list[tuple[list[BaseMessage], Any, dict[str, Any]]] = []  # each with its prompt and parameters
         self.injected: dict[UUID, tuple[str | None, bool]] = {}  # tool run to the kind of fault, and whether it fails
+        self.control_tools: Collection[str] = ()  # those known to do no more than steer the graph
         self._models: list[ModelUse] = []
+        self._call_ids: dict[UUID, str | None] = {}
         self._parent_call: dict[UUID | None, int] = {}  # run to the tool call that it happens inside
         self._model_calls: dict[UUID, _PendingModelCall] = {}
         self._tool_calls: dict[UUID, tuple[Event, float]] = {}
@@ -87,14 +92,32 @@ class Recording(BaseCallbackHandler):
             if (tokens := total_tokens(self._models)) is None:  # then no model's partial count is kept either
                 self._models = [ModelUse(use.name, use.params) for use in self._models]
             events, prompt = self.log.numbered(), self.log.system_prompt
-            return Trajectory(events, ending, prompt, self.tools, self._models, tokens, sees_prompts=self._sees_prompts)
+            trajectory = Trajectory(events, ending, prompt, self.tools, self._models, tokens)
+            trajectory.sees_prompts = self._sees_prompts
+            trajectory.unused_resumes, trajectory.withheld_tools = self.log.unused_resumes, self.log.withheld_tools
+            return trajectory
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if (call := self._parent_call.get(kwargs.get("parent_run_id"))) is not None:
             self._parent_call[run_id] = call
 
+    @_while_open
     def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **kwargs: Any) -> None:
-        self.on_chain_start(serialized, query, run_id=run_id, **kwargs)
+        parent = self._parent_call.get(kwargs.get("parent_run_id"))
+        if parent is not None and self.log.events[parent].kind == "retriever":
+            self._parent_call[run_id] = parent  # only what the outermost returns is retrieved
+            return
+        name, agent = as_text(kwargs.get("name")) or "retriever", self._agent(kwargs, parent)
+        call = self.log.start_retriever(name, as_text(query), parent=parent, agent=agent)
+        self._tool_calls[run_id], self._parent_call[run_id] = (call, perf_counter()), call.step_index
+
+    @_while_open
+    def on_retriever_end(self, documents: Sequence[Any], *, run_id: UUID, **kwargs: Any) -> None:
+        if run_id in self._tool_calls:
+            self._finish(run_id, documents_text(documents), "ok")
+
+    def on_retriever_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        self.on_tool_error(error, run_id=run_id)
 
     def on_llm_start(self, serialized: Any, prompts: list[str], *, run_id: UUID, **kwargs: Any) -> None:
         self.on_chat_model_start(serialized, [[HumanMessage(text) for text in prompts[:1]]], run_id=run_id, **kwargs)
@@ -114,7 +137,8 @@ class Recording(BaseCallbackHandler):
         invocation, metadata = kwargs.get("invocation_params") or {}, kwargs.get("metadata") or {}
         structured = bool((kwargs.get("options") or {}).get("ls_structured_output_format"))
         if not structured and invocation.get("tools"):
-            definitions = (tool.get("function") or tool for tool in invocation["tools"] if isinstance(tool, dict))
+            own = (tool for tool in invocation["tools"] if isinstance(tool, dict) and not hosted_tool_name(tool))
+            definitions = (tool.get("function") or tool for tool in own)
             self.tools.update(
                 (each["name"], as_text(each.get("description"))) for each in definitions if "name" in each
             )
@@ -123,7 +147,7 @@ class Recording(BaseCallbackHandler):
         params = {key: as_json(value) for key, value in sampling if value is not None}
         name = metadata.get("ls_model_name") or invocation.get("model") or invocation.get("_type")
         self._model_calls[run_id] = _PendingModelCall(
-            perf_counter(), parent, name and str(name), params, structured, messages[0]
+            perf_counter(), parent, name and str(name), params, structured, messages[0], self._agent(kwargs, parent)
         )
 
     @_while_open
@@ -141,7 +165,10 @@ class Recording(BaseCallbackHandler):
         if self._context is not None:
             self.replies.append((call.prompt, reply, call.params))
         message = as_message(reply)
-        text, requests = reply_text(message["content"]), requested_calls(message)
+        content, hosted = split_hosted(message["content"])
+        text, requests = reply_text(content), requested_calls(message)
+        if hosted:
+            self.log.add_hosted(hosted, parent=call.parent, agent=call.agent)
         if call.structured and not self.tools.keys() & {tool for _, tool, _ in requests}:
             text, requests = "\n".join(filter(None, [text, *(call_text(*each[1:]) for each in requests)])), []
         usage = [usage_of_reply(call.name, call.params, getattr(reply, "usage_metadata", None))]
@@ -155,16 +182,17 @@ class Recording(BaseCallbackHandler):
             tokens=total_tokens(usage),
             model=call.name,
             context=self._new_context(call),
+            agent=call.agent,
         )
         batch = len(self.log.events)
         for call_id, tool, args in requests:
-            self.log.request(call_id, tool, args, batch=batch, parent=call.parent)
+            self.log.request(call_id, tool, args, batch=batch, parent=call.parent, agent=call.agent)
 
     @_while_open
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         if (call := self._model_calls.pop(run_id, None)) and isinstance(error, Exception):
             self.model_error = error
-            self.log.add("system_error", as_text(describe(error)), parent=call.parent, model=call.name)
+            self.log.add("system_error", as_text(describe(error)), parent=call.parent, model=call.name, agent=call.agent)
 
     @_while_open
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
@@ -174,26 +202,24 @@ class Recording(BaseCallbackHandler):
         call = self.log.start(
             kwargs.get("tool_call_id"), tool, args, self._parent_call.get(kwargs.get("parent_run_id"))
         )
-        self._tool_calls[run_id] = (call, perf_counter())
+        call.agent = call.agent or self._agent(kwargs, call.parent)
+        call.kind = "control" if tool in self.control_tools else None
+        self._tool_calls[run_id], self._call_ids[run_id] = (call, perf_counter()), kwargs.get("tool_call_id")
         self._parent_call[run_id] = call.step_index
 
     @_while_open
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
-        if isinstance(output, Command):
-            messages = output.update.get("messages") if isinstance(output.update, dict) else None
-            results = [m for m in messages if isinstance(m, ToolMessage)] if isinstance(messages, list) else []
-            output = results[-1] if results else output.update
-        if isinstance(output, ToolMessage):
-            self._finish(run_id, message_text(output.content), "error" if output.status == "error" else "ok")
-        else:
-            self._finish(run_id, as_text(output), "ok")
+        result = tool_result(output, self._call_ids.pop(run_id, None))
+        self._finish(run_id, message_text(result["content"]), result_status(result))
 
     @_while_open
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         if isinstance(error, GraphInterrupt):
             if run_id in self._tool_calls:
                 self.log.pause(self._tool_calls.pop(run_id)[0])
-        elif isinstance(error, GraphBubbleUp):  # a hand-off to another agent
+        elif isinstance(error, ParentCommand):  # a hand-off to another agent
+            self.on_tool_end(error.args[0], run_id=run_id)
+        elif isinstance(error, GraphBubbleUp):
             self._finish(run_id, "", "ok")
         elif isinstance(error, Exception):
             self._finish(run_id, as_text(describe(error)), "error")
@@ -204,6 +230,10 @@ class Recording(BaseCallbackHandler):
     ) -> None:
         """Records a call that the tool policy blocked, for the reason `why`."""
         self.log.finish(self.log.start(call_id, tool, args, self._parent_call.get(parent)), why, "blocked")
+
+    def _agent(self, callback_arguments: dict[str, Any], parent: int | None) -> str | None:
+        named = agent_named(callback_arguments.get("metadata"))
+        return named or (None if parent is None else self.log.events[parent].agent)
 
     def _new_context(self, call: _PendingModelCall) -> str:
         """A model inside a tool has none: what the agent learns from it is that tool's result."""

@@ -19,17 +19,19 @@ _OUTPUT_KEYS = ("output_tokens", "completion_tokens", "completionTokens", "candi
 def assemble(messages: list[Message], uses: Sequence[ModelUse] = ()) -> Trajectory:
     """Builds the trajectory of `messages`. `uses` holds the usage of each model call.
 
-    A message may have `timestamp`, `seconds`, `tokens`, `model`, and `inside`: the id of the call that it happened in.
+    A message may have `timestamp`, `seconds`, `tokens`, `model`, `agent`, `call_kind`, and `inside`: the id of the
+    call that it happened in.
     """
     trajectory = from_messages(messages)
     call_steps: dict[Any, int] = {}
     previous, calls_seen = None, 0
     for event in trajectory.events:
         message = messages[event.message_index or 0]
-        if message is not previous:
+        if message is not previous and (event.kind != "hosted" or not (message["content"] or message["tool_calls"])):
             previous, calls_seen = message, 0
             event.seconds, event.tokens, event.model = map(message.get, ("seconds", "tokens", "model"))
-        if event.event_type == "tool_call":
+        event.kind, event.agent = event.kind or message.get("call_kind"), message.get("agent") or event.agent
+        if event.event_type == "tool_call" and event.kind != "hosted":
             call_steps[message["tool_calls"][calls_seen]["id"]] = event.step_index
             calls_seen += 1
         event.timestamp = message.get("timestamp")

@@ -8,6 +8,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from evaluator_agent.trajectory.hosted import is_hosted, split_hosted
 from evaluator_agent.trajectory.messages import result_status
 from evaluator_agent.trajectory.text import as_text, message_text, reply_text, whole_text
 
@@ -19,25 +20,20 @@ _ROLES = {
     **dict.fromkeys(("assistant", "ai", "model", "agent", "tool-call"), "assistant"),
     **dict.fromkeys(("tool", "function", "tool-response"), "tool"),
 }
-_CALL_TYPES = (
-    *("tool_call", "tool_use", "tool-call", "function_call", "custom_tool_call"),
-    *("server_tool_use", "mcp_tool_use", "server_tool_call"),
-)
+_CALL_TYPES = ("tool_call", "tool_use", "tool-call", "function_call", "custom_tool_call")
 _RESULT_TYPES = (
     *("tool_call_response", "tool_result", "tool-result", "tool-return"),
     *("function_call_output", "custom_tool_call_output"),
-    *("mcp_tool_result", "web_search_tool_result", "web_fetch_tool_result", "code_execution_tool_result"),
-    *("server_tool_result", "server_tool_call_response"),
 )
 _CALL_KEYS = ("function_call", "functionCall", "toolUse")
 _RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
 _ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _NAME_KEYS = ("name", "tool_name", "toolName", "function_name", "tool.name")
-_ARGUMENT_KEYS = ("arguments", "args", "input", "tool.args", "server_tool_call")
+_ARGUMENT_KEYS = ("arguments", "args", "input", "tool.args")
 # Where requests, replies and states keep their messages, in the order in which they are tried.
 _MESSAGE_KEYS = (
     *("messages", "contents", "choices", "generations", "candidates"),
-    *("message", "new_message", "output", "input", "prompt", "content"),
+    *("message", "new_message", "output", "input", "prompt", "content", "update"),
 )
 
 
@@ -85,8 +81,8 @@ def translate(item: dict[str, Any]) -> list[Message]:
         item = {"type": item.get("type"), **item["data"]}
     kind = str(item.get("role") or item.get("type")).strip().lower()
     role = _ROLES.get(kind.removesuffix("chunk").removesuffix("message").removeprefix("messagerole."))
-    if kind == "mcp_call":
-        return [{"role": "assistant", "content": "", "tool_calls": [_call(item)]}, _result(item)]
+    if is_hosted(item):
+        return [{"role": "assistant", "content": "", "tool_calls": [], "hosted_calls": split_hosted([item])[1]}]
     if role is None or (role == "tool" and "role" not in item and "content" not in item):
         if _is_call(item):
             return [{"role": "assistant", "content": "", "tool_calls": [_call(item)], "bare": True}]
@@ -94,6 +90,7 @@ def translate(item: dict[str, Any]) -> list[Message]:
     content = first(item, "content", "parts", "contents", "blocks", "text", "refusal")
     if isinstance(content, dict) and role != "tool":
         content = content.get("parts", [content])
+    content, hosted = split_hosted(content) if role == "assistant" else (content, [])
     texts, calls, results = _split_parts(content) if isinstance(content, list) else ([whole_text(content)], [], [])
     if role == "tool" and calls and not first(item, *_ID_KEYS):
         # Koog files the calls that a model asks for under this role, one to a message.
@@ -101,12 +98,14 @@ def translate(item: dict[str, Any]) -> list[Message]:
     if role == "tool":
         return results or [_result({**(item.get("additional_kwargs") or {}), **item, "content": content})]
     text = reply_text(texts) if role == "assistant" else message_text(texts)
+    reply: Message = {"role": role, "content": text}
+    reply |= {key: value for key, value in (("name", item.get("name")), ("hosted_calls", hosted)) if value}
     if role == "assistant" and results and text:
         # The provider ran these tools itself, and the text is the reply that follows them.
         asked = {"role": role, "content": "", "tool_calls": calls}
-        return [asked, *results, {"role": role, "content": text, "tool_calls": _listed_calls(item)}]
+        return [asked, *results, reply | {"tool_calls": _listed_calls(item)}]
     if role == "assistant":
-        return [{"role": role, "content": text, "tool_calls": _listed_calls(item) or calls}, *results]
+        return [reply | {"tool_calls": _listed_calls(item) or calls}, *results]
     return [*results, {"role": role, "content": text}] if text or not results else results
 
 
@@ -166,7 +165,7 @@ def _call(call: dict[str, Any]) -> Message:
 
 
 def _result(result: dict[str, Any]) -> Message:
-    content = first(result, "content", "response", "result", "output", "server_tool_call_response")
+    content = first(result, "content", "response", "result", "output")
     if isinstance(content, list) and all(isinstance(part, dict) and part.keys() == {"text"} for part in content):
         content = [part["text"] for part in content] or "[]"
     elif isinstance(content, list) and not any(isinstance(part, dict) and "type" in part for part in content):

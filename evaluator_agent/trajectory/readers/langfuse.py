@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from evaluator_agent.trajectory.agents import agent_named
 from evaluator_agent.trajectory.events import ModelUse
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds, model_use, token_count
 from evaluator_agent.trajectory.readers.dialects import decoded, find_messages, first, tool_descriptions
@@ -55,12 +56,14 @@ def _span(observation: dict[str, Any], trace_id: str) -> Span:
         output=_content(observation.get("output")),
         error=(message or "error") if observation.get("level") == "ERROR" else "",
         use=_use(observation),
+        retrieves=as_text(observation.get("type")).upper() == "RETRIEVER",
     )
     if isinstance(prompt := decoded(span.input), list):
         listed = [item.get("content") for item in prompt if isinstance(item, dict) and item.get("role") == "tool"]
         span.tools = tool_descriptions([item for item in listed if isinstance(item, dict) and "function" in item])
-    # What came in through OpenTelemetry keeps its attributes.
     metadata = decoded(observation.get("metadata"))
+    span.agent = agent_named(metadata)
+    # What came in through OpenTelemetry keeps its attributes.
     if isinstance(metadata, dict) and isinstance(attributes := decoded(metadata.get("attributes")), dict):
         original = Span(span.trace, span.id, name=span.name)
         apply_conventions(original, attributes, [])

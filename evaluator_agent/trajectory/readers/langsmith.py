@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from evaluator_agent.trajectory.agents import agent_named
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds, model_use
 from evaluator_agent.trajectory.readers.dialects import first, tool_descriptions
 from evaluator_agent.trajectory.readers.spans import Kind, Span
@@ -36,6 +37,8 @@ def read(record: dict[str, Any], parent: Span | None = None) -> Iterator[Span]:
         use=model_use(metadata.get("ls_model_name") or first(settings, "model", "model_name"), _usage(record)),
         call_id=as_text(extra.get("tool_call_id")),
         tools=tool_descriptions(first(settings, "tools", "functions")),
+        retrieves=as_text(record.get("run_type")).lower() == "retriever",
+        agent=agent_named(metadata),
     )
     span.error = span.error or as_text(record.get("error"))
     yield span

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from evaluator_agent.trajectory.agents import agent_named
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds, model_use
 from evaluator_agent.trajectory.readers.dialects import decoded, first, tool_descriptions
 from evaluator_agent.trajectory.readers.spans import Kind, Span
@@ -13,6 +14,8 @@ Attributes = dict[str, Any]
 _KIND_KEYS = ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", "llm.request.type")
 _MODEL_KINDS = ("chat", "text_completion", "generate_content", "call_llm", "llm", "completion")
 _TOOL_KINDS = ("execute_tool", "tool")
+_RETRIEVER_KINDS = ("retriever", "retrieval")
+_DOCUMENT_KEYS = ("retrieval.documents", "gen_ai.retrieval.documents")
 _MODEL_KEYS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
 _TOOL_KEYS = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _CALL_ID_KEYS = ("gen_ai.tool.call.id", "tool_call.id", "ai.toolCall.id")
@@ -121,6 +124,13 @@ def apply_conventions(span: Span, attributes: Attributes, events: list[tuple[str
     span.kind = _kind(span.name, attributes)
     span.instructions = attributes.get("gen_ai.system_instructions")
     span.tools = tool_descriptions(first(attributes, *_DEFINITION_KEYS))
+    named = first(attributes, "gen_ai.agent.name", "agent.name")
+    span.agent = as_text(named) or agent_named(decoded(attributes.get("metadata")))
+    if any(str(attributes.get(key)).lower() in _RETRIEVER_KINDS for key in _KIND_KEYS):
+        span.kind, span.retrieves = "tool", True
+        span.input = first(attributes, "gen_ai.retrieval.query.text", *_RAW_INPUT_KEYS)
+        span.output = first(attributes, *_DOCUMENT_KEYS, *_RAW_OUTPUT_KEYS)
+        return
     if span.kind == "tool":
         _apply_tool(span, attributes, inputs, outputs)
         return
@@ -185,7 +195,7 @@ def _parts(content: Any) -> Any:
 def _gather_indexed(attributes: Attributes) -> Attributes:
     """Turns `gen_ai.prompt.0.tool_calls.1.name` and its like into a list under `gen_ai.prompt`."""
     gathered: Attributes = {}
-    for prefix in (*_INPUT_KEYS, *_OUTPUT_KEYS, *_DEFINITION_KEYS):
+    for prefix in (*_INPUT_KEYS, *_OUTPUT_KEYS, *_DEFINITION_KEYS, *_DOCUMENT_KEYS):
         for key, value in attributes.items():
             if key.startswith(prefix) and (path := key[len(prefix) :].split("."))[1:] and path[1].isdigit():
                 place = gathered.setdefault(prefix, {})

@@ -9,7 +9,7 @@ from itertools import count, takewhile
 from typing import Any
 
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
-from evaluator_agent.trajectory.messages import parse_arguments
+from evaluator_agent.trajectory.messages import RAW_ARGUMENTS, parse_arguments
 from evaluator_agent.trajectory.readers.assembly import assemble, end_with, has_counts
 from evaluator_agent.trajectory.readers.dialects import Message, decoded, find_messages, first, tool_descriptions
 from evaluator_agent.trajectory.readers.spans import (
@@ -121,7 +121,7 @@ class _AgentWalker:
         metadata = {"model": span.use.name, "tokens": total_tokens([span.use]), "seconds": span.seconds}
         for message in model_output(span.output):
             if message["role"] == "assistant":
-                self.add_message(message, span.end, **metadata)
+                self.add_message(message, span.end, agent=span.agent, **metadata)
                 metadata = {}
             elif message["role"] == "tool":
                 self._add_result(message, span.end)
@@ -176,8 +176,10 @@ class _AgentWalker:
         by_id = [call for call in self.calls if call.id and call.id == result["tool_call_id"]]
         by_name = [call for call in self.calls if result["name"] in (None, call.name)]
         candidates = by_id or [call for call in by_name if not (call.id and result["tool_call_id"])]
-        call = next((call for call in candidates if not (call.result and call.result["content"])), None)
+        call = next((c for c in candidates if not c.result or not c.result["content"] or c.result.get("stand_in")), None)
         if call and call.result:
+            if call.result.pop("stand_in", False):
+                call.result["status"] = result["status"]
             call.result["content"] = result["content"]
         elif call:
             call.result = self.add_message(result | {"tool_call_id": call.number}, timestamp)
@@ -191,23 +193,28 @@ class _AgentWalker:
 
     def _visit_tool(self, span: Span) -> None:
         self.add_request(span)
-        tool_message = next((m for m in find_messages(span.output) if m["role"] == "tool" and m["tool_call_id"]), None)
+        # A Command may hold the whole conversation, with this call's message last.
+        given = [m for m in find_messages(span.output) if m["role"] == "tool" and m["tool_call_id"]]
+        tool_message = next((m for m in given if m["tool_call_id"] == span.call_id), given[-1] if given else None)
+        marks = {"agent": span.agent, "call_kind": "retriever" if span.retrieves else None}
         call_id = span.call_id or (tool_message["tool_call_id"] if tool_message else "")
         args = tool_arguments(span.input)
+        if span.retrieves and RAW_ARGUMENTS in args:
+            args = {"query": args[RAW_ARGUMENTS]}
         same = [call for call in self.calls if call.id == call_id] if call_id else []
         if same and all(call.result and call.result["status"] == "ok" for call in same):
             return  # a second record of a call that is done
         waiting = [call for call in same or self.calls if not call.result and (same or call.name == span.name)]
         if not (call := next((call for call in waiting if call.args == args), waiting[0] if waiting else None)):
             earlier, request = self.calls, {"id": call_id, "name": span.name, "args": same[0].args if same else args}
-            self.add_message({"role": "assistant", "content": "", "tool_calls": [request]}, span.start)
+            self.add_message({"role": "assistant", "content": "", "tool_calls": [request]}, span.start, **marks)
             call, self.calls = self.calls[0], [*(c for c in earlier if not c.result), *self.calls]
         inner = _AgentWalker(self.content, inside=call.number)
         for child in span.children:
             inner.visit(child)
         if not span.error.startswith(INTERRUPT_ERRORS):
             result = tool_outcome(span, tool_message) | {"tool_call_id": call.number}
-            call.result = self.add_message(result, span.end, seconds=span.seconds)
+            call.result = self.add_message(result, span.end, seconds=span.seconds, **marks)
 
 
 def _visit_root(walker: _AgentWalker, root: Span) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from evaluator_agent.trajectory.documents import documents_text
 from evaluator_agent.trajectory.events import ModelUse
 from evaluator_agent.trajectory.messages import RAW_ARGUMENTS, parse_arguments
 from evaluator_agent.trajectory.readers.assembly import has_counts
@@ -41,6 +42,8 @@ class Span(Struct):
     instructions: Any = None  # a system prompt that is kept apart from the messages
     tools: dict[str, str] = {}
     children: list["Span"] = []
+    retrieves: bool = False  # it is a tool span, of a retriever
+    agent: str | None = None  # of this span, and of those under it that name none
 
     @property
     def seconds(self) -> float | None:
@@ -52,6 +55,7 @@ class Span(Struct):
             self.use = ModelUse(self.use.name or other.use.name, {}, other.use.input_tokens, other.use.output_tokens)
         if self.kind == "other":
             self.kind = other.kind
+        self.retrieves, self.agent = self.retrieves or other.retrieves, self.agent or other.agent
         for name in ("name", "start", "end", "input", "output", "error", "call_id", "instructions", "tools"):
             if getattr(self, name) in (None, "", {}, []):
                 setattr(self, name, getattr(other, name))
@@ -91,10 +95,14 @@ class SpanCollector:
 
 def merge_duplicate_spans(span: Span) -> list[Span]:
     """Keeps one span of a call that several layers recorded. Returns the model spans under `span`."""
+    for child in span.children:
+        child.agent = child.agent or span.agent
     inner = [model for child in span.children for model in merge_duplicate_spans(child)]
     if span.kind == "tool":
         for child in span.children:
-            if child.kind == "tool" and child.name == span.name:
+            if span.retrieves and child.retrieves:  # only what the outermost returns is retrieved
+                child.kind, child.name = "other", ""
+            elif child.kind == "tool" and child.name == span.name and not child.retrieves:
                 span.fill_from(child)
                 child.kind, child.name = "other", ""
         return []
@@ -172,7 +180,11 @@ def tool_outcome(span: Span, tool_message: Message | None) -> Message:
         span.output["output"] if isinstance(span.output, dict) and span.output.keys() == {"output"} else span.output
     )
     if output is None or output in _REDACTED:
-        return {"role": "tool", "content": UNRECORDED, "status": "ok"}
+        return {"role": "tool", "content": UNRECORDED, "status": "ok", "stand_in": bool(span.error)}
     plain = decoded(output)
+    if span.retrieves and isinstance(found := plain.get("documents") if isinstance(plain, dict) else plain, list):
+        return {"role": "tool", "content": documents_text(found), "status": "ok"}
     failed = isinstance(plain, dict) and plain.get("isError") is True
-    return {"role": "tool", "content": as_text(output), "status": "error" if failed else "ok"}
+    # The tool's message is inside a Command that was only printed. The next prompt has it.
+    is_command = as_text(output).startswith("Command(")
+    return {"role": "tool", "content": as_text(output), "status": "error" if failed else "ok", "stand_in": is_command}
