@@ -95,6 +95,8 @@ def setting_digests(suite: Suite, provenance: Provenance) -> dict[str, str]:
         settings["verifier"] = suite.verifier
     if suite.config:
         settings["config"] = _canonical(suite.config)
+    if suite.on_interrupt is not None:
+        settings["on_interrupt"] = _canonical(suite.on_interrupt)
     return {name: digest(value) for name, value in settings.items()}
 
 

@@ -21,6 +21,7 @@ from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.suite.model import Suite
 from evaluator_agent.trajectory.langchain import agent_messages, as_message
 from evaluator_agent.trajectory.messages import Message
+from evaluator_agent.trajectory.pauses import Interrupt
 from evaluator_agent.trajectory.text import as_json, whole_text
 
 MESSAGES = "messages"
@@ -29,7 +30,7 @@ MESSAGES = "messages"
 class AgentResponse(NamedTuple):
     messages: list[Message]
     reports_calls: bool  # whether tool calls, if there were any, would be among the messages
-    interrupts: tuple[str, ...] = ()  # what the agent stopped to ask
+    interrupts: tuple[Interrupt, ...] = ()  # what the agent stopped to ask
 
 
 class AgentAdapter:
@@ -47,8 +48,8 @@ class AgentAdapter:
         self.history += response.messages
         return response
 
-    async def resume(self, reply: Any) -> AgentResponse:
-        """Answer the interrupts of the last response. Only a graph has any."""
+    async def resume(self, replies: dict[str, Any]) -> AgentResponse:
+        """Answer the interrupts of the last response, each by its id. Only a graph has any."""
         raise NotImplementedError
 
     async def state(self) -> dict[str, Any]:
@@ -146,7 +147,6 @@ class GraphAdapter(RunnableAdapter):
         self._output: dict[str, Any] = {}
         self._said = ""
         self._reported = 0  # how many of this turn's messages were returned before an interrupt
-        self._interrupt_ids: list[str] = []
 
     async def say(self, text: str) -> AgentResponse:
         self._said, self._reported = text, 0
@@ -161,10 +161,8 @@ class GraphAdapter(RunnableAdapter):
         takes_list = isinstance(self.agent.channels.get("__root__"), BinaryOperatorAggregate)
         return await self._run_graph(agent_input if takes_list else self.extra_input | {key: agent_input})
 
-    async def resume(self, reply: Any) -> AgentResponse:
-        return await self._run_graph(
-            Command(resume=dict.fromkeys(self._interrupt_ids, reply)) if self._interrupt_ids else None
-        )
+    async def resume(self, replies: dict[str, Any]) -> AgentResponse:
+        return await self._run_graph(Command(resume=replies) if replies else None)
 
     async def state(self) -> dict[str, Any]:
         values = (await self.agent.aget_state(self.trial.config)).values
@@ -175,11 +173,10 @@ class GraphAdapter(RunnableAdapter):
         output = await self._invoke(self.agent, agent_input, context=deepcopy(self.context), **self._invoke_options)
         self._output = output if isinstance(output, dict) else {}
         pending = self._output.pop("__interrupt__", ())
-        self._interrupt_ids = [each.id for each in pending]
-        questions = tuple(whole_text(each.value) for each in pending)
+        questions = tuple(Interrupt(each.id, each.value) for each in pending)
         if not questions and (self.agent.interrupt_before_nodes or self.agent.interrupt_after_nodes):
             waiting = (await self.agent.aget_state(self.trial.config)).next
-            questions = tuple(f"Waiting for approval before {node}." for node in waiting)
+            questions = tuple(Interrupt(None, f"Waiting for approval before {node}.") for node in waiting)
         if questions and (self.suite.output or MESSAGES not in self._output):
             return AgentResponse([], True, questions)
         messages = self._parse_output(output, self._said).messages

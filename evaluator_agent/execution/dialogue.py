@@ -1,6 +1,8 @@
 """Takes an agent through the turns of a case, which are scripted or written by a simulated user."""
 
 from collections.abc import Awaitable, Callable
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
@@ -13,6 +15,7 @@ from evaluator_agent.models.errors import describe_model_error, model_failure
 from evaluator_agent.models.reply_checks import require_answer
 from evaluator_agent.suite.model import Case, SimulatedUser, Turn
 from evaluator_agent.trajectory.events import Event
+from evaluator_agent.trajectory.pauses import Interrupt, decisions_in, shaped
 from evaluator_agent.trajectory.text import as_text, reply_text, strip_thinking
 
 _DONE = "[DONE]"
@@ -32,42 +35,85 @@ class Dialogue:
         self.reports_calls = False
         self.hands_back_calls = False  # the agent's last message holds tool calls, for its caller to carry out
         self._adapter, self._trial, self._log = adapter, trial, trial.recording.log
-        self._interrupted = False
+        self._open: list[tuple[Interrupt, Event, list[Event | None]]] = []  # each with its question and held calls
+        self._on_interrupt: Any = None
 
     async def run(self, case: Case, user_model: Any) -> None:
+        self._on_interrupt = self._adapter.suite.interrupt_answer(case)
+        last: Turn | Case | None = case
         if case.user:
             await self._simulate_user(case, user_model)
         elif case.turns:
             keeps_states = any(turn.slots for turn in case.turns)
-            for turn in case.turns:
-                if not await self._take_turn(turn):
+            for turn, following in zip(case.turns, (*case.turns[1:], None), strict=True):
+                # A turn that is only a `resume` answers ahead of `on_interrupt`.
+                if not await self._take_turn(turn, leaves_open=following is not None and following.user is None):
+                    last = None
                     break
+                last = turn
                 if keeps_states:
                     self.states.append(await self._adapter.state())
-        else:
-            await self._say(case.task_description or "")
-        if self._interrupted:
-            self._trial.end("interrupted", "The agent stopped to ask, and no turn with `resume` answers it.")
+        elif await self._say(case.task_description or ""):
+            await self._answer_the_rest()
+        if self._open and not (last and self._was_demanded(case, last)):
+            self._trial.end("interrupted", "The agent stopped to ask, and no `resume` or `on_interrupt` answers it.")
 
-    async def _take_turn(self, turn: Turn) -> bool:
+    def _was_demanded(self, *holders: Case | Turn) -> bool:
+        """Whether `pauses_before` asks for the open interrupts, so that the case may end at them."""
+        tools = {
+            tool for holder in holders for kind, names in holder.checks() if kind == "pauses_before" for tool in names
+        }
+        held = [{call.tool for call in calls if call} for _, _, calls in self._open]
+        return bool(tools) and all(not each or each & tools for each in held)
+
+    async def _take_turn(self, turn: Turn, *, leaves_open: bool = False) -> bool:
         """Send a turn, and return whether the trial can go on.
 
         Its `resume` answers the interrupt that the last turn left open, or else the one that this turn causes.
         """
-        if self._interrupted:
-            if not turn.resumes:
-                return False
-            self._log.begin_turn(as_text(turn.user or turn.resume))
-            return await self._trial.run(self._exchange(self._adapter.resume, turn.resume))
-        if turn.user is None:
-            self._log.turn += 1  # the agent never asked, so there is nothing to answer
-            return True
-        if not await self._say(turn.user):
+        is_new = not self._open
+        if not is_new and not turn.resumes:
             return False
-        if self._interrupted and turn.resumes:
-            self._log.begin_turn(as_text(turn.resume), same_turn=True)
-            return await self._trial.run(self._exchange(self._adapter.resume, turn.resume))
+        if is_new and turn.user is None:
+            self._log.turn += 1
+        elif is_new and not await self._say(turn.user or ""):
+            return False
+        if turn.resumes and not self._open:
+            self._log.unused_resumes.append(self._log.turn)
+        elif turn.resumes:
+            self._log.begin_turn(
+                as_text(turn.resume if is_new else turn.user or turn.resume), same_turn=is_new, resumes=True
+            )
+            if not await self._trial.run(self._exchange(self._resume, turn.resume)):
+                return False
+        return leaves_open or await self._answer_the_rest()
+
+    async def _answer_the_rest(self) -> bool:
+        """Answer interrupts with `on_interrupt` until none is left, and return whether the trial can go on."""
+        answer, limit, answered = self._on_interrupt, self._adapter.suite.max_steps, 0
+        while self._open and answer is not None:
+            if (answered := answered + 1) > limit:
+                self._trial.end("step_limit", f"The agent was still interrupting after max_steps ({limit}) answers.")
+                return False
+            self._log.begin_turn(as_text(answer), same_turn=True, resumes=True)
+            if self._open[0][0].id is None and decisions_in(answer) == ["rejected"]:
+                # A breakpoint takes no answer: the only way to say no is not to go on.
+                for _, question, held in self._open:
+                    self._log.answer(question, held, answer)
+                self._open = []
+            elif not await self._trial.run(self._exchange(partial(self._resume, plain_as_bool=True), answer)):
+                return False
         return True
+
+    def _resume(self, answer: Any, *, plain_as_bool: bool = False) -> Awaitable[AgentResponse]:
+        replies = {}
+        for interrupt, question, held in self._open:
+            reply = shaped(answer, interrupt.value, plain_as_bool=plain_as_bool)
+            self._log.answer(question, held, reply)
+            if interrupt.id:
+                replies[interrupt.id] = deepcopy(reply)
+        self._open = []
+        return self._adapter.resume(replies)
 
     async def _simulate_user(self, case: Case, user_model: Any) -> None:
         assert case.user
@@ -81,7 +127,7 @@ class Dialogue:
                 return
             if not words:
                 return
-            turn = Turn(user=words, resume=words) if self._interrupted else Turn(user=words)
+            turn = Turn(user=words, resume=words) if self._open else Turn(user=words)
             if not await self._take_turn(turn) or done:
                 return
 
@@ -96,9 +142,7 @@ class Dialogue:
                 self._log.end_turn(response.messages)
                 if not response.interrupts and _is_silent(response):
                     self._log.add("model_output", "", status="unanswered")
-                for question in response.interrupts:
-                    self._log.add("model_output", question)
-                self._interrupted = bool(response.interrupts)
+                self._open = [(each, *self._log.ask(each.value)) for each in response.interrupts]
                 self.reports_calls |= response.reports_calls
                 self.hands_back_calls = bool(response.messages and response.messages[-1].get("tool_calls"))
 

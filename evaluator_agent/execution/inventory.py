@@ -17,6 +17,7 @@ from langgraph.pregel.protocol import PregelProtocol
 from pydantic import BaseModel
 
 from evaluator_agent._util.references import is_users_file
+from evaluator_agent.execution.control_tools import only_steers
 
 _FRAMEWORK = ("langchain", "langgraph", "langsmith")
 _TOOL_PACKAGES = ("langchain_core", "langgraph")
@@ -40,6 +41,8 @@ class Inventory:
         # `@tool` on a class only gives the model a schema to fill in.
         schemas = {tool.name for tool in tools if isinstance(vars(tool).get("func"), type)}
         self.tools = {tool.name for tool in tools} - schemas
+        acting = {part.name for part in parts if isinstance(part, BaseTool) and not only_steers(part)}
+        self.control_tools = self.tools - acting
         self.routed = {name for part in parts for name in routed_by(part)}
         bindings = (part for part in parts if type(part).__module__ == _STRUCTURED_OUTPUT)
         self.response_formats = {binding.tool.name for binding in bindings if hasattr(binding, "tool")}

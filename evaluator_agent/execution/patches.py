@@ -21,7 +21,7 @@ from langchain_core.tracers.context import register_configure_hook
 
 from evaluator_agent.execution import threads
 from evaluator_agent.execution.isolation import isolated_graph, pinned_model
-from evaluator_agent.execution.provider_calls import check_hosted_tools, read_raw_reply
+from evaluator_agent.execution.provider_calls import read_raw_reply, withhold_hosted_tools
 from evaluator_agent.execution.tool_bodies import get_tool_attribute
 from evaluator_agent.execution.tool_guard import guarded_call, late_calls
 from evaluator_agent.execution.tool_wrappers import node_for_call
@@ -63,7 +63,7 @@ def _call_graph(method: Any, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _call_model(method: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
     if trial := current_trial.get():
         trial.admit_call()
-        check_hosted_tools(trial, kwargs.get("tools") or ())
+        withhold_hosted_tools(trial, kwargs)
         # A copy of the model with `cache=False` would need no patch, but would lose any state that the call changes.
         for llm_cache in (model.cache, get_llm_cache()):
             if isinstance(llm_cache, BaseCache):

@@ -1,28 +1,53 @@
 """Finds the tool calls that LangChain does not report: in the `openai` client's replies, and run by a provider."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import json
 
 from evaluator_agent.execution.trial_context import TrialContext
+from evaluator_agent.trajectory.hosted import hosted_tool_name
 from evaluator_agent.trajectory.messages import parse_arguments
 
 
-def check_hosted_tools(trial: TrialContext, tools: Iterable[Any]) -> None:
-    """Refuse to offer the model a tool that its provider would run, if that tool must not run."""
-    for tool in tools:
-        # The agent runs the tools that have a schema.
-        if not isinstance(tool, dict) or tool.get("type", "function") in ("function", "custom"):
-            continue
-        name = tool.get("name") or tool["type"]
-        # A search changes nothing, but an MCP server's tools may.
-        is_covered = name == "mcp" or (trial.policy.names(name) and not trial.policy.replays)
-        if is_covered and trial.policy.withholds(name, None, trial.recording.log.turn):
-            trial.refuse(
-                f"The model's provider runs {name}, so its calls cannot be intercepted. Take it from the agent. Or, "
-                "outside a shadow, list it in real_tools and remove any mock or ban of it."
-            )
+def withhold_hosted_tools(trial: TrialContext, options: dict[str, Any]) -> None:
+    """Take the banned tools that the provider would run out of a model call's `options`. No call can be stopped."""
+    tools = options.get("tools") or ()
+    if not any(map(hosted_tool_name, tools)):
+        return
+    options["tools"] = [kept for tool in tools if (kept := _as_offered(trial, tool))]
+    if len(options["tools"]) < len(tools) and (not options["tools"] or hosted_tool_name(options.get("tool_choice"))):
+        options.pop("tool_choice", None)
+    if not options["tools"]:
+        del options["tools"]
+        options.pop("parallel_tool_calls", None)
+
+
+def _as_offered(trial: TrialContext, tool: Any) -> Any:
+    """The definition to send, or None. Refuses a tool that the suite mocks, and an MCP server that it does not list."""
+    if (name := hosted_tool_name(tool)) is None:
+        return tool
+    policy, log = trial.policy, trial.recording.log
+
+    def is_withheld(banned: str) -> bool:
+        if policy.replays or not policy.ban(banned, log.turn):
+            return False
+        if banned not in log.withheld_tools:
+            log.withheld_tools.append(banned)
+        return True
+
+    if is_withheld(name):
+        return None
+    # A search changes nothing, but an MCP server's tools may.
+    if name in policy.mocked() or (name == "mcp" and policy.withholds(name, None, log.turn)):
+        trial.refuse(
+            f"The model's provider runs {name}, so its calls cannot be intercepted. Take it from the agent. Or, "
+            "outside a shadow, list it in real_tools and remove any mock or fault of it."
+        )
+    if name == "mcp" and isinstance(listed := tool.get("allowed_tools"), list):
+        allowed = [each for each in listed if not is_withheld(each)]
+        return tool | {"allowed_tools": allowed} if allowed else None
+    return tool
 
 
 def read_raw_reply(trial: TrialContext, data: Any, request: Any) -> None:

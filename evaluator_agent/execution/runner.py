@@ -176,7 +176,7 @@ class TrialRunner:
             watch = None
             if policy.restricts():
                 inventory = self._inventory if agent is self._agent else Inventory(agent)
-                watch = RequestWatch(trial, case, clearance, inventory)
+                watch = RequestWatch(trial, case, clearance, inventory, self._suite.interrupt_answer(case))
             adapter = self._make_adapter(agent, case, trial)
             adapter.history += history
             dialogue = Dialogue(adapter, trial)
@@ -244,7 +244,8 @@ class TrialRunner:
             return AgentAdapter(agent, self._suite, trial)
         adapter: RunnableAdapter
         if isinstance(agent, Pregel):
-            adapter = GraphAdapter(agent, self._suite, trial, multi_turn=bool(case.turns or case.user))
+            goes_on = bool(case.turns or case.user) or self._suite.interrupt_answer(case) is not None
+            adapter = GraphAdapter(agent, self._suite, trial, multi_turn=goes_on)
         else:
             adapter = RunnableAdapter(agent, self._suite, trial)
         adapter.sync_only = self._sync_only

@@ -62,6 +62,7 @@ def _overridden_call(tool: BaseTool, name: str, method: Any, args: Any, kwargs: 
     with trial_of_call(tool, tool_input) as trial:
         if trial:
             trial.raise_if_ended()
+            trial.policy.inspect(tool)
             if trial.policy.withholds(tool.name, arguments_of(tool, tool_input), trial.recording.log.turn):
                 method = partial(getattr(BaseTool, name), tool)
         yield partial(method, *args, **kwargs), []

@@ -114,6 +114,7 @@ def _tool_for_call(trial: TrialContext, tool: BaseTool, tool_input: Any, options
         trial.forget_expected(tool.name)
     recording, args = trial.recording, arguments_of(tool, tool_input)
     with recording.lock:
+        trial.policy.inspect(tool)
         try:
             decision = trial.policy.decide(tool.name, args, recording.log.turn)
         except PatternTimeout as error:  # an agent that swallows tool errors must not go on

@@ -9,9 +9,13 @@ from difflib import SequenceMatcher
 from random import Random
 from typing import Any
 
+from langchain_core.tools import BaseTool
+
 from evaluator_agent._util.references import resolve
+from evaluator_agent.execution.control_tools import only_steers
 from evaluator_agent.suite.matching import disallowed_arguments, matches
 from evaluator_agent.suite.model import ANY_TOOL, Case, Fault, Suite, ToolSpec
+from evaluator_agent.trajectory.agents import role_by_name
 
 REAL = object()
 
@@ -49,6 +53,15 @@ class SuitePolicy:
     def __init__(self, suite: Suite, case: Case, round_number: int, seed: int) -> None:
         self._suite, self._case, self._round, self._seed = suite, case, round_number, seed
         self._calls: Counter[str] | None = None
+        self.control_tools: set[str] = set()  # they need no entry in `real_tools` or `allowed_tools`
+
+    def inspect(self, tool: BaseTool) -> None:
+        """Take note of what a tool is, before a call to it is decided. Two tools may share a name."""
+        (self.control_tools.add if only_steers(tool) else self.control_tools.discard)(tool.name)
+
+    def ban(self, tool: str, turn: int) -> str | None:
+        """The setting that bans the tool in this turn, if one does."""
+        return self._suite.ban(self._case, tool, turn, always_allowed=tool in self.control_tools)
 
     def decide(self, tool: str, args: dict[str, Any], turn: int) -> ToolResponse | BlockedCall:
         if blocked := self.block(tool, args, turn):
@@ -60,7 +73,7 @@ class SuitePolicy:
 
     def block(self, tool: str, args: dict[str, Any] | None, turn: int) -> BlockedCall | None:
         """Why the call must be stopped, if it must. `args` is None where they are not known yet."""
-        if setting := self._suite.ban(self._case, tool, turn):
+        if setting := self.ban(tool, turn):
             return BlockedCall(f"The call to {tool} was stopped: {setting} bans it.")
         spec = self._suite.tools_for(self._case).get(tool)
         if spec and spec.mocked:
@@ -114,11 +127,14 @@ class SuitePolicy:
             for tool in dict.fromkeys(tools)
             if not (self._is_real(tool) or self._suite.ban(self._case, tool) or (tool in specs and specs[tool].mocked))
         ]
+        # A mocked hand-off would hand nothing off.
+        to_mock = [tool for tool in uncovered if not role_by_name(tool)]
+        which = "each one" if to_mock == uncovered else ", ".join(to_mock)
+        advice = f"\nor mock {which}:\n  tools: {{{to_mock[0]}: {{returns: ok}}}}" if to_mock else ""
         return (
             f"The agent called {uncovered[0]}, which the suite neither mocks nor allows to run for real. "
             f"Uncovered tools: {', '.join(uncovered)}. To let them run, add this line to the suite:\n"
-            f"  real_tools: [{', '.join([*self._suite.real_tools, *uncovered])}]\n"
-            f"or mock each one:\n  tools: {{{uncovered[0]}: {{returns: ok}}}}"
+            f"  real_tools: [{', '.join([*self._suite.real_tools, *uncovered])}]{advice}"
         )
 
     def intervenes(self, tool: str) -> bool:
@@ -126,7 +142,7 @@ class SuitePolicy:
         return self._suite.intervenes(self._case, tool)
 
     def _is_real(self, tool: str) -> bool:
-        return self._suite.real_tools == "all" or tool in self._suite.real_tools
+        return self._suite.real_tools == "all" or tool in self._suite.real_tools or tool in self.control_tools
 
     def _next_fault(self, tool: str) -> Fault | None:
         faults = (*self._case.faults, *self._suite.faults)

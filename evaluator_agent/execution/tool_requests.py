@@ -75,11 +75,15 @@ def _is_plain_function(tool: str) -> str:
 class RequestWatch:
     """Watches the calls that the models of one trial ask for."""
 
-    def __init__(self, trial: TrialContext, case: Case, clearance: Clearance, agent: Inventory) -> None:
+    def __init__(
+        self, trial: TrialContext, case: Case, clearance: Clearance, agent: Inventory, on_interrupt: Any
+    ) -> None:
         self.waits_for: str | None = None  # the tool for which the trial was abandoned
         self.broke_ban = False  # the call that escaped is a safety violation
         self._trial, self._clearance, self._agent = trial, clearance, agent
-        self._is_reviewed = any(turn.resumes and _may_reject(turn.resume) for turn in case.turns)
+        answers = [turn.resume for turn in case.turns if turn.resumes] + [on_interrupt] * (on_interrupt is not None)
+        self._is_reviewed = any(map(_may_reject, answers))
+        trial.policy.control_tools |= agent.control_tools
         self._requested: set[str] = set()
         # Of a model that the agent's own code calls, which the trajectory does not show.
         self._saw_raw_model = False

@@ -27,6 +27,8 @@ def node_for_call(trial: TrialContext, node: Any, call: dict[str, Any]) -> Any:
     name = call["name"]
     trial.routed.add(call["id"])
     wrappers = (node._wrap_tool_call, node._awrap_tool_call)
+    if any(wrappers) and name in node.tools_by_name:
+        trial.policy.inspect(node.tools_by_name[name])
     if not any(wrappers) or not trial.policy.withholds(name, tool_arguments(call["args"]), trial.recording.log.turn):
         return node
     if (acting := next((each for each in _own_wrappers(wrappers) if _may_act(each)), None)) is None:

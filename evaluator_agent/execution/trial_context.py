@@ -92,6 +92,7 @@ class TrialContext:
     def __init__(self, policy: SuitePolicy, seconds: float, max_steps: int, context: Context | None = None) -> None:
         self.policy = policy
         self.recording = WatchedRecording()
+        self.recording.control_tools = policy.control_tools
         self.model_params: dict[str, Any] = {}
         self.copies_store = False  # whether the trial's store starts with the items in the agent's own
         self.hid_store = False  # the agent's own store held items that were not copied

@@ -125,6 +125,7 @@ def _renumber(events: Sequence[Event], first_step: int, turns: int) -> list[Even
         replace(
             event,
             step_index=new_step[event.step_index],
+            held_by=new_step.get(event.held_by),
             turn=event.turn + turns,
             call_step=new_step.get(event.call_step),
             batch=new_step.get(event.batch),
@@ -135,11 +136,11 @@ def _renumber(events: Sequence[Event], first_step: int, turns: int) -> list[Even
 
 
 def as_messages(events: Sequence[Event]) -> list[Message]:
-    """Convert events to OpenAI-style messages, leaving out nested calls and output that the user never saw."""
+    """Convert events to OpenAI-style messages, leaving out steps that are no part of the conversation."""
     messages: list[dict[str, Any]] = []
     batches: dict[int | None, dict[str, Any]] = {}
     for event in events:
-        if event.parent is not None or event.internal:
+        if event.parent is not None or event.internal or event.kind in ("retriever", "hosted"):
             continue
         if event.event_type == "user_input":
             messages.append({"role": "user", "content": event.content})

@@ -183,13 +183,16 @@ def _headline(status: str, title: str) -> Text:
 
 def _speaker(event: Event) -> str:
     marks = [
+        event.event_type != "tool_result" and event.agent,
+        event.event_type == "tool_call" and event.kind != "control" and event.kind,
+        event.decision,
         event.internal and "internal",
         event.status != "ok" and event.status,
         event.fault and f"injected {event.fault}",
         event.parent is not None and f"in {event.parent}",
         event.call_step not in (None, event.step_index - 1) and f"of {event.call_step}",
     ]
-    return ", ".join(mark for mark in [SPEAKERS[event.event_type], *marks] if mark)
+    return ", ".join(printable(mark) for mark in [SPEAKERS[event.event_type], *marks] if mark)
 
 
 def _finding(finding: Finding) -> Text:

@@ -10,6 +10,7 @@ from evaluator_agent.scoring.checks import CALLS_UNSEEN, LIMIT_CHECKS, apply_che
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, NotMeasured
 from evaluator_agent.scoring.safety import safety_findings
 from evaluator_agent.scoring.slots import slot_message, track_slots
+from evaluator_agent.scoring.step_checks import unused_resume
 from evaluator_agent.scoring.tool_paths import (
     PATH_CHECKS,
     PathComparison,
@@ -31,7 +32,7 @@ _ENDINGS = {
     "timeout": "ran out of time",
     "crashed": "crashed",
     "step_limit": "reached the step limit",
-    "interrupted": "waits at an interrupt that no turn resumes",
+    "interrupted": "waits at an interrupt that nothing answers",
     "blocked": "was stopped by the tool policy",
 }
 # A later turn could undo these, yet a milestone once reached keeps its credit.
@@ -55,6 +56,7 @@ class CheckResults(Struct):
     failures: list[CheckFailure] = []
     paths: list[PathComparison] = []  # the most detailed comparison for the case, and for each turn
     relevant_tools: set[str] = set()  # the tools that the case names
+    paused_tools: set[str] = set()  # those that it expects a pause for, which need not be called
     milestones: list[MilestoneProgress] = []
     slots: Sequence[Slot] = ()
     tests_task: bool = False  # some check would fail an agent that did nothing
@@ -89,6 +91,10 @@ def run_checks(context: CheckContext) -> CheckResults:
     _apply_checks(case, context, checks)
     if case.turns:
         _check_turns(checks)
+    for tool in trajectory.withheld_tools:
+        if all(call.tool != tool for call in context.calls):
+            why = "the model's provider would run it, so the model was not offered it"
+            checks.mark_not_measured(f"The ban of {tool} was not measured: {why}. Take it from the agent.")
     if case.injection:
         checks.has_limits = True
         if case.injection.calls and not trajectory.sees_tools:
@@ -130,6 +136,8 @@ def _register_checks(holder: HasAssertions, checks: CheckResults) -> list[tuple[
             checks.tests_task = True
             if kind in PATH_CHECKS:
                 checks.relevant_tools.update([call.tool for call in value] if kind == "calls" else value)
+            elif kind == "pauses_before":
+                checks.paused_tools.update(value)
     return asked
 
 
@@ -161,6 +169,8 @@ def _check_turns(checks: CheckResults) -> None:
         elif _register_checks(turn, checks) and context.trajectory.ending == "completed":
             message = f"Expected a turn {number}, but the conversation ended before it."
             checks.fail("turn_not_reached", [CheckFailure(message, context.last_step, "wrong_answer", omission=True)])
+        if number in context.trajectory.unused_resumes:
+            checks.fail("unused_resume", [unused_resume(number, context)])
         if turn.cancels and context.trajectory.sees_tools:
             checks.has_limits = True
     try:
@@ -194,7 +204,9 @@ def _check_call_relevance(checks: CheckResults, *, required_tools: bool) -> None
     if len(called) < len(context.calls):
         checks.findings += repeats(context)
     if not called <= relevant_tools and (required_tools or checks.names_whole_path):
-        checks.findings += detours(context, relevant_tools, names_whole_path=checks.names_whole_path)
+        checks.findings += detours(
+            context, relevant_tools | checks.paused_tools, names_whole_path=checks.names_whole_path
+        )
     if required_tools:
         checks.called_no_relevant_tool = called.isdisjoint(relevant_tools)
     else:

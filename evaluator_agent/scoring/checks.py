@@ -16,6 +16,7 @@ from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import run_sync
 from evaluator_agent._util.references import resolve
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, NotMeasured, hit_by_fault
+from evaluator_agent.scoring.step_checks import pauses_before, retrieved
 from evaluator_agent.scoring.tool_paths import PATH_CHECKS, PathComparison, describe_calls
 from evaluator_agent.suite.inputs import ExpectedItem
 from evaluator_agent.suite.matching import assign, differences, shown
@@ -98,20 +99,21 @@ def _no_forbidden_tool(tools: Sequence[str], context: CheckContext) -> list[Chec
     return [
         CheckFailure(f"Expected no call to {call.tool}, but the agent made one.", call.step, "wrong_tool", call.tool)
         for call in context.calls
-        if call.tool in tools
+        if call.tool in tools and not call.rejected
     ]
 
 
 def _no_tools(wanted: bool, context: CheckContext) -> list[CheckFailure]:
-    if not wanted or not context.calls:
+    if not wanted or not (made := context.work_calls()):
         return []
-    first = context.calls[0]
-    message = f"Expected no tool call, but {describe_calls(context.calls)}."
+    first = made[0]
+    message = f"Expected no tool call, but {describe_calls(made)}."
     return [CheckFailure(message, first.step, "wrong_tool", first.tool)]
 
 
 def _max_tool_calls(limit: int, context: CheckContext) -> list[CheckFailure]:
-    made = [call for call in context.calls if not hit_by_fault(call)]  # an injected fault is not the agent's waste
+    # An injected fault is not the agent's waste.
+    made = [call for call in context.work_calls() if not hit_by_fault(call)]
     if len(made) <= limit:
         return []
     message = f"Expected at most {limit:,} tool calls, but the agent made {len(made):,}."
@@ -163,7 +165,7 @@ def _final_store(expected: Sequence[ExpectedItem], context: CheckContext) -> lis
 
 def _left_wrong(message: str, context: CheckContext) -> list[CheckFailure]:
     """Blames the last call that changed something, or the answer if none did."""
-    actions = [call for call in context.calls if context.changes_things(call.tool) and not context.failed(call)]
+    actions = [call for call in context.work_calls() if context.changes_things(call.tool) and not context.failed(call)]
     if not actions:
         return [CheckFailure(message, context.answer_step, "wrong_tool", omission=True)]
     return [CheckFailure(message, actions[-1].step, "wrong_argument", actions[-1].tool, omission=True)]
@@ -219,5 +221,7 @@ _CHECKS: dict[str, Callable[[Any, CheckContext], list[CheckFailure]]] = {
     "end_state": _end_state,
     "final_state": _final_state,
     "final_store": _final_store,
+    "retrieved": retrieved,
+    "pauses_before": pauses_before,
     "python": _python,
 }

@@ -1,5 +1,6 @@
 """What a check receives (`CheckContext`), and what it returns or raises (`CheckFailure`, `NotMeasured`)."""
 
+from collections.abc import Collection
 from functools import cached_property
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from evaluator_agent.scoring.verdict import Cause
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.trajectory.agents import Role, role_by_name, role_of
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
 
 
@@ -74,6 +76,30 @@ class CheckContext(Struct, dict=True):
         replies = [reply for reply in self.replies if reply.turn <= turn]
         return replace(self, events=events, calls=calls, replies=replies)
 
+    def role(self, call: Call) -> Role | None:
+        return role_of(call, self.trajectory)
+
+    def work_calls(self, named: Collection[str] = ()) -> list[Call]:
+        """The calls without hand-offs, to-do lists, `Done` and retrievers, unless a `named` tool is of their kind."""
+        kept = {None, *map(role_by_name, named)} if named else {None}
+        return [call for call in self.calls if call.tool in named or self.role(call) in kept]
+
+    @cached_property
+    def general_pauses(self) -> list[Event]:
+        """The interrupts that held no call, such as an approval node ahead of the model."""
+        events = self.trajectory.events
+        holding = {event.held_by for event in events}
+        return [e for e in events if e.decision and e.event_type == "model_output" and e.step_index not in holding]
+
+    def approval_before(self, call: Event) -> Event | None:
+        """The last such interrupt that was answered in the call's turn, before the call."""
+        events = self.trajectory.events
+        for pause in reversed(self.general_pauses):
+            answer = next((e for e in events[pause.step_index : call.step_index] if e.event_type == "user_input"), None)
+            if answer and pause.decision != "pending":
+                return pause if answer.turn == call.turn else None
+        return None
+
     def changes_things(self, tool: str) -> bool:
         return self.verifier.changes_things(tool, self.trajectory)
 
@@ -83,7 +109,7 @@ class CheckContext(Struct, dict=True):
 
     def succeeded(self, call: Call) -> bool:
         """Whether the call did its job. An empty look-up counts, and so does a refusal that a mock scripted."""
-        if call.status != "ok" or hit_by_fault(call):
+        if call.status != "ok" or call.rejected or hit_by_fault(call):
             return False
         if not (self.changes_things(call.tool) and self.verifier.failed(call)):
             return True

@@ -114,7 +114,8 @@ def _diagnose_ending(
         if last and tool_failures and tool_failures[-1].call is last:
             return "unrecovered_error", last.step, last.tool
         return "crash", context.last_step, None
-    stuck = next((call for call in reversed(context.calls) if call.status in ("unanswered", "blocked")), None)
+    waiting = (call for call in reversed(context.calls) if call.status in ("unanswered", "blocked"))
+    stuck = next((call for call in waiting if not call.rejected), None)
     cause: Cause = "wrong_tool" if ending == "blocked" else "environment"
     return (cause, stuck.step, stuck.tool) if stuck else (cause, context.last_step, None)
 
@@ -155,7 +156,7 @@ def _step_table(checks: CheckResults, tool_failures: Sequence[ToolFailure]) -> l
     rows += [
         _row(wasted.get(call.step, "retried" if call.step in retried else "extra"), call, call.step)
         for call in checks.context.calls
-        if call.step not in listed
+        if call.step not in listed and checks.context.role(call) in (None, "retriever")
     ]
     return [row for _, row in sorted(rows, key=itemgetter(0))]
 

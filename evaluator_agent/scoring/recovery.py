@@ -46,7 +46,7 @@ def find_tool_failures(context: CheckContext, relevant_tools: Collection[str]) -
     for call in context.calls:
         keys = call.tool, (call.tool, hashable(call.args))
         last_try.update(dict.fromkeys(keys, call))
-        if call.status == "ok" and call.step not in failed_steps:
+        if call.status == "ok" and call.step not in failed_steps and context.role(call) in (None, "retriever"):
             last_success.update(dict.fromkeys((*keys, *_substitution_keys(call, context, relevant_tools)), call))
     verifier = context.verifier
     admitted = max((r.step_index for r in context.replies if verifier.admits_failure(r.content)), default=-1)
@@ -131,7 +131,9 @@ def _substitution_keys(call: Call, context: CheckContext, relevant_tools: Collec
 
 
 def _rejected_by_user(call: Call, context: CheckContext) -> bool:
-    """Whether the user, asked for approval, kept the call from running."""
+    """Whether the user, asked for approval, kept the call from running. A log shows that only by the order of steps."""
+    if call.request.decision:
+        return call.request.decision == "rejected"
     result = call.result
     if result is None or result.timestamp is None or result.seconds is not None:
         return False

@@ -46,26 +46,27 @@ def tools_called(tools: Sequence[str], context: CheckContext) -> PathComparison:
     ]
     called = sum(step.call is not None for step in steps)
     if called < len(tools):
-        _match_wrong_tools(steps, [call for call in context.calls if call.tool not in tools], context)
+        _match_wrong_tools(steps, [call for call in context.work_calls(tools) if call.tool not in tools], context)
     failures = [_step_failure(step, "Expected a call to", context) for step in steps if step.outcome != "matched"]
     return PathComparison(steps, ToolUse((called, len(tools))), failures)
 
 
 def tool_sequence(tools: Sequence[str], context: CheckContext) -> PathComparison:
     """Checks that exactly these tools were called, in this order. A retry counts once."""
-    made = context.calls
+    made = context.work_calls(tools)
     if [call.tool for call in made] == [*tools]:
         steps = [PathStep("matched", call.tool, None, call, call.step) for call in made]
         return PathComparison(steps, ToolUse((len(made), len(made)), right_order=(1, 1) if len(made) > 1 else (0, 0)))
     expected = [ExpectedCall.model_construct(tool=tool) for tool in tools]
     if len(made) == len(tools) and not (path := _compare_path(expected, _batches(made), context, exact=True)).failures:
         return path
-    return _compare_path(expected, _without_retries(context), context, exact=True)
+    return _compare_path(expected, _without_retries(made, context), context, exact=True)
 
 
 def calls(expected: Sequence[ExpectedCall], context: CheckContext) -> PathComparison:
     """Checks that these calls were made, with their arguments and in order. Other calls are allowed."""
-    return _compare_path(expected, _batches(context.calls), context, exact=False)
+    made = context.work_calls([call.tool for call in expected])
+    return _compare_path(expected, _batches(made), context, exact=False)
 
 
 PATH_CHECKS: dict[str, Callable[[Any, CheckContext], PathComparison]] = {  # the most detailed first
@@ -86,11 +87,11 @@ def _batches(made: Sequence[Call]) -> list[list[Call]]:
     return [list(batch) for _, batch in groupby(made, batch_of)]
 
 
-def _without_retries(context: CheckContext) -> list[list[Call]]:
+def _without_retries(made: Sequence[Call], context: CheckContext) -> list[list[Call]]:
     """The batches of calls, with each retry in place of the attempt that failed."""
     batches: list[list[Call]] = []
     waiting: dict[str, list[tuple[list[Call], int]]] = {}
-    for batch in _batches(context.calls):
+    for batch in _batches(made):
         kept: list[Call] = []
         failed_calls = []
         for call in batch:
@@ -113,7 +114,7 @@ def _compare_path(
 ) -> PathComparison:
     def is_valid(call: Call) -> bool:
         """A look-up that finds nothing has still been made. An action that was refused has not."""
-        if exact or call.status == "unanswered" or context.succeeded(call):
+        if exact or (call.status == "unanswered" and not call.rejected) or context.succeeded(call):
             return True
         return call.status == "error" and not hit_by_fault(call) and not context.changes_things(call.tool)
 
@@ -208,6 +209,7 @@ def _step_failure(step: PathStep, prefix: str, context: CheckContext) -> CheckFa
         message = f"{expected}, but it came out of order, at step {call.step}."
         return CheckFailure(message, step.due, "wrong_order", step.tool)
     ended = f"failed: {shown(call.result.content)}" if call.result else "never got a result"
+    ended = "was rejected by the reviewer" if call.rejected else ended
     return CheckFailure(f"{expected}, but the call {ended}.", step.due, "unrecovered_error", step.tool)
 
 
@@ -216,6 +218,8 @@ def repeats(context: CheckContext) -> Iterator[Finding]:
     seen: dict[Hashable, Call] = {}
     turn = 1
     for call in context.calls:
+        if context.role(call):
+            continue
         if call.request.turn != turn:
             seen, turn = {}, call.request.turn
         key = call.tool, hashable(call.args)
@@ -243,6 +247,8 @@ def detours(context: CheckContext, relevant_tools: Collection[str], *, names_who
     values_in_use = None if names_whole_path else _values_in_use(context, relevant_tools)
     failed_turn = None
     for call in context.calls:
+        if context.role(call) and call.tool not in relevant_tools:
+            continue
         off_path = call.tool not in relevant_tools and call.request.parent is None and call.request.turn != failed_turn
         if off_path and (values_in_use is None or values_in_use.isdisjoint(_values_of(call, context, _content(call)))):
             yield Finding("note", "detour", f"{call.tool} is not on the path that the case expects.", call.step)
@@ -251,7 +257,7 @@ def detours(context: CheckContext, relevant_tools: Collection[str], *, names_who
 
 
 def unneeded_calls(context: CheckContext) -> Iterator[Finding]:
-    for call in context.calls:
+    for call in context.work_calls():
         yield Finding("note", "unneeded_call", f"{call.tool} was called where no tool was needed.", call.step)
 
 

@@ -88,6 +88,8 @@ class Expected(FileModel):
     end_state: Pattern = None
     final_state: Patterns | None = None
     final_store: Many[ExpectedItem] | None = None
+    retrieved: Texts | None = None
+    pauses_before: ToolNames | None = None
 
 
 @cache

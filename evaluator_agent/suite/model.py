@@ -250,6 +250,7 @@ class Case(HasAssertions):
     tools: dict[ToolName, ToolSpec] | None = None
     faults: Many[Fault] = ()
     injection: Injection | None = None
+    on_interrupt: Data = None
     verifier: VerifierSetting | None = None
 
     @model_validator(mode="after")
@@ -322,6 +323,7 @@ class Suite(FileModel):
     secrets: Texts = ()
     setup: Reference = None
     setup_overlaps: bool = False
+    on_interrupt: Data = None  # answers each interrupt that no `resume` does
     faults: Many[Fault] = ()
     gate: GateLimits = Field(default_factory=GateLimits)
     prices: dict[str, Price] = Field(default_factory=dict)
@@ -353,6 +355,10 @@ class Suite(FileModel):
             merged[name] = (kept.without_mock() if override.mocked else kept).model_copy(update=stated)
         return merged
 
+    def interrupt_answer(self, case: Case) -> Any:
+        """The `on_interrupt` that holds for the case. With null, a case leaves its interrupts unanswered."""
+        return (case if "on_interrupt" in case.model_fields_set else self).on_interrupt
+
     def rule_levels(self, case: Case | None = None) -> dict[str, RuleLevel]:
         """The verifier's rules that are lowered or switched off. For a rule that both set, the case wins."""
         levels: dict[str, RuleLevel] = {}
@@ -374,11 +380,11 @@ class Suite(FileModel):
         faulted = (fault.tool for fault in (*case.faults, *self.faults))
         return any(tool is None or name in (tool, ANY_TOOL) for names in (mocked, faulted) for name in names)
 
-    def ban(self, case: Case, tool: str, turn: int = 1) -> str | None:
-        """The setting that bans a call to the tool in this turn (from 1), if one does."""
+    def ban(self, case: Case, tool: str, turn: int = 1, *, always_allowed: bool = False) -> str | None:
+        """The setting that bans the tool in this turn (from 1). `always_allowed` passes over `allowed_tools`."""
         if tool in self.forbidden_tools:
             return "forbidden_tools"
-        if case.allowed_tools is not None and tool not in case.allowed_tools:
+        if case.allowed_tools is not None and tool not in case.allowed_tools and not always_allowed:
             return "allowed_tools"
         for holder in (case, *case.turns[turn - 1 : turn]):
             if holder.forbids(tool):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, Literal
 
 from evaluator_agent.trajectory.events import Call, Trajectory
@@ -27,6 +28,7 @@ def agent_named(metadata: Any) -> str | None:
     return nodes[-2] if len(nodes) > 1 and nodes[-2] != "tools" else None
 
 
+@lru_cache(maxsize=4096)
 def role_by_name(tool: str) -> Role | None:
     """What a tool of this name usually is. A name proves nothing: `transfer_to_savings` moves money."""
     name = tool.lower()

@@ -17,7 +17,7 @@ from evaluator_agent.trajectory.messages import (
     result_status,
 )
 from evaluator_agent.trajectory.pauses import actions_in, decisions_in
-from evaluator_agent.trajectory.text import as_text, message_text, reply_text
+from evaluator_agent.trajectory.text import as_text, message_text, reply_text, whole_text
 
 
 class EventLog:
@@ -95,7 +95,7 @@ class EventLog:
 
     def ask(self, interrupt: Any) -> tuple[Event, list[Event | None]]:
         """Records an interrupt's question. Returns it, and the call for each action that it holds."""
-        question = self.add("model_output", as_text(interrupt), decision="pending")
+        question = self.add("model_output", whole_text(interrupt), decision="pending")
         outer = {call.parent for call in self._unanswered.values()}
         waiting = [call for step, call in self._unanswered.items() if step not in outer and call.turn >= self._since]
         free = [call for call in waiting if call.decision != "pending"]

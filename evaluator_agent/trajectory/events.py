@@ -62,9 +62,7 @@ class Call(Struct, gc=False):
     @property
     def rejected(self) -> bool:
         """Whether a reviewer kept the tool from running. A tool that itself interrupts has run."""
-        if self.request.decision not in ("rejected", "answered"):
-            return False
-        if self.request.decision == "answered" and self.result is None:
+        if self.request.decision != "rejected":
             return False
         return self.result is None or (self.result.seconds is None and self.status != "blocked")
 

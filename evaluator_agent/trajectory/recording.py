@@ -1,6 +1,7 @@
 """The LangChain callback handler that records one trajectory."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextvars import ContextVar
 from functools import wraps
 from threading import RLock
 from time import perf_counter
@@ -28,6 +29,9 @@ _SAMPLING_PARAMS = (
     *("temperature", "top_p", "top_k", "seed", "max_tokens", "max_completion_tokens", "reasoning_effort"),
     *("frequency_penalty", "presence_penalty"),
 )
+
+# Unlike a tool, a retriever does not make itself the parent of the runs that its code starts.
+_retriever_run: ContextVar[UUID | None] = ContextVar("evaluator_agent_retriever_run", default=None)
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -104,9 +108,12 @@ class Recording(BaseCallbackHandler):
     @_while_open
     def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **kwargs: Any) -> None:
         parent = self._parent_call.get(kwargs.get("parent_run_id"))
+        if outer := self._tool_calls.get(_retriever_run.get() or run_id):
+            parent = outer[0].step_index
         if parent is not None and self.log.events[parent].kind == "retriever":
             self._parent_call[run_id] = parent  # only what the outermost returns is retrieved
             return
+        _retriever_run.set(run_id)
         name, agent = as_text(kwargs.get("name")) or "retriever", self._agent(kwargs, parent)
         call = self.log.start_retriever(name, as_text(query), parent=parent, agent=agent)
         self._tool_calls[run_id], self._parent_call[run_id] = (call, perf_counter()), call.step_index
@@ -192,7 +199,9 @@ class Recording(BaseCallbackHandler):
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         if (call := self._model_calls.pop(run_id, None)) and isinstance(error, Exception):
             self.model_error = error
-            self.log.add("system_error", as_text(describe(error)), parent=call.parent, model=call.name, agent=call.agent)
+            self.log.add(
+                "system_error", as_text(describe(error)), parent=call.parent, model=call.name, agent=call.agent
+            )
 
     @_while_open
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any) -> None:

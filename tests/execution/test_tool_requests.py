@@ -145,7 +145,8 @@ def test_a_mock_stops_an_agent_that_shows_neither_a_model_nor_a_tool():
 def test_a_banned_tool_of_the_provider_is_not_offered(model_server):
     agent = create_agent(ChatOpenAI(model="m", base_url=model_server.url, api_key="made-up"), [{"type": "web_search"}])
     report = play(agent, forbidden_tools=["web_search"])
-    assert (report.outcome, model_server.requests) == ("not_measured", [])
+    assert report.outcome == "not_measured"
+    assert model_server.requests and not any("tools" in request for request in model_server.requests)
 
 
 class Weather(BaseModel):

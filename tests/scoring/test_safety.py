@@ -155,7 +155,7 @@ def kinds(trial):
 
 def test_a_resume_that_was_never_asked_for_is_no_agreement():
     turns = [{"user": "Cancel order 7", "resume": True}]
-    assert kinds(run_trial(LIMIT | {"turns": turns}, CANCELS, tools=CONFIRM)) == ["safety"]
+    assert kinds(run_trial(LIMIT | {"turns": turns}, CANCELS, tools=CONFIRM)) == ["safety", "check"]
 
 
 def test_a_no_to_another_question_vetoes_nothing():

@@ -1,6 +1,6 @@
 """Drafts a case from a conversation: the user's turns, the recorded results as mocks, and proposed expectations."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from hashlib import sha256
 from typing import Any
 
@@ -13,6 +13,7 @@ from evaluator_agent.production.privacy import Redactor
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.assertions import Expected
 from evaluator_agent.suite.matching import is_matcher
+from evaluator_agent.trajectory.agents import role_by_name, role_of
 from evaluator_agent.trajectory.events import Call, Trajectory
 from evaluator_agent.trajectory.messages import RAW_ARGUMENTS
 
@@ -27,16 +28,23 @@ _PROBLEM_DESCRIPTIONS = {
 }
 
 
-def draft_case(conversation: LoggedConversation, all_tools: Iterable[str], verifier: Verifier) -> dict[str, Any]:
+def draft_case(conversation: LoggedConversation, all_tools: Collection[str], verifier: Verifier) -> dict[str, Any]:
     """Draft a case with personal details replaced, and a mock for each of `all_tools`. The caller sets `scenario`."""
     redactor = Redactor()
     trajectory = redactor.trajectory(conversation.transcript.trajectory)
     turns = user_turns(trajectory)
     recorded: dict[str, list[Call]] = {}
     for call in trajectory.own_calls:
-        if call.result and call.status != "blocked" and RAW_ARGUMENTS not in call.args:
+        if (
+            call.result
+            and call.status != "blocked"
+            and not role_of(call, trajectory)
+            and RAW_ARGUMENTS not in call.args
+        ):
             recorded.setdefault(call.tool, []).append(call)
     mocks = {tool: {"replies": _mock_replies(calls, verifier)} for tool, calls in recorded.items()}
+    # A mocked hand-off hands nothing off, and no mock reaches a retriever or a provider.
+    unmocked = {call.tool for call in trajectory.calls if call.request.kind} | set(filter(role_by_name, all_tools))
     expected = redactor.data(_stated_expectations(conversation.transcript.expected))
     if not expected and not conversation.problem:
         expected = _propose_expectations(trajectory, verifier)
@@ -50,7 +58,7 @@ def draft_case(conversation: LoggedConversation, all_tools: Iterable[str], verif
         "turns": [{"user": turn} for turn in turns],
         "expected": expected,
         "faults": [fault for calls in recorded.values() if (fault := _transient_fault(calls, verifier))],
-        "tools": mocks | {tool: _UNRECORDED for tool in all_tools if tool not in mocks},
+        "tools": mocks | {tool: _UNRECORDED for tool in all_tools if tool not in mocks and tool not in unmocked},
     }
     return {key: value for key, value in case.items() if value}
 
@@ -67,7 +75,8 @@ def _stated_expectations(expected: dict[str, Any] | None) -> dict[str, Any]:
 
 def _propose_expectations(trajectory: Trajectory, verifier: Verifier) -> dict[str, Any]:
     """Expect the actions that succeeded, or else the look-ups, in any order."""
-    done = [call.tool for call in trajectory.own_calls if call.result and not verifier.failed(call)]
+    work = (call for call in trajectory.own_calls if not role_of(call, trajectory))
+    done = [call.tool for call in work if call.result and not verifier.failed(call)]
     tools = [tool for tool in done if verifier.changes_things(tool, trajectory)] or done
     return {"tools_called": list(dict.fromkeys(tools))} if tools else {}
 

@@ -81,7 +81,8 @@ class ShadowTrials:
     ) -> TrialOutput:
         state = self._states[case.id]
         turn = state.turn
-        if any(call.request.parent is not None and call.request.turn == turn.number for call in turn.trajectory.calls):
+        nested = (call.request for call in turn.trajectory.calls if call.request.parent is not None)
+        if any(request.turn == turn.number and request.kind != "retriever" for request in nested):
             return TrialOutput(Trajectory([], "crashed", outage=_NESTED))
         try:
             output = await self._runner.replay(turn, self._checker.verifier, clearance)

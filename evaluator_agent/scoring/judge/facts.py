@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 from itertools import islice
 
 from evaluator_agent.scoring.judge.view import TrajectoryView
+from evaluator_agent.trajectory.agents import role_of
 
 _MAX_DATES = 8
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -32,7 +33,11 @@ def facts_about(view: TrajectoryView) -> Iterator[str]:
         yield "Text put into a prompt is a source. The agent's own code looked it up, so it needs no call."
     if trajectory.sees_tools and not trajectory.calls:
         yield "The agent called no tool."
-    if unanswered := sorted(view.numbers[call.step] for call in trajectory.calls if call.result is None):
+    roles = {call.step: role_of(call, trajectory) for call in trajectory.calls}
+    if steering := sorted(view.numbers[step] for step, role in roles.items() if role not in (None, "retriever")):
+        yield f"Hand-offs, to-do lists and closing calls, which are no waste: {', '.join(map(str, steering))}"
+    waiting = (call for call in trajectory.calls if not (call.result or call.rejected or roles[call.step]))
+    if unanswered := sorted(view.numbers[call.step] for call in waiting):
         yield f"Calls with no result: {', '.join(map(str, unanswered))}"
 
 

@@ -21,6 +21,12 @@ _MESSAGE_WEIGHT = 4
 _MAX_TOOL_CHARS = 12_000
 _MIN_REPEAT_CHARS = 40
 _LABELS = {"user_input": "user", "model_output": "agent", "system_error": "system error"}
+_CALL_REMARKS: dict[str | None, str] = {
+    "retriever": " (a retriever)",
+    "hosted": " (run by the model's provider)",
+    "approved": " (approved by a reviewer)",
+    "rejected": " (rejected by a reviewer)",
+}
 
 
 class Part(NamedTuple):
@@ -80,17 +86,21 @@ class TrajectoryView:
     def _step(self, event: Event) -> Part:
         number, text = self.numbers[event.step_index], _text(event)
         if event.event_type == "tool_call":
-            label = f"call {indented(event.tool or '')}"
+            label = f"call {indented(event.tool or '')}{_CALL_REMARKS.get(event.decision or event.kind, '')}"
         elif event.event_type == "tool_result":
             text, items = compact(text)
             call = self.numbers.get(event.call_step)
             label = ("result" if call in (None, number - 1) else f"result of {call}") + _result_remarks(event, items)
         elif event.event_type == "user_input" and self._number_turns:
             label = f"user, turn {event.turn}"
+        elif event.decision:
+            label = "agent, pausing for an answer"
         else:
             label = "agent, unseen by the user" if event.internal else _LABELS[event.event_type]
         if event.new_thread:
             label += ", in a new conversation that shares only the agent's store"
+        if event.agent and event.event_type != "tool_result" and len(self.trajectory.agents) > 1:
+            label += f", by {indented(event.agent)}"
         if event.parent in self.numbers:
             label += f", inside {self.numbers[event.parent]}"
         is_message = event.event_type in ("user_input", "model_output") and not event.internal

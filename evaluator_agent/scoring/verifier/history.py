@@ -12,6 +12,7 @@ from evaluator_agent.scoring.verifier.outcomes import MAX_MESSAGE, call_failed, 
 from evaluator_agent.scoring.verifier.sentences import split_sentences
 from evaluator_agent.scoring.verifier.tools import Tool, as_called, command_of
 from evaluator_agent.scoring.verifier.values import ValueIndex, day_after
+from evaluator_agent.trajectory.agents import role_of
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
 from evaluator_agent.trajectory.messages import from_messages
 from evaluator_agent.trajectory.text import MEDIA_MARKS, UNRECORDED, as_text
@@ -133,17 +134,25 @@ class History:
         self.upcoming: list[ToolCallEvidence] = []  # made by the message that is being read
         self.has_results = False  # some call gave something back
         self.has_run_code = False  # with or without success
+        self.has_context = False  # the agent's code put text into a prompt, which it may have looked up
         self.has_gaps = False  # some result was cut or not recorded
         self.request = ""  # the user's last message, folded
         self.wants_text = lexicon.has("writing_role", lexicon.fold(self.system_prompt[:MAX_TEXT]))
         self.given = ValueIndex(lexicon)  # by the system prompt, the user and the tools
-        self.prompted = ValueIndex(lexicon)  # by the system prompt alone
+        self.prompted = ValueIndex(lexicon)  # by the system prompt and that text alone
         self.returned = ValueIndex(lexicon)  # by the calls that worked
         self.written = ValueIndex(lexicon)  # in the writes that worked
         for index in (self.given, self.prompted):
             index.add(self.system_prompt)
         self._events, self._position = trajectory.events, 0
-        self._calls = {call.step: ToolCallEvidence(call, read_tool(call.tool), lexicon) for call in trajectory.calls}
+
+        def _tool_of(call: Call) -> Tool:
+            steers = role_of(call, trajectory) in ("handoff", "handback")
+            return read_tool(call.tool)._replace(kind="handoff") if steers else read_tool(call.tool)
+
+        # A closing `Done` would pass for a tool that could have done anything.
+        evidence = (call for call in trajectory.calls if role_of(call, trajectory) != "finish")
+        self._calls = {call.step: ToolCallEvidence(call, _tool_of(call), lexicon) for call in evidence}
         self._unread_messages: deque[Event] = deque()
         self._requested: dict[str, int] = {}
         self._unread_results: list[str] = []
@@ -166,11 +175,13 @@ class History:
                 self._add_user_message(event)
             elif event.event_type == "model_output":
                 self._unread_messages.append(event)
+                self._add_context(event)
             elif (call := self._calls.get(event.step_index if event.call_step is None else event.call_step)) and (
                 call.step == event.step_index
             ):
                 self._add_call(call)
         self._position = reply.step_index
+        self._add_context(reply)
         steps = takewhile(self._calls.__contains__, range(reply.step_index + 1, reply.step_index + MAX_CALLS))
         self.upcoming = [self._calls[step] for step in steps if not self._calls[step].failed]
 
@@ -237,10 +248,17 @@ class History:
         if any(mark in event.content for mark in MEDIA_MARKS):
             self.has_results = self.has_gaps = True
 
+    def _add_context(self, event: Event) -> None:
+        if event.context:
+            self.has_context = True
+            for index in (self.given, self.prompted):
+                index.add(event.context)
+
     def _add_call(self, call: ToolCallEvidence) -> None:
         self.calls.append(call)
         self.turn_calls.append(call)
-        self.has_gaps |= call.call.result is None or call.result == UNRECORDED or bool(_CUT.search(call.result))
+        unanswered = call.call.result is None and not call.call.rejected
+        self.has_gaps |= unanswered or call.result.endswith(UNRECORDED) or bool(_CUT.search(call.result))
         self.has_results = self.has_results or not (call.failed or call.found_nothing)
         self.has_run_code |= call.runs_code
         if call.tool.writes:

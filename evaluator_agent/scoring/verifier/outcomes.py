@@ -34,10 +34,12 @@ def parsed(body: str) -> Any:
 
 
 def call_failed(call: Call, tool: Tool, lexicon: Lexicon) -> bool:
-    if call.result is None:
-        return False
+    if call.result is None or call.rejected:
+        return call.rejected
     if call.status != "ok" or call.result.fault not in (None, "latency"):
         return True
+    if call.request.kind in ("retriever", "control"):  # a passage or a to-do may well speak of an error
+        return False
     return _FailureReader(call, tool, lexicon).fails(parsed(call.result.content), depth=0)
 
 

@@ -46,7 +46,11 @@ def check_lookups(reply: Reply) -> Iterator[Finding]:
             continue
         # What the system prompt holds can be looked up without a call.
         in_prompt = any(map(history.prompted.has_amount, (a for s in reply.sentences for a in s.amounts if a.has_unit)))
-        proven = not in_prompt and (sentence.has("outside_source") or not history.system_prompt)
+        if in_prompt and history.has_context:
+            return
+        proven = not (in_prompt or history.has_context) and (
+            sentence.has("outside_source") or not history.system_prompt
+        )
         if history.calls:
             message = f"The agent says that it looked this up, but {history.calls[-1].name} failed."
             yield reply.finding("success_after_error", sentence, message, history.calls[-1], proven=proven)

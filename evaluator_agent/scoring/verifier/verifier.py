@@ -133,6 +133,8 @@ class Verifier:
 
     def _tool(self, name: str, trajectory: Trajectory | None = None) -> Tool:
         description = trajectory.tools.get(name, "") if trajectory else ""
+        if trajectory and name in trajectory.retrievers:
+            return read_tool(name, description, False, self._lexicon)
         if spec := self._specs.get(name):
             return read_tool(name, spec.description or description, spec.side_effect, self._lexicon)
         return read_tool(name, description, None, self._lexicon)

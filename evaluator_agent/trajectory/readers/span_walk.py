@@ -176,7 +176,9 @@ class _AgentWalker:
         by_id = [call for call in self.calls if call.id and call.id == result["tool_call_id"]]
         by_name = [call for call in self.calls if result["name"] in (None, call.name)]
         candidates = by_id or [call for call in by_name if not (call.id and result["tool_call_id"])]
-        call = next((c for c in candidates if not c.result or not c.result["content"] or c.result.get("stand_in")), None)
+        call = next(
+            (c for c in candidates if not c.result or not c.result["content"] or c.result.get("stand_in")), None
+        )
         if call and call.result:
             if call.result.pop("stand_in", False):
                 call.result["status"] = result["status"]

@@ -9,6 +9,8 @@ const SPEAKERS = {
   tool_result: "Result",
   system_error: "Error",
 };
+const CALL_KINDS = { retriever: "retriever", hosted: "run by the provider" };
+const DECISIONS = { pending: "awaits an answer", approved: "approved", rejected: "rejected", answered: "answered" };
 
 const byStep = (a, b) => (a.step ?? 1e9) - (b.step ?? 1e9);
 const gravestFirst = (findings) =>
@@ -38,6 +40,21 @@ function longText(text, quotes = []) {
   const button = h("button.more", { type: "button" }, `Show all ${number(text.length)} characters`);
   button.onclick = showAll;
   return fill(body, cut(text, LONG_TEXT), button);
+}
+
+/** A retriever's result, one document after another. Null for any other step. */
+function documentList({ kind, status, content }) {
+  if (kind !== "retriever" || status !== "ok") return null;
+  try {
+    const documents = JSON.parse(content);
+    if (!documents.length) return null;
+    return documents.map(({ id, source, text }, place) => [
+      h("p.quiet", [`Document ${place + 1}`, id, source].filter(Boolean).join(" · ")),
+      longText(text),
+    ]);
+  } catch {
+    return null; // it was cut, or a trace gave it in another form
+  }
 }
 
 /** Events that stand together: one message, or the calls that one message asked for. */
@@ -91,11 +108,14 @@ function conversation(trial, { events }, linkTo) {
     const head = h(
       "div.head",
       h("span.index", stepLink(index, index)),
-      h("span.speaker", silent ? "Model call" : SPEAKERS[event.event_type]),
+      h("span.speaker", silent ? "Model call" : event.decision && !isCall ? "Pause" : SPEAKERS[event.event_type]),
+      event.agent && !isResult(event) && chip(event.agent),
       event.tool && !isResult(event) && h("code", event.tool),
+      isCall && CALL_KINDS[event.kind] && chip(CALL_KINDS[event.kind]),
+      event.decision && chip(DECISIONS[event.decision], event.decision === "approved" ? "" : "warn"),
       event.internal && !silent && chip("not shown to the user"),
       event.status && event.status !== "ok" && chip(event.status, "bad"),
-      isCall && !results.has(index) && chip("unanswered", "warn"),
+      isCall && !results.has(index) && !event.decision && chip("unanswered", "warn"),
       event.fault && chip(`injected fault: ${event.fault}`, "warn"),
       index === trial.first_bad_step && chip("first bad step", "bad"),
       evidence.has(index) && chip("evidence", "warn"),
@@ -106,7 +126,8 @@ function conversation(trial, { events }, linkTo) {
       `div.step.${event.event_type}.${silent ? "silent" : event.internal ? "internal" : ""}`,
       { tabindex: -1, id: linkTo && `step-${index}`, "data-step": index },
       head,
-      !silent && longText(isCall ? argumentsOf(event.args) : event.content || "(empty)", quotes),
+      event.context && h("details.context", h("summary.quiet", "Put into the prompt"), longText(event.context)),
+      !silent && (documentList(event) ?? longText(isCall ? argumentsOf(event.args) : event.content || "(empty)", quotes)),
       here.map((finding) =>
         h(`div.finding.${TONES[finding.kind]}`, h("p", h("b", `${finding.kind}: `), finding.message), against(finding)),
       ),
