@@ -45,7 +45,10 @@ def _guarded(name: str, function: Callable[..., Any], prepare: Callable[..., Any
             results.append(await work())
         return results[0]
 
-    return wraps(function)(acall if name in _ASYNC else call)
+    # A class, as in `@tool class Done(BaseModel)`, has attributes that work only on itself.
+    return wraps(function, updated=() if isinstance(function, type) else ["__dict__"])(
+        acall if name in _ASYNC else call
+    )
 
 
 def _is_part_of_allowed_call(tool: BaseTool) -> bool:
