@@ -158,6 +158,7 @@ def test_words_after_a_speakers_label_are_kept(text):
         ("Order 88231, 07700 900123 is best.", "Order 88231, 07755 500001 is best."),
         ("Passports: 533380006 and A12345678.", "Passports: 900000001 and A90000002."),
         ('{"type": "passport", "number": "LH738204"}', '{"type": "passport", "number": "LH900001"}'),
+        ('{"document": "512340987", "idType": "PASSPORT"}', '{"document": "900000001", "idType": "PASSPORT"}'),
         ("jane dot roe at gmail dot com", "person1@example.com"),
     ],
 )

@@ -98,7 +98,7 @@ def label_of(key: str, record: dict[str, Any], owner: str) -> str:
     if not key.isidentifier() or key[0].isupper():
         key = f"{owner} {key}"  # the key is itself data, as in a map from products to their numbers
     elif _words(key) in _VALUE_KEYS:
-        told = (record.get(each) for each in _TYPE_KEYS)
+        told = (value for each in _TYPE_KEYS for name, value in record.items() if _words(name).split("_")[-1] == each)
         key = next((each for each in told if isinstance(each, str) and len(each) < _MAX_LABEL_CHARS), key)
     return _words(key).replace("_", " ")
 
