@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from evaluator_agent.api import score as score
     from evaluator_agent.chat.graph import build_chat as build_chat
     from evaluator_agent.chat.tools import evaluator_tools as evaluator_tools
-    from evaluator_agent.execution.runner import Factory as Factory
+    from evaluator_agent.execution.factories import Factory as Factory
     from evaluator_agent.graph.builder import build_graph as build_graph
     from evaluator_agent.improving.search import improve as improve
     from evaluator_agent.production.canary.router import Canary as Canary
@@ -28,7 +28,7 @@ _MODULES = {
     "Canary": "production.canary.router",
     "Case": "suite.model",
     "EvaluatorError": "_util.errors",
-    "Factory": "execution.runner",
+    "Factory": "execution.factories",
     "Report": "analysis.report",
     "Shadow": "production.shadow.live",
     "Suite": "suite.model",

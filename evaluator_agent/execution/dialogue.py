@@ -11,6 +11,7 @@ from langchain_core.runnables import Runnable
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.execution.adapters import AgentAdapter, AgentResponse
 from evaluator_agent.execution.trial_context import TrialContext
+from evaluator_agent.execution.user_input import user_content
 from evaluator_agent.models.errors import describe_model_error, model_failure
 from evaluator_agent.models.reply_checks import require_answer
 from evaluator_agent.suite.model import Case, SimulatedUser, Turn
@@ -30,7 +31,7 @@ class Dialogue:
     """The user's side of one trial."""
 
     def __init__(self, adapter: AgentAdapter, trial: TrialContext) -> None:
-        self.states: list[dict[str, Any]] = []  # the agent's state after each turn, if the case checks slots
+        self.states: list[dict[str, Any]] = []  # the agent's state after each turn, if a turn checks it
         self.outage: str | None = None  # why the simulated user failed
         self.reports_calls = False
         self.hands_back_calls = False  # the agent's last message holds tool calls, for its caller to carry out
@@ -44,7 +45,7 @@ class Dialogue:
         if case.user:
             await self._simulate_user(case, user_model)
         elif case.turns:
-            keeps_states = any(turn.slots for turn in case.turns)
+            keeps_states = any(turn.slots or dict(turn.checks()).get("final_state") for turn in case.turns)
             for turn, following in zip(case.turns, (*case.turns[1:], None), strict=True):
                 # A turn that is only a `resume` answers ahead of `on_interrupt`.
                 if not await self._take_turn(turn, leaves_open=following is not None and following.user is None):
@@ -52,8 +53,8 @@ class Dialogue:
                     break
                 last = turn
                 if keeps_states:
-                    self.states.append(await self._adapter.state())
-        elif await self._say(case.task_description or ""):
+                    self.states.append(self._adapter.state())
+        elif await self._say(case.task_description):
             await self._answer_the_rest()
         if self._open and not (last and self._was_demanded(case, last)):
             self._trial.end("interrupted", "The agent stopped to ask, and no `resume` or `on_interrupt` answers it.")
@@ -74,9 +75,9 @@ class Dialogue:
         is_new = not self._open
         if not is_new and not turn.resumes:
             return False
-        if is_new and turn.user is None:
+        if is_new and turn.user is None and self._log.turn:  # a first turn without words sends the state
             self._log.turn += 1
-        elif is_new and not await self._say(turn.user or ""):
+        elif is_new and not await self._say(turn.user, turn):
             return False
         if turn.resumes and not self._open:
             self._log.unused_resumes.append(self._log.turn)
@@ -131,9 +132,19 @@ class Dialogue:
             if not await self._take_turn(turn) or done:
                 return
 
-    def _say(self, text: str) -> Awaitable[bool]:
-        self._log.begin_turn(as_text(text))
-        return self._trial.run(self._exchange(self._adapter.say, text))
+    def _say(self, text: str | None, turn: Turn | None = None) -> Awaitable[bool]:
+        return self._trial.run(self._open_turn(text, turn))
+
+    async def _open_turn(self, text: str | None, turn: Turn | None) -> None:
+        """Send the user's words and files. A case without any sends only its state, which stands for them."""
+        case, is_first = self._adapter.case, not self._log.turn
+        files = (*(case.attachments if is_first else ()), *(turn.attachments if turn else ()))
+        content, shown = user_content(text, files)
+        self._log.begin_turn(as_text(case.state) if content is None else shown)
+        if turn and turn.new_thread and not is_first:
+            self._log.events[-1].new_thread = True
+            self._adapter.start_thread()
+        await self._exchange(self._adapter.say, content)
 
     async def _exchange(self, send: Callable[[Any], Awaitable[AgentResponse]], message: Any) -> None:
         response = await send(message)

@@ -11,7 +11,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
-from langgraph.store.memory import InMemoryStore
 
 from evaluator_agent._util.masking import remember_model_keys
 from evaluator_agent.execution.trial_context import TrialContext
@@ -39,8 +38,13 @@ def isolated_graph(trial: TrialContext, graph: Graph) -> Graph:
     if has_saver:
         fresh.checkpointer = _replacement(trial, graph.checkpointer, TrialSaver)
     if graph.store is not None:
-        fresh.store = _replacement(trial, graph.store, partial(_fresh_store, graph.store, trial))
+        fresh.store = _replacement(trial, graph.store, partial(trial.stores.stand_in, graph.store))
     return fresh
+
+
+def default_store(trial: TrialContext) -> BaseStore:
+    """The store that a LangGraph server would give the trial's graph."""
+    return _replacement(trial, None, partial(trial.stores.stand_in, None))
 
 
 def _replacement(trial: TrialContext, original: object, make: Callable[[], T]) -> T:
@@ -50,18 +54,6 @@ def _replacement(trial: TrialContext, original: object, make: Callable[[], T]) -
             replacement = make()
             trial.replacements[id(original)] = trial.replacements[id(replacement)] = (original, replacement)
         return trial.replacements[id(original)][1]  # type: ignore[no-any-return]
-
-
-def _fresh_store(original: BaseStore, trial: TrialContext) -> BaseStore:
-    store = InMemoryStore(index=getattr(original, "index_config", None))
-    if not isinstance(original, InMemoryStore):
-        return store
-    if trial.copies_store:
-        for item in original.search((), limit=2**31):
-            store.put(item.namespace, item.key, copy(item.value))
-    else:
-        trial.hid_store |= bool(original.search((), limit=1))
-    return store
 
 
 def pinned_model(trial: TrialContext, model: BaseChatModel, options: dict[str, Any]) -> BaseChatModel:

@@ -22,6 +22,7 @@ from langchain_core.tracers.context import register_configure_hook
 from evaluator_agent.execution import threads
 from evaluator_agent.execution.isolation import isolated_graph, pinned_model
 from evaluator_agent.execution.provider_calls import read_raw_reply, withhold_hosted_tools
+from evaluator_agent.execution.stores import made_stores
 from evaluator_agent.execution.tool_bodies import get_tool_attribute
 from evaluator_agent.execution.tool_guard import guarded_call, late_calls
 from evaluator_agent.execution.tool_wrappers import node_for_call
@@ -72,6 +73,12 @@ def _call_model(method: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
     return method.__get__(model)(*args, **kwargs)
 
 
+def _make_store(method: Any, store: Any, /, *args: Any, **kwargs: Any) -> None:
+    method.__get__(store)(*args, **kwargs)
+    if (made := made_stores.get()) is not None:
+        made.append(store)
+
+
 def _skip_cache(method: Any, llm_cache: BaseCache, /, *args: Any, **kwargs: Any) -> Any:
     return None if current_trial.get() else method.__get__(llm_cache)(*args, **kwargs)
 
@@ -93,6 +100,7 @@ PATCHES: list[tuple[str, str, list[str], Wrapper]] = [
     ("langchain_core.tools.base", "BaseTool", ["arun"], _arun_tool),
     ("langgraph.prebuilt.tool_node", "ToolNode", ["_run_one", "_arun_one"], _call_tool_node),
     ("langgraph.pregel.main", "Pregel", _GRAPH_METHODS, _call_graph),
+    ("langgraph.store.memory", "InMemoryStore", ["__init__"], _make_store),
     ("langchain_core.language_models.chat_models", "BaseChatModel", _sync_and_async("generate", "stream"), _call_model),
     ("langchain_core.language_models.llms", "BaseLLM", _sync_and_async("generate", "stream"), _call_model),
     ("openai._base_client", "BaseClient", ["_process_response_data"], _parse_reply),

@@ -1,26 +1,30 @@
 """Runs trials of an agent in this process. Workers use it too."""
 
-import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextvars import Context
+from copy import deepcopy
 from functools import cached_property, partial
 from typing import Any
 
 from langchain_core.runnables import Runnable
 from langgraph.pregel import Pregel
-from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError, describe
+from evaluator_agent._util.langgraph_project import project_of
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.references import resolve
 from evaluator_agent.execution import tool_guard
-from evaluator_agent.execution.adapters import AgentAdapter, GraphAdapter, RunnableAdapter, check_agent
+from evaluator_agent.execution.adapters import AgentAdapter
+from evaluator_agent.execution.agent_checks import check_agent, check_case
 from evaluator_agent.execution.dialogue import Dialogue
 from evaluator_agent.execution.environment import Environment
+from evaluator_agent.execution.factories import Build, Factory, check_factory
 from evaluator_agent.execution.inventory import Inventory
-from evaluator_agent.execution.isolation import Graph
+from evaluator_agent.execution.isolation import Graph, default_store, isolated_graph
+from evaluator_agent.execution.loading import adapter_class, load_agent
 from evaluator_agent.execution.patches import install_patches
 from evaluator_agent.execution.probe import NOTHING_CLEARED, WHOLE_TRIAL, Clearance
+from evaluator_agent.execution.stores import made_stores, project_index
 from evaluator_agent.execution.tool_policy import SuitePolicy
 from evaluator_agent.execution.tool_requests import (
     RequestWatch,
@@ -31,19 +35,14 @@ from evaluator_agent.execution.tool_requests import (
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED, TrialOutput, classify_errors
 from evaluator_agent.execution.watchdog import Watchdog
-from evaluator_agent.models.build import chat_model, endpoint_model
+from evaluator_agent.models.build import chat_model
 from evaluator_agent.suite.agent import Endpoint
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.trajectory.events import Trajectory
 from evaluator_agent.trajectory.messages import Message
+from evaluator_agent.trajectory.text import as_json, as_text
 
 OnStuck = Callable[[TrialOutput], None]
-
-
-class Factory(Struct):
-    """An agent that is built anew for each trial; `file.py:build()` in a suite."""
-
-    build: Any
 
 
 class TrialRunner:
@@ -60,16 +59,18 @@ class TrialRunner:
             raise EvaluatorError("No agent is named. Add `agent: agent.py:graph` to the suite, or pass --agent.")
         install_patches()
         self._suite, self._seed = suite, seed
-        self._is_endpoint = isinstance(suite.agent, Endpoint)
+        self._is_endpoint = isinstance(suite.agent, Endpoint) and not suite.agent.graph
         self._sync_only = self.prefers_sync
         self._watchdog = Watchdog()
         self._environments: set[Environment] = set()
+        self._project = project_of(suite.agent)
         with tool_guard.untrusted():
-            self._agent: Any = endpoint_model(suite.agent) if self._is_endpoint else resolve(suite.agent)
+            self._agent: Any = load_agent(suite.agent, self._project)
+            self._store_index = project_index(self._project) if self._project else None
         install_patches()  # the agent's module may have replaced one
-        if isinstance(suite.agent, str) and suite.agent.endswith("()"):
-            self._agent = Factory(self._agent)
-        if not isinstance(self._agent, Factory):
+        if isinstance(self._agent, Factory):
+            check_factory(self._agent)
+        else:
             check_agent(self._agent, suite)
         self._setup = resolve(suite.setup)
         self._named_user_model = suite.simulated_user or user_model
@@ -78,6 +79,8 @@ class TrialRunner:
 
     def prepare(self, case: Case) -> None:
         """Load what the case needs, or refuse it. Call it before `run_trial`; it blocks."""
+        if not isinstance(self._agent, Factory):
+            check_case(self._agent, self._suite, case)
         for spec in self._suite.tools_for(case).values():
             resolve(spec.function)
         if case.user and self._user_model is None:
@@ -138,7 +141,7 @@ class TrialRunner:
         self._environments.add(environment)
         try:
             output = await self.run_case(case, policy, clearance, await environment.enter(), on_stuck=on_stuck)
-            output.trajectory.end_state = await environment.end_state()
+            output.trajectory.end_state = await environment.leave()
         except Exception as error:
             output = output or TrialOutput(Trajectory([], "crashed"))
             why = str(error) if isinstance(error, EvaluatorError) else f"The suite's setup failed: {describe(error)}"
@@ -171,8 +174,14 @@ class TrialRunner:
         trial = TrialContext(policy, case.time_limit, self._suite.max_steps, context)
         trial.model_params = self._suite.model_params
         self._watchdog.watch(trial, on_stuck and partial(self._abandon, trial, on_stuck))
+        self._configure(trial, case)
+        agent, adapter, build, unclosed = self._agent, None, None, None
         try:
-            agent = await self._build(trial) if isinstance(self._agent, Factory) else self._agent
+            if isinstance(agent, Factory):
+                build = Build(agent, max(case.time_limit, 60), is_served=self._project is not None)
+                agent = await self._build(build, trial, case)
+            if case.store and isinstance(agent, Pregel):
+                await trial.run(_fill_store(trial, agent), timed=False)
             watch = None
             if policy.restricts():
                 inventory = self._inventory if agent is self._agent else Inventory(agent)
@@ -184,9 +193,14 @@ class TrialRunner:
                 await dialogue.run(case, self._user_model)
         finally:
             self._watchdog.forget(trial)
+            if adapter:
+                await adapter.close()
+            if build:
+                unclosed = await build.close()
 
         trajectory = trial.close()
-        trajectory.states, trajectory.outage = dialogue.states, dialogue.outage
+        trajectory.states, trajectory.outage = dialogue.states, dialogue.outage or unclosed
+        _note_inputs_and_end(trajectory, trial, adapter)
         missed_a_fault = self._note_reach(trajectory, trial, agent, dialogue.reports_calls)
         escaped = watch.escaped(trajectory, dialogue.hands_back_calls) if watch else None
         if not escaped and (missed_a_fault or (watch and not self._setup and watch.found_nothing_to_mock(trajectory))):
@@ -222,34 +236,61 @@ class TrialRunner:
         on_stuck(TrialOutput(stuck.close()))
         self._watchdog.end_all()
 
-    async def _build(self, trial: TrialContext) -> Any:
+    def _configure(self, trial: TrialContext, case: Case) -> None:
+        configurable = self._suite.config_for(case)
+        if self._project:  # its server would copy the context into the config
+            configurable |= self._suite.context_for(case) or {}
+        if configurable:
+            trial.config["configurable"] = deepcopy(configurable) | trial.config["configurable"]
+        trial.stores.seed, trial.stores.index = case.store, self._store_index
+
+    async def _build(self, build: Build, trial: TrialContext, case: Case) -> Any:
         """Call the factory inside the trial, without counting its time. None if that ended the trial."""
         built = []
 
-        async def build() -> None:
-            try:
-                agent = await in_thread(self._agent.build)
-                agent = await agent if inspect.isawaitable(agent) else agent
-            except Exception as error:
-                raise EvaluatorError(f"The agent could not be built: {describe(error)}") from error
+        async def work() -> None:
+            made_stores.set(made_stores.get() or [])
+            context = deepcopy(self._suite.config_for(case) | (self._suite.context_for(case) or {}))
+            agent = await build.agent(trial.config, context, partial(default_store, trial))
             check_agent(agent, self._suite)
+            check_case(agent, self._suite, case)
             built.append(agent)
 
-        trial.copies_store = True
-        await trial.run(build(), timed=False)
+        trial.stores.copies = True
+        await trial.run(work(), timed=False)
         return built[0] if built else None
 
     def _make_adapter(self, agent: Any, case: Case, trial: TrialContext) -> AgentAdapter:
-        if not isinstance(agent, Runnable):
-            return AgentAdapter(agent, self._suite, trial)
-        adapter: RunnableAdapter
-        if isinstance(agent, Pregel):
-            goes_on = bool(case.turns or case.user) or self._suite.interrupt_answer(case) is not None
-            adapter = GraphAdapter(agent, self._suite, trial, multi_turn=goes_on)
-        else:
-            adapter = RunnableAdapter(agent, self._suite, trial)
+        agent = None if trial.ending else agent
+        adapter = adapter_class(agent)(agent, self._suite, trial, case)
         adapter.sync_only = self._sync_only
         return adapter
+
+
+async def _fill_store(trial: TrialContext, graph: Graph) -> None:
+    """On a thread, because a store with an index calls a model for each item."""
+    await (in_thread(default_store, trial) if graph.store is None else in_thread(isolated_graph, trial, graph))
+
+
+def _note_inputs_and_end(trajectory: Trajectory, trial: TrialContext, adapter: AgentAdapter) -> None:
+    """Note what the case gave the agent besides words, and what the agent left, as far as anything may read it."""
+    case = adapter.case
+    if case.state or case.history or case.store or case.context or case.config:
+        # Without words, the first step shows the state already.
+        shows_state = bool(trajectory.events) and trajectory.events[0].content == as_text(case.state)
+        given: dict[str, Any] = {
+            "history": case.history,
+            "state": not shows_state and case.state,
+            "context": case.context,
+        }
+        given |= {"config": case.config, "store": sorted(case.store, key=lambda item: item.namespace)}
+        trajectory.given = {name: as_json(value) for name, value in given.items() if value}
+    if adapter.values is not None and (case.state is not None or case.has_check("final_state", "python")):
+        trajectory.final_state = adapter.state()
+    if trial.stores.in_use:
+        trajectory.final_store = trial.stores.at_end(even_unchanged=case.has_check("final_store", "python"))
+    elif case.store and trajectory.ending == "completed":
+        trial.error = EvaluatorError(f"Case '{case.id}' fills a store, but the agent ran no graph that has one.")
 
 
 def _has_tool_node(graph: Graph) -> bool:

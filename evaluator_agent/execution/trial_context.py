@@ -1,10 +1,7 @@
 """The live state of one trial: its recording, tool policy, limits and ending."""
 
 import asyncio
-import itertools
 import logging
-import os
-import secrets
 from collections.abc import Callable, Coroutine
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
@@ -13,7 +10,7 @@ from pathlib import Path
 from time import perf_counter
 from traceback import walk_tb
 from typing import Any, NoReturn, TypeVar
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from langchain_core.outputs import LLMResult
 from langchain_core.runnables import RunnableConfig
@@ -23,6 +20,7 @@ from langgraph.errors import GraphRecursionError
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import start_thread
 from evaluator_agent._util.references import is_users_file
+from evaluator_agent.execution.stores import TrialStores
 from evaluator_agent.execution.tool_policy import BlockedCall, SuitePolicy
 from evaluator_agent.trajectory.events import Ending, Trajectory
 from evaluator_agent.trajectory.recording import Recording
@@ -38,8 +36,6 @@ current_recording: ContextVar[Recording | None] = ContextVar("evaluator_agent_re
 
 # Calls that a probing trial's model asked for. By these, a thread that knows of no trial is matched to it.
 expected_calls: list[tuple["TrialContext", str, dict[str, Any] | None]] = []
-
-_THREAD_ID_PREFIX, _thread_numbers = secrets.token_hex(6), itertools.count()
 
 
 class TrialEnded(Exception):
@@ -94,8 +90,7 @@ class TrialContext:
         self.recording = WatchedRecording()
         self.recording.control_tools = policy.control_tools
         self.model_params: dict[str, Any] = {}
-        self.copies_store = False  # whether the trial's store starts with the items in the agent's own
-        self.hid_store = False  # the agent's own store held items that were not copied
+        self.stores = TrialStores()
         self.sync_models = False  # even an awaited model uses its synchronous client
         self.ending: Ending | None = None
         self.error: BaseException | None = None
@@ -111,8 +106,7 @@ class TrialContext:
         self.deadline, self._time_left = perf_counter() + seconds, seconds
         self.replacements: dict[int, tuple[object, Any]] = {}  # the agent's savers and stores, to this trial's own
         self._waiters: list[Future[Any]] = []
-        thread_id = f"{_THREAD_ID_PREFIX}-{os.getpid()}-{next(_thread_numbers)}"
-        self.config: RunnableConfig = {"recursion_limit": max_steps, "configurable": {"thread_id": thread_id}}
+        self.config: RunnableConfig = {"recursion_limit": max_steps, "configurable": {"thread_id": str(uuid4())}}
         self._time_limit, self._max_steps, self._calls = seconds, max_steps, 0
         self._loop = asyncio.get_running_loop()
         self._work_done: asyncio.Future[None] | None = None

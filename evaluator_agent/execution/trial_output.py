@@ -39,6 +39,10 @@ _MIDDLEWARE_DEFAULTS: dict[str, CallMethod] = {
 _SYNC_FUNCTION_CALLERS = ("RunnableCallable.invoke", "RunnableLambda.invoke", "RunnableLambda.transform")
 
 
+class Outage(Exception):
+    """The way to the agent failed, so the trial says nothing of it. Other trials may still work."""
+
+
 class TrialOutput(Struct, omit_defaults=True):
     trajectory: Trajectory
     stop: str | None = None  # why the run should stop
@@ -62,7 +66,7 @@ def classify_errors(trajectory: Trajectory, trial: TrialContext, escaped: str | 
 
     `escaped` tells of a call that got round the tool policy. `is_endpoint` says that the agent is a URL.
     """
-    output = TrialOutput(trajectory, hid_store=trial.hid_store, skipped_wrapper=trial.skipped_wrapper)
+    output = TrialOutput(trajectory, hid_store=trial.stores.hid_items, skipped_wrapper=trial.skipped_wrapper)
     if trial.error and isinstance(trial.error, NotImplementedError | TypeError):
         output.needs_call = _needed_call(trial.error)
     model_error = trial.recording.model_error
@@ -75,6 +79,8 @@ def classify_errors(trajectory: Trajectory, trial: TrialContext, escaped: str | 
         output.stop = tool_guard.stray_calls[0]
     elif isinstance(error, EvaluatorError):
         output.stop = str(error)
+    elif isinstance(error, Outage):
+        trajectory.outage = str(error)
     elif isinstance(error, sqlite3.ProgrammingError) and _without_numbers(error) == _sqlite_thread_error():
         output.stop = _SQLITE_WRONG_THREAD
     elif failure := (

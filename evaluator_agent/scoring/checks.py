@@ -139,7 +139,7 @@ def _final_state(expected: dict[str, Any], context: CheckContext) -> list[CheckF
     trajectory = context.trajectory
     turn = context.events[-1].turn if context.events else 0
     state = trajectory.states[turn - 1] if 0 < turn <= len(trajectory.states) else trajectory.final_state
-    if state is None:
+    if trajectory.final_state is None:
         raise NotMeasured("the agent returned no state")
     if not (wrong := differences(expected, state, open_depth=inf)):
         return []

@@ -359,6 +359,13 @@ class Suite(FileModel):
         """The `on_interrupt` that holds for the case. With null, a case leaves its interrupts unanswered."""
         return (case if "on_interrupt" in case.model_fields_set else self).on_interrupt
 
+    def context_for(self, case: Case) -> dict[str, Any] | None:
+        """The suite's context with the case's overrides."""
+        return self.context if case.context is None else (self.context or {}) | case.context
+
+    def config_for(self, case: Case) -> dict[str, Any]:
+        return (self.config or {}) | (case.config or {})
+
     def rule_levels(self, case: Case | None = None) -> dict[str, RuleLevel]:
         """The verifier's rules that are lowered or switched off. For a rule that both set, the case wins."""
         levels: dict[str, RuleLevel] = {}

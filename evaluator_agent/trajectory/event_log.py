@@ -182,7 +182,7 @@ class EventLog:
         known: list[Event] = []
         unmatched, agent = self._unmatched, as_text(message.get("name")) or None
         content, hosted = split_hosted(message.get("content"))
-        for each in hosted:
+        for each in hosted or message.get("hosted_calls") or ():
             if same := next((e for e in unmatched if e.kind == "hosted" and e.tool == each.tool), None):
                 unmatched.remove(same)
             else:

@@ -88,7 +88,7 @@ class Trajectory(Struct, omit_defaults=True, dict=True):
     seconds: float | None = None
     sees_tools: bool = True  # false for an endpoint or function that gives only text
     guarded: bool | None = None  # whether the tool policy reached the agent; None where nothing was run
-    states: list[dict[str, Any]] = []  # a graph's state after each turn, less its messages; kept only for slots
+    states: list[dict[str, Any]] = []  # a graph's state after each turn, less its messages; kept if a turn checks it
     end_state: Any = None  # what the suite's `setup` yielded, as JSON, when the trial ended
     outage: str | None = None  # why the trial says nothing of the agent: a provider, setup or simulated user failed
     sees_prompts: bool = False  # whether the prompts of a live agent's model calls were recorded

@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Hashable, Iterable, Mapping
 from typing import Any
 
 from evaluator_agent.execution.adapters import AgentAdapter
+from evaluator_agent.execution.factories import Factory
 from evaluator_agent.execution.probe import Clearance
-from evaluator_agent.execution.runner import Factory, TrialRunner
+from evaluator_agent.execution.runner import TrialRunner
 from evaluator_agent.execution.tool_policy import BlockedCall, SuitePolicy, ToolResponse
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.execution.trial_output import TrialOutput

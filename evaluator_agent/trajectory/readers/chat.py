@@ -42,7 +42,7 @@ def read(record: dict[str, Any]) -> Iterator[Transcript]:
 
 def conversation(messages: list[Message]) -> Trajectory:
     """The trajectory of a list of messages in any dialect. Each event keeps the index of its message in this list."""
-    if all(map(_is_plain, messages)):
+    if all(map(is_plain, messages)):
         trajectory = from_messages(messages)
         if not all(call.tool for call in trajectory.calls):
             raise ValueError("a tool call has no name")
@@ -59,7 +59,8 @@ def conversation(messages: list[Message]) -> Trajectory:
     return trajectory
 
 
-def _is_plain(message: Message) -> bool:
+def is_plain(message: Message) -> bool:
+    """Whether the message is OpenAI-style already, and needs no translation."""
     return (
         message.get("role") in _PLAIN_ROLES
         and isinstance(message.get("content"), str | None)

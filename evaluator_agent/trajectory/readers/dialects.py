@@ -1,7 +1,7 @@
 """Turns the messages of any framework or provider into OpenAI-style chat messages.
 
 The dialects are OpenAI (chat and Responses), LangChain (plain and serialised), Anthropic, Gemini, Bedrock, the Vercel
-AI SDK, OpenInference and OpenTelemetry's parts. They differ mostly in the names of the same few things.
+AI SDK, Pydantic AI, OpenInference and OpenTelemetry's parts. They differ mostly in the names of the same few things.
 """
 
 import json
@@ -79,6 +79,8 @@ def translate(item: dict[str, Any]) -> list[Message]:
         item = {"type": item["id"][-1], **item["kwargs"]}
     elif isinstance(item.get("data"), dict) and "content" in item["data"]:
         item = {"type": item.get("type"), **item["data"]}
+    if item.get("kind") in ("request", "response") and isinstance(item.get("parts"), list):
+        return _pydantic_ai_messages(item)
     kind = str(item.get("role") or item.get("type")).strip().lower()
     role = _ROLES.get(kind.removesuffix("chunk").removesuffix("message").removeprefix("messagerole."))
     if is_hosted(item):
@@ -107,6 +109,24 @@ def translate(item: dict[str, Any]) -> list[Message]:
     if role == "assistant":
         return [reply | {"tool_calls": _listed_calls(item) or calls}, *results]
     return [*results, {"role": role, "content": text}] if text or not results else results
+
+
+def _pydantic_ai_messages(item: dict[str, Any]) -> list[Message]:
+    """Each part of a request is a message of its own. Of a response, only text and calls are kept."""
+    if item["kind"] == "response":
+        kinds = {"text": "text", "tool-call": "tool-call", "builtin-tool-call": "tool-call"}
+        kinds |= {"builtin-tool-return": "tool-return"}
+        parts = [part | {"type": kinds[part["part_kind"]]} for part in item["parts"] if part["part_kind"] in kinds]
+        return translate({"role": "assistant", "parts": parts})
+    messages = []
+    for part in item["parts"]:
+        if part.get("tool_name"):  # a result, or a request to retry a call
+            failed = part["part_kind"] != "tool-return" or part.get("outcome", "success") != "success"
+            messages.append(_result(part | {"content": as_text(part.get("content")), "isError": failed}))
+        else:
+            role = "user" if part["part_kind"] == "user-prompt" else "system"
+            messages.append({"role": role, "content": message_text(part.get("content"))})
+    return messages
 
 
 def tool_descriptions(definitions: Any) -> dict[str, str]:
