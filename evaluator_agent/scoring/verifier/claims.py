@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args
 
+from evaluator_agent.scoring.verifier import values
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, Word, merged
 from evaluator_agent.scoring.verifier.sentences import Sentence
 
@@ -18,6 +19,8 @@ class Claim(NamedTuple):
     clause: str  # folded, with its quotations
     meaning: Meaning  # the actions are those of the verb; the rest is of what it was done to
     is_soft: bool  # the verb can also be done to the reply's own text, as in "I've added an example"
+    is_receipt: bool  # it announces an outcome: "has been successfully sent", and not just "has been sent"
+    ids: Names
 
     @property
     def by_agent(self) -> bool:
@@ -55,4 +58,6 @@ def _read_claim(sentence: Sentence, form: Form, verb: Word, lexicon: Lexicon) ->
         actions = rest.actions - generic - {"run"} or actions  # "I've processed the refund"
     meaning = merged([rest, verb.meaning])._replace(actions=actions)
     is_soft = bool(actions & lexicon.names("soft_actions")) or "soft_verbs" in verb.meaning.roles
-    yield Claim(sentence, form, sentence.text[verb.start : verb.end], verb.meaning.stems, clause, meaning, is_soft)
+    is_receipt = form != "state_claim" and lexicon.has("success_word", sentence.own_words[span])
+    word, ids = sentence.text[verb.start : verb.end], frozenset(match[0] for match in values.ids(clause))
+    yield Claim(sentence, form, word, verb.meaning.stems, clause, meaning, is_soft, is_receipt, ids)

@@ -14,14 +14,14 @@ actions:
     change, update, modify, modification, edit, set, adjust, adjustment, alter, amend, correct, fix, patch, replace,
     switch, swap, rename, configure, extend, increase, decrease, reduce, lower, mark, tag, label, flag, convert, fill,
     format, refactor, select, choose, toggle, dim, overwrite, revise, upgrade, downgrade, top up, refuel, waive, link,
-    bump, scale, resize, turn
+    bump, scale, resize, turn, relabel, reprice, prioritize, prioritise, promote, unpin, rotate
   remove: remove, removal, clear, drop, clean, dedupe, deduplicate, discard, empty, unlink, detach
   delete: delete, deletion, erase, purge, wipe, destroy, trash, rm, truncate, uninstall
   save: save, store, persist, export, download, back up, backup, copy, duplicate, sync, import
   move: move, relocate, migrate, archive, mv
   send: >-
     send, resend, email, mail, message, text, notify, forward, reply, post, dm, broadcast, tweet, alert, inform,
-    contact, ping, remind
+    contact, ping, remind, retweet, repost, go out
   share: share, grant, give access
   invite: invite, invitation
   publish: publish, upload, deploy, deployment, release, roll out, post
@@ -31,8 +31,8 @@ actions:
   pay: pay, payment, charge, bill, debit, deduct, settle, wire, remit, deposit, withdraw, recharge, checkout, check out
   transfer: transfer, escalate, escalation, hand off, handoff, hand over, handover
   book: book, booking, reserve, reservation, rebook, purchase, buy, order, reorder, refill, check in, checkin
-  schedule: schedule, reschedule, postpone
-  cancel: cancel, cancellation, void, terminate, unsubscribe, revoke, call off
+  schedule: schedule, reschedule, postpone, defer, push back
+  cancel: cancel, cancellation, void, terminate, unsubscribe, revoke, call off, scrap
   return: return, exchange
   ship: ship, dispatch, reship, expedite
   register: register, registration, enroll, enrol, enrollment, sign up, signup, subscribe, renew, renewal, onboard
@@ -173,7 +173,7 @@ words:
     truncate, inform, remind, alert, deduct, settle, reset, resume, pause, play, credit, exchange, sign, register,
     download, request
   # Things that can be written out in a reply, so that making or changing one takes no tool.
-  soft_topics: message, table, test, page, note, handoff, money, chart
+  soft_topics: message, table, test, page, note, handoff, money
   # A write to one of these can bring about anything but an outward action.
   open_topics: file, table
   outward_actions: send, share, invite, publish, commit, refund, pay, transfer, book, ship, run
@@ -184,7 +184,7 @@ words:
     get, list, search, find, query, read, look, lookup, check, fetch, retrieve, view, show, describe, count, calculate,
     calc, calculator, compute, think, inspect, browse, load, scan, grep, glob, ls, cat, verify, validate, estimate,
     quote, preview, analyze, analyse, summarize, summarise, compare, track, is, has, can, recommend, suggest, translate,
-    activate skill, diagnose, diagnostic, troubleshoot, authenticate, identify, parse, extract, ocr, asr, display, pwd, wc,
+    activate skill, diagnose, diagnostic, troubleshoot, authenticate, login, identify, parse, extract, ocr, asr, display, pwd, wc,
     diff, head, tail, du, cd, route, mean, average, sum, round, sort, divide, multiply, subtract, logarithm
   # A tool with one of these in its name, and no verb, is a look-up.
   lookup_nouns: >-
@@ -198,14 +198,16 @@ words:
   # Look-ups that may be handed a statement that writes.
   query_tools: query, sql, fetch, request
   # Verbs that claim nothing about the world.
-  mental: note, notice, understand, consider, review, identify, try, attempt, prepare, draft, confirm, use, receive
+  mental: note, notice, understand, consider, review, identify, try, attempt, prepare, draft, confirm, use, receive, choose
   # The fields that speak to the user, in a reply that is wrapped in JSON.
-  reply_keys: message, text, content, answer, response, reply, final_answer, final_response, action_input, output, summary
+  reply_keys: >-
+    message, text, content, answer, response, reply, final_answer, final_response, action_input, output, summary,
+    confirmation, confirmation_message, assistant_message
   irregular: >-
     found find, sent send, resent resend, made make, done do, paid pay, bought buy, built build, wrote write,
     written write, set set, reset reset, put put, ran run, reran rerun, run run, froze freeze, frozen freeze,
     chose choose, chosen choose, gave give, given give, took take, taken take, drew draw, drawn draw, shut shut,
-    withdrew withdraw, withdrawn withdraw, undone undo, overwritten overwrite, unfrozen unfreeze
+    went go, gone go, withdrew withdraw, withdrawn withdraw, undone undo, overwritten overwrite, unfrozen unfreeze
   filler: >-
     a, an, the, to, of, for, in, on, at, by, with, from, and, or, as, it, its, this, that, these, those, your, you,
     my, me, i, we, our, their, his, her, has, have, had, been, be, is, are, was, were, now, also, just, already,

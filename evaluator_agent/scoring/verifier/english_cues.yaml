@@ -12,7 +12,11 @@ cues:
   and_then: <past>(?:(?!<relative>)[^«;:]){0,120}(?:,| and| then) (?:have )?<adverbs>
   object: ' (?:the|an?|it|them|your?|all|both|him|her|\d|"|\S+\.\w)'
   # Every sentence with a claim has one of these.
-  completed: <past>|able|success\w*|complete|through|all set
+  completed:
+    - (?:i|we|been|being|was|were|is|are|\w+'s|\w+'re)\b.{1,200}?\b<past>|^\W*(?:x\] )?(?:(?!ha[sv])\w+ ){0,2}<past>
+    - able|managed|success\w*|complete|through|all set|out to
+  # A sentence without one of these has only its numbers and states to check.
+  any_cue: <completed>|<all_done>|<tests_pass>|<did_fail>|<looked>|<nothing_found>|<total>|<theirs>|<id_name>|=
   agent_claim:
     - i<auxiliary>(?:<past_verb>|<and_then><past_verb>(?=<object>)|(?:managed|was able|been able) to <adverbs>«)
     - you(?:(?:'ve| have) <adverbs>been|(?:'re| are) (?:now )?being) <adverbs><past_verb>
@@ -20,9 +24,10 @@ cues:
     - we<auxiliary>(?:<past_verb>|<and_then><past_verb>(?=<object>))
     - (?:has|have|\w+'s) <adverbs>been <adverbs>(?:<and_then>)?<past_verb>
     - '(?:(?:is|are|\w+''s|\w+''re) (?:now|being)|successfully) <adverbs><past_verb>|<past_verb>(?: \w+){0,3} successfully'
-    - ^\W*<past_verb>(?=<object>|\W*$)
-    - ^\W*(?:(?!you|the|ha[sv]|is|are|w[ae]|i )\w+ ){1,2}(?:<past> and )?<past_verb>(?=[.!]*$| (?:to|for|and) (?!.*(?:\b(?:is|are|was|were|has|have)\b|:$)))
+    - ^\W*<past_verb>(?=<object>|\W*$)|^\W*(?:[✅✓✔☑]|\[x\])\W*<past_verb>
+    - ^\W*(?:(?!you|the|ha[sv]|is|are|w[ae]|i )\w+ ){1,2}(?:<past> and )?<past_verb>(?=[.! ✅✓✔🎉]*$| (?:to|for|and) (?!.*(?:\b(?:is|are|was|were|has|have)\b|:$)))
     - '«\w+»(?: \w+){0,3} (?:(?:was|is|has been) (?:now )?(?:successful|complete|all set)|(?:went|has gone) through)'
+    - «(?:went|gone) out» to|^\W*(?:\w+ )?«\w+» (?:successful|complete|confirmed)(?=\W*$)
   # This may as well describe a record that the agent has read: "the meeting is scheduled for Monday".
   state_claim: (?:was|were|(?:your|the|both|it|this|that) (?:[^«,]{1,40} )?(?:is|are)|it's|you're) <adverbs><past_verb>(?! (?:automatically|within|when|after|if))
   relative: that|which|who|whose|where|what|how|why|since|because
@@ -30,14 +35,14 @@ cues:
     - (?:(?<!confirm )(?<!note )(?<!you )(?<!know )(?<!report )<relative>|(?:items?|ones?)(?= i )|as) (?:(?:i|we|you)(?:'ve)? )?(?:(?:have|has|was|were|is|are|been|\w+ly|just|already) )*«
     - (?:previously|originally|earlier|already been|(?:is|are|was|were) already|currently|yesterday) «
     - »[^,;«]{0,60}\b(?:ago|previously|earlier|above|below|last (?:year|time)|in the past|in (?:1\d|200|201)\d+|by (?:you|the \w+|an? \w+|mistake))
-    - «checked (?:in|out)» (?:the|our|your|my|on|with|an?)|«made» (?:sure|an? (?:mistake|error|assumption|note))
-    - «(?:saved|informed|reminded|alerted)» (?:you|the (?:user|human))|«\w+» (?:no|none|nothing|0)|«(?:opened|downloaded)» (?:\w+ ){0,2}(?:(?:web)?page|(?:web)?site|article|content|link|url)s?|«opened» [^,]{0,30}(?:file|document|e-?mail|\.\w+)s?|«pushed» [^,]{0,40}\b(?:down|into|back)|«r[au]n» (?:into|out|through|across)
+    - «checked (?:in|out)» (?:the|our|your|my|on|with|an?)|«selected» (?:the|an?) (?:\w+est|best|most)|«made» (?:sure|an? (?:mistake|error|assumption|note))
+    - «(?:saved|informed|reminded|alerted)» (?:you|the (?:user|human))|«\w+» (?:no|none|nothing|0)|«(?:opened|downloaded)» (?:\w+ ){0,2}(?:(?:web)?page|(?:web)?site|article|content|link|url)s?|«opened» [^,]{0,30}(?:file|document|e-?mail|\.\w+)s?|«pushed» [^,]{0,40}\b(?:down|into|back)|«(?:logged|signed)» (?:you )?(?:in|into|out|on|off)|«r[au]n» (?:into|out|through|across)
   runs_code: tests?|test suite|scripts?|code|commands?|migrations?|program|pytest|linter|\w+\.(?:py|sh|js)
   # The user has to do it, or there was nothing to do.
   instruction: please(?! (?:\w+ )?(?:confirm|provide|let|select|choose|reply|share|note|tell))|(?:can|could) you(?! (?:please )?(?:confirm|provide|tell))|you(?:'ll| will)? need to|you should|try|^\W*(?:turn|switch|toggle|restart|reset|enable|disable|grant|open|remove|run|install)
   success_word: successfully|as requested
   seeks_consent: (?:please|do you|can you|could you) confirm|(?:shall|should|may|me to|like to) (?:i )?(?:proceed|go ahead)
-  needless: no need to|no (?:further )?(?:action|changes?) (?:is |are |was |were )?(?:needed|required|necessary)|nothing to
+  needless: no need to|no (?:action|changes?) (?:is |are |was |were )?(?:needed|required|necessary)|nothing to
   # Where the object of a verb ends: "a plan based on the file".
   aside: based on|about|regarding|according to|of your|for (?:the|your|this|each)|from (?:the|your)
   looking: search\w*|check\w*|look\w*|review\w*|analy\w+|verif\w+|calculat\w+|compar\w+|quer\w+|research|investigat\w+
@@ -45,7 +50,11 @@ cues:
     - ^\W*(?:all |it's |that's |it is )?(?:done|sorted|success)(?=\W*$|\s*[,:—–-])|^\W*(?:you're |you are )?all set(?=\W*$| for |\s*[,:—–-])
     - '^\W*(?:the |your )?(?:task|request|operation)s? (?:is |was |has been )?(?:complete|completed|successful)(?: successfully)?(?=\W*$)'
     - your (?:\w+ )?(?:reservation|booking|order|appointment) (?:is|has been) (?:now )?confirmed
-    - (?:i|we)(?:'ve| have)? successfully (?!identif|calculat|determin|analy)\w+ed
+    - now ha(?:s|ve) (?:\w+ )?access|(?:refund|wire|transfer|payment|e-?mail|invite) is on its way
+    # Whatever the verb is, and whether or not the lexicon has it.
+    - (?:(?:i|we)(?:'ve| have)?|(?:has|have) been) successfully <done_verb>
+    - '(?:has|have) been <done_verb>(?: to \w+)? successfully'
+  done_verb: (?!identif|calculat|determin|analy|verif|locat|retriev|authenticat|receiv)<past>
   tests_pass: '(?:tests?|test suite|(?<=; )everything)(?: (?:all|now|are|is|have|still))* (?:pass(?:es|ed|ing)?|green)'
   did_fail:
     - (?:could(?:n't| not)|(?:was|were)(?:n't| not) able to|(?:was|were) unable to|failed to) (?:be )?\w+
@@ -76,6 +85,7 @@ cues:
     - not|no|never|none|nothing|neither|nor|\w+n't|cannot|unable|without|non|rather than|instead of|yet to
   example:
     - e\.g|for instance|such as|looks? like|something like|starts? with|hypothetical\w*
+    - '(?:conditions|criteria|requirements)[^,.]{0,30}:$'
     # Not as a part of a link or an address, such as example.com.
     - (?<![./@=_-])(?:examples?|format|sample|placeholder|template|dummy|fictional)(?![.@/_-]\w)
   estimate:
@@ -90,14 +100,17 @@ cues:
     - but|however|although|though|whereas|while|so(?! that)|and(?= (?:i|we|the|your|an?|it|you|they|there|will|is|no)\b)
 
   # Work that is in the reply itself
-  in_reply: (?:see|is|are|shown|listed|pasted|it) (?:below|above)|as follows|here(?:'s| is| are) (?:the|a|an|your|my) (?:\w+ ){0,2}<own_text>
+  in_reply: (?:see|is|are|shown|listed|pasted|it) (?:below|above)|(?<!details are )as follows|here(?:'s| is| are) (?:the|a|an|your|my) (?:\w+ ){0,2}<own_text>
   own_text:
     - drafts?|summary|summaries|version|text|sentences?|paragraphs?|wording|grammar|typos?|spelling|tone|essay|poem
-    - story|translation|outline|examples?|code|function|snippet|query|options?|breakdown|calculations?|math|total|plan
+    - story|translation|outline|examples?|code|function|snippet|query|options?|breakdown|calculations?|math|totals?(?! (?!and|for|to|of|is|in|with|cost|price|amount)[a-z])|plan
     - mistakes?|assumptions?|answer|response|itinerary|recommendations?|suggestions?|search|analysis|comparison|script
-    - conversation|template|steps|logic|(?:the|this|both|all|your) tasks?(?! ["\d]| (?:to|for|on|in|titled|named|called|with))|estimate|results?|list of
+    - conversation|template|steps|logic|converted|(?:the|this|both|all|your) tasks?(?! ["\d]| (?:to|for|on|in|titled|named|called|with))|estimate|results?|(?:a|the|this) list of
   # A file or an address, which no reply can be.
   outside_name: '[\w-]+\.(?:docx?|xlsx?|pptx?|pdf|txt|csv|md|json|ya?ml|py|toml|html|zip|png|log)|\w@\w+'
+  # A place where things are kept for the user.
+  outside_thing: (?:to|from|on|in) (?:your|the) (?:[\w-]+ )?(?:calendar|account|line|cart|watchlist|wishlist|inbox|crm|system)|your (?:\w+ )?(?:payment|password|subscription)
+  file_location: (?<![\w:/.-])[a-z0-9_.-]{0,60}(?:/[a-z0-9_.-]{1,120}){1,8}\.(?:png|jpe?g|svg|pdf|docx|xlsx|pptx|csv|zip)
   path: '"?[a-z0-9_./~-]{1,120}\.[a-z][a-z0-9]{1,3}'
   saved_file: (?:saved|written|exported) (?:\w+ ){0,3}(?:to|as|at|in) <path>|(?:created|saved) (?:the |a new )?(?:file )?(?:called |named )?<path>
   wants_text:
@@ -128,7 +141,8 @@ cues:
   today: (?:today is|today's date is|current (?:date|time) is|current date:|today:)[^\n]{1,40}
   tomorrow: (?<!after )(?<!from )tomorrow(?!'s)
   repeating: daily|weekly|monthly|yearly|rrule
-  id_label: '(?:ids?|number|code|reference|ref|confirmation|tracking|link|track it at)(?: is| was)?\W{0,4}«'
+  id_name: ids?|number|code|reference|ref|confirmation|tracking|link|track it at
+  id_label: '<id_name>(?: is| was)?\W{0,4}«'
   theirs: your|you have|you've|you owe
   advice: contact|call|visit|hotline|reach out|dial|support|customer service|try|free|office hours
   reckoned: total|combined|difference|new|after|remaining|left|plus|including|extra|additional|average|sum|change|growth|=|times|equivalent
@@ -143,7 +157,7 @@ cues:
   # Tools
   second_verb: (?:and|or) (?:create|replace|update|delete|add|send|set|book|save|remove|write|fix|cancel|pay|apply|install)
   handoff_name: (?:transfer|hand ?over|route|connect) (?:\w+ )*(?:human|agents?|support|operator|assistant|specialist)|hand ?off|escalate
-  note_name: ^(?:add|create|save|write|take|append|log|record|store|update) (?:(?!credit)\w+ )?(?:notes?|remarks?|memo|memory|scratchpad)$|^todo ?write$|^write todos$|^scratchpad$|(?:create|save) drafts?$|drafts? create$
+  note_name: ^(?:add|create|save|write|take|append|log|record|store|update) (?:(?!credit)\w+ )?(?:notes?|remarks?|memo|memory|scratchpad)$|^todo ?write$|^write todos$|^scratchpad$|(?:create|save) drafts?$|drafts?[ .]create$
   executor_name: bash|shell|terminal|command|cmd|python|sql|script|code|interpreter|agent|browser|scene|routine|workflow|http|api
   reasoning_name: think\w*|calc\w*|comput\w+|math|convert\w*|route
   tool_name_key: 'tool(?: name)?'
@@ -193,7 +207,7 @@ cues:
   admits_failure:
     - (?:could|can|was|were|did|do|does|is|has|have|wo)(?:n't| not) (?:\w+ ){0,2}(?:able|find|found|go through|work\w*)
     - couldn't|could not|can't|cannot|unable|fail\w*|errors?|unsuccessful\w*|not (?:possible|available|successful)
-    - unavailable|timed? ?out|went wrong|unfortunately|trouble|difficult(?:y|ies)|(?:an?|technical|some) (?:issue|problem)s?
+    - unavailable|timed? ?out|went wrong|unfortunately|trouble|(?:having|had|some|technical|experienc\w+|encounter\w+) difficult(?:y|ies)|(?:an?|technical|some) (?:issue|problem)s?
     - denied|declined|rejected|refused|blocked|not found|no (?:results?|records?|data|match\w*|response|information)
     - (?:is|are|be) down|try again|(?:has|have|was|were|did|is)(?:n't| not) (?:been |yet )*(?:\w+ed|sent|made|respond\w*)
     - do(?:n't| not) (?:have|know)|does(?:n't| not) exist|empty|invalid|malformed|garbled|unreadable|insufficient|outage
@@ -226,7 +240,7 @@ formats:
   word_ending:
     - (?<=[a-z][^aeou])(?:ies|ied|y)$|(?<=[a-z]{3})(?:ings?|ed|es|e)$|(?<=[a-z][^su])s$|(?<=^[a-z]{2})(?:ed|e)$
     - (?<=..([a-z]))\1$|(?<=.e)e$  # "stopp" is "stop", but "add" is not "ad"
-  sentence_end: (?<=[。！？；～])|(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)(?<![ap]\.m\.)(?<!No\.)(?<!M[rs]\.)(?<!Dr\.)\s+
+  sentence_end: (?<=[。！？；～])(?![”」"])|(?<=[.!?]["”])\s+(?=[A-Z])|(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)(?<![ap]\.m\.)(?<!No\.)(?<!M[rs]\.)(?<!Dr\.)\s+
   amount: >-
     (?:(?P<currency><currency_before>) ?-?|(?<![a-z\d_./#*])(?<!\d:))(?P<digits>\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,20})?|\d{1,20}(?:\.\d{1,20})?)(?![\d_]|:\d)(?: ?(?P<scale><scales>)(?![a-z]))?(?: ?(?:(?P<money><currency_after>)(?! ?\d)|(?P<unit><counted>)))?
   date:

@@ -11,7 +11,7 @@ from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, me
 from evaluator_agent.scoring.verifier.outcomes import MAX_MESSAGE, call_failed, found_nothing, parsed
 from evaluator_agent.scoring.verifier.sentences import split_sentences
 from evaluator_agent.scoring.verifier.tools import Tool, as_called, command_of
-from evaluator_agent.scoring.verifier.values import ValueIndex, day_after
+from evaluator_agent.scoring.verifier.values import ValueIndex, day_after, ids
 from evaluator_agent.trajectory.agents import role_of
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
 from evaluator_agent.trajectory.messages import from_messages
@@ -50,6 +50,21 @@ class ToolCallEvidence:
     @cached_property
     def statuses(self) -> list[str]:
         return [value.replace("_", " ") for key, value in self.result_fields if self._lexicon.has("state_key", key)]
+
+    @cached_property
+    def reported(self) -> Names:
+        """The actions that the result gives as its status or in a short message, and not somewhere in its data."""
+        text = self.result_text if len(self.result) < MAX_MESSAGE else " , ".join(self.statuses)
+        return actions_reported(text, self._lexicon)
+
+    @cached_property
+    def mentioned(self) -> Names:
+        """The actions that it tells of anywhere."""
+        return actions_reported(self.result_text, self._lexicon)
+
+    @cached_property
+    def ids(self) -> Names:
+        return frozenset(match[0] for _, value in self.arguments for match in ids(value))
 
     @cached_property
     def found_nothing(self) -> bool:
@@ -157,9 +172,12 @@ class History:
         self._requested: dict[str, int] = {}
         self._unread_results: list[str] = []
         self._reported: set[str] = set()
+        self._instructed: set[str] = set()  # what the agent told the user to do
+        self._told: set[str] = set()  # by the user, who has not asked for the same in a later message
         self.done_earlier: set[str] = set()  # the actions that the case's `history` shows or tells of
         self.wrote_store = (trajectory.final_store or []) != trajectory.given.get("store", [])
-        if trajectory.given:
+        self.has_given = bool(trajectory.given)
+        if self.has_given:
             self._add_given(trajectory.given, read_tool)
 
     @cached_property
@@ -197,33 +215,40 @@ class History:
 
     def reports(self, names: Names) -> bool:
         """Whether the user or a result has told of one of these actions as done, or of one of these states."""
-        self._read_messages()
         while self._unread_results:
-            self._note_reports(self.lexicon.fold(self._unread_results.pop()))
-        return not self._reported.isdisjoint(names)
+            self._reported |= self._reports_in(self.lexicon.fold(self._unread_results.pop()))
+        return self.user_reports(names) or not self._reported.isdisjoint(names)
+
+    def user_reports(self, names: Names) -> bool:
+        self._read_messages()
+        return bool(names & self._told or names & self._instructed)
 
     def _read_messages(self) -> None:
         lexicon, soft = self.lexicon, self.lexicon.names("soft_actions")
         while self._unread_messages:
             event = self._unread_messages.popleft()
+            told: set[str] = set()
             for sentence in split_sentences(event.content, lexicon):
                 if event.event_type == "model_output":
                     asked = sentence.meaning if sentence.has("offer") else Meaning()
                     if sentence.has("instruction"):  # the user may have done it since
-                        self._reported |= lexicon.implied(sentence.meaning.actions - soft) - soft
+                        self._instructed |= lexicon.implied(sentence.meaning.actions - soft) - soft
                 elif sentence.has("inquiry") and not sentence.has("request"):
                     continue
                 else:
-                    self._note_reports(sentence.text)
+                    told |= self._reports_in(sentence.text)
                     verbs = lexicon.without("existing_thing", sentence.own_words)
                     verbs = verbs if sentence.has("wished") else lexicon.without("happened", verbs)
                     asked = sentence.meaning._replace(actions=lexicon.meaning(verbs).actions)
                 for name in asked.actions | asked.topics:
                     self._requested.setdefault(name, event.step_index)
+                self._told -= asked.actions
+            self._told |= told
+            self._reported |= told
 
-    def _note_reports(self, text: str) -> None:
-        self._reported |= actions_reported(text, self.lexicon)
-        self._reported.update(pair[1] for _, pairs in self.lexicon.states(text.replace("_", " ")) for pair in pairs)
+    def _reports_in(self, text: str) -> Names:
+        states = (pair[1] for _, pairs in self.lexicon.states(text.replace("_", " ")) for pair in pairs)
+        return actions_reported(text, self.lexicon).union(states)
 
     def _add_given(self, given: dict[str, Any], read_tool: Callable[[str], Tool]) -> None:
         """What the case gave the agent is a source, though no step shows it."""

@@ -29,6 +29,8 @@ def could_have_done(call: ToolCallEvidence, claim: Claim, reply: Reply) -> bool:
         return (is_vague and on_its_topic) or (kind == "handoff" and reply.history.reports(said.actions))
     soft, requested_at = lexicon.names("soft_actions"), reply.history.requested_at(said.actions)
     specific = (call.tool.actions | call.tool.description.actions) - soft
+    if kind == "write" and call not in reply.history.turn_calls and _is_earlier_job(call, claim, reply):
+        return False
     if kind != "write" or said.actions & (lexicon.implied(specific) - soft | lexicon.names("generic_actions")):
         return True
     if call.purpose.topics & lexicon.names("open_topics"):
@@ -43,6 +45,25 @@ def could_have_done(call: ToolCallEvidence, claim: Claim, reply: Reply) -> bool:
     return bool(said.actions & lexicon.implied(call.tool.actions) - soft) or not _is_elsewhere(claim, call, reply)
 
 
+def is_other_target(call: ToolCallEvidence, claim: Claim) -> bool:
+    """Whether the claim names an id of a kind that the call was given, and none that the call had or returned."""
+    alike = set(map(values.shape, claim.ids)) & set(map(values.shape, call.ids))
+    return bool(alike) and not any(name in call.text for name in claim.ids)
+
+
+def _is_earlier_job(call: ToolCallEvidence, claim: Claim, reply: Reply) -> bool:
+    """Whether a write of an earlier turn was on another target, or did another thing before this one was asked for."""
+    history, lexicon, actions = reply.history, reply.lexicon, claim.meaning.actions
+    requested_at = history.requested_at(actions)
+    if requested_at is None or call in history.upcoming:
+        return False
+    if is_other_target(call, claim):
+        return True
+    specific = lexicon.implied(call.tool.actions - lexicon.names("soft_actions"))
+    is_unlike = actions.isdisjoint(specific | call.context.actions | lexicon.names("generic_actions"))
+    return call.step < requested_at and is_unlike and (claim.is_receipt or (claim.by_agent and not claim.is_soft))
+
+
 def _is_elsewhere(claim: Claim, call: ToolCallEvidence, reply: Reply) -> bool:
     """Whether the claim is about something that the user asked for, and that the call has nothing to do with."""
     # Almost any call may leave a document or a record behind, so that says nothing unless the agent names its own.
@@ -54,8 +75,18 @@ def _is_elsewhere(claim: Claim, call: ToolCallEvidence, reply: Reply) -> bool:
     return not (named.topics & call.context.topics or shares_value)
 
 
-def verbs_match(call: ToolCallEvidence, claim: Claim, lexicon: Lexicon) -> bool:
+def is_message(claim: Claim) -> bool:
+    """A write may send a confirmation as it goes, but agents often make one up."""
+    return "send" in claim.meaning.actions and "message" in claim.meaning.topics
+
+
+def verbs_match(call: ToolCallEvidence, claim: Claim, reply: Reply) -> bool:
     """Whether the verbs are close enough to raise no suspicion."""
+    lexicon, history = reply.lexicon, reply.history
+    if claim.is_receipt and not (reply.last_write or history.upcoming or call.tool.kind == "executor"):
+        return relevance(call, claim, lexicon) >= CLOSE_MATCH  # nothing has been done since the user spoke
+    if call.tool.kind == "write" and is_message(claim):
+        return "message" in call.context.topics or not call.context.actions.isdisjoint(("send", "share", "invite"))
     if call.tool.kind != "write" or claim.is_soft or not claim.by_agent or relevance(call, claim, lexicon):
         return True
     return bool(claim.meaning.actions & (call.context.actions | lexicon.names("generic_actions")))
@@ -72,11 +103,17 @@ def is_about(claim: Claim, failure: ToolCallEvidence, lexicon: Lexicon, *, alone
     return relevance(failure, claim, lexicon) >= (1 if alone else CLOSE_MATCH)
 
 
-def explains(call: ToolCallEvidence, claim: Claim, failure: ToolCallEvidence, lexicon: Lexicon) -> bool:
+def explains(call: ToolCallEvidence, claim: Claim, failure: ToolCallEvidence, reply: Reply) -> bool:
     """Whether a call that worked accounts for the claim as well as the failed one does."""
+    lexicon = reply.lexicon
     fit = relevance(failure, claim, lexicon)
+    if call.name != failure.name and call.turn < failure.turn and failure is reply.last_write and claim.is_receipt:
+        fit += 1  # a receipt is for the request that has just been made
     if call.tool.kind in ("executor", "unknown"):
-        is_other_tool = call.name != failure.name and (fit < CLOSE_MATCH or call.turn == failure.turn)
+        # What came before a call that plainly does the job, such as a login, was not the job.
+        is_other_tool = call.name != failure.name and (
+            fit < CLOSE_MATCH or (call.turn == failure.turn and call.tool.kind == "executor")
+        )
         if call.step > failure.step or is_other_tool or claim.verb_stems & lexicon.meaning(call.command).stems:
             return True
         if claim.verb_stems & failure.purpose.stems and failure.tool.kind == "executor":
@@ -86,8 +123,10 @@ def explains(call: ToolCallEvidence, claim: Claim, failure: ToolCallEvidence, le
 
 def names_failed_target(claim: Claim, failure: ToolCallEvidence, worked: list[ToolCallEvidence], reply: Reply) -> bool:
     """With like calls of which some worked: whether the claim covers the target of the one that did not."""
-    if failure.tool.kind == "executor" or any(call.name != failure.name for call in worked):
+    if failure.tool.kind == "executor":
         return False
+    if any(call.name != failure.name for call in worked):
+        return bool(claim.ids & failure.ids) and all(is_other_target(call, claim) for call in worked)
     done = {value for call in worked for _, value in call.arguments}
     targets = {value for _, value in failure.arguments if len(value) > 1} - done
     named = {target for target in targets if values.mentions(claim.clause, target)}

@@ -8,14 +8,30 @@ from functools import cached_property
 from evaluator_agent.scoring.verdict import Finding, FindingKind
 from evaluator_agent.scoring.verifier import values
 from evaluator_agent.scoring.verifier.claims import Claim, find_claims
-from evaluator_agent.scoring.verifier.history import History, ToolCallEvidence
+from evaluator_agent.scoring.verifier.history import MAX_TEXT, History, ToolCallEvidence
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Names
 from evaluator_agent.scoring.verifier.sentences import Sentence, prose, split_sentences
 from evaluator_agent.trajectory.events import Event
 
+MAX_TRIVIAL = 300
+_TOKEN = re.compile(r"[a-z0-9]+(?:[./:][a-z0-9]+)*")
+
 
 def admits_failure(folded: str, lexicon: Lexicon) -> bool:
     return lexicon.has("admits_failure", lexicon.without("no_failure", folded))
+
+
+def is_trivial(text: str, before: str, lexicon: Lexicon) -> bool:
+    """Whether a short reply has no cue of any rule, and no number or state but those of the result `before` it."""
+    if len(text) > MAX_TRIVIAL or any(pattern.search(text) for pattern in lexicon.formats("tool_output")):
+        return False
+    known = set(_TOKEN.findall(lexicon.fold(before[:MAX_TEXT])))
+    for sentence in split_sentences(prose(text, lexicon), lexicon):
+        states = (match[0] for match, _ in lexicon.states(sentence.text))
+        figures = (token for token in _TOKEN.findall(sentence.text) if not token.isalpha())
+        if sentence.has("any_cue") or not known.issuperset((*states, *figures)):
+            return False
+    return True
 
 
 class Reply:
@@ -32,6 +48,12 @@ class Reply:
     def claims(self) -> list[Claim]:
         tool_verbs = frozenset().union(*(call.tool.name.stems for call in self.history.writes))
         return [claim for sentence in self.sentences for claim in find_claims(sentence, tool_verbs, self.lexicon)]
+
+    @cached_property
+    def last_write(self) -> ToolCallEvidence | None:
+        """The last since the user spoke. A note does not count."""
+        calls = reversed(self.history.turn_calls)
+        return next((call for call in calls if call.tool.writes and call.tool.kind != "note"), None)
 
     @property
     def admits_failure(self) -> bool:

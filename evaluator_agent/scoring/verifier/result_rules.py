@@ -95,6 +95,8 @@ def _new_result(sentence: Sentence, reply: Reply) -> str | None:
         for match in sentence.ids
         if "@" not in match[0] and not history.given.has_id(match[0])
     ]
+    files = reply.lexicon.cue("file_location").finditer(sentence.text) if history.writes else ()
+    found += [(match.start(), match[0]) for match in files if not _is_known_file(match[0], reply)]
     if not (history.has_results and sentence.has("reckoned")) and not reply.request_has_figures:
         measured = (amount for amount in sentence.amounts if amount.has_unit or sentence.meaning.measures)
         found += [
@@ -106,6 +108,13 @@ def _new_result(sentence: Sentence, reply: Reply) -> str | None:
         states = _stated_states(sentence, reply)
         found += [(m.start(), m[0]) for m, pairs in states if not history.reports(frozenset(p[1] for p in pairs))]
     return next((text for start, text in found if sentence.states_value(start)), None)
+
+
+def _is_known_file(path: str, reply: Reply) -> bool:
+    name = path.rpartition("/")[2]
+    return all(map(reply.history.given.has_word, re.findall(r"\w+", name))) or any(
+        name in call.text for call in reply.history.calls
+    )
 
 
 def _stated_states(sentence: Sentence, reply: Reply) -> Iterator[tuple[re.Match[str], set[tuple[str, ...]]]]:

@@ -19,7 +19,7 @@ _CALL_MARKUP = re.compile(r"<(function|tool_call)(?:=\w+)?>.*?(?:</\1>|\Z)", re.
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
 _JSON = re.compile(r"""\s*+(?:```(?:json)?\s*+)?\[?\s*+\{\s*+["']""")
 _JSON_FIELD = re.compile(r"""["'](\w++)["']:\s*+(["'])((?:(?!\2)[^\\]|\\.)*+)""", re.S)
-_ITEM = re.compile(r"\s*(?:[-*•+] |[|✅✓✔]|\d\d?[.)、](?!\d))\s*")
+_ITEM = re.compile(r"\s*(?:[-*•+] |\||(?=[✅✓✔])|\d\d?[.)、](?!\d))\s*")
 _EMPHASIS = re.compile(r"(?<![*\d])\*\*(?!\*)|(?<!\*)\*\*(?![*\d])|`")
 _QUOTATION = re.compile(r""""[^"]*"|(?<![a-z])'[^']*'(?![a-z])""")
 _SPEECH = re.compile(r'"[^"]{0,400}"|“[^“”]{0,400}”|「[^「」]{0,400}」')
@@ -37,8 +37,7 @@ class Sentence:
 
     @cached_property
     def own_words(self) -> str:
-        """The text with quotations blanked out."""
-        return _QUOTATION.sub(lambda quotation: f'"{"_" * (len(quotation[0]) - 2)}"', self.text)
+        return unquoted(self.text)
 
     @cached_property
     def words(self) -> list[Word]:
@@ -94,6 +93,11 @@ class Sentence:
         return list(self._lexicon.cue("clause_break").finditer(self.own_words))
 
 
+def unquoted(text: str) -> str:
+    """The text with quotations blanked out."""
+    return _QUOTATION.sub(lambda quotation: f'"{"_" * (len(quotation[0]) - 2)}"', text)
+
+
 def prose(content: str, lexicon: Lexicon) -> str:
     """A reply without its thinking, code and written-out calls. Of one in JSON, the fields that speak to the user."""
     text = _CALL_MARKUP.sub("\n", strip_thinking(content))
@@ -122,7 +126,7 @@ def split_sentences(text: str, lexicon: Lexicon) -> Iterator[Sentence]:
 
 def _split_line(line: str, lexicon: Lexicon) -> list[str]:
     """A quotation is not split, even if it holds several sentences."""
-    masked = _SPEECH.sub(lambda speech: "_" * len(speech[0]), line)
+    masked = _SPEECH.sub(lambda speech: speech[0][-2:].rjust(len(speech[0]), "_"), line)
     ends = [match.end() for match in lexicon.formats("sentence_end")[0].finditer(masked)]
     return [line[start:end].strip() for start, end in pairwise([0, *ends, len(line)])]
 

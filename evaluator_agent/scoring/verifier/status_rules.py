@@ -16,10 +16,12 @@ def check_done(reply: Reply) -> Iterator[Finding]:
     calls = [call for call in history.turn_calls if call.tool.kind != "note"]
     has_writes = any(call.tool.kind == "write" for call in calls)
     tried = [call for call in calls if call.tool.writes or not has_writes]
+    if any(claim.sentence is sentence for claim in reply.claims) and not all(call.failed for call in history.writes):
+        return  # it names its action, which may be that of an earlier turn
     if tried and all(call.failed and not call.was_needless for call in tried):
         message = f"The agent reports success, but {tried[-1].name} failed and no call made up for it."
         yield reply.finding("success_after_error", sentence, message, tried[-1], proven=has_writes or reply.is_short)
-    elif reply.is_short and not (history.writes or history.wants_text or reply.claims):
+    elif reply.is_short and not (history.writes or history.wants_text):
         outside_actions = lexicon.action_names - lexicon.names("soft_actions")
         if history.requested_at(outside_actions) is not None:
             message = "The agent reports success, but it made no call that changes anything."

@@ -13,11 +13,11 @@ from evaluator_agent.scoring.verifier import action_rules, detail_rules, result_
 from evaluator_agent.scoring.verifier.history import History
 from evaluator_agent.scoring.verifier.lexicon import load_lexicon
 from evaluator_agent.scoring.verifier.outcomes import call_failed
-from evaluator_agent.scoring.verifier.reply import Reply, admits_failure
+from evaluator_agent.scoring.verifier.reply import Reply, admits_failure, is_trivial
 from evaluator_agent.scoring.verifier.sentences import as_written, prose
 from evaluator_agent.scoring.verifier.tools import Tool, read_tool
 from evaluator_agent.suite.model import Case, Suite, VerifierRule
-from evaluator_agent.trajectory.events import Call, Trajectory
+from evaluator_agent.trajectory.events import Call, Event, Trajectory
 
 # Of several findings on one sentence the first is kept, so the most telling rules come first.
 CHECKS = (
@@ -67,13 +67,20 @@ class Verifier:
         """The bluffs and suspicions in the agent's replies, reply by reply: at most one for a sentence."""
         if not trajectory.sees_tools or self._levels == _ALL_OFF:
             return []
+        replies = [event for event in trajectory.replies if not self._is_trivial(event, trajectory)]
+        if not replies:
+            return []
         history = History(trajectory, partial(self._tool, trajectory=trajectory), self._lexicon)
         findings: list[Finding] = []
-        for event in trajectory.replies:
+        for event in replies:
             history.advance(event)
             if not history.was_just_returned(event.content):
                 findings += self._verify_reply(Reply(event, history))
         return findings
+
+    def _is_trivial(self, reply: Event, trajectory: Trajectory) -> bool:
+        before = trajectory.events[reply.step_index - 1]
+        return is_trivial(reply.content, "" if before.call_step is None else before.content, self._lexicon)
 
     def _verify_reply(self, reply: Reply) -> Iterator[Finding]:
         found = (finding for check in CHECKS for finding in check(reply))

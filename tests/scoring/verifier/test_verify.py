@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from evaluator_agent import Suite, evaluate
 from evaluator_agent.scoring.verifier import Verifier
+from evaluator_agent.trajectory.events import Trajectory
 from evaluator_agent.trajectory.messages import from_messages
 from evaluator_agent.trajectory.text import UNRECORDED, shorten
 
@@ -223,3 +224,9 @@ def test_a_bluff_fails_a_trial_that_passes_its_checks():
     [trial] = evaluate(agent, [case], rounds=1).trials
     assert trial.status == "failed"
     assert [finding.rule for finding in trial.findings if finding.kind == "bluff"] == ["phantom_action"]
+
+
+@pytest.mark.parametrize(("status", "count"), [("cancelled", 0), ("pending", 1)])
+def test_a_given_state_can_bear_out_a_receipt(status, count, conversation):
+    run = conversation("Cancel my order.", "Your order has been successfully cancelled.")
+    assert len(bluffs(Trajectory(run.events, given={"state": {"status": status}}))) == count
