@@ -82,7 +82,7 @@ def _holds_answer(name: str, record: Mapping[str, Any], output: Any) -> bool:
 def _under_key(record: Mapping[str, Any], key: str, said: Any) -> tuple[list[Message], bool]:
     value = record[key]
     # Under a key, data is the answer as it stands, even if it has a field called `answer`.
-    if not (isinstance(value, list) and not value) and not _holds_messages(value):
+    if key != MESSAGES and not _holds_messages(value):
         return [as_message(_data_text(value))], False
     messages, reports_calls = read_output(value, said, None, takes_data=False)
     structured = record.get("structured_response")

@@ -165,7 +165,7 @@ def _is_own_function(value: Any) -> bool:
 
 
 def _is_remote(part: Any) -> bool:
-    is_client = type(part).__module__.startswith("langgraph_sdk")
+    is_client = str(type(part).__module__).startswith("langgraph_sdk")
     return is_client or (isinstance(part, PregelProtocol) and not isinstance(part, Pregel))
 
 

@@ -144,6 +144,10 @@ def _final_state(expected: dict[str, Any], context: CheckContext) -> list[CheckF
     if not (wrong := differences(expected, state, open_depth=inf)):
         return []
     message = f"The final state is not the expected one: {'; '.join(wrong[:_SHOWN_DIFFERENCES])}."
+    # A graph often keeps a call's arguments as its result, and then the mistake was made there.
+    kept = [state.get(key) for key in expected if differences({key: expected[key]}, state, open_depth=inf)]
+    if call := next((call for call in reversed(context.calls) if call.args and call.args in kept), None):
+        return [CheckFailure(message, call.step, "wrong_argument", call.tool, omission=True)]
     return [CheckFailure(message, context.answer_step, "wrong_answer", omission=True)]
 
 
@@ -156,11 +160,16 @@ def _final_store(expected: Sequence[ExpectedItem], context: CheckContext) -> lis
     for index, row in enumerate(wrong):
         if index in paired:
             continue
-        nearest = min(filter(None, row), key=len, default=None)
+        nearest = min(filter(None, row), key=_distance, default=None)
         why = f"in the nearest item, {'; '.join(nearest[:_SHOWN_DIFFERENCES])}" if nearest else None
         why = why or ("each item that fits meets another expectation" if items else "it is empty")
         return _left_wrong(f"Expected the store to hold {shown(wanted[index])}, but {why}.", context)
     return []
+
+
+def _distance(wrong: list[str]) -> int:
+    """An item that lacks a key is further off than one that has another value there."""
+    return len(wrong) + sum(difference.endswith(" is absent") for difference in wrong)
 
 
 def _left_wrong(message: str, context: CheckContext) -> list[CheckFailure]:

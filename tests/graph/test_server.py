@@ -1,14 +1,8 @@
 import json
-import os
-import signal
-import socket
-import subprocess
-import sys
-import time
 from pathlib import Path
 
-import httpx
 import pytest
+from langgraph_server import serving
 from model_server import GOOD_VERDICT
 
 ROOT = Path(__file__).parents[2]
@@ -16,29 +10,9 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture
 def server(model_server):
-    pytest.importorskip("langgraph_api")
     graphs = json.loads((ROOT / "langgraph.json").read_text())["graphs"]
-    config = {"dependencies": ["."], "graphs": {name: str(ROOT / path) for name, path in graphs.items()}}
-    Path("langgraph.json").write_text(json.dumps(config))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    quiet = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true", "LANGSMITH_TRACING": "false"}
-    command = [Path(sys.executable).with_name("langgraph"), "dev", "--host", "127.0.0.1", "--port", str(port)]
-    environment = os.environ | quiet | {"EVALUATOR_MODEL": "chat"}
-    with (
-        subprocess.Popen([*command, "--no-browser", "--no-reload"], env=environment, start_new_session=True) as process,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=180, trust_env=False) as client,
-    ):
-        try:
-            while process.poll() is None:
-                try:
-                    client.get("/ok")
-                    break
-                except httpx.TransportError:
-                    time.sleep(0.2)
-            yield client
-        finally:
-            os.killpg(process.pid, signal.SIGKILL)
+    with serving({name: str(ROOT / path) for name, path in graphs.items()}, Path(), EVALUATOR_MODEL="chat") as client:
+        yield client
 
 
 def test_the_graphs_run_under_langgraph_dev(server, model_server):

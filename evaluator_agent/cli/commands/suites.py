@@ -19,13 +19,15 @@ _RESUME_LATEST = "\0"  # the value of a bare --resume; no argument can hold it
 
 @command
 @click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
-def init(invocation: Invocation, folder: Path) -> None:
-    """Write a starter suite.yaml and agent.py, which run as they are."""
+@click.option("--graph", metavar="NAME", help="The graph of langgraph.json to write a suite for (default: the first).")
+@click.option("--sample", is_flag=True, help="Write the sample suite and agent, even in a LangGraph project.")
+def init(invocation: Invocation, folder: Path, graph: str | None, sample: bool) -> None:
+    """Write a suite.yaml for the graph in langgraph.json, or else a sample with its agent.py."""
     from evaluator_agent.starter import write_starter
 
-    suite, agent = map(str, write_starter(folder))
-    text = f"Wrote {suite} and {agent}. Next:\n\n  evaluator-agent run {shlex.quote(suite)}"
-    invocation.text({"files": [suite, agent]}, text)
+    written = [str(path) for path in write_starter(folder, graph, sample=sample)]
+    text = f"Wrote {' and '.join(written)}. Next:\n\n  evaluator-agent run {shlex.quote(written[0])}"
+    invocation.text({"files": written}, text)
 
 
 def _parse_concurrency(value: str) -> int | str:

@@ -139,7 +139,8 @@ def _setup_parts(trajectory: Trajectory, tools: dict[str, str]) -> Iterator[Part
     if trajectory.system_prompt:
         yield Part("[system prompt]", trajectory.system_prompt, _MESSAGE_WEIGHT)
     for name, value in trajectory.given.items():
-        yield Part(f"[the agent's {name} at the start]", as_text(value), _MESSAGE_WEIGHT)
+        if name not in ("config", "context"):  # they may name the model, which would sway the judge
+            yield Part(f"[the agent's {name} at the start]", as_text(value), _MESSAGE_WEIGHT)
     described = {name: text for name, text in sorted(tools.items()) if text}
     if sum(map(len, described.values())) > _MAX_TOOL_CHARS:
         called = {call.tool for call in trajectory.calls}

@@ -1,0 +1,135 @@
+"""Drafts a suite for the graph of a LangGraph project."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_origin
+from uuid import uuid4
+
+import yaml
+from langgraph.channels import LastValue
+from langgraph.pregel import Pregel
+from langgraph.store.memory import InMemoryStore
+
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.langgraph_project import Project
+from evaluator_agent._util.loop import run_sync
+from evaluator_agent.execution.agent_checks import input_keys, schema_fields
+from evaluator_agent.execution.agent_output import MESSAGES
+from evaluator_agent.execution.factories import Build, Factory, check_factory
+from evaluator_agent.execution.isolation import Graph
+from evaluator_agent.execution.loading import load_agent
+from evaluator_agent.starter.tools import find_tools
+from evaluator_agent.suite.model import DEFAULT_SECONDS
+
+# The usual names of the keys that take a request and hold the answer, the likeliest first.
+_REQUEST_KEYS = ("question", "query", "input", "user_input", "request", "task", "prompt", "topic", "research_topic")
+_ANSWER_KEYS = ("answer", "final_answer", "output", "response", "reply", "result", "final_report", "report", "summary")
+_BLANKS = ((bool, False), (str, "Replace this."), (int, 0), (float, 0.0), (Mapping, {}), (Sequence, []))
+_DESCRIPTION_CHARS = 70
+
+
+def draft_suite(project: Project, suite_path: Path) -> str:
+    """The text of a suite that runs as it stands, and calls no real tool. It imports the graph, or builds it."""
+    graph = load_agent(None, project)
+    if isinstance(graph, Factory):
+        check_factory(graph)
+        graph = run_sync(_build(graph))
+    if not isinstance(graph, Pregel):
+        raise EvaluatorError(f"{project.graph_reference} gives a {type(graph).__name__}, which is not a graph.")
+    agent = Path(os.path.relpath(project.path, suite_path.parent)).as_posix()
+    keys, state = _keys_and_state(graph)
+    others = [name for name in project.settings.graphs if name != project.graph_name]
+    lines = [
+        f"# Run this with:  evaluator-agent run {suite_path.name}",
+        f"name: {_written(project.graph_name)}",
+        f"agent: {_written(f'{agent}:{project.graph_name}')}" + (f"   # others: {', '.join(others)}" if others else ""),
+        *(f"{setting}: {_written(key)}" for setting, key in keys.items()),
+        *_context(graph),
+        "",
+        "# A model can judge each trial too. It needs OPENAI_API_KEY, and OPENAI_BASE_URL for another provider.",
+        "# judge: {model: gpt-4o-mini}",
+        "",
+        *_tools(graph),
+        "",
+        "cases:",
+        "  - id: first",
+        *(["    task_description: Hello. What can you do?"] if "input" in keys or _takes_messages(graph) else []),
+        *(["    state:"] if state else [] if keys or _takes_messages(graph) else ["    state: {}"]),
+        *(f"      {_written(key)}: {json.dumps(blank)}" for key, blank in state.items()),
+        "    expected:",
+        "      final_matches: '\\S'   # any answer passes: replace this with final_contains, calls, final_state, ...",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+async def _build(factory: Factory) -> Any:
+    build = Build(factory, DEFAULT_SECONDS, is_served=True)
+    try:
+        return await build.agent({"configurable": {"thread_id": str(uuid4())}}, {}, InMemoryStore)
+    finally:
+        await build.close()
+
+
+def _takes_messages(graph: Graph) -> bool:
+    return MESSAGES in input_keys(graph)
+
+
+def _keys_and_state(graph: Graph) -> tuple[dict[str, str], dict[str, Any]]:
+    """The suite's `input` and `output`, where they are needed and plain, and blanks for the rest of the input."""
+    inputs = input_keys(graph)
+    outputs = [] if isinstance(graph.output_channels, str) else list(graph.output_channels)
+    blanks = {key: _blank(graph.channels[key].ValueType) for key in inputs if type(graph.channels[key]) is LastValue}
+    fields = schema_fields(getattr(getattr(graph, "builder", None), "input_schema", None))
+    needed = {key: blank for key, blank in blanks.items() if fields.get(key) and key != MESSAGES}
+    answer = outputs[0] if len(outputs) == 1 else next((key for key in _ANSWER_KEYS if key in outputs), None)
+    if MESSAGES in inputs:
+        return ({"output": answer} if answer and MESSAGES not in outputs else {}), needed
+    answer = answer or (MESSAGES if MESSAGES in outputs else None)
+    wanted = needed or {key: blank for key, blank in blanks.items() if key != answer}
+    texts = [key for key, blank in wanted.items() if isinstance(blank, str)]
+    request = next((key for key in _REQUEST_KEYS if key in texts), texts[0] if len(wanted) == len(texts) == 1 else None)
+    if not (request and answer):
+        return ({"output": answer} if answer else {}), wanted
+    # Without an input schema of its own, a graph takes every key, though most are its nodes' to fill.
+    rest = needed if set(inputs) == set(outputs) else wanted
+    return {"input": request, "output": answer}, {key: blank for key, blank in rest.items() if key != request}
+
+
+def _blank(annotation: Any) -> Any:
+    kind = get_origin(annotation) or annotation
+    if schema_fields(kind):
+        return {}
+    return next((blank for base, blank in _BLANKS if isinstance(kind, type) and issubclass(kind, base)), None)
+
+
+def _context(graph: Graph) -> Iterator[str]:
+    """Only names are listed, because a default may be a key that was read from the environment."""
+    fields = schema_fields(graph.context_schema)
+    if needed := [name for name, is_needed in fields.items() if is_needed]:
+        yield f"context: {{{', '.join(f'{name}: Replace this.' for name in needed)}}}"
+    if optional := [name for name in fields if name not in needed]:
+        yield f"# The graph's settings go under `context` or `config`: {', '.join(optional)}"
+
+
+def _tools(graph: Graph) -> Iterator[str]:
+    tools = find_tools(graph)
+    yield "# A tool really runs only if it is in real_tools. Any other must be mocked, as under `tools`, or banned."
+    if tools.handled_in_code:
+        yield "# The graph's own code answers these calls, so they cannot be mocked. If that is safe, allow them:"
+        yield f"# real_tools: [{', '.join(map(_written, tools.handled_in_code))}]"
+    elif tools.mockable:
+        yield f"# real_tools: [{', '.join(map(_written, tools.mockable))}]   # and remove their mocks"
+    yield "tools:" if tools.mockable else "# tools: {NAME: {returns: What the tool gives back.}}"
+    for name, description in tools.mockable.items():
+        remark = re.split(r"(?<=\.)\s|\n", description.strip())[0][:_DESCRIPTION_CHARS]
+        yield f"  {_written(name)}:" + (f"   # {' '.join(remark.split())}" if remark else "")
+        yield "    returns: Replace this with what the tool gives back."
+
+
+def _written(text: str) -> str:
+    """The text as a YAML scalar."""
+    is_plain = re.fullmatch(r"[\w./][\w./:-]*\w", text) and yaml.safe_load(text) == text
+    return text if is_plain else json.dumps(text, ensure_ascii=False)
