@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
-from evaluator_agent._util.masking import remember_variables
+from evaluator_agent._util.masking import remember_keys, remember_variables
 from evaluator_agent._util.references import make_importable
+from evaluator_agent._util.secret_detection import is_secret_setting
 
 PROJECT_FILE = "langgraph.json"
 PROJECT_REFERENCE = re.compile(r"(?P<file>.+\.json)(?::(?P<graph>[^:]+))?")
@@ -80,6 +81,7 @@ class Project:
         """Set the project's variables and make its packages importable. A variable that the caller set wins."""
         variables = self._variables()
         remember_variables(variables.items())
+        remember_keys(value for name, value in variables.items() if is_secret_setting(name, value))
         os.environ.update(new := {name: value for name, value in variables.items() if name not in os.environ})
         _loaded.update(new)
         for dependency in (*self.settings.dependencies, "."):

@@ -138,6 +138,11 @@ def is_secret_variable(name: str, value: str) -> bool:
     return is_distinctive(value)
 
 
+def is_secret_setting(name: str, value: str) -> bool:
+    """For a project's env file, which mostly holds credentials: a long value counts even if it is made of words."""
+    return bool(_strength(name, True)) and len(value) >= _MIN_RANDOM_CHARS and not re.search(r"\s|^[./~]|://", value)
+
+
 def is_distinctive(secret: str) -> bool:
     """Whether it can be masked where nothing labels it. A password such as "postgres" is a word elsewhere."""
     return len(secret) >= _MIN_RANDOM_CHARS or (len(secret) >= MIN_KEY_CHARS and not _ONE_WORD.fullmatch(secret))

@@ -48,12 +48,13 @@ def agent_for(suite: Suite, behaviour: Behaviour) -> Callable[[list[Message]], A
     """Build an agent with this behaviour. It recognises a case by its first message, so those must be unique."""
     cases = {first_message(case): case for case in suite.cases}
 
-    async def agent(messages: list[Message]) -> list[Message]:
+    async def agent(messages: list[Message]) -> dict[str, list[Message]]:
         user_texts = [message["content"] for message in messages if message["role"] == "user"]
         case = cases[user_texts[0]]
         turns = [turn for turn in case.turns if turn.user is not None]
         final_checks = [case, *case.milestones] if len(user_texts) >= len(turns) else []
-        return behaviour(user_texts[-1], [*turns[len(user_texts) - 1 : len(user_texts)], *final_checks], suite)
+        checks = [*turns[len(user_texts) - 1 : len(user_texts)], *final_checks]
+        return {"messages": behaviour(user_texts[-1], checks, suite)}  # a state, so that `final_state` can fail it
 
     return agent
 

@@ -101,6 +101,8 @@ def _messages_of_run(result: Any, said: Any) -> list[Message] | None:
         return None
     messages = read_output(list(items), said, None, takes_data=False)[0]
     if messages and messages[-1].get("role") == "tool" and answer is not None:  # a tool gave the answer
+        if str(messages[-1].get("name")).startswith("final_result") and len(messages[-2].get("tool_calls") or ()) == 1:
+            del messages[-2:]  # how Pydantic AI asks for structured output, and no real call
         messages.append(as_message(_data_text(answer)))
     return messages
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 from typing import Any
 from uuid import uuid4
 
@@ -25,10 +26,10 @@ from evaluator_agent.trajectory.messages import Message, requested_calls
 from evaluator_agent.trajectory.text import reply_text
 
 _CLEAN_UP_SECONDS = 10
-# A server reports only the class name of its graph's error. These are the providers' SDKs' names.
-_PROVIDER_ERRORS = (
-    *("RateLimitError", "APIConnectionError", "APITimeoutError", "InternalServerError", "OverloadedError"),
-    *("AuthenticationError", "PermissionDeniedError", "ServiceUnavailableError", "ResourceExhausted"),
+# A server reports only the class name of its graph's error. These are from LangChain's and the providers' packages.
+_PROVIDER_ERROR = re.compile(
+    r"(RateLimit|API(Connection|Timeout)?|InternalServer|Overloaded|ServiceUnavailable|Authentication|PermissionDenied"
+    r"|(OpenAI|Anthropic|Google|Model)(Connection|Timeout|NotFound))Error$|^ResourceExhausted$"
 )
 _REFUSALS = (400, 401, 403, 404, 405, 422)
 
@@ -154,6 +155,6 @@ def _graph_error(error: RemoteException) -> Exception:
     name = str(report.get("error"))
     if name == GraphRecursionError.__name__:
         return GraphRecursionError()
-    if name.endswith(_PROVIDER_ERRORS):
+    if _PROVIDER_ERROR.search(name):
         return Outage(f"The agent's model gave no answer: {name}: {report.get('message')}")
     return RemoteException(f"{name}: {report.get('message')}")
