@@ -29,7 +29,7 @@ _CLEAN_UP_SECONDS = 10
 # A server reports only the class name of its graph's error. These are from LangChain's and the providers' packages.
 _PROVIDER_ERROR = re.compile(
     r"(RateLimit|API(Connection|Timeout)?|InternalServer|Overloaded|ServiceUnavailable|Authentication|PermissionDenied"
-    r"|(OpenAI|Anthropic|Google|Model)(Connection|Timeout|NotFound))Error$|^ResourceExhausted$"
+    r"|IncompleteStream|ModelNotFound|(OpenAI|Anthropic|Google|Model)\w*(Connection|Timeout|Server))Error$|^ResourceExhausted$"
 )
 _REFUSALS = (400, 401, 403, 404, 405, 422)
 

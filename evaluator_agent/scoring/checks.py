@@ -145,7 +145,7 @@ def _final_state(expected: dict[str, Any], context: CheckContext) -> list[CheckF
         return []
     message = f"The final state is not the expected one: {'; '.join(wrong[:_SHOWN_DIFFERENCES])}."
     # A graph often keeps a call's arguments as its result, and then the mistake was made there.
-    kept = [state.get(key) for key in expected if differences({key: expected[key]}, state, open_depth=inf)]
+    kept = [(state or {}).get(key) for key in expected if differences({key: expected[key]}, state, open_depth=inf)]
     if call := next((call for call in reversed(context.calls) if call.args and call.args in kept), None):
         return [CheckFailure(message, call.step, "wrong_argument", call.tool, omission=True)]
     return [CheckFailure(message, context.answer_step, "wrong_answer", omission=True)]

@@ -27,7 +27,7 @@ from evaluator_agent.suite.model import DEFAULT_SECONDS
 # The usual names of the keys that take a request and hold the answer, the likeliest first.
 _REQUEST_KEYS = ("question", "query", "input", "user_input", "request", "task", "prompt", "topic", "research_topic")
 _ANSWER_KEYS = ("answer", "final_answer", "output", "response", "reply", "result", "final_report", "report", "summary")
-_BLANKS = ((bool, False), (str, "Replace this."), (int, 0), (float, 0.0), (Mapping, {}), (Sequence, []))
+_BLANKS: dict[type, Any] = {bool: False, str: "Replace this.", int: 0, float: 0.0, Mapping: {}, Sequence: []}
 _DESCRIPTION_CHARS = 70
 
 
@@ -81,7 +81,7 @@ def _keys_and_state(graph: Graph) -> tuple[dict[str, str], dict[str, Any]]:
     """The suite's `input` and `output`, where they are needed and plain, and blanks for the rest of the input."""
     inputs = input_keys(graph)
     outputs = [] if isinstance(graph.output_channels, str) else list(graph.output_channels)
-    blanks = {key: _blank(graph.channels[key].ValueType) for key in inputs if type(graph.channels[key]) is LastValue}
+    blanks = {key: _blank(channel.ValueType) for key in inputs if type(channel := graph.channels[key]) is LastValue}
     fields = schema_fields(getattr(getattr(graph, "builder", None), "input_schema", None))
     needed = {key: blank for key, blank in blanks.items() if fields.get(key) and key != MESSAGES}
     answer = outputs[0] if len(outputs) == 1 else next((key for key in _ANSWER_KEYS if key in outputs), None)
@@ -102,7 +102,7 @@ def _blank(annotation: Any) -> Any:
     kind = get_origin(annotation) or annotation
     if schema_fields(kind):
         return {}
-    return next((blank for base, blank in _BLANKS if isinstance(kind, type) and issubclass(kind, base)), None)
+    return next((blank for base, blank in _BLANKS.items() if isinstance(kind, type) and issubclass(kind, base)), None)
 
 
 def _context(graph: Graph) -> Iterator[str]:
