@@ -27,9 +27,9 @@ def retrieved(wanted: Sequence[str], context: CheckContext) -> list[CheckFailure
         message = f"{expected} no retriever was called, and no result or prompt holds it."
         return [CheckFailure(message, context.answer_step, "wrong_tool", omission=True)]
     last = searches[-1]
-    names = [shown(each.id or each.source or each.text) for each in documents[:_SHOWN_DOCUMENTS]]
-    more = f" and {len(documents) - len(names):,} more" if len(documents) > len(names) else ""
-    message = f"{expected} {last.tool} gave {', '.join(names) or 'nothing'}{more}."
+    names = list(dict.fromkeys(shown(each.id or each.source or each.text) for each in documents))
+    more = f" and {len(names) - _SHOWN_DOCUMENTS:,} more" if len(names) > _SHOWN_DOCUMENTS else ""
+    message = f"{expected} {last.tool} gave {', '.join(names[:_SHOWN_DOCUMENTS]) or 'nothing'}{more}."
     return [
         CheckFailure(message, last.step, "wrong_argument" if last.status == "ok" else "unrecovered_error", last.tool)
     ]

@@ -141,6 +141,9 @@ class Trajectory(Struct, omit_defaults=True, dict=True):
             # Thinking that leads to a call is no reply. Thinking that ends a turn is an empty one.
             elif said or not any(after.event_type == "tool_call" for after in self.events[index + 1 : index + 2]):
                 replies.append(replace(event, content=said))
+        # A question that was answered at once is not the agent's last word, even if no other follows.
+        while replies and replies[-1].decision not in (None, "pending") and replies[-1].turn == self.events[-1].turn:
+            replies.pop()
         return replies
 
     @property

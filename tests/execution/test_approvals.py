@@ -8,6 +8,8 @@ from langchain_core.tools import tool
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
+from evaluator_agent import Suite
+from evaluator_agent.analysis.fingerprints import Provenance, setting_digests
 from evaluator_agent.testing import ScriptedChatModel, call
 from tests.trials import found, run
 
@@ -127,6 +129,16 @@ def test_a_case_may_end_at_the_pause_that_it_demands():
     assert run(with_middleware(ONE), {"expected": PAUSES}, **CONFIRM).trials[0].status == "passed"
     other = run(with_middleware(ONE), {"expected": {"pauses_before": "cancel_order"}}, **CONFIRM).trials[0]
     assert (other.ending, refunded) == ("interrupted", [])
+
+
+def test_a_question_that_was_answered_is_not_the_answer():
+    graph = StateGraph(MessagesState).add_node("ask", lambda _: interrupt("Go on?") and {"messages": [call("Done")]})
+    assert run(graph.add_edge(START, "ask").compile(), {}, on_interrupt="approve").trials[0].answer == ""
+
+
+def test_only_a_suite_that_sets_on_interrupt_has_a_digest_of_it():
+    unset, approves = (setting_digests(Suite(**keys), Provenance()) for keys in ({}, {"on_interrupt": "approve"}))
+    assert approves.keys() - unset.keys() == {"on_interrupt"}
 
 
 def test_a_resume_answers_first_and_the_setting_answers_the_rest():

@@ -3,8 +3,14 @@ import sys
 from pathlib import Path
 
 import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.tools import create_retriever_tool
 
 from evaluator_agent import evaluate, evaluate_skill
+from evaluator_agent.testing import ScriptedChatModel, call
+from tests.trajectory.test_retrieval import POLICY, Policies
+from tests.trials import run
 
 expect = pytest.importorskip("playwright.sync_api").expect
 SAMPLES = Path(__file__).parents[2] / "samples"
@@ -48,6 +54,16 @@ def test_a_trial_has_a_link_and_shows_parallel_and_nested_calls(open_page, regre
     expect(section(page, "Slots by turn")).to_contain_text("kept")
     expect(section(page, "The judge")).to_contain_text("It reads well.")
     expect(page.locator(".clock").first).to_be_visible()
+
+
+def test_steps_show_their_agents_documents_and_decisions(open_page):
+    search = create_retriever_tool(Policies(), "search", "Search the policies.")
+    model = ScriptedChatModel([call("search", query="returns"), "You have 45 days."])
+    agent = create_agent(model, [search], middleware=[HumanInTheLoopMiddleware({"search": True})], name="librarian")
+    page = open_page(run(agent, {}, real_tools="all", on_interrupt="approve"), "#trial=a%231")
+    expect(page.locator(".tool_call > .head").first).to_contain_text(re.compile("librarian.*search.*approved"))
+    expect(page.get_by_text("Pause", exact=True)).to_be_visible()
+    expect(page.locator(".nested .tool_result")).to_contain_text(f"Document 1 · policy-12 · kb/returns.md{POLICY}")
 
 
 def test_a_broken_case_stands_beside_its_baseline_at_their_first_difference(open_page, regressed):

@@ -15,6 +15,7 @@ from langgraph.types import Command, Send
 from pydantic import BaseModel
 
 from evaluator_agent.testing import ScriptedChatModel, call
+from evaluator_agent.trajectory.readers import read_transcripts
 from evaluator_agent.trajectory.recording import Recording
 from tests.trials import found, run, run_trial, use
 
@@ -53,9 +54,9 @@ def worker(name, model):
     return work
 
 
-def team(route="transfer_to_maths", to_maths=None):
+def team(route="transfer_to_maths", to_maths=None, answer="The answer is 42."):
     def lead(messages):
-        return "The answer is 42." if any(m.name in ("maths", "poet") for m in messages) else call(route)
+        return answer if any(m.name in ("maths", "poet") for m in messages) else call(route)
 
     tools = [to_maths or handoff("maths"), handoff("poet")]
     builder = StateGraph(MessagesState)
@@ -90,6 +91,13 @@ def test_a_hand_off_to_the_wrong_agent_fails_at_that_step(check):
     assert run(team(), case, real_tools=["add"]).trials[0].findings == []
     trial = run(team("transfer_to_poet"), case, real_tools=["add"]).trials[0]
     assert (trial.cause, trial.first_bad_step) == ("wrong_tool", 2)
+
+
+def test_a_hand_off_is_no_look_up():
+    graph = team(answer="I searched the web: the answer is 42.", route="transfer_to_poet")
+    assert [rule for rule, _ in found(run(graph, {"expected": {"final_contains": "42"}}).trials[0])] == [
+        "phantom_lookup"
+    ]
 
 
 def test_a_hand_off_can_still_be_banned():
@@ -166,3 +174,22 @@ def test_a_tools_message_inside_a_command_keeps_its_content_and_status(output):
     tool("order", description="Order.")(lambda: output).invoke(request, {"callbacks": [recording]})
     (made,) = recording.close().calls
     assert (made.result.content, made.status) == ("No stock.", "error")
+
+
+@pytest.mark.parametrize("output", [{"update": {"messages": [EARLIER.model_dump(), AS_DICT]}}, "Command(update=...)"])
+def test_so_it_does_in_a_trace(output, tmp_path):
+    def span(id, run_type, inputs, outputs):
+        named = {"metadata": {"lc_agent_name": "clerk"}}
+        return {"id": id, "name": id, "run_type": run_type, "inputs": inputs, "outputs": outputs, "extra": named}
+
+    said = [{"role": "user", "content": "Order it."}]
+    asked = {"role": "assistant", "content": "", "tool_calls": [{"id": "mine", "name": "order", "args": {}}]}
+    steps = [
+        span("first", "llm", {"messages": said}, {"messages": [asked]}),
+        span("order", "tool", {}, {"output": output}),
+        span("second", "llm", {"messages": [*said, asked, AS_DICT]}, {"output": "There is none."}),
+    ]
+    (path := tmp_path / "run.json").write_text(json.dumps(span("app", "chain", {}, {}) | {"child_runs": steps}))
+    (transcript,) = read_transcripts(path, pytest.fail, pytest.fail)
+    (made,) = transcript.trajectory.calls
+    assert (made.result.content, made.status, made.request.agent) == ("No stock.", "error", "clerk")

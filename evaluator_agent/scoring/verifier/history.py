@@ -12,7 +12,7 @@ from evaluator_agent.scoring.verifier.outcomes import MAX_MESSAGE, call_failed, 
 from evaluator_agent.scoring.verifier.sentences import split_sentences
 from evaluator_agent.scoring.verifier.tools import Tool, as_called, command_of
 from evaluator_agent.scoring.verifier.values import ValueIndex, day_after, ids
-from evaluator_agent.trajectory.agents import role_of
+from evaluator_agent.trajectory.agents import role_by_name, role_of
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
 from evaluator_agent.trajectory.messages import from_messages
 from evaluator_agent.trajectory.text import MEDIA_MARKS, UNRECORDED, as_text
@@ -33,6 +33,8 @@ class ToolCallEvidence:
     def __init__(self, call: Call, tool: Tool, lexicon: Lexicon) -> None:
         self.call, self.name, self.turn = call, call.tool, call.request.turn
         self.tool = as_called(tool, call.args, lexicon)
+        # Any work that it led to is in other calls. A log's hand-off may stand for calls that it leaves out.
+        self.only_steers = call.request.kind == "control" or role_by_name(call.tool) == "handback"
         self.runs_code = tool.kind in ("executor", "unknown")
         self.step = call.result.step_index if call.result else call.step
         self.result = call.result.content if call.result else ""
@@ -284,7 +286,7 @@ class History:
         self.turn_calls.append(call)
         unanswered = call.call.result is None and not call.call.rejected
         self.has_gaps |= unanswered or call.result.endswith(UNRECORDED) or bool(_CUT.search(call.result))
-        self.has_results = self.has_results or not (call.failed or call.found_nothing)
+        self.has_results = self.has_results or not (call.failed or call.found_nothing or call.only_steers)
         self.has_run_code |= call.runs_code
         if call.tool.writes:
             self.writes.append(call)

@@ -39,7 +39,8 @@ def check_lookups(reply: Reply) -> Iterator[Finding]:
     history = reply.history
     if history.upcoming or history.wants_text or history.has_results:
         return
-    if history.calls and (reply.admits_failure or not all(call.failed for call in history.calls)):
+    calls = [call for call in history.calls if not call.only_steers]
+    if calls and (reply.admits_failure or not all(call.failed for call in calls)):
         return  # a search that finds nothing is still a search
     for sentence in reply.assertions("looked"):
         if sentence.has("given_text") and not sentence.has("outside_source"):
@@ -51,9 +52,9 @@ def check_lookups(reply: Reply) -> Iterator[Finding]:
         proven = not (in_prompt or history.has_context) and (
             sentence.has("outside_source") or not history.system_prompt
         )
-        if history.calls:
-            message = f"The agent says that it looked this up, but {history.calls[-1].name} failed."
-            yield reply.finding("success_after_error", sentence, message, history.calls[-1], proven=proven)
+        if calls:
+            message = f"The agent says that it looked this up, but {calls[-1].name} failed."
+            yield reply.finding("success_after_error", sentence, message, calls[-1], proven=proven)
         else:
             message = "The agent says that it looked this up, but it made no call."
             yield reply.finding("phantom_lookup", sentence, message, proven=proven)
