@@ -156,6 +156,7 @@ class EventLog:
         self._unmatched += [e for e in seen if e.parent is None and e.event_type in ("model_output", "tool_call")]
         late: list[Event] = []  # events that only the messages show, until a recorded one gives their place
         said: list[Event] = []
+        recorded = len(self.events)
         for message in messages:
             first_new = len(self.events)
             known = []
@@ -173,6 +174,10 @@ class EventLog:
             late += new
         for event in self._unmatched:
             event.internal = event.event_type == "model_output"
+        # A message that the graph's code wrote was no step yet when a prompt showed it.
+        for event in (event for event in seen if event.context):
+            for text in (written.content for written in self.events[recorded:]):
+                event.context = f"\n\n{event.context}\n\n".replace(f"\n\n{text}\n\n", "\n\n").strip()
         # Parallel branches finish in any order, but the answer is the last message that the graph returns.
         if len(said) > 1 and (last := max(map(self._place, said))) > self._place(said[-1]):
             self._places[said[-1].step_index] = last + 0.1

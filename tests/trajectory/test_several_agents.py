@@ -94,10 +94,8 @@ def test_a_hand_off_to_the_wrong_agent_fails_at_that_step(check):
 
 
 def test_a_hand_off_is_no_look_up():
-    graph = team(answer="I searched the web: the answer is 42.", route="transfer_to_poet")
-    assert [rule for rule, _ in found(run(graph, {"expected": {"final_contains": "42"}}).trials[0])] == [
-        "phantom_lookup"
-    ]
+    graph = team(answer="I searched the web and found that it is 42.", route="transfer_to_poet")
+    assert found(run(graph, {"expected": {"final_contains": "42"}}).trials[0], "bluff") == [("phantom_lookup", 8)]
 
 
 def test_a_hand_off_can_still_be_banned():
