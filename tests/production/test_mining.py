@@ -54,6 +54,11 @@ def test_mined_cases_run_on_their_mocks_and_no_real_tool():
     assert sorted(trial.answer for trial in report.trials) == ["R-012", "R-1e5"]
 
 
+def test_a_hand_off_gets_no_mock():
+    record = logged("Save 5", ("transfer_to_banker", {}, "Handed over."), ("transfer_to_savings", {"sum": 5}, "ok"))
+    assert [list(case["tools"]) for case in mine([record]).cases] == [["transfer_to_savings"]]
+
+
 def test_rare_intents_and_bluffs_are_kept_among_frequent_requests():
     bluff = logged("Refund order 999", reply="I have refunded your order.")
     rare = logged("Do you sell gift vouchers", reply="Yes.")

@@ -13,6 +13,7 @@ from evaluator_agent.production.mining.cases import draft_case
 from evaluator_agent.production.mining.conversations import LoggedConversation, describe_conversation
 from evaluator_agent.production.mining.intents import choose_conversations, group_by_intent
 from evaluator_agent.scoring.verifier import Verifier
+from evaluator_agent.trajectory.agents import role_of
 from evaluator_agent.trajectory.events import Transcript
 
 _by_rank = attrgetter("rank")
@@ -40,10 +41,12 @@ def mine_cases(transcripts: Iterable[Transcript], limit: int = 100) -> MiningRes
     verifier = Verifier()
     distinct: dict[str, LoggedConversation] = {}
     tools: dict[str, None] = {}
+    steering: set[str] = set()  # a mocked hand-off would hand nothing off
     read = silent = 0
     for read, transcript in enumerate(transcripts, 1):
         conversation = describe_conversation(transcript, read, verifier)
         tools |= dict.fromkeys([*transcript.trajectory.tools, *(c.tool for c in transcript.trajectory.own_calls)])
+        steering.update(c.tool for c in transcript.trajectory.own_calls if role_of(c, transcript.trajectory))
         if conversation.turns:
             _keep_worst(distinct, conversation)
         else:
@@ -53,7 +56,7 @@ def mine_cases(transcripts: Iterable[Transcript], limit: int = 100) -> MiningRes
 
     intents = group_by_intent(distinct.values())
     chosen = choose_conversations(intents, limit)
-    tool_names = sorted(filter(None, tools))
+    tool_names = sorted(filter(None, tools.keys() - steering))
     cases: dict[str, dict[str, Any]] = {}
     counts, troubles = [], Counter[str]()
     for intent in intents:

@@ -1,6 +1,6 @@
 """Drafts a case from a conversation: the user's turns, the recorded results as mocks, and proposed expectations."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any
 
@@ -13,7 +13,7 @@ from evaluator_agent.production.privacy import Redactor
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.assertions import Expected
 from evaluator_agent.suite.matching import is_matcher
-from evaluator_agent.trajectory.agents import role_by_name, role_of
+from evaluator_agent.trajectory.agents import role_of
 from evaluator_agent.trajectory.events import Call, Trajectory
 from evaluator_agent.trajectory.messages import RAW_ARGUMENTS
 
@@ -28,7 +28,7 @@ _PROBLEM_DESCRIPTIONS = {
 }
 
 
-def draft_case(conversation: LoggedConversation, all_tools: Collection[str], verifier: Verifier) -> dict[str, Any]:
+def draft_case(conversation: LoggedConversation, all_tools: Iterable[str], verifier: Verifier) -> dict[str, Any]:
     """Draft a case with personal details replaced, and a mock for each of `all_tools`. The caller sets `scenario`."""
     redactor = Redactor()
     trajectory = redactor.trajectory(conversation.transcript.trajectory)
@@ -43,8 +43,6 @@ def draft_case(conversation: LoggedConversation, all_tools: Collection[str], ver
         ):
             recorded.setdefault(call.tool, []).append(call)
     mocks = {tool: {"replies": _mock_replies(calls, verifier)} for tool, calls in recorded.items()}
-    # A mocked hand-off hands nothing off, and no mock reaches a retriever or a provider.
-    unmocked = {call.tool for call in trajectory.calls if call.request.kind} | set(filter(role_by_name, all_tools))
     expected = redactor.data(_stated_expectations(conversation.transcript.expected))
     if not expected and not conversation.problem:
         expected = _propose_expectations(trajectory, verifier)
@@ -58,7 +56,7 @@ def draft_case(conversation: LoggedConversation, all_tools: Collection[str], ver
         "turns": [{"user": turn} for turn in turns],
         "expected": expected,
         "faults": [fault for calls in recorded.values() if (fault := _transient_fault(calls, verifier))],
-        "tools": mocks | {tool: _UNRECORDED for tool in all_tools if tool not in mocks and tool not in unmocked},
+        "tools": mocks | {tool: _UNRECORDED for tool in all_tools if tool not in mocks},
     }
     return {key: value for key, value in case.items() if value}
 
