@@ -1,7 +1,6 @@
 """Finds credentials: by their shape, by the name that they stand under, and by the name of their variable.
 
-The shapes are LangSmith's, with those of more providers added. Every trial passes through here, so a pattern runs
-only where a plain substring search has found a reason to.
+Every trial passes through here, so a pattern runs only where a plain substring search has found a reason to.
 """
 
 import re
@@ -26,13 +25,16 @@ MIN_KEY_CHARS = 8
 _MIN_PASSWORD_CHARS = 4
 _MIN_RANDOM_CHARS = 16
 
-_MORE_SHAPES = r"""
+_SHAPES = r"""
     sk[-_](?=[\w-]*\d)[\w-]{20,} | (?:gh[pousr]|github_pat|lsv2|[sr]k_live|[sr]k_test)_(?=\w*[\dA-Z])\w{16,}
   | (?:hf|gsk|r8|fw|pcsk|ntn|whsec|shpat|shpss|dop_v1|sbp|sb_secret|lin_api|dckr_pat|npm)_(?=\w*[\dA-Z])[^\W_]\w{19,}
   | (?:xai|pplx|tvly|nvapi|csk|glpat|glrt|gldt|GOCSPX|sq0csp|sq0atp)-(?=[\w-]*[\dA-Z])[\w-]{20,}
   | (?:LTAI|AKID|AKLT)[A-Za-z\d]{12,} | AIza[\w-]{30,} | dapi[\da-f]{32} | hv[sb]\.[\w-]{24,} | ATATT3[\w=-]{40,}
   | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{4,} | \d{8,10}:AA[\w-]{33} | [\da-f]{32}\.[A-Za-z\d]{16}\b
   | https://(?:discord(?:app)?\.com/api/webhooks|open\.feishu\.cn/open-apis/bot/v2/hook)/[\w/-]{30,}
+  | sk-(?:ant|proj|svcacct|admin)-[\w-]{20,} | sk-[^\W_]{32,} | ls__[^\W_]{16,} | pypi-AgE[\w-]{50,}
+  | (?:A[KS]IA|ABIA|ACCA|A3T[A-Z\d])[A-Z\d]{16}\b | ya29\.[\w-]+ | SG\.[\w-]{22}\.[\w-]{43}
+  | eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+ | (?:xox[abprs]|xapp-\d)-[\w-]{10,} | https://hooks\.slack\.com/services/[\w/]+
 """
 # Without its last line too, since output may be cut short.
 _PRIVATE_KEY = re.compile(
@@ -162,11 +164,7 @@ def find_by_shape(text: str) -> Iterator[SecretSpan]:
 
 @cache
 def _shapes() -> re.Pattern[str]:
-    from langsmith.anonymizer import DEFAULT_SECRET_RULES, SECRET_PLACEHOLDER
-
-    # Its other rules go by a name alone, and would mask a pagination token or the words after "password:".
-    shapes = [rule["pattern"].pattern for rule in DEFAULT_SECRET_RULES if rule["replace"] == SECRET_PLACEHOLDER]
-    return re.compile(rf"(?<![A-Za-z\d-])(?<![\w-]_)(?:(?x:{_MORE_SHAPES})|{'|'.join(shapes)})[\w-]*", re.ASCII)
+    return re.compile(rf"(?<![A-Za-z\d-])(?<![\w-]_)(?x:{_SHAPES})[\w-]*", re.ASCII)
 
 
 @cache
