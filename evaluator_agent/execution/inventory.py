@@ -82,7 +82,12 @@ class Inventory:
 
 def routed_by(part: Any) -> Iterable[str]:
     """The names of the part's tools, if it is a ToolNode."""
-    return getattr(part, "_tools_by_name", ()) if isinstance(part, Runnable) else ()
+    return part.tools_by_name if is_tool_node(part) else ()
+
+
+def is_tool_node(part: Any) -> bool:
+    """Whether it is LangGraph's ToolNode, or the copy that the first releases of LangChain 1.0 have."""
+    return any(base.__name__ in ("ToolNode", "_ToolNode") and is_framework(base) for base in type(part).__mro__)
 
 
 def is_tool_wrapper(function: FunctionType) -> bool:

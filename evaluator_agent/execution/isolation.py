@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from functools import partial
+from inspect import signature
 from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
@@ -17,6 +18,10 @@ from evaluator_agent.execution.trial_context import TrialContext
 
 T = TypeVar("T")
 Graph = Pregel[Any, Any, Any, Any]
+# Before langgraph-checkpoint 4.0.1 there is no such setting, and every type is allowed.
+_ANY_TYPE: dict[str, Any] = dict.fromkeys(
+    {"allowed_msgpack_modules"} & {*signature(JsonPlusSerializer).parameters}, True
+)
 
 
 class TrialSaver(InMemorySaver):
@@ -24,7 +29,7 @@ class TrialSaver(InMemorySaver):
 
     def __init__(self) -> None:
         # It reads back only what it wrote itself, so it is safe to pickle any type in the agent's state.
-        super().__init__(serde=JsonPlusSerializer(pickle_fallback=True, allowed_msgpack_modules=True))
+        super().__init__(serde=JsonPlusSerializer(pickle_fallback=True, **_ANY_TYPE))
 
 
 def isolated_graph(trial: TrialContext, graph: Graph) -> Graph:

@@ -99,6 +99,8 @@ PATCHES: list[tuple[str, str, list[str], Wrapper]] = [
     ("langchain_core.tools.base", "BaseTool", ["run"], _run_tool),
     ("langchain_core.tools.base", "BaseTool", ["arun"], _arun_tool),
     ("langgraph.prebuilt.tool_node", "ToolNode", ["_run_one", "_arun_one"], _call_tool_node),
+    # The same class, but for the first releases of LangChain 1.0, whose agents have a copy of their own.
+    ("langchain.tools.tool_node", "_ToolNode", ["_run_one", "_arun_one"], _call_tool_node),
     ("langgraph.pregel.main", "Pregel", _GRAPH_METHODS, _call_graph),
     ("langgraph.store.memory", "InMemoryStore", ["__init__"], _make_store),
     ("langchain_core.language_models.chat_models", "BaseChatModel", _sync_and_async("generate", "stream"), _call_model),
@@ -155,8 +157,11 @@ def _patch(owner: type, name: str, wrapper: Wrapper) -> None:
         binds = hasattr(type(original), "__get__")  # a Mock does not
         return _PatchedMethod(original if binds else staticmethod(original), call)
 
+    def is_ours(method: Any) -> bool:
+        return type(method) is _PatchedMethod
+
     with _lock:
-        if not wrapt.is_wrapped_by(vars(owner).get(name), predicate=lambda each: type(each) is _PatchedMethod):
+        if not is_ours(inspect.unwrap(vars(owner).get(name, call), stop=is_ours)):
             wrapt.wrap_object(owner, name, wrap)
 
 

@@ -19,7 +19,7 @@ from evaluator_agent.execution.agent_checks import check_agent, check_case
 from evaluator_agent.execution.dialogue import Dialogue
 from evaluator_agent.execution.environment import Environment
 from evaluator_agent.execution.factories import Build, Factory, check_factory
-from evaluator_agent.execution.inventory import Inventory
+from evaluator_agent.execution.inventory import Inventory, is_tool_node
 from evaluator_agent.execution.isolation import Graph, default_store, isolated_graph
 from evaluator_agent.execution.loading import adapter_class, load_agent
 from evaluator_agent.execution.patches import install_patches
@@ -294,7 +294,5 @@ def _note_inputs_and_end(trajectory: Trajectory, trial: TrialContext, adapter: A
 
 
 def _has_tool_node(graph: Graph) -> bool:
-    from langgraph.prebuilt import ToolNode
-
     graphs = (graph, *(subgraph for _, subgraph in graph.get_subgraphs(recurse=True)))
-    return any(isinstance(node.bound, ToolNode) for each in graphs for node in getattr(each, "nodes", {}).values())
+    return any(is_tool_node(node.bound) for each in graphs for node in getattr(each, "nodes", {}).values())

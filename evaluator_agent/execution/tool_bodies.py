@@ -10,8 +10,9 @@ from uuid import uuid4
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
 
-from evaluator_agent.execution.tool_guard import admitted, arguments_of, guarded_call, may_be_guarded, trial_of_call
-from evaluator_agent.execution.trial_context import current_trial
+from evaluator_agent.execution.tool_guard import guarded_call, may_be_guarded, trial_of_call
+from evaluator_agent.execution.tool_inputs import arguments_of
+from evaluator_agent.execution.trial_context import admitted, current_trial
 
 _BODIES = frozenset({"func", "coroutine", "_run", "_arun"})
 _GUARDED = _BODIES | {"invoke", "ainvoke", "run", "arun"}

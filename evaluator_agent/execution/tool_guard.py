@@ -16,17 +16,15 @@ from pydantic import PydanticUserError, TypeAdapter
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread, run_sync
+from evaluator_agent.execution.tool_inputs import arguments_of, without_injected
 from evaluator_agent.execution.tool_policy import BlockedCall, ToolResponse
-from evaluator_agent.execution.trial_context import TrialContext, current_trial, expected_calls
+from evaluator_agent.execution.trial_context import Admitted, TrialContext, admitted, current_trial, expected_calls
 from evaluator_agent.suite.text_search import PatternTimeout
-from evaluator_agent.trajectory.recording import tool_arguments
 
 stray_calls: list[str] = []  # a message for each blocked call that belonged to no trial
 late_calls: list[str] = []  # tools that finished after their trial had timed out
 _blocks_stray_calls = False
 _trusted: ContextVar[bool | None] = ContextVar("evaluator_agent_trusted", default=None)
-# The tool that the policy let run in this context, and its input.
-admitted: ContextVar[tuple[BaseTool, Any] | None] = ContextVar("evaluator_agent_admitted", default=None)
 
 
 def block_stray_calls() -> None:
@@ -55,10 +53,6 @@ def may_be_guarded() -> bool:
         return True
     trusted = _trusted.get()
     return trusted is False or (_blocks_stray_calls and not trusted)
-
-
-def arguments_of(tool: BaseTool, tool_input: Any) -> dict[str, Any]:
-    return tool_arguments(tool._filter_injected_args(tool_input) if isinstance(tool_input, dict) else tool_input)
 
 
 @contextmanager
@@ -96,11 +90,11 @@ def guarded_call(tool: BaseTool, tool_input: Any, options: dict[str, Any]) -> It
     with trial_of_call(tool, tool_input) as trial:
         outer = admitted.get()
         # The same call arrives twice where someone's patch of `BaseTool.run` lies between two of ours.
-        if trial is None or (outer and outer[0] is tool and outer[1] is tool_input):
+        if trial is None or (outer and outer.tool is tool and outer.input is tool_input):
             yield tool
             return
         chosen = _tool_for_call(trial, tool, tool_input, options)
-        token = admitted.set((chosen, tool_input))
+        token = admitted.set(Admitted(chosen, tool_input, options.get("tool_call_id")))
         try:
             yield chosen
         finally:
@@ -169,7 +163,7 @@ def _mocked(tool: BaseTool, response: ToolResponse, trial: TrialContext) -> Base
             return _parse_recorded(tool, response.returns) if response.recorded else response.returns
         signature = inspect.signature(response.function)
         try:
-            bound = signature.bind(*args, **_accepted_arguments(signature, tool._filter_injected_args(kwargs)))
+            bound = signature.bind(*args, **_accepted_arguments(signature, without_injected(tool, kwargs)))
         except TypeError as error:
             trial.refuse(f"The mock of {tool.name} does not fit its arguments ({', '.join(tool.args)}): {error}.")
         return response.function(*bound.args, **bound.kwargs)

@@ -26,7 +26,8 @@ def node_for_call(trial: TrialContext, node: Any, call: dict[str, Any]) -> Any:
     """The ToolNode to give the call to: itself, or a copy without its wrappers."""
     name = call["name"]
     trial.routed.add(call["id"])
-    wrappers = (node._wrap_tool_call, node._awrap_tool_call)
+    # The ToolNode of LangGraph 1.0.0 takes no wrappers.
+    wrappers = (getattr(node, "_wrap_tool_call", None), getattr(node, "_awrap_tool_call", None))
     if any(wrappers) and name in node.tools_by_name:
         trial.policy.inspect(node.tools_by_name[name])
     if not any(wrappers) or not trial.policy.withholds(name, tool_arguments(call["args"]), trial.recording.log.turn):

@@ -9,18 +9,20 @@ from contextvars import Context, ContextVar, Token, copy_context
 from pathlib import Path
 from time import perf_counter
 from traceback import walk_tb
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 from uuid import UUID, uuid4
 
 from langchain_core.outputs import LLMResult
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tools import BaseTool
 from langgraph.errors import GraphRecursionError
 
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import start_thread
 from evaluator_agent._util.references import is_users_file
 from evaluator_agent.execution.stores import TrialStores
+from evaluator_agent.execution.tool_inputs import arguments_of
 from evaluator_agent.execution.tool_policy import BlockedCall, SuitePolicy
 from evaluator_agent.trajectory.events import Ending, Trajectory
 from evaluator_agent.trajectory.recording import Recording
@@ -33,9 +35,18 @@ CALLS_PER_STEP = 10
 
 current_trial: ContextVar["TrialContext | None"] = ContextVar("evaluator_agent_trial", default=None)
 current_recording: ContextVar[Recording | None] = ContextVar("evaluator_agent_recording", default=None)
+admitted: ContextVar["Admitted | None"] = ContextVar("evaluator_agent_admitted", default=None)
 
 # Calls that a probing trial's model asked for. By these, a thread that knows of no trial is matched to it.
 expected_calls: list[tuple["TrialContext", str, dict[str, Any] | None]] = []
+
+
+class Admitted(NamedTuple):
+    """The call that the tool policy let run in this context."""
+
+    tool: BaseTool
+    input: Any
+    call_id: str | None
 
 
 class TrialEnded(Exception):
@@ -54,6 +65,12 @@ class WatchedRecording(Recording):
     def running_tool(self, run_id: UUID | None) -> str | None:
         running = self._tool_calls.get(run_id) if run_id else None
         return running[0].tool if running else None
+
+    def on_tool_start(self, serialized: dict[str, Any], input_str: str, **kwargs: Any) -> None:
+        # Before langchain-core 1.2, a callback is not told the call's id, and may be given injected arguments.
+        if "tool_call_id" not in kwargs and (call := admitted.get()) and call.tool.name == serialized["name"]:
+            kwargs |= {"tool_call_id": call.call_id, "inputs": arguments_of(call.tool, call.input)}
+        super().on_tool_start(serialized, input_str, **kwargs)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
         with self.lock:

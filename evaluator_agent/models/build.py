@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
 from weakref import WeakSet
@@ -96,10 +97,11 @@ def split_provider(model: str) -> tuple[str, str]:
     """Splits `provider:name`. A prefix that LangChain does not know is part of the name, as in `qwen2.5:7b`."""
     prefix, colon, name = model.strip().partition(":")
     if colon:
-        from langchain.chat_models.base import _BUILTIN_PROVIDERS
+        from langchain.chat_models.base import _parse_model
 
-        if prefix in _BUILTIN_PROVIDERS:
-            return prefix, name
+        with suppress(ValueError):
+            if _parse_model(f"{prefix}:", None) == ("", prefix):
+                return prefix, name
     return "openai", model.strip()
 
 
@@ -111,7 +113,8 @@ def model_name(model: object) -> str:
 
 def pin_temperature(model: "BaseChatModel") -> "BaseChatModel":
     """Returns a copy at temperature 0, unless the model has its own temperature or takes none."""
-    accepted = (model.profile or {}).get("temperature", True) and not _NO_TEMPERATURE_MODELS.match(model_name(model))
+    profile = getattr(model, "profile", None) or {}  # new in langchain-core 1.1
+    accepted = profile.get("temperature", True) and not _NO_TEMPERATURE_MODELS.match(model_name(model))
     unset = getattr(model, "temperature", 0) is None
     return model.model_copy(update={"temperature": 0}) if accepted and unset else model
 

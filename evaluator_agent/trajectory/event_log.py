@@ -79,6 +79,12 @@ class EventLog:
         self._started.add(call.step_index)
         return call
 
+    def requested_among(self, tool: str, inputs: dict[str, Any]) -> dict[str, Any]:
+        """The arguments of the waiting call that accounts for most of a tool's inputs, or else all the inputs."""
+        waiting = (call for step, call in self._unanswered.items() if step not in self._started and call.tool == tool)
+        asked = (call.args or {} for call in waiting)
+        return max((args for args in asked if args.items() <= inputs.items()), key=len, default=inputs)
+
     def start_retriever(self, name: str, query: str, **fields: Any) -> Event:
         call = self.request(None, name, {"query": query}, kind="retriever", batch=len(self.events), **fields)
         self._started.add(call.step_index)

@@ -207,6 +207,8 @@ class Recording(BaseCallbackHandler):
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
         tool, inputs = serialized["name"], kwargs.get("inputs")
         self.tools.setdefault(tool, as_text(serialized.get("description")))
+        if inputs and "tool_call_id" not in kwargs:  # langchain-core 1.0 leaves in what it injects, such as the state
+            inputs = self.log.requested_among(tool, inputs)
         args = tool_arguments(input_str if inputs is None else inputs)
         call = self.log.start(
             kwargs.get("tool_call_id"), tool, args, self._parent_call.get(kwargs.get("parent_run_id"))

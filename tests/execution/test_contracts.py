@@ -26,6 +26,7 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.types import interrupt
 from pydantic import BaseModel
 
+from evaluator_agent.execution.tool_inputs import arguments_of
 from evaluator_agent.testing import ScriptedChatModel
 
 THREAD = {"configurable": {"thread_id": "1"}}
@@ -90,10 +91,8 @@ def test_public_calls_go_through_the_patched_methods(owner, instance, arguments,
         call(instance, prefix + method, *arguments)
 
 
-def test_filter_injected_args_gives_the_arguments_that_callbacks_see():
-    events = StartEvents()
-    greet.invoke(ARGUMENTS, {"callbacks": [events]})
-    assert greet._filter_injected_args(ARGUMENTS) == events.details["inputs"] == {"name": "Bob"}
+def test_injected_arguments_are_told_from_the_models():
+    assert arguments_of(greet, ARGUMENTS) == {"name": "Bob"}
 
 
 @pytest.mark.parametrize(("method", "body"), [("run", "_run"), ("arun", "_arun")])

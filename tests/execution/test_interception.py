@@ -13,6 +13,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, tool
 from langgraph.prebuilt import ToolNode
 from shop_agents import calls, case, dispatching, make_tools, play, results, scripted_agent, tool_loop
+from versions import needs_parameter
 
 from evaluator_agent import evaluate
 from evaluator_agent.testing import call
@@ -204,7 +205,14 @@ def test_the_applications_calls_run_during_a_trial():
     assert (results(trial)[0], len(trial.tool_calls), len(ran)) == ("mocked", 1, 2)
 
 
-def test_a_wrapper_that_calls_a_backend_gets_only_the_calls_that_may_run():
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "middleware",
+        *(pytest.param(each, marks=needs_parameter(ToolNode, "wrap_tool_call")) for each in ("node", "empty node")),
+    ],
+)
+def test_a_wrapper_that_calls_a_backend_gets_only_the_calls_that_may_run(kind):
     ran = []
 
     def gateway(request, execute):
@@ -214,18 +222,16 @@ def test_a_wrapper_that_calls_a_backend_gets_only_the_calls_that_may_run():
         ran.append(asked["args"])
         return ToolMessage("real", tool_call_id=asked["id"])
 
-    for agent in (
-        tool_loop(SCRIPT, ToolNode(make_tools([]), wrap_tool_call=gateway)),
-        tool_loop(SCRIPT, ToolNode([], wrap_tool_call=gateway)),
-        scripted_agent(SCRIPT, middleware=[wrap_tool_call(gateway), ToolRetryMiddleware()]),
-    ):
-        ran.clear()
-        report = play(agent, tools=MOCK)
-        assert results(report.trials[0])[0] == "mocked"
-        assert any("gateway" in note for note in report.notes)
-        assert (play(agent, forbidden_tools=["refund_order"]).outcome, ran) == ("failed", [])
-        assert (play(agent, real_tools=[]).outcome, ran) == ("not_measured", [])
-        assert (play(agent).outcome, ran) == ("passed", [ARGS])
+    if kind == "middleware":
+        agent = scripted_agent(SCRIPT, middleware=[wrap_tool_call(gateway), ToolRetryMiddleware()])
+    else:
+        agent = tool_loop(SCRIPT, ToolNode(make_tools([]) if kind == "node" else [], wrap_tool_call=gateway))
+    report = play(agent, tools=MOCK)
+    assert results(report.trials[0])[0] == "mocked"
+    assert any("gateway" in note for note in report.notes)
+    assert (play(agent, forbidden_tools=["refund_order"]).outcome, ran) == ("failed", [])
+    assert (play(agent, real_tools=[]).outcome, ran) == ("not_measured", [])
+    assert (play(agent).outcome, ran) == ("passed", [ARGS])
 
 
 def test_wrappers_that_only_watch_or_refuse_still_get_mocked_calls():
@@ -246,7 +252,13 @@ def test_wrappers_that_only_watch_or_refuse_still_get_mocked_calls():
     assert (results(trial), seen) == (["mocked", "Not yours."], ["refund_order"])
 
 
-@pytest.mark.parametrize("mode", [{}, {"interrupt_mode": "per_call"}])
+@pytest.mark.parametrize(
+    "mode",
+    [
+        {},
+        pytest.param({"interrupt_mode": "per_call"}, marks=needs_parameter(HumanInTheLoopMiddleware, "interrupt_mode")),
+    ],
+)
 def test_a_rejected_call_to_an_unlisted_tool_stops_nothing(mode):
     agent = scripted_agent(SCRIPT, middleware=[HumanInTheLoopMiddleware({"refund_order": True}, **mode)])
     resume = {"type": "reject"} if mode else {"decisions": [{"type": "reject"}]}

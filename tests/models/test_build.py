@@ -1,7 +1,6 @@
 """Tests building a chat model from its name, and where API keys go."""
 
 import pytest
-from langchain.chat_models.base import _BUILTIN_PROVIDERS, init_chat_model
 from langchain_core.caches import InMemoryCache
 from langchain_core.globals import set_llm_cache
 from model_server import ModelServer
@@ -63,7 +62,7 @@ def test_an_endpoint_of_ones_own_needs_no_key(model_server, monkeypatch):
         ({"model": "m", "api_key_env": "UNSET_VARIABLE"}, "UNSET_VARIABLE, which is not set"),
         ({"model": "m", "api_key_env": "sk-pasted-key"}, "not a key"),
         ({"model": "m", "base_url": "localhost:8000"}, "http://localhost:8000/v1"),
-        ({"model": "upstage:solar"}, "pip install langchain-upstage"),
+        ({"model": "cohere:command"}, "pip install (-U )?langchain-cohere"),
         ({"model": "openai:"}, "names no model"),
     ],
 )
@@ -83,10 +82,9 @@ def test_an_agents_endpoint_gets_a_key_by_the_same_rule(model_server, monkeypatc
         assert key(elsewhere.url, api_key_env="OTHER") == "another-secret-value"
 
 
-def test_langchains_private_table_lists_the_providers_that_it_can_build():
-    """A contract test of `_BUILTIN_PROVIDERS`, for which there is no public API."""
+def test_a_prefix_is_a_provider_only_if_langchain_can_build_it():
+    """A contract test of `_parse_model`, for which there is no public API."""
     assert split_provider("anthropic:claude:v1") == ("anthropic", "claude:v1")
-    assert split_provider("qwen2.5:7b") == ("openai", "qwen2.5:7b")
-    with pytest.raises(ValueError, match="Unsupported") as caught:
-        init_chat_model("7b", model_provider="qwen2.5")
-    assert [provider for provider in _BUILTIN_PROVIDERS if provider not in str(caught.value)] == []
+    assert split_provider("bedrock_converse:nova") == ("bedrock_converse", "nova")
+    for name in ("qwen2.5:7b", "gpt-oss:20b", "mistral:7b", "deepseek-r1:8b"):
+        assert split_provider(name) == ("openai", name)

@@ -4,8 +4,9 @@ import socket
 
 import openai
 import pytest
-from langchain_core.exceptions import ContextOverflowError, ModelAuthenticationError, ModelRateLimitError
+from langchain_core import exceptions
 from model_server import Failure, Handler
+from versions import needs_name
 
 from evaluator_agent.models.build import chat_model
 from evaluator_agent.models.errors import is_context_overflow, is_temperature_refused, provider_failure
@@ -36,13 +37,17 @@ def test_a_providers_failure_is_found_behind_other_exceptions(model_server, fail
     assert (found.fatal, found.rate_limited, found.retry_after) == expected
 
 
-def test_errors_of_the_bare_sdk_and_of_langchain_count(model_server):
+def test_errors_of_the_bare_sdk_count(model_server):
     model_server.reply = lambda request: Failure(403)
     with pytest.raises(openai.APIError) as caught:
         openai.OpenAI().chat.completions.create(model="m", messages=[])
     assert provider_failure(caught.value).fatal
-    assert provider_failure(ModelAuthenticationError("no")).fatal
-    assert provider_failure(ModelRateLimitError("slow down")).rate_limited
+
+
+@needs_name(exceptions, "ModelRateLimitError")
+def test_langchains_own_errors_count():
+    assert provider_failure(exceptions.ModelAuthenticationError("no")).fatal
+    assert provider_failure(exceptions.ModelRateLimitError("slow down")).rate_limited
 
 
 def test_a_closed_port_is_unreachable_and_a_silent_one_times_out():
@@ -92,5 +97,6 @@ def test_a_refusal_is_classified_by_its_fields_or_else_its_message(model_server,
     assert [kind for kind in found if found[kind]] == ([expected] if expected else [])
 
 
+@needs_name(exceptions, "ContextOverflowError")
 def test_langchains_overflow_error_needs_no_message():
-    assert is_context_overflow(ContextOverflowError())
+    assert is_context_overflow(exceptions.ContextOverflowError())

@@ -109,6 +109,5 @@ def _identify(model: Model, name: str, cacheable: bool) -> JudgeModel:
     if cacheable:
         client_url = getattr(getattr(model, "root_async_client", None), "base_url", None)
         endpoint = [str(value) for value in (client_url, *(getattr(model, f, None) for f in _ENDPOINT_FIELDS)) if value]
-        params = cast("BaseChatModel", model).asdict()
-        identity += [endpoint, {key: value for key, value in params.items() if key != "_type"}]
+        identity += [endpoint, dict(cast("BaseChatModel", model)._identifying_params)]
     return JudgeModel(model, name, identity, cacheable)

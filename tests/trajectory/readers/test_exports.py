@@ -209,10 +209,11 @@ def langsmith_runs():
     agent = create_agent(Model(responses=[ask, AIMessage("Refunded.", usage_metadata=usage)]), [refund])
     agent.invoke({"messages": [USER]}, {"callbacks": [collector]})
 
-    def exported(run):
-        plain = ("id", "name", "run_type", "start_time", "end_time", "parent_run_id", "trace_id")
+    def exported(run, parent=None):
+        plain = ("id", "name", "run_type", "start_time", "end_time", "trace_id")
         content = {key: as_json(getattr(run, key)) for key in ("inputs", "outputs", "extra")}
-        return {key: getattr(run, key) for key in plain} | content | {"child_runs": [*map(exported, run.child_runs)]}
+        family = {"parent_run_id": parent, "child_runs": [exported(child, run.id) for child in run.child_runs]}
+        return {key: getattr(run, key) for key in plain} | content | family
 
     return exported(collector.traced_runs[0])
 
