@@ -1,12 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST := $(VENV)-lowest
 EVALUATOR := $(BIN)/evaluator-agent
 
 # Each test that starts the command would otherwise compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint serve
+.PHONY: demo test test-lowest lint serve
 
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -15,6 +16,12 @@ $(VENV)/.product: pyproject.toml
 
 $(VENV)/.development: $(VENV)/.product
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(LOWEST)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(PYTHON) .ci/floors.py > $(LOWEST)/floors.txt
+	$(LOWEST)/bin/python -m pip install --quiet --requirement $(LOWEST)/floors.txt --editable ".[test]"
 	touch $@
 
 # Succeeds when the sound agent passes and the gate blocks the regressed one.
@@ -26,6 +33,11 @@ demo: $(VENV)/.product
 
 test: $(VENV)/.development
 	$(BIN)/python -m pytest --quiet --numprocesses auto
+
+# Leaves out the manual's examples, the browser and the wheel, which `make test` covers.
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/python -m pytest --quiet --numprocesses auto \
+		--ignore tests/test_docs.py --ignore tests/reporting/test_page.py --ignore tests/test_packaging.py
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
