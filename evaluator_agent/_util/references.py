@@ -123,7 +123,10 @@ def _import_file(path: Path) -> ModuleType:
         siblings = (file.name for file in path.parent.glob("*.py"))
         raise EvaluatorError(f"{path} does not exist.{did_you_mean(path.name, siblings)}")
     make_importable(Path.cwd())
-    make_importable(path.parent)
+    if not (path.parent / "__init__.py").is_file():
+        make_importable(path.parent)
+    elif str(path.parent) not in sys.path:  # last, or shop/shop.py would hide its own package
+        sys.path.append(str(path.parent))
     name = _module_name(path)
     if name and _origin(name) == path:
         return importlib.import_module(name)

@@ -18,7 +18,7 @@ from langgraph.types import Command
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent.execution.agent_checks import graph_context
-from evaluator_agent.execution.agent_output import MESSAGES, fields_of, read_output
+from evaluator_agent.execution.agent_output import ANSWER_KEYS, MESSAGES, fields_of, read_output
 from evaluator_agent.execution.isolation import TrialSaver, default_store
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.execution.user_input import Content
@@ -26,9 +26,10 @@ from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.trajectory.langchain import as_message
 from evaluator_agent.trajectory.messages import Message
 from evaluator_agent.trajectory.pauses import Interrupt
-from evaluator_agent.trajectory.text import as_json
+from evaluator_agent.trajectory.text import as_json, whole_text
 
 INTERRUPT = "__interrupt__"
+_TEXT_CHECKS = ("final_contains", "final_not_contains", "final_matches")
 
 
 class AgentResponse(NamedTuple):
@@ -41,6 +42,7 @@ class AgentAdapter:
     """Holds one trial's conversation. This base class serves a function, which gets all messages on each turn."""
 
     sync_only = False  # call a Runnable's `invoke` on a thread, not `ainvoke`
+    returns_whole_state = False  # and not only the keys that it declares as its output
 
     def __init__(self, agent: Any, suite: Suite, trial: TrialContext, case: Case) -> None:
         self.agent, self.suite, self.trial, self.case = agent, suite, trial, case
@@ -85,15 +87,24 @@ class AgentAdapter:
         """The agent's new messages, and whether they would show its calls."""
         if isinstance(output, str):
             return read_output(output, said, None, takes_data=False)
-        if (given := self.case.state) and isinstance(output, dict) and not self.suite.output:
+        if (given := self.case.state) is not None and isinstance(output, dict) and not self.suite.output:
             # What the case gave is no part of the answer, or checks would match the question.
-            kept = {
-                key: value for key, value in output.items() if key not in given or as_json(value) != as_json(given[key])
-            }
-            output = {key: value for key, value in kept.items() if key != MESSAGES or value}
+            new = (key for key, value in output.items() if key not in given or as_json(value) != as_json(given[key]))
+            output = {key: output[key] for key in new if key != MESSAGES or output[key]}
+            if output.keys().isdisjoint(ANSWER_KEYS):
+                return [as_message(self._state_as_answer(output))], False
         # A chain's or a graph's data is its structured answer. A function's may be anything, unless the case says.
         takes_data = isinstance(self.agent, Runnable) or self.case.has_check("final_json_schema", "final_state")
         return read_output(output, said, self.suite.output, takes_data=takes_data)
+
+    def _state_as_answer(self, written: dict[str, Any]) -> str:
+        """What the agent wrote, as JSON. A graph's working keys may hold anything, so no text is looked for in them."""
+        if self.returns_whole_state and len(written) > 1 and self.case.has_check(*_TEXT_CHECKS):
+            raise EvaluatorError(
+                f"Case '{self.case.id}' checks the answer's text. Name its key with `output:`; "
+                f"one of: {', '.join(written)}. Or check `final_state`."
+            )
+        return whole_text(written)
 
 
 class RunnableAdapter(AgentAdapter):
@@ -166,6 +177,7 @@ class GraphAdapter(RunnableAdapter):
             graph.store = default_store(self.trial)
         if isinstance(graph.output_channels, list):  # checks may read keys that its output schema leaves out
             self._invoke_options["output_keys"] = graph.stream_channels_asis
+            self.returns_whole_state = set(graph.stream_channels_asis) <= set(graph.output_channels)
         self.agent = graph
 
     async def say(self, content: Content) -> AgentResponse:

@@ -18,7 +18,7 @@ from evaluator_agent.trajectory.text import as_json, whole_text
 
 MESSAGES = "messages"
 
-_ANSWER_KEYS = (MESSAGES, "output", "answer")
+ANSWER_KEYS = (MESSAGES, "output", "answer")
 _PAIR_ROLES = ("user", "human", "assistant", "ai", "system")
 _REPLY_KEYS = ("choices", "candidates")  # of a provider's whole reply
 # One of these tells a message from a record such as {"type": "user", "name": "Ann"}.
@@ -43,7 +43,7 @@ def read_output(output: Any, said: Any, key: str | None, *, takes_data: bool) ->
     if (record := fields_of(output)) is not None:
         if key and key not in record:
             raise EvaluatorError(f"The agent's output has no key '{key}'.{did_you_mean(key, record)}")
-        if key := key or next((name for name in _ANSWER_KEYS if _holds_answer(name, record, output)), None):
+        if key := key or next((name for name in ANSWER_KEYS if _holds_answer(name, record, output)), None):
             return _under_key(record, key, said)
         if not takes_data or any(_echoes(value, said) or _holds_messages(value) for value in record.values()):
             # Checks would match the user's own words, or a tool's result, as if the agent had said them.

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dis import opmap
@@ -100,7 +101,10 @@ def is_framework(defined: Any) -> bool:
     """Whether a function or class is LangChain's own. A decorator's function has the `__module__` of what it wraps."""
     is_function = type(defined) is FunctionType
     module = defined.__globals__.get("__name__") if is_function else getattr(defined, "__module__", None)
-    return str(module).startswith(_FRAMEWORK)
+    if not str(module).startswith(_FRAMEWORK):
+        return False
+    # A user's module may well be called langgraph_agent.
+    return not is_users_file(getattr(sys.modules.get(str(module)), "__file__", None) or "")
 
 
 def _walk(*roots: Any) -> Iterator[Any]:

@@ -49,6 +49,8 @@ def remote_graph(server: Endpoint) -> RemoteGraph:
 class RemoteAdapter(GraphAdapter):
     """Each conversation is a thread on the server, which is deleted when the trial ends."""
 
+    returns_whole_state = True
+
     def __init__(self, agent: RemoteGraph, suite: Suite, trial: TrialContext, case: Case) -> None:
         super().__init__(agent, suite, trial, case)
         self._threads: set[str] = set()

@@ -41,6 +41,8 @@ def draft_suite(project: Project, suite_path: Path) -> str:
         raise EvaluatorError(f"{project.graph_reference} gives a {type(graph).__name__}, which is not a graph.")
     agent = Path(os.path.relpath(project.path, suite_path.parent)).as_posix()
     keys, state = _keys_and_state(graph)
+    takes_words = "input" in keys or _takes_messages(graph)
+    check = "final_matches: '\\S'" if takes_words or keys else "final_state: {}"
     others = [name for name in project.settings.graphs if name != project.graph_name]
     lines = [
         f"# Run this with:  evaluator-agent run {suite_path.name}",
@@ -56,11 +58,11 @@ def draft_suite(project: Project, suite_path: Path) -> str:
         "",
         "cases:",
         "  - id: first",
-        *(["    task_description: Hello. What can you do?"] if "input" in keys or _takes_messages(graph) else []),
-        *(["    state:"] if state else [] if keys or _takes_messages(graph) else ["    state: {}"]),
+        *(["    task_description: Hello. What can you do?"] if takes_words else []),
+        *(["    state:"] if state else [] if takes_words else ["    state: {}"]),
         *(f"      {_written(key)}: {json.dumps(blank)}" for key, blank in state.items()),
         "    expected:",
-        "      final_matches: '\\S'   # any answer passes: replace this with final_contains, calls, final_state, ...",
+        f"      {check}   # anything passes: replace this with final_contains, calls, final_state, ...",
     ]
     return "\n".join(lines) + "\n"
 
@@ -88,7 +90,7 @@ def _keys_and_state(graph: Graph) -> tuple[dict[str, str], dict[str, Any]]:
     if MESSAGES in inputs:
         return ({"output": answer} if answer and MESSAGES not in outputs else {}), needed
     answer = answer or (MESSAGES if MESSAGES in outputs else None)
-    wanted = needed or {key: blank for key, blank in blanks.items() if key != answer}
+    wanted = needed or {key: blank for key, blank in blanks.items() if key != answer} or blanks
     texts = [key for key, blank in wanted.items() if isinstance(blank, str)]
     request = next((key for key in _REQUEST_KEYS if key in texts), texts[0] if len(wanted) == len(texts) == 1 else None)
     if not (request and answer):

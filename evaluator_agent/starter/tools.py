@@ -21,14 +21,16 @@ class GraphTools(NamedTuple):
 
 def find_tools(graph: Any) -> GraphTools:
     inventory = Inventory(graph)
-    tools = [part for part in inventory.parts if isinstance(part, BaseTool) and not only_steers(part)]
+    tools = [part for part in inventory.parts if isinstance(part, BaseTool)]
+    steering = {tool.name for tool in tools if only_steers(tool)}
     offered = {name for function in inventory.code for name in _bound_in(function)}
     for part in inventory.parts:
         if isinstance(part, RunnableBindingBase):
             definitions = (each for each in part.kwargs.get("tools") or () if isinstance(each, dict))
             offered.update(filter(None, ((each.get("function") or each).get("name") for each in definitions)))
-    mockable = {tool.name: tool.description for tool in sorted(tools, key=lambda tool: tool.name)}
-    return GraphTools(mockable, sorted(offered - inventory.tools - inventory.response_formats))
+    mockable = {tool.name: tool.description for tool in tools if tool.name in inventory.tools - steering}
+    in_code = offered - inventory.tools - inventory.response_formats - steering
+    return GraphTools(dict(sorted(mockable.items())), sorted(in_code))
 
 
 def _bound_in(function: FunctionType) -> Iterator[str]:

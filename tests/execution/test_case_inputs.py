@@ -58,13 +58,20 @@ def triage(state):
 @pytest.mark.parametrize("schemas", [{}, {"input_schema": Email, "output_schema": Label}])
 def test_a_state_needs_no_words_and_the_final_state_is_checked(schemas):
     graph, judge = one_node(triage, Triage, **schemas), judge_giving()
-    expected = {"final_state": {"label": "billing", "score": 3}, "final_not_contains": "Invoice"}
+    expected = {"final_state": {"label": "billing", "score": 3}}
     assert wordless(graph, judge, state={"email": {"subject": "Invoice 7"}}, expected=expected).status == "passed"
     assert "Invoice 7" in prompt_of(judge) and "state at the end" in prompt_of(judge)
     wrong = wordless(graph, state={"email": {"subject": "Hello"}}, expected=expected)
     assert (
         found(wrong) == [("final_state", 1)] and 'label should be "billing" but is "other"' in wrong.findings[0].message
     )
+
+
+def test_neither_the_question_nor_a_working_key_passes_for_the_answer():
+    case = {"state": {"email": {"subject": "Invoice 7"}}, "expected": {"final_contains": "Invoice"}}
+    assert wordless(one_node(lambda state: {"label": "x"}, Triage), **case).status == "failed"
+    unclear = wordless(one_node(triage, Triage), **case)
+    assert unclear.status == "unscored" and "one of: label, score" in unclear.findings[0].message
 
 
 def test_a_state_alone_can_pause_and_be_resumed():

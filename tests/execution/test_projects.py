@@ -20,6 +20,7 @@ from evaluator_agent.suite.loading import load_suite
 TOKEN = "correct-horse-battery-7391"
 MODULES = {
     "__init__": "",
+    "helper": "",  # named as its package is, which it must not hide
     "models": """
 from evaluator_agent.testing import ScriptedChatModel, call
 
@@ -167,6 +168,13 @@ def test_init_writes_a_state_where_no_key_takes_words(project, monkeypatch):
     assert "email" in load_suite(path).cases[0].state
     assert evaluate(None, path, rounds=1).outcome == "passed"
     assert [path.name for path in write_starter(Path("sample"), sample=True)] == ["suite.yaml", "agent.py"]
+
+
+def test_init_finds_the_tools_of_a_module_that_is_named_after_langgraph():
+    source = MODULES["react"].replace("from helper.models import call, load", "")
+    Path("langgraph.json").write_text(json.dumps({"graphs": {"app": "langgraph_app.py:graph"}}))
+    Path("langgraph_app.py").write_text(source.replace("ToolNode([search])", "lambda state: {}"))
+    assert "# real_tools: [search]" in write_starter(Path())[0].read_text()
 
 
 @pytest.mark.parametrize(
