@@ -84,7 +84,7 @@ def _as_tool(function: _ToolFunction, settings: ChatSettings, approve: Approve) 
                 result = await in_thread(_check_approval, result.plan, approve) or await _run_action(result)
         except EvaluatorError as error:
             result = ChatToolResult(status="error", text=str(error))
-        result = Masker().mask(result)
+        result = (await in_thread(Masker)).mask(result)  # a new masker reads .env
         return result.for_model(), msgspec.to_builtins(result)
 
     _, *parameters = inspect.signature(function).parameters.values()

@@ -61,7 +61,7 @@ class Inventory:
         self.functions = keys | {function.__name__ for function in own}
         self.named = [value for function in own for value in _used_by(function)]  # what the user's code refers to
         packages = {_package_of(value) for value in self.named}
-        has_model = any(isinstance(part, BaseLanguageModel) or _package_of(part) == "openai" for part in parts)
+        has_model = any(map(_is_model, parts))
         only_calls_out = bool(packages & _HTTP_CLIENTS) and not (has_model or self.tools or self.may_build_tools)
         self.is_remote = only_calls_out or any(map(_is_remote, parts))
         self._classes = schemas | {part.__name__ for part in parts if isinstance(part, type)}
@@ -171,6 +171,12 @@ def _package_of(value: Any) -> str:
 def _is_own_function(value: Any) -> bool:
     function = value.__func__ if type(value) is MethodType else value
     return type(function) is FunctionType and is_users_file(function.__code__.co_filename)
+
+
+def _is_model(part: Any) -> bool:
+    if _package_of(part) == "openai":  # older releases relabel httpx's Timeout as their own
+        return (part if isinstance(part, type) else type(part)).__name__ != "Timeout"
+    return isinstance(part, BaseLanguageModel)
 
 
 def _is_remote(part: Any) -> bool:
