@@ -5,15 +5,16 @@ from pathlib import Path
 
 import pytest
 from judging import verdict
+from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_tool_call
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import BaseTool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode
 from live_traffic import clerk, live_agent, request, thread
 from model_server import Failure
-from shop_agents import dispatching, make_tools, stored_bytes, tool_loop
+from shop_agents import dispatching, make_tools, stored_bytes
 
 from evaluator_agent import EvaluatorError, Factory, Shadow, TrajectoryRecorder, evaluate, evaluator_tools, score
 from evaluator_agent.production.shadow.evaluation import shadow_files
@@ -221,7 +222,8 @@ def test_indirect_ways_to_a_tool_get_the_recorded_result():
         one_node(lambda state, way=way: (way(state), {"messages": [AIMessage("Done.")]})[1])
         for way in (lambda state: run(refund), lambda state: direct.invoke({"order_id": "7"}), on_a_thread)
     ]
-    for candidate in (*candidates, tool_loop([REFUND, "Done."], ToolNode([refund], wrap_tool_call=gateway))):
+    wrapped = create_agent(ScriptedChatModel([REFUND, "Done."]), [refund], middleware=[wrap_tool_call(gateway)])
+    for candidate in (*candidates, wrapped):
         assert (shadow_files(path, candidate).agreement, ran) == (1, [])
 
 
