@@ -19,6 +19,7 @@ from evaluator_agent.analysis.report import Files, Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.scoring.verdict import JudgeResult
 from evaluator_agent.store.database import Store
+from evaluator_agent.store.locks import process_lock
 from evaluator_agent.suite.model import Suite, Trial
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
 
@@ -81,7 +82,7 @@ class Run(Struct, dict=True):
 
     @cached_property
     def _lock(self) -> FileLock:
-        return FileLock(self.store.path.parent / "runs" / self.id / ".lock", thread_local=False)
+        return process_lock(self.store.path.parent / "runs" / self.id / ".lock")
 
     def lock(self, wait_seconds: float = 0) -> None:
         """Keep every other process and thread from working on this run, until `unlock` or the end of this process."""
