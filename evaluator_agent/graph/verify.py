@@ -51,6 +51,8 @@ def _score(resources: RunResources, positions: list[int]) -> None:
             else:
                 checks = scorer.check(case, trajectory)
                 verdict = scorer.decide(case, trajectory, checks, judge_result, run.header.transcripts)
+            if verdict.findings:  # a `python` check's message may quote anything
+                verdict = resources.masker.encode(verdict)[0]
             results[trial.position] = result = trial_result(trial, case, trajectory, verdict)
             result.trace = resources.traces.write(trial, case.id, trajectory)
     run.save_results(results.items())

@@ -166,6 +166,22 @@ def test_masking_changes_no_checks_result(expected, status):
     assert SHAPED[3][:12] not in repr(trial.findings) + trial.answer
 
 
+@pytest.mark.parametrize("raises", [False, True])
+def test_what_a_python_check_says_is_masked(raises, monkeypatch):
+    key, listed = made_up(20), made_up(12)
+    monkeypatch.setenv("CRM_KEY", key)
+
+    def asks_the_crm(case, trajectory):
+        if raises:
+            raise ConnectionError(f"401 for {key} and {listed}")
+        return f"401 for {key} and {listed}"
+
+    cases = [{"id": "a", "task_description": "Hi", "expected": {"python": asks_the_crm}}]
+    evaluate(lambda messages: "Hello.", {"secrets": [listed], "cases": cases}, rounds=1)
+    written = b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())
+    assert b"401 for [api key " in written and key.encode() not in written and listed.encode() not in written
+
+
 def test_a_new_key_does_not_make_a_case_another_one():
     cases = [Masker().mask(Case(id="a", task_description=f"Use {key}")) for key in SHAPED[:2]]
     assert cases[0] != cases[1]
