@@ -46,15 +46,25 @@ _SHAPE_MASK = bytes(ord("x") if chr(code) in _SHAPE_CHARS else ord(" ") for code
 _LONG_RUN = re.compile(b"x" * _MIN_RANDOM_CHARS + b"x*")
 _HAS_DIGIT_OR_CAPITAL = re.compile(r"[\dA-Z]")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
-_URL_PASSWORD = re.compile(r"://[^\s/:@\"]{0,200}:(?!\d+/)([^\s/\"\\]{1,500})@(?=[\w\[])")
+# A password, or a token in the user's place.
+_URL_PASSWORD = re.compile(r"://(?:[^\s/:@\"]{0,200}:(?!\d+/)|(?=[^\W_]{20,}+@))([^\s/\"\\]{1,500})@(?=[\w\[])")
 
 _NAME_STEMS = ("key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie", "密码", "密钥", "秘钥", "口令")
 _QUOTE = r"""\\*["']"""
+_IS = r"(?: for [\w@.-]{1,40})? (?:is(?: now)?|(?:has been|was) (?:set|reset|changed) to):?"
 _SEPARATOR = (
-    rf"(?:{_QUOTE}, ?{_QUOTE}value)?(?:{_QUOTE}|[*`]{{1,2}})?"
-    rf"(?: {{0,8}}(?:=>|[:=：])(?!=)|>|(?P<prose> is:?|[是为]：?|(?<=[^\x00-\x7f])))[ *]{{0,8}}(?:\[(?={_QUOTE}))?"
+    rf"(?:{_QUOTE}, ?{_QUOTE}value)?(?:{_QUOTE}]?|[*`]{{1,2}}|: str(?= =))?"
+    rf"(?: {{0,8}}(?:=>|[:=：])(?!=)|>|(?P<prose>{_IS}|[是为]：?|(?<=[^\x00-\x7f])))"
+    rf"[ *]{{0,8}}(?:\[(?={_QUOTE}))?"
 )
-_SCHEME_LABELS = {"bearer": re.compile(r"bearer +"), "--": re.compile(r"--(?:password|token|api-key|secret) +")}
+# Labels that are no name, each under a text that it holds.
+_OTHER_LABELS = {
+    "bearer": re.compile(r"bearer +"),
+    "--": re.compile(r"--(?:password|token|api-key|secret) +"),
+    "curl ": re.compile(rf"curl (?:[^\n]{{0,300}}? )?(?:-u|--user) (?:{_QUOTE})?[\w.@-]*:"),
+    " '": re.compile(r"(?:with password|identified by) (?=')"),
+    "=": re.compile(r"[?&](?:key|sig|x-amz-signature)=(?=[a-z\d%]{16})"),
+}
 _NAME_BEFORE = re.compile(r"(?:(?:api|access|secret|private) )?[a-z\d_.-]*$", re.IGNORECASE)
 _NAME_LOOKBACK_CHARS = 48
 _SCHEME = r"(?i:(?:bearer|basic|token) +)?"
@@ -68,12 +78,17 @@ _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _VARIANT = r"(?:_?\d+|_(?:prod|production|dev|test|staging|live|old|new|value|base|b64|base64|hash|json|string))*$"
-_PASSWORD_NAME = re.compile(rf"(?:pass(?:word|wd|phrase|code)|(?:^|_)pwd|_pass|密码|口令){_VARIANT}")
+_PASSWORD_NAME = re.compile(
+    r"(?:pass(?:word|wd|phrase|code)|(?:^|_)pwd|密码|口令"
+    rf"|(?:db|sql|pg|redis|smtp|mail|ftp|ssh|proxy|wifi|user|admin|root|login|auth)_pass){_VARIANT}"
+)
 _KEY_NAME = re.compile(
     r"(?:secret|(?:api|access|secret|private|signing|encryption|master|license|auth|account|subscription)_?key"
     rf"|(?:access|auth|refresh|api|bearer|session|bot|id)_?token|authorization|密钥|秘钥)s?{_VARIANT}"
 )
-_MAYBE_NAME = re.compile(rf"(?:token|credentials?|cookie|(?:^|_)auth|(?:app|client|service|admin|ssh)_?key){_VARIANT}")
+_MAYBE_NAME = re.compile(
+    rf"(?:token|credentials?|cookie|(?:^|_)(?:auth|pass)|(?:app|client|service|admin|ssh)_?key){_VARIANT}"
+)
 # Among variables, these too are credentials more often than not. In data, `key` is mostly a map's or a file's.
 _MAYBE_VARIABLE = re.compile(
     rf"(?:keys?|_pat|_sk|_webhook(?:_url)?){_VARIANT}|secret|password|(?:^|_)(?:token|api_?key)_"
@@ -84,17 +99,20 @@ _HARMLESS_NAME = re.compile(
     r"|boarding|day|first|second)_?(?:key|token|pass)$|^(?:has|is|use|require|requires|show)_"
     r"|_(?:file|path|dir|(?<!webhook_)url|uri|endpoint|name|arn|env|header|type|length|ttl|prefix|policy)$"
 )
-# A placeholder, a template, a pattern, a link or a piece of code.
+# A placeholder, a template, a pattern, a link, a piece of code, a folder, a range of lengths or a date.
 _NOT_A_VALUE = re.compile(
     r"[\[{<(]|\$[{(]|\$[A-Z_]+$|%[(s]|\w+://|[~.]?/[\w.-]+/|(?i:your)[ _-]|0x[\da-fA-F]{40}$|(.)\1*$"
     r"|.*(?:\*\*\*|\.\.\.|…|\\[SwdW]|\.[*+])|[A-Za-z_][\w.]*[(\[](?:.*[)\]]|\w*)$|[a-z_]+(?:\.[A-Za-z_]+)+$"
+    r"|/[a-z]+$|\d\d?[-~]\d\d$|\d{4}-\d\d-\d\d$"
 )
 _DUMMY = re.compile(
     "none|null|true|false|required|optional|string|password|secret|hidden|redacted|unknown|invalid|incorrect|missing"
-    "|expired|changed|updated|reset|empty|wrong|undefined",
+    "|expired|changed|updated|reset|empty|wrong|undefined|success(?:ful)?|succeeded|failed|failure|error|denied|done"
+    "|sent|pending|completed?|enabled|disabled|passed",
     re.IGNORECASE,
 )
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,15}+|[A-Z]{2,15}+(?![a-z])|[ _./:-](?:\d{1,4}+(?![A-Za-z]))?)+")
+_REFERENCE = re.compile(r"[A-Z]{2,5}(?:-\d{1,8}){1,3}")  # as a payment's or a return's `authorization` has
 _ONE_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _VARIABLE_NAME = re.compile(r"[A-Z]+(?:_[A-Z]+)+|[a-z]+(?:_[a-z]+)*_(?:key|token|secret)")
 _SENTENCE = re.compile(r"[A-Z]|.*\b(?:the|is|be|must|of|to|for|not)\b")
@@ -118,7 +136,7 @@ def find_secrets(text: str) -> Iterator[SecretSpan]:
                 name = _NAME_BEFORE.findall(before)[0] + text[label.start() : label.end("rest")]
                 if strength := _strength(name, name.isupper()):
                     yield from _value_at(text, label.end(), strength, in_prose=label["prose"] is not None)
-    for stem, pattern in _SCHEME_LABELS.items():
+    for stem, pattern in _OTHER_LABELS.items():
         if stem in lowered:
             for label in pattern.finditer(lowered):
                 yield from _value_at(text, label.end(), "certain", in_prose=True)
@@ -178,7 +196,7 @@ def _strength(name: str, is_variable: bool) -> _Strength | None:
     words = _WORD_BREAK.sub("_", name).lower().strip("_")
     if _HARMLESS_NAME.search(words):
         return None
-    if _PASSWORD_NAME.search(words):
+    if _PASSWORD_NAME.search(words) or (is_variable and words.endswith("_pass")):  # in data, it may be a `ski_pass`
         return "password"
     if _KEY_NAME.search(words):
         return "certain"
@@ -210,7 +228,7 @@ def _fits(value: str, strength: _Strength) -> bool:
         return False
     if strength == "password":
         return len(value) >= _MIN_PASSWORD_CHARS and not (" " in value and _SENTENCE.match(value))
-    if len(value) < MIN_KEY_CHARS or " " in value.replace("; ", ""):
+    if len(value) < MIN_KEY_CHARS or " " in value.replace("; ", "") or _REFERENCE.fullmatch(value):
         return False
     if strength == "certain":
         return is_distinctive(value) and not _VARIABLE_NAME.fullmatch(value)

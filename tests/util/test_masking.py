@@ -70,6 +70,16 @@ LABELLED = [
     "<password>{}</password>",
     "mysql --password {} shop",
     "Your API key is {}.",
+    "The password for admin is {}",
+    "Your password has been reset to {}.",
+    "curl -s -u admin:{} https://api.test",
+    "https://{}@git.test/shop.git",
+    "https://api.test/v1?key={}&page=2",
+    "https://files.test/a.pdf?sv=2020&sig={}",
+    "CREATE USER app WITH PASSWORD '{}';",
+    "os.environ['API_KEY'] = '{}'",
+    'API_KEY: str = "{}"',
+    '{{"user": "ann", "pass": "{}"}}',
     "数据库密码是{}，别外传",
 ]
 
@@ -131,6 +141,10 @@ def test_a_dotenv_file_counts_though_nothing_loaded_it():
         '{"password": "The password of the user.", "api_key": "YOUR_API_KEY"}',
         "The bearer of this note uses task-management-system-2024 at http://localhost:8000/a@b.",
         "密码是多少？忘记密码怎么办",
+        "Password: 8-64 characters. 密码为6-20位。",
+        '{"reset_password": "failed", "change_password": "success", "pwd": "/workspace"}',
+        '{"ski_pass": "3-day", "tests_pass": "12/12", "prior_authorization": "PA-2024-558812"}',
+        "The password for Ann is incorrect. See https://wiki.test/page?key=getting-started-with-the-shop",
     ],
 )
 def test_ordinary_text_is_left_alone(text, monkeypatch):
