@@ -11,9 +11,12 @@ CLAUSE_COMMA = "\ue002"
 
 _SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12, "k": 3}
 _SCALES |= {"百": 2, "千": 3, "万": 4, "十万": 5, "百万": 6, "千万": 7, "亿": 8, "万亿": 12}
+# 百 and 千 multiply a single digit. After a longer number they start a word, as in 2024百度.
 _SCALE = (
-    r" ?(?:(?i:hundred|thousand|[mb]illion|trillion)\b|[十百千]万|万亿|[万亿]|百(?![分帕])|千(?![克米瓦卡焦帕伏赫]))"
+    r" ?(?:(?i:hundred|thousand|[mb]illion|trillion)\b|[十百千]万|万亿|[万亿])"
+    r"|(?<!\d\d) ?(?:百(?![分帕])|千(?![克米瓦卡焦帕伏赫]))"
 )
+_SURE_SCALE = rf"(?!(?<=\d{{5}})[万亿](?!元))(?:{_SCALE})"  # an id may stand before a name: 订单12345万达店
 _FRACTION = r"(?:\.\d+)?"
 _PLAIN = rf"\d+{_FRACTION}|(?<![^\s(=$])\.\d+"
 _CONTINENTAL = r"[1-9]\d{0,2}(?:(?:\.\d{3})+,\d\d?|(?:\.\d{3}){2,})(?!\.?\d)|\d+,\d\d?(?= ?€)|(?<!,)0,\d+(?![\d,])"
@@ -30,7 +33,7 @@ def _number_pattern(sign: str, grouped: str, scale: str) -> str:
 _GROUPED = rf"(?<![,\[])[1-9]\d{{0,2}}(?:(?:[,']\d{{3}})++|(?:,\d\d)+,\d{{3}})(?!\d){_FRACTION}+(?!,\w)"
 _LOOSELY_GROUPED = rf"[1-9]\d{{0,2}}(?:[,' _{CLAUSE_COMMA}]\d{{3}}(?!\d))+{_FRACTION}"
 _NUMBERS: dict[Reading, str] = {
-    "apart": _number_pattern(rf"(?<![^\s(\[:=$¥€£*是为{CLAUSE_COMMA}])", _GROUPED, _SCALE),
+    "apart": _number_pattern(rf"(?<![^\s(\[:=$¥€£*是为{CLAUSE_COMMA}])", _GROUPED, _SURE_SCALE),
     "joined": _number_pattern(
         r"(?<![A-Za-z\d%-])", rf"{_GROUPED}|{_LOOSELY_GROUPED}", rf"{_SCALE}|[kK](?![A-Za-z])|[eE][-+]?\d\d?(?![\w-])"
     ),
@@ -83,8 +86,13 @@ def _marked(match: re.Match[str]) -> str:
 def _value(match: re.Match[str]) -> str:
     sign, scale = match["sign"] or "", (match["scale"] or "").strip().lower()
     digits = match["digits"] or (match["continental"] or "").replace(".", "").replace(",", ".")
-    # A version, or digits with a leading zero, is a name and has no other spelling.
-    if match["dotted"] or re.match(r"0\d", digits):
+    # A version, or digits with a leading zero other than an hour's, is a name and has no other spelling.
+    is_hour = (
+        len(digits) == 2
+        and match.string.startswith(":", match.end())
+        and match.string[match.start() - 1 : match.start()] != ":"
+    )
+    if match["dotted"] or (re.match(r"0\d", digits) and not is_hour):
         return match[0]
     exponent = int(scale[1:]) if scale.startswith("e") else _SCALES.get(scale, 0)
     written = format(Decimal(re.sub(r"[^\d.]", "", digits) + f"e{exponent}"), "f")

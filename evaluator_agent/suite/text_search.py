@@ -18,6 +18,7 @@ _LOOK_ALIKES = str.maketrans("‐‑‒–−‘’“”", "-----''\"\"", "\u00
 _NOT_NUMERALS = re.compile("[^²³¹¼-¾\u2070-\u209f\u2150-\u215f\u2460-\u24ff]+")
 _EMPHASIS = re.compile(r"(?<!\d)\*\*|\*\*(?!\d)|`")
 _DOTTED_START = re.compile(r"\d\.\d+\.?\Z")
+_DECIMAL_COMMA = re.compile(r"\d,\d\d\Z")
 _LONG_NUMBER = re.compile(r"\d{8}")
 _NON_ASCII_IN_PATTERN = re.compile(r"\\[\x00-\x7f]|\\?([^\x00-\x7f])")
 _CODE_POINT = re.compile(r"\\[xuUN]")
@@ -62,7 +63,10 @@ def _contains(text: str, wanted: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _readings_for(wanted: str) -> list[tuple[numbers.Reading, str]]:
-    return [(reading, _mark_numbers(wanted, reading)) for reading in numbers.readings_for(fold(wanted))]
+    marked = [(reading, _mark_numbers(wanted, reading)) for reading in numbers.readings_for(fold(wanted))]
+    if _DECIMAL_COMMA.search(wanted):  # a comma is read as a decimal one only before a euro sign
+        marked.append(("apart", _mark_numbers(f"{wanted}€", "apart").removesuffix("€")))
+    return marked
 
 
 def _mark_numbers(text: str, reading: numbers.Reading) -> str:
