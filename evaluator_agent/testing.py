@@ -48,7 +48,9 @@ class ScriptedChatModel(BaseChatModel):
         return "scripted"
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
-        return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools])
+        # As with a provider's model, callbacks are told when the one tool is only a schema for structured output.
+        marks = {name: value for name, value in kwargs.items() if name == "ls_structured_output_format"}
+        return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools], **marks)
 
     def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
         time.sleep(self.delay)

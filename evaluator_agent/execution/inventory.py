@@ -11,6 +11,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from langchain_core.language_models import BaseLanguageModel
+from langchain_core.output_parsers import JsonOutputKeyToolsParser
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
@@ -47,6 +48,9 @@ class Inventory:
         self.routed = {name for part in parts for name in routed_by(part)}
         bindings = (part for part in parts if type(part).__module__ == _STRUCTURED_OUTPUT)
         self.response_formats = {binding.tool.name for binding in bindings if hasattr(binding, "tool")}
+        # `with_structured_output` ends in such a parser, whatever its schema is made of.
+        parsers = (part for part in parts if isinstance(part, JsonOutputKeyToolsParser) and part.first_tool_only)
+        self.response_formats |= {parser.key_name for parser in parsers} - self.tools
         own = [function for function in self.code if is_users_file(function.__code__.co_filename)]
         # A ToolNode's wrappers are examined when it is called.
         self.words = words = {
