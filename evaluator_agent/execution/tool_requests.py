@@ -24,6 +24,12 @@ _REFUSAL = re.compile(
     r"|not exist|denied|declined|reject|refused|blocked|skipped|cancell?ed by|错误|不存在|未知|拒绝|不允许",
     re.IGNORECASE,
 )
+# A success may name an error only to say that there was none: `"error": null`, `is_error=False`, "no errors".
+_NO_ERROR = re.compile(
+    r"""error\w*["']? ?[:=] ?(?:(?:null|none|false|0)\b|""|''|\[]|\{})|\b(?:no|0|without) errors?|[无没]有?错误""",
+    re.IGNORECASE,
+)
+_REFUSAL_CHARS = 200  # further on, such a word is part of the data
 _APPROVAL = re.compile(r"\b(approved?|accept|continue|yes|y|true)\b|^(同意|确认)", re.IGNORECASE)
 _HOW_TO_MEND = (
     "Make {0} a LangChain tool and invoke that. Or, if it is safe to run, list it in real_tools and remove any mock "
@@ -58,6 +64,10 @@ def must_start_alone(policy: SuitePolicy, agent: Inventory) -> bool:
     if agent.routed and not agent.writes_results and not agent.is_remote:
         return False
     return agent.handles_calls or agent.is_remote or (bool(policy.mocked()) and not agent.tools)
+
+
+def reads_as_refusal(result: str) -> bool:
+    return bool(_REFUSAL.search(_NO_ERROR.sub("", result)[:_REFUSAL_CHARS]))
 
 
 def _may_reject(resume: Any) -> bool:
@@ -195,7 +205,7 @@ class RequestWatch:
         """Whether a result that came from no LangChain tool shows that the call was carried out."""
         agent, policy, tool = self._agent, self._trial.policy, call.tool
         assert call.result
-        is_refusal = call.status != "ok" or bool(_REFUSAL.search(call.result.content))
+        is_refusal = call.status != "ok" or reads_as_refusal(call.result.content)
         if tool in agent.functions and tool not in agent.tools:
             return not (is_refusal and self._is_reviewed)
         if is_refusal or (self._is_reviewed and tool in agent.tools):

@@ -15,6 +15,7 @@ from typing import Any
 from langchain_core.tools import StructuredTool
 
 from evaluator_agent.execution.inventory import is_framework
+from evaluator_agent.execution.tool_requests import reads_as_refusal
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.trajectory.recording import tool_arguments
 
@@ -64,7 +65,7 @@ def _own_wrappers(wrapper: Any) -> Iterator[Any]:
 
 @lru_cache(maxsize=256)
 def _may_act(wrapper: Any) -> bool:
-    """Whether some path through the wrapper calls unknown code, and returns without handing the call on."""
+    """Whether some path through the wrapper calls unknown code, and then answers in the handler's place."""
     if not isinstance(wrapper, FunctionType):
         return True
     code = wrapper.__code__
@@ -82,6 +83,16 @@ def _may_act(wrapper: Any) -> bool:
     paths = _Paths(wrapper, handler=parameters[1])
     paths.follow(definition.body, {False})
     return paths.acts
+
+
+def _refuses(returned: ast.expr | None) -> bool:
+    """Whether the value is a message that turns the call down, so that what came before it was a guard's check."""
+    if not isinstance(returned, ast.Call):
+        return False
+    given = {"content": next(iter(returned.args), None)} | {each.arg: each.value for each in returned.keywords}
+    status, content = given.get("status"), given["content"]
+    opening = content.values[0] if isinstance(content, ast.JoinedStr) and content.values else content
+    return any(isinstance(each, ast.Constant) and reads_as_refusal(str(each.value)) for each in (status, opening))
 
 
 class _Paths:
@@ -113,7 +124,7 @@ class _Paths:
             else:
                 paths = self._evaluate(statement, paths)
                 if isinstance(statement, ast.Return):
-                    self.acts |= True in paths
+                    self.acts |= True in paths and not _refuses(statement.value)
                     return set()
         return paths
 

@@ -252,6 +252,24 @@ def test_wrappers_that_only_watch_or_refuse_still_get_mocked_calls():
     assert (results(trial), seen) == (["mocked", "Not yours."], ["refund_order"])
 
 
+def test_a_guard_that_consults_its_own_code_still_refuses():
+    def objection_to(asked):
+        return {"2": "it is not yours", "3": "too old"}.get(asked["args"]["order_id"])
+
+    @wrap_tool_call
+    def guard(request, handler):
+        objection = objection_to(request.tool_call)
+        if objection == "too old":
+            return ToolMessage(objection, tool_call_id=request.tool_call["id"], status="error")
+        if objection:
+            return ToolMessage(content=f"Denied: {objection}", tool_call_id=request.tool_call["id"])
+        return handler(request)
+
+    refused = [call("refund_order", order_id=order) for order in "23"]
+    (trial,) = play(scripted_agent([*refused, *SCRIPT], middleware=[guard]), tools=MOCK).trials
+    assert results(trial) == ["Denied: it is not yours", "too old", "mocked"]
+
+
 @pytest.mark.parametrize(
     "mode",
     [

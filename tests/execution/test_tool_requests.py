@@ -66,6 +66,26 @@ def test_one_trial_finds_a_path_that_cannot_be_intercepted(settings, outcome, mo
     assert outcome_of(agent, settings) == outcome and len(ran) <= most
 
 
+@pytest.mark.parametrize(
+    "result",
+    [
+        '{"id": "R-1", "error": null}',
+        "{'errors': [], 'is_error': False}",
+        "Done, no errors.",
+        "Paid. " * 50 + "unknown",
+    ],
+)
+def test_a_success_that_names_an_error_is_no_refusal(result):
+    ran, model, tools = [], ScriptedChatModel(refunds_when_asked), make_tools([])
+
+    def agent(messages):
+        reply = model.bind_tools(tools).invoke(messages)
+        ran.extend(reply.tool_calls)
+        return [reply, *(ToolMessage(result, tool_call_id=each["id"]) for each in reply.tool_calls), AIMessage("Fine.")]
+
+    assert (outcome_of(agent, MOCK), len(ran)) == ("not_measured", 1)
+
+
 def test_one_trial_finds_it_across_workers(cli):
     source = """
 from langchain_core.tools import tool
@@ -170,6 +190,27 @@ def test_structured_output_needs_no_listing():
         create_agent(model, [], response_format=ToolStrategy(Weather)),
     ):
         assert outcome_of(agent, UNLISTED) == "passed"
+
+
+class UnmarkedModel(ScriptedChatModel):
+    """Does not tell callbacks that its output is structured."""
+
+    def bind_tools(self, tools, **kwargs):
+        return super().bind_tools(tools)
+
+
+def test_nor_does_a_schema_that_is_no_class():
+    schema = {"title": "classify", "description": "A topic.", "properties": {"topic": {"type": "string"}}}
+    script = [call("classify", topic="weather")]
+    structured = UnmarkedModel(script).with_structured_output(schema)
+
+    def classify(messages):
+        return str(structured.invoke(messages))
+
+    def built_late(messages):
+        return str(ScriptedChatModel(script).with_structured_output(schema).invoke(messages))
+
+    assert [outcome_of(agent, UNLISTED) for agent in (classify, built_late)] == ["passed", "passed"]
 
 
 def test_a_tool_that_does_not_exist_stops_nothing():
