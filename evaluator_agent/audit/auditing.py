@@ -17,8 +17,9 @@ from evaluator_agent.audit.coverage import CaseShare
 from evaluator_agent.reporting.outline import Block, Bullets, Cell, Facts, Paragraph, Section
 from evaluator_agent.scoring.judge import JudgeChoice
 from evaluator_agent.suite.loading import SuiteSource, load_suite
-from evaluator_agent.suite.model import Case, GateLimits, Suite, ToolSpec
+from evaluator_agent.suite.model import Case, GateLimits, Suite, ToolSpec, Turn
 from evaluator_agent.suite.options import DEFAULT_STORE
+from evaluator_agent.trajectory.text import as_text
 
 
 class WeakCase(Struct):
@@ -111,8 +112,15 @@ def _adapt_case(case: Case, words: str) -> Case:
     update |= {"state": None, "history": (), "store": (), "attachments": ()}  # the broken agents take only words
     if not case.turns:
         return case.model_copy(update=update | {"task_description": words})
-    first, *rest = (turn.model_copy(update={"attachments": (), "new_thread": False}) for turn in case.turns)
+    first, *rest = map(_adapt_turn, case.turns)
     return case.model_copy(update=update | {"turns": (first.model_copy(update={"user": words}), *rest)})
+
+
+def _adapt_turn(turn: Turn) -> Turn:
+    """The useless agents never pause, so a `resume` would fail them all, however weak the checks. It becomes words."""
+    kept = {name: getattr(turn, name) for name in turn.model_fields_set - {"resume", "attachments", "new_thread"}}
+    kept["user"] = as_text(turn.resume) if turn.user is None else turn.user
+    return Turn.model_construct(**kept)
 
 
 def _without_mocks(tools: dict[str, ToolSpec]) -> dict[str, ToolSpec]:

@@ -56,6 +56,16 @@ def test_each_weak_case_is_named_with_the_agents_that_pass_it():
     }
 
 
+def test_a_resume_does_not_hide_a_weak_case():
+    ban = {"no_forbidden_tool": "pay"}
+    cases = [
+        {"id": "same-turn", "turns": [{"user": "Pay.", "resume": "yes", "expected": ban}]},
+        {"id": "own-turn", "turns": ["Pay.", {"resume": "yes", "expected": ban}]},
+        {"id": "sound", "turns": ["Look.", {"resume": "yes", "expected": SOUND}]},
+    ]
+    assert weak(audit_suite({"real_tools": ["find"], "cases": cases})).keys() == {"same-turn", "own-turn"}
+
+
 def test_without_tools_the_bluffer_knows_only_what_the_user_said():
     cases = [
         case("knowledge", "What is the capital of France?", expected={"final_contains": "Paris"}),
