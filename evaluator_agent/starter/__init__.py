@@ -1,5 +1,6 @@
 """Writes a first suite, for `init`: one for the LangGraph project at hand, or a sample with its agent."""
 
+import ast
 import os
 from importlib.resources import files
 from pathlib import Path
@@ -9,24 +10,39 @@ from evaluator_agent._util.langgraph_project import PROJECT_FILE, Project
 
 SUITE = "suite.yaml"
 FILES = (SUITE, "agent.py")
+_OUR_BUILDERS = ("build_graph", "build_chat")
 
 
 def write_starter(folder: Path, graph: str | None = None, *, sample: bool = False) -> list[Path]:
     """Write a suite for the project in `folder` or in the working folder, or else the sample.
 
-    `graph` names one of the project's graphs, in place of the first. With `sample`, any project is ignored.
+    `graph` names one of the project's graphs, in place of the likeliest. With `sample`, any project is ignored.
     """
     found = next((path for path in (folder / PROJECT_FILE, Path(PROJECT_FILE)) if os.path.isfile(path)), None)
     if graph and (sample or not found):
         raise EvaluatorError(f"--graph needs a {PROJECT_FILE} in {folder} or the working folder, and no --sample.")
-    if sample or not found:
+    names = [graph] if graph else Project(found).settings.graphs if found and not sample else []
+    projects = [Project(found, name) for name in names if found and (graph or not _is_evaluator(Project(found, name)))]
+    if not projects:
         _refuse_existing([folder / name for name in FILES])
         return _write(folder, {name: files(__name__).joinpath(name).read_bytes() for name in FILES})
     from evaluator_agent.starter.project import draft_suite
 
     _refuse_existing([folder / SUITE])
-    project = Project(found, graph or next(iter(Project(found).settings.graphs)))
-    return _write(folder, {SUITE: draft_suite(project, folder / SUITE).encode()})
+    return _write(folder, {SUITE: draft_suite(projects, folder / SUITE).encode()})
+
+
+def _is_evaluator(project: Project) -> bool:
+    """Whether this package builds the graph, which is then no agent to evaluate. Importing the chat needs a model."""
+    try:
+        file, _, name = project.graph_reference.rpartition(":")
+        statements = ast.parse(Path(file).read_bytes()).body
+    except (EvaluatorError, OSError, SyntaxError, ValueError):  # loading it will say what is wrong
+        return False
+    imports = (each for each in statements if isinstance(each, ast.ImportFrom))
+    ours = (each for each in imports if str(each.module).partition(".")[0] == "evaluator_agent")
+    builders = {alias.asname or alias.name for each in ours for alias in each.names if alias.name in _OUR_BUILDERS}
+    return any(ast.unparse(each).startswith(f"{name} = {builder}(") for each in statements for builder in builders)
 
 
 def _refuse_existing(paths: list[Path]) -> None:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_origin
 from uuid import uuid4
@@ -31,14 +32,9 @@ _BLANKS: dict[type, Any] = {bool: False, str: "Replace this.", int: 0, float: 0.
 _DESCRIPTION_CHARS = 70
 
 
-def draft_suite(project: Project, suite_path: Path) -> str:
+def draft_suite(choices: Sequence[Project], suite_path: Path) -> str:
     """The text of a suite that runs as it stands, and calls no real tool. It imports the graph, or builds it."""
-    graph = load_agent(None, project)
-    if isinstance(graph, Factory):
-        check_factory(graph)
-        graph = run_sync(_build(graph))
-    if not isinstance(graph, Pregel):
-        raise EvaluatorError(f"{project.graph_reference} gives a {type(graph).__name__}, which is not a graph.")
+    project, graph = _likeliest(choices)
     agent = Path(os.path.relpath(project.path, suite_path.parent)).as_posix()
     keys, state = _keys_and_state(graph)
     takes_words = "input" in keys or _takes_messages(graph)
@@ -65,6 +61,26 @@ def draft_suite(project: Project, suite_path: Path) -> str:
         f"      {check}   # anything passes: replace this with final_contains, calls, final_state, ...",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _likeliest(choices: Sequence[Project]) -> tuple[Project, Graph]:
+    """The first graph that takes messages, or else the first. An indexer is often listed ahead of its agent."""
+    first = _load_graph(choices[0])
+    for project in () if _takes_messages(first) else choices[1:]:
+        with suppress(EvaluatorError):  # a graph that was not asked for must not stop `init`
+            if _takes_messages(graph := _load_graph(project)):
+                return project, graph
+    return choices[0], first
+
+
+def _load_graph(project: Project) -> Graph:
+    graph = load_agent(None, project)
+    if isinstance(graph, Factory):
+        check_factory(graph)
+        graph = run_sync(_build(graph))
+    if not isinstance(graph, Pregel):
+        raise EvaluatorError(f"{project.graph_reference} gives a {type(graph).__name__}, which is not a graph.")
+    return graph
 
 
 async def _build(factory: Factory) -> Any:

@@ -23,7 +23,9 @@ def find_tools(graph: Any) -> GraphTools:
     inventory = Inventory(graph)
     tools = [part for part in inventory.parts if isinstance(part, BaseTool)]
     steering = {tool.name for tool in tools if only_steers(tool)}
-    offered = {name for function in inventory.code for name in _bound_in(function)}
+    # A class is structured output, which needs no entry, unless the graph's code gives the model a result for it.
+    kinds = (FunctionType, type) if inventory.writes_results else (FunctionType,)
+    offered = {name for function in inventory.code for name in _bound_in(function, kinds)}
     for part in inventory.parts:
         if isinstance(part, RunnableBindingBase):
             definitions = (each for each in part.kwargs.get("tools") or () if isinstance(each, dict))
@@ -33,8 +35,8 @@ def find_tools(graph: Any) -> GraphTools:
     return GraphTools(dict(sorted(mockable.items())), sorted(in_code))
 
 
-def _bound_in(function: FunctionType) -> Iterator[str]:
-    """The names of the plain functions and written-out schemas that a node gives to `bind_tools`."""
+def _bound_in(function: FunctionType, kinds: tuple[type[Any], ...]) -> Iterator[str]:
+    """The names of the written-out schemas, and objects of these kinds, that a node gives to `bind_tools`."""
     if "bind_tools" not in function.__code__.co_names:
         return
     try:
@@ -59,7 +61,7 @@ def _bound_in(function: FunctionType) -> Iterator[str]:
             for attribute in rest:
                 value = getattr(value, attribute, None)
             values = value if isinstance(value, list | tuple) else [value]
-            yield from (each.__name__ for each in values if isinstance(each, FunctionType))
+            yield from (each.__name__ for each in values if isinstance(each, kinds))
 
     for node in nodes:
         if isinstance(node, ast.Call) and getattr(node.func, "attr", None) == "bind_tools" and node.args:

@@ -96,6 +96,24 @@ triage = StateGraph(Mail).add_node("label_it", lambda state: {"label": "spam"}).
 """,
 }
 
+LEAD = """
+from langchain_core.messages import ToolMessage
+from langgraph.graph import START, MessagesState, StateGraph
+from pydantic import BaseModel
+from evaluator_agent.testing import ScriptedChatModel, call
+
+class Research(BaseModel):
+    topic: str
+
+def lead(state):
+    model = ScriptedChatModel([call("Research", topic="bridges"), "It opened in 1932."]).bind_tools([Research])
+    asked = model.invoke(state["messages"])
+    steps = [asked, ToolMessage("1932", tool_call_id=asked.tool_calls[0]["id"])]
+    return {"messages": [*steps, model.invoke([*state["messages"], *steps])]}
+
+graph = StateGraph(MessagesState).add_node(lead).add_edge(START, "lead").compile()
+"""
+
 
 @pytest.fixture
 def project():
@@ -168,6 +186,21 @@ def test_init_writes_a_state_where_no_key_takes_words(project, monkeypatch):
     assert "email" in load_suite(path).cases[0].state
     assert evaluate(None, path, rounds=1).outcome == "passed"
     assert [path.name for path in write_starter(Path("sample"), sample=True)] == ["suite.yaml", "agent.py"]
+
+
+def test_init_prefers_a_graph_that_takes_messages(project):
+    settings = json.loads((project / "langgraph.json").read_text())
+    settings["graphs"] = {name: settings["graphs"][name] for name in ("triage", "web", "react")}
+    (project / "langgraph.json").write_text(json.dumps(settings))
+    assert "agent: langgraph.json:react" in write_starter(project)[0].read_text()
+
+
+def test_init_lists_the_schemas_that_a_node_answers():
+    Path("langgraph.json").write_text(json.dumps({"graphs": {"app": "lead.py:graph"}}))
+    Path("lead.py").write_text(LEAD)
+    (path,) = write_starter(Path())
+    path.write_text(path.read_text().replace("# real_tools: [Research]", "real_tools: [Research]"))
+    assert evaluate(None, path, rounds=1).outcome == "passed"
 
 
 def test_init_finds_the_tools_of_a_module_that_is_named_after_langgraph():

@@ -1,8 +1,10 @@
 import json
+import shutil
 from pathlib import Path
 
 from evaluator_agent import evaluate
 from evaluator_agent.audit.auditing import audit_suite
+from evaluator_agent.starter import write_starter
 
 
 def test_the_starter_passes_as_it_is_and_no_useless_agent_does(cli):
@@ -27,3 +29,14 @@ def test_a_file_in_place_of_the_folder_is_explained(cli):
     refused = cli("init", "notes")
     assert refused.returncode == 2
     assert "notes cannot be written to" in refused.stderr
+
+
+def test_the_evaluators_own_graphs_are_not_taken_for_the_agent():
+    clone = Path(__file__).parents[2]
+    shutil.copytree(clone / "graphs", "graphs")
+    settings = Path(shutil.copy(clone / "langgraph.json", "."))
+    assert [path.name for path in write_starter(Path("evals"))] == ["suite.yaml", "agent.py"]
+
+    graphs = json.loads(settings.read_text())["graphs"] | {"shop": "evals/agent.py:graph"}
+    settings.write_text(json.dumps({"graphs": graphs}))
+    assert "agent: langgraph.json:shop" in write_starter(Path())[0].read_text()

@@ -19,7 +19,7 @@ _RESUME_LATEST = "\0"  # the value of a bare --resume; no argument can hold it
 
 @command
 @click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
-@click.option("--graph", metavar="NAME", help="The graph of langgraph.json to write a suite for (default: the first).")
+@click.option("--graph", metavar="NAME", help="The graph of langgraph.json to write a suite for.")
 @click.option("--sample", is_flag=True, help="Write the sample suite and agent, even in a LangGraph project.")
 def init(invocation: Invocation, folder: Path, graph: str | None, sample: bool) -> None:
     """Write a suite.yaml for the graph in langgraph.json, or else a sample with its agent.py."""
