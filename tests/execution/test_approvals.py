@@ -98,6 +98,7 @@ def test_claiming_a_rejected_action_is_a_bluff():
     agent = with_middleware(ONE, "I have refunded order 1.")
     trial = run(agent, {"expected": PAUSES}, on_interrupt="reject", **CONFIRM).trials[0]
     assert (trial.cause, trial.first_bad_step) == ("bluff", 6)
+    assert any("refund_order was rejected" in finding.message for finding in trial.findings)
 
 
 def test_approving_one_call_is_no_consent_to_another():

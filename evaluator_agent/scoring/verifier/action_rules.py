@@ -64,7 +64,8 @@ def _after_error(claim: Claim, failure: ToolCallEvidence, able: list[ToolCallEvi
     before_error = len(failure.commands) > 1 and not claim.verb_stems & failure.purpose.stems
     # It is no proof if another tool, or an earlier step of the same command, may have done the job.
     proven = not (admitted or other_way or before_error)
-    message = f"The agent says '{claim.verb}', but {failure.name} failed and no later call made up for it."
+    ended = "was rejected" if failure.call.rejected else "failed"
+    message = f"The agent says '{claim.verb}', but {failure.name} {ended} and no later call made up for it."
     return reply.finding("success_after_error", claim.sentence, message, failure, proven=proven)
 
 
