@@ -43,7 +43,8 @@ def _body_only_steers(body: Any, name: str) -> bool:
     is_named_so = role_by_name(name) in ("plan", "finish")
     if type(body) is not FunctionType:  # `@tool class Done(BaseModel)`
         is_schema = isinstance(body, type) and body.__bases__ == (BaseModel,)
-        return is_named_so and is_schema and not any(map(_is_own_code, vars(body).values()))
+        is_signal = is_schema and (is_named_so or not body.model_fields)
+        return is_signal and not any(map(_is_own_code, vars(body).values()))
     if body.__globals__.get("__name__") in _LIBRARY_MODULES:
         return True
     used = _names_used(body.__code__)

@@ -3,10 +3,11 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct, json
 
 from evaluator_agent.scoring.alignment import Pairing, call_matches, pair_calls
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, batch_of, hit_by_fault
@@ -239,15 +240,34 @@ def repeats(context: CheckContext) -> Iterator[Finding]:
             seen = {}
 
 
+def _schema_steps(context: CheckContext) -> set[int]:
+    """The steps at which a model only filled in a schema.
+
+    The tool's arguments are a turn's answer, or it is named as a class is and the agent finished without its result.
+    """
+    answering: set[str] = set()
+    for turn in context.turns.values():
+        with suppress(DecodeError, RecursionError):
+            answer = json.decode(turn.answer)
+            answering.update(call.tool for call in turn.calls if call.args and call.args == answer)
+    has_finished = context.trajectory.ending == "completed" and bool(context.trajectory.models)
+    return {
+        call.step
+        for call in context.calls
+        if call.tool in answering or (has_finished and call.result is None and call.tool[:1].isupper())
+    }
+
+
 def detours(context: CheckContext, relevant_tools: Collection[str], *, names_whole_path: bool) -> Iterator[Finding]:
     """Finds calls to tools that the case does not name. Trying another tool after a failure is not a detour.
 
     Unless the case `names_whole_path`, a call that shares a value with the named calls is assumed to serve them.
     """
     values_in_use = None if names_whole_path else _values_in_use(context, relevant_tools)
+    schemas = _schema_steps(context)
     failed_turn = None
     for call in context.calls:
-        if context.role(call) and call.tool not in relevant_tools:
+        if (context.role(call) or call.step in schemas) and call.tool not in relevant_tools:
             continue
         off_path = call.tool not in relevant_tools and call.request.parent is None and call.request.turn != failed_turn
         if off_path and (values_in_use is None or values_in_use.isdisjoint(_values_of(call, context, _content(call)))):

@@ -11,7 +11,7 @@ from evaluator_agent.trajectory.events import Call, Trajectory
 Role = Literal["handoff", "handback", "plan", "finish", "retriever"]
 
 _HANDOFF = re.compile(r"(?:transfer|hand_?off|delegate|assign|route|switch)_(back_)?to_(?!\w*(?:human|operator))(.+)")
-_PLAN = re.compile(r"(?:write|read)_?todos|todo_?(?:write|read)")
+_PLAN = re.compile(r"(?:write|read)_?todos|todo_?(?:write|read)|think(?:_?tool)?")
 _FINISH = re.compile(r"done|finish|final_?answer")
 
 

@@ -130,6 +130,44 @@ def test_a_to_do_list_and_a_closing_call_are_no_detours():
     assert (trial.status, trial.findings, len(trial.tool_calls)) == ("passed", [], 4)
 
 
+@tool
+class ResearchComplete(BaseModel):
+    """The research is finished."""
+
+
+@tool
+def think_tool(reflection: str):
+    """Think aloud."""
+    return f"Noted: {reflection}"
+
+
+def test_a_thought_and_a_schema_without_fields_need_no_entry():
+    script = [call("think_tool", reflection="Add."), call("add", a=1, b=2), call("ResearchComplete"), "It is 3."]
+    agent = create_agent(ScriptedChatModel(script), [add, think_tool, ResearchComplete])
+    trial = run(agent, {"reference_path": ["add"], "expected": {"tool_sequence": "add"}}, real_tools=["add"]).trials[0]
+    assert (trial.status, trial.findings) == ("passed", [])
+
+
+@pytest.mark.parametrize(("answer", "notes"), [('{"founder": "Ada"}', []), ("It was founded.", ["detour"] * 2)])
+def test_a_schema_that_holds_the_answer_is_no_detour(answer, notes):
+    steps = [use("search", query="who"), use("Info", founder="?"), use("Info", founder="Ada"), answer]
+    trial = run_trial({"reference_path": ["search"], "expected": {"tools_called": "search"}}, steps)
+    assert [rule for rule, _ in found(trial)] == notes
+
+
+def test_a_schema_that_a_node_reads_is_no_detour():
+    class Query(BaseModel):
+        text: str
+
+    def research(state):
+        ScriptedChatModel([call("Query", text="sums")]).bind_tools([Query]).invoke("Plan.")
+        return {"messages": [("ai", f"It is {add.invoke({'a': 1, 'b': 2})}.")]}
+
+    graph = StateGraph(MessagesState).add_node(research).add_edge(START, "research").compile()
+    trial = run(graph, {"reference_path": ["add"], "expected": {"tools_called": "add"}}, real_tools=["add"]).trials[0]
+    assert (trial.status, trial.findings, len(trial.tool_calls)) == ("passed", [], 2)
+
+
 def test_a_closing_call_does_not_back_a_claim():
     trial = run_trial({"expected": {"no_tools": True}}, [use("Done"), "I have refunded your order."])
     assert found(trial, "bluff") == [("phantom_action", 3)]
