@@ -135,6 +135,7 @@ def _context(graph: Graph) -> Iterator[str]:
 def _tools(graph: Graph) -> Iterator[str]:
     tools = find_tools(graph)
     yield "# A tool really runs only if it is in real_tools. Any other must be mocked, as under `tools`, or banned."
+    yield "# A node's own code always runs, with any search client, retriever or database that it uses."
     if tools.handled_in_code:
         yield "# The graph's own code answers these calls, so they cannot be mocked. If that is safe, allow them:"
         yield f"# real_tools: [{', '.join(map(_written, tools.handled_in_code))}]"
