@@ -62,6 +62,12 @@ def input_keys(graph: Graph) -> list[str]:
     return [key for key in state_keys(graph) if not builder or key in builder.schemas[builder.input_schema]]
 
 
+def required_keys(graph: Graph) -> list[str]:
+    """The input keys that have neither a default nor a reducer."""
+    needed = schema_fields(getattr(getattr(graph, "builder", None), "input_schema", None))
+    return [key for key in input_keys(graph) if needed.get(key) and type(graph.channels[key]) is LastValue]
+
+
 def schema_fields(schema: Any) -> dict[str, bool]:
     """Each field of a dataclass, pydantic model or TypedDict, and whether building one fails without it."""
     if is_dataclass(schema):
@@ -111,9 +117,7 @@ def _check_graph_input(graph: Graph, suite: Suite, case: Case) -> None:
     if case.task_description or case.user or case.attachments or case.history or any(turn.user for turn in case.turns):
         _check_key("input", suite.input or MESSAGES, keys)
         given.add(suite.input or MESSAGES)
-    needed = schema_fields(getattr(getattr(graph, "builder", None), "input_schema", None))
-    missing = [key for key in keys if needed.get(key) and key not in given and type(graph.channels[key]) is LastValue]
-    if missing:
+    if missing := [key for key in required_keys(graph) if key not in given]:
         raise EvaluatorError(f"The graph's input needs {', '.join(missing)}. Add that to the `state` of '{case.id}'.")
 
 

@@ -21,8 +21,7 @@ def write_starter(folder: Path, graph: str | None = None, *, sample: bool = Fals
     found = next((path for path in (folder / PROJECT_FILE, Path(PROJECT_FILE)) if os.path.isfile(path)), None)
     if graph and (sample or not found):
         raise EvaluatorError(f"--graph needs a {PROJECT_FILE} in {folder} or the working folder, and no --sample.")
-    names = [graph] if graph else Project(found).settings.graphs if found and not sample else []
-    projects = [Project(found, name) for name in names if found and (graph or not _is_evaluator(Project(found, name)))]
+    projects = _choices(found, graph) if found and not sample else []
     if not projects:
         _refuse_existing([folder / name for name in FILES])
         return _write(folder, {name: files(__name__).joinpath(name).read_bytes() for name in FILES})
@@ -30,6 +29,13 @@ def write_starter(folder: Path, graph: str | None = None, *, sample: bool = Fals
 
     _refuse_existing([folder / SUITE])
     return _write(folder, {SUITE: draft_suite(projects, folder / SUITE).encode()})
+
+
+def _choices(path: Path, graph: str | None) -> list[Project]:
+    if graph:
+        return [Project(path, graph)]
+    projects = (Project(path, name) for name in Project(path).settings.graphs)
+    return [project for project in projects if not _is_evaluator(project)]
 
 
 def _is_evaluator(project: Project) -> bool:

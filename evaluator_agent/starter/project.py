@@ -17,7 +17,7 @@ from langgraph.store.memory import InMemoryStore
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.langgraph_project import Project
 from evaluator_agent._util.loop import run_sync
-from evaluator_agent.execution.agent_checks import input_keys, schema_fields
+from evaluator_agent.execution.agent_checks import input_keys, required_keys, schema_fields
 from evaluator_agent.execution.agent_output import MESSAGES
 from evaluator_agent.execution.factories import Build, Factory, check_factory
 from evaluator_agent.execution.isolation import Graph
@@ -33,7 +33,7 @@ _DESCRIPTION_CHARS = 70
 
 
 def draft_suite(choices: Sequence[Project], suite_path: Path) -> str:
-    """The text of a suite that runs as it stands, and calls no real tool. It imports the graph, or builds it."""
+    """The text of a suite that runs as it stands, and calls no real tool. It imports graphs, or builds them."""
     project, graph = _likeliest(choices)
     agent = Path(os.path.relpath(project.path, suite_path.parent)).as_posix()
     keys, state = _keys_and_state(graph)
@@ -100,8 +100,7 @@ def _keys_and_state(graph: Graph) -> tuple[dict[str, str], dict[str, Any]]:
     inputs = input_keys(graph)
     outputs = [] if isinstance(graph.output_channels, str) else list(graph.output_channels)
     blanks = {key: _blank(channel.ValueType) for key in inputs if type(channel := graph.channels[key]) is LastValue}
-    fields = schema_fields(getattr(getattr(graph, "builder", None), "input_schema", None))
-    needed = {key: blank for key, blank in blanks.items() if fields.get(key) and key != MESSAGES}
+    needed = {key: blanks[key] for key in required_keys(graph) if key != MESSAGES}
     answer = outputs[0] if len(outputs) == 1 else next((key for key in _ANSWER_KEYS if key in outputs), None)
     if MESSAGES in inputs:
         return ({"output": answer} if answer and MESSAGES not in outputs else {}), needed
