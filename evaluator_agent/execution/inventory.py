@@ -1,12 +1,13 @@
 """Reads an agent's objects and code, without running it, for the ways in which it can carry out a tool call."""
 
+import gc
 import inspect
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dis import opmap
-from functools import partial
+from functools import cache, cached_property, partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -29,6 +30,9 @@ _READS_CALLS = frozenset({"tool_calls", "tool_call", "tool_use", "function_call"
 _WRITES_RESULTS = frozenset({"ToolMessage", "tool_call_id", "tool_use_id", "function_call_output"})
 # Such as tool, StructuredTool, ToolNode, get_tools and create_agent.
 _TOOL_BUILDER = re.compile(r"tool|\w*Tool(Node|kit)?|(as|get|load\w*)_tools?|create_\w*(agent|tool|supervisor|swarm)")
+# The kinds of member of a class that hold a function, and where.
+_HOLDERS: dict[type, str] = {property: "fget", cached_property: "func"}
+_HOLDERS |= dict.fromkeys((staticmethod, classmethod, type(cache(len))), "__wrapped__")
 _MAX_PARTS = 100_000
 _MAX_ITEMS = 1000  # a larger collection holds data
 
@@ -129,7 +133,7 @@ def _parts(value: Any) -> Iterable[Any]:
         return ()
     if isinstance(value, type):
         members = [member for base in value.__mro__ for member in list(vars(base).values())]
-        functions = (each.__func__ if type(each) in (staticmethod, classmethod) else each for each in members)
+        functions = (getattr(each, _HOLDERS[type(each)]) if type(each) in _HOLDERS else each for each in members)
         return list(filter(_is_own_function, functions))
     if isinstance(value, Pregel):
         return [node.bound for node in value.nodes.values()]
@@ -144,7 +148,7 @@ def _parts(value: Any) -> Iterable[Any]:
     attributes = inspect.getattr_static(value, "__dict__", None) and getattr(value, "__dict__", None)
     held = list(attributes.values()) if isinstance(attributes, Mapping) else []
     if not is_framework(type(value)):
-        return [*held, type(value)]
+        return [*held, type(value), *(gc.get_referents(value) if hasattr(type(value), "__slots__") else ())]
     return held if isinstance(value, Runnable) or hasattr(value, "tools") or hasattr(value, "func") else ()
 
 
@@ -191,7 +195,9 @@ def _is_remote(part: Any) -> bool:
 def _may_build_tools(code: CodeType) -> bool:
     """Whether the code makes tools, or imports something that may hold some."""
     return any(
-        opmap["IMPORT_NAME"] in each.co_code[::2] or any(map(_TOOL_BUILDER.fullmatch, each.co_names))
+        opmap["IMPORT_NAME"] in each.co_code[::2]
+        or "import_module" in each.co_names
+        or any(map(_TOOL_BUILDER.fullmatch, each.co_names))
         for each in _codes(code)
     )
 
