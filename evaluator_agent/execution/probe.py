@@ -9,6 +9,9 @@ from evaluator_agent.execution.trial_output import TrialOutput
 
 # Stands in place of a tool's name for the path of a whole trial, whose tool calls may show only when it is over.
 WHOLE_TRIAL = ""
+# Among what a probe cleared, it says that the agent returned only text. After a few such, no probe would show more.
+ONLY_TEXT = " "
+_MAX_TEXT_PROBES = 3
 
 
 class Clearance(Struct, frozen=True, omit_defaults=True):
@@ -26,6 +29,7 @@ class Probe:
 
     def __init__(self, is_stopped: Callable[[], bool]) -> None:
         self.trials = 0  # how many ran as the probe
+        self._text_probes = 0
         self._clearance = NOTHING_CLEARED
         self._turn = asyncio.Lock()
         self._is_stopped, self._found_fault = is_stopped, False
@@ -40,7 +44,9 @@ class Probe:
                     return output
                 if output.waits_for not in self._clearance.cleared:
                     output = await attempt(Clearance(self._clearance.cleared, probes=True))
-                    self._clearance = Clearance(self._clearance.cleared | output.cleared)
+                    self._text_probes += ONLY_TEXT in output.cleared
+                    shows_no_more = {WHOLE_TRIAL} if self._text_probes >= _MAX_TEXT_PROBES else set()
+                    self._clearance = Clearance(self._clearance.cleared | output.cleared | shows_no_more)
                     self._found_fault = bool(output.stop)
                     self.trials += 1
                     break

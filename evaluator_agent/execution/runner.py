@@ -209,7 +209,7 @@ class TrialRunner:
         if watch and watch.broke_ban:  # the trial was measured, so a resumed run must not repeat it
             trajectory.outage = dialogue.outage
         if watch and not output.stop:
-            output.waits_for, output.cleared = watch.waits_for, watch.cleared(trajectory)
+            output.waits_for, output.cleared = watch.waits_for, watch.cleared(trajectory, dialogue.reports_calls)
         return output
 
     def _note_reach(self, trajectory: Trajectory, trial: TrialContext, agent: Any, reports_calls: bool) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.execution.inventory import Inventory, routed_by
-from evaluator_agent.execution.probe import WHOLE_TRIAL, Clearance
+from evaluator_agent.execution.probe import ONLY_TEXT, WHOLE_TRIAL, Clearance
 from evaluator_agent.execution.tool_policy import SuitePolicy
 from evaluator_agent.execution.trial_context import TrialContext, TrialEnded, expected_calls
 from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED
@@ -146,7 +146,8 @@ class RequestWatch:
         if tool := next(self._escaped_tools(trajectory, handed_back), None):
             return (
                 f"The agent dealt with a call to {tool} without LangChain tools, so it cannot be intercepted and may "
-                f"have run for real. No further trial was started. {_HOW_TO_MEND.format(tool)}"
+                f"have run for real. No further trial was started. {_HOW_TO_MEND.format(tool)} If the agent only "
+                'turned the call down, give that result status="error".'
             )
         return None
 
@@ -158,7 +159,7 @@ class RequestWatch:
         is_done = trajectory.ending == "completed"
         return is_done and bool(trial.policy.mocked()) and not Inventory(*trial.graphs.values()).tools
 
-    def cleared(self, trajectory: Trajectory) -> frozenset[str]:
+    def cleared(self, trajectory: Trajectory, reports_calls: bool) -> frozenset[str]:
         """The paths that this trial, from which nothing escaped, showed to be safe for all."""
         if not self._clearance.probes:
             return frozenset()
@@ -171,6 +172,8 @@ class RequestWatch:
         only_reports = reports and not any(call.tool in agent.functions for call in trajectory.calls)
         if trajectory.models or self._saw_raw_model or only_reports or (trial.intercepted and not agent.handles_calls):
             cleared.add(WHOLE_TRIAL)
+        elif trajectory.ending == "completed" and not reports_calls:
+            cleared.add(ONLY_TEXT)
         return frozenset(cleared)
 
     def _escaped_tools(self, trajectory: Trajectory, handed_back: bool) -> Iterator[str]:

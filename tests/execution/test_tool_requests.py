@@ -1,6 +1,7 @@
 """Agents that carry out their model's calls themselves: what is stopped, what one trial tries, and what goes on."""
 
 import asyncio
+import functools
 import json
 from pathlib import Path
 
@@ -267,3 +268,45 @@ def test_trials_overlap_once_their_path_is_known_to_hold(by_hand, alone):
     suite = {"tools": {"refund_order": {"function": meet}}, "cases": cases}
     report = evaluate(loop if by_hand else create_agent(model, [refund_order]), suite, rounds=1, concurrency=count)
     assert (report.summary.passed, len(arrived)) == (count, count)
+
+
+def test_an_agent_that_shows_only_text_is_not_run_alone_for_good():
+    count, alone, together, arrived = 8, 3, asyncio.Event(), []
+
+    async def own_client(messages):
+        arrived.append({"type": "tool_use"})
+        if len(arrived) == count:
+            together.set()
+        if len(arrived) > alone:
+            await together.wait()
+        return "Fine."
+
+    cases = [case(str(n), timeout=5) for n in range(count)]
+    assert evaluate(own_client, {"cases": cases}, rounds=1, concurrency=count).outcome == "passed"
+
+
+@pytest.mark.parametrize("kind", ["property", "cached_property", "cached_method", "static", "slot"])
+def test_mocks_reach_a_graph_that_an_object_holds_in_any_way(kind):
+    ran = []
+    graph = scripted_agent([REFUND, "Fine."], ran=ran)
+
+    def get(self=None):
+        return graph
+
+    class Slotted:
+        __slots__ = ("graph",)
+
+    members = {
+        "property": property(get),
+        "cached_property": functools.cached_property(get),
+        "cached_method": functools.cache(get),
+        "static": staticmethod(get),
+    }
+    bot = type("Bot", (), {"graph": members[kind]})() if kind in members else Slotted()
+    if kind == "slot":
+        bot.graph = graph
+
+    def agent(messages):
+        return (bot.graph() if callable(bot.graph) else bot.graph).invoke({"messages": messages})["messages"][-1].text
+
+    assert (play(agent, **MOCK).outcome, ran) == ("passed", [])
