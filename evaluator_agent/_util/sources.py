@@ -83,7 +83,7 @@ def _parts_of(value: Any) -> Iterable[Any]:
     if kind is FunctionType:
         parts = [*(value.__closure__ or ()), value.__defaults__, value.__dict__]
         if is_users_file(value.__code__.co_filename):
-            parts += map(value.__globals__.get, _global_names(value.__code__))
+            parts += map(value.__globals__.get, names_in(value.__code__))
         return parts
     if issubclass(kind, type):
         methods = (each for base in value.__mro__ for each in list(vars(base).values()) if type(each) is FunctionType)
@@ -95,11 +95,17 @@ def _parts_of(value: Any) -> Iterable[Any]:
     return parts if len(parts) <= _MAX_ITEMS else ()
 
 
-def _global_names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _global_names(constant)
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of the functions and comprehensions inside it."""
+    yield code
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from nested_code(inner)
+
+
+def names_in(code: CodeType) -> Iterator[str]:
+    """The globals and attributes that the code names."""
+    return (name for each in nested_code(code) for name in each.co_names)
 
 
 def _imported_names(source: str) -> Iterator[str]:

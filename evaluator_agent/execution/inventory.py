@@ -20,6 +20,7 @@ from langgraph.pregel.protocol import PregelProtocol
 from pydantic import BaseModel
 
 from evaluator_agent._util.references import is_users_file
+from evaluator_agent._util.sources import names_in, nested_code
 from evaluator_agent.execution.control_tools import only_steers
 
 _FRAMEWORK = ("langchain", "langgraph", "langsmith")
@@ -159,7 +160,7 @@ def _used_by(function: FunctionType) -> list[Any]:
         with suppress(ValueError):  # not assigned yet
             used.append(cell.cell_contents)
     if not is_framework(function):
-        names = {name for code in _codes(function.__code__) for name in code.co_names}
+        names = set(names_in(function.__code__))
         named = [function.__globals__.get(name) for name in names]
         named += [vars(module).get(name) for module in named if type(module) is ModuleType for name in names]
         # In an installed package, which may be the agent's, it stays within that package.
@@ -198,20 +199,13 @@ def _may_build_tools(code: CodeType) -> bool:
         opmap["IMPORT_NAME"] in each.co_code[::2]
         or "import_module" in each.co_names
         or any(map(_TOOL_BUILDER.fullmatch, each.co_names))
-        for each in _codes(code)
+        for each in nested_code(code)
     )
 
 
 def _words(code: CodeType) -> Iterator[str]:
     """The names and strings in the code."""
-    for each in _codes(code):
+    for each in nested_code(code):
         for constant in (*each.co_names, *each.co_consts):
             items = constant if isinstance(constant, tuple) else [constant]
             yield from (item for item in items if isinstance(item, str))
-
-
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _codes(inner)

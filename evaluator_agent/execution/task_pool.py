@@ -25,10 +25,6 @@ class TaskPool(Generic[T]):
     def queued(self) -> int:
         return len(self._queue)
 
-    @property
-    def busy(self) -> bool:
-        return bool(self._tasks)
-
     def add(self, items: Iterable[T]) -> None:
         self._queue.extend(items)
         self._start_tasks()
