@@ -35,7 +35,7 @@ def request_of(error: BaseException) -> object:
 
 def describe(error: BaseException) -> str:
     """An exception's type and message, without its traceback."""
-    text = str(error)
+    text = str(error) or str(getattr(error, "message", ""))  # as in an older LangGraph SDK
     # The OpenAI client words only a body of OpenAI's own shape, and Gemini's is a list.
     if text.removeprefix("Error code: ").isdecimal() and (body := getattr(error, "body", None)):
         text += f" - {str(body)[:_MAX_BODY_CHARS]}"

@@ -7,7 +7,7 @@ import re
 from typing import Any
 from uuid import uuid4
 
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import merge_configs
 from langgraph.errors import GraphRecursionError
 from langgraph.pregel.remote import RemoteException, RemoteGraph
 from langgraph.types import Interrupt
@@ -43,7 +43,10 @@ def remote_graph(server: Endpoint) -> RemoteGraph:
     if not server.url.startswith(("http://", "https://")):
         raise EvaluatorError(f"The agent's url, {server.url}, must start with http:// or https://.")
     remember_keys([key])
-    return RemoteGraph(server.graph, url=server.url, api_key=key)
+    graph = RemoteGraph(server.graph, url=server.url, api_key=key)
+    for client in () if key else filter(None, (graph.client, graph.sync_client)):
+        client.http.client.headers.pop("x-api-key", None)  # an older SDK takes LangSmith's from the environment
+    return graph
 
 
 class RemoteAdapter(GraphAdapter):
@@ -74,7 +77,7 @@ class RemoteAdapter(GraphAdapter):
         return self._with_messages(key, [*self.history, *said])
 
     async def _invoke_graph(self, agent_input: Any) -> Any:
-        thread, _ = self._thread()
+        thread = self.trial.config["configurable"]["thread_id"]
         was_known = thread in self._threads
         self._threads.add(thread)
         try:
@@ -90,17 +93,11 @@ class RemoteAdapter(GraphAdapter):
             kind = EvaluatorError if is_unreachable or _status(error) in _REFUSALS else Outage
             raise kind(f"The LangGraph server did not run '{self.agent.assistant_id}': {describe(error)}") from error
 
-    def _thread(self) -> tuple[str, dict[str, Any]]:
-        configurable = dict(self.trial.config["configurable"])
-        return configurable.pop("thread_id"), configurable
-
     async def _stream(self, agent_input: Any) -> Any:
-        # A server takes a context or a configurable, not both, and copies the one into the other.
-        thread, configurable = self._thread()
-        config: RunnableConfig = self.trial.config
+        # A server takes a context or a configurable, not both, and copies the one into the other. An older
+        # RemoteGraph always sends a configurable, with the thread's id.
+        config = merge_configs(self.trial.config, {"configurable": self.context or {}})
         options: dict[str, Any] = {"stream_mode": ["values", "updates"], "subgraphs": True, "on_disconnect": "cancel"}
-        if self.context:
-            options["context"], config = configurable | self.context, config | {"configurable": {"thread_id": thread}}
         pending: dict[str, Interrupt] = {}
         values, self._is_at_breakpoint = None, False
         async for namespace, mode, data in self.agent.astream(agent_input, config, **options):

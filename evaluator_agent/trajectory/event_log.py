@@ -85,6 +85,9 @@ class EventLog:
         asked = (call.args or {} for call in waiting)
         return max((args for args in asked if args.items() <= inputs.items()), key=len, default=inputs)
 
+    def id_of(self, call: Event) -> str | None:
+        return next((call_id for call_id, known in reversed(self._by_id.items()) if known is call), None)
+
     def start_retriever(self, name: str, query: str, **fields: Any) -> Event:
         call = self.request(None, name, {"query": query}, kind="retriever", batch=len(self.events), **fields)
         self._started.add(call.step_index)

@@ -215,7 +215,8 @@ class Recording(BaseCallbackHandler):
         )
         call.agent = call.agent or self._agent(kwargs, call.parent)
         call.kind = "control" if tool in self.control_tools else None
-        self._tool_calls[run_id], self._call_ids[run_id] = (call, perf_counter()), kwargs.get("tool_call_id")
+        call_id = kwargs["tool_call_id"] if "tool_call_id" in kwargs else self.log.id_of(call)
+        self._tool_calls[run_id], self._call_ids[run_id] = (call, perf_counter()), call_id
         self._parent_call[run_id] = call.step_index
 
     @_while_open

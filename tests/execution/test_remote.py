@@ -8,8 +8,11 @@ from langgraph_server import serving
 from trials import found, run
 
 from evaluator_agent import EvaluatorError, evaluate
+from evaluator_agent.execution.remote import remote_graph
+from evaluator_agent.suite.agent import Endpoint
 
 GRAPHS = """
+from dataclasses import dataclass
 from typing import TypedDict
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
@@ -49,10 +52,15 @@ class Mail(TypedDict):
     subject: str
     label: str
 
-def label_it(state, config):
-    return {"label": " ".join(config["configurable"][key] for key in ("team", "level"))}
+@dataclass
+class Context:
+    level: dict
 
-triage = StateGraph(Mail).add_node(label_it).add_edge(START, "label_it").compile(interrupt_before=["label_it"])
+def label_it(state, config, runtime):
+    return {"label": f"{config['configurable']['team']} {runtime.context.level['names'][0]}"}
+
+builder = StateGraph(Mail, context_schema=Context).add_node(label_it).add_edge(START, "label_it")
+triage = builder.compile(interrupt_before=["label_it"])
 """
 
 
@@ -106,7 +114,7 @@ def test_a_subgraphs_calls_are_seen_through_a_remote_graph(server):
 
 
 def test_state_config_context_and_a_breakpoint(server):
-    case = {"state": {"subject": "Invoice"}, "config": {"team": "billing"}, "context": {"level": "two"}}
+    case = {"state": {"subject": "Invoice"}, "config": {"team": "billing"}, "context": {"level": {"names": ["two"]}}}
     case |= {"on_interrupt": "approve", "expected": {"final_state": {"label": "billing two"}}}
     assert trials(server, "triage", a=case)["a"].status == "passed"
 
@@ -124,3 +132,10 @@ def test_the_agent_is_not_blamed_for_its_provider_or_for_a_wrong_address(server)
 def test_a_servers_store_is_not_touched(server):
     with pytest.raises(EvaluatorError, match="share one"):
         trials(server, "shop", a={"task_description": "Hi", "store": [{"namespace": "a", "key": "k", "value": {}}]})
+
+
+def test_a_server_gets_no_key_but_the_one_that_the_suite_names(monkeypatch):
+    monkeypatch.setenv("LANGSMITH_API_KEY", "made-up")
+    for variable, sent in ((None, None), ("LANGSMITH_API_KEY", "made-up")):
+        graph = remote_graph(Endpoint(url="http://127.0.0.1:2024", graph="shop", api_key_env=variable))
+        assert graph.client.http.client.headers.get("x-api-key") == sent

@@ -105,7 +105,13 @@ def test_live_objects_are_stored_by_name_and_odd_values_as_json():
 
 
 def test_the_shipped_schema_is_current():
-    assert SCHEMA_PATH.read_text(encoding="utf-8") == schema_text(), "Run: python -m evaluator_agent.suite.schema"
+    default = ("additionalProperties", True)  # pydantic spells it out from 2.11 on
+
+    def read(text):
+        return json.loads(text, object_pairs_hook=lambda pairs: [each for each in pairs if each != default])
+
+    shipped = SCHEMA_PATH.read_text(encoding="utf-8")
+    assert read(shipped) == read(schema_text()), "Run: python -m evaluator_agent.suite.schema"
 
 
 def test_the_schema_accepts_real_suites_and_refuses_mistakes():

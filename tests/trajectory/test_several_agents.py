@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import TodoListMiddleware
+from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command, Send
 from pydantic import BaseModel
 
@@ -190,6 +190,11 @@ class Update:
 FAILURE = ToolMessage("No stock.", tool_call_id="mine", status="error")
 EARLIER = ToolMessage("Fine.", tool_call_id="other")
 AS_DICT = {"role": "tool", "content": "No stock.", "tool_call_id": "mine", "status": "error"}
+ORDER = {"type": "tool_call", "name": "order", "args": {}, "id": "mine"}
+SEVERAL_COMMANDS = pytest.mark.skipif(
+    not isinstance(tool("order", description="Order.")(lambda: [Command()]).invoke(ORDER), list),
+    reason="in this version, a tool cannot return several commands",
+)
 
 
 @pytest.mark.parametrize(
@@ -202,11 +207,12 @@ AS_DICT = {"role": "tool", "content": "No stock.", "tool_call_id": "mine", "stat
         Command(update=[("messages", [FAILURE])]),
         Command(update=Update([EARLIER, FAILURE])),
         Command(goto=[Send("clerk", {"messages": [FAILURE]})], graph=Command.PARENT),
-        [Command(update={"count": 1}), Command(update={"messages": [FAILURE]})],
+        pytest.param([Command(update={"count": 1}), Command(update={"messages": [FAILURE]})], marks=SEVERAL_COMMANDS),
     ],
 )
 def test_a_tools_message_inside_a_command_keeps_its_content_and_status(output):
-    recording, request = Recording(), {"type": "tool_call", "name": "order", "args": {}, "id": "mine"}
+    recording, request = Recording(), ORDER
+    ScriptedChatModel([AIMessage("", tool_calls=[request])]).invoke("Order.", {"callbacks": [recording]})
     tool("order", description="Order.")(lambda: output).invoke(request, {"callbacks": [recording]})
     (made,) = recording.close().calls
     assert (made.result.content, made.status) == ("No stock.", "error")
