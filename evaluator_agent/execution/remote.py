@@ -44,8 +44,9 @@ def remote_graph(server: Endpoint) -> RemoteGraph:
         raise EvaluatorError(f"The agent's url, {server.url}, must start with http:// or https://.")
     remember_keys([key])
     graph = RemoteGraph(server.graph, url=server.url, api_key=key)
-    for client in () if key else filter(None, (graph.client, graph.sync_client)):
-        client.http.client.headers.pop("x-api-key", None)  # an older SDK takes LangSmith's from the environment
+    for client in (graph.client, graph.sync_client):
+        if client and not key:  # an older SDK takes LangSmith's key from the environment
+            client.http.client.headers.pop("x-api-key", None)
     return graph
 
 
