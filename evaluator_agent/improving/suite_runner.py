@@ -8,6 +8,7 @@ import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
+from traceback import walk_stack
 from typing import Any, BinaryIO
 
 from msgspec import DecodeError, Struct, json
@@ -135,12 +136,20 @@ def _run_in_child(requests: BinaryIO, replies: BinaryIO) -> None:
 
 
 def _watch_files(files: list[str]) -> set[str]:
-    """A set to which each of the files is added once anything in this process opens or imports it."""
+    """A set to which each of the files is added once the agent's side opens or imports it."""
     opened: set[str] = set()
 
     def on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and len(opened) < len(files) and not isinstance(arguments[0], int):
-            opened.update({os.path.realpath(os.fsdecode(arguments[0]))}.intersection(files))
+            path = os.path.realpath(os.fsdecode(arguments[0]))
+            if path in files and not _opened_by_evaluator():
+                opened.add(path)
 
     sys.addaudithook(on_audit_event)
     return opened
+
+
+def _opened_by_evaluator() -> bool:
+    """Called from the audit hook. The evaluator reads the files too, to notice edits before a run is resumed."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe(2)))
+    return next((name for name in modules if not name.startswith("pathlib")), "").startswith("evaluator_agent.")
