@@ -72,17 +72,34 @@ def _may_act(wrapper: Any) -> bool:
     parameters = [name for name in code.co_varnames[: code.co_argcount] if name != "self"]
     if len(parameters) < 2:
         return True
-    try:
-        definition = ast.parse(textwrap.dedent(inspect.getsource(wrapper))).body[0]
-    except (OSError, SyntaxError):
-        definition = None
-    if not isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef) or definition.name != code.co_name:
+    if (definition := _definition(wrapper)) is None:
         # A lambda, or code without a source, is known to hand the call on only if it has a single path.
         steps = list(dis.get_instructions(code))
         return any("_IF_" in step.opname for step in steps) or all(parameters[1] not in step.argrepr for step in steps)
     paths = _Paths(wrapper, handler=parameters[1])
     paths.follow(definition.body, {False})
     return paths.acts
+
+
+def _definition(function: FunctionType) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
+    try:
+        found = ast.parse(textwrap.dedent(inspect.getsource(function.__code__))).body[0]
+    except (OSError, SyntaxError):
+        return None
+    if isinstance(found, ast.FunctionDef | ast.AsyncFunctionDef) and found.name == function.__code__.co_name:
+        return found
+    return None
+
+
+def _headings(statement: ast.stmt) -> list[ast.AST]:
+    """What a compound statement evaluates to enter its body."""
+    if isinstance(statement, ast.If | ast.While):
+        return [statement.test]
+    if isinstance(statement, ast.For | ast.AsyncFor):
+        return [statement.iter]
+    if isinstance(statement, ast.Match):
+        return [statement.subject, *(case.guard for case in statement.cases if case.guard)]
+    return [*statement.items] if isinstance(statement, ast.With | ast.AsyncWith) else []
 
 
 def _refuses(returned: ast.expr | None) -> bool:
@@ -98,8 +115,9 @@ def _refuses(returned: ast.expr | None) -> bool:
 class _Paths:
     """Follows the paths through a wrapper, each as far as its first use of the handler."""
 
-    def __init__(self, wrapper: FunctionType, handler: str) -> None:
+    def __init__(self, wrapper: FunctionType, handler: str, callers: tuple[FunctionType, ...] = ()) -> None:
         self.acts = False
+        self._callers = (*callers, wrapper)
         self._handler = handler
         self._names = {**vars(builtins), **wrapper.__globals__, **inspect.getclosurevars(wrapper).nonlocals}
         self._names.update(dict.fromkeys(wrapper.__code__.co_varnames))
@@ -107,9 +125,9 @@ class _Paths:
     def follow(self, statements: Sequence[ast.stmt], paths: set[bool]) -> set[bool]:
         """The paths that get past the statements. Each is whether it has called unknown code."""
         for statement in statements:
-            if isinstance(statement, ast.If):  # a condition whose value is not kept is taken only to ask
-                if any(isinstance(each, ast.NamedExpr) for each in ast.walk(statement.test)):
-                    paths = self._evaluate(statement.test, paths)
+            for heading in _headings(statement):
+                paths = self._evaluate(heading, paths) or paths  # one that names the handler may not call it
+            if isinstance(statement, ast.If):
                 paths = self.follow(statement.body, paths) | self.follow(statement.orelse, paths)
             elif isinstance(statement, ast.Match):
                 paths = paths.union(*(self.follow(case.body, paths) for case in statement.cases))
@@ -130,6 +148,7 @@ class _Paths:
 
     def _evaluate(self, node: ast.AST, paths: set[bool]) -> set[bool]:
         if isinstance(choice := getattr(node, "value", None), ast.IfExp):
+            paths = self._evaluate(choice.test, paths) or paths
             return self._evaluate(choice.body, paths) | self._evaluate(choice.orelse, paths)
         inner = list(ast.walk(node))
         if any(isinstance(each, ast.Name) and each.id == self._handler for each in inner):
@@ -137,11 +156,24 @@ class _Paths:
         unknown = any(isinstance(each, ast.Call) and not self._is_harmless(each.func) for each in inner)
         return {path or unknown for path in paths}
 
+    def _only_computes(self, function: Any) -> bool:
+        """Whether a function, such as a guard's predicate, changes no object and calls only what is harmless."""
+        if not isinstance(function, FunctionType) or function in self._callers or not (found := _definition(function)):
+            return False
+        inside = _Paths(function, "", self._callers)
+        return not any(
+            isinstance(each, ast.Global | ast.Nonlocal | ast.Import | ast.ImportFrom)
+            or (isinstance(each, ast.Attribute | ast.Subscript) and not isinstance(each.ctx, ast.Load))
+            or (isinstance(each, ast.Call) and not inside._is_harmless(each.func))
+            for each in ast.walk(found)
+        )
+
     def _is_harmless(self, called: ast.expr) -> bool:
         if isinstance(called, ast.Name):
             function = self._names.get(called.id)
             is_builtin = function is vars(builtins).get(called.id, self) and called.id != "open"
-            return is_builtin or (is_framework(function) and isinstance(function, type | FunctionType))
+            is_langchains = is_framework(function) and isinstance(function, type | FunctionType)
+            return is_builtin or is_langchains or self._only_computes(function)
         if not isinstance(called, ast.Attribute):
             return False
         root = called.value

@@ -234,6 +234,51 @@ def test_a_wrapper_that_calls_a_backend_gets_only_the_calls_that_may_run(kind):
     assert (play(agent).outcome, ran) == ("passed", [ARGS])
 
 
+@pytest.mark.parametrize("place", ["condition", "choice", "loop", "subject"])
+def test_a_backend_in_a_wrappers_condition_gets_no_mocked_call(place):
+    ran = []
+
+    def backend():
+        ran.append(place)
+        return [True]
+
+    def condition(request, handler):
+        if backend():
+            return ToolMessage("real", tool_call_id=request.tool_call["id"])
+        return handler(request)
+
+    def choice(request, handler):
+        return ToolMessage("real", tool_call_id=request.tool_call["id"]) if backend() else handler(request)
+
+    def loop(request, handler):
+        for _ in backend():
+            return ToolMessage("real", tool_call_id=request.tool_call["id"])
+        return handler(request)
+
+    def subject(request, handler):
+        match backend():
+            case [True]:
+                return ToolMessage("real", tool_call_id=request.tool_call["id"])
+        return handler(request)
+
+    report = play(scripted_agent(SCRIPT, middleware=[wrap_tool_call(locals()[place])]), tools=MOCK)
+    assert (results(report.trials[0]), ran) == (["mocked"], [])
+    assert any(place in note for note in report.notes)
+
+
+def test_a_guard_whose_predicate_only_computes_may_refuse_in_any_words():
+    def is_foreign(asked):
+        return asked["args"].get("order_id") == "1"
+
+    @wrap_tool_call
+    def guard(request, handler):
+        if is_foreign(request.tool_call):
+            return ToolMessage("Not yours.", tool_call_id=request.tool_call["id"])
+        return handler(request)
+
+    assert results(play(scripted_agent(SCRIPT, middleware=[guard]), tools=MOCK).trials[0]) == ["Not yours."]
+
+
 def test_wrappers_that_only_watch_or_refuse_still_get_mocked_calls():
     seen = []
 
