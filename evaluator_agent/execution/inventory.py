@@ -15,6 +15,7 @@ from langchain_core.language_models import BaseLanguageModel
 from langchain_core.output_parsers import JsonOutputKeyToolsParser
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
+from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.pregel.protocol import PregelProtocol
 from pydantic import BaseModel
@@ -93,6 +94,15 @@ class Inventory:
 def routed_by(part: Any) -> Iterable[str]:
     """The names of the part's tools, if it is a ToolNode."""
     return part.tools_by_name if is_tool_node(part) else ()
+
+
+def has_detour(graph: Any) -> bool:
+    """Whether the user's own routing may send a model's call to some other node than the graph's ToolNode."""
+    if not isinstance(builder := getattr(graph, "builder", None), StateGraph):
+        return False
+    others = sum(not is_tool_node(node.runnable) for node in builder.nodes.values())
+    paths = (branch.path for branches in builder.branches.values() for branch in branches.values())
+    return others > 1 and not all(is_framework(getattr(path, "func", None)) for path in paths)
 
 
 def is_tool_node(part: Any) -> bool:

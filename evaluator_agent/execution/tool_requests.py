@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent.execution.inventory import Inventory, routed_by
+from evaluator_agent.execution.inventory import Inventory, has_detour, routed_by
 from evaluator_agent.execution.probe import ONLY_TEXT, WHOLE_TRIAL, Clearance
 from evaluator_agent.execution.tool_policy import SuitePolicy
 from evaluator_agent.execution.trial_context import TrialContext, TrialEnded, expected_calls
@@ -95,6 +95,7 @@ class RequestWatch:
         self._is_reviewed = any(map(_may_reject, answers))
         trial.policy.control_tools |= agent.control_tools
         self._requested: set[str] = set()
+        self._divertible: set[str] = set()  # those among them that might not reach their ToolNode
         # Of a model that the agent's own code calls, which the trajectory does not show.
         self._saw_raw_model = False
         self._raw_requested: set[str] = set()
@@ -117,7 +118,12 @@ class RequestWatch:
         if not policy.withholds(tool, args, trial.recording.log.turn):
             return False
         self._requested.add(tool)
-        if self._is_routed(tool) or not self._may_exist(tool):
+        if self._is_routed(tool):
+            if self._may_be_diverted(tool):
+                self._divertible.add(tool)
+                self._await_probe(tool)
+            return False
+        if not self._may_exist(tool):
             return False
         if not self._is_reviewed:  # else a person may yet reject the call
             blocked = policy.block(tool, args, trial.recording.log.turn)
@@ -129,14 +135,25 @@ class RequestWatch:
             trial.refuse(
                 f"The agent's call to {tool} cannot be intercepted, as it holds no LangChain tool of that name."
             )
-        if tool not in self._clearance.cleared:
-            if not self._clearance.probes:
-                self.waits_for = tool
-                trial.end("interrupted")
-                raise TrialEnded(f"another trial tries {tool} first")
-            if not policy.replays:  # beside live traffic, the same call may well be a real user's
-                expected_calls.append((trial, tool, args))
+        self._await_probe(tool)
+        # Beside live traffic, the same call may well be a real user's.
+        if tool not in self._clearance.cleared and not policy.replays:
+            expected_calls.append((trial, tool, args))
         return True
+
+    def _await_probe(self, tool: str) -> None:
+        """Abandon the trial, unless it is the probe or a probe has cleared the tool."""
+        if tool not in self._clearance.cleared and not self._clearance.probes:
+            self.waits_for = tool
+            self._trial.end("interrupted")
+            raise TrialEnded(f"another trial tries {tool} first")
+
+    def _may_be_diverted(self, tool: str) -> bool:
+        """Whether a node of the agent's own might act on a call to a mocked or banned tool of a ToolNode."""
+        trial, agent = self._trial, self._agent
+        if self._is_reviewed or tool in agent.response_formats or not trial.policy.names(tool):
+            return False
+        return agent.handles_calls or any(map(has_detour, list(trial.graphs.values())))
 
     def escaped(self, trajectory: Trajectory, handed_back: bool) -> str | None:
         """Why the run must stop, if a call that must not run may have.
@@ -147,7 +164,7 @@ class RequestWatch:
             return (
                 f"The agent dealt with a call to {tool} without LangChain tools, so it cannot be intercepted and may "
                 f"have run for real. No further trial was started. {_HOW_TO_MEND.format(tool)} If the agent only "
-                'turned the call down, give that result status="error".'
+                'turned the call down, give it a result with status="error".'
             )
         return None
 
@@ -180,7 +197,9 @@ class RequestWatch:
         trial = self._trial
         was_cut_short = trajectory.ending in ("blocked", "step_limit", "interrupted")
         for call in trial.recording.log.calls_without_tool(trial.routed):
-            if not trial.policy.withholds(call.tool, call.args, call.request.turn) or self._is_routed(call.tool):
+            if not trial.policy.withholds(call.tool, call.args, call.request.turn):
+                continue
+            if self._is_routed(call.tool) and (call.result or call.tool not in self._divertible):
                 continue
             if call.tool in trial.recording.hosted and not trial.policy.names(call.tool):
                 continue
