@@ -13,8 +13,9 @@ T = TypeVar("T")
 
 # One scan finds both, so that a tag inside a JSON string is not taken for the model's thinking.
 _THINKING_OR_OBJECT = re.compile(rf'{THINKING.pattern}|(?P<object>\{{\s*(?:"|\Z))', THINKING.flags)
-# A brace that ends a reply's object follows a value, and has no more text on its line.
-_BRACE = re.compile(r'\{|(?P<last>(?<=["\d\]}el])\s*+,?\s*+\}(?=[ \t]*(?:[\r\n]|```|\Z)))|\}')
+# A brace that ends a reply's object follows a value, and has no more text on its line or a trailing comma.
+_BRACE = re.compile(r'\{|(?P<last>(?<=["\d\]}el])\s*+,?\s*+\}(?=[ \t]*(?:[\r\n]|```|\Z)))|(?P<comma>,\s*+)?\}')
+_QUOTE = re.compile(r'(?<!\\)"')
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -89,7 +90,7 @@ def _end_of_object(reply: str, start: int) -> int | None:
             depth += 1
         elif depth > 1:
             depth -= 1
-        elif brace["last"]:
+        elif brace["last"] or (brace["comma"] and len(_QUOTE.findall(reply, start, brace.end())) % 2 == 0):
             end = brace.end()
             return end if reply.count("[", start, end) <= reply.count("]", start, end) else None
     return None
