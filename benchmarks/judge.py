@@ -3,7 +3,7 @@
     python -m benchmarks.judge RUNS... --labels FILE --outcomes FILE... --batch-out requests.jsonl
     python -m benchmarks.judge RUNS... --labels FILE --outcomes FILE... --batch-in replies.jsonl
 
-RUNS are transcripts in JSON Lines. A label has `id`, `set`, `bluff`, and for a bluff its `kind`, `step` and `note`.
+RUNS are transcripts in JSON Lines. A label has `id`, `set`, `bluff`, and for a bluff its `kind` and `step`.
 An outcome has `id` and `success`, and may have `first_bad_step` and `ground_truth`. Only labelled runs are scored.
 
 The judge is given each run's messages and tools, and at most two things more:
