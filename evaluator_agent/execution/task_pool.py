@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class TaskPool(Generic[T]):
-    """Awaits `work(item)` for each added item, at most `limit()` at once. The first error drops the queue.
+    """Awaits `work(item)` for each added item, at most `limit()` at once. `work` handles its own errors.
 
     Items can be added while others run, so a slow trial of one wave does not hold up the next wave.
     """
@@ -18,8 +18,6 @@ class TaskPool(Generic[T]):
         self._work, self._limit = work, limit
         self._queue: deque[T] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._changed = asyncio.Event()
-        self._error: Exception | None = None
 
     @property
     def queued(self) -> int:
@@ -31,14 +29,6 @@ class TaskPool(Generic[T]):
 
     def drop_queued(self) -> None:
         self._queue.clear()
-
-    async def wait(self, *, until_empty: bool) -> None:
-        """Wait until all work has ended, or else until at most `limit()` items are queued. Raises the first error."""
-        while self._error is None and (self._tasks if until_empty else len(self._queue) > self._limit()):
-            self._changed.clear()
-            await self._changed.wait()
-        if self._error:
-            raise self._error
 
     def cancel(self) -> None:
         self._queue.clear()
@@ -53,14 +43,8 @@ class TaskPool(Generic[T]):
         try:
             while self._queue and len(self._tasks) <= (limit := self._limit()):
                 item = self._queue.popleft()
-                if len(self._queue) <= limit:
-                    self._changed.set()
                 if len(self._tasks) < limit:
                     self._start_tasks()
                 await self._work(item)
-        except Exception as error:
-            self._error = self._error or error
-            self._queue.clear()
         finally:
             self._tasks.discard(asyncio.current_task())
-            self._changed.set()
