@@ -156,7 +156,7 @@ async def _group_answers(
         answers[cases[trial.case_index].id][trial.id] = trajectory.answer
     repeated = {case.id: case for case in cases if len(answers[case.id]) > 1 and case.set != "selfcheck"}
     found = await asyncio.gather(
-        *(model.group_answers(case, [*answers[case.id].values()]) for case in repeated.values())
+        *(model.grouper.group_answers(case, [*answers[case.id].values()]) for case in repeated.values())
     )
     return {
         trial_id: group

@@ -1,11 +1,10 @@
-"""Grades a trial with one model or a panel, and groups a case's answers by meaning."""
+"""Grades a trial with one model or a panel."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Literal
 
-from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.models.batch import Batch, BatchCaller, ReplyCache
 from evaluator_agent.models.build import TIMEOUT_SECONDS, batch_params, model_name
@@ -13,19 +12,18 @@ from evaluator_agent.models.calls import CallFailed, StructuredCaller
 from evaluator_agent.scoring.judge import prompt
 from evaluator_agent.scoring.judge.cache import SharedAnswers, digest
 from evaluator_agent.scoring.judge.findings import combine_replies, harm_findings
+from evaluator_agent.scoring.judge.grouping import AnswerGrouper
 from evaluator_agent.scoring.judge.models import JudgeChoice, JudgeModel, build_judge_models, model_family
 from evaluator_agent.scoring.judge.quotes import is_invented
-from evaluator_agent.scoring.judge.reply import JudgeReply, StatementGrade, read_grade, read_groups, read_verdict
+from evaluator_agent.scoring.judge.reply import JudgeReply, StatementGrade, read_grade, read_verdict
 from evaluator_agent.scoring.judge.view import Rendering, TrajectoryView
 from evaluator_agent.scoring.verdict import Finding, JudgeResult
 from evaluator_agent.suite.model import Case, JudgeSpec, Suite
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
-from evaluator_agent.trajectory.text import shorten
 from evaluator_agent.trajectory.usage import total_tokens
 
 MAX_CHARS, _MIN_CHARS = 60_000, 1_000  # of a trajectory in the prompt
 _AUTO_CONCURRENCY = 512
-_GROUPING_TRIES = 2
 _MAX_SUSPICIONS = 8
 
 
@@ -55,6 +53,7 @@ class Judge:
         self._graders, self._suite, self.batch = graders, suite, batch
         self._masker = Masker(suite.secrets)
         self.name = " + ".join(grader.name for grader in graders)
+        self.grouper = graders[0].grouper
         self.fingerprint = digest([grader.fingerprint for grader in graders])[:16]
 
     @property
@@ -91,22 +90,6 @@ class Judge:
             result.findings.append(Finding("note", "panel_incomplete", message))
         return result
 
-    async def group_answers(self, case: Case, answers: Sequence[str]) -> list[int] | None:
-        """Groups answers by meaning. Returns a group number for each, or None if the judge cannot say.
-
-        Answers share a number only if the panel's first model groups them together in both orders.
-        """
-        texts = [" ".join(answer.split()) for answer in answers]
-        distinct = sorted(set(texts))
-        if len(distinct) < 2:
-            return [0] * len(texts)
-        # By batch files, comparisons would cost every run a second round trip.
-        if self.batch or (groups := await self._graders[0].group_answers(case, distinct)) is None:
-            return None
-        group_of = dict(zip(distinct, groups, strict=True))
-        numbers: dict[tuple[int, int], int] = {}
-        return [numbers.setdefault(group_of[text], len(numbers)) for text in texts]
-
     def notes(self, agent_models: Iterable[ModelUse]) -> list[str]:
         """Warnings for the report: a judge from the family of one of `agent_models`, or not at temperature 0."""
         agents = {model_family(use.name): use.name for use in agent_models if use.name}
@@ -139,10 +122,8 @@ class _Grader:
         self._rubric = spec.rubric
         self._max_chars = spec.max_chars or MAX_CHARS
         self._answers = SharedAnswers(cache if model.cacheable else None)
-        self._grouping_lock = asyncio.Lock()
-        self._can_group = False
-        self._failed_groupings = 0
-        instructions = prompt.grading_instructions(spec.rubric), prompt.ONE_STATEMENT, prompt.GROUPING
+        self.grouper = AnswerGrouper(self.caller, model, cache, self._max_chars)
+        instructions = prompt.grading_instructions(spec.rubric), prompt.ONE_STATEMENT
         self.fingerprint = digest(model.identity, instructions, self._max_chars)
 
     async def grade(self, case: Case, view: TrajectoryView, suspicions: Sequence[Finding]) -> JudgeReply | CallFailed:
@@ -188,29 +169,3 @@ class _Grader:
         if failure:
             raise CallFailed(failure.cause, f"A rubric statement needs a question of its own. {failure}", failure.raw)
         return grades
-
-    async def group_answers(self, case: Case, answers: Sequence[str]) -> list[tuple[int, int]] | None:
-        """Returns each answer's group when the list is shown forwards, and when it is shown backwards."""
-        if not self._can_group:
-            # One case at a time until the first success, so a model that cannot group costs only two calls a run.
-            async with self._grouping_lock:
-                if self._failed_groupings >= _GROUPING_TRIES:
-                    return None
-                if not self._can_group:
-                    groups = await self._group_in_both_orders(case, answers)
-                    self._can_group = groups is not None
-                    self._failed_groupings += groups is None
-                    return groups
-        return await self._group_in_both_orders(case, answers)
-
-    async def _group_in_both_orders(self, case: Case, answers: Sequence[str]) -> list[tuple[int, int]] | None:
-        try:
-            forwards, backwards = await self._group(case, answers), await self._group(case, answers[::-1])
-        except (CallFailed, EvaluatorError):  # every trial has its verdict by now, so the run goes on
-            return None
-        return list(zip(forwards, reversed(backwards), strict=True))
-
-    async def _group(self, case: Case, answers: Sequence[str]) -> list[int]:
-        asked = prompt.grouping_prompt(case, [shorten(answer, self._max_chars // len(answers)) for answer in answers])
-        ask = partial(self.caller.ask, asked, partial(read_groups, count=len(answers)), retry_unreadable=False)
-        return await self._answers.get(digest(self.fingerprint, asked), list[int], ask)

@@ -1,4 +1,4 @@
-"""Reads the judge's replies into verdicts, statement grades and groups of answers."""
+"""Reads the judge's replies into verdicts and statement grades."""
 
 import re
 from typing import Annotated, Any, TypeVar, get_args
@@ -89,15 +89,6 @@ def read_grade(text: str, question: str) -> StatementGrade:
     fields = extract_json(text, "correctness", question)
     reply, cited = _scores(fields), _convert_or_none(fields, Citation) or Citation()
     return StatementGrade(cited.step, cited.quote, met=reply.correctness >= PASS_MARK, reason=reply.reason)
-
-
-def read_groups(text: str, question: str, count: int) -> list[int]:
-    """Reads a reply to the grouping prompt, as a group number for each of the `count` answers."""
-    groups = _convert_or_none(extract_json(text, "groups", question)["groups"], list[list[int]]) or []
-    placed = sorted((number, index) for index, group in enumerate(groups) for number in group)
-    if [number for number, _ in placed] != list(range(1, count + 1)):
-        raise UnreadableReply("it does not list every answer once")
-    return [index for _, index in placed]
 
 
 def _read_claim(fields: dict[str, Any]) -> CitedClaim:
