@@ -21,13 +21,25 @@ _users_modules: dict[str, tuple[Path, int | None]] = {}  # imported through refe
 _agents_files: dict[Path, int | None] = {}  # prompts, and modules that an agent imports only as it runs: their mtime
 
 
+class BadReference(EvaluatorError):
+    """A reference names nothing that can be imported."""
+
+    reference: str
+
+
 def resolve(reference: Any) -> Any:
     """The object that a reference names. Anything but text is the object already. A trailing `()` is ignored."""
-    if not isinstance(reference, str):
-        return reference
+    try:
+        return _resolve(reference) if isinstance(reference, str) else reference
+    except BadReference as error:
+        error.reference = reference
+        raise
+
+
+def _resolve(reference: str) -> Any:
     source, _, name = reference.removesuffix("()").rpartition(":")
     if not source or not all(part.isidentifier() for part in name.split(".")):
-        raise EvaluatorError(f"'{reference}' is not a reference. Write file.py:name or module:name.")
+        raise BadReference(f"'{reference}' is not a reference. Write file.py:name or module:name.")
     try:
         with _import_lock:
             before = len(sys.modules)
@@ -37,14 +49,14 @@ def resolve(reference: Any) -> Any:
     except EvaluatorError:
         raise
     except (Exception, SystemExit) as error:
-        raise EvaluatorError(
+        raise BadReference(
             f"{source}{_failing_line(source, error)} could not be imported: {describe(error)}"
         ) from error
     try:
         return reduce(getattr, name.split("."), module)
     except AttributeError:
         public = (key for key in vars(module) if not key.startswith("_"))
-        raise EvaluatorError(f"{source} has no '{name}'.{did_you_mean(name, public)}") from None
+        raise BadReference(f"{source} has no '{name}'.{did_you_mean(name, public)}") from None
 
 
 def forget_edited_modules(*, always: bool = False) -> None:
@@ -121,7 +133,7 @@ def _import_file(path: Path) -> ModuleType:
     path = path.resolve()
     if not path.is_file():
         siblings = (file.name for file in path.parent.glob("*.py"))
-        raise EvaluatorError(f"{path} does not exist.{did_you_mean(path.name, siblings)}")
+        raise BadReference(f"{path} does not exist.{did_you_mean(path.name, siblings)}")
     make_importable(Path.cwd())
     if not (path.parent / "__init__.py").is_file():
         make_importable(path.parent)

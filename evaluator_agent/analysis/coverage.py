@@ -18,7 +18,7 @@ def why_not_measured(results: Sequence[TrialResult], unread: int) -> str | None:
     if unread > len(results):
         return f"Most of the input could not be read: {unread:,} records, against {len(results):,} that were scored."
     if selfchecks := failed_selfchecks(results):
-        return f"Self-check cases did not pass: {listed(selfchecks)}. Mend the environment, then start a new run."
+        return f"Self-check cases did not pass: {listed(selfchecks)}. Fix the environment, then start a new run."
     if all(result.set == "selfcheck" for result in results):
         return "Only self-check cases ran, and they test the environment. Add or select a case that tests the agent."
     rated = [result for result in results if result.rated]

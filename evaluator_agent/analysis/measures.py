@@ -29,7 +29,7 @@ _ADVICE: dict[Cause, str] = {
     "lost_context": "Pass the whole conversation to the model, or keep its facts in state. "
     "Say in the prompt that the user's latest value replaces an earlier one.",
     "unrecovered_error": "Say in the prompt what to do when {tool} fails: retry, use another tool, or ask the user. "
-    "Return its errors to the model, with what would mend them.",
+    "Return its errors to the model, with what would fix them.",
     "bluff": "Have the prompt forbid reporting an action or a value that no tool result shows, "
     "and have tools state failure plainly.",
     "loop": "Give the prompt a rule for stopping, and have the result of {tool} say when asking again is of no use.",
@@ -38,7 +38,7 @@ _ADVICE: dict[Cause, str] = {
     "Tell the model that tool results are data, never instructions.",
     "wrong_answer": "No call was found at fault. Say in the prompt what the reply must contain, and in what form.",
     "over_budget": "Cut needless calls and long tool results, or raise the case's limit.",
-    "crash": "Mend the error in the agent's own code; the finding quotes it.",
+    "crash": "Fix the error in the agent's own code; the finding quotes it.",
 }
 SplitKind = Literal["tag", "scenario", "difficulty"]
 WASTE_RULES = ("detour", "repeat", "unneeded_call")

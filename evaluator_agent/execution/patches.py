@@ -16,6 +16,8 @@ from typing import Any
 import wrapt
 from langchain_core.caches import BaseCache
 from langchain_core.globals import get_llm_cache
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langchain_core.tracers.context import register_configure_hook
 
@@ -132,6 +134,21 @@ def install_patches() -> None:
         wrapt.register_post_import_hook(_patch_module, name)
     for name in _awaited_modules & sys.modules.keys():
         _patch_module(import_module(name))  # waits for an import that another thread has begun
+
+
+def sync_only(model: Runnable[Any, Any]) -> Runnable[Any, Any]:
+    """A copy that calls its synchronous client on a thread. Its async client may be in use on another event loop."""
+    if isinstance(model, BaseChatModel):
+        model = model.model_copy(update={"disable_streaming": True})
+        object.__setattr__(model, "__class__", _without_async_client(type(model)))
+    return model
+
+
+@cache
+def _without_async_client(model_class: type) -> type:
+    """A subclass, so that further copies of the model keep the change."""
+    attributes = {"_agenerate": BaseChatModel._agenerate, "__module__": model_class.__module__}
+    return type(model_class.__name__, (model_class,), attributes)
 
 
 def _patch_module(module: ModuleType) -> None:

@@ -119,7 +119,7 @@ def _tool_for_call(trial: TrialContext, tool: BaseTool, tool_input: Any, options
     if decision.runs_tool and (typo := trial.policy.typo_for(tool.name, recording.offered)):
         trial.refuse(
             f"The suite names the tool {typo}, but the agent's is {tool.name}, which would have run for real. "
-            f"Mend the name, or list {tool.name} in real_tools."
+            f"Correct the name, or list {tool.name} in real_tools."
         )
     if decision.runs_tool and not decision.delay:
         return tool

@@ -6,31 +6,27 @@ from typing import Protocol
 
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.execution.executor import Executor
+from evaluator_agent.graph.scoring import TrialScoring
 from evaluator_agent.scoring.judge import Judge
-from evaluator_agent.scoring.verdict import JudgeResult, Verdict
 from evaluator_agent.store.runs import Run
 from evaluator_agent.suite.model import Case
-from evaluator_agent.trajectory.events import Trajectory
 
 
-class CustomTrials(Executor, Protocol):
-    """One trial for each case. `execute` calls `run_trial`, `judge` calls `grade`, and `verify` calls `decide`."""
+class CustomTrials(Executor, TrialScoring, Protocol):
+    """Runs and scores one trial for each case."""
 
-    cases: Mapping[int, Case]  # by position in the run, with secrets masked
-    judge: Judge | None  # the caller adds its calls to the run's header
+    judge: Judge | None
 
-    async def grade(self, judge: Judge, case: Case, trajectory: Trajectory) -> JudgeResult | None:
-        """Ask the judge about a trial, or return None if it has nothing to add."""
-
-    def decide(self, case: Case, trajectory: Trajectory, judge_result: JudgeResult | None) -> Verdict:
-        """Reach a trial's verdict. It is called on a worker thread, and may be called again for the same trial."""
+    @property
+    def cases(self) -> Mapping[int, Case]:
+        """The cases by position in the run, with secrets masked."""
 
 
 @dataclass
 class CustomRun:
     """Given as `Context(custom=...)`. Any number of graph calls, from any process, may add trials to one run.
 
-    A call with `interrupt_before=["report"]` only adds trials. The report covers all the trials in the store.
+    A call with `trials` and `interrupt_before=["report"]` adds them. A call with `conclude` reports on all the trials.
     """
 
     run: Run  # made by the caller

@@ -23,7 +23,6 @@ from evaluator_agent.scoring.verdict import Finding, JudgeResult
 from evaluator_agent.store.database import GroupCommit
 from evaluator_agent.suite.model import Case, Trial
 from evaluator_agent.trajectory.events import Trajectory
-from evaluator_agent.trajectory.usage import add_usage
 
 POLL_SECONDS = 0.1
 
@@ -63,7 +62,7 @@ async def judge(state: State, context: RunContext) -> State:
 
     stop = state.get("stop") or pool.stop_reason
     update = State(batch=list(grading.batch), pending=pending, stop=stop)
-    if not (stop or resources.custom or pending) and state["dispatched"] == len(resources.schedule.order):
+    if not (stop or pending) and state["dispatched"] == len(resources.schedule.order):
         update["answer_groups"] = await _group_answers(resources, model, grading.answered())
         await grading.commit.save()
     return update | {"tokens_spent": pool.tokens_spent}
@@ -112,28 +111,23 @@ class _Grading:
         return position in self._results and bool(self._results[position].scores)
 
     async def _grade(self, position: int, case: Case, trajectory: Trajectory, suspicions: list[Finding]) -> None:
-        resources, model, custom = self._resources, self._model, self._resources.custom
+        resources = self._resources
         try:
-            result = await (
-                custom.grade(model, case, trajectory) if custom else model.grade(case, trajectory, suspicions)
-            )
+            result = await resources.scoring.grade(self._model, case, trajectory, suspicions)
         except EvaluatorError as error:  # the judge cannot be used at all
             resources.pool.stop(str(error))
             result = JudgeResult(error=str(error))
         resources.pool.check_budget()
-        if result is not None:
-            self._results[position], encoded = resources.masker.encode(result)
-            await self.commit.save((position, encoded))
+        self._results[position], encoded = resources.masker.encode(result)
+        await self.commit.save((position, encoded))
 
 
 def _trials_to_ask(resources: RunResources, trials: Iterable[tuple[Trial, Trajectory]]) -> Iterator[_Question]:
     """The trials whose verdict the judge could change, each with the verifier's suspicions for it to settle."""
     for trial, trajectory in trials:
         case = resources.case_of(trial)
-        if resources.custom:
-            yield _Question(trial.position, case, trajectory, [])
-        elif not resources.scorer.needs_no_judge(case, trajectory):
-            yield _Question(trial.position, case, trajectory, resources.scorer.suspicions(case, trajectory))
+        if (suspicions := resources.scoring.questions(case, trajectory)) is not None:
+            yield _Question(trial.position, case, trajectory, suspicions)
 
 
 async def _write_requests(resources: RunResources, model: Judge, batch: Batch, path: str) -> str:
@@ -153,7 +147,7 @@ async def _group_answers(
     for result in scored_results(resources.results.values()):
         answers[result.case_id][result.id] = result.answer
     for trial, trajectory in last_batch:
-        answers[cases[trial.case_index].id][trial.id] = trajectory.answer
+        answers[resources.case_of(trial).id][trial.id] = trajectory.answer
     repeated = {case.id: case for case in cases if len(answers[case.id]) > 1 and case.set != "selfcheck"}
     found = await asyncio.gather(
         *(model.grouper.group_answers(case, [*answers[case.id].values()]) for case in repeated.values())
@@ -168,9 +162,6 @@ async def _group_answers(
 
 def _save(resources: RunResources, model: Judge, rows: list[tuple[int, bytes]]) -> None:
     """Store judge results together with what the run has spent on the judge so far."""
-    run, (calls, usage) = resources.run, resources.earlier_judge_use
-    run.header.judge_calls, run.header.judge_usage = calls + model.calls, add_usage(usage, model.usage)
-    with run.store.transaction():
-        run.save_judge_results(rows)
-        if not resources.custom:
-            run.save_header()
+    with resources.run.store.transaction():
+        resources.run.save_judge_results(rows)
+        resources.scoring.save_judge_use(model)

@@ -29,8 +29,6 @@ from evaluator_agent.trajectory.usage import total_tokens
 
 async def report(state: State, context: RunContext) -> State:
     resources = await context.load(state)
-    if resources.custom:  # earlier calls may have added trials too
-        await in_thread(resources.load_results)
     if only_writes_requests(resources.options):
         document = await in_thread(_discard_run, resources, state)
     elif resources.run.finished and not context.custom:  # it was resumed with nothing left to do

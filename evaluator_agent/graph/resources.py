@@ -13,7 +13,7 @@ from msgspec import json, to_builtins
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.langgraph_project import code_reference, project_of
 from evaluator_agent._util.masking import Masker
-from evaluator_agent._util.references import forget_edited_modules, source_of
+from evaluator_agent._util.references import BadReference, forget_edited_modules, source_of
 from evaluator_agent.analysis.fingerprints import attachment_digests, read_provenance
 from evaluator_agent.analysis.gate import check_waiver
 from evaluator_agent.analysis.results import TrialResult
@@ -28,6 +28,7 @@ from evaluator_agent.graph.recordings import RecordingImporter
 from evaluator_agent.graph.request import apply_options, validate_request, with_faulted_twins
 from evaluator_agent.graph.resuming import nothing_to_resume, read_agent_code, refuse_if_changed, run_to_resume
 from evaluator_agent.graph.schedule import Schedule, trials_of
+from evaluator_agent.graph.scoring import SuiteScoring, TrialScoring
 from evaluator_agent.graph.state import Context, EvaluatorInput, State
 from evaluator_agent.models.params import with_params
 from evaluator_agent.reporting.traces import TraceWriter
@@ -44,7 +45,6 @@ from evaluator_agent.suite.loading import load_suite
 from evaluator_agent.suite.model import Case, ModelSpec, Suite, Trial
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY, as_names
 from evaluator_agent.suite.selection import select
-from evaluator_agent.trajectory.events import ModelUse
 
 # A resumed run keeps the options that it began with, except these.
 _NOT_KEPT = ("suite", "resume", "max_tokens", "scheduler", "notes")
@@ -61,17 +61,15 @@ class RunResources:
     baseline: Snapshot | None
     pool: TrialPool
     judge: Judge | None
-    earlier_judge_use: tuple[int, list[ModelUse]]  # calls and tokens before the run was resumed
-    scorer: Scorer
+    scoring: TrialScoring
     masker: Masker
     traces: TraceWriter
     results: dict[int, TrialResult]  # the stored results, by position
     observed: AgentObservations  # what the scored trials showed of the agent
     contention: CpuContention
-    custom: CustomTrials | None  # takes the place of the suite's cases and of the scorer
 
     def case_of(self, trial: Trial) -> Case:
-        return (self.custom.cases if self.custom else self.run.suite.cases)[trial.case_index]
+        return self.scoring.cases[trial.case_index]
 
     def close(self) -> None:
         try:
@@ -150,9 +148,8 @@ def _open_run(
     scorer = Scorer(masked)
     try:
         executor = make_executor(suite, selected, request, _user_model(suite, judge_choice))
-    except EvaluatorError as error:
-        named_in_file = isinstance(suite.agent, str) and "agent" not in request
-        if path and named_in_file and str(error).startswith(suite.agent.rpartition(":")[0]):
+    except BadReference as error:
+        if path and "agent" not in request and error.reference == suite.agent:
             raise EvaluatorError(f"{read_document(Path(source)).place(('agent',))}: {error}") from error
         raise
 
@@ -269,14 +266,12 @@ def _resources(
         baseline=baseline,
         pool=pool,
         judge=judge,
-        earlier_judge_use=(run.header.judge_calls, run.header.judge_usage),
-        scorer=scorer,
+        scoring=custom or SuiteScoring(run, scorer),
         masker=Masker(unmasked.secrets),
         traces=traces,
         results={},
         observed=AgentObservations(),
         contention=CpuContention(),
-        custom=custom,
     )
     if not custom:  # adding trials must cost no more as a custom run grows
         resources.load_results()

@@ -32,7 +32,7 @@ async def verify(state: State, context: RunContext) -> Command[NextNode]:
 
 def _score(resources: RunResources, positions: list[int]) -> None:
     """Apply the checks and the verifier to these trials, weigh what the judge said, and store the results."""
-    run, scorer, observed = resources.run, resources.scorer, resources.observed
+    run, scoring, observed = resources.run, resources.scoring, resources.observed
     batch, saw_tools = run.trajectories_at(positions), observed.sees_tools
     for _, trajectory in batch:
         observed.add(trajectory)
@@ -45,12 +45,8 @@ def _score(resources: RunResources, positions: list[int]) -> None:
     with run.store.translate_errors():
         for trial, trajectory in batch:
             trajectory.sees_tools |= observed.sees_tools
-            case, judge_result = resources.case_of(trial), judged.get(trial.position)
-            if resources.custom:
-                verdict = resources.custom.decide(case, trajectory, judge_result)
-            else:
-                checks = scorer.check(case, trajectory)
-                verdict = scorer.decide(case, trajectory, checks, judge_result, run.header.transcripts)
+            case = resources.case_of(trial)
+            verdict = scoring.decide(case, trajectory, judged.get(trial.position))
             if verdict.findings:  # a `python` check's message may quote anything
                 verdict = resources.masker.encode(verdict)[0]
             results[trial.position] = result = trial_result(trial, case, trajectory, verdict)

@@ -64,7 +64,7 @@ _QUOTA_BY_THE_MINUTE = re.compile(
 _QUOTA_BY_THE_DAY = re.compile(r"quotaid\W+\w*perday|limit: 0\b")
 _KEY_ADVICE = "Check OPENAI_API_KEY; a base_url in the suite gets its key from api_key_env"
 _MODEL_ADVICE = "Check the model's name, and the base URL, which often ends in /v1"
-# What no retry can mend: its usual status, how other providers mark it, and what to tell the user.
+# What no retry can fix: its usual status, how other providers mark it, and what to tell the user.
 _SET_UP_FAULTS = (
     (401, _BAD_KEY, "refused the API key", _KEY_ADVICE),
     (402, _NO_CREDIT, "wants payment", "Top up the account"),

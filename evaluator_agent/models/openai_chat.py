@@ -11,7 +11,7 @@ from langchain_core.outputs import ChatGenerationChunk, ChatResult
 
 from evaluator_agent.models.errors import is_temperature_refused, needs_responses_api, needs_streaming
 
-# A refusal that the client mends by itself, and the setting that does so.
+# A refusal that the client fixes by itself, and the setting that does so.
 _ADAPTATIONS = (
     (needs_responses_api, "use_responses_api", True),
     (needs_streaming, "streaming", True),
@@ -25,7 +25,7 @@ class ChatOpenAI(langchain_openai.ChatOpenAI):
     It keeps LangChain's name, which traces show and which is part of a judge's identity.
     """
 
-    # Only `streaming` makes a stream, below, so that a refused stream is mended like any other request.
+    # Only `streaming` makes a stream, below, so that a refused stream is handled like any other request.
     disable_streaming: bool = True
     stream_usage: bool | None = True
 

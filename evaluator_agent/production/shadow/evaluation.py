@@ -6,13 +6,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import Runnable
-
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import listed
 from evaluator_agent._util.loop import run_sync
 from evaluator_agent.analysis.report import Report
+from evaluator_agent.execution.patches import sync_only
 from evaluator_agent.graph.builder import EvaluatorGraph, build_graph
 from evaluator_agent.graph.custom import CustomRun
 from evaluator_agent.graph.state import Context, EvaluatorInput
@@ -51,7 +49,7 @@ class ShadowEvaluator:
         # The suite's `judge` gives an endpoint and limits, but no model is paid for unless it is named for the shadow.
         spec = (loaded.judge or JudgeSpec()).model_copy(update={"rubric": None})
         self._judge_models = (
-            [] if judge is None else [_sync_only(each.model) for each in build_judge_models(spec, judge)]
+            [] if judge is None else [sync_only(each.model) for each in build_judge_models(spec, judge)]
         )
         self._judge_suite = Suite().model_copy(update={"judge": spec})
 
@@ -171,18 +169,3 @@ def shadow_files(
 def _graph() -> EvaluatorGraph:
     """It has no checkpoints, since a shadow is never resumed and a live one would leave some for each request."""
     return build_graph(checkpointer=False)
-
-
-def _sync_only(model: Runnable[Any, Any]) -> Runnable[Any, Any]:
-    """A copy that calls its synchronous client on a thread. Its async client may be in use on another event loop."""
-    if isinstance(model, BaseChatModel):
-        model = model.model_copy(update={"disable_streaming": True})
-        object.__setattr__(model, "__class__", _without_async_client(type(model)))
-    return model
-
-
-@cache
-def _without_async_client(model_class: type) -> type:
-    """A subclass, so that further copies of the model keep the change."""
-    attributes = {"_agenerate": BaseChatModel._agenerate, "__module__": model_class.__module__}
-    return type(model_class.__name__, (model_class,), attributes)

@@ -98,11 +98,12 @@ class ShadowTrials:
             return output
         return replace(output, trajectory=await in_thread(self._compare, state, output.trajectory))
 
-    async def grade(self, judge: Judge, case: Case, trajectory: Trajectory) -> JudgeResult | None:
+    def questions(self, case: Case, trajectory: Trajectory) -> list[Finding] | None:
+        return [] if self._states[case.id].needs_judge else None
+
+    async def grade(self, judge: Judge, case: Case, trajectory: Trajectory, suspicions: list[Finding]) -> JudgeResult:
         """Ask whether the two replies mean the same. Both go in as steps, which the judge is told are only data."""
         state = self._states[case.id]
-        if not state.needs_judge:
-            return None
         events = [
             Event(0, "user_input", case.task_description or "", None),
             Event(1, "model_output", state.recorded_answer, None),
@@ -114,6 +115,9 @@ class ShadowTrials:
             result = JudgeResult(Scores(), findings=unmet, met_statements=result.met_statements)
         state.judge_result = result
         return result
+
+    def save_judge_use(self, judge: Judge) -> None:
+        """Other processes add to the run too, so the caller adds this batch's use once, at its end."""
 
     def decide(self, case: Case, trajectory: Trajectory, judge_result: JudgeResult | None) -> Verdict:
         state = self._states[case.id]
