@@ -17,7 +17,8 @@ from evaluator_agent.skills import triggering
 from evaluator_agent.skills.cases import OwnedCase, SkillCase
 from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.expectations import to_assertion
-from evaluator_agent.skills.host import TOOLS, HostAgent
+from evaluator_agent.skills.hosts.builtin import HostAgent
+from evaluator_agent.skills.hosts.tools import TOOLS
 from evaluator_agent.skills.lift import measure_lift
 from evaluator_agent.skills.loading import Skill
 from evaluator_agent.skills.plan import MAX_LEAVE_ONE_OUT, CaseBatch, SkillOptions, SkillPlan, trigger_testing_tasks

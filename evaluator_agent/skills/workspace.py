@@ -46,7 +46,7 @@ class Workspace:
         self.finished = False  # the agent ended by itself, and not at a time limit
         self._folder, self._sandbox = folder, sandbox
         # Without it, a command could swap in a link between the check of a path and its use.
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
         self._closed = threading.Event()
         self._inputs: dict[str, tuple[int, int]] = {}
 
@@ -63,43 +63,31 @@ class Workspace:
         self._inputs = self._file_versions()
 
     def mark_opened(self, names: list[str]) -> None:
-        with self._lock:
+        with self.lock:
             self.opened += [name for name in names if name not in self.opened]
 
-    def read(self, path: str) -> str:
-        """A file's text, or a folder's entries. A relative path may also mean a file of an opened skill."""
-        with self._lock:
-            in_skills = (str(PurePosixPath(self.catalog.mount_path(name), path)) for name in reversed(self.opened))
-            real = (self._real_path(each, skills=True) for each in [path, *in_skills])
-            if (found := next(filter(os.path.exists, real), None)) is None:
-                raise WorkspaceError(f"There is no {path}.")
-            if not found.is_dir():
-                return _read_text(found)
-            names = sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in os.scandir(found))
-            return "\n".join(names[:MAX_LISTED]) or "(an empty folder)"
-
     def write(self, path: str, text: str) -> None:
-        with self._lock:
-            file = self._real_path(path)
+        with self.lock:
+            file = self.real_path(path)
             if self._closed.is_set() or (file.exists() and not file.is_file()):
                 raise WorkspaceError(f"{path} cannot be written.")
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(text.encode(errors="replace"))
 
     def execute(self, command: str) -> CommandResult:
-        with self._lock:
+        with self.lock:
             return self._run(command, self.catalog.folder, self._closed)
 
     def close(self) -> None:
         """Stop any command that an abandoned agent left running, and wait for it."""
         self._closed.set()
-        with self._lock:
+        with self.lock:
             pass
 
     def end_state(self) -> dict[str, Any]:
         """The skills that were opened, the files that the agent made or changed, and each check of the folder."""
         self.close()
-        with self._lock:
+        with self.lock:
             changed = self._changed_files()
             kept = changed[:_MAX_FILES_KEPT]
             files = {path: self._excerpt(path, _MAX_CHARS_KEPT // len(kept)) for path in kept}
@@ -134,7 +122,7 @@ class Workspace:
     def _holds_inputs(self, folder: str) -> bool:
         return any(path.startswith(f"{folder}/") for path in self._inputs)
 
-    def _real_path(self, path: str, *, skills: bool = False) -> Path:
+    def real_path(self, path: str, *, skills: bool = False) -> Path:
         """Translate a path inside the sandbox to one on this machine. With `skills`, it may be in the catalog."""
         mounted = PurePosixPath(WORK_MOUNT, path)
         roots = {WORK_MOUNT: self._folder} | ({SKILLS_MOUNT: self.catalog.folder} if skills else {})
@@ -162,7 +150,7 @@ class Workspace:
 
     def _excerpt(self, path: str, max_chars: int) -> str:
         try:
-            return shorten(_read_text(self._real_path(path)), max_chars)
+            return shorten(read_text(self.real_path(path)), max_chars)
         except (WorkspaceError, OSError) as error:
             return f"[{error_message(error)}]"
 
@@ -179,12 +167,12 @@ class Workspace:
             return code == 0, f"exit code {code}. {shorten(output.strip(), 300)}".strip()
         path = check.path or ""
         matching = [each for each in self._changed_files() if "*" in path and PurePosixPath(each).match(path)]
-        files = [file for each in matching or [path] if (file := self._real_path(each)).exists()]
+        files = [file for each in matching or [path] if (file := self.real_path(each)).exists()]
         if check.kind == "file_exists":
             return bool(files), f"{path} {'exists' if files else 'does not exist'}"
         if not files:
             raise WorkspaceError(f"{path} does not exist")
-        texts = map(_read_text, files)
+        texts = map(read_text, files)
         if check.kind == "regex":
             found = any(search(f"(?m){check.pattern}", text) for text in texts)
         else:
@@ -201,7 +189,7 @@ def _symlinks(folder: str, names: list[str]) -> list[str]:
     return [name for name in names if Path(folder, name).is_symlink()]
 
 
-def _read_text(file: Path) -> str:
+def read_text(file: Path) -> str:
     if not file.is_file():
         raise WorkspaceError("This is not a regular file.")
     if (size := file.stat().st_size) > MAX_READ_BYTES:

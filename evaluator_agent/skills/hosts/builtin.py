@@ -2,8 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from html import escape, unescape
+from html import escape
 from typing import Any
 
 from langchain.agents import AgentState, create_agent
@@ -18,10 +17,9 @@ from langchain.agents.middleware import (
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import SystemMessage
 from langchain_core.runnables import Runnable
-from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.runtime import Runtime
 
-from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.files import scratch_folder
 from evaluator_agent.models.errors import (
     NoAnswer,
@@ -33,12 +31,10 @@ from evaluator_agent.models.errors import (
 from evaluator_agent.models.reply_checks import finish_reason, hit_token_limit, reply_failure
 from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.catalog import SkillCatalog
+from evaluator_agent.skills.hosts.tools import TOOLS, current_workspace
 from evaluator_agent.skills.sandbox import WORK_MOUNT, Sandbox
-from evaluator_agent.skills.workspace import Workspace, WorkspaceError, error_message
+from evaluator_agent.skills.workspace import Workspace
 from evaluator_agent.suite.model import Case
-from evaluator_agent.trajectory.text import shorten
-
-MAX_RESULT_CHARS = 40_000
 
 _SYSTEM_PROMPT = (
     "You are a capable assistant. Do what the user asks, with tools where they help. "
@@ -49,61 +45,6 @@ _SKILLS_GUIDE = (
     "Skills hold instructions for particular tasks. When a task fits a skill's description, call activate_skill "
     "with its name before you start, and follow what it says."
 )
-
-_workspace: ContextVar[Workspace] = ContextVar("workspace")
-
-
-@contextmanager
-def _as_tool_error() -> Iterator[None]:
-    try:
-        yield
-    except (WorkspaceError, OSError, ValueError) as error:
-        raise ToolException(error_message(error)) from None
-
-
-@_as_tool_error()
-def activate_skill(name: str) -> str:
-    """Load the full instructions of one of the available skills, by its name."""
-    workspace = _workspace.get()
-    offered = [skill.name for skill in workspace.catalog.skills.values() if not skill.manual_only]
-    if (name := unescape(name).strip()) not in offered:
-        raise WorkspaceError(f"There is no skill '{name}'.{did_you_mean(name, offered)}")
-    workspace.mark_opened([name])
-    return workspace.catalog.instructions(name)
-
-
-@_as_tool_error()
-def read_file(path: str) -> str:
-    """Read a text file, or list a folder. A relative path starts at the work folder."""
-    workspace = _workspace.get()
-    text = workspace.read(path)
-    workspace.mark_opened(workspace.catalog.shown_in(path, text))
-    return shorten(text, MAX_RESULT_CHARS)
-
-
-@_as_tool_error()
-def write_file(path: str, content: str) -> str:
-    """Write a text file in the work folder, replacing any file of that name."""
-    _workspace.get().write(path, content)
-    return f"Wrote {len(content):,} characters to {path}."
-
-
-@_as_tool_error()
-def execute(command: str) -> str:
-    """Run a bash command in the work folder, and get its output. Only files in the work folder are kept."""
-    workspace = _workspace.get()
-    exit_code, output = workspace.execute(command)
-    workspace.mark_opened(workspace.catalog.shown_in(command, output))
-    output = shorten(output, MAX_RESULT_CHARS)
-    if exit_code != 0:
-        raise WorkspaceError(output if exit_code is None else f"{output}\n[Exit code {exit_code}]".lstrip())
-    return output or "[The command succeeded, with no output]"
-
-
-TOOLS: list[BaseTool] = [
-    StructuredTool.from_function(function, handle_tool_error=True)
-    for function in (activate_skill, read_file, write_file, execute)
-]
 
 
 @contextmanager
@@ -162,17 +103,17 @@ class HostAgent:
     def agent(self, model: BaseChatModel) -> Runnable[Any, Any]:
         @dynamic_prompt
         def prompt(request: ModelRequest) -> str:
-            case = _workspace.get().case
+            case = current_workspace.get().case
             files = ", ".join([*case.files, *case.inline_files])
             return f"{self._prompt}\n\nThe user put these in the work folder: {files}" if files else self._prompt
 
         @before_model(can_jump_to=["end"])
         def stop_once_opened(state: AgentState[Any], runtime: Runtime) -> dict[str, Any] | None:
-            return {"jump_to": "end"} if self._opened_target(_workspace.get()) else None
+            return {"jump_to": "end"} if self._opened_target(current_workspace.get()) else None
 
         @after_agent
         def mark_finished(state: AgentState[Any], runtime: Runtime) -> None:
-            _workspace.get().finished = True
+            current_workspace.get().finished = True
 
         middleware: list[Any] = [prompt, stop_once_opened, mark_finished] if self._trigger_test else [prompt]
         return create_agent(model, TOOLS, middleware=[*middleware, _SpareTheSkill()])
@@ -184,7 +125,7 @@ class HostAgent:
             workspace = Workspace(folder, self._catalog, self._sandbox, owned.case)
             workspace.add_inputs(owned.skill.folder)
             workspace.mark_opened(self._preloaded)
-            _workspace.set(workspace)
+            current_workspace.set(workspace)
             try:
                 yield lambda: self._end_state(workspace)
             finally:

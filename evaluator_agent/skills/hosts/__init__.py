@@ -1,0 +1,1 @@
+"""The agents that a skill can be tried in."""
