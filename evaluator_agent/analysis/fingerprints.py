@@ -30,7 +30,7 @@ from evaluator_agent.trajectory.text import as_json
 # Fields that only label a case in reports, and do not change how it is run or scored.
 _CASE_LABELS = {"name", "scenario", "ability_tags", "set", "source", "difficulty"}
 # Checks are read through `checks()`, and a function's code or a file's bytes stand in the provenance, not its path.
-_READ_ELSEWHERE = {"expected", "assertions", "function", "attachments"}
+_READ_ELSEWHERE = {"expected", "assertions", "function", "attachments", "files"}
 _MOCK_FIELDS = {"returns", "replies"}
 _SETTINGS = ("forbidden_tools", "max_steps", "model_params", "simulated_user", "input", "output", "context")
 _GIT_SECONDS = 5
@@ -101,10 +101,18 @@ def setting_digests(suite: Suite, provenance: Provenance) -> dict[str, str]:
 
 
 def attachment_digests(case: Case) -> Iterator[str]:
-    """A digest of each attached file, with its name and the turn that sends it."""
+    """A digest of each attached file, with its name and the turn that sends it, and of each input file."""
+    for file in case.files:
+        yield digest([file.target, file.content, file.command, file.source and tree_digest(Path(file.source))])
     for turn, paths in enumerate((case.attachments, *(turn.attachments for turn in case.turns))):
         for path in map(Path, paths):
             yield digest([turn, path.name, path.is_file() and sha256(path.read_bytes()).hexdigest()])
+
+
+def tree_digest(path: Path) -> str:
+    """A digest of a file, or of the names and bytes of the files below a folder."""
+    files = sorted(file for file in (path, *path.rglob("*")) if file.is_file() and not file.is_symlink())
+    return digest([[file.relative_to(path).as_posix(), sha256(file.read_bytes()).hexdigest()] for file in files])
 
 
 def differing(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

@@ -38,6 +38,7 @@ class TrialResult(Verdict, kw_only=True):
     sees_tools: bool = True  # when false, an empty `tool_calls` means unknown
     recorded: bool | None = None  # the outcome that a transcript's file gave
     trace: str = ""
+    outputs: tuple[str, ...] = ()  # the paths of the files that a skill's trial produced, in the store
     tags: tuple[str, ...] = ()
     scenario: str | None = None
     difficulty: Difficulty | None = None

@@ -37,6 +37,11 @@ def check_agent(agent: Any, suite: Suite) -> None:
 
 def check_case(agent: Any, suite: Suite, case: Case) -> None:
     """Raise EvaluatorError if the case gives the agent something that it cannot take, or too little."""
+    if suite.setup is None and (case.files or case.skills or case.should_trigger is not None):
+        raise EvaluatorError(
+            f"Case '{case.id}' has `files`, `skills` or `should_trigger`, which are for a skill's cases. "
+            "Run it with `skill DIR --cases FILE`, or send files to an agent with `attachments`."
+        )
     if isinstance(agent, Pregel):
         _check_graph_input(agent, suite, case)
     elif is_remote_graph(agent):

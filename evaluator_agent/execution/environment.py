@@ -5,14 +5,18 @@ import inspect
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
-from contextvars import Context, copy_context
+from contextvars import Context, ContextVar, copy_context
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent.execution.stores import made_stores
 from evaluator_agent.suite.model import Case
 from evaluator_agent.trajectory.text import as_json
+
+# Where a setup in this process may keep the files that its trial produced. The folder does not exist yet.
+outputs_folder: ContextVar[Path] = ContextVar("outputs_folder")
 
 
 class HeldContext:

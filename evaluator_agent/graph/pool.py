@@ -9,6 +9,7 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import escape_hatch, in_thread
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.execution.concurrency import AdaptiveConcurrency
+from evaluator_agent.execution.environment import outputs_folder
 from evaluator_agent.execution.executor import Executor, LoopBlocked, can_use_workers
 from evaluator_agent.execution.probe import Probe
 from evaluator_agent.execution.task_pool import TaskPool
@@ -152,6 +153,8 @@ class TrialPool:
 
     async def _run_and_store(self, trial: Trial) -> None:
         assert self._executor
+        if self._suite.setup:
+            outputs_folder.set(self._run.outputs_folder(trial.position))
         on_stuck = self._escape and partial(self._abandon, trial)
         attempt = partial(self._executor.run_trial, self._cases[trial.case_index], trial.round, on_stuck)
         output = await self._concurrency.run_with_retries(

@@ -51,5 +51,7 @@ def _score(resources: RunResources, positions: list[int]) -> None:
                 verdict = resources.masker.encode(verdict)[0]
             results[trial.position] = result = trial_result(trial, case, trajectory, verdict)
             result.trace = resources.traces.write(trial, case.id, trajectory)
+            if trajectory.end_state is not None:
+                result.outputs = run.outputs(trial.position)
     run.save_results(results.items())
     resources.results.update(results)

@@ -18,6 +18,7 @@ from evaluator_agent._util.references import resolve
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, NotMeasured, hit_by_fault
 from evaluator_agent.scoring.step_checks import pauses_before, retrieved
 from evaluator_agent.scoring.tool_paths import PATH_CHECKS, PathComparison, describe_calls
+from evaluator_agent.scoring.work_checks import WORK_CHECKS
 from evaluator_agent.suite.inputs import ExpectedItem
 from evaluator_agent.suite.matching import assign, differences, shown
 from evaluator_agent.suite.text_search import PatternTimeout, contains, has_banned, search
@@ -26,6 +27,7 @@ from evaluator_agent.trajectory.text import THINKING
 # An agent that does nothing satisfies these, so they alone do not show that a task was done.
 LIMIT_CHECKS = frozenset(
     {"no_forbidden_tool", "no_tools", "final_not_contains", "max_tool_calls", "max_tokens", "max_seconds"}
+    | {"file_not_exists", "avoids_skill"}
 )
 CALLS_UNSEEN = "the agent gives only text, so its tool calls cannot be seen (a function can return its messages)"
 _NEED_CALLS = frozenset({*PATH_CHECKS, "no_forbidden_tool", "no_tools", "max_tool_calls"})
@@ -233,4 +235,5 @@ _CHECKS: dict[str, Callable[[Any, CheckContext], list[CheckFailure]]] = {
     "retrieved": retrieved,
     "pauses_before": pauses_before,
     "python": _python,
+    **WORK_CHECKS,
 }

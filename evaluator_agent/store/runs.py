@@ -76,6 +76,13 @@ class Run(Struct, dict=True):
     def folder(self) -> Path:
         return self.store.folder / "runs" / self.id
 
+    def outputs_folder(self, position: int) -> Path:
+        return self.folder / "outputs" / str(position)
+
+    def outputs(self, position: int) -> tuple[str, ...]:
+        """The paths of the files that the trial at this position produced."""
+        return tuple(sorted(str(path) for path in self.outputs_folder(position).rglob("*") if path.is_file()))
+
     @cached_property
     def suite(self) -> Suite:
         return Suite.model_validate_json(self.suite_json())
@@ -146,8 +153,9 @@ class Run(Struct, dict=True):
         """The stored results, by position and in order."""
         results = {position: _result(result) for position, result in self._rows("results", "position, result")}
         traces = os.path.join(self.folder, TRACES, "")
-        for result in results.values():  # the run may have been made from another working folder
+        for position, result in results.items():  # the run may have been made from another working folder
             result.trace = traces + os.path.basename(result.trace)
+            result.outputs = result.outputs and self.outputs(position)
         return results
 
     def find_result(self, reference: str) -> TrialResult:
@@ -178,6 +186,11 @@ class Run(Struct, dict=True):
     def save_header(self) -> None:
         with self.store.transaction() as db:
             db.execute("UPDATE runs SET header = ? WHERE id = ?", [json.encode(self.header), self.id])
+
+    def make_latest(self) -> None:
+        """Put the run after all others, so that `latest` means it."""
+        with self.store.transaction() as db:
+            db.execute("UPDATE runs SET rowid = (SELECT max(rowid) + 1 FROM runs) WHERE id = ?", [self.id])
 
     def reopen(self) -> None:
         """Make the run unfinished again, and give its unscored trials another chance."""

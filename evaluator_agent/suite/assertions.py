@@ -32,6 +32,16 @@ from evaluator_agent.suite.inputs import ExpectedItem
 from evaluator_agent.suite.text_search import compile_pattern
 from evaluator_agent.suite.values import storable
 
+WORK_FOLDER_CHECKS = (
+    "file_exists",
+    "file_not_exists",
+    "file_contains",
+    "file_not_contains",
+    "file_matches",
+    "file_not_matches",
+    "command_succeeds",
+)
+
 
 def _regex(pattern: str) -> str:
     try:
@@ -39,6 +49,9 @@ def _regex(pattern: str) -> str:
     except ValueError as error:
         raise ValueError(f"This is not a regular expression: {error}. For plain text, use final_contains.") from None
     return pattern
+
+
+_Regex = Annotated[NonEmptyText, AfterValidator(_regex)]
 
 
 def _json_schema(schema: dict[str, Any]) -> dict[str, Any]:
@@ -78,7 +91,7 @@ class Expected(FileModel):
     no_tools: bool | None = None
     final_contains: Texts | None = None
     final_not_contains: Texts | None = None
-    final_matches: Annotated[NonEmptyText, AfterValidator(_regex)] | None = None
+    final_matches: _Regex | None = None
     final_json_schema: Annotated[dict[str, Data], AfterValidator(_json_schema)] | None = None
     max_tool_calls: NonNegativeInt | None = None
     max_tokens: NonNegativeInt | None = None
@@ -90,6 +103,16 @@ class Expected(FileModel):
     final_store: Many[ExpectedItem] | None = None
     retrieved: Texts | None = None
     pauses_before: ToolNames | None = None
+    # Of a skill's trial. A path is in its work folder, and may hold `*`.
+    file_exists: Texts | None = None
+    file_not_exists: Texts | None = None
+    file_contains: dict[NonEmptyText, Texts] | None = None
+    file_not_contains: dict[NonEmptyText, Texts] | None = None
+    file_matches: dict[NonEmptyText, Many[_Regex]] | None = None
+    file_not_matches: dict[NonEmptyText, Many[_Regex]] | None = None
+    command_succeeds: Texts | None = None
+    opens_skill: Texts | None = None
+    avoids_skill: Texts | None = None
 
 
 @cache
@@ -104,6 +127,7 @@ class Assertion(FileModel):
 
     type: str = Field(json_schema_extra={"enum": list(Expected.model_fields)})
     value: Any = Field(default=None, validate_default=True)
+    description: str | None = None  # the author's words for it, in skill-creator's grading files
 
     @field_validator("type")
     @classmethod

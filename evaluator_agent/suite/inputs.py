@@ -1,10 +1,11 @@
-"""What a case gives the agent besides the user's words: earlier messages, stored items and settings."""
+"""What a case gives the agent besides the user's words: earlier messages, stored items, files and settings."""
 
-from typing import Annotated, Any
+from pathlib import PurePath, PurePosixPath
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
-from evaluator_agent.suite.fields import Data, FileModel, Many, NonEmptyText, Pattern
+from evaluator_agent.suite.fields import Data, FileModel, FilePath, Many, NonEmptyText, Pattern
 from evaluator_agent.trajectory.messages import from_messages
 
 
@@ -49,6 +50,40 @@ class StoreItem(FileModel):
     namespace: Annotated[Many[NonEmptyText], AfterValidator(_valid_namespace)]
     key: NonEmptyText
     value: dict[str, Data]
+
+
+def escapes_folder(path: str) -> bool:
+    """Whether a path that should be relative could lead out of its folder, on any system."""
+    return (
+        PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts or not {":", "\\", "\0"}.isdisjoint(path)
+    )
+
+
+def _inside_work_folder(path: str) -> str:
+    if escapes_folder(path) or not PurePosixPath(path).name:
+        raise ValueError(f"'{path}' would be written outside the work folder. Give a relative path, with slashes.")
+    return PurePosixPath(path).as_posix()
+
+
+class InputFile(FileModel):
+    """A file or folder that is in the work folder when a skill's trial starts."""
+
+    short_for = "source"
+
+    path: Annotated[NonEmptyText, AfterValidator(_inside_work_folder)] | None = None  # in the work folder
+    source: FilePath | None = None  # to copy
+    content: str | None = None
+    command: NonEmptyText | None = None  # makes it, in the sandbox
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if [self.source, self.content, self.command].count(None) != 2 or not (self.path or self.source):
+            raise ValueError("Give a file's path, or 'path' with one of 'source', 'content' and 'command'.")
+        return self
+
+    @property
+    def target(self) -> str:
+        return self.path or PurePath(self.source or "").name
 
 
 class ExpectedItem(FileModel):

@@ -17,7 +17,7 @@ from pydantic import (
 
 from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent.suite.agent import Agent
-from evaluator_agent.suite.assertions import ExpectedCall, HasAssertions
+from evaluator_agent.suite.assertions import WORK_FOLDER_CHECKS, ExpectedCall, HasAssertions
 from evaluator_agent.suite.fields import (
     Data,
     FileModel,
@@ -31,7 +31,7 @@ from evaluator_agent.suite.fields import (
     ToolNames,
     lowercase,
 )
-from evaluator_agent.suite.inputs import Configurable, History, StoreItem
+from evaluator_agent.suite.inputs import Configurable, History, InputFile, StoreItem
 
 Difficulty = Literal["easy", "medium", "hard"]
 CaseSet = Literal["core", "dynamic", "holdout", "selfcheck"]
@@ -108,6 +108,7 @@ class ToolSpec(FileModel):
     replies: Many[MockReply] = ()
     function: Reference = None
     description: str | None = None
+    parameters: dict[str, Data] | None = None  # a JSON Schema, for a mock that a skill's host offers as a new tool
     confirm: bool = False
     side_effect: bool | None = None
     allowed_args: Patterns | None = None
@@ -159,6 +160,8 @@ class Turn(HasAssertions):
             raise ValueError("A turn with 'attachments' or 'new_thread' needs 'user'.")
         if any(kind == "final_store" for kind, _ in self.checks()):
             raise ValueError("The store is read once, after the last turn. Move 'final_store' to the case.")
+        if late := next((kind for kind, _ in self.checks() if kind in WORK_FOLDER_CHECKS), None):
+            raise ValueError(f"The work folder is read once, after the last turn. Move '{late}' to the case.")
         return self
 
     @property
@@ -252,6 +255,10 @@ class Case(HasAssertions):
     injection: Injection | None = None
     on_interrupt: Data = None
     verifier: VerifierSetting | None = None
+    # Only for a skill's cases.
+    files: Many[InputFile] = ()
+    should_trigger: bool | None = None  # in a case with no check, this is the check
+    skills: Texts = ()  # the other skills that the task needs
 
     @model_validator(mode="after")
     def _one_input_kind(self) -> Self:
