@@ -10,6 +10,8 @@ from evaluator_agent.trajectory.readers.dialects import Message, first
 from evaluator_agent.trajectory.text import as_text
 from evaluator_agent.trajectory.usage import add_usage, total_tokens
 
+# An id that no call has, for a result or a sub-agent whose call is not known.
+NO_CALL = "no call"
 # Any later time since the epoch is in thousandths of its unit: the year 5138 in seconds, 1973 in milliseconds.
 _LAST_SECOND = 1e11
 _INPUT_KEYS = ("input_tokens", "prompt_tokens", "promptTokens", "prompt_token_count")
@@ -56,6 +58,14 @@ def model_use(name: Any, usage: Any) -> ModelUse:
     usage = usage if isinstance(usage, dict) else {}
     counts = first(usage, *_INPUT_KEYS, "prompt", "input"), first(usage, *_OUTPUT_KEYS, "completion", "output")
     return ModelUse(as_text(name) or None, {}, *map(token_count, counts))
+
+
+def usage_sum(name: Any, usage: Any, input_keys: Sequence[str], output_keys: Sequence[str]) -> ModelUse:
+    """A model call's tokens, from a record that counts cached or reasoning tokens apart from the others."""
+    if not usage:
+        return ModelUse(as_text(name) or None)
+    counts = (sum(token_count(usage.get(key)) or 0 for key in keys) for keys in (input_keys, output_keys))
+    return ModelUse(as_text(name) or None, {}, *counts)
 
 
 def token_count(written: Any) -> int | None:

@@ -4,13 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaluator_agent.trajectory.events import ModelUse, Transcript
-from evaluator_agent.trajectory.readers.assembly import assemble, epoch_seconds, has_counts, model_use
+from evaluator_agent.trajectory.readers.assembly import NO_CALL, assemble, epoch_seconds, has_counts, model_use
 from evaluator_agent.trajectory.readers.dialects import Message, first, tool_descriptions, translate
 from evaluator_agent.trajectory.text import as_text, message_text
 from evaluator_agent.trajectory.usage import total_tokens
-
-# An id that no call has, so that a spare result is not taken for an earlier call's.
-_NO_CALL = "no call"
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -38,7 +35,7 @@ def _messages(record: dict[str, Any], uses: list[ModelUse], inside: str | None) 
     for index, step in enumerate(record["steps"]):
         if index == len(record["steps"]) - 1:
             for subagent in _unreferenced(subagents, step):
-                yield from _messages(subagent, uses, inside=_NO_CALL)
+                yield from _messages(subagent, uses, inside=NO_CALL)
         metadata = {
             "timestamp": epoch_seconds(step.get("timestamp")),
             "inside": inside,
@@ -80,4 +77,4 @@ def _results(step: dict[str, Any], call_ids: list[str]) -> list[tuple[str, dict[
     left = [call_id for call_id in call_ids if call_id not in answered]
     if len(loose) == 1 and left:
         loose *= len(left)
-    return paired + list(zip(left + [_NO_CALL] * len(loose), loose, strict=False))
+    return paired + list(zip(left + [NO_CALL] * len(loose), loose, strict=False))

@@ -5,6 +5,7 @@ AI SDK, Pydantic AI, OpenInference and OpenTelemetry's parts. They differ mostly
 """
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,8 +24,22 @@ _ROLES = {
 _CALL_TYPES = ("tool_call", "tool_use", "tool-call", "function_call", "custom_tool_call")
 _RESULT_TYPES = (
     *("tool_call_response", "tool_result", "tool-result", "tool-return"),
-    *("function_call_output", "custom_tool_call_output"),
+    *("function_call_output", "custom_tool_call_output", "tool_search_output"),
+    *("local_shell_call_output", "shell_call_output", "computer_call_output", "apply_patch_call_output"),
 )
+# OpenAI's built-in tools that the caller runs. Their calls have a type in place of a name.
+_BUILT_IN_CALLS = ("local_shell_call", "shell_call", "computer_call", "apply_patch_call", "tool_search_call")
+_TEXT_TYPES = (None, "text", "input_text", "output_text", "text-plain", "refusal")
+THOUGHT_TYPES = (
+    "thinking",
+    "think",
+    "thought",
+    "reasoning",
+    "reasoning_content",
+    "reasoning_text",
+    "redacted_thinking",
+)
+_MEDIA = re.compile(r"(?:input_|output_)?(image|audio|video|file|document)(?:_url|_file)?")
 _CALL_KEYS = ("function_call", "functionCall", "toolUse")
 _RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
 _ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
@@ -85,13 +100,17 @@ def translate(item: dict[str, Any]) -> list[Message]:
     role = _ROLES.get(kind.removesuffix("chunk").removesuffix("message").removeprefix("messagerole."))
     if is_hosted(item):
         return [{"role": "assistant", "content": "", "tool_calls": [], "hosted_calls": split_hosted([item])[1]}]
+    if kind in _BUILT_IN_CALLS:
+        args = first(item, "action", "actions", "operation", "arguments")
+        item = item | {"type": "function_call", "name": kind.removesuffix("_call"), "arguments": args}
     if role is None or (role == "tool" and "role" not in item and "content" not in item):
         if _is_call(item):
             return [{"role": "assistant", "content": "", "tool_calls": [_call(item)], "bare": True}]
         return [_result(item)] if kind in _RESULT_TYPES else []
     content = first(item, "content", "parts", "contents", "blocks", "text", "refusal")
     if isinstance(content, dict) and role != "tool":
-        content = content.get("parts", [content])
+        is_part = not content.keys().isdisjoint(("type", "text", "content", *_CALL_KEYS, *_RESULT_KEYS))
+        content = content.get("parts", [content] if is_part else content)
     content, hosted = split_hosted(content) if role == "assistant" else (content, [])
     texts, calls, results = _split_parts(content) if isinstance(content, list) else ([whole_text(content)], [], [])
     if role == "tool" and calls and not first(item, *_ID_KEYS):
@@ -99,9 +118,10 @@ def translate(item: dict[str, Any]) -> list[Message]:
         return [{"role": "assistant", "content": "", "tool_calls": calls, "bare": True}]
     if role == "tool":
         return results or [_result({**(item.get("additional_kwargs") or {}), **item, "content": content})]
-    text = reply_text(texts) if role == "assistant" else message_text(texts)
+    text, unread = _speech(texts, role)
     reply: Message = {"role": role, "content": text}
-    reply |= {key: value for key, value in (("name", item.get("name")), ("hosted_calls", hosted)) if value}
+    extras = {"name": item.get("name"), "hosted_calls": hosted, "unread": unread}
+    reply |= {key: value for key, value in extras.items() if value}
     if role == "assistant" and results and text:
         # The provider ran these tools itself, and the text is the reply that follows them.
         asked = {"role": role, "content": "", "tool_calls": calls}
@@ -154,11 +174,30 @@ def _split_parts(parts: list[Any]) -> tuple[list[Any], list[Message], list[Messa
             calls.append(_call(call))
         elif result := (part if kind in _RESULT_TYPES else first(part, *_RESULT_KEYS)):
             results.append(_result(result))
-        elif kind in (None, "text") and (text := first(part, "text", "content")) is not None:
+        elif kind in _TEXT_TYPES and (text := first(part, "text", "content", "refusal")) is not None:
             texts.append("" if part.get("thought") else whole_text(text))
         else:
             texts.append(part)
     return texts, calls, results
+
+
+def _speech(parts: list[Any], role: str) -> tuple[str, list[str]]:
+    """What a message says, and the kinds of its parts that are not understood. Those are never taken for words."""
+    said: list[Any] = []
+    unread = []
+    for part in parts:
+        if not isinstance(part, dict):
+            said.append(part)
+            continue
+        kind = as_text(first(part, "type", "part_kind") or next(iter(part), None))
+        if media := _MEDIA.fullmatch(kind):
+            mark = "file" if media[1] == "document" else media[1]
+            said.append({"type": mark, "base64": ""})
+        elif kind in ("inlineData", "inline_data", "fileData", "file_data"):
+            said.append({"type": "file", "base64": ""})
+        elif kind not in (*THOUGHT_TYPES, *_TEXT_TYPES, "reasoningContent", "thoughtSignature"):
+            unread.append(kind)
+    return (reply_text if role == "assistant" else message_text)(said), unread
 
 
 def _is_call(item: dict[str, Any]) -> bool:
@@ -185,7 +224,7 @@ def _call(call: dict[str, Any]) -> Message:
 
 
 def _result(result: dict[str, Any]) -> Message:
-    content = first(result, "content", "response", "result", "output")
+    content = first(result, "content", "response", "result", "output", "tools")
     if isinstance(content, list) and all(isinstance(part, dict) and part.keys() == {"text"} for part in content):
         content = [part["text"] for part in content] or "[]"
     elif isinstance(content, list) and not any(isinstance(part, dict) and "type" in part for part in content):
