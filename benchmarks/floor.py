@@ -3,7 +3,6 @@
 import asyncio
 
 import common as c
-from work import NEEDLE, question
 
 agent = c.make_agent()
 
@@ -13,7 +12,8 @@ async def run() -> int:
 
     async def one(i: int) -> bool:
         async with slots:
-            return NEEDLE in (await agent(question(i % c.ARGS.n)))["answer"]
+            asked = c.question(i % c.ARGS.n)
+            return c.right_tools(asked, await agent(asked))
 
     return sum(await asyncio.gather(*map(one, range(c.TOTAL))))
 

@@ -11,7 +11,7 @@ from deepeval.test_case import LLMTestCase, ToolCall
 from deepeval.test_case import SingleTurnParams as P
 from openai import DefaultAsyncHttpxClient
 from pydantic import Field, create_model
-from work import NEEDLE, TOOLS, question
+from work import NEEDLE
 
 agent = c.make_agent()
 model = OpenAIModel(
@@ -33,7 +33,8 @@ class OneCallJudge(BaseMetric):
 
     async def a_measure(self, test_case: LLMTestCase, *args, **kwargs) -> float:
         steps = [c.Step(tool=t.name, args=t.input_parameters, result=t.output) for t in test_case.tools_called]
-        prompt = c.judge_prompt(test_case.input, {"answer": test_case.actual_output, "steps": steps})
+        outcome: c.Outcome = {"answer": test_case.actual_output, "steps": steps}
+        prompt = c.judge_prompt(test_case.input, outcome | {"dialogue": test_case.context} if c.REPLAY else outcome)
         verdict, _ = await model.a_generate(prompt, Verdict)
         self.score_breakdown = verdict.model_dump(exclude={"reason"})
         self.reason, self.score = verdict.reason, min(self.score_breakdown.values())
@@ -48,19 +49,25 @@ async def test_cases() -> list[LLMTestCase]:
     slots = asyncio.Semaphore(c.ARGS.concurrency)
 
     async def one(i: int) -> LLMTestCase:
-        asked = question(i % c.ARGS.n)
+        asked = c.question(i % c.ARGS.n)
         async with slots:
             outcome = await agent(asked)
         called = [ToolCall(name=s["tool"], input_parameters=s["args"], output=s["result"]) for s in outcome["steps"]]
-        expected = [ToolCall(name=name) for name in TOOLS]
-        return LLMTestCase(input=asked, actual_output=outcome["answer"], tools_called=called, expected_tools=expected)
+        expected = [ToolCall(name=name) for name in c.expected_tools(asked)]
+        return LLMTestCase(
+            input=asked,
+            actual_output=outcome["answer"],
+            context=outcome.get("dialogue"),
+            tools_called=called,
+            expected_tools=expected,
+        )
 
     return await asyncio.gather(*map(one, range(c.TOTAL)))
 
 
 def run() -> int:
     if not c.JUDGED:
-        checks = [PatternMatchMetric(f".*{NEEDLE}.*")]
+        checks = [] if c.REPLAY else [PatternMatchMetric(f".*{NEEDLE}.*")]
     elif c.ARGS.tuned:
         checks = [OneCallJudge()]
     else:

@@ -17,7 +17,7 @@ from inspect_ai.scorer import Score, Target, accuracy, includes, mean, model_gra
 from inspect_ai.solver import Generate, TaskState, solver
 from inspect_ai.tool import ToolCall
 from inspect_ai.util import JSONSchema
-from work import NEEDLE, question
+from work import NEEDLE
 
 agent = c.make_agent()
 
@@ -30,6 +30,7 @@ def run_agent():
             call = ToolCall(str(k), step["tool"], step["args"])
             state.messages.append(ChatMessageAssistant(content="", tool_calls=[call]))
             state.messages.append(ChatMessageTool(content=step["result"], tool_call_id=call.id, function=call.function))
+        state.metadata["dialogue"] = outcome.get("dialogue")
         state.output = ModelOutput.from_content("agent", outcome["answer"])
         state.messages.append(state.output.message)
         return state
@@ -41,13 +42,14 @@ def outcome_of(state: TaskState) -> c.Outcome:
     calls = [call for m in state.messages if m.role == "assistant" for call in m.tool_calls or []]
     results = [m.text for m in state.messages if m.role == "tool"]
     steps = [c.Step(tool=call.function, args=call.arguments, result=r) for call, r in zip(calls, results, strict=False)]
-    return {"answer": state.output.completion, "steps": steps}
+    outcome: c.Outcome = {"answer": state.output.completion, "steps": steps}
+    return outcome | {"dialogue": state.metadata["dialogue"]} if c.REPLAY else outcome
 
 
 @scorer(metrics=[accuracy()])
 def tool_sequence():
     async def score(state: TaskState, target: Target) -> Score:
-        return Score(value=c.right_tools(outcome_of(state)))
+        return Score(value=c.right_tools(state.input_text, outcome_of(state)))
 
     return score
 
@@ -67,7 +69,7 @@ def one_call_judge():
 @task
 def bench() -> Task:
     if not c.JUDGED:
-        scorers = [includes()]
+        scorers = [] if c.REPLAY else [includes()]
     elif c.ARGS.tuned:
         scorers = [one_call_judge()]
     else:
@@ -75,7 +77,7 @@ def bench() -> Task:
             model_graded_qa(include_history=True, instructions=f"{rubric} End with 'GRADE: C' or 'GRADE: I'.")
             for rubric in c.CRITERIA.values()
         ]
-    samples = [Sample(id=i + 1, input=question(i), target=NEEDLE) for i in range(c.ARGS.n)]
+    samples = [Sample(id=i + 1, input=c.question(i), target=NEEDLE) for i in range(c.ARGS.n)]
     return Task(samples, solver=run_agent(), scorer=[tool_sequence(), *scorers], epochs=Epochs(c.ARGS.rounds))
 
 

@@ -11,7 +11,7 @@ import common as c
 from agentevals.trajectory.match import create_async_trajectory_match_evaluator
 from langsmith import Client, aevaluate, tracing_context
 from langsmith.schemas import Example
-from work import NEEDLE, TOOLS, question
+from work import NEEDLE
 
 agent = c.make_agent()
 match = create_async_trajectory_match_evaluator(trajectory_match_mode="strict", tool_args_match_mode="ignore")
@@ -30,17 +30,18 @@ async def target(inputs: dict) -> dict:
         return await agent(inputs["question"])
 
 
-async def tool_sequence(outputs: dict) -> dict:
+async def tool_sequence(inputs: dict, outputs: dict) -> dict:
     if c.ARGS.tuned:
-        return {"key": "tools", "score": c.right_tools(outputs)}
-    return await match(outputs=as_messages([s["tool"] for s in outputs["steps"]]), reference_outputs=as_messages(TOOLS))
+        return {"key": "tools", "score": c.right_tools(inputs["question"], outputs)}
+    expected = as_messages(c.expected_tools(inputs["question"]))
+    return await match(outputs=as_messages([s["tool"] for s in outputs["steps"]]), reference_outputs=expected)
 
 
 async def contains(outputs: dict) -> bool:
     return NEEDLE in outputs["answer"]
 
 
-checks = [contains]
+checks = [] if c.REPLAY else [contains]
 if c.JUDGED:
     from openai import AsyncOpenAI
     from openevals.llm import create_async_llm_as_judge
@@ -71,7 +72,7 @@ if c.JUDGED:
 
 async def run() -> int:
     dataset = uuid.uuid4()
-    data = [Example(id=uuid.uuid4(), dataset_id=dataset, inputs={"question": question(i)}) for i in range(c.ARGS.n)]
+    data = [Example(id=uuid.uuid4(), dataset_id=dataset, inputs={"question": c.question(i)}) for i in range(c.ARGS.n)]
     results = await aevaluate(
         target,
         data=data,
@@ -89,7 +90,7 @@ async def run() -> int:
             out.write(
                 json.dumps({"inputs": row["example"].inputs, "outputs": row["run"].outputs, "scores": scores}) + "\n"
             )
-            passed += sum(s or 0 for s in scores.values()) == (4 if c.JUDGED else 2)
+            passed += sum(s or 0 for s in scores.values()) == c.CHECKS
     return passed
 
 

@@ -8,13 +8,13 @@ from pydantic import Field, create_model
 from pydantic_evals import Case, Dataset
 from pydantic_evals.evaluators import Evaluator, EvaluatorContext, LLMJudge, StructuredJudge
 from pydantic_evals.reporting import EvaluationReportAdapter
-from work import NEEDLE, question
+from work import NEEDLE
 
 
 @dataclass
 class ToolSequence(Evaluator):  # the built-in TrajectoryMatch needs pydantic-ai's spans
     async def evaluate(self, ctx: EvaluatorContext) -> bool:
-        return c.right_tools(ctx.output)
+        return c.right_tools(ctx.inputs, ctx.output)
 
 
 @dataclass
@@ -24,7 +24,7 @@ class AnswerContains(Evaluator):
 
 
 agent = c.make_agent()
-checks: list[Evaluator] = [AnswerContains()]
+checks: list[Evaluator] = [] if c.REPLAY else [AnswerContains()]
 if c.JUDGED:
     from pydantic_ai.models.openai import OpenAIChatModel
 
@@ -42,12 +42,11 @@ if c.JUDGED:
 
 
 def run() -> int:
-    cases = [Case(name=str(i), inputs=question(i)) for i in range(c.ARGS.n)]
+    cases = [Case(name=str(i), inputs=c.question(i)) for i in range(c.ARGS.n)]
     dataset = Dataset(name="bench", cases=cases, evaluators=[ToolSequence(), *checks])
     report = dataset.evaluate_sync(agent, max_concurrency=c.ARGS.concurrency, repeat=c.ARGS.rounds, progress=False)
     Path("report.json").write_bytes(EvaluationReportAdapter.dump_json(report))
-    wanted = 4 if c.JUDGED else 2
-    return sum(sum(r.value for r in (x.assertions | x.scores).values()) == wanted for x in report.cases)
+    return sum(sum(r.value for r in (x.assertions | x.scores).values()) == c.CHECKS for x in report.cases)
 
 
 c.finish(run)

@@ -3,28 +3,26 @@
 import json
 from typing import Any
 
+from wording import answer, order_in, record
+
 TOOLS = ["find_order", "track_parcel"]
 NEEDLE = "shipped"
 Message = dict[str, Any]
 
 
-def question(i: int) -> str:
-    return f"Where is my order A{i}?"
-
-
 async def find_order(order: str) -> str:
     """Look up an order."""
-    return f"order {order}: 2 items, paid, parcel P-{order}"
+    return "order {order}: {items} items, paid, parcel P-{order}".format_map(record(order))
 
 
 async def track_parcel(order: str) -> str:
     """Track the parcel of an order."""
-    return f"parcel P-{order}: shipped, arrives Friday"
+    return "parcel P-{order}: shipped with {carrier}, arrives {day}".format_map(record(order))
 
 
 async def plain_agent(messages: list[Message]) -> list[Message]:
     """An agent with no model, so that all the time measured is the harness's."""
-    order = messages[-1]["content"].split()[-1].rstrip("?")
+    order = order_in(messages[-1]["content"])
     replies: list[Message] = []
     for tool in (find_order, track_parcel):
         name = tool.__name__
@@ -37,7 +35,7 @@ async def plain_agent(messages: list[Message]) -> list[Message]:
             },
             {"role": "tool", "tool_call_id": name, "content": await tool(order)},
         ]
-    return [*replies, {"role": "assistant", "content": f"Order {order} has shipped and arrives on Friday."}]
+    return [*replies, {"role": "assistant", "content": answer(order)}]
 
 
 def model_agent() -> Any:
