@@ -32,7 +32,7 @@ from evaluator_agent.execution.tool_requests import (
     must_start_alone,
     why_policy_cannot_hold,
 )
-from evaluator_agent.execution.trial_context import TrialContext
+from evaluator_agent.execution.trial_context import TrialContext, on_trial_start
 from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED, TrialOutput, classify_errors
 from evaluator_agent.execution.watchdog import Watchdog
 from evaluator_agent.models.build import chat_model
@@ -175,6 +175,8 @@ class TrialRunner:
         trial.model_params = self._suite.model_params
         self._watchdog.watch(trial, on_stuck and partial(self._abandon, trial, on_stuck))
         self._configure(trial, case)
+        if context and (show := context.get(on_trial_start)):
+            show(trial)
         agent, adapter, build, unclosed = self._agent, None, None, None
         try:
             if isinstance(agent, Factory):

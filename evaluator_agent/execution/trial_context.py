@@ -36,6 +36,8 @@ CALLS_PER_STEP = 10
 current_trial: ContextVar["TrialContext | None"] = ContextVar("evaluator_agent_trial", default=None)
 current_recording: ContextVar[Recording | None] = ContextVar("evaluator_agent_recording", default=None)
 admitted: ContextVar["Admitted | None"] = ContextVar("evaluator_agent_admitted", default=None)
+# A suite's setup may set this, to be shown its trial before the agent starts.
+on_trial_start: ContextVar[Callable[["TrialContext"], None] | None] = ContextVar("on_trial_start", default=None)
 
 # Calls that a probing trial's model asked for. By these, a thread that knows of no trial is matched to it.
 expected_calls: list[tuple["TrialContext", str, dict[str, Any] | None]] = []

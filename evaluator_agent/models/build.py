@@ -49,7 +49,7 @@ def chat_model(
     if not name:
         raise EvaluatorError(f"'{spec.model}' names no model. Write a model's name, or provider:model.")
     settings: dict[str, Any] = {"timeout": timeout, "max_retries": retries, "cache": False}
-    settings |= _openai_access(spec) if provider == "openai" else _provider_access(spec)
+    settings |= model_access(spec)
     model = _build(provider, name, settings, spec.params)
     remember_model_keys(model)
     return pin_temperature(model) if pinned and "temperature" not in spec.params else model
@@ -91,6 +91,11 @@ def endpoint_model(endpoint: Endpoint) -> "BaseChatModel":
     return _build(
         "openai", endpoint.model, settings | ({"streaming": True} if endpoint.stream else {}), endpoint.params
     )
+
+
+def model_access(spec: ModelSpec) -> dict[str, str]:
+    """The `base_url` and `api_key` of a model. One that is left out is the provider's own default."""
+    return _openai_access(spec) if split_provider(spec.model)[0] == "openai" else _provider_access(spec)
 
 
 def split_provider(model: str) -> tuple[str, str]:

@@ -41,6 +41,7 @@ class EventLog:
         self._unmatched: list[Event] = []  # recorded in this turn, and in none of the messages returned so far
         self._places: dict[int, float] = {}  # where the steps that were recorded out of order belong
         self._dropped: set[int] = set()
+        self._is_replaced = False  # this turn's steps come from the agent's own log
 
     def add(self, event_type: EventType, content: str, **fields: Any) -> Event:
         event = Event(len(self.events), event_type, content, time(), self.turn or 1, **fields)
@@ -52,7 +53,22 @@ class EventLog:
         if not resumes:  # a subgraph returns the messages from before its interrupt only when it ends
             self._unmatched, self._since = [], self.turn
         self.add("user_input", user_text)
-        self._turn_start = len(self.events)
+        self._turn_start, self._is_replaced = len(self.events), False
+
+    def replace_turn(self, events: Sequence[Event]) -> None:
+        """Takes the turn's steps so far from a log that the agent keeps. The messages that it returns are ignored."""
+        start, self._is_replaced = self._turn_start, True
+        self.events[start:] = _renumbered(events, start)
+        calls = Trajectory(self.events[start:]).calls
+        self._unanswered = {call.step: call.request for call in calls if call.result is None}
+        self._started = {step for step in self._started if step < start} | {c.step for c in calls if c.result}
+        for event in self.events[start:]:
+            event.turn = self.turn
+
+    def rename(self, call_id: str, tool: str, args: dict[str, Any]) -> None:
+        """Records a requested call as one to another tool, which it stands for."""
+        if call := self._by_id.get(call_id):
+            call.tool, call.args, call.content = tool, args, call_text(tool, args)
 
     def request(self, call_id: str | None, tool: str, args: dict[str, Any], **fields: Any) -> Event:
         """Records a call that the model asked for. It may never run."""
@@ -157,6 +173,8 @@ class EventLog:
 
     def end_turn(self, messages: Sequence[Message]) -> None:
         """Merges the messages that the agent returned. Model output that is not among them is marked internal."""
+        if self._is_replaced:
+            return
         seen = self.events[self._turn_start :]
         if not seen and not self._unanswered and not self._by_id:
             prompt = add_messages(self.events, [(None, message) for message in messages], self.turn, time())
@@ -241,15 +259,19 @@ class EventLog:
         if not self._places and not self._dropped:
             return list(self.events)
         kept = sorted((event for event in self.events if event.step_index not in self._dropped), key=self._place)
-        new_index: dict[int | None, int] = {event.step_index: index for index, event in enumerate(kept)}
-        return [
-            replace(
-                e,
-                step_index=index,
-                call_step=new_index.get(e.call_step),
-                batch=new_index.get(e.batch),
-                parent=new_index.get(e.parent),
-                held_by=new_index.get(e.held_by),
-            )
-            for index, e in enumerate(kept)
-        ]
+        return _renumbered(kept, 0)
+
+
+def _renumbered(events: Sequence[Event], start: int) -> list[Event]:
+    new_index: dict[int | None, int] = {event.step_index: index for index, event in enumerate(events, start)}
+    return [
+        replace(
+            e,
+            step_index=index,
+            call_step=new_index.get(e.call_step),
+            batch=new_index.get(e.batch),
+            parent=new_index.get(e.parent),
+            held_by=new_index.get(e.held_by),
+        )
+        for index, e in enumerate(events, start)
+    ]

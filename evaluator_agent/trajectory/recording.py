@@ -101,6 +101,11 @@ class Recording(BaseCallbackHandler):
             trajectory.unused_resumes, trajectory.withheld_tools = self.log.unused_resumes, self.log.withheld_tools
             return trajectory
 
+    @_while_open
+    def count_usage(self, use: ModelUse) -> None:
+        """Adds the tokens of a model call that no callback reports."""
+        self._models = add_usage(self._models, [use])
+
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if (call := self._parent_call.get(kwargs.get("parent_run_id"))) is not None:
             self._parent_call[run_id] = call
