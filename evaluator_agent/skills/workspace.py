@@ -6,7 +6,8 @@ No operation follows a path or a link out of the folder.
 import os
 import shutil
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -19,11 +20,14 @@ from evaluator_agent.skills.expectations import PASSED, Expectation, check_key
 from evaluator_agent.skills.sandbox import (
     HOW_TO_INSTALL,
     SKILLS_MOUNT,
+    TEMPORARY_MOUNT,
     WORK_MOUNT,
     CommandResult,
     Sandbox,
     SandboxFolders,
+    SandboxSession,
 )
+from evaluator_agent.skills.sandbox.files import open_file
 from evaluator_agent.suite.text_search import contains, search
 from evaluator_agent.trajectory.text import shorten
 
@@ -45,7 +49,9 @@ class Workspace:
         self.opened: list[str] = []  # skills, in order
         self.finished = False  # the agent ended by itself, and not at a time limit
         self._folder, self._sandbox = folder, sandbox
-        # Without it, a command could swap in a link between the check of a path and its use.
+        self._session: SandboxSession | None = None  # started by the first command
+        self._until_closed = ExitStack()
+        self._temporary = self._until_closed.enter_context(scratch_folder())
         self.lock = threading.RLock()
         self._closed = threading.Event()
         self._inputs: dict[str, tuple[int, int]] = {}
@@ -71,18 +77,24 @@ class Workspace:
             file = self.real_path(path)
             if self._closed.is_set() or (file.exists() and not file.is_file()):
                 raise WorkspaceError(f"{path} cannot be written.")
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(text.encode(errors="replace"))
+            with open_file(file, "wb") as opened:
+                opened.write(text.encode(errors="replace"))
 
-    def execute(self, command: str) -> CommandResult:
+    def execute(self, command: str, *, seconds: float | None = None, output_bytes: int | None = None) -> CommandResult:
+        """Run a bash command in the trial's one sandbox. The limits, if given, replace the sandbox's own."""
         with self.lock:
-            return self._run(command, self.catalog.folder, self._closed)
+            if self._closed.is_set():
+                raise WorkspaceError("The trial is over.")
+            if self._session is None:
+                folders = SandboxFolders(self._folder, self.catalog.folder, self._temporary)
+                self._session = self._until_closed.enter_context(self._required_sandbox().start(folders))
+            return self._session.run(command, self._closed, seconds=seconds, output_bytes=output_bytes)
 
     def close(self) -> None:
-        """Stop any command that an abandoned agent left running, and wait for it."""
+        """End the sandbox, with its background processes and any command of an abandoned agent, and wait for it."""
         self._closed.set()
         with self.lock:
-            pass
+            self._until_closed.close()
 
     def end_state(self) -> dict[str, Any]:
         """The skills that were opened, the files that the agent made or changed, and each check of the folder."""
@@ -98,12 +110,10 @@ class Workspace:
             results = {check_key(number, check): self._check_result(check) for number, check in checks}
             return {"opened": list(self.opened), **results, "files": files}
 
-    def _run(self, command: str, skills: Path, cancelled: threading.Event | None) -> CommandResult:
+    def _required_sandbox(self) -> Sandbox:
         if self._sandbox is None:
             raise WorkspaceError(f"{NO_SANDBOX} {HOW_TO_INSTALL}")
-        if cancelled and cancelled.is_set():
-            raise WorkspaceError("The trial is over.")
-        return self._sandbox.run(command, SandboxFolders(self._folder, skills), cancelled)
+        return self._sandbox
 
     def _run_command_check(self, command: str) -> CommandResult:
         """Run a check's command, with links to the skill's folders that it names, so that it works in both arms."""
@@ -117,15 +127,19 @@ class Workspace:
                         link.rename(link.with_name(f"{entry.name}-{uuid4().hex}"))  # the agent made this one
                     if not os.path.lexists(link):
                         link.symlink_to(f"{SKILLS_MOUNT}/{name}/{entry.name}")
-            return self._run(command, skills, None)
+            return self._required_sandbox().run(command, SandboxFolders(self._folder, skills))
 
     def _holds_inputs(self, folder: str) -> bool:
         return any(path.startswith(f"{folder}/") for path in self._inputs)
 
     def real_path(self, path: str, *, skills: bool = False) -> Path:
-        """Translate a path inside the sandbox to one on this machine. With `skills`, it may be in the catalog."""
+        """Translate a path inside the sandbox to one on this machine. With `skills`, it may be in the catalog.
+
+        A background process may change the path at any moment, so open it with `sandbox.files` alone.
+        """
         mounted = PurePosixPath(WORK_MOUNT, path)
-        roots = {WORK_MOUNT: self._folder} | ({SKILLS_MOUNT: self.catalog.folder} if skills else {})
+        roots = {WORK_MOUNT: self._folder, TEMPORARY_MOUNT: self._temporary}
+        roots |= {SKILLS_MOUNT: self.catalog.folder} if skills else {}
         for mount, root in roots.items():
             if mounted.is_relative_to(mount):
                 real = Path(os.path.realpath(root / mounted.relative_to(mount)))
@@ -195,6 +209,7 @@ def read_text(file: Path) -> str:
     if (size := file.stat().st_size) > MAX_READ_BYTES:
         raise WorkspaceError(f"The file has {size:,} bytes, too many to read at once.")
     try:
-        return file.read_text(encoding="utf-8-sig")
+        with TextIOWrapper(open_file(file, "rb"), encoding="utf-8-sig") as opened:
+            return opened.read(MAX_READ_BYTES)
     except UnicodeDecodeError:
         raise WorkspaceError(f"The file has {size:,} bytes, and is not UTF-8 text.") from None

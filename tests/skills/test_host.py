@@ -91,6 +91,19 @@ def test_no_tool_or_check_follows_a_path_or_link_out(write_skill, tmp_path):
     assert sum(finding.rule == "end_state" for finding in report.trials[0].findings) == 2
 
 
+def test_a_trial_keeps_its_tmp_between_commands_and_shares_it_with_the_file_tools(write_skill):
+    script = [
+        call("execute", command="python3 -c \"import socket; print(socket.gethostbyname('localhost'))\" >> /tmp/note"),
+        call("write_file", path="/tmp/show.sh", content="cat /tmp/note"),
+        call("execute", command="sh /tmp/show.sh"),
+        call("read_file", path="/tmp/note"),
+        "done",
+    ]
+    report = evaluate(write_skill(cases=[CASE]), script)
+    for arm in (trajectory(report), trajectory(report, "without_skill")):
+        assert results(arm)[2:] == [("ok", "127.0.0.1\n")] * 2
+
+
 def test_a_link_in_an_input_folder_is_not_copied(write_skill, tmp_path):
     (tmp_path / "secret.txt").write_text("SECRET")
     folder = write_skill(cases=[CASE | {"files": ["evals/in"]}], files={"evals/in/r.txt": "2 cups"})

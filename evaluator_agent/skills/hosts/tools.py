@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from evaluator_agent._util.errors import did_you_mean
+from evaluator_agent.skills.sandbox.files import list_folder
 from evaluator_agent.skills.workspace import MAX_LISTED, Workspace, WorkspaceError, error_message, read_text
 from evaluator_agent.trajectory.text import shorten
 
@@ -80,5 +81,5 @@ def _read(workspace: Workspace, path: str) -> str:
             raise WorkspaceError(f"There is no {path}.")
         if not found.is_dir():
             return read_text(found)
-        names = sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in os.scandir(found))
+        names = list_folder(found)
         return "\n".join(names[:MAX_LISTED]) or "(an empty folder)"
