@@ -91,6 +91,25 @@ model_param_option = click.option(
 )
 
 
+def _read_columns(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:
+    if bad := next((pair for pair in pairs if "=" not in pair), None):
+        raise click.UsageError(f"--column takes FIELD=COLUMN, as in --column task_description={bad}.")
+    columns = {field.strip(): column for field, _, column in (pair.partition("=") for pair in pairs)}
+    if len(columns) < len(pairs):
+        raise click.UsageError("--column names a field twice. To combine columns, write 'FIELD={{first}} {{second}}'.")
+    return columns or None
+
+
+column_option = click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="FIELD=COLUMN",
+    callback=_read_columns,
+    help="The column of a data set that fills a field, such as task_description=Question. It can be repeated.",
+)
+
+
 def command(function: Callable[..., int | None]) -> click.Command:
     """Make a command of a function that takes an Invocation and its own options, and returns the exit code."""
 

@@ -20,6 +20,11 @@ def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) ->
         notes += resources.judge.notes(observed.models)
     else:
         notes.append("No judge was named, so only the checks and the verifier ran.")
+        if resources.run.header.kind == "run" and any(case.expected_result for case in suite.cases):
+            notes.append(
+                "Reference answers were not compared: that takes --judge MODEL. To require a sheet's very words in "
+                "the answer instead, add --column final_contains=COLUMN."
+            )
     if resources.results and not observed.sees_tools:
         notes.append("The agent gives only text, so its tool calls cannot be seen and its claims were not verified.")
     if observed.guarded is False:

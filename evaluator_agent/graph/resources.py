@@ -103,7 +103,7 @@ def _open_run(
         return _open_recordings(store, request, source, context)
     if source is None:
         raise EvaluatorError('No suite is named. Give one as {"suite": "suite.yaml"}.')
-    suite = load_suite(source)
+    suite = load_suite(source, columns=request.get("columns"))
     # Names are kept with the run, so that they need not be given again to resume it.
     for name, live in (("agent", context.agent), ("judge", context.judge)):
         if isinstance(live, str):
@@ -214,7 +214,7 @@ def _open_recordings(store: Store, request: EvaluatorInput, source: Any, context
     if earlier and earlier.header.kind == "shadow":
         raise EvaluatorError(f"Run {earlier.id} holds a shadow's single turns, which cannot be scored. Score the logs.")
     if source is not None:
-        suite = load_suite(source, to_run=False)
+        suite = load_suite(source, to_run=False, columns=request.get("columns"))
     else:
         suite = earlier.suite if earlier else Suite(name=Path(names[0]).name.partition(".")[0] or "transcripts")
     judge_choice = request.get("judge", context.judge)

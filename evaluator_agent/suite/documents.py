@@ -1,6 +1,7 @@
 """Reads a YAML, JSON or JSON Lines file, and finds the line of a value in it for error messages."""
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.tables import TABLE_SUFFIXES
 from evaluator_agent.suite.values import TOO_DEEP, WrittenNumber
 
 MAX_FILE_BYTES = 100_000_000
@@ -23,6 +25,7 @@ class Document:
     data: Any
     path: Path | None = None  # None for data from Python
     text: str = ""
+    places: Sequence[str] | None = None  # of each case, if they were made from a data set's rows
 
     @cached_property
     def folder(self) -> Path:
@@ -30,14 +33,19 @@ class Document:
 
     def place(self, location: Location) -> str:
         """`file:line` of the value at a path of keys and indexes."""
+        if location and (places := self.places or self.line_places()):
+            return places[int(location[0])]
         if self.path is None:
             return ""
-        if isinstance(self.data, Iterator):
-            return f"{self.path}:{[number for number, _ in _nonblank_lines(self.text)][int(location[0])]}"
         from evaluator_agent.suite.yaml_text import line_of
 
         line = line_of(self.text, location)
         return f"{self.path}:{line}" if line else str(self.path)
+
+    def line_places(self) -> list[str]:
+        """`file:line` of each record of JSON Lines."""
+        lines = _nonblank_lines(self.text) if isinstance(self.data, Iterator) else ()
+        return [f"{self.path}:{number}" for number, _ in lines]
 
 
 def read_document(path: Path) -> Document:
@@ -55,7 +63,17 @@ def read_document(path: Path) -> Document:
         raise EvaluatorError(f"{path}:{problem.line}: {problem}") from None
 
 
+def require_file(path: Path) -> None:
+    if os.path.isdir(path):
+        raise EvaluatorError(f"{path} is a folder. Name a file in it, such as {path / 'suite.yaml'}.")
+    if not os.path.exists(path):
+        suffixes = (".yaml", ".yml", ".json", ".jsonl", *TABLE_SUFFIXES)
+        neighbours = (file.name for file in path.parent.glob("*") if file.suffix in suffixes)
+        raise EvaluatorError(f"{path} does not exist.{did_you_mean(path.name, neighbours)}")
+
+
 def _read_text(path: Path) -> str:
+    require_file(path)
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise EvaluatorError(
@@ -63,13 +81,6 @@ def _read_text(path: Path) -> str:
                 "under 'cases'."
             )
         return path.read_text(encoding="utf-8-sig")
-    except FileNotFoundError:
-        neighbours = (
-            file.name for file in path.parent.glob("*") if file.suffix in (".yaml", ".yml", ".json", ".jsonl")
-        )
-        raise EvaluatorError(f"{path} does not exist.{did_you_mean(path.name, neighbours)}") from None
-    except IsADirectoryError:
-        raise EvaluatorError(f"{path} is a folder. Name a file in it, such as {path / 'suite.yaml'}.") from None
     except UnicodeDecodeError:
         raise EvaluatorError(f"{path} is not UTF-8 text. Save it as UTF-8, in YAML, JSON or JSON Lines.") from None
     except OSError as error:

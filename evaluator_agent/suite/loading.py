@@ -10,7 +10,9 @@ from pydantic import ValidationError
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.references import make_importable
-from evaluator_agent.suite.documents import Document, Location, read_document
+from evaluator_agent.suite.documents import Document, Location
+from evaluator_agent.suite.importers import import_data_set, read_cases_file
+from evaluator_agent.suite.importers.columns import Columns
 from evaluator_agent.suite.model import Case, Suite, repeated_id
 from evaluator_agent.suite.problems import explain_validation_error, refusal
 from evaluator_agent.suite.values import TOO_DEEP
@@ -23,21 +25,29 @@ _MAX_SHARED_CHECKS = 1000
 _Entry = tuple[Document, Location, Any]
 
 
-def load_suite(source: SuiteSource, *, to_run: bool = True) -> Suite:
+def load_suite(source: SuiteSource, *, to_run: bool = True, columns: Columns | None = None) -> Suite:
     """Returns the suite with its paths made absolute. Raises EvaluatorError at the first mistake in it.
 
     Args:
-        source: A path, a `Suite`, a mapping of settings and cases, or a list of cases.
+        source: A path, a `Suite`, a mapping of settings and cases, or a list of cases or of a data set's rows.
         to_run: False for a suite that only scores transcripts. It needs no cases, and its cases need no input.
+        columns: For a data set, the column that fills each field. They override the suite's own `columns`.
     """
-    document = read_document(Path(source)) if isinstance(source, str | os.PathLike) else Document(source)
+    columns = columns or {}
+    if isinstance(source, str | os.PathLike):
+        document = read_cases_file(Path(source), columns)
+    else:
+        document = import_data_set(Document(source), columns)
     if isinstance(source, Suite):
         suite, entries = source, _entries(document, (), source.cases)
     elif _has_settings(document.data):
-        suite, entries = _settings(document, document.data), _listed_cases(document)
+        suite = _settings(document, document.data)
+        entries = _listed_cases(document, {**suite.columns, **columns})
     else:
         suite, entries = _settings(document, {}), _cases_in(document)
-    cases = _cases(entries, to_run)
+    cases = _cases(entries, to_run, needs_data_set=bool(columns))
+    if to_run and not cases and document.places is not None:
+        raise EvaluatorError(f"{document.path} has no cases. A data set needs a header, and a row for each question.")
     if to_run and not cases:
         raise EvaluatorError(
             f"{document.path or 'The suite'} has no cases. Add one: {{id: ..., task_description: ...}}"
@@ -64,7 +74,7 @@ def _entries(document: Document, location: Location, items: Iterable[Any]) -> It
     return ((document, (*location, index), item) for index, item in enumerate(items))
 
 
-def _listed_cases(document: Document) -> Iterator[_Entry]:
+def _listed_cases(document: Document, columns: Columns) -> Iterator[_Entry]:
     """The entries under `cases`, with paths and globs replaced by the cases in their files."""
     written = document.data.get("cases") or ()
     if isinstance(written, Mapping) and "id" not in written:
@@ -78,7 +88,7 @@ def _listed_cases(document: Document) -> Iterator[_Entry]:
         for path in _files(document, location, os.fspath(item)):
             if path.resolve() not in read:
                 read.add(path.resolve())
-                yield from _cases_in(read_document(path))
+                yield from _cases_in(read_cases_file(path, columns))
 
 
 def _files(document: Document, location: Location, pattern: str) -> list[Path]:
@@ -107,7 +117,7 @@ def _cases_in(document: Document) -> Iterator[_Entry]:
     raise refusal(document, (), "", message)
 
 
-def _cases(entries: Iterable[_Entry], to_run: bool) -> tuple[Case, ...]:
+def _cases(entries: Iterable[_Entry], to_run: bool, *, needs_data_set: bool) -> tuple[Case, ...]:
     cases: list[Case] = []
     places: list[tuple[Document, Location]] = []
     known_checks: dict[str, Any] = {}
@@ -124,10 +134,14 @@ def _cases(entries: Iterable[_Entry], to_run: bool) -> tuple[Case, ...]:
             raise refusal(document, location, f"case '{case.id}'", message)
         cases.append(case)
         places.append((document, location))
+    if needs_data_set and cases and all(document.places is None for document, _ in places):
+        raise EvaluatorError("Columns were named, but these cases come from no sheet or data set. Leave out --column.")
     if repeated := repeated_id(cases):
         (first, first_location), (second, location) = (places[at] for at in repeated)
         other = first.place(first_location) or f"case {repeated[0] + 1}"
         message = f"Duplicate id: {other} has it too. Give each case its own."
+        if second.places:
+            message += " To have ids made from the questions, add --column id= with no name."
         raise refusal(second, location, f"case '{cases[repeated[0]].id}'", message)
     return tuple(cases)
 

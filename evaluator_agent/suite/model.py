@@ -337,6 +337,7 @@ class Suite(FileModel):
     verifier: VerifierSetting | None = None
     lexicon: Many[FilePath] = ()  # paths of files that extend the verifier's language knowledge
     tunable: Many[FilePath] = ()  # paths of files that `improve` may propose edits to
+    columns: dict[str, str] = Field(default_factory=dict)  # by field, its column in the data sets under `cases`
     cases: tuple[Case, ...] = ()
 
     @field_validator("real_tools", mode="wrap")

@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     scheduler: str
     max_tokens: int
     params: dict[str, Any]  # for the judge and the simulated user, over those that the suite gives them
+    columns: dict[str, str]  # by field of a case, the data set's column that fills it
     notes: Names  # sentences to add to the report's notes
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evaluator_agent._util.process import gc_paused
-from evaluator_agent.cli.command import Invocation, command, model_param_option
+from evaluator_agent.cli.command import Invocation, column_option, command, model_param_option
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ def _parse_concurrency(value: str) -> int | str:
 @click.option("--agent", metavar="REF", help="file.py:name, module:name or file.py:build(), in place of the suite's.")
 @click.option("--judge", metavar="MODEL", help="The model that judges. None is called unless named.")
 @model_param_option
+@column_option
 @click.option("--rounds", type=int, metavar="N", help="Rounds of each case (default: the suite's, or 3).")
 @click.option("--tag", "tags", multiple=True, metavar="T", help="Only cases with this tag.")
 @click.option("--scenario", "scenarios", multiple=True, metavar="S", help="Only cases of this scenario.")
@@ -66,7 +67,7 @@ def _parse_concurrency(value: str) -> int | str:
 def run(invocation: Invocation, suite: str, agent: str | None, judge: str | None, **options: Any) -> int:
     """Run a suite's cases on an agent, and report.
 
-    Selection options can be repeated.
+    SUITE is a suite, or a data set: CSV, TSV, XLSX, JSON Lines or an ADK eval set. Selection options can be repeated.
     """
     loading = ExitStack()  # keeps garbage collection paused until the agent and the judge are loaded
     loading.enter_context(gc_paused())
@@ -94,7 +95,8 @@ def run(invocation: Invocation, suite: str, agent: str | None, judge: str | None
             report = evaluate(agent, suite, judge=judge, store=invocation.store, on_progress=on_progress, **options)
     except KeyboardInterrupt:
         for run_id in run_ids:
-            resume_command = shlex.join(["run", suite, "--store", invocation.store, "--resume", run_id])
+            columns = [f"--column={field}={column}" for field, column in (options["columns"] or {}).items()]
+            resume_command = shlex.join(["run", suite, *columns, "--store", invocation.store, "--resume", run_id])
             invocation.say(f"Finished trials are stored; carry on with: evaluator-agent {resume_command}")
         raise
     return invocation.report(report)

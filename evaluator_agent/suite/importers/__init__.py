@@ -1,0 +1,104 @@
+"""Turns the data sets that people have into cases: sheets, rows of JSON, promptfoo's tests and ADK's eval sets."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.tables import TABLE_SUFFIXES, Table, read_tables
+from evaluator_agent.suite.documents import Document, read_document, require_file
+from evaluator_agent.suite.importers import adk
+from evaluator_agent.suite.importers.columns import Columns, NoQuestion, by_usual_name, choose_columns, known_names
+from evaluator_agent.suite.importers.rows import GROUPS, Imported, case_of_row, flatten, with_ids
+from evaluator_agent.suite.model import Case
+from evaluator_agent.suite.problems import refusal
+from evaluator_agent.suite.values import TOO_DEEP
+
+_ROW_LISTS = ("examples", "data")
+
+
+def read_cases_file(path: Path, columns: Columns) -> Document:
+    """Reads a suite, a file of cases or a data set. The data of a data set is a list of cases."""
+    if path.suffix.lower() not in TABLE_SUFFIXES:
+        return import_data_set(read_document(path), columns)
+    require_file(path)
+    return _as_cases(path, _from_tables(read_tables(path, known_names(columns)), columns))
+
+
+def import_data_set(document: Document, columns: Columns) -> Document:
+    """The document with its rows turned into cases, if it is a data set."""
+    data, location = document.data, []
+    if adk.is_eval_set(data):
+        return _as_cases(document.path, adk.read_eval_set(document))
+    if isinstance(data, Mapping):
+        location = [key for key in _ROW_LISTS if isinstance(data.get(key), list) and "cases" not in data][:1]
+        data = data[location[0]] if location else None
+    elif isinstance(data, Iterator):
+        head = [next(data, None)]
+        data = chain(head, data) if head != [None] else data
+        document = replace(document, data=data)
+        return _from_records(document, [], list(data), columns) if _is_row(head[0]) else document
+    if isinstance(data, list | tuple) and data and _is_row(data[0]):
+        return _from_records(document, location, data, columns)
+    return document
+
+
+def _is_row(first: Any) -> bool:
+    """Whether a record is a data set's row. A case with a mistake in it is not, so that the mistake is named."""
+    if not isinstance(first, Mapping):
+        return False
+    if first.keys() <= Case.__pydantic_fields__.keys():
+        return False
+    has_checks = isinstance(first.get("expected"), Mapping) or not first.keys().isdisjoint(("assertions", "milestones"))
+    has_input = any(str(key).startswith(("task_d", "turn")) for key in first) or any(
+        isinstance(first.get(key), Mapping) for key in ("user", "state")
+    )
+    return not ("id" in first and (has_checks or has_input or "tools" in first))
+
+
+def _from_tables(tables: list[Table], columns: Columns) -> Iterator[Imported]:
+    without_questions = []
+    for table in tables:
+        rows, names = [row.cells for row in table.rows], table.columns
+        if rows and not set(names).isdisjoint(GROUPS):
+            names = _names_in(rows := [*map(flatten, rows)])
+        try:
+            layout = choose_columns(table.origin, names, columns)
+        except NoQuestion as error:  # a workbook may have a worksheet of notes
+            without_questions.append(error)
+            continue
+        for row, cells in zip(table.rows, rows, strict=True):
+            if not layout.is_unused(cells):
+                yield case_of_row(table.place(row), cells, layout)
+    if tables and len(without_questions) == len(tables):
+        raise without_questions[0]
+
+
+def _from_records(document: Document, location: list[str], records: Iterable[Any], columns: Columns) -> Document:
+    rows = []
+    for index, record in enumerate(records):
+        if not isinstance(record, Mapping):
+            raise refusal(document, [*location, index], "", "A row must be a mapping of names to values.")
+        rows.append(flatten(record))
+    origin = str(document.path or "The data set")
+    questions = [] if "task_description" in columns else by_usual_name("task_description", _names_in(rows))
+    # Rows may differ in where they put the question, as long as none has two.
+    if questions[1:] and all(sum(name in row for name in questions) == 1 for row in rows):
+        rows = [{questions[0] if name in questions else name: value for name, value in row.items()} for row in rows]
+    layout = choose_columns(origin, _names_in(rows), columns)
+    places = document.line_places() or [f"{origin}, row {number}" for number in range(1, len(rows) + 1)]
+    return _as_cases(document.path, (case_of_row(place, row, layout) for place, row in zip(places, rows, strict=True)))
+
+
+def _names_in(rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def _as_cases(path: Path | None, imported: Iterable[Imported]) -> Document:
+    try:
+        found = with_ids(list(imported))
+    except RecursionError:
+        raise EvaluatorError(f"{path or 'The data set'}: {TOO_DEEP}") from None
+    return Document([each.case for each in found], path, places=[each.place for each in found])
