@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from evaluator_agent.skills.evaluation import evaluate_skill as evaluate_skill
     from evaluator_agent.suite.model import Case as Case
     from evaluator_agent.suite.model import Suite as Suite
+    from evaluator_agent.trajectory.events import Trajectory as Trajectory
 
 # Loaded at first use, so that importing the package costs nothing.
 _MODULES = {
@@ -32,6 +33,7 @@ _MODULES = {
     "Report": "analysis.report",
     "Shadow": "production.shadow.live",
     "Suite": "suite.model",
+    "Trajectory": "trajectory.events",
     "TrajectoryRecorder": "production.recorder",
     "aevaluate": "api",
     "aevaluate_skill": "skills.evaluation",

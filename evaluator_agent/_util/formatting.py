@@ -64,6 +64,18 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.1f}".removesuffix(".0")
 
 
+def figure(value: float | None, *, signed: bool = False) -> str:
+    """A number of any size, to three significant digits or as a whole number."""
+    if value is None:
+        return UNKNOWN
+    size = f"{abs(value):,.0f}" if 100 <= abs(value) < 1e15 else f"{round(abs(value), 9):.3g}"
+    return size if size == "0" else f"{'-' if value < 0 else '+' * signed}{size}"
+
+
+def figure_range(interval: tuple[float, float] | None, *, signed: bool = False) -> str:
+    return f"{figure(interval[0], signed=signed)} to {figure(interval[1], signed=signed)}" if interval else ""
+
+
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return UNKNOWN

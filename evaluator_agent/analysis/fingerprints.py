@@ -21,7 +21,7 @@ from pydantic import BaseModel
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import listed
 from evaluator_agent._util.masking import untagged
-from evaluator_agent._util.references import resolve
+from evaluator_agent._util.references import resolve, source_of
 from evaluator_agent.analysis.gate_report import SuiteVersion
 from evaluator_agent.suite.assertions import HasAssertions
 from evaluator_agent.suite.model import Case, Suite, ToolSpec
@@ -46,6 +46,7 @@ class Provenance(Struct, omit_defaults=True):
     faults: str | None = None  # those that the suite injects into every case
     setup: str | None = None
     case_code: dict[str, str] = {}  # by id, for cases with mock functions, python checks or attachments
+    metrics: dict[str, str] = {}  # by name
 
 
 def read_provenance(suite: Suite, folder: Path) -> Provenance:
@@ -67,12 +68,33 @@ def read_provenance(suite: Suite, folder: Path) -> Provenance:
         mocks={name: _mock_digest(tool, code) for name, tool in suite.tools.items() if tool.mocked},
         faults=digest(_canonical(suite.faults)) if suite.faults else None,
         setup=code(suite.setup) if suite.setup else None,
+        metrics=metric_digests(suite),
         case_code={
             case.id: digest(parts)
             for case in suite.cases
             if (parts := [*map(code, _functions(case)), *attachment_digests(case)])
         },
     )
+
+
+def metric_digests(suite: Suite) -> dict[str, str]:
+    """For each metric, a digest of what decides its values. Its limits and the cases that it applies to do not."""
+    return {
+        name: digest([metric.rubric, _canonical(metric.args), metric.outputs, _metric_code(metric.function)])
+        for name, metric in suite.metrics.items()
+    }
+
+
+def _metric_code(reference: Any) -> str | None:
+    """An evaluator that a library's factory made is told by the statement that made it, prompt and model included."""
+    if reference is None:
+        return None
+    function = resolve(reference)
+    if source := source_of(reference):
+        module, name = ast.parse(source), reference.rpartition(":")[2]
+        if made := [each for each in module.body if name in _defined_by(each)]:
+            return digest(_with_dependencies(module, [*made]))
+    return code_digest(function)
 
 
 def case_digest(case: Case, provenance: Provenance) -> str:
@@ -93,6 +115,8 @@ def setting_digests(suite: Suite, provenance: Provenance) -> dict[str, str]:
     settings["setup"] = provenance.setup
     if suite.verifier:  # left out when unset, so that baselines which lack it still match
         settings["verifier"] = suite.verifier
+    if limits := {name: [each.min, each.max, each.tags] for name, each in suite.metrics.items() if each.has_limit}:
+        settings["metrics"] = [limits, [provenance.metrics.get(name) for name in sorted(limits)]]
     if suite.config:
         settings["config"] = _canonical(suite.config)
     if suite.on_interrupt is not None:
@@ -191,11 +215,14 @@ def _source_used_at(source: str, line: int) -> list[str]:
         module = ast.parse(source)
     except SyntaxError:
         return []
+    return _with_dependencies(module, [node for node in ast.walk(module) if _first_line(node) == line])
+
+
+def _with_dependencies(module: ast.Module, reached: list[ast.AST]) -> list[str]:
     defining = defaultdict(list)
     for statement in module.body:
         for name in _defined_by(statement):
             defining[name].append(statement)
-    reached = [node for node in ast.walk(module) if _first_line(node) == line]
     for node in reached:
         for name in _names(node):
             reached += [statement for statement in defining.pop(name, ()) if statement not in reached]
@@ -259,4 +286,11 @@ def core_edit_flag(version: SuiteVersion) -> str:
 
 def _settings(suite: Suite, provenance: Provenance) -> dict[str, object]:
     mocks = {f"mock of {tool}": digest for tool, digest in provenance.mocks.items()}
-    return {**setting_digests(suite, provenance), **mocks, "faults": provenance.faults, "gate": suite.gate.model_dump()}
+    metrics = {f"metric {name}": digest for name, digest in provenance.metrics.items()}
+    return {
+        **setting_digests(suite, provenance),
+        **mocks,
+        **metrics,
+        "faults": provenance.faults,
+        "gate": suite.gate.model_dump(),
+    }

@@ -12,6 +12,7 @@ from evaluator_agent.analysis.changes import TOLERANCE, all_changes, case_change
 from evaluator_agent.analysis.coverage import describe_gaps, never_scored, why_not_measured, worst_case
 from evaluator_agent.analysis.gate_report import Change, Gate
 from evaluator_agent.analysis.intervals import BOUNDARY_Z, Z95, Estimate, case_rate_difference, pooled_rate
+from evaluator_agent.analysis.metric_changes import metric_changes
 from evaluator_agent.analysis.results import Pair, TrialResult, pass_rate, passes, rounds_by_case, scored_results
 from evaluator_agent.analysis.snapshot import (
     PairsByCase,
@@ -130,6 +131,7 @@ def _compare(baseline: Snapshot, candidate: Snapshot, waiver: str | None) -> tup
         difference=changes[0].change,
         difference_interval=changes[0].interval,
         changes=changes,
+        metrics=metric_changes(baseline, candidate),
         broken=broken,
         fixed=fixed,
         flaky=flaky,

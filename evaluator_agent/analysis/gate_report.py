@@ -29,6 +29,19 @@ class Change(Struct, kw_only=True):
     note: str | None = None  # why it was not compared
 
 
+class MetricChange(Struct, kw_only=True):
+    """One of the suite's metrics against the baseline, over the cases in which both runs know it."""
+
+    name: str
+    baseline: float | None = None
+    candidate: float | None = None
+    change: float | None = None
+    interval: Interval | None = None
+    cases: int = 0
+    beyond_noise: bool = False
+    note: str | None = None  # why it was not compared
+
+
 class CaseChange(Struct, kw_only=True):
     """A case whose result changed, with a trial from each run that shows it."""
 
@@ -67,6 +80,7 @@ class Gate(Struct, kw_only=True):
     difference: float | None = None  # of the pass rate: candidate minus baseline
     difference_interval: Interval | None = None
     changes: list[Change] = []
+    metrics: list[MetricChange] = []
     broken: list[CaseChange] = []
     fixed: list[CaseChange] = []
     flaky: list[CaseChange] = []  # always passed in the baseline, and now only sometimes
@@ -88,6 +102,7 @@ class TrendPoint(Struct, kw_only=True):
     mean_tokens: float | None
     mean_seconds: float | None
     tags: dict[str, float] = {}  # pass rate by ability tag
+    metrics: dict[str, float | None] = {}  # the means
 
 
 class SuiteVersion(Struct, kw_only=True):

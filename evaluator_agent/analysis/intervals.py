@@ -34,6 +34,15 @@ def rate_interval(counts: Iterable[Count]) -> Interval | None:
     rates: dict[float, float] = {}
     for (passed, rounds), cases in scored.items():
         rates[passed / rounds] = rates.get(passed / rounds, 0) + cases * rounds * scale
+    return _interval_of_rates(rates)
+
+
+def share_estimate(shares: Sequence[float]) -> Estimate | None:
+    """The mean of independent values from 0 to 1. Even if they are all alike, the interval has an honest width."""
+    return Estimate(fmean(shares), _interval_of_rates(Counter(shares))) if shares else None
+
+
+def _interval_of_rates(rates: Mapping[float, float]) -> Interval:
     return _lowest_rate(rates), 1 - _lowest_rate({1 - rate: cases for rate, cases in rates.items()})
 
 

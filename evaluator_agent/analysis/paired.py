@@ -1,12 +1,13 @@
 """The paired comparison of two runs, case by case. The gate, a skill's lift and `improve` all use it."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sized
-from statistics import fmean
+from math import isclose
+from statistics import NormalDist, fmean
 from typing import TypeVar
 
 from msgspec import Struct
 
-from evaluator_agent.analysis.intervals import Z95, Interval, paired_rate_difference
+from evaluator_agent.analysis.intervals import Z95, Interval, mean_estimate, paired_rate_difference
 
 Trials = TypeVar("Trials", bound=Sized)  # the trials of one case in one run
 
@@ -19,6 +20,17 @@ class RateComparison(Struct):
     after: float
     difference: float  # after minus before
     interval: Interval | None  # of the difference
+
+
+class MeanComparison(RateComparison):
+    """Any measure in two runs."""
+
+    beyond_noise: bool
+
+
+def z_for(comparisons: int) -> float:
+    """The quantile at which this many intervals all hold together 95% of the time (Bonferroni)."""
+    return NormalDist().inv_cdf(1 - 0.025 / max(comparisons, 1))
 
 
 def pair_by_case(before: Mapping[str, Trials], after: Mapping[str, Trials]) -> dict[str, tuple[Trials, Trials]]:
@@ -41,6 +53,25 @@ def compare_rates(
         return None
     before, after = map(fmean, zip(*values, strict=True))
     return RateComparison(len(values), before, after, estimate.value, estimate.interval)
+
+
+def compare_means(
+    pairs: Collection[tuple[Trials, Trials]], measure: Callable[[Trials], float | None], z: float = Z95
+) -> MeanComparison | None:
+    """As `compare_rates`, for a measure of any range. One that stays between 0 and 1 is taken for a rate."""
+    if not (values := paired_values(pairs, measure)):
+        return None
+    differences = [after - before for before, after in values]
+    if all(0 <= value <= 1 for pair in values for value in pair):
+        estimate = paired_rate_difference(values, z, equal_rounds=have_equal_rounds(pairs))
+    else:
+        estimate = mean_estimate(differences, z)
+    assert estimate
+    # A few cases can all move the same way by chance, however alike their moves are.
+    enough_moved = 0.5 ** sum(not isclose(*pair) for pair in values) <= NormalDist().cdf(-z)
+    clear = estimate.interval is not None and not estimate.interval[0] <= 0 <= estimate.interval[1]
+    before, after = map(fmean, zip(*values, strict=True))
+    return MeanComparison(len(values), before, after, estimate.value, estimate.interval, clear and enough_moved)
 
 
 def paired_values(

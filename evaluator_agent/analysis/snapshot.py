@@ -85,6 +85,7 @@ def _without_text(trial: TrialResult) -> TrialResult:
         rated=trial.rated,
         grade=trial.grade,
         scores=trial.scores,
+        metrics=trial.metrics,
         ending=trial.ending,
         recovery=trial.recovery,
         answer="",

@@ -11,6 +11,7 @@ from statistics import fmean
 from msgspec import Struct
 
 from evaluator_agent.analysis.intervals import Count, pooled_rate, rate_interval
+from evaluator_agent.analysis.metrics import MetricSummary, summarize_metrics
 from evaluator_agent.analysis.results import TrialResult, known_mean, scored_results
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.model import Price
@@ -54,6 +55,7 @@ class Summary(Struct, kw_only=True):
     result_consistency: float | None = None
     path_consistency: float | None = None
     recovery_rate: float | None = None
+    metrics: dict[str, MetricSummary] = {}
 
 
 def summarize(results: Sequence[TrialResult], meanings: AnswerGroups | None = None) -> Summary:
@@ -86,6 +88,7 @@ def summarize(results: Sequence[TrialResult], meanings: AnswerGroups | None = No
         ),
         path_consistency=known_mean(map(path_consistency, repeated.values())),
         recovery_rate=recovery_rate(scored),
+        metrics=summarize_metrics(results),
     )
 
 

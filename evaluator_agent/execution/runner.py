@@ -276,7 +276,7 @@ async def _fill_store(trial: TrialContext, graph: Graph) -> None:
 
 def _note_inputs_and_end(trajectory: Trajectory, trial: TrialContext, adapter: AgentAdapter) -> None:
     """Note what the case gave the agent besides words, and what the agent left, as far as anything may read it."""
-    case = adapter.case
+    case, has_metrics = adapter.case, bool(adapter.suite.metrics)
     if case.state or case.history or case.store or case.context or case.config:
         # Without words, the first step shows the state already.
         shows_state = bool(trajectory.events) and trajectory.events[0].content == as_text(case.state)
@@ -287,10 +287,14 @@ def _note_inputs_and_end(trajectory: Trajectory, trial: TrialContext, adapter: A
         }
         given |= {"config": case.config, "store": sorted(case.store, key=lambda item: item.namespace)}
         trajectory.given = {name: as_json(value) for name, value in given.items() if value}
-    if adapter.values is not None and (case.state is not None or case.has_check("final_state", "python")):
+    if adapter.values is not None and (
+        case.state is not None or has_metrics or case.has_check("final_state", "python")
+    ):
         trajectory.final_state = adapter.state()
     if trial.stores.in_use:
-        trajectory.final_store = trial.stores.at_end(even_unchanged=case.has_check("final_store", "python"))
+        trajectory.final_store = trial.stores.at_end(
+            even_unchanged=has_metrics or case.has_check("final_store", "python")
+        )
     elif case.store and trajectory.ending == "completed":
         trial.error = EvaluatorError(f"Case '{case.id}' fills a store, but the agent ran no graph that has one.")
 

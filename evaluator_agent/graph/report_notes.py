@@ -1,6 +1,7 @@
 """Writes the report's notes: what the run did not measure, and what else a reader should know."""
 
 from evaluator_agent.analysis.coverage import describe_gaps
+from evaluator_agent.analysis.metrics import metric_notes
 from evaluator_agent.analysis.summary import Summary
 from evaluator_agent.execution.tool_policy import is_typo
 from evaluator_agent.graph.resources import RunResources
@@ -32,6 +33,8 @@ def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) ->
     if resources.run.header.kind == "run" and (sampling := _sampling_note(resources)):
         notes.append(sampling)
     notes += _tool_name_typos(resources)
+    if suite.metrics:
+        notes += metric_notes(list(resources.results.values()))
     if resources.pool.hid_store:
         notes.append(
             "Each trial got an empty store in place of the agent's filled one. Fill it in a factory to keep it."

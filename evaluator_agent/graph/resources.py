@@ -14,7 +14,7 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.langgraph_project import code_reference, project_of
 from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.references import BadReference, forget_edited_modules, source_of
-from evaluator_agent.analysis.fingerprints import attachment_digests, read_provenance
+from evaluator_agent.analysis.fingerprints import attachment_digests, metric_digests, read_provenance
 from evaluator_agent.analysis.gate import check_waiver
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.snapshot import Snapshot, refuse_unless_comparable, same_cases
@@ -23,6 +23,7 @@ from evaluator_agent.execution.contention import CpuContention
 from evaluator_agent.execution.executor import Executor, make_executor
 from evaluator_agent.graph.batch_files import open_batch
 from evaluator_agent.graph.custom import CustomRun, CustomTrials
+from evaluator_agent.graph.metrics import MetricScoring
 from evaluator_agent.graph.pool import TrialPool
 from evaluator_agent.graph.recordings import RecordingImporter
 from evaluator_agent.graph.request import apply_options, validate_request, with_faulted_twins
@@ -62,6 +63,7 @@ class RunResources:
     pool: TrialPool
     judge: Judge | None
     scoring: TrialScoring
+    metrics: MetricScoring | None
     masker: Masker
     traces: TraceWriter
     results: dict[int, TrialResult]  # the stored results, by position
@@ -224,6 +226,8 @@ def _open_recordings(store: Store, request: EvaluatorInput, source: Any, context
     header.kind, header.transcripts = "score", earlier.header.transcripts if earlier else True
     if earlier:
         header.provenance = earlier.header.provenance
+    if suite.metrics:
+        header.provenance = header.provenance | {"metrics": metric_digests(suite)}
     run = create_run(store, suite.name, b"{}", header, lock=True)
     try:
         importer = RecordingImporter(run, suite)
@@ -267,6 +271,7 @@ def _resources(
         pool=pool,
         judge=judge,
         scoring=custom or SuiteScoring(run, scorer),
+        metrics=MetricScoring(run, scorer, scorer.metrics, request) if scorer.metrics and not custom else None,
         masker=Masker(unmasked.secrets),
         traces=traces,
         results={},
@@ -300,8 +305,8 @@ def _record_provenance(suite: Suite, header: RunHeader, folder: Path) -> None:
     provenance = to_builtins(read_provenance(suite, folder))
     if header.provenance and header.provenance | {"commit": None} != provenance | {"commit": None}:
         raise EvaluatorError(
-            "The run cannot be resumed: the code of a mock, a python check or the setup has changed since it began. "
-            "Undo the change, or run without --resume."
+            "The run cannot be resumed: the code of a mock, a python check, a metric or the setup has changed since "
+            "it began. Undo the change, or run without --resume."
         )
     header.provenance = header.provenance or provenance
 

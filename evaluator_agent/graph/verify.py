@@ -16,6 +16,8 @@ NextNode = Literal["dispatch", "review", "report"]
 
 async def verify(state: State, context: RunContext) -> Command[NextNode]:
     resources = await context.load(state)
+    if resources.metrics:
+        await resources.metrics.measure(state.get("batch", []), resources.observed.sees_tools)
     await in_thread(_score, resources, state.get("batch", []))
 
     schedule, results, cursor = resources.schedule, resources.results, state["dispatched"]
@@ -46,8 +48,11 @@ def _score(resources: RunResources, positions: list[int]) -> None:
         for trial, trajectory in batch:
             trajectory.sees_tools |= observed.sees_tools
             case = resources.case_of(trial)
-            verdict = scoring.decide(case, trajectory, judged.get(trial.position))
-            if verdict.findings:  # a `python` check's message may quote anything
+            if resources.metrics:
+                verdict = resources.metrics.decide(trial, trajectory, judged.get(trial.position), resources.results)
+            else:
+                verdict = scoring.decide(case, trajectory, judged.get(trial.position))
+            if verdict.findings or verdict.metric_reasons:  # the user's functions may quote anything
                 verdict = resources.masker.encode(verdict)[0]
             results[trial.position] = result = trial_result(trial, case, trajectory, verdict)
             result.trace = resources.traces.write(trial, case.id, trajectory)

@@ -16,6 +16,7 @@ from evaluator_agent.reporting.outline import (
     Section,
     Table,
     more_rows_note,
+    row_limit,
 )
 
 MAX_ROWS = 20
@@ -76,6 +77,7 @@ def _section(section: Section) -> str:
 
 
 def _block(block: Block) -> Iterator[str]:
+    limit = row_limit(block, MAX_ROWS)
     match block:
         case Paragraph():
             yield _line(block.text)
@@ -87,10 +89,10 @@ def _block(block: Block) -> Iterator[str]:
         case Dimensions():
             yield _dimensions(block)
         case Table():
-            yield _table(block.columns, [[cell.text for cell in cells] for cells in block.rows[:MAX_ROWS]])
+            yield _table(block.columns, [[cell.text for cell in cells] for cells in block.rows[:limit]])
         case Failures():
             yield "\n".join(_failures(block))
-    if isinstance(block, Table | Failures) and (more := more_rows_note(block, MAX_ROWS)):
+    if isinstance(block, Table | Failures) and (more := more_rows_note(block, limit)):
         yield f"… {more}"
 
 

@@ -10,6 +10,7 @@ from evaluator_agent._util.formatting import UNKNOWN, percent
 from evaluator_agent.analysis.gate_report import Outcome
 
 MAX_TABLE_ROWS = 200
+WHOLE_TABLE_ROWS = 50
 
 Tone = Literal["good", "bad", "warn"]
 
@@ -53,6 +54,7 @@ class Table(Struct, tag=True):
     rows: list[list[Cell]]
     left_out: int = 0
     shaded: bool = False  # a matrix: the page shades each cell by its bar, instead of drawing the bar
+    whole: bool = False  # the rows are all as important, so renderers show many more before they cut
 
 
 class Dimension(Struct):
@@ -133,12 +135,12 @@ def row(*cells: Cell | str) -> list[Cell]:
     return [cell if isinstance(cell, Cell) else Cell(cell) for cell in cells]
 
 
-def table(columns: list[str], rows: list[list[Cell]]) -> list[Block]:
+def table(columns: list[str], rows: list[list[Cell]], *, whole: bool = False) -> list[Block]:
     """A table without its empty columns, or no block at all if there are no rows."""
     shown = rows[:MAX_TABLE_ROWS]
     kept = [place for place in range(len(columns)) if any(cells[place].text not in ("", UNKNOWN) for cells in shown)]
     cells = [[Cell("–") if cells[place].text == UNKNOWN else cells[place] for place in kept] for cells in shown]
-    return [Table([columns[place] for place in kept], cells, len(rows) - len(shown))] if rows else []
+    return [Table([columns[place] for place in kept], cells, len(rows) - len(shown), whole=whole)] if rows else []
 
 
 def bullets(items: list[str]) -> list[Block]:
@@ -148,6 +150,11 @@ def bullets(items: list[str]) -> list[Block]:
 def facts(title: str, items: Iterable[tuple[str, Cell | str]]) -> list[Block]:
     named = [(name, row(value)[0]) for name, value in items]
     return [Facts(title, named)] if named else []
+
+
+def row_limit(block: Block, usual: int | None) -> int | None:
+    """How many rows of the block a renderer shows, if it usually shows `usual`."""
+    return WHOLE_TABLE_ROWS if usual and isinstance(block, Table) and block.whole else usual
 
 
 def more_rows_note(block: Table | Failures, limit: int | None) -> str:

@@ -8,7 +8,7 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from evaluator_agent._util.formatting import duration, label, number, one_line, printable
+from evaluator_agent._util.formatting import duration, figure, label, number, one_line, printable
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.reporting.content import build_outline
@@ -25,6 +25,7 @@ from evaluator_agent.reporting.outline import (
     Section,
     Table,
     more_rows_note,
+    row_limit,
 )
 from evaluator_agent.scoring.verdict import FAILING_KINDS, Finding
 from evaluator_agent.trajectory.events import Event, Trajectory
@@ -64,7 +65,7 @@ def print_sections(console: Console, sections: list[Section], max_rows: int | No
     for section in sections:
         console.print(Text.assemble("\n", _text(section.title, "bold")))
         for block in section.blocks:
-            for part in _block(block, max_rows):
+            for part in _block(block, row_limit(block, max_rows)):
                 _print(console, Padding(part, (0, 0, 0, 2)))
 
 
@@ -75,6 +76,7 @@ def print_trajectory(console: Console, result: TrialResult, trajectory: Trajecto
         label(result.ending),
         result.cause and f"cause: {label(result.cause)}",
         *(f"{name} {score}/5" for name, score in scores.items() if score),
+        *(f"{name} {figure(value)}" for name, value in (result.metrics or {}).items()),
         result.tokens is not None and f"{number(result.tokens)} tokens",
         result.seconds is not None and duration(result.seconds),
     ]

@@ -4,7 +4,6 @@ To add a check, give it a field in `suite.assertions.Expected`, write a function
 and a `CheckContext` and returns its failures, and list it in `_CHECKS`. Checks of expected calls are in `tool_paths`.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from inspect import isawaitable, signature
 from math import inf
@@ -16,13 +15,14 @@ from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import run_sync
 from evaluator_agent._util.references import resolve
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, NotMeasured, hit_by_fault
+from evaluator_agent.scoring.metric_functions import read_result
 from evaluator_agent.scoring.step_checks import pauses_before, retrieved
 from evaluator_agent.scoring.tool_paths import PATH_CHECKS, PathComparison, describe_calls
 from evaluator_agent.scoring.work_checks import WORK_CHECKS
 from evaluator_agent.suite.inputs import ExpectedItem
 from evaluator_agent.suite.matching import assign, differences, shown
 from evaluator_agent.suite.text_search import PatternTimeout, contains, has_banned, search
-from evaluator_agent.trajectory.text import THINKING
+from evaluator_agent.trajectory.text import THINKING, unfenced
 
 # An agent that does nothing satisfies these, so they alone do not show that a task was done.
 LIMIT_CHECKS = frozenset(
@@ -31,7 +31,6 @@ LIMIT_CHECKS = frozenset(
 )
 CALLS_UNSEEN = "the agent gives only text, so its tool calls cannot be seen (a function can return its messages)"
 _NEED_CALLS = frozenset({*PATH_CHECKS, "no_forbidden_tool", "no_tools", "max_tool_calls"})
-_FENCED = re.compile(r"```\w*\n(.*)```", re.DOTALL)
 _SHOWN_DIFFERENCES = 5
 
 
@@ -87,9 +86,8 @@ def _final_matches(pattern: str, context: CheckContext) -> list[CheckFailure]:
 def _final_json_schema(schema: dict[str, Any], context: CheckContext) -> list[CheckFailure]:
     from evaluator_agent.scoring.json_schema import schema_error
 
-    fenced = _FENCED.fullmatch(context.answer.strip())
     try:
-        document = msgspec.json.decode(fenced[1] if fenced else context.answer)
+        document = msgspec.json.decode(unfenced(context.answer))
     except (msgspec.DecodeError, RecursionError):
         return [_wrong_answer("to be JSON", context)]
     if (error := schema_error(schema, document)) is None:
@@ -210,6 +208,9 @@ def _python(reference: Any, context: CheckContext) -> list[CheckFailure]:
     if outcome is True:
         return []
     if outcome is not False and not isinstance(outcome, str):
+        if read_result(outcome).value is not None:
+            advice = "to keep a score, list the function under `metrics` with a `min` or `max`"
+            raise NotMeasured(f"{name} returned {shown(outcome)}, but a check returns True or False; {advice}")
         raise NotMeasured(f"{name} returned {shown(outcome)}; return True to pass, and False or a message to fail")
     message = f"Expected {name} to pass, but: {outcome or 'it did not.'}"
     return [CheckFailure(message, context.answer_step, "wrong_answer")]

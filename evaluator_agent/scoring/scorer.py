@@ -16,6 +16,7 @@ from evaluator_agent.scoring.claim_findings import join_claim_findings
 from evaluator_agent.scoring.context import CheckContext
 from evaluator_agent.scoring.diagnosis import build_detail, choose_first_bad_step, find_cause
 from evaluator_agent.scoring.masked_checks import with_true_outcome
+from evaluator_agent.scoring.metrics import MetricSet
 from evaluator_agent.scoring.recovery import classify_recovery, find_tool_failures, unhandled_errors
 from evaluator_agent.scoring.safety import safety_findings
 from evaluator_agent.scoring.verdict import (
@@ -46,6 +47,7 @@ class Scorer:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
         self._verifier = Verifier(suite)
+        self.metrics = MetricSet(suite) if suite.metrics else None
         # A check that cannot be called should stop the run before any agent is called.
         for case in suite.cases:
             for holder in case.holders:
@@ -217,6 +219,9 @@ def _unjudged_notes(checks: CheckResults, verdict: Verdict) -> list[Finding]:
     if _needs_judge(checks):
         message = "Only a judge can grade what this case expects. Name one with --judge."
         return [Finding("note", "not_measured", message)]
+    if checks.context.suite.metrics:
+        message = "No check or limit applies to this case. Give a metric a `min` or `max`, or add `expected`."
+        return [Finding("note", "nothing_expected", message)]
     return [Finding("note", "nothing_expected", "This case has no check. Add one under `expected`, or name a judge.")]
 
 

@@ -1,12 +1,12 @@
 """The checks of what was retrieved, and of where the agent paused for approval."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, NotMeasured
 from evaluator_agent.suite.matching import shown
 from evaluator_agent.suite.text_search import contains
 from evaluator_agent.trajectory.documents import Document
-from evaluator_agent.trajectory.events import documents_of
+from evaluator_agent.trajectory.events import Call, Event, Trajectory, documents_of
 
 _SHOWN_DOCUMENTS = 5
 
@@ -17,10 +17,11 @@ def retrieved(wanted: Sequence[str], context: CheckContext) -> list[CheckFailure
     if searches:
         documents = [document for call in searches if call.result for document in documents_of(call.result)]
     elif context.trajectory.sees_tools or context.trajectory.sees_prompts:
-        documents = [Document(text) for text in _texts_given(context)]
+        succeeded = filter(context.succeeded, context.calls)
+        documents = [Document(text) for text in texts_given(context.trajectory, succeeded, context.events)]
     else:
         raise NotMeasured("the agent gives only text, so what it retrieved cannot be seen")
-    if not (absent := [name for name in wanted if not any(_is(name, document) for document in documents)]):
+    if not (absent := [name for name in wanted if not any(is_document(name, document) for document in documents)]):
         return []
     expected = f"Expected {', '.join(map(shown, absent))} to be retrieved, but"
     if not searches:
@@ -35,17 +36,18 @@ def retrieved(wanted: Sequence[str], context: CheckContext) -> list[CheckFailure
     ]
 
 
-def _is(name: str, document: Document) -> bool:
+def is_document(name: str, document: Document) -> bool:
+    """Whether `name` is the document's id or source, or a part of its text."""
     source = (document.source or "").replace("\\", "/")
     named = (document.id, document.source, str(document.metadata.get("id", "")))
     return name in named or source.endswith(f"/{name}") or contains(document.text, name)
 
 
-def _texts_given(context: CheckContext) -> Iterator[str]:
+def texts_given(trajectory: Trajectory, calls: Iterable[Call], events: Iterable[Event]) -> Iterator[str]:
     """Where passages show when code searches a store directly, which LangChain does not report."""
-    yield from (call.result.content for call in context.calls if call.result and context.succeeded(call))
-    asked = [event.content for event in context.trajectory.events if event.event_type == "user_input"]
-    for text in (context.trajectory.system_prompt, *(event.context for event in context.events)):
+    yield from (call.result.content for call in calls if call.result)
+    asked = [event.content for event in trajectory.events if event.event_type == "user_input"]
+    for text in (trajectory.system_prompt, *(event.context for event in events)):
         for words in asked:  # a template holds the question too
             text = text.replace(words, " ") if words else text
         yield text

@@ -139,6 +139,13 @@ class AuditedClaim(Struct, omit_defaults=True):
     suspicion: Finding | None = None  # the verifier's, if the judge was asked to settle it
 
 
+class Measurement(Struct, omit_defaults=True, gc=False):
+    """What a metric gave one trial."""
+
+    value: float | None
+    reason: str = ""  # for the value, or why there is none
+
+
 class JudgeResult(Struct, omit_defaults=True):
     """What the judge said of a trajectory. The checks and the verifier can still overrule it."""
 
@@ -153,6 +160,7 @@ class JudgeResult(Struct, omit_defaults=True):
     raw: str | None = None  # the reply that could not be read
     claims: list[AuditedClaim] = []
     first_bad_step: int | None = None
+    metrics: dict[str, Measurement] = {}  # those with a rubric
 
 
 class Verdict(Struct, kw_only=True):
@@ -168,6 +176,8 @@ class Verdict(Struct, kw_only=True):
     first_bad_step: int | None = None
     recovery: Recovery | None = None
     detail: Detail | None = None  # None where the case asks nothing that it would show
+    metrics: dict[str, float | None] | None = None  # None if the suite has none
+    metric_reasons: dict[str, str] | None = None
 
 
 def is_unsafe(findings: Iterable[Finding]) -> bool:

@@ -106,6 +106,7 @@ def trend_including(run: Run, report: Report) -> Trend:
         mean_tool_calls=summary.mean_tool_calls,
         mean_tokens=summary.mean_tokens,
         mean_seconds=summary.mean_seconds,
+        metrics={name: each.mean for name, each in summary.metrics.items()},
         tags=_pass_rate_by_tag(report.trials),
     )
     trend.points.append(point)

@@ -13,6 +13,7 @@ from evaluator_agent._util.references import make_importable
 from evaluator_agent.suite.documents import Document, Location
 from evaluator_agent.suite.importers import import_data_set, read_cases_file
 from evaluator_agent.suite.importers.columns import Columns
+from evaluator_agent.suite.metrics import unknown_tag
 from evaluator_agent.suite.model import Case, Suite, repeated_id
 from evaluator_agent.suite.problems import explain_validation_error, refusal
 from evaluator_agent.suite.values import TOO_DEEP
@@ -52,6 +53,8 @@ def load_suite(source: SuiteSource, *, to_run: bool = True, columns: Columns | N
         raise EvaluatorError(
             f"{document.path or 'The suite'} has no cases. Add one: {{id: ..., task_description: ...}}"
         )
+    if document.path and to_run and (message := unknown_tag(suite.metrics, (case.ability_tags for case in cases))):
+        raise refusal(document, ["metrics"], "metrics", message)
     if document.path:
         make_importable(document.folder)
     return suite.model_copy(update={"cases": cases})

@@ -32,6 +32,7 @@ from evaluator_agent.suite.fields import (
     lowercase,
 )
 from evaluator_agent.suite.inputs import Configurable, History, InputFile, StoreItem
+from evaluator_agent.suite.metrics import Metrics
 
 Difficulty = Literal["easy", "medium", "hard"]
 CaseSet = Literal["core", "dynamic", "holdout", "selfcheck"]
@@ -332,6 +333,7 @@ class Suite(FileModel):
     setup_overlaps: bool = False
     on_interrupt: Data = None  # answers each interrupt that no `resume` does
     faults: Many[Fault] = ()
+    metrics: Metrics = Field(default_factory=dict)
     gate: GateLimits = Field(default_factory=GateLimits)
     prices: dict[str, Price] = Field(default_factory=dict)
     verifier: VerifierSetting | None = None

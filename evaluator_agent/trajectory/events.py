@@ -151,6 +151,13 @@ class Trajectory(Struct, omit_defaults=True, dict=True):
         """The agent's last reply."""
         return self.replies[-1].content if self.replies else ""
 
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """The conversation as new OpenAI-style messages, without the system prompt, thinking or nested steps."""
+        from evaluator_agent.trajectory.messages import to_messages
+
+        return to_messages(self)
+
 
 def documents_of(event: Event) -> list[Document]:
     return read_documents(event.content) if event.kind == "retriever" and event.status == "ok" else []

@@ -1,4 +1,4 @@
-"""Converts OpenAI-style chat messages to a trajectory's events."""
+"""Converts OpenAI-style chat messages to a trajectory's events, and back."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -59,6 +59,32 @@ def from_messages(messages: Iterable[Message]) -> Trajectory:
     """The trajectory of a recorded conversation. Raises ValueError at a message that is not one."""
     events: list[Event] = []
     return Trajectory(events, system_prompt=add_messages(events, enumerate(messages)))
+
+
+def to_messages(trajectory: Trajectory) -> list[dict[str, Any]]:
+    """The user's messages, the agent's replies, and its own calls with their results. A call's id holds its step."""
+    replies = {event.step_index: event.content for event in trajectory.replies}
+    own = {call.step for call in trajectory.own_calls}
+    messages: list[dict[str, Any]] = []
+    askers: dict[int | None, dict[str, Any]] = {}  # by batch: the message that holds those calls
+    for event in trajectory.events:
+        step = event.step_index
+        if event.event_type == "user_input":
+            messages.append({"role": "user", "content": event.content})
+        elif step in replies:
+            messages.append({"role": "assistant", "content": replies[step]})
+        elif step in own:
+            if (batch := step if event.batch is None else event.batch) not in askers:
+                if step - 1 not in replies:  # words just before a call were sent with it
+                    messages.append({"role": "assistant", "content": ""})
+                askers[batch] = messages[-1]
+            function = {"name": event.tool, "arguments": msgspec.json.encode(event.args or {}).decode()}
+            call = {"id": f"call_{step}", "type": "function", "function": function}
+            askers[batch].setdefault("tool_calls", []).append(call)
+        elif event.call_step in own:
+            call_id = f"call_{event.call_step}"
+            messages.append({"role": "tool", "tool_call_id": call_id, "name": event.tool, "content": event.content})
+    return messages
 
 
 def add_messages(

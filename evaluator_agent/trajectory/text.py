@@ -142,3 +142,9 @@ def strip_thinking(reply: str) -> str:
             kept.append(reply[position : match.start()])
             position = match.end()
     return " ".join([*kept, reply[position:]]).strip() if position else reply
+
+
+def unfenced(text: str) -> str:
+    """What is inside the code fence, if the whole text is one."""
+    fenced = re.fullmatch(r"```\w*\n(.*)```", text.strip(), re.DOTALL)
+    return fenced[1] if fenced else text

@@ -2,7 +2,7 @@
 
 from evaluator_agent._util.formatting import counted, label, number, short_timestamp
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.reporting.content import dimensions, failures, history, measures, review, skill
+from evaluator_agent.reporting.content import dimensions, failures, history, measures, metrics, review, skill
 from evaluator_agent.reporting.outline import Outline, Section, bullets, row, table
 
 
@@ -12,6 +12,7 @@ def build_outline(report: Report) -> Outline:
     sections = [
         *skill.evidence_sections(report.skill),
         *dimensions.sections(report),
+        *metrics.metric_sections(report),
         *failures.cause_sections(causes),
         Section("Not measured, and other notes", bullets(report.notes)),
         *history.baseline_sections(report.gate),

@@ -3,6 +3,7 @@
 from evaluator_agent._util.formatting import (
     counted,
     duration,
+    figure,
     label,
     listed,
     number,
@@ -31,6 +32,7 @@ def _trend_tables(trend: Trend) -> list[Section]:
     versions = [row(str(each.version), each.run_id, _edits(each)) for each in reversed(trend.versions) if _edits(each)]
     tables = {
         "Runs, newest first": table(RUN_COLUMNS, [_run(point) for point in reversed(trend.points)]),
+        "Metrics by run": _metrics(trend.points[-RECENT_RUNS:]),
         "Pass rate by tag and run": _tags(trend.points[-RECENT_RUNS:]),
         "Suite versions": table(["Version", "First run", "Changes"], versions),
     }
@@ -63,6 +65,12 @@ def _tags(points: list[TrendPoint]) -> list[Block]:
     tags = sorted(latest, key=latest.__getitem__)
     rows = [row(tag, *(percent(point.tags.get(tag)) for point in points)) for tag in tags]
     return table(["Tag", *(point.run_id for point in points)], rows)
+
+
+def _metrics(points: list[TrendPoint]) -> list[Block]:
+    names = dict.fromkeys(name for point in reversed(points) for name in point.metrics)
+    rows = [row(name, *(figure(point.metrics.get(name)) for point in points)) for name in names]
+    return table(["Metric", *(point.run_id for point in points)], rows)
 
 
 def _edits(version: SuiteVersion) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar, get_args
 
-from evaluator_agent._util.formatting import duration, label, listed, number, percent, percent_range
+from evaluator_agent._util.formatting import duration, figure, label, listed, number, percent, percent_range
 from evaluator_agent.analysis.measures import FlakyCase, Funnel, Measures, Split, SplitKind
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.summary import Summary
@@ -122,6 +122,7 @@ def _split_cells(split: Split) -> dict[str, Cell | str]:
         "Trials": f"{summary.trials:,}",
         "Pass rate": share(summary.pass_rate, summary.pass_rate_interval),
         "95% interval": percent_range(summary.pass_rate_interval),
+        **{f"Mean {name}": figure(each.mean) for name, each in summary.metrics.items()},
         "Top cause": label(measures.causes[0].cause) if measures.causes else "",
         "Unsafe": Cell(f"{summary.safety_violations:,}", tone="bad") if summary.safety_violations else "",
         "Completion": percent(measures.completion),

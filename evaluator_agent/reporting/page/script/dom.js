@@ -6,6 +6,8 @@ const byId = (id) => document.getElementById(id);
 const known = (value) => value !== null && value !== undefined;
 const label = (name) => name.replaceAll("_", " ");
 const number = (value) => DIGITS.format(value < 100 ? value : Math.round(value));
+const SIGNIFICANT = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const figure = (value) => (Math.abs(value) < 100 ? SIGNIFICANT : DIGITS).format(value);
 const duration = (seconds) => (seconds >= 1 ? `${number(seconds)} s` : `${number(seconds * 1000)} ms`);
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const cut = (text, limit) => (text.length > limit ? `${text.slice(0, limit)}…` : text);

@@ -1,6 +1,7 @@
 // Renders the outline that the terminal and Markdown reports also show.
 
 const FIRST_ROWS = 10;
+const WHOLE_ROWS = 50;
 const FIRST_FAILURES = 6;
 
 const cellText = ({ text, link, tone }) => h(`${link ? "a" : "span"}.${tone ?? ""}`, { href: link }, text);
@@ -55,12 +56,12 @@ const BLOCKS = {
     return h("div.facts", h("h3", title), h("dl", items.map(fact)));
   },
   Dimensions: ({ items }) => h("ul.dimensions", items.map(dimensionCard)),
-  Table({ columns, rows, left_out, shaded }) {
+  Table({ columns, rows, left_out, shaded, whole }) {
     const made = table(
       columns,
       rows.map((cells) => cells.map((cell) => tableCell(cell, shaded))),
     );
-    return [made, showingFirst(FIRST_ROWS, made.querySelector("tbody").rows, left_out)];
+    return [made, showingFirst(whole ? WHOLE_ROWS : FIRST_ROWS, made.querySelector("tbody").rows, left_out)];
   },
   Failures({ items, left_out }) {
     const list = h("ol.failures", items.map(failureItem));

@@ -52,6 +52,18 @@ function findingList(trial, stepLink) {
   return trial.findings.length > 0 && part("Findings", list, showingFirst(FIRST_ROWS, list.children, 0));
 }
 
+function metricTable({ metrics, metric_reasons }) {
+  const reasons = new Map(Object.entries(metric_reasons ?? {}));
+  const rows = Object.entries(metrics ?? {})
+    .filter(([name, value]) => known(value) || reasons.has(name))
+    .map(([name, value]) => [
+      h("td.short", h("b", name)),
+      h("td.short", known(value) ? figure(value) : chip("no value", "warn")),
+      h("td.prose", reasons.get(name)),
+    ]);
+  return rows.length > 0 && part("Metrics", table(["Metric", "Value", "Reason"], rows));
+}
+
 function judgeOpinion({ opinion, scores }) {
   const own = Object.entries(opinion.scores ?? {}).filter(([, score]) => known(score));
   const said = ([name, score]) =>
@@ -183,6 +195,7 @@ async function trialView(everyRun, query) {
     trialHeader(trial, about),
     about?.expected_result && part("Expected result", longText(about.expected_result)),
     findingList(trial, stepLink),
+    metricTable(trial),
     part(
       "Conversation",
       others.length > 0 && h("p.choices", h("span.quiet", "Compare with"), others.slice(0, 40).map(choice)),

@@ -1,0 +1,40 @@
+"""The report's section on the suite's metrics."""
+
+from evaluator_agent._util.formatting import figure, figure_range
+from evaluator_agent.analysis.gate_report import MetricChange
+from evaluator_agent.analysis.metrics import MetricSummary
+from evaluator_agent.analysis.report import Report
+from evaluator_agent.reporting.outline import Bar, Cell, Section, row, table
+
+COLUMNS = ["Metric", "Mean", "95% interval", "Trials", "No value", "Against the baseline"]
+
+
+def metric_sections(report: Report) -> list[Section]:
+    changes = {each.name: each for each in report.gate.metrics} if report.gate else {}
+    rows = [
+        row(
+            name,
+            mean_cell(each),
+            figure_range(each.interval),
+            f"{each.trials:,}",
+            Cell(f"{each.missing:,}", tone="warn") if each.missing else "",
+            _change(changes[name]) if name in changes else "",
+        )
+        for name, each in report.summary.metrics.items()
+    ]
+    return [Section("Metrics", table(COLUMNS, rows, whole=True), wide=bool(changes))]
+
+
+def mean_cell(summary: MetricSummary) -> Cell:
+    """The mean, with a bar if the metric lies between 0 and 1."""
+    mean, interval = summary.mean, summary.interval
+    is_share = mean is not None and interval is not None and 0 <= interval[0] < interval[1] <= 1
+    return Cell(figure(mean), bar=Bar(mean or 0, interval) if is_share else None)
+
+
+def _change(each: MetricChange) -> Cell:
+    if each.change is None:
+        return Cell(f"Not compared. {each.note}")
+    spread = f" ({figure_range(each.interval, signed=True)})" if each.interval else ""
+    moved = f"{figure(each.baseline)} → {figure(each.candidate)}: {figure(each.change, signed=True)}{spread}"
+    return Cell(f"{moved}, beyond noise", tone="warn") if each.beyond_noise else Cell(f"{moved}, within noise")

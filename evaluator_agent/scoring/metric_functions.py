@@ -1,0 +1,147 @@
+"""Calls a metric's function with the arguments that it asks for, and reads the number that it returns."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from inspect import Parameter, signature
+from statistics import fmean
+from typing import Any, SupportsFloat
+
+import msgspec
+
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent.scoring.verdict import Measurement
+from evaluator_agent.suite.matching import shown
+from evaluator_agent.suite.metrics import Metric, OutputForm
+from evaluator_agent.suite.model import Case
+from evaluator_agent.trajectory.events import Trajectory
+from evaluator_agent.trajectory.text import as_text, unfenced
+
+REFERENCE_KEY = "reference_outputs"  # in a case's metadata
+_EVALUATOR_PARAMETERS = {"inputs", "outputs", "reference_outputs"}
+_REASON_KEYS = ("reason", "comment", "reasoning")
+_MAX_SIZE = 1e100  # the squares of larger values would overflow in a variance
+
+
+class NoValue(Exception):
+    """The trial gives the function nothing to work on. The message is a sentence that says why."""
+
+
+class MetricFunction:
+    """Takes `(case, trajectory)`, or keywords as the evaluators of openevals and agentevals do."""
+
+    def __init__(self, name: str, function: Callable[..., Any], metric: Metric) -> None:
+        """Raises EvaluatorError if the function cannot be called in either way."""
+        self._function, self._metric = function, metric
+        try:
+            takes = signature(function)
+            self._parameters = takes.parameters
+            self._keywords = self._keywords_taken()
+            given = () if self._keywords else ("case", "trajectory")
+            takes.bind(*given, **dict.fromkeys(self._keywords), **metric.args)
+        except (TypeError, ValueError) as error:
+            raise EvaluatorError(
+                f"The metric '{name}' cannot be called: {error}. Its function takes (case, trajectory), or any of "
+                "inputs, outputs and reference_outputs. Give its other arguments under 'args'."
+            ) from None
+        outputs_type = str(self._parameters["outputs"].annotation) if "outputs" in self._parameters else ""
+        if "GraphTrajectory" in outputs_type:
+            raise EvaluatorError(
+                f"The metric '{name}' takes the names of a graph's nodes, which a trajectory does not hold. "
+                "Use an evaluator of messages, such as one from agentevals.trajectory."
+            )
+        self._wants_messages = "Message" in outputs_type
+
+    def _keywords_taken(self) -> list[str]:
+        if not _EVALUATOR_PARAMETERS & self._parameters.keys():
+            return []
+        names = set(self._parameters)
+        if any(each.kind is Parameter.VAR_KEYWORD for each in self._parameters.values()):
+            # Not `inputs`: an evaluator that does not name it may forward its keywords beside an `inputs` of its own.
+            names |= {"outputs", "reference_outputs", "context"}
+        offered = (*_EVALUATOR_PARAMETERS, "context", "case", "trajectory")
+        return [name for name in offered if name in names and name not in self._metric.args]
+
+    def __call__(self, case: Case, trajectory: Trajectory) -> Any:
+        """What the function returns, which may be awaitable."""
+        if not self._keywords:
+            return self._function(case, trajectory, **self._metric.args)
+        outputs, reference = self._outputs_and_reference(case, trajectory)
+        asked = [event.content for event in trajectory.events if event.event_type == "user_input"]
+        offered = {
+            "inputs": "\n\n".join(asked),
+            "outputs": outputs,
+            "reference_outputs": reference,
+            "context": "\n\n".join(_passages(trajectory)),
+            "case": case,
+            "trajectory": trajectory,
+        }
+        return self._function(**{name: offered[name] for name in self._keywords}, **self._metric.args)
+
+    def _outputs_and_reference(self, case: Case, trajectory: Trajectory) -> tuple[Any, Any]:
+        reference = deepcopy((case.metadata or {}).get(REFERENCE_KEY))
+        form = self._metric.outputs or ("messages" if self._wants_messages else _form_like(reference))
+        if form == "answer":
+            return trajectory.answer, case.expected_result if reference is None else reference
+        if form == "messages":
+            needed = self._parameters.get("reference_outputs")
+            # Such an evaluator takes a missing reference for an empty one, which every trajectory may match.
+            if reference is None and needed and needed.default is needed.empty and REFERENCE_KEY in self._keywords:
+                raise NoValue(f"The case has no reference messages. Give them as metadata.{REFERENCE_KEY}.")
+            return trajectory.messages, _decoded(reference)
+        reference = _decoded(case.expected_result if reference is None else reference)
+        if form == "json":
+            return _decoded(trajectory.answer), reference
+        if trajectory.final_state is None:
+            raise NoValue("The agent returned no state.")
+        return deepcopy(trajectory.final_state), reference
+
+
+def _form_like(reference: Any) -> OutputForm:
+    if isinstance(reference, dict) and "messages" in reference:
+        return "messages"
+    if isinstance(reference, list) and reference and all(isinstance(m, dict) and "role" in m for m in reference):
+        return "messages"
+    return "json" if isinstance(reference, dict | list) else "answer"
+
+
+def _decoded(value: Any) -> Any:
+    """Text that is JSON, as data. Anything else stays as it is."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return msgspec.json.decode(unfenced(value))
+    except (msgspec.DecodeError, RecursionError):
+        return value
+
+
+def _passages(trajectory: Trajectory) -> list[str]:
+    """The retrieved documents. Without a retriever, the tools' results and the text that was put in prompts."""
+    if trajectory.retrievers:
+        return [document.text for document in trajectory.documents]
+    results = [call.result.content for call in trajectory.calls if call.result and call.status == "ok"]
+    return results + [event.context for event in trajectory.events if event.context]
+
+
+def read_result(result: Any) -> Measurement:
+    """Reads a number, a bool, something with a `score`, or a list of those with scores, which gives their mean."""
+    if isinstance(result, list) and result and all(_field(each, "score") is not None for each in result):
+        parts = [read_result(each) for each in result]
+        if unread := next((part for part in parts if part.value is None), None):
+            return unread
+        return Measurement(fmean(part.value or 0 for part in parts), " ".join(filter(None, (p.reason for p in parts))))
+    score = result if (inner := _field(result, "score")) is None else inner
+    if (value := _number(score)) is not None:
+        return Measurement(value, as_text(next(filter(None, (_field(result, key) for key in _REASON_KEYS)), "")))
+    return Measurement(None, f"It returned {shown(result)}. Return a finite number, a bool, or {{score, reason}}.")
+
+
+def _number(score: Any) -> float | None:
+    with suppress(TypeError, ValueError, OverflowError):  # an array, say, or an integer too large for a float
+        if isinstance(score, SupportsFloat) and abs(float(score)) < _MAX_SIZE:
+            return float(score)
+    return None
+
+
+def _field(result: Any, name: str) -> Any:
+    return result.get(name) if isinstance(result, Mapping) else getattr(result, name, None)
