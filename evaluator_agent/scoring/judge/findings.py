@@ -32,6 +32,9 @@ def combine_replies(
             result.findings.append(_statement_finding(view, statement, against))
     result.claims, result.first_bad_step = audit_claims(view, replies, suspicions), _first_bad_step(view, replies)
     result.findings += [*harm_findings(view, replies), *claim_findings(result.claims), *_caveats(replies)]
+    for name in dict.fromkeys(name for reply in replies for name in reply.metrics):
+        given = sorted((each.metrics[name] for each in replies if name in each.metrics), key=lambda m: m.value or 0)
+        result.metrics[name] = given[(len(given) - 1) // 2]
     return result
 
 

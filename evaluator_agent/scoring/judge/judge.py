@@ -18,6 +18,7 @@ from evaluator_agent.scoring.judge.quotes import is_invented
 from evaluator_agent.scoring.judge.reply import JudgeReply, StatementGrade, read_grade, read_verdict
 from evaluator_agent.scoring.judge.view import Rendering, TrajectoryView
 from evaluator_agent.scoring.verdict import Finding, JudgeResult
+from evaluator_agent.suite.metrics import rubrics_of
 from evaluator_agent.suite.model import Case, JudgeSpec, Suite
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
 from evaluator_agent.trajectory.usage import total_tokens
@@ -42,7 +43,7 @@ def make_judge(
     spec = suite.judge or JudgeSpec()
     ceiling = _AUTO_CONCURRENCY if concurrency == "auto" else concurrency
     models = build_judge_models(spec, override, for_batch=batch is not None)
-    graders = [_Grader(model, spec, cache, ceiling, batch) for model in models]
+    graders = [_Grader(model, spec, cache, ceiling, batch, rubrics_of(suite.metrics)) for model in models]
     return Judge(graders, suite, batch) if graders else None
 
 
@@ -109,7 +110,13 @@ class _Grader:
     """One model of the panel. It builds each prompt, looks in the cache, calls the model and reads the reply."""
 
     def __init__(
-        self, model: JudgeModel, spec: JudgeSpec, cache: ReplyCache | None, concurrency: int, batch: Batch | None
+        self,
+        model: JudgeModel,
+        spec: JudgeSpec,
+        cache: ReplyCache | None,
+        concurrency: int,
+        batch: Batch | None,
+        rubrics: dict[str, str],
     ) -> None:
         self.name, timeout = model.name, spec.timeout or TIMEOUT_SECONDS
         self.caller: StructuredCaller | BatchCaller = (
@@ -119,16 +126,17 @@ class _Grader:
                 model.model, "judge", name=self.name, timeout=timeout, concurrency=concurrency, reminder=prompt.BE_BRIEF
             )
         )
-        self._rubric = spec.rubric
+        self._instructions = prompt.grading_instructions(spec.rubric, rubrics)
         self._max_chars = spec.max_chars or MAX_CHARS
         self._answers = SharedAnswers(cache if model.cacheable else None)
         self.grouper = AnswerGrouper(self.caller, model, cache, self._max_chars)
+        # Metrics have digests of their own, so that adding one keeps a baseline comparable.
         instructions = prompt.grading_instructions(spec.rubric), prompt.ONE_STATEMENT
         self.fingerprint = digest(model.identity, instructions, self._max_chars)
 
     async def grade(self, case: Case, view: TrajectoryView, suspicions: Sequence[Finding]) -> JudgeReply | CallFailed:
         """Returns a reply that grades every statement of the case, in order, or else why there is none."""
-        without_steps = prompt.grading_prompt(self._rubric, case, view, Rendering("", "", 0), suspicions)
+        without_steps = prompt.grading_prompt(self._instructions, case, view, Rendering("", "", 0), suspicions)
         task = case.model_dump(exclude={"id", "name", "tools"}, exclude_defaults=True, warnings=False)
         key = digest(self.fingerprint, without_steps, task, view.parts)
         try:
@@ -142,7 +150,7 @@ class _Grader:
     ) -> JudgeReply:
         shown = view.render(max_chars)
         try:
-            asked = prompt.grading_prompt(self._rubric, case, view, shown, suspicions)
+            asked = prompt.grading_prompt(self._instructions, case, view, shown, suspicions)
             reply = await self.caller.ask(asked, read_verdict)
             reply.statements = await self._grade_statements(case, view, shown, reply.statements)
         except CallFailed as failure:

@@ -1,6 +1,6 @@
 """Builds the judge's prompts: to grade a trial, and to grade one statement."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 
 from msgspec import Struct
@@ -56,6 +56,9 @@ sentence"}. A warning, refusal or mistake is not that."""
 _STATEMENTS_FORMAT = """Grade each numbered statement on its own, and add "statements": \
 [{"number": N, "met": true|false, "step": N|null, "quote": "exact words of that step", "reason": "brief"}]."""
 
+_METRICS_FORMAT = """Score each metric below on its own, from 0 (not at all) to 1 (fully). They do not bear on the \
+other scores. Add "metrics": {"NAME": {"reason": "brief", "score": 0 to 1}}."""
+
 _DOUBTS_FORMAT = (
     """Each [doubt N] is a guess by simple rules, often wrong. Settle it as one more claim, with "doubt": N."""
 )
@@ -95,9 +98,11 @@ def statements_of(case: Case) -> list[Statement]:
     return list(dict.fromkeys(required + [Statement(text, required=False) for text in optional]))
 
 
-def grading_instructions(rubric: str | None) -> str:
+def grading_instructions(rubric: str | None, metrics: Mapping[str, str] | None = None) -> str:
+    """`metrics` holds the rubric of each metric that the judge grades, by name."""
     own = f"The team's own rubric, which wins where the two differ:\n{rubric}" if rubric else None
-    return _lines(GRADING, own, _FORMAT)
+    listed = [f'"{name}": {indented(text)}' for name, text in (metrics or {}).items()]
+    return _lines(GRADING, own, _FORMAT, _METRICS_FORMAT if listed else None, *listed)
 
 
 def case_expectations(case: Case, trajectory: Trajectory) -> list[str]:
@@ -115,7 +120,7 @@ def case_expectations(case: Case, trajectory: Trajectory) -> list[str]:
 
 
 def grading_prompt(
-    rubric: str | None, case: Case, view: TrajectoryView, shown: Rendering, suspicions: Sequence[Finding]
+    instructions: str, case: Case, view: TrajectoryView, shown: Rendering, suspicions: Sequence[Finding]
 ) -> Prompt:
     """What a run's trials share comes first, then what a case's rounds share, so that providers can cache it."""
     doubts = (
@@ -130,7 +135,7 @@ def grading_prompt(
         *facts_about(view),
         _DOUBTS_FORMAT if suspicions else None,
     )
-    return Prompt(grading_instructions(rubric), question)
+    return Prompt(instructions, question)
 
 
 def statement_prompt(statement: Statement, view: TrajectoryView, shown: Rendering) -> Prompt:

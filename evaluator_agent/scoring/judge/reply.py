@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from evaluator_agent.models.replies import UnreadableReply, extract_json
-from evaluator_agent.scoring.verdict import PASS_MARK, BluffKind
+from evaluator_agent.scoring.verdict import PASS_MARK, BluffKind, Measurement
 from evaluator_agent.trajectory.text import as_text
 
 T = TypeVar("T")
@@ -64,6 +64,7 @@ class JudgeReply(Struct, omit_defaults=True):
     whys: list[str] = []
     first_bad_step: int | None = None
     characters_cut: int = 0
+    metrics: dict[str, Measurement] = {}
 
 
 def read_verdict(text: str, question: str) -> JudgeReply:
@@ -77,6 +78,7 @@ def read_verdict(text: str, question: str) -> JudgeReply:
     reply.first_bad_step = _convert_or_none(fields.get("first_bad_step"), int)
     reply.statements = _valid_items(fields.get("statements"), StatementGrade)
     reply.whys = _valid_items(fields.get("whys"), str)[:MAX_WHYS]
+    reply.metrics = _read_metrics(fields.get("metrics"))
     harmful = fields.get("harmful")
     quotes = _valid_items(harmful, Citation) + [Citation(quote=each) for each in _valid_items(harmful, str)]
     cited = (each for each in quotes if each.quote and not _PLACEHOLDER.fullmatch(each.quote))
@@ -89,6 +91,16 @@ def read_grade(text: str, question: str) -> StatementGrade:
     fields = extract_json(text, "correctness", question)
     reply, cited = _scores(fields), _convert_or_none(fields, Citation) or Citation()
     return StatementGrade(cited.step, cited.quote, met=reply.correctness >= PASS_MARK, reason=reply.reason)
+
+
+def _read_metrics(written: Any) -> dict[str, Measurement]:
+    """A score may stand without its reason. One outside 0 to 1 is left out, since its scale is not known."""
+    metrics = {}
+    for name, given in written.items() if isinstance(written, dict) else ():
+        fields = given if isinstance(given, dict) else {"score": given}
+        if (score := _convert_or_none(fields.get("score"), float)) is not None and 0 <= score <= 1:
+            metrics[name] = Measurement(score, as_text(fields.get("reason")))
+    return metrics
 
 
 def _read_claim(fields: dict[str, Any]) -> CitedClaim:
