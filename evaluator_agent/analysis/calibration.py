@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import ceil
 from statistics import StatisticsError, correlation, median
 
@@ -20,14 +20,18 @@ _MIN_POINTS_FOR_CORRELATION = 3
 
 
 class Rating(Struct, omit_defaults=True):
-    """One person's correctness score for a trial, beside what the run said of it."""
+    """One person's scores for a trial, beside what the run said of it."""
 
     trial: str
     rater: str
-    score: int
+    score: int  # for correctness
     note: str = ""
     judge: int | None = None  # the judge's own correctness, before the checks and the verifier could overrule it
     passed: bool | None = None
+    process: int | None = None
+    efficiency: int | None = None
+    judge_process: int | None = None
+    judge_efficiency: int | None = None
 
 
 class Agreement(Struct, kw_only=True):
@@ -51,6 +55,7 @@ class Gap(Struct):
     judge: int
     people: float
     notes: list[str]
+    dimension: str = "correctness"
 
 
 class DriftPoint(Struct):
@@ -70,6 +75,9 @@ class Calibration(Struct, kw_only=True):
     disputed: list[str]  # trials that wait for a third rater
     drift: list[DriftPoint]  # the suite's reviewed runs up to this one, oldest first
     flags: list[str]
+    # Over the random sample, where anyone scored them. The figures above are for correctness.
+    process: Agreement | None = None
+    efficiency: Agreement | None = None
 
 
 class ReviewQueue(Struct):
@@ -130,21 +138,40 @@ def agreement(trials: Sequence[str], ratings: Iterable[Rating]) -> Agreement:
 def calibration(queue: ReviewQueue, ratings: Sequence[Rating], drift: list[DriftPoint]) -> Calibration:
     """Compares the judge with the `ratings` of one run. `drift` covers the reviewed runs up to this one."""
     grouped = by_trial(ratings)
-    gaps = [
-        Gap(each[0].trial, judge, people, [f"{rating.rater}: {rating.note}" for rating in each if rating.note])
-        for each, people in _with_consensus(grouped.values())
-        if (judge := each[0].judge) is not None and abs(judge - people) > MAX_GAP
-    ]
     sample = agreement(queue.sample, ratings)
-    return Calibration(
+    found = Calibration(
         raters=list({rating.rater.casefold(): rating.rater for rating in ratings}.values()),
         sample=sample,
         suspicions=agreement(queue.suspicions, ratings),
-        gaps=sorted(gaps, key=lambda gap: (-abs(gap.judge - gap.people), gap.trial)),
+        gaps=_gaps(ratings, "correctness"),
         disputed=[trial for trial in queue.trials if is_disputed(grouped[trial])],
         drift=drift,
-        flags=_flags(sample, drift),
+        flags=[*_agreement_flags(sample, "correctness"), *_drift_flags(sample, drift)],
     )
+    for dimension in ("process", "efficiency"):
+        if scored := _ratings_of(dimension, ratings):
+            setattr(found, dimension, figures := agreement(queue.sample, scored))
+            found.gaps += _gaps(scored, dimension)
+            found.flags += _agreement_flags(figures, dimension)
+    return found
+
+
+def _ratings_of(dimension: str, ratings: Iterable[Rating]) -> list[Rating]:
+    """The ratings that score process or efficiency, with that score in the place of correctness."""
+    return [
+        Rating(each.trial, each.rater, score, each.note, getattr(each, f"judge_{dimension}"))
+        for each in ratings
+        if (score := getattr(each, dimension)) is not None
+    ]
+
+
+def _gaps(ratings: Iterable[Rating], dimension: str) -> list[Gap]:
+    gaps = [
+        Gap(each[0].trial, judge, people, [f"{one.rater}: {one.note}" for one in each if one.note], dimension)
+        for each, people in _with_consensus(by_trial(ratings).values())
+        if (judge := each[0].judge) is not None and abs(judge - people) > MAX_GAP
+    ]
+    return sorted(gaps, key=lambda gap: (-abs(gap.judge - gap.people), gap.trial))
 
 
 def _first_two_agree(ratings: Sequence[Rating]) -> bool:
@@ -164,18 +191,17 @@ def _correlation(pairs: Sequence[tuple[int, float]]) -> float | None:
         return None
 
 
-def _flags(sample: Agreement, drift: Sequence[DriftPoint]) -> list[str]:
-    flags = []
+def _agreement_flags(sample: Agreement, dimension: str) -> Iterator[str]:
     if sample.correlation is not None and sample.correlation < MIN_CORRELATION:
-        flags.append(
-            f"The judge's correlation with people is {sample.correlation:.2f}, under {MIN_CORRELATION}. "
-            "Read the gaps, then sharpen the rubric or choose another judge."
+        yield (
+            f"For {dimension}, the judge's correlation with people is {sample.correlation:.2f}, under "
+            f"{MIN_CORRELATION}. Read the gaps, then sharpen the rubric or choose another judge."
         )
     elif sample.correlation is None and sample.agreement is not None and sample.agreement < MIN_CORRELATION:
-        flags.append(f"The judge is within a point of people on only {sample.agreement:.0%} of the sample.")
+        yield f"For {dimension}, the judge is within a point of people on only {sample.agreement:.0%} of the sample."
+
+
+def _drift_flags(sample: Agreement, drift: Sequence[DriftPoint]) -> Iterator[str]:
     earlier = known_mean([point.sample.bias for point in drift[:-1]])
     if sample.bias is not None and earlier is not None and abs(sample.bias - earlier) > MAX_DRIFT:
-        flags.append(
-            f"The judge has drifted: it scores {sample.bias:+.1f} against people, and scored {earlier:+.1f} before."
-        )
-    return flags
+        yield f"The judge has drifted: it scores {sample.bias:+.1f} against people, and scored {earlier:+.1f} before."

@@ -7,11 +7,12 @@ from typing import Any
 from msgspec import Struct, structs, to_builtins
 
 from evaluator_agent.analysis.calibration import ReviewQueue, by_trial, is_disputed
-from evaluator_agent.scoring.judge.prompt import CORRECTNESS, case_expectations
+from evaluator_agent.scoring.judge.prompt import CORRECTNESS, EFFICIENCY, PROCESS, case_expectations
 from evaluator_agent.scoring.judge.view import TrajectoryView
 from evaluator_agent.store.runs import Run, load_ratings
 
-SCALE = f"Score {CORRECTNESS}."
+SCALE = f"Score {CORRECTNESS}.\nIf you like, also {PROCESS}.\nAnd {EFFICIENCY}."
+_HOW_TO_RESUME = 'Resume with a list of {"item", "rater", "score", "process", "efficiency", "note"}, or with "skip".'
 # A spreadsheet's cell holds 32,767 characters.
 MAX_CHARS = 24_000
 
@@ -52,6 +53,6 @@ def blind_items(run: Run, trial_ids: Collection[str]) -> Iterator[Item]:
 def review_request(run: Run, queue: ReviewQueue) -> dict[str, Any]:
     """What a graph's `interrupt` hands to the people who rate."""
     return {
-        "instructions": f'{SCALE} Resume with a list of {{"item", "rater", "score", "note"}}, or with "skip".',
+        "instructions": f"{SCALE}\n{_HOW_TO_RESUME}",
         "items": to_builtins(list(blind_items(run, trials_awaiting_rating(run, queue)))),
     }

@@ -12,8 +12,11 @@ from evaluator_agent._util.masking import Masker
 from evaluator_agent.analysis.calibration import Calibration, DriftPoint, Rating, ReviewQueue, agreement, calibration
 from evaluator_agent.reporting.files import save_report
 from evaluator_agent.review.items import item_id
+from evaluator_agent.scoring.verdict import Scores
 from evaluator_agent.store.runs import Run, list_runs, load_ratings, save_ratings
 from evaluator_agent.trajectory.text import as_text
+
+NOT_RATED = ("", "-")
 
 
 class Entry(Struct):
@@ -22,8 +25,10 @@ class Entry(Struct):
     origin: str  # where, for messages
     item: str
     rater: str
-    score: str
+    score: str  # for correctness
     note: str = ""
+    process: str = ""
+    efficiency: str = ""
 
 
 def parse_score(text: str) -> int | None:
@@ -45,7 +50,8 @@ class RatingRecorder:
         ratings: dict[tuple[str, str], Rating] = {}
         for entry in entries:
             rating = self._rating(entry)
-            if ratings.setdefault((rating.trial, rating.rater.casefold()), rating).score != rating.score:
+            first = ratings.setdefault((rating.trial, rating.rater.casefold()), rating)
+            if (first.score, first.process, first.efficiency) != (rating.score, rating.process, rating.efficiency):
                 raise _invalid(entry, f"{rating.rater} gives item {entry.item} a second, different score. Keep one.")
         save_ratings(self._run, Masker().mask(list(ratings.values())))
         return len(ratings)
@@ -59,9 +65,15 @@ class RatingRecorder:
             raise _invalid(entry, f"the score is '{entry.score[:40]}'. Write a whole number from 1 to 5.")
         if not rater:
             raise _invalid(entry, "no rater is named. Fill in 'rater', or import the sheet with --rater NAME.")
-        scores = result.opinion.scores if result.opinion else None
+        for name, text in (("process", entry.process), ("efficiency", entry.efficiency)):
+            if text.strip() not in NOT_RATED and parse_score(text) is None:
+                raise _invalid(entry, f"{name} is '{text[:40]}'. Write a whole number from 1 to 5, or leave it empty.")
+        judged = (result.opinion and result.opinion.scores) or Scores()
         passed = None if result.status == "unscored" else result.status == "passed"
-        return Rating(result.id, rater, score, entry.note.strip(), scores.correctness if scores else None, passed)
+        rating = Rating(result.id, rater, score, entry.note.strip(), judged.correctness, passed)
+        rating.process, rating.judge_process = parse_score(entry.process), judged.process
+        rating.efficiency, rating.judge_efficiency = parse_score(entry.efficiency), judged.efficiency
+        return rating
 
 
 def record_ratings(run: Run, queue: ReviewQueue, answer: Any) -> None:
@@ -73,7 +85,7 @@ def record_ratings(run: Run, queue: ReviewQueue, answer: Any) -> None:
     if not isinstance(answer, list | tuple) or not all(isinstance(each, Mapping) for each in answer):
         raise EvaluatorError('Resume a review with a list of {"item", "rater", "score"}, or with "skip".')
     RatingRecorder(run, queue).record(
-        Entry(f"Rating {number}", *(as_text(each.get(field)) for field in ("item", "rater", "score", "note")))
+        Entry(f"Rating {number}", *(as_text(each.get(field)) for field in Entry.__struct_fields__[1:]))
         for number, each in enumerate(answer, 1)
     )
 

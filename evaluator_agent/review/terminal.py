@@ -7,9 +7,9 @@ from rich.console import Console
 
 from evaluator_agent._util.formatting import printable
 from evaluator_agent.review.items import SCALE, Item
-from evaluator_agent.review.ratings import Entry, RatingRecorder, parse_score
+from evaluator_agent.review.ratings import NOT_RATED, Entry, RatingRecorder, parse_score
 
-_QUESTION = "Score 1-5, then a note if you like (s skips, q stops): "
+_QUESTION = "Correctness 1-5, or all three scores as in 4 5 3; then a note if you like (s skips, q stops): "
 
 
 def ask_for_ratings(console: Console, recorder: RatingRecorder, items: Iterable[Item], count: int, rater: str) -> None:
@@ -18,19 +18,24 @@ def ask_for_ratings(console: Console, recorder: RatingRecorder, items: Iterable[
     for number, item in enumerate(items, 1):
         console.print(f"\nItem {number} of {count}", style="bold")
         console.print(printable("\n".join(filter(None, [item.expected, item.trajectory]))))
-        score, note = _read_answer(console)
+        (score, *others), note = _read_answer(console)
         if score == "q":
             return
         if score != "s":
-            recorder.record([Entry("The terminal", item.item, rater, score, note)])
+            recorder.record([Entry("The terminal", item.item, rater, score, note, *others)])
 
 
-def _read_answer(console: Console) -> tuple[str, str]:
+def _read_answer(console: Console) -> tuple[list[str], str]:
+    """One score or three, or else s or q, and the note."""
     while True:
         console.print(_QUESTION, style="bold", end="")
         line = sys.stdin.buffer.readline().decode(errors="replace")
         if not line:
             console.print()
         first, *note = (line or "q").split(maxsplit=1) or [""]
-        if first.lower() in ("s", "q") or parse_score(first):
-            return first.lower(), "".join(note)
+        more = "".join(note).split(maxsplit=2)
+        only_scores = all(word in NOT_RATED or parse_score(word) for word in more[:2])
+        if first.lower() in ("s", "q") or (parse_score(first) and not (more and only_scores)):
+            return [first.lower()], "".join(note)
+        if parse_score(first) and len(more) > 1:  # two scores alone would not say which is missing
+            return [first, *more[:2]], "".join(more[2:])

@@ -7,9 +7,11 @@ import pytest
 from judging import calling, result, verdict
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
+from openpyxl import load_workbook
 
 from evaluator_agent import build_graph, evaluate
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent.reporting.content.review import calibration_blocks
 from evaluator_agent.review.items import blind_items, review_request, trials_awaiting_rating
 from evaluator_agent.review.ratings import RatingRecorder, calibrate, record_ratings
 from evaluator_agent.review.sheet import read_sheet, write_sheet
@@ -122,12 +124,13 @@ def test_a_sheet_opens_in_excel_and_runs_no_formula():
     "text",
     [
         "item,rater,score,note\nt1,mei,4,太长\nt2,,,\n",
-        "\ufeffItem;Rater;SCORE;Note\r\n\r\nt1;mei;4;太长\r\n;;;\r\n",
+        "Item;Rater;SCORE;Note\r\n\r\nt1;mei;4;太长\r\n;;;\r\n",
         'Review, week 3\nsep=\t\nnote\tscore \titem\trater\textra\n"太长"\t 4\tt1\tmei\tx\n',
     ],
 )
-def test_sheets_as_people_save_them(text):
-    Path("sheet.csv").write_bytes(text.encode())
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "gbk", "utf-16"])
+def test_sheets_as_people_save_them(text, encoding):
+    Path("sheet.csv").write_bytes(text.encode(encoding))
     assert [(e.item, e.rater, e.score, e.note) for e in read_sheet(Path("sheet.csv"), None)] == [
         ("t1", "mei", "4", "太长")
     ]
@@ -143,7 +146,6 @@ def test_sheets_as_people_save_them(text):
         ('{b},mei,4,"unclosed\n{b},omar,4,', "row 3: .* quotation marks"),
         ("{b},mei,4,5,more", "row 3 has more cells"),
         ("{b},omar,4,\n{b},,4,", "row 4: no rater"),
-        ("{b},mei,4,太长", "not UTF-8"),
     ],
 )
 def test_one_bad_row_is_named_and_nothing_is_stored(rows, message):
@@ -155,11 +157,42 @@ def test_one_bad_row_is_named_and_nothing_is_stored(rows, message):
     assert load_ratings(run) == []
 
 
+def test_a_workbook_keeps_text_as_text_and_takes_all_three_scores():
+    run, queue = judged_run()
+    write_sheet(Path("sheet.xlsx"), blind_items(run, queue.trials), "=mei")
+    book = load_workbook("sheet.xlsx")
+    rows = list(book["Ratings"].iter_rows(min_row=2))
+    assert {(row[1].value, row[1].data_type) for row in rows} == {("=mei", "s")}
+    assert "好的;=1+1" in rows[0][-1].value
+    judged = next(iter(run.results().values())).opinion.scores
+    for row in rows:
+        row[2].value, row[3].value, row[4].value = judges_score(row[-1].value), judged.process, judged.efficiency - 3
+    book.save("sheet.xlsx")
+    RatingRecorder(run, queue).record(read_sheet(Path("sheet.xlsx"), None))
+    found = calibrate(run, queue)
+    assert (found.sample.agreement, found.process.agreement, found.efficiency.bias) == (1, 1, 3)
+    assert {gap.dimension for gap in found.gaps} == {"efficiency"}
+    assert len(found.flags) == 1 and "efficiency" in found.flags[0]
+    assert "Efficiency, in the sample" in str(calibration_blocks(found))
+
+
+@pytest.mark.parametrize(("scores", "message"), [("4,9", "process is '9'"), (",4", "the score is ''")])
+def test_a_process_score_is_checked_and_needs_a_correctness_score(scores, message):
+    run, queue = judged_run()
+    Path("sheet.csv").write_text(f"item,score,process\n{next(blind_items(run, queue.trials)).item},{scores}\n")
+    with pytest.raises(EvaluatorError, match=f"row 2: {message}"):
+        RatingRecorder(run, queue).record(read_sheet(Path("sheet.csv"), "mei"))
+
+
 def test_the_command_in_the_terminal_and_through_a_sheet(cli):
     run, queue = judged_run()
-    typed = cli("review", "--rater", "mei", "--json", input="nine\n４ 太长\ns\nq\n")
+    typed = cli("review", "--rater", "mei", "--json", input="nine\n4 5\n４ 太长\ns\n3 - 2 slow\n2 3 missing\nq\n")
     assert json.loads(typed.stdout)["raters"] == ["mei"]
-    assert [(each.score, each.note) for each in load_ratings(run)] == [(4, "太长")]
+    assert [(each.score, each.process, each.efficiency, each.note) for each in load_ratings(run)] == [
+        (4, None, None, "太长"),
+        (3, None, 2, "slow"),
+        (2, None, None, "3 missing"),
+    ]
     assert "问题" in typed.stderr and not re.search("case-|judge-x|reason|\x1b", typed.stderr)
 
     assert cli("review", run.id, "--export", "omar.csv").returncode == 0

@@ -20,8 +20,8 @@ _FILE = click.Path(path_type=Path)
 @command
 @click.argument("reference", metavar="[RUN]", default="latest")
 @click.option("--rater", metavar="NAME", help="Who is rating. In the terminal, the default is your login name.")
-@click.option("--export", type=_FILE, metavar="FILE.csv", help="Write the items that wait to a spreadsheet.")
-@click.option("--import", "sheets", type=_FILE, multiple=True, metavar="FILE.csv", help="Read a filled-in sheet.")
+@click.option("--export", type=_FILE, metavar="FILE", help="Write the items that wait to an .xlsx or .csv sheet.")
+@click.option("--import", "sheets", type=_FILE, multiple=True, metavar="FILE", help="Read a filled-in sheet.")
 @click.option("--status", is_flag=True, help="Print the calibration, and ask for nothing.")
 def review(
     invocation: Invocation,

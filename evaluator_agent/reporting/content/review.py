@@ -9,11 +9,16 @@ _FIGURES = ["Within a point", "Correlation", "Judge minus people"]
 
 
 def calibration_blocks(calibration: Calibration) -> list[Block]:
-    groups = {"Random sample": calibration.sample, "Suspicions": calibration.suspicions}
+    groups = {
+        "Random sample": calibration.sample,
+        "Suspicions": calibration.suspicions,
+        "Process, in the sample": calibration.process,
+        "Efficiency, in the sample": calibration.efficiency,
+    }
     columns = ["Trials", "Rated", "Twice", "Raters agree", *_FIGURES, "Same verdict"]
     blocks: list[Block] = [
         Paragraph(f"Rated by {listed(calibration.raters)}." if calibration.raters else "Nobody has rated this run."),
-        Table(columns, [_group(name, group) for name, group in groups.items() if group.trials]),
+        Table(columns, [_group(name, group) for name, group in groups.items() if group and group.trials]),
     ]
     if calibration.flags:
         blocks.append(Bullets(calibration.flags))
@@ -22,7 +27,7 @@ def calibration_blocks(calibration: Calibration) -> list[Block]:
         blocks.append(Paragraph(f"Two raters differ by more than a point on {disputed}: a third is needed."))
     if calibration.gaps:
         gaps = [
-            f"{gap.trial}: judge {gap.judge}, people {number(gap.people)}. {' '.join(gap.notes)}".strip()
+            " ".join([f"{gap.trial}, {gap.dimension}: judge {gap.judge}, people {number(gap.people)}.", *gap.notes])
             for gap in calibration.gaps
         ]
         blocks += [Paragraph("Gaps of more than a point:"), Bullets(gaps)]

@@ -8,13 +8,16 @@ from typing import Any, NamedTuple
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.formatting import listed, one_line
 from evaluator_agent._util.tables import column_key
-from evaluator_agent.suite.assertions import Expected
 
 Columns = Mapping[str, str]  # a field of a case, and the column or template that fills it
 
 PLACEHOLDER = re.compile(r"\{\{\s*(.+?)\s*\}\}")
-# A sheet is data, so it cannot name code to run.
-CHECKS = tuple(name for name in Expected.__annotations__ if name != "python")
+# A sheet is data, so no check that runs code is among these.
+CHECKS = (
+    *("tools_called", "tool_sequence", "calls", "no_forbidden_tool", "no_tools", "pauses_before", "retrieved"),
+    *("final_contains", "final_not_contains", "final_matches", "final_json_schema", "rubric"),
+    *("max_tool_calls", "max_tokens", "max_seconds", "end_state", "final_state", "final_store"),
+)
 
 # For each field, its usual names. One of an earlier group wins, and two of one group are ambiguous.
 _USUAL_NAMES: dict[str, Sequence[str]] = {
