@@ -34,7 +34,7 @@ def capitals(messages):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("a.csv", "id,question,answer\n1,Peru?,Lima\n"),
+        ("a.csv", "id,question,answer\n1,Peru?,Lima\n,Total,\n"),
         ("a.csv", "客服测试集\n\n序号;问题（必填）;模型回答;参考答案\n1;Peru?;Quito;Lima\n2;;;\n"),
         ("a.TSV", "User Input\tanswer\tGround-Truth\nPeru?\tQuito\tLima\n"),
         ("a.csv", "input_question,output_answer\nPeru?,Lima\n"),
@@ -97,7 +97,7 @@ def test_every_worksheet_of_questions_is_read_through_a_suite():
 
 def test_ids_outlast_inserted_rows_and_corrected_answers():
     before = cases("a.csv", "序号,question,answer\n1,Capital of Peru?,Quito\n2,same,x\n3,same,y\n")
-    after = cases("a.csv", "序号,question,answer\n1,new,z\n2,same,y\n3,Capital of Peru?,Lima\n4,same,x\n5,same,x\n")
+    after = cases("a.csv", "序号,question,answer\n1,new,z\n2,same,y\n3,Capital\xa0of Peru？,Lima\n4,same,x\n5,same,x\n")
     assert before[0].id.startswith("capital-of-peru-")
     assert [case.id for case in before] == [after[at].id for at in (2, 3, 1)]
 

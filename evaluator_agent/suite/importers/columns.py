@@ -71,6 +71,7 @@ _REFUSED_IF_AMBIGUOUS = ("task_description", "expected_result", *CHECKS)
 _INPUT = re.compile(r"(inputs?|vars)[._]", re.IGNORECASE)
 _OUTPUT = re.compile(r"(reference_)?outputs?[._]", re.IGNORECASE)
 _LIKE_AN_ANSWER = re.compile("answer|expect|truth|答案|预期|期望|回答|回复", re.IGNORECASE)
+_TOTALS = ("total", "合计", "总计")
 _OUTPUT_GROUPS = ("outputs", "reference_outputs")
 
 
@@ -90,7 +91,8 @@ class Layout(NamedTuple):
 
     def is_unused(self, cells: Mapping[str, Any]) -> bool:
         """Whether the row has no question and expects nothing, as a heading, a total or a row only numbered."""
-        return not any(cells.get(column) for column in self.required)
+        filled = [cells[column] for column in self.required if cells.get(column)]
+        return not filled or (len(self.required) > len(filled) == 1 and str(filled[0]).casefold() in _TOTALS)
 
 
 def known_names(given: Columns) -> set[str]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from hashlib import sha256
 from string import ascii_uppercase
 from typing import Any, NamedTuple, get_args
+from unicodedata import normalize
 
 import msgspec
 
@@ -200,8 +201,10 @@ def with_ids(found: list[Imported]) -> list[Imported]:
 
 
 def _id(case: dict[str, Any], identity: list[Any]) -> str:
-    digest = sha256(msgspec.json.encode(storable(identity), order="sorted")).hexdigest()[:8]
-    text = case.get("task_description") or next(iter(case.get("turns", ())), "")
+    # A spreadsheet or a keyboard may change spaces and the form of letters.
+    plain = normalize("NFKC", msgspec.json.encode(storable(identity), order="sorted").decode())
+    digest = sha256(re.sub(r"\s|\\[nrt]", "", plain).encode()).hexdigest()[:8]
+    text = normalize("NFKC", case.get("task_description") or next(iter(case.get("turns", ())), "")).strip()
     # Only words of letters, as a part of a number or a key would escape masking.
     words = [word for word in re.findall(r"[\w@-]+", text[:200].casefold()) if word.isalpha()]
     start = "-".join(words)[: _MAX_ID_WORDS_CHARS if text.isascii() else _MAX_ID_WORDS_CHARS // 2].rstrip("-")
