@@ -4,13 +4,14 @@ import ast
 import re
 import warnings
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
-from evaluator_agent.scoring.verifier.lexicon import Lexicon
-from evaluator_agent.scoring.verifier.tools import Tool
+from evaluator_agent.scoring.verifier.lexicon import Lexicon, Names
+from evaluator_agent.scoring.verifier.tools import Tool, ToolKind
 from evaluator_agent.trajectory.events import Call
 
 # Longer text is data, in which the word "error" means nothing.
@@ -20,6 +21,18 @@ MAX_FIELDS = 40
 MAX_DEPTH = 3
 
 _QUOTED = re.compile(r"""\"[^"]*"|(?<![a-z])'[^']*'|\([^)]*\)""")
+_OPENING_SIGNS = re.compile(r"^\W+")
+_KEY_CUES = (
+    *("verdict_key", "message_key", "error_key", "envelope_key", "state_key", "wrapper_key"),
+    *("exit_code_key", "status_code_key", "row_count_key"),
+)
+
+
+class _Key(NamedTuple):
+    """The name of a result's field, folded, and the cues that match it."""
+
+    name: str
+    cues: Names
 
 
 def parsed(body: str) -> Any:
@@ -54,6 +67,41 @@ def found_nothing(body: str, lexicon: Lexicon) -> bool:
     return all(value in ([], {}, None) for value in payload) and (bool(payload) or not data)
 
 
+@lru_cache(maxsize=256)  # several checks ask about each result of a trial
+def _text_fails(body: str, kind: ToolKind, lexicon: Lexicon) -> bool:
+    opening = _OPENING_SIGNS.sub("", lexicon.fold(body[:MAX_MESSAGE]))
+    ends = f"{opening}\n{body[-10 * MAX_MESSAGE :].lower()}"
+    if lexicon.has("error_flag", ends):
+        return True
+    if kind != "lookup" and (code := lexicon.formats("exit_code")[0].search(ends)):
+        return int(code[1]) != 0
+    if lexicon.cue("failure_opening").match(opening):
+        return kind != "lookup" or len(body) < 10 * MAX_MESSAGE
+    if kind == "lookup":
+        return len(body) < MAX_MESSAGE // 4 and _message_fails(body, lexicon)
+    if opening == "false":
+        return kind == "write"
+    return lexicon.has("command_failure", ends) or (
+        len(body) < MAX_MESSAGE and body.count("\n") < 3 and _message_fails(body, lexicon)
+    )
+
+
+def _message_fails(message: str, lexicon: Lexicon) -> bool:
+    """Whether a word of failure comes before any word of success."""
+    text = lexicon.without("no_failure", _QUOTED.sub(" ", lexicon.fold(message[:MAX_MESSAGE]))).replace("_", " ")
+    failure = lexicon.cue("failure_message").search(text)
+    if failure is None:
+        return False
+    success = lexicon.cue("success_message").search(text, 0, failure.start())
+    return success is None or lexicon.has("negation", text[: success.start()])
+
+
+@lru_cache(maxsize=4096)  # a tool's results all have the same fields
+def _read_key(key: str, lexicon: Lexicon) -> _Key:
+    name = lexicon.fold_name(key)
+    return _Key(name, frozenset(cue for cue in _KEY_CUES if lexicon.cue(cue).fullmatch(name)))
+
+
 class _FailureReader:
     """A look-up may succeed in reporting somebody else's failure, so less counts against it than against a write."""
 
@@ -65,68 +113,43 @@ class _FailureReader:
             data = data[0]
         if isinstance(data, dict):
             return self._record_fails(data, depth)
-        return isinstance(data, str) and self._text_fails(data)
-
-    def _text_fails(self, body: str) -> bool:
-        lexicon, kind = self._lexicon, self._tool.kind
-        opening = re.sub(r"^\W+", "", lexicon.fold(body[:MAX_MESSAGE]))
-        ends = f"{opening}\n{body[-10 * MAX_MESSAGE :].lower()}"
-        if lexicon.has("error_flag", ends):
-            return True
-        if kind != "lookup" and (code := lexicon.formats("exit_code")[0].search(ends)):
-            return int(code[1]) != 0
-        if lexicon.cue("failure_opening").match(opening):
-            return kind != "lookup" or len(body) < 10 * MAX_MESSAGE
-        if kind == "lookup":
-            return len(body) < MAX_MESSAGE // 4 and self._message_fails(body)
-        if opening == "false":
-            return kind == "write"
-        return lexicon.has("command_failure", ends) or (
-            len(body) < MAX_MESSAGE and body.count("\n") < 3 and self._message_fails(body)
-        )
-
-    def _message_fails(self, message: str) -> bool:
-        """Whether a word of failure comes before any word of success."""
-        lexicon = self._lexicon
-        text = lexicon.without("no_failure", _QUOTED.sub(" ", lexicon.fold(message[:MAX_MESSAGE]))).replace("_", " ")
-        failure = lexicon.cue("failure_message").search(text)
-        if failure is None:
-            return False
-        success = lexicon.cue("success_message").search(text, 0, failure.start())
-        return success is None or lexicon.has("negation", text[: success.start()])
+        return isinstance(data, str) and _text_fails(data, self._tool.kind, self._lexicon)
 
     def _record_fails(self, record: dict[Any, Any], depth: int) -> bool:
-        fields = {self._lexicon.fold_name(str(key)): value for key, value in islice(record.items(), MAX_FIELDS)}
+        lexicon = self._lexicon
+        fields = {_read_key(str(key), lexicon): value for key, value in islice(record.items(), MAX_FIELDS)}
         flags = [v is True for k, v in fields.items() if (isinstance(v, bool) or v == "false") and self._is_verdict(k)]
         if flags and not any(flags):
             return True
-        messages = [value for key, value in fields.items() if self._is("message_key", key) and isinstance(value, str)]
+        telling = [(key.cues, value) for key, value in fields.items() if key.cues]
+        messages = [value for cues, value in telling if "message_key" in cues and isinstance(value, str)]
         says_success = any(self._says_success(message) for message in messages)
-        for key, value in fields.items():
-            if self._is("error_key", key) and self._is_error(value):
+        for cues, value in telling:
+            if "error_key" in cues and self._is_error(value):
                 return True
-            if not flags and not says_success and self._code_fails(key, value, explained=bool(messages)):
+            if not flags and not says_success and self._code_fails(cues, value, explained=bool(messages)):
                 return True
         # A look-up's record has a status and messages of its own, unless it holds nothing else.
-        if not self._tool.writes and not all(self._is("envelope_key", k) or not v for k, v in fields.items()):
+        if not self._tool.writes and not all("envelope_key" in k.cues or not v for k, v in fields.items()):
             return False
-        states = [value for key, value in fields.items() if self._is("state_key", key) and isinstance(value, str)]
-        if any(self._message_fails(text) and not self._is_echo(text) for text in states + ([] if flags else messages)):
+        states = [value for cues, value in telling if "state_key" in cues and isinstance(value, str)]
+        texts = states if flags else states + messages
+        if any(_message_fails(text, lexicon) and not self._is_echo(text) for text in texts):
             return True
-        inner = (value for key, value in fields.items() if self._is("wrapper_key", key) and depth < MAX_DEPTH)
+        inner = (value for cues, value in telling if "wrapper_key" in cues and depth < MAX_DEPTH)
         return any(self.fails(self._unwrapped(value), depth + 1) for value in inner)
 
     def _unwrapped(self, value: Any) -> Any:
         return (None if self._is_echo(value) else parsed(value)) if isinstance(value, str) else value
 
-    def _is(self, cue: str, key: str) -> bool:
-        return self._lexicon.cue(cue).fullmatch(key) is not None
+    def _is(self, cue: str, code: str) -> bool:
+        return self._lexicon.cue(cue).fullmatch(code) is not None
 
-    def _is_verdict(self, key: str) -> bool:
+    def _is_verdict(self, key: _Key) -> bool:
         """`success`, or for a write its own verb, as in `merge_branch` and {"merged": false}."""
-        if self._is("verdict_key", key):
+        if "verdict_key" in key.cues:
             return True
-        word = self._lexicon.meaning(key)
+        word = self._lexicon.meaning(key.name)
         own_verb = self._tool.writes and bool(word.actions) and word.stems <= self._tool.name.stems
         return own_verb and not any(isinstance(value, bool) for value in self._call.args.values())
 
@@ -135,18 +158,18 @@ class _FailureReader:
             return not found_nothing(value, self._lexicon) and not self._says_success(value)
         return value is True or (isinstance(value, list | dict) and bool(value))
 
-    def _code_fails(self, key: str, value: Any, *, explained: bool) -> bool:
-        code = str(value).lower()
-        if self._is("exit_code_key", key):
-            return bool(value) and not self._is("success_code", code)
-        if self._is("status_code_key", key):
+    def _code_fails(self, cues: Names, value: Any, *, explained: bool) -> bool:
+        if "exit_code_key" in cues:
+            return bool(value) and not self._is("success_code", str(value).lower())
+        if "status_code_key" in cues:
+            code = str(value).lower()
             is_http_error = re.fullmatch(r"[45]\d\d|-\d+", code) is not None
             return is_http_error or (explained and self._is("error_code", code) and not self._is("success_code", code))
-        return self._tool.writes and self._is("row_count_key", key) and value == 0
+        return self._tool.writes and "row_count_key" in cues and value == 0
 
     def _says_success(self, message: str) -> bool:
         folded = self._lexicon.fold(message[:MAX_MESSAGE])
-        return self._lexicon.has("success_message", folded) and not self._message_fails(message)
+        return self._lexicon.has("success_message", folded) and not _message_fails(message, self._lexicon)
 
     def _is_echo(self, text: str) -> bool:
         """Whether the text is what the call asked for, as in `reject_claim` and {"status": "rejected"}."""
