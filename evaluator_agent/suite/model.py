@@ -18,6 +18,7 @@ from pydantic import (
 from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent.suite.agent import Agent
 from evaluator_agent.suite.assertions import WORK_FOLDER_CHECKS, ExpectedCall, HasAssertions
+from evaluator_agent.suite.environment import Environment
 from evaluator_agent.suite.fields import (
     Data,
     FileModel,
@@ -340,6 +341,7 @@ class Suite(FileModel):
     lexicon: Many[FilePath] = ()  # paths of files that extend the verifier's language knowledge
     tunable: Many[FilePath] = ()  # paths of files that `improve` may propose edits to
     columns: dict[str, str] = Field(default_factory=dict)  # by field, its column in the data sets under `cases`
+    environment: Environment | None = None  # what a skill needs; only `skill` reads it
     cases: tuple[Case, ...] = ()
 
     @field_validator("real_tools", mode="wrap")
