@@ -28,9 +28,13 @@ _ARGUMENTS = {
 
 
 class CodexRollout(EventLog):
-    """Its `event_msg` lines repeat the conversation for the screen, so only their counts and errors are read."""
+    """Its `event_msg` lines repeat the conversation for the screen, so only their counts and errors are read,
+    and the calls that a script of its `exec` tool makes, which no other line shows.
+    """
 
     model: str | None = None
+    _script: Any = None  # the id of the last call to `exec`
+    _own_from = 0  # the first line of a sub-agent's log that is not a copy of its parent's
 
     @staticmethod
     def recognises(event: Record) -> bool:
@@ -45,14 +49,18 @@ class CodexRollout(EventLog):
 
     def add(self, event: Record) -> None:
         kind, payload = event.get("type"), event.get("payload")
-        if kind == "response_item":
+        if kind == "session_meta":
+            self._own_from = self._own_from or event["payload"].get("subagent_history_start_ordinal") or 0
+        elif event.get("ordinal", self._own_from) < self._own_from:
+            return
+        elif kind == "response_item":
             self._add_item(event["payload"], epoch_seconds(event.get("timestamp")))
         elif payload is None and kind:  # early versions wrote bare items
             self._add_item(event, None)
         elif kind == "turn_context":
             self.model = event["payload"].get("model")
         elif kind == "event_msg":
-            self._add_notice(event["payload"])
+            self._add_notice(event["payload"], epoch_seconds(event.get("timestamp")))
 
     def _add_item(self, item: Record, timestamp: float | None) -> None:
         kind = item.get("type")
@@ -65,13 +73,23 @@ class CodexRollout(EventLog):
         elif kind in ("function_call_output", "custom_tool_call_output"):
             self.add_result(item.get("call_id"), *_outcome(item.get("output")), timestamp=timestamp)
         elif kind == "custom_tool_call":
+            self._script = item.get("call_id") if item.get("name") == "exec" else self._script
             self.add_call(item.get("call_id"), item.get("name"), {"input": item.get("input")}, timestamp=timestamp)
         elif kind not in _BOOKKEEPING:
+            if as_text(item.get("namespace")).startswith("mcp__"):
+                item = item | {"name": f"{item['namespace'].removesuffix('__')}__{item.get('name')}"}
             self.add_item(item, timestamp=timestamp, model=self.model)
 
-    def _add_notice(self, notice: Record) -> None:
-        kind = notice.get("type")
-        if kind == "token_count" and (info := notice.get("info")):
+    def _add_notice(self, notice: Record, timestamp: float | None) -> None:
+        kind, item = notice.get("type"), notice.get("item") or {}
+        if kind == "item_completed" and as_text(item.get("id")).startswith("exec-"):
+            if call := _scripted_call(item):
+                tool, args, output = call
+                failed = item.get("status") in ("failed", "declined")
+                asked = {"role": "assistant", "tool_calls": [{"id": item["id"], "name": tool, "args": args}]}
+                self.add_item(asked, timestamp=timestamp, inside=self._script)
+                self.add_result(item["id"], output, failed, timestamp=timestamp, inside=self._script)
+        elif kind == "token_count" and (info := notice.get("info")):
             # The notice is repeated whenever rate limits change. The running total tells one model call from the next.
             total = info.get("total_token_usage")
             self.uses.setdefault(as_text(total), model_use(self.model, info.get("last_token_usage")))
@@ -79,6 +97,21 @@ class CodexRollout(EventLog):
             self.stop = "interrupted", as_text(notice.get("reason"))
         elif kind == "error":
             self.stop = "crashed", as_text(notice.get("message"))
+
+
+def _scripted_call(item: Record) -> tuple[str, Any, Any] | None:
+    """The tool, arguments and output of a call that a script made."""
+    match item.get("type"):
+        case "CommandExecution":  # its command is the shell, an option, and what the script gave
+            return "exec_command", {"cmd": item["command"][-1]}, item.get("aggregated_output")
+        case "FileChange":
+            return "apply_patch", {"changes": item.get("changes")}, item.get("stdout") or item.get("stderr")
+        case "ImageView":
+            return "view_image", {"path": as_text(item.get("path")).removeprefix("file://")}, "[image]"
+        case "McpToolCall":
+            output = (item.get("result") or {}).get("content") or (item.get("error") or {}).get("message")
+            return f"mcp__{item['server']}__{item['tool']}", item.get("arguments"), output
+    return None
 
 
 def _is_early_header(event: Record) -> bool:
