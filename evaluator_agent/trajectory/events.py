@@ -173,6 +173,7 @@ class Transcript(Struct):
     expected: dict[str, Any] | None = None  # as a case's `expected`
     success: bool | None = None  # never shown to the judge or the verifier
     origin: str = ""  # file and line, for messages
+    unread: dict[str, int] = {}  # how many parts of each unknown kind were left out
 
 
 def unique_id(wanted: str, taken: dict[str, int]) -> str:

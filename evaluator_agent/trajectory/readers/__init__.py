@@ -9,28 +9,55 @@ The modules `records`, `dialects`, `assembly`, `sessions`, `spans` and `span_wal
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import counted
+from evaluator_agent._util.tables import TABLE_SUFFIXES
 from evaluator_agent.trajectory.events import Transcript
-from evaluator_agent.trajectory.readers import atif, chat, claude_code, codex, langfuse, langsmith, otel, tau
+from evaluator_agent.trajectory.readers import (
+    atif,
+    chat,
+    claude_code,
+    codex,
+    exchanges,
+    gemini_cli,
+    inspect_ai,
+    langfuse,
+    langsmith,
+    mlflow,
+    opencode,
+    openhands,
+    otel,
+    sharegpt,
+    sheets,
+    swe_agent,
+    tau,
+)
+from evaluator_agent.trajectory.readers.dialects import first
 from evaluator_agent.trajectory.readers.records import OnProblem, read_records
-from evaluator_agent.trajectory.readers.sessions import EventLog, Session
-from evaluator_agent.trajectory.readers.span_walk import trajectory_of
+from evaluator_agent.trajectory.readers.sessions import EventLog
 from evaluator_agent.trajectory.readers.spans import Span, SpanCollector
+from evaluator_agent.trajectory.readers.traces import read_traces
+from evaluator_agent.trajectory.text import as_text
 
 
 class Format(NamedTuple):
     name: str
     recognises: Callable[[dict[str, Any]], bool]
-    read: Callable[[dict[str, Any]], Iterable[Transcript | Session | Span]]
+    read: Callable[[dict[str, Any]], Iterable[Transcript | Span]]
     cases_per_file: bool = False  # its case ids mean nothing outside their file
 
 
+# The first that recognises a record reads it. Several have `messages`, so they come before the plain format.
 FORMATS = (
+    Format("Inspect logs", inspect_ai.recognises, inspect_ai.read),
+    Format("Gemini CLI sessions", gemini_cli.recognises, gemini_cli.read),
+    Format("OpenCode exports", opencode.recognises, opencode.read),
+    Format("ShareGPT", sharegpt.recognises, sharegpt.read),
     Format('JSON Lines of {"id", "messages"}', chat.recognises, chat.read),
     Format("tau-bench results", tau.recognises_result, tau.read_result, cases_per_file=True),
     Format("tau2 results", tau.recognises_simulation, tau.read_simulation),
@@ -38,16 +65,24 @@ FORMATS = (
     Format("LangSmith runs", langsmith.recognises, langsmith.read),
     Format("Langfuse traces", langfuse.recognises, langfuse.read),
     Format("ATIF", atif.recognises, atif.read),
+    Format("MLflow traces", mlflow.recognises, mlflow.read),
+    Format("SWE-agent trajectories", swe_agent.recognises, swe_agent.read),
+    Format("API requests and responses", exchanges.recognises, exchanges.read),
 )
 EVENT_LOGS: dict[str, type[EventLog]] = {
     "Claude Code logs and stream-json": claude_code.ClaudeCodeLog,
     "Codex rollouts": codex.CodexRollout,
     "codex exec --json": codex.CodexExec,
+    "Gemini CLI logs": gemini_cli.GeminiLog,
+    "Gemini CLI stream-json": gemini_cli.GeminiStream,
+    "OpenCode events": opencode.OpenCodeLog,
+    "OpenHands events": openhands.OpenHandsLog,
+    "lists of messages": chat.MessageLog,
 }
 # A file that has given only problems so far is refused after this many.
 MAX_LEADING_PROBLEMS = 1000
 # APIs and exporters wrap their list of records in an object, under one of these.
-_WRAPPERS = ("data", "runs", "spans", "traces")
+_WRAPPERS = ("data", "runs", "spans", "traces", "items", "events", "history", "trajectory", "conversations")
 _UNKNOWN = "an object with no 'messages', and in no other known format"
 # What a reader raises on a record of the wrong shape.
 _MALFORMED_ERRORS = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError, RecursionError)
@@ -74,6 +109,41 @@ def read_transcripts(
         on_note(f"{path}: parts of these unknown kinds were left out: {kinds}")
 
 
+class _Record(NamedTuple):
+    value: Any
+    origin: str
+    id: str  # for a transcript that has none of its own
+
+
+class _Logs:
+    """Sorts events into their sessions, which may be interleaved."""
+
+    def __init__(self) -> None:
+        self.found: dict[tuple[type, str], tuple[EventLog, _Record]] = {}  # each with its first record
+        self._latest: EventLog | None = None
+
+    def add(self, record: _Record) -> bool:
+        """Gives the record to the log of its session. False if it belongs to none."""
+        if not isinstance(event := record.value, dict):
+            return False
+        log = self._latest
+        if log and log.recognises(event):
+            kind: type[EventLog] | None = type(log)
+        else:
+            # Other logs have lines that would pass for bare messages.
+            kinds = (kind for kind in EVENT_LOGS.values() if not (log and kind is chat.MessageLog))
+            kind = next((kind for kind in kinds if kind.recognises(event)), None)
+        if kind:
+            log = log if type(log) is kind else None
+            session_id = as_text((log or kind()).session_of(event)) or (log.id if log else "")
+            if (kind, session_id) not in self.found:
+                self.found[kind, session_id] = kind(session_id), record
+            log = self._latest = self.found[kind, session_id][0]
+        if log:
+            log.add(event)
+        return log is not None
+
+
 class _FileReader:
     """One pass over a file. Problems are held back until it proves readable, so that a wrong file gets one message."""
 
@@ -85,22 +155,27 @@ class _FileReader:
         self.traces = SpanCollector()
         self.without_agent = 0
         self.unread: Counter[str] = Counter()
-        self.logs: dict[str, tuple[EventLog, str, str]] = {}  # by session id, each with its origin and default id
-        self.log: EventLog | None = None  # that of the latest event
 
     def transcripts(self) -> Iterator[Transcript]:
-        for line, value in read_records(self.path, self.problem):
-            yield from self._read(value, f"{self.path}, line {line}", f"{self.path.name}:{line}")
-        for log, origin, default_id in self.logs.values():
-            with self._catching_problems(origin):
-                if (transcript := self._transcript(log, origin, default_id)).trajectory.events:
-                    yield transcript
-        for trace, origin, roots in self.traces.trees():
-            with self._catching_problems(f"{origin}, trace {trace}"):
-                if trajectory := trajectory_of(roots):
-                    yield Transcript(trace or self.path.name, trajectory, origin=origin)
+        yield from self._read_all(self._records())
+        for trace in read_traces(self.traces.trees(), self._catching_problems):
+            with self._catching_problems(f"{trace.origin}, trace {trace.id}"):
+                if trajectory := trace.trajectory():
+                    yield Transcript(trace.id or self.path.name, trajectory, origin=trace.origin)
                 else:
                     self.without_agent += 1
+
+    def _records(self) -> Iterator[_Record]:
+        path = self.path
+        if path.suffix.lower() in TABLE_SUFFIXES:
+            for place, row, value in sheets.conversations(path):
+                yield _Record(value, place, f"{path.name}:{row}")
+        elif path.suffix.lower() == ".eval":
+            for name, value in inspect_ai.archived_samples(path, self.problem):
+                yield _Record(value, f"{path}, {name}", name)
+        else:
+            for line, value in read_records(path, self.problem):
+                yield _Record(value, f"{path}, line {line}", f"{path.name}:{line}")
 
     def accept(self) -> None:
         self.accepted = True
@@ -116,54 +191,48 @@ class _FileReader:
             raise self.unreadable_error()
 
     def unreadable_error(self) -> EvaluatorError:
-        cause = self.pending[0] if self.pending else "Its spans show no model or tool" if self.traces else "It is empty"
-        known = "; ".join([*(known.name for known in FORMATS), *EVENT_LOGS])
+        empty = "Its spans show no model or tool" if self.traces else "It is empty, or holds no conversation"
+        known = "; ".join([*(known.name for known in FORMATS), *EVENT_LOGS, "CSV and XLSX"])
+        cause = self.pending[0] if self.pending else empty
         return EvaluatorError(f"No transcript could be read from {self.path}. {cause}. Known formats: {known}.")
 
-    def _read(self, value: Any, origin: str, default_id: str) -> Iterator[Transcript]:
-        with self._catching_problems(origin):
-            known = _format_of(value)
-            if not known and isinstance(value, dict) and self._add_event(value, origin, default_id):
-                return
-            if not known:
-                for number, item in enumerate(_items(value), 1):
-                    yield from self._read(item, f"{origin}, item {number}", f"{default_id}:{number}")
-                return
-            for found in known.read(value):
-                if isinstance(found, Span):
-                    self.traces.add(found, origin)
-                    continue
-                transcript = self._transcript(found, origin, default_id)
-                if known.cases_per_file:
-                    transcript.case_id = f"{self.path.stem}/{transcript.case_id}"
-                    transcript.id = f"{transcript.case_id}#{transcript.round}"
-                yield transcript
+    def _read_all(self, records: Iterable[_Record], default_id: str = "") -> Iterator[Transcript]:
+        """Reads the records of a file or of one list in it. A session's events are all in the same one."""
+        logs = _Logs()
+        for record in records:
+            with self._catching_problems(record.origin):
+                if known := _format_of(record.value):
+                    yield from self._read(known, record)
+                elif logs.add(record):
+                    if len(logs.found) == 1 and not self.accepted:
+                        # Logs open with bookkeeping, of kinds that change with every version.
+                        self.pending = [problem for problem in self.pending if not problem.endswith(_UNKNOWN)]
+                else:
+                    items = enumerate(_items(record.value), 1)
+                    inner = (_Record(item, f"{record.origin}, item {n}", f"{record.id}:{n}") for n, item in items)
+                    named = isinstance(record.value, dict) and first(
+                        record.value, "instance_id", "conversation_id", "id"
+                    )
+                    yield from self._read_all(inner, as_text(named or record.id))
+        for log, opening in logs.found.values():
+            with self._catching_problems(opening.origin):
+                if (transcript := log.transcript()).trajectory.events:
+                    yield self._placed(transcript, opening.origin, default_id or opening.id)
 
-    def _transcript(self, found: Transcript | Session, origin: str, default_id: str) -> Transcript:
-        if isinstance(found, Session):
-            self.unread += found.unread
-            found = Transcript(found.id, found.trajectory())
-        found.origin, found.id = origin, found.id or default_id
-        return found
+    def _read(self, known: Format, record: _Record) -> Iterator[Transcript]:
+        for found in known.read(record.value):
+            if isinstance(found, Span):
+                self.traces.add(found, record.origin)
+                continue
+            if known.cases_per_file:
+                found.case_id = f"{self.path.stem}/{found.case_id}"
+                found.id = f"{found.case_id}#{found.round}"
+            yield self._placed(found, record.origin, record.id)
 
-    def _add_event(self, event: dict[str, Any], origin: str, default_id: str) -> bool:
-        """Gives the record to the log of its session. False if it belongs to no log."""
-        log = self.log
-        if not (log and log.recognises(event)):
-            if kind := next((kind for kind in EVENT_LOGS.values() if kind.recognises(event)), None):
-                log = kind()
-            elif not log:
-                return False
-        if not self.log and not self.accepted:
-            # Logs open with bookkeeping, of kinds that change with every version.
-            self.pending = [problem for problem in self.pending if not problem.endswith(_UNKNOWN)]
-        assert log
-        session_id = (log.session_of(event) if log.recognises(event) else None) or log.id
-        if log is not self.log or session_id != log.id:
-            log, _, _ = self.logs.setdefault(str(session_id or origin), (type(log)(session_id), origin, default_id))
-        self.log = log
-        log.add(event)
-        return True
+    def _placed(self, transcript: Transcript, origin: str, default_id: str) -> Transcript:
+        self.unread.update(transcript.unread)
+        transcript.origin, transcript.id = origin, transcript.id or default_id
+        return transcript
 
     @contextmanager
     def _catching_problems(self, origin: str) -> Iterator[None]:
@@ -188,9 +257,13 @@ def _items(value: Any) -> Iterable[Any]:
         raise ValueError("not a JSON object")
     if "simulations" in value:
         return tau.simulations(value)
+    if "eval" in value and "status" in value:
+        return inspect_ai.samples(value)
     for key in _WRAPPERS:
         if isinstance(items := value.get(key), list | Iterator):
-            return items
+            # OpenHands once wrote its history as pairs of an action and an observation.
+            pairs = (item if key == "history" and isinstance(item, list) else [item] for item in items)
+            return chain.from_iterable(pairs)
     raise ValueError(_UNKNOWN)
 
 

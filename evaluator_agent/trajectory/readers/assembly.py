@@ -62,10 +62,10 @@ def model_use(name: Any, usage: Any) -> ModelUse:
 
 def usage_sum(name: Any, usage: Any, input_keys: Sequence[str], output_keys: Sequence[str]) -> ModelUse:
     """A model call's tokens, from a record that counts cached or reasoning tokens apart from the others."""
-    if not usage:
-        return ModelUse(as_text(name) or None)
-    counts = (sum(token_count(usage.get(key)) or 0 for key in keys) for keys in (input_keys, output_keys))
-    return ModelUse(as_text(name) or None, {}, *counts)
+    read, written = (
+        sum(token_count((usage or {}).get(key)) or 0 for key in keys) for keys in (input_keys, output_keys)
+    )
+    return ModelUse(as_text(name) or None, {}, read, written) if read or written else ModelUse(as_text(name) or None)
 
 
 def token_count(written: Any) -> int | None:

@@ -42,6 +42,7 @@ THOUGHT_TYPES = (
 _MEDIA = re.compile(r"(?:input_|output_)?(image|audio|video|file|document)(?:_url|_file)?")
 _CALL_KEYS = ("function_call", "functionCall", "toolUse")
 _RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
+_PART_KEYS = ("type", "text", "content", "reasoningContent", *_CALL_KEYS, *_RESULT_KEYS)
 _ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _NAME_KEYS = ("name", "tool_name", "toolName", "function_name", "tool.name")
 _ARGUMENT_KEYS = ("arguments", "args", "input", "tool.args")
@@ -109,8 +110,7 @@ def translate(item: dict[str, Any]) -> list[Message]:
         return [_result(item)] if kind in _RESULT_TYPES else []
     content = first(item, "content", "parts", "contents", "blocks", "text", "refusal")
     if isinstance(content, dict) and role != "tool":
-        is_part = not content.keys().isdisjoint(("type", "text", "content", *_CALL_KEYS, *_RESULT_KEYS))
-        content = content.get("parts", [content] if is_part else content)
+        content = content.get("parts", [content] if is_part(content) else content)
     content, hosted = split_hosted(content) if role == "assistant" else (content, [])
     texts, calls, results = _split_parts(content) if isinstance(content, list) else ([whole_text(content)], [], [])
     if role == "tool" and calls and not first(item, *_ID_KEYS):
@@ -128,7 +128,8 @@ def translate(item: dict[str, Any]) -> list[Message]:
         return [asked, *results, reply | {"tool_calls": _listed_calls(item)}]
     if role == "assistant":
         return [reply | {"tool_calls": _listed_calls(item) or calls}, *results]
-    return [*results, {"role": role, "content": text}] if text or not results else results
+    reply.pop("name", None)
+    return [*results, reply] if text or not results else results
 
 
 def _pydantic_ai_messages(item: dict[str, Any]) -> list[Message]:
@@ -159,6 +160,11 @@ def tool_descriptions(definitions: Any) -> dict[str, str]:
     if inner := first(definitions, "function", "function_declarations", "functionDeclarations", "tool", "json_schema"):
         return tool_descriptions(inner)
     return {as_text(definitions["name"]): as_text(definitions.get("description"))} if "name" in definitions else {}
+
+
+def is_part(value: Any) -> bool:
+    """Whether this is a part of a message, as opposed to data that the message gives as its answer."""
+    return isinstance(value, dict) and not value.keys().isdisjoint(_PART_KEYS)
 
 
 def _split_parts(parts: list[Any]) -> tuple[list[Any], list[Message], list[Message]]:

@@ -8,7 +8,7 @@ from evaluator_agent.trajectory.events import ModelUse
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds, model_use, token_count
 from evaluator_agent.trajectory.readers.dialects import decoded, find_messages, first, tool_descriptions
 from evaluator_agent.trajectory.readers.otel import apply_conventions
-from evaluator_agent.trajectory.readers.spans import Kind, Span
+from evaluator_agent.trajectory.readers.spans import INTERRUPT_ERRORS, Kind, Span
 from evaluator_agent.trajectory.text import as_text
 
 _KINDS: dict[str, Kind] = {"GENERATION": "model", "TOOL": "tool", "RETRIEVER": "tool"}
@@ -54,7 +54,9 @@ def _span(observation: dict[str, Any], trace_id: str) -> Span:
         end=epoch_seconds(first(observation, "endTime", "end_time")),
         input=_content(observation.get("input")),
         output=_content(observation.get("output")),
-        error=(message or "error") if observation.get("level") == "ERROR" else "",
+        error=(message or "error")
+        if observation.get("level") == "ERROR" or message.startswith(INTERRUPT_ERRORS)
+        else "",
         use=_use(observation),
         retrieves=as_text(observation.get("type")).upper() == "RETRIEVER",
     )

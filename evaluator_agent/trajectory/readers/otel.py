@@ -1,18 +1,19 @@
 """Reads OpenTelemetry spans (OTLP JSON, Jaeger's JSON, SDK dumps), by the GenAI conventions and their variants."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
 from evaluator_agent.trajectory.agents import agent_named
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds, model_use
-from evaluator_agent.trajectory.readers.dialects import decoded, first, tool_descriptions
-from evaluator_agent.trajectory.readers.spans import Kind, Span
+from evaluator_agent.trajectory.readers.dialects import decoded, first, is_part, tool_descriptions
+from evaluator_agent.trajectory.readers.spans import INTERRUPT_ERRORS, Kind, Span
 from evaluator_agent.trajectory.text import as_text
 
 _ERROR_CODES = ("2", "error", "status_code_error")
 Attributes = dict[str, Any]
 _KIND_KEYS = ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", "llm.request.type")
-_MODEL_KINDS = ("chat", "text_completion", "generate_content", "call_llm", "llm", "completion")
+_MODEL_KINDS = ("chat", "text_completion", "generate_content", "call_llm", "llm", "completion", "chat_model")
 _TOOL_KINDS = ("execute_tool", "tool")
 _RETRIEVER_KINDS = ("retriever", "retrieval")
 _DOCUMENT_KEYS = ("retrieval.documents", "gen_ai.retrieval.documents")
@@ -29,6 +30,13 @@ _OUTPUT_KEYS = ("gen_ai.output.messages", "gen_ai.completion", "llm.output_messa
 _RAW_INPUT_KEYS = ("ai.prompt.messages", "input.value", "traceloop.entity.input")
 _RAW_OUTPUT_KEYS = ("gen_ai.output", "output.value", "traceloop.entity.output", "final_result")
 _DEFINITION_KEYS = ("gen_ai.tool.definitions", "llm.request.functions", "llm.tools")
+_MLFLOW_KEYS = {
+    "mlflow.spanType": "openinference.span.kind",
+    "mlflow.spanInputs": "input.value",
+    "mlflow.spanOutputs": "output.value",
+    "mlflow.chat.tools": "llm.tools",
+    "mlflow.llm.model": "llm.model_name",
+}
 # Google's ADK adds a span under this name that repeats the results of parallel calls.
 _MERGED_TOOLS = "(merged"
 
@@ -76,20 +84,25 @@ def _from_jaeger(record: dict[str, Any]) -> dict[str, Any]:
 
 def _span(record: dict[str, Any]) -> Span:
     context, status = record.get("context") or record, record.get("status") or {}
+    if "status_code" in record:  # as MLflow 2 writes it
+        status = {"code": record["status_code"], "message": record.get("status_message")}
     parent = first(record, "parentSpanId", "parent_id", "parent_span_id") or (record.get("parent") or {}).get("span_id")
     span = Span(
         trace=_id(first(context, "traceId", "trace_id"), 32),
         id=_id(first(context, "spanId", "span_id"), 16),
         parent=_id(parent, 16),
         name=as_text(record.get("name")),
-        start=epoch_seconds(first(record, "startTimeUnixNano", "start_time")),
-        end=epoch_seconds(first(record, "endTimeUnixNano", "end_time")),
+        start=epoch_seconds(first(record, "startTimeUnixNano", "start_time_unix_nano", "start_time")),
+        end=epoch_seconds(first(record, "endTimeUnixNano", "end_time_unix_nano", "end_time")),
     )
     attributes = _attributes(record)
     events = [(as_text(event.get("name")), _attributes(event)) for event in record.get("events") or ()]
-    if str(first(status, "code", "status_code")).lower() in _ERROR_CODES or "error.type" in attributes:
-        raised = next((fields.get("exception.message") for name, fields in events if name == "exception"), None)
-        span.error = as_text(first(status, "message", "description") or raised or attributes.get("error.type", "error"))
+    raised = next((fields for name, fields in events if name == "exception"), {})
+    cause, kind = as_text(raised.get("exception.message")), as_text(raised.get("exception.type")).rpartition(".")[2]
+    if kind.startswith(INTERRUPT_ERRORS):  # some instrumentations give a pause the status OK
+        span.error = f"{kind}: {cause}"
+    elif str(first(status, "code", "status_code")).lower() in _ERROR_CODES or "error.type" in attributes:
+        span.error = as_text(first(status, "message", "description") or cause or attributes.get("error.type", "error"))
     apply_conventions(span, attributes, events)
     return span
 
@@ -120,7 +133,7 @@ def apply_conventions(span: Span, attributes: Attributes, events: list[tuple[str
     inputs, outputs = _message_events(events, attributes)
     for _, fields in events:
         attributes = fields | attributes
-    attributes = attributes | _gather_indexed(attributes)
+    attributes = _from_mlflow(attributes) | attributes | _gather_indexed(attributes)
     span.kind = _kind(span.name, attributes)
     span.instructions = attributes.get("gen_ai.system_instructions")
     span.tools = tool_descriptions(first(attributes, *_DEFINITION_KEYS))
@@ -144,6 +157,24 @@ def apply_conventions(span: Span, attributes: Attributes, events: list[tuple[str
         key.rpartition(".")[2]: value for key, value in attributes.items() if key[: key.rfind(".") + 1] in prefixes
     }
     span.use = model_use(first(attributes, *_MODEL_KEYS), usage)
+
+
+def _from_mlflow(attributes: Attributes) -> Attributes:
+    """MLflow's attributes, each of which is JSON text, under the names of the other conventions."""
+    if "mlflow.spanType" not in attributes:
+        return {}
+    found = {name: _json_value(attributes[key]) for key, name in _MLFLOW_KEYS.items() if key in attributes}
+    if found["openinference.span.kind"] == "UNKNOWN":
+        del found["openinference.span.kind"]
+    usage = decoded(attributes.get("mlflow.chat.tokenUsage"))
+    return found | {f"gen_ai.usage.{key}": count for key, count in (usage if isinstance(usage, dict) else {}).items()}
+
+
+def _json_value(value: Any) -> Any:
+    try:
+        return json.loads(value)
+    except (TypeError, ValueError):  # it was cut short, or an export has decoded it already
+        return value
 
 
 def _kind(name: str, attributes: Attributes) -> Kind:
@@ -189,7 +220,7 @@ def _message_events(events: list[tuple[str, Attributes]], attributes: Attributes
 
 def _parts(content: Any) -> Any:
     """Decodes a list of content parts, which an attribute can hold only as JSON."""
-    return parts if isinstance(parts := decoded(content), list) else content
+    return parts if isinstance(parts := decoded(content), list) and any(map(is_part, parts)) else content
 
 
 def _gather_indexed(attributes: Attributes) -> Attributes:

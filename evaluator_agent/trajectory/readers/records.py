@@ -3,10 +3,11 @@
 import codecs
 import gzip
 import json
+import re
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -18,26 +19,39 @@ OnProblem = Callable[[str], None]
 
 MAX_DOCUMENT_BYTES = 2**30
 _LARGE_BYTES = 2**20
+_NOT_SPACE = re.compile(r"\S")
 _GZIP_MAGIC = b"\x1f\x8b"
 # The lists that make a document large. In a large document they are iterators, decoded one item at a time.
-_LONG_LISTS = ("simulations", "data", "runs", "spans", "traces", "resourceSpans", "batches")
+_LONG_LISTS = ("simulations", "samples", "data", "runs", "spans", "traces", "resourceSpans", "batches")
 
 
 def read_records(path: Path, on_problem: OnProblem) -> Iterator[tuple[int, Any]]:
     """Each JSON value in the file, with the line that it starts on. A list is given as an iterable of its items."""
     for line, text in _documents(path, _lines(path, on_problem)):
-        try:
-            yield line, _decode(text)
-        except json.JSONDecodeError as error:
-            place = line + error.doc.rstrip().count("\n", 0, error.pos)
-            on_problem(
-                f"{path}, line {place}: not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
-            )
-        except UnicodeDecodeError as error:
-            place = line + text.count(b"\n", 0, error.start)
-            on_problem(f"{path}, line {place}: not UTF-8 text; save the file as UTF-8")
-        except (RecursionError, ValueError):
-            on_problem(f"{path}, line {line}: the JSON is nested too deeply, or holds a number that is too long")
+        yield from _values(path, line, text, on_problem)
+
+
+def _values(path: Path, line: int, text: bytes | bytearray, on_problem: OnProblem) -> Iterator[tuple[int, Any]]:
+    try:
+        yield from ((line + offset, value) for offset, value in _decode(text))
+    except (RecursionError, ValueError) as error:
+        lines = bytes(text).rstrip().split(b"\n")
+        # Lines that were cut off run on into the sound record after them.
+        if lines[1:] and lines[-1].startswith((b'{"', b"[")) and not lines[-2].rstrip().endswith(b"},"):
+            for number, each in enumerate(lines, line):
+                yield from _values(path, number, each, on_problem) if each.strip() else ()
+        else:
+            on_problem(_explain(path, line, text, error))
+
+
+def _explain(path: Path, line: int, text: bytes | bytearray, error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        place = line + error.doc.rstrip().count("\n", 0, error.pos)
+        return f"{path}, line {place}: not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
+    if isinstance(error, UnicodeDecodeError):
+        place = line + text.count(b"\n", 0, error.start)
+        return f"{path}, line {place}: not UTF-8 text; save the file as UTF-8"
+    return f"{path}, line {line}: the JSON is nested too deeply, or holds a number that is too long"
 
 
 def _lines(path: Path, on_problem: OnProblem) -> Iterator[tuple[int, bytes]]:
@@ -57,27 +71,20 @@ def _lines(path: Path, on_problem: OnProblem) -> Iterator[tuple[int, bytes]]:
 
 
 def _documents(path: Path, lines: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes | bytearray]]:
-    head = list(islice(lines, 2))
-    if len(head) < 2 or not _is_indented(head[0][1], head[1][1]):
-        yield from chain(head, lines)
-        return
-    start = previous = head[0][0]
+    """Joins lines. Inside a JSON value, a closing bracket is followed only by a comma or by another one."""
+    start = previous = 0
     document, closed = bytearray(), False
-    for number, line in chain(head, lines):
-        # Inside one JSON value, a comma would stand between these two braces.
-        if closed and line.startswith(b"{"):
+    for number, line in lines:
+        if closed and not line.lstrip().startswith((b",", b"}", b"]")):
             yield start, document
-            start, previous, document = number, number, bytearray()
+            document = bytearray()
+        if not document:
+            start = previous = number
         document += b"\n" * (number - previous - 1) + line  # with its blank lines, so that errors name the right one
-        previous, closed = number, line.rstrip().endswith(b"}")
+        previous, closed = number, line.rstrip().endswith((b"}", b"]"))
         _check_size(path, start, len(document))
-    yield start, document
-
-
-def _is_indented(first: bytes, second: bytes) -> bool:
-    """Whether these lines open a value of many lines. A first record that was merely cut off has another after it."""
-    two_records = first.startswith(b'{"') and second.startswith(b'{"') and not second.rstrip().endswith(b",")
-    return first.rstrip().endswith((b"{", b"[", b",")) and not two_records
+    if document:
+        yield start, document
 
 
 def _check_size(path: Path, line: int, size: int) -> None:
@@ -85,12 +92,18 @@ def _check_size(path: Path, line: int, size: int) -> None:
         raise EvaluatorError(f"{path}, line {line}: one JSON value is over 1 GiB. Split it, or write it as JSON Lines.")
 
 
-def _decode(text: bytes | bytearray) -> Any:
-    try:
-        return _decode_large(text) if len(text) > _LARGE_BYTES else msgspec.json.decode(text)
-    except msgspec.DecodeError:
-        # Python writes NaN and halves of surrogate pairs, which only its own parser reads back.
-        return json.loads(text.decode())
+def _decode(text: bytes | bytearray) -> list[tuple[int, Any]]:
+    """Each value, with the number of lines before it. There are several if files were joined with no line break."""
+    with suppress(msgspec.DecodeError):
+        return [(0, _decode_large(text) if len(text) > _LARGE_BYTES else msgspec.json.decode(text))]
+    # Python writes NaN and halves of surrogate pairs, which only its own parser reads back.
+    whole, decoder, values = text.decode(), json.JSONDecoder(), []
+    start = end = lines = 0
+    while following := _NOT_SPACE.search(whole, end):
+        lines, start = lines + whole.count("\n", start, following.start()), following.start()
+        value, end = decoder.raw_decode(whole, start)
+        values.append((lines, value))
+    return values
 
 
 def _decode_large(text: bytes | bytearray) -> Any:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from evaluator_agent.trajectory.events import Ending, ModelUse, Trajectory
+from evaluator_agent.trajectory.events import Ending, ModelUse, Trajectory, Transcript
 from evaluator_agent.trajectory.readers.assembly import assemble, end_with
 from evaluator_agent.trajectory.readers.dialects import THOUGHT_TYPES, Message, translate
 from evaluator_agent.trajectory.text import as_text, message_text
@@ -54,6 +54,9 @@ class Session:
             end_with(trajectory, *self.stop)
         return trajectory
 
+    def transcript(self) -> Transcript:
+        return Transcript(self.id, self.trajectory(), unread=self.unread)
+
     def _append(self, message: Message) -> None:
         if message["role"] == "assistant" and not message.get("inside"):
             self.stop = None
@@ -85,4 +88,4 @@ class EventLog(Session, ABC):
         log.add_text("user", request)
         for event in events:
             log.add(event)
-        return log.trajectory()
+        return log.transcript().trajectory

@@ -1,4 +1,4 @@
-"""Walks the span tree of one trace, and builds its trajectory.
+"""Walks the spans of one agent in a trace, and lists its messages.
 
 A call appears up to three times: requested in a model's output, run in a tool's span, and answered in the next
 prompt. Each prompt also repeats the conversation so far. The walk keeps one copy of everything.
@@ -8,17 +8,12 @@ from collections import Counter
 from itertools import count, takewhile
 from typing import Any
 
-from evaluator_agent.trajectory.events import ModelUse, Trajectory
+from evaluator_agent.trajectory.events import ModelUse
 from evaluator_agent.trajectory.messages import RAW_ARGUMENTS, parse_arguments
-from evaluator_agent.trajectory.readers.assembly import assemble, end_with, has_counts
 from evaluator_agent.trajectory.readers.dialects import Message, decoded, find_messages, first, tool_descriptions
 from evaluator_agent.trajectory.readers.spans import (
-    ANSWER_KEYS,
     INTERRUPT_ERRORS,
-    REQUEST_KEYS,
     Span,
-    is_structured,
-    merge_duplicate_spans,
     messages_in,
     model_output,
     text_message,
@@ -28,27 +23,7 @@ from evaluator_agent.trajectory.readers.spans import (
 from evaluator_agent.trajectory.usage import total_tokens
 
 
-def trajectory_of(roots: list[Span]) -> Trajectory | None:
-    """The trajectory of one trace's root spans. None if they show no agent at work, as in a health check."""
-    content = _TraceContent()
-    walker = _AgentWalker(content, inside=None)
-    for root in roots:
-        merge_duplicate_spans(root)
-        _visit_root(walker, root)
-    if not any(message["role"] != "user" for message in content.messages) and not content.uses:
-        return None
-    trajectory = assemble(content.messages, content.uses)
-    trajectory.system_prompt, trajectory.tools = "\n\n".join(filter(None, content.prompts)), content.tools
-    for event in trajectory.events:
-        event.message_index = None
-    times = [time for root in roots for span in (root, *root.children) for time in (span.start, span.end) if time]
-    trajectory.seconds = max(times, default=0) - min(times, default=0) or None
-    if content.error:
-        end_with(trajectory, "interrupted" if content.error.startswith(INTERRUPT_ERRORS) else "crashed", content.error)
-    return trajectory
-
-
-class _TraceContent:
+class TraceContent:
     """What has been read from a trace so far."""
 
     def __init__(self) -> None:
@@ -67,17 +42,18 @@ class _RequestedCall:
         self.number, self.id, self.name = str(number), request["id"], request["name"]
         self.args = parse_arguments(request["args"])
         self.result: Message | None = None
+        self.inner: AgentWalker | None = None  # of the work inside it, which goes on after a pause
 
 
-class _AgentWalker:
+class AgentWalker:
     """Reads the spans of one agent: the main one, or a sub-agent `inside` a tool call."""
 
-    def __init__(self, content: _TraceContent, inside: str | None) -> None:
+    def __init__(self, content: TraceContent, inside: str | None) -> None:
         self.content = content
         self.inside = inside
         self.request: list[Message] = []
         self.user_message_counts: Counter[str] = Counter()
-        self.calls: list[_RequestedCall] = []  # those of the latest message that made any
+        self.calls: list[_RequestedCall] = []  # the latest that were asked for together
         self.started = False
 
     def visit(self, span: Span) -> None:
@@ -93,8 +69,14 @@ class _AgentWalker:
     def add_message(self, message: Message, timestamp: float | None, **metadata: Any) -> Message:
         message = message | metadata | {"timestamp": timestamp, "inside": self.inside}
         if message.get("tool_calls"):
-            self.calls = [_RequestedCall(next(self.content.call_numbers), request) for request in message["tool_calls"]]
-            message["tool_calls"] = [{"id": call.number, "name": call.name, "args": call.args} for call in self.calls]
+            # Some instrumentations give each parallel call a model span of its own.
+            follows = self.content.messages[-1:] and self.content.messages[-1]["role"] != "user"
+            earlier = self.calls if follows and not any(call.result for call in self.calls) else []
+            asked = [_RequestedCall(next(self.content.call_numbers), request) for request in message["tool_calls"]]
+            known = [(call.id, call.name, call.args) for call in earlier if call.id]
+            asked = [call for call in asked if (call.id, call.name, call.args) not in known]
+            self.calls = [*earlier, *asked]
+            message["tool_calls"] = [{"id": call.number, "name": call.name, "args": call.args} for call in asked]
         self.content.messages.append(message)
         return message
 
@@ -207,59 +189,21 @@ class _AgentWalker:
         if same and all(call.result and call.result["status"] == "ok" for call in same):
             return  # a second record of a call that is done
         waiting = [call for call in same or self.calls if not call.result and (same or call.name == span.name)]
-        if not (call := next((call for call in waiting if call.args == args), waiting[0] if waiting else None)):
+        if not (call := max(waiting, key=lambda call: _likeness(call.args, args), default=None)):
             earlier, request = self.calls, {"id": call_id, "name": span.name, "args": same[0].args if same else args}
+            self.calls = []
             self.add_message({"role": "assistant", "content": "", "tool_calls": [request]}, span.start, **marks)
             call, self.calls = self.calls[0], [*(c for c in earlier if not c.result), *self.calls]
-        inner = _AgentWalker(self.content, inside=call.number)
+        call.inner = call.inner or AgentWalker(self.content, inside=call.number)
         for child in span.children:
-            inner.visit(child)
-        if not span.error.startswith(INTERRUPT_ERRORS):
+            call.inner.visit(child)
+        if span.error.startswith(INTERRUPT_ERRORS):
+            self.content.error = span.error
+        else:
             result = tool_outcome(span, tool_message) | {"tool_call_id": call.number}
             call.result = self.add_message(result, span.end, seconds=span.seconds, **marks)
 
 
-def _visit_root(walker: _AgentWalker, root: Span) -> None:
-    """Reads a root span. Its input is the user's request, and its output is the reply that the user got."""
-    content, wrappers = walker.content, [] if walker.is_tool(root) else _wrapper_spans(root)
-    messages_before, uses_before = len(content.messages), len(content.uses)
-    requests = (messages_in(wrapper.input, "user", REQUEST_KEYS) for wrapper in wrappers)
-    walker.request = next((found for found in requests if found and not is_structured(found[-1]["content"])), [])
-    walker.visit(root)
-    walker.add_request(root)
-    output = next(filter(None, (messages_in(wrapper.output, "assistant", ANSWER_KEYS) for wrapper in wrappers)), [])
-    if added := [m for m in content.messages[messages_before:] if m["role"] != "user" and not m["inside"]]:
-        _add_final_reply(walker, added, output, root)
-    else:
-        asked = max((place for place, message in enumerate(output) if message["role"] == "user"), default=-1)
-        walker.add_history(output[asked + 1 :] if content.messages else output, root)
-    # An agent's own count is the sum of its models', so it serves only where they have none.
-    if not any(map(has_counts, content.uses[uses_before:])):
-        content.uses += [span.use for span in wrappers if span.use.input_tokens or span.use.output_tokens][:1]
-    content.error = next((wrapper.error for wrapper in wrappers if wrapper.error), content.error)
-
-
-def _add_final_reply(walker: _AgentWalker, added: list[Message], output: list[Message], root: Span) -> None:
-    given = [message["content"] for message in output if message["role"] == "assistant" and message["content"]]
-    if given and any(message["role"] == "user" for message in output):
-        # The output is the whole conversation, so what it leaves out was a router's or a planner's.
-        shown = set(given)
-        for message in added:
-            message["internal"] = message["content"] not in shown
-    if not given or any(m["role"] == "assistant" and m["content"].strip() == given[-1].strip() for m in added):
-        return
-    # Structured output, or a framework's result object, is the last reply over again.
-    ends_in_reply = added[-1]["role"] == "assistant" and not added[-1]["tool_calls"]
-    if not (ends_in_reply and is_structured(given[-1])):
-        walker.add_message({"role": "assistant", "content": given[-1], "tool_calls": []}, root.end)
-
-
-def _wrapper_spans(root: Span) -> list[Span]:
-    """The spans that hold all of the work, outermost first."""
-    wrappers = []
-    while root.kind == "other":
-        wrappers.append(root)
-        if len(root.children) != 1:
-            break
-        root = root.children[0]
-    return wrappers
+def _likeness(asked: dict[str, Any], ran: dict[str, Any]) -> tuple[bool, int]:
+    """A span may show a call's arguments with defaults added, or only as a bare value."""
+    return asked == ran, sum(value in (ran.get(name), ran.get(RAW_ARGUMENTS)) for name, value in asked.items())
