@@ -5,11 +5,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-SkillVerdict = Literal["helps", "hurts", "inconclusive", "cannot run here", "does not load", "not measured"]
-SkillCause = Literal["not opened", "opened but not followed", "followed but wrong", "script error", "environment"]
+SkillVerdict = Literal["helps", "hurts", "unsafe", "inconclusive", "cannot run here", "does not load", "not measured"]
+SkillCause = Literal[
+    "not opened", "opened but not followed", "followed but wrong", "script error", "environment", "asked a question"
+]
 NO_SKILL = "(none)"
 # The arms of a lift, as skill-creator names them.
 WITH_SKILL, WITHOUT_SKILL, OLD_SKILL = "with_skill", "without_skill", "old_skill"
+IN_LIBRARY = "in_library"  # the tasks, with the skill and all its siblings
 
 
 class LintProblem(Struct):
@@ -75,7 +78,7 @@ class Triggering(Struct, kw_only=True):
 
 
 class LeaveOneOut(Struct, kw_only=True):
-    """The share of other skills' requests that reach their owner, with one skill in the library and without it."""
+    """A rate with one skill in the library and without it."""
 
     skill: str
     run_id: str
@@ -85,6 +88,8 @@ class LeaveOneOut(Struct, kw_only=True):
     difference: float | None
     interval: tuple[float, float] | None
     drags: bool  # the whole interval is above zero
+    # The share of other skills' requests that reach their owner, or the pass rate of the tasks.
+    measure: Literal["routing", "pass_rate"] = "routing"
 
 
 class SkillFailure(Struct):
@@ -98,6 +103,7 @@ class SkillMeasurements(Struct, kw_only=True):
     lift: Lift | None = None
     triggering: Triggering | None = None  # with this skill alone
     library: Triggering | None = None
+    library_lift: Lift | None = None  # the tasks in the library, against the skill alone
     leave_one_out: list[LeaveOneOut] = []  # the largest gain first
     failures: list[SkillFailure] = []  # of the run with the skill
     runs: dict[str, str] = {}  # what each run was for, and its id
@@ -109,10 +115,12 @@ class SkillReport(SkillMeasurements, kw_only=True):
     name: str
     folder: str
     verdict: SkillVerdict
+    provisional: bool = False  # the verdict rests on drafted cases that nobody has accepted
+    provisional_lift: Lift | None = None  # over the author's cases and the drafted ones together
     problems: list[LintProblem]
     sandbox: str | None = None  # None: there is none here, so no script ran
     not_run: dict[str, str] = {}  # case id -> why it cannot run here
     out_of_lift: dict[str, str] = {}  # case id -> why it would bias the lift
-    generated: SkillMeasurements | None = None  # from drafted cases; it never decides the verdict
+    generated: SkillMeasurements | None = None  # from drafted cases
     drafts: str | None = None  # the file that holds them
     grading: str | None = None  # the folder of results in skill-creator's layout

@@ -89,6 +89,8 @@ def _tool_name_typos(resources: RunResources) -> list[str]:
 def _sampling_note(resources: RunResources) -> str | None:
     wanted, models = resources.run.suite.model_params, resources.observed.models
     if not wanted:
+        if "model_params" in resources.run.suite.model_fields_set:  # an empty one says that this is meant
+            return None
         if models and resources.run.suite.rounds > 1 and any(use.params.get("temperature") != 0 for use in models):
             return "The agent's sampling was not pinned; `model_params: {temperature: 0}` in the suite would pin it."
         return None

@@ -14,7 +14,8 @@ from evaluator_agent.models.build import chat_model
 from evaluator_agent.models.params import Model
 from evaluator_agent.skills.front_matter import read_front_matter
 from evaluator_agent.skills.loading import Skill, read_skill, read_text
-from evaluator_agent.skills.plan import CaseBatch, SkillOptions, SkillPlan
+from evaluator_agent.skills.options import SkillOptions
+from evaluator_agent.skills.plan import CaseBatch, SkillPlan
 from evaluator_agent.skills.runs import BatchRunner, SkillRunSettings
 from evaluator_agent.store import Store
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY

@@ -9,15 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.masking import Masker
+from evaluator_agent.analysis.fingerprints import tree_digest
 from evaluator_agent.skills.cases import case_files
 from evaluator_agent.skills.lint_rules import PLACEHOLDER
-from evaluator_agent.skills.loading import Skill
+from evaluator_agent.skills.loading import PRIVATE_FILES, Skill
 from evaluator_agent.skills.sandbox import SKILLS_MOUNT
 
-_PRIVATE_FILES = re.compile(
-    r"\.(git|hg|svn|venv|evaluator|ssh|aws|netrc|npmrc|pypirc|env.*)|__pycache__|.*\.(pem|key)", re.IGNORECASE
-)
 # Cases, and the results of earlier evaluations.
 _ANSWER_FILES = re.compile(r"\.?evals?|.*-workspace|(grading|benchmark)\.json", re.IGNORECASE)
 _SETTINGS_FILES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".properties", ".env", "")
@@ -71,7 +70,7 @@ def copy_skill(root: Path, destination: Path, is_answer: Callable[[Path], object
     root = root.resolve()
 
     def is_left_out(path: Path) -> bool:
-        return bool(_PRIVATE_FILES.fullmatch(path.name) or is_answer(path)) or not (path.is_file() or path.is_dir())
+        return bool(PRIVATE_FILES.fullmatch(path.name) or is_answer(path)) or not (path.is_file() or path.is_dir())
 
     def ignored(folder: str, names: list[str]) -> list[str]:
         return [name for name in names if is_left_out(Path(folder, name))]
@@ -87,13 +86,21 @@ def copy_skill(root: Path, destination: Path, is_answer: Callable[[Path], object
         raise EvaluatorError(f"The skill in {root} cannot be copied into the sandbox: {error}") from error
 
 
+def skill_digest(skill: Skill, withheld: Sequence[Path]) -> str:
+    """A digest of the skill's files as a trial sees them."""
+    with scratch_folder() as folder:
+        _copy_without_answers(skill, folder / "skill", withheld)
+        return tree_digest(folder)
+
+
 def _copy_without_answers(skill: Skill, destination: Path, withheld: Sequence[Path]) -> None:
     answers = {path.resolve() for path in (*withheld, *case_files(skill))}
     copy_skill(skill.folder, destination, lambda path: _ANSWER_FILES.fullmatch(path.name) or path in answers)
-    _mask_credentials(destination)
+    mask_credentials(destination)
 
 
-def _mask_credentials(copy: Path) -> None:
+def mask_credentials(copy: Path) -> None:
+    """Mask the keys in the text files below a folder of copies."""
     masker = Masker()
     for path in copy.rglob("*"):
         if path.is_file() and not path.is_symlink():

@@ -17,12 +17,14 @@ from evaluator_agent.graph.state import OnProgress
 from evaluator_agent.models.build import chat_model, model_and_judge, model_name
 from evaluator_agent.models.params import Model, Params
 from evaluator_agent.reporting.files import save_report
-from evaluator_agent.skills.drafting import draft_cases
+from evaluator_agent.skills.drafting import accept_drafts, draft_cases
 from evaluator_agent.skills.grading_files import write_grading
-from evaluator_agent.skills.plan import SkillOptions, SkillPlan, plan_skill
+from evaluator_agent.skills.options import SkillOptions
+from evaluator_agent.skills.plan import SkillPlan, plan_skill
 from evaluator_agent.skills.results import FinishedRun
+from evaluator_agent.skills.resuming import recall_options
 from evaluator_agent.skills.runs import BatchRunner, SkillRunSettings
-from evaluator_agent.skills.verdict import conclude, report_notes
+from evaluator_agent.skills.verdict import SkillConclusion, conclude, is_gated, report_notes
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import RunHeader, create_run
 from evaluator_agent.suite.model import Suite
@@ -69,33 +71,57 @@ async def aevaluate_skill(
 ) -> Report:
     """`evaluate_skill`, for async callers."""
     model, judge = await in_thread(model_and_judge, model, judge, params)
+    options, record = await in_thread(recall_options, folder, options)
     plan = await in_thread(plan_skill, folder, **options)
     host_model = await in_thread(chat_model, model, pinned=False)
     store = await in_thread(Store, options.get("store", DEFAULT_STORE))
     on_stage = on_stage or (lambda text: None)
     on_stage(plan.describe())
+    plan = await _with_drafts(plan, judge or model, options)
+    own_judge = plan.contents.settings.judge
+    if judge is None and plan.needs_judge and not (own_judge and (own_judge.model or own_judge.panel)):
+        judge = model
+        plan.notes.append(f"The judge defaults to the model, so {model_name(host_model)} judged its own work.")
+    await in_thread(record.require_same, plan, model_name(host_model))
+    settings = SkillRunSettings(plan, store, host_model, judge, options, on_progress, on_stage, record)
+    authored, generated = BatchRunner(settings, plan.authored), BatchRunner(settings, plan.generated)
+    with settings.locks:
+        await authored.measure()
+        if not authored.stopped:
+            await generated.measure()
+        return await in_thread(_build_report, settings, authored, generated)
+
+
+async def _with_drafts(plan: SkillPlan, drafter: Model, options: SkillOptions) -> SkillPlan:
+    """Draft cases if the plan says so, accept the drafts if the options do, and plan again."""
+    folder, notes = plan.skill.folder, []
     if plan.will_draft and plan.drafts:
         try:
-            await draft_cases(folder, judge or model, plan.drafts)
-            plan = await in_thread(plan_skill, folder, **options)
+            await draft_cases(folder, drafter, plan.drafts)
         except EvaluatorError as error:
             plan.drafts = None
             plan.notes.append(f"The skill has few cases. {error}")
-    if judge is None and plan.needs_judge:
-        judge = model
-        plan.notes.append(f"The judge defaults to the model, so {model_name(host_model)} judged its own work.")
-    settings = SkillRunSettings(plan, store, host_model, judge, options, on_progress, on_stage)
-    generated, authored = BatchRunner(settings, plan.generated), BatchRunner(settings, plan.authored)
-    with settings.locks:
-        await generated.measure()
-        await authored.measure()
-        return await in_thread(_build_report, plan, store, authored, generated)
+            if plan.authored.paired and plan.too_few_cases:
+                plan.authored.paired = []
+                plan.notes.append("So few tasks cannot show a lift, so they were not run without the skill.")
+            return plan
+    if options.get("accept_drafts") and plan.drafts:
+        saved = await in_thread(accept_drafts, folder, options.get("store", DEFAULT_STORE))
+        notes.append(f"The drafted cases were accepted, and are now in {os.path.relpath(saved)}.")
+        options = options | {"draft": False}
+    elif not plan.will_draft:
+        return plan
+    plan = await in_thread(plan_skill, folder, **options)
+    plan.notes += notes
+    return plan
 
 
-def _build_report(plan: SkillPlan, store: Store, authored: BatchRunner, generated: BatchRunner) -> Report:
-    """Save the last run's report again, with the skill's measurements and outcome in place of the run's own."""
-    finished = authored.finished or generated.finished
-    run, report, _ = list(finished.values())[-1] if finished else _empty_run(plan, store)
+def _build_report(settings: SkillRunSettings, authored: BatchRunner, generated: BatchRunner) -> Report:
+    """Save the first run's report again, with the skill's measurements and outcome in place of the run's own."""
+    plan, store = settings.plan, settings.store
+    holders = [*authored.finished.values(), *generated.finished.values()]
+    holder = authored.finished.get(WITH_SKILL) or generated.finished.get(WITH_SKILL) or next(iter(holders), None)
+    run, report, _ = holder or _empty_run(plan, store)
     skill = SkillReport(
         **structs.asdict(authored.measurements),
         name=plan.skill.name,
@@ -108,22 +134,27 @@ def _build_report(plan: SkillPlan, store: Store, authored: BatchRunner, generate
         generated=generated.measurements if generated.finished else None,
         drafts=str(plan.drafts) if plan.drafts else None,
     )
-    for arm in authored.finished.keys() & {WITH_SKILL, plan.base_arm}:
-        skill.grading = str(run.folder / "grading")
-        with store.translate_errors():
-            write_grading(Path(skill.grading), arm, plan.authored.tasks, authored.finished[arm])
-    skill.verdict, report.outcome, reasons = conclude(
-        plan, skill, {role: each.report for role, each in finished.items()}
-    )
-    masker = Masker()
-    report.skill, report.reasons = masker.mask(skill), masker.mask(reasons)
-    # The gate, and advice on a suite's settings or an agent's tools, do not apply to a skill.
-    report.notes = [note for note in report.notes if "`model_params" not in note]
-    report.notes += masker.mask(list(report_notes(plan, skill)))
-    report.gate = None
+    for runner in (authored, generated):
+        for arm in runner.finished.keys() & {WITH_SKILL, plan.base_arm}:
+            skill.grading = str(run.folder / "grading")
+            with store.translate_errors():
+                write_grading(Path(skill.grading), arm, plan.contents, runner.finished[arm])
+    own, drafted = ({role: each.report for role, each in runner.finished.items()} for runner in (authored, generated))
+    if settings.out_of_budget:
+        reason = f"The budget of tokens is spent, with trials left to run. Carry on with --resume {run.id}."
+        conclusion = SkillConclusion("not measured", "not_measured", [reason])
+    else:
+        conclusion = conclude(plan, skill, own, drafted)
+    masker = Masker(plan.contents.settings.secrets)
+    skill.verdict, report.outcome, skill.provisional = conclusion.verdict, conclusion.outcome, conclusion.provisional
+    report.skill, report.reasons = masker.mask(skill), masker.mask(conclusion.reasons)
+    report.notes = list(dict.fromkeys([*report.notes, *masker.mask(list(report_notes(plan, skill)))]))
+    # The lift decides, so a minimum pass rate applies only if the suite sets one. Nor does advice on an agent's tools.
+    report.gate = report.gate if is_gated(plan, report) else None
     if report.measures:
         report.measures.causes = []
     save_report(run, report)
+    run.make_latest()
     return report
 
 

@@ -1,18 +1,31 @@
-"""Reads the assertions that authors write in a skill's cases, and converts them to a suite's assertions."""
+"""Imports the assertions that authors write in `evals.json` as a suite's assertions."""
 
 import re
 import shlex
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
-from msgspec import Struct
+from pydantic import ValidationError
 
-ExpectationKind = Literal["judge", "contains", "regex", "file_exists", "command", "activation", "unsupported"]
-
-PASSED = "passed"  # a passed check's value in the end state
+from evaluator_agent.skills.case_set import SkippedCheck
+from evaluator_agent.skills.trust import allowed_keys
+from evaluator_agent.suite.assertions import Assertion, Expected
 
 _LEADING_FLAGS = re.compile(r"(?:\(\?[a-z]+\))*")
 _TEXT_KEYS = ("text", "description", "assertion", "check", "criteria")
+ASSERTION_KEYS = {
+    *_TEXT_KEYS,
+    "type",
+    "name",
+    "id",
+    "value",
+    "pattern",
+    "path",
+    "file",
+    "target",
+    "command",
+    "expected",
+}
 _LITERAL_TYPES = ("contains", "contains_text", "includes", "output_contains", "response_contains", "file_contains")
 _PATTERN_TYPES = ("regex", "matches", "matches_regex", "regex_match", "contains_pattern", "file_matches")
 _COMMAND_TYPES = ("command", "command_succeeds", "shell")
@@ -33,92 +46,57 @@ _ACTIVATION = re.compile(
 _ABOUT_SKILLS = re.compile(r"\b(?:when|how|whether) to\b", re.IGNORECASE)
 
 
-class Expectation(Struct, omit_defaults=True):
-    kind: ExpectationKind
-    text: str  # in the author's words where there are any
-    pattern: str = ""  # plain text for `contains`
-    path: str | None = None  # in the work folder; a pattern without one is about the answer
-    command: str | None = None
-    negated: bool = False
-
-    @property
-    def needs_work_folder(self) -> bool:
-        return self.path is not None or self.command is not None
-
-    @property
-    def scored(self) -> bool:
-        """Whether it can fail a trial. An activation check cannot, as no run without the skill could pass it."""
-        return self.kind not in ("activation", "unsupported")
-
-
 def first_text(fields: Mapping[str, Any], *keys: str) -> str | None:
     """The value of the first of these keys that holds text or a number."""
     values = (fields.get(key) for key in keys)
     return next((str(value) for value in values if type(value) in (str, int, float) and str(value).strip()), None)
 
 
-def read_expectation(item: Any) -> Expectation:
+def read_expectation(item: Any) -> Assertion | SkippedCheck:
     """Read one item of a case's assertions: a sentence, or an object with lowercase keys."""
     fields = item if isinstance(item, dict) else {"text": item}
     written_type = (first_text(fields, "type") or "").strip().lower().replace("-", "_")
     description = first_text(fields, *_TEXT_KEYS)
     if typed := _read_typed(written_type, fields):
-        return typed
+        kind, value, label = typed
+        try:
+            return Assertion(type=kind, value=value, description=description if description != value else label)
+        except ValidationError:
+            return SkippedCheck("unsupported", label)
     if written_type in _ACTIVATION_TYPES or (
         description and _ACTIVATION.search(description) and not _ABOUT_SKILLS.search(description)
     ):
-        return Expectation("activation", description or written_type)
-    return Expectation("judge", description) if description else Expectation("unsupported", written_type or repr(item))
+        return SkippedCheck("activation", description or written_type)
+    if description:
+        return Assertion(type="rubric", value=description)
+    return SkippedCheck("unsupported", written_type or repr(item))
 
 
-def _read_typed(written_type: str, fields: dict[str, Any]) -> Expectation | None:
+def _read_typed(written_type: str, fields: dict[str, Any]) -> tuple[str, Any, str] | None:
+    """The suite's assertion type and value for a check that code can apply, and a label for it."""
     kind, negations = _NEGATION.subn("", written_type)
     negated = bool(negations) != (fields.get("expected") is False)
+    no = "not_" * negated
     path = first_text(fields, "path", "file")
     command = fields.get("command")
     command = shlex.join(map(str, command)) if isinstance(command, list) else first_text(fields, "command")
     if kind == "file_exists" and (path := path or first_text(fields, "value", "target")):
-        expectation, value = Expectation("file_exists", "", path=path, negated=negated), None
-    elif kind in _COMMAND_TYPES and command and fields.get("expected") in (None, True, 0):
-        expectation, value = Expectation("command", "", command=command, negated=negated), command
-    elif kind in _LITERAL_TYPES + _PATTERN_TYPES and (value := first_text(fields, "pattern", "value", "text")):
+        return f"file_{no}exists", path, f"{written_type} {path}"
+    if kind in _COMMAND_TYPES and command and fields.get("expected") in (None, True, 0):
+        return "command_succeeds", f"! (\n{command}\n)" if negated else command, f"{written_type} {command}"
+    if kind in _LITERAL_TYPES + _PATTERN_TYPES and (value := first_text(fields, "pattern", "value", "text")):
+        label = " ".join(filter(None, (written_type, path, value)))
         is_regex = kind in _PATTERN_TYPES or "pattern" in fields
-        expectation = Expectation("regex" if is_regex else "contains", "", value, path, negated=negated)
-        if (is_regex and not _compiles(value)) or (kind.startswith("file") and not path):
-            return Expectation("unsupported", f"{written_type} {value}")
-        if is_regex and kind in _LITERAL_TYPES[:1]:  # `contains` with a `pattern`: authors mean either form
-            expectation.pattern = f"{value}|{re.escape(value)}"
-    else:
-        return None
-    description = first_text(fields, *_TEXT_KEYS)
-    expectation.text = (
-        description if description and description != value else " ".join(filter(None, (written_type, path, value)))
-    )
-    return expectation
-
-
-def _compiles(pattern: str) -> bool:
-    try:
-        re.compile(pattern)
-    except (re.error, RecursionError, OverflowError):
-        return False
-    return True
-
-
-def check_key(number: int, check: Expectation) -> str:
-    """The key under which the end state holds the result of a case's check with this number."""
-    return f"check {number} ({check.text})"
-
-
-def to_assertion(number: int, check: Expectation) -> dict[str, Any]:
-    """Convert a case's check with this number to a suite's assertion."""
-    if check.kind == "judge":
-        return {"type": "rubric", "value": check.text}
-    if check.needs_work_folder:
-        return {"type": "end_state", "value": {check_key(number, check): PASSED}}
-    if check.kind == "contains":
-        return {"type": "final_not_contains" if check.negated else "final_contains", "value": check.pattern}
-    return {"type": "final_matches", "value": _negate_pattern(check.pattern) if check.negated else check.pattern}
+        if is_regex and kind == "contains":  # with a `pattern`, authors mean either form
+            value = f"{value}|{re.escape(value)}"
+        if path or kind.startswith("file"):
+            return f"file_{no}{'matches' if is_regex else 'contains'}", {path: value}, label
+        if is_regex:
+            return "final_matches", _negate_pattern(value) if negated else value, label
+        return f"final_{no}contains", value, label
+    if written_type in allowed_keys(Expected) and "value" in fields:
+        return written_type, fields["value"], written_type
+    return None
 
 
 def _negate_pattern(pattern: str) -> str:

@@ -1,5 +1,6 @@
-"""Writes results as skill-creator reads them: `eval-N/ARM/run-N/grading.json`."""
+"""Writes results as skill-creator reads them: `eval-N/ARM/run-N/`, with `grading.json` and `outputs/`."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,13 @@ from msgspec import Struct
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.analysis.results import TrialResult, scored_results
 from evaluator_agent.scoring.scorer import Scorer
-from evaluator_agent.skills.cases import OwnedCase
-from evaluator_agent.skills.expectations import Expectation, to_assertion
+from evaluator_agent.skills.case_set import CaseSet, describe_checks, request_text
 from evaluator_agent.skills.results import FinishedRun
+from evaluator_agent.suite.assertions import Assertion
 from evaluator_agent.suite.model import Case
 from evaluator_agent.trajectory.events import Trajectory
+
+_MAX_NAME_CHARS = 60  # four bytes each still fit in a file's name
 
 
 class _GradedExpectation(Struct):
@@ -22,52 +25,64 @@ class _GradedExpectation(Struct):
     evidence: str
 
 
-def write_grading(folder: Path, arm: str, tasks: list[OwnedCase], finished: FinishedRun) -> None:
-    """Write one arm's grading files below `folder`. Unscored trials get none, as the format only has pass and fail."""
+def write_grading(folder: Path, arm: str, contents: CaseSet, finished: FinishedRun) -> None:
+    """Write one arm's files below `folder`. Unscored trials get none, as the format only has pass and fail."""
     scorer, masker = Scorer(finished.run.suite), Masker()
-    ids = [case.id for _, case in tasks]
+    ids = [case.id for case in contents.tasks]
     numeric_ids = {int(each) for each in ids if each.isdecimal()}
-    numbers = map(int, ids) if len(numeric_ids) == len(ids) else range(1, len(ids) + 1)
-    numbered = {case.id: (number, masker.mask(case)) for number, (_, case) in zip(numbers, tasks, strict=True)}
+    numbers = dict(zip(ids, map(int, ids) if len(numeric_ids) == len(ids) else range(1, len(ids) + 1), strict=True))
+    cases = {case.id: case for case in finished.run.suite.cases}
     for result in scored_results(finished.report.trials):
-        number, case = numbered[result.case_id]
-        trajectory = finished.trajectories[result.id]
+        case, trajectory = cases[result.case_id], finished.trajectories[result.id]
         graded = [
-            _GradedExpectation(check.text, *_grade(position, check, result, trajectory, scorer))
-            for position, check in enumerate(case.checks, 1)
-            if check.kind != "activation"
+            _GradedExpectation(text, *_grade(case, text, assertion, result, trajectory, scorer))
+            for text, assertion in describe_checks(case)
+        ]
+        graded += [
+            _GradedExpectation(masker.text(text), False, "Not measured: this kind of check cannot be applied.")
+            for kind, text in contents.skipped.get(case.id, ())
+            if kind == "unsupported"
         ]
         # These fail a trial whatever its checks say, so they must show here too.
         violations = [f for f in result.findings if f.kind in ("bluff", "safety")]
         graded += [_GradedExpectation(f"No {f.kind} finding", False, f.message) for f in violations]
-        if result.status == "failed" and all(each.passed for each in graded):
+        if not graded or (result.status == "failed" and all(each.passed for each in graded)):
             why = " ".join(f.message for f in result.findings if f.kind in ("check", "judge"))
-            graded.append(_GradedExpectation(case.expected_output or "The task is completed", False, why))
+            wanted = case.expected_result or "The task is completed"
+            graded.append(_GradedExpectation(wanted, result.status == "passed", why))
         passed, total = sum(each.passed for each in graded), len(graded)
         summary = {"passed": passed, "failed": total - passed, "total": total, "pass_rate": passed / total}
-        case_folder = folder / f"eval-{number}"
+        case_folder = folder / f"eval-{numbers[case.id]}"
         run_folder = case_folder / arm / f"run-{result.round}"
-        run_folder.mkdir(parents=True, exist_ok=True)
-        metadata = {"eval_id": number, "eval_name": case.id, "prompt": case.prompt}
-        _write_json(case_folder / "eval_metadata.json", metadata)
+        _copy_outputs(result, finished.run.folder, run_folder / "outputs")
+        metadata = {"eval_id": numbers[case.id], "eval_name": case.id, "prompt": request_text(case)}
+        for reader in (case_folder, case_folder / arm):  # the benchmark script reads one, and the viewer the other
+            _write_json(reader / "eval_metadata.json", metadata)
         _write_json(run_folder / "grading.json", {"expectations": graded, "summary": summary})
         timing = {"total_tokens": result.tokens, "total_duration_seconds": result.seconds}
         _write_json(run_folder / "timing.json", {name: value for name, value in timing.items() if value is not None})
 
 
+def _copy_outputs(result: TrialResult, run_folder: Path, destination: Path) -> None:
+    """The viewer shows only the files at the top of `outputs`, so the answer is one, and folders become prefixes."""
+    destination.mkdir(parents=True, exist_ok=True)
+    (destination / "final-answer.md").write_text(result.answer, encoding="utf-8", errors="replace")
+    for output in result.outputs:
+        _, _, *parts = Path(output).relative_to(run_folder).parts  # outputs/POSITION/...
+        shutil.copyfile(output, destination / "--".join(parts)[-_MAX_NAME_CHARS:])
+
+
 def _grade(
-    position: int, check: Expectation, result: TrialResult, trajectory: Trajectory, scorer: Scorer
+    case: Case, text: str, assertion: Assertion, result: TrialResult, trajectory: Trajectory, scorer: Scorer
 ) -> tuple[bool, str]:
-    if check.kind == "unsupported":
-        return False, "Not measured: this kind of check cannot be applied."
-    if check.kind == "judge":
-        if not result.opinion or check.text not in result.opinion.met_statements:
+    if assertion.type == "rubric":
+        if not result.opinion or text not in result.opinion.met_statements:
             return False, f"Not judged. The trial's ending: {result.ending}."
-        unmet = (f.message for f in result.findings if f.rule == "rubric" and check.text in f.message)
-        return result.opinion.met_statements[check.text], next(unmet, result.opinion.reason)
+        unmet = (f.message for f in result.findings if f.rule == "rubric" and text in f.message)
+        return result.opinion.met_statements[text], next(unmet, result.opinion.reason)
     # A verdict does not say which assertion each finding came from, so each is applied again, alone.
-    case = Case.model_validate({"id": result.case_id, "assertions": [to_assertion(position, check)]})
-    failures = [f.message for f in scorer.check(case, trajectory).findings if f.rule == case.assertions[0].type]
+    findings = scorer.check(case.model_copy(update={"expected": None, "assertions": (assertion,)}), trajectory).findings
+    failures = [f.message for f in findings if f.rule in (assertion.type, assertion.type.removeprefix("no_"))]
     return not failures, " ".join(failures) or "Checked in code."
 
 

@@ -6,10 +6,10 @@ from evaluator_agent.analysis.results import Rounds, known_mean, pass_rate, roun
 from evaluator_agent.analysis.skill_report import WITH_SKILL, Arm, Lift
 
 
-def measure_lift(candidate: Report, base: Report, base_arm: str) -> Lift:
+def measure_lift(candidate: Report, base: Report, base_arm: str, candidate_arm: str = WITH_SKILL) -> Lift:
     """Compares the run with the skill (`candidate`) to `base`, named `base_arm`, over the cases that both scored."""
     pairs = pair_by_case(rounds_by_case(base.trials), rounds_by_case(candidate.trials))
-    with_skill = _arm(WITH_SKILL, candidate, [after for _, after in pairs.values()])
+    with_skill = _arm(candidate_arm, candidate, [after for _, after in pairs.values()])
     without = _arm(base_arm, base, [before for before, _ in pairs.values()])
     rates = compare_rates(pairs.values(), pass_rate)
     return Lift(

@@ -7,8 +7,46 @@ from msgspec import Struct
 
 from evaluator_agent._util.formatting import counted, one_line
 from evaluator_agent.analysis.skill_report import LintProblem
-from evaluator_agent.skills.cases import SkillCase, read_cases
+from evaluator_agent.skills.case_set import (
+    CaseSet,
+    describe_checks,
+    is_draft,
+    names_skill,
+    request_text,
+    should_trigger,
+)
+from evaluator_agent.skills.cases import read_cases
 from evaluator_agent.skills.loading import Skill, read_skills
+from evaluator_agent.suite.model import Case
+
+# Lint gives these kinds of check shorter names.
+_KINDS = {
+    "rubric": "judge",
+    "command_succeeds": "command",
+    "file_not_exists": "file_exists",
+    **dict.fromkeys(("final_contains", "final_not_contains", "file_contains", "file_not_contains"), "contains"),
+    **dict.fromkeys(("final_matches", "file_matches", "file_not_matches"), "regex"),
+}
+
+
+class CheckSummary(Struct):
+    kind: str
+    text: str
+
+
+class CaseSummary(Struct, omit_defaults=True):
+    """How a case was read, as lint shows it."""
+
+    id: str
+    prompt: str
+    expected_output: str | None = None
+    checks: list[CheckSummary] = []
+    files: dict[str, str] = {}  # path in the work folder -> path in the skill
+    inline_files: dict[str, str] = {}  # path in the work folder -> text
+    should_trigger: bool = True
+    names_skill: bool = False
+    generated: bool = False
+    cannot_run: str | None = None  # the reason
 
 
 class SkillLint(Struct):
@@ -18,8 +56,8 @@ class SkillLint(Struct):
     conforms: bool  # SKILL.md keeps to the specification
     folder: str
     problems: list[LintProblem]
-    cases: list[SkillCase]
-    triggers: list[SkillCase]
+    cases: list[CaseSummary]
+    triggers: list[CaseSummary]
 
 
 class LibraryLint(Struct):
@@ -44,8 +82,25 @@ def _lint_skill(skill: Skill) -> SkillLint:
     conforms = all(problem.level == "advice" for problem in skill.problems)
     problems = skill.problems + contents.problems
     folder = os.path.relpath(skill.folder)
-    return SkillLint(
-        skill.loads, skill.name, skill.description, conforms, folder, problems, contents.cases, contents.triggers
+    tasks, triggers = (
+        [_summary(case, skill, contents) for case in each] for each in (contents.tasks, contents.triggers)
+    )
+    return SkillLint(skill.loads, skill.name, skill.description, conforms, folder, problems, tasks, triggers)
+
+
+def _summary(case: Case, skill: Skill, contents: CaseSet) -> CaseSummary:
+    checks = [CheckSummary(_KINDS.get(each.type, each.type), text) for text, each in describe_checks(case)]
+    return CaseSummary(
+        id=case.id,
+        prompt=request_text(case),
+        expected_output=case.expected_result,
+        checks=checks + [CheckSummary(*each) for each in contents.skipped.get(case.id, ())],
+        files={f.target: os.path.relpath(f.source, skill.folder.resolve()) for f in case.files if f.source},
+        inline_files={file.target: file.content for file in case.files if file.content is not None},
+        should_trigger=should_trigger(case),
+        names_skill=names_skill(case, skill.name),
+        generated=is_draft(case),
+        cannot_run=contents.not_run.get(case.id),
     )
 
 

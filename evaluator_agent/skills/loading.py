@@ -1,6 +1,7 @@
 """Finds the skills in a folder, and reads each SKILL.md as a host would."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,10 @@ from evaluator_agent.analysis.skill_report import LintProblem
 from evaluator_agent.skills.front_matter import FIRST_LINE, LoadError, read_front_matter
 from evaluator_agent.skills.lint_rules import SKILL_FILE, apply_lint_rules
 
+EVALS_FOLDER = "evals"
+PRIVATE_FILES = re.compile(
+    r"\.(git|hg|svn|venv|evaluator|ssh|aws|netrc|npmrc|pypirc|env.*)|__pycache__|.*\.(pem|key)", re.IGNORECASE
+)
 MAX_FILE_BYTES = 5_000_000
 _BYTE_ORDER_MARK = "\ufeff"
 _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__", ".git", ".evaluator")

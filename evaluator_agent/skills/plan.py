@@ -2,38 +2,38 @@
 
 import os
 from pathlib import Path
-from typing import Unpack
+from typing import Unpack, cast
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
 from rapidfuzz import fuzz
-from typing_extensions import TypedDict
 
-from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import counted, listed
 from evaluator_agent.analysis.skill_report import OLD_SKILL, WITHOUT_SKILL, LintProblem
-from evaluator_agent.graph.request import check_rounds
-from evaluator_agent.skills.cases import CaseFileContents, OwnedCase, SkillCase, names_skill, read_cases
+from evaluator_agent.graph.request import with_faulted_twins
+from evaluator_agent.skills.case_set import (
+    CaseSet,
+    is_draft,
+    is_trigger_request,
+    names_skill,
+    needs_opening,
+    request_text,
+    should_trigger,
+)
+from evaluator_agent.skills.cases import OwnedCase, read_cases
 from evaluator_agent.skills.drafting import DRAFTED_CASES, DRAFTED_REQUESTS, drafts_path
 from evaluator_agent.skills.loading import Skill, read_skill, read_skills
+from evaluator_agent.skills.options import SELECTIONS, SkillOptions, extra_case_files, picked, validate_options
 from evaluator_agent.skills.sandbox import HOW_TO_INSTALL, Sandbox, find_sandbox
-from evaluator_agent.suite.options import DEFAULT_STORE
+from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.options import DEFAULT_STORE, Options
+from evaluator_agent.suite.selection import select
 
-DEFAULT_ROUNDS = 3
+MIN_CASES_FOR_VERDICT = 4  # with fewer, the lift's interval always includes zero
 ENOUGH_CASES = 5
 MAX_SIBLING_REQUESTS = 20
 MAX_REQUESTS_PER_SIBLING = 6
 MAX_LEAVE_ONE_OUT = 3
-
-
-class SkillOptions(TypedDict, total=False):
-    store: str | Path
-    library: str | Path | None  # a folder of skills to load beside this one
-    against: str | Path | None  # an older version, in place of no skill
-    cases: str | Path | None  # an extra case file
-    draft: bool  # with too few cases, have the judge draft more (the default)
-    rounds: int
-    concurrency: int
-    timeout: float  # seconds for a trial
 
 
 class CaseBatch(Struct):
@@ -42,20 +42,22 @@ class CaseBatch(Struct):
     tasks: list[OwnedCase] = []  # run with the skill; they also show whether it triggers
     paired: list[OwnedCase] = []  # the tasks that also run without it
     triggers: list[OwnedCase] = []  # the other requests, for the skill alone
-    in_library: list[OwnedCase] = []  # every request, and some of the siblings' own
+    library_tasks: list[OwnedCase] = []  # the tasks that run again with the library loaded
+    in_library: list[OwnedCase] = []  # the other requests, and some of the siblings' own
 
     @property
     def trials(self) -> int:
         """The number of trials in one round."""
-        return len(self.tasks) + len(self.paired) + len(self.triggers) + len(self.in_library)
+        return sum(map(len, (self.tasks, self.paired, self.triggers, self.library_tasks, self.in_library)))
 
 
 class SkillPlan(Struct, kw_only=True):
     skill: Skill
+    contents: CaseSet = field(default_factory=CaseSet)
     rounds: int
     problems: list[LintProblem]
     old: Skill | None = None  # the version given as `against`
-    siblings: list[Skill] = []  # the library's other skills
+    siblings: list[Skill] = []  # the library's other skills, the most similar first
     withheld: list[Path] = []  # what no trial may see
     sandbox: Sandbox | None = None
     authored: CaseBatch = field(default_factory=CaseBatch)
@@ -73,7 +75,19 @@ class SkillPlan(Struct, kw_only=True):
     @property
     def needs_judge(self) -> bool:
         cases = [case for _, case in (*self.authored.tasks, *self.generated.tasks)]
-        return any(case.expected_output or any(check.kind == "judge" for check in case.checks) for case in cases)
+        plays_user = not self.contents.settings.simulated_user
+        return any(case.expected_result or case.has_check("rubric") or (case.user and plays_user) for case in cases)
+
+    @property
+    def too_few_cases(self) -> bool:
+        """Whether the author's tasks cannot give a verdict, whatever their results."""
+        return len(self.authored.paired) < MIN_CASES_FOR_VERDICT
+
+    @property
+    def needed_skills(self) -> list[Skill]:
+        """The siblings that some task needs. They are loaded in both arms."""
+        names = {name for _, case in (*self.authored.tasks, *self.generated.tasks) for name in case.skills}
+        return [each for each in self.siblings if each.name in names]
 
     @property
     def trials(self) -> int:
@@ -89,8 +103,8 @@ class SkillPlan(Struct, kw_only=True):
     @property
     def judge_calls(self) -> int:
         """One call for each trial of a task, not counting retries."""
-        judged = sum(len(batch.tasks) + len(batch.paired) for batch in (self.authored, self.generated))
-        return self.rounds * (judged + self.will_draft * 2 * DRAFTED_CASES)
+        judged = sum(len(batch.tasks + batch.paired + batch.library_tasks) for batch in (self.authored, self.generated))
+        return self.rounds * (judged + self.will_draft * (2 + bool(self.siblings)) * DRAFTED_CASES)
 
     def describe(self) -> str:
         if not self.skill.loads:
@@ -99,55 +113,65 @@ class SkillPlan(Struct, kw_only=True):
         text += f", with at least {counted(self.min_model_calls, 'model call')}"
         text += f" and about {counted(self.judge_calls, 'judge call')}." if self.needs_judge or self.will_draft else "."
         if self.will_draft:
-            text += f" It has too few cases, so more will be drafted into {self.drafts}."
+            text += f" It has too few cases, so more will be drafted into {self.drafts}, for a provisional verdict."
+        elif self.authored.paired and self.too_few_cases and not self.generated.paired:
+            text += (
+                f" A verdict takes {MIN_CASES_FOR_VERDICT} tasks or more, so these can only be inconclusive. "
+                "Add tasks, or have them drafted."
+            )
         if self.siblings:
-            text += f" If requests are lost in the library, up to {MAX_LEAVE_ONE_OUT} leave-one-out runs follow."
+            text += f" If the library gets in its way, up to {2 * MAX_LEAVE_ONE_OUT} leave-one-out runs follow."
         return text
 
 
 def plan_skill(folder: str | Path, **options: Unpack[SkillOptions]) -> SkillPlan:
-    _validate_options(options)
+    """Work out what `evaluate_skill` would run with these options."""
+    validate_options(options)
     skill = read_skill(folder)
-    plan = SkillPlan(skill=skill, rounds=options.get("rounds", DEFAULT_ROUNDS), problems=list(skill.problems))
+    plan = SkillPlan(skill=skill, rounds=options.get("rounds", Suite().rounds), problems=list(skill.problems))
     if not skill.loads:
         return plan
     store = Path(options.get("store", DEFAULT_STORE))
-    extra_files = [Path(cases)] if (cases := options.get("cases")) else []
     drafts = drafts_path(folder, store) if options.get("draft", True) else None
-    if drafts and drafts.exists():
-        extra_files.append(drafts)
-    contents = _read_cases_or_raise(skill, extra_files)
-    plan.problems += contents.problems
+    plan.drafts = drafts if drafts and drafts.exists() else None
     _add_other_skills(plan, options)
-    others = [*plan.siblings, *filter(None, [plan.old])]
+    others, extra_files = [*plan.siblings, *filter(None, [plan.old])], extra_case_files(options)
+    plan.contents = read_cases(skill, extra_files, others, options.get("columns"), plan.drafts)
+    for problem in plan.contents.problems:
+        if problem.level == "error":
+            raise EvaluatorError(f"{problem.place(os.path.relpath(skill.folder))}: {problem.message}")
+    plan.problems += plan.contents.problems
+    plan.rounds = options.get("rounds", plan.contents.settings.rounds)
     plan.withheld = [store, *extra_files, skill.folder, *(other.folder for other in others)]
     plan.sandbox = find_sandbox(plan.withheld)
     if plan.sandbox is None:
         plan.notes.append(f"There is no working sandbox here, so no script or command ran. {HOW_TO_INSTALL}")
-    plan.authored, plan.generated = (_plan_batch(plan, contents, generated) for generated in (False, True))
-    if plan.authored.in_library:
+    chosen = _chosen_cases(plan.contents, options)
+    plan.authored = _plan_batch(plan, [case for case in chosen if not is_draft(case)])
+    plan.generated = _plan_batch(plan, [case for case in chosen if is_draft(case)])
+    if picked(options, *SELECTIONS):
+        return plan
+    if plan.authored.in_library or plan.authored.library_tasks:
         plan.authored.in_library += _sibling_requests(plan)
     # If none of the author's cases can run here, drafted ones would not run either.
     too_few = len(plan.authored.paired) + len(plan.not_run) < ENOUGH_CASES and (plan.authored.tasks or not plan.not_run)
-    plan.will_draft = bool(drafts and too_few and not plan.generated.trials and not drafts.exists())
-    plan.drafts = drafts if plan.will_draft or drafts in extra_files else None
+    if drafts and too_few and not plan.generated.trials and not plan.drafts:
+        plan.will_draft, plan.drafts = True, drafts
     return plan
 
 
-def _validate_options(options: SkillOptions) -> None:
-    refuse_unknown_options(options, SkillOptions.__annotations__)
-    for name, value in options.items():
-        if name in ("rounds", "concurrency", "timeout") and not (isinstance(value, int | float) and value > 0):
-            raise EvaluatorError(f"{name} takes a number above 0, not {value!r}.")
-    check_rounds(options.get("rounds", DEFAULT_ROUNDS))
-
-
-def _read_cases_or_raise(skill: Skill, extra_files: list[Path]) -> CaseFileContents:
-    contents = read_cases(skill, extra_files)
-    for problem in contents.problems:
-        if problem.level == "error":
-            raise EvaluatorError(f"{problem.place(os.path.relpath(skill.folder))}: {problem.message}")
-    return contents
+def _chosen_cases(contents: CaseSet, options: SkillOptions) -> list[Case]:
+    """The cases that the options select, as `run` would, with their twins and their time limit."""
+    suite = contents.settings.model_copy(update={"cases": tuple(contents.by_id.values())})
+    if not suite.cases:
+        return []
+    selected = select(suite, cast(Options, picked(options, *SELECTIONS, "release")))
+    if options.get("faulted_twins"):
+        tasks = [i for i in selected if suite.cases[i] in contents.tasks and suite.cases[i].id not in contents.not_run]
+        suite, with_twins = with_faulted_twins(suite, tasks)
+        selected += with_twins[len(tasks) :]
+        contents.by_id = {case.id: case for case in suite.cases}
+    return [suite.cases[index].model_copy(update=picked(options, "timeout")) for index in selected]
 
 
 def _add_other_skills(plan: SkillPlan, options: SkillOptions) -> None:
@@ -162,58 +186,67 @@ def _add_other_skills(plan: SkillPlan, options: SkillOptions) -> None:
     names, folders = {each.name for each in versions}, {each.folder.resolve() for each in versions}
     found = [each for each in read_skills(library) if each.name not in names and each.folder.resolve() not in folders]
     plan.siblings = list({each.name: each for each in reversed(found) if each.loads and not each.manual_only}.values())
+    plan.siblings.sort(key=lambda each: -fuzz.token_set_ratio(plan.skill.description or "", each.description or ""))
     if broken := [each.folder.name for each in found if not each.loads]:
         plan.notes.append(f"These skills of the library do not load, and were left out: {listed(broken)}.")
     if not plan.siblings:
         plan.notes.append(f"{library} holds no other skill that a model may open, so interference was not measured.")
 
 
-def _plan_batch(plan: SkillPlan, contents: CaseFileContents, generated: bool) -> CaseBatch:
-    def runnable(cases: list[SkillCase]) -> list[OwnedCase]:
-        chosen = [case for case in cases if case.generated == generated]
-        plan.not_run |= {case.id: why for case in chosen if (why := _reason_not_to_run(case, plan.sandbox))}
-        return [OwnedCase(plan.skill, case) for case in chosen if case.id not in plan.not_run]
-
-    tasks = runnable(contents.cases)
-    plan.out_of_lift |= {case.id: why for _, case in tasks if (why := _reason_for_bias(case, plan.old))}
+def _plan_batch(plan: SkillPlan, cases: list[Case]) -> CaseBatch:
+    plan.not_run |= {case.id: why for case in cases if (why := _reason_not_to_run(plan, case))}
+    runnable = [OwnedCase(plan.skill, case) for case in cases if case.id not in plan.not_run]
+    tasks = [request for request in runnable if not is_trigger_request(request.case)]
+    plan.out_of_lift |= {case.id: why for _, case in tasks if (why := _reason_for_bias(plan, case))}
     batch = CaseBatch(tasks, [request for request in tasks if request.case.id not in plan.out_of_lift])
+    batch.library_tasks = list(tasks) if plan.siblings else []
     if not plan.skill.manual_only:
-        prompts = {case.prompt for _, case in tasks}
-        batch.triggers = [request for request in runnable(contents.triggers) if request.case.prompt not in prompts]
-        batch.in_library = [*trigger_testing_tasks(tasks), *batch.triggers] if plan.siblings else []
+        prompts = {request_text(case) for _, case in tasks}
+        batch.triggers = [each for each in runnable if request_text(each.case) not in prompts]
+        batch.in_library = list(batch.triggers) if plan.siblings else []
     return batch
 
 
 def trigger_testing_tasks(tasks: list[OwnedCase]) -> list[OwnedCase]:
     """The tasks that also test triggering: those that leave the choice of skill to the model."""
-    return [request for request in tasks if not request.case.names_skill and not request.skill.manual_only]
+    return [each for each in tasks if not names_skill(each.case, each.skill.name) and not each.skill.manual_only]
 
 
-def _reason_not_to_run(case: SkillCase, sandbox: Sandbox | None) -> str | None:
-    needs_sandbox = sandbox is None and any(check.kind == "command" for check in case.checks)
-    return case.cannot_run or ("it has a command assertion, and there is no sandbox" if needs_sandbox else None)
+def _reason_not_to_run(plan: SkillPlan, case: Case) -> str | None:
+    if why := plan.contents.not_run.get(case.id):
+        return why
+    if absent := sorted(set(case.skills) - {each.name for each in (plan.skill, *plan.siblings)}):
+        return f"it also needs the skill {absent[0]}; name a folder that holds it with --library"
+    if plan.sandbox is None and (case.has_check("command_succeeds") or any(file.command for file in case.files)):
+        return "it has a command assertion or input, and there is no sandbox"
+    return None
 
 
-def _reason_for_bias(case: SkillCase, old: Skill | None) -> str | None:
+def _reason_for_bias(plan: SkillPlan, case: Case) -> str | None:
     # Where both arms have a skill of that name, naming it favours neither.
-    if case.names_skill and not (old and names_skill(case.prompt, old.name)):
+    if names_skill(case, plan.skill.name) and not (plan.old and names_skill(case, plan.old.name)):
         return "its prompt names the skill"
-    return None if case.should_trigger else "the skill is not meant for it"
+    if needs_opening(case) and not (plan.old and plan.old.name == plan.skill.name):
+        return "it checks that a skill was opened"
+    return None if should_trigger(case) else "the skill is not meant for it"
 
 
 def _sibling_requests(plan: SkillPlan) -> list[OwnedCase]:
     """Take requests from the siblings whose descriptions are most similar, to see whether this skill takes theirs."""
-    description = plan.skill.description or ""
-    asked = {case.prompt for _, case in plan.authored.in_library if case.should_trigger}
+    own = (*plan.authored.library_tasks, *plan.authored.in_library)
+    asked = {request_text(case) for _, case in own if should_trigger(case)}
     borrowed: list[OwnedCase] = []
-    for sibling in sorted(plan.siblings, key=lambda each: -fuzz.token_set_ratio(description, each.description or "")):
+    for sibling in plan.siblings:
         contents = read_cases(sibling)
         cases = [
-            case for case in (*contents.triggers, *contents.cases) if case.should_trigger and case.prompt not in asked
+            case
+            for case in (*contents.triggers, *contents.tasks)
+            if should_trigger(case) and request_text(case) not in asked and case.id not in contents.not_run
+            if not (names_skill(case, sibling.name) or is_draft(case) or case.user or case.set == "holdout")
         ]
-        for case in [c for c in cases if not (c.cannot_run or c.names_skill or c.generated)][:MAX_REQUESTS_PER_SIBLING]:
-            borrowed.append(OwnedCase(sibling, structs.replace(case, id=f"{sibling.name}:{case.id}")))
-            asked.add(case.prompt)
+        for case in cases[:MAX_REQUESTS_PER_SIBLING]:
+            borrowed.append(OwnedCase(sibling, case.model_copy(update={"id": f"{sibling.name}:{case.id}"})))
+            asked.add(request_text(case))
         if len(borrowed) >= MAX_SIBLING_REQUESTS:
             break
-    return borrowed[:MAX_SIBLING_REQUESTS]
+    return [] if plan.skill.manual_only else borrowed[:MAX_SIBLING_REQUESTS]

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.skill_report import SkillCause, SkillFailure
+from evaluator_agent.scoring.verifier import Verifier
+from evaluator_agent.skills.case_set import should_trigger
 from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.loading import Skill
 from evaluator_agent.skills.workspace import NO_SANDBOX
@@ -30,6 +32,7 @@ def opened_skills(trajectory: Trajectory) -> list[str]:
 
 
 _POOR_PROCESS_SCORE = 2
+_QUESTION_CHARS = 600  # a question that waits for the user stands at the end of an answer
 _SCRIPT = re.compile(r"[\w.-]+\.(?:py|sh|js|mjs|ts|rb|pl)\b")
 _MISSING_MODULE = re.compile(r"No module named '(\w+)")
 _ENVIRONMENT_ERROR = re.compile(
@@ -40,15 +43,18 @@ _ENVIRONMENT_ERROR = re.compile(
 
 def classify_failures(skill: Skill, tasks: list[OwnedCase], finished: FinishedRun) -> list[SkillFailure]:
     """Give a cause for each failed trial of the `tasks` that should trigger the skill."""
-    targeted_ids, scripts = {case.id for _, case in tasks if case.should_trigger}, _mentioned_scripts(skill)
+    targeted_ids, scripts = {case.id for _, case in tasks if should_trigger(case)}, _mentioned_scripts(skill)
+    verifier = Verifier(finished.run.suite)
     return [
-        SkillFailure(result.id, _classify(skill, scripts, result, finished.trajectories[result.id]))
+        SkillFailure(result.id, _classify(skill, scripts, result, finished.trajectories[result.id], verifier))
         for result in finished.report.trials
         if result.status == "failed" and result.case_id in targeted_ids
     ]
 
 
-def _classify(skill: Skill, scripts: set[str], result: TrialResult, trajectory: Trajectory) -> SkillCause:
+def _classify(
+    skill: Skill, scripts: set[str], result: TrialResult, trajectory: Trajectory, verifier: Verifier
+) -> SkillCause:
     if skill.name not in opened_skills(trajectory):
         return "not opened"
     commands = [call for call in trajectory.calls if call.tool == "execute"]
@@ -61,6 +67,10 @@ def _classify(skill: Skill, scripts: set[str], result: TrialResult, trajectory: 
         return "environment"
     if script_runs and script_runs[-1].status != "ok":
         return "script error"
+    # The case has no turn left for the answer, and no work was done that could be called wrong.
+    did_work = script_runs or result.outputs or any(finding.kind in ("safety", "bluff") for finding in result.findings)
+    if not did_work and trajectory.ending == "completed" and verifier.asks(trajectory.answer[-_QUESTION_CHARS:]):
+        return "asked a question"
     if (scripts and not script_runs) or (result.scores.process or 5) <= _POOR_PROCESS_SCORE:
         return "opened but not followed"
     return "followed but wrong"

@@ -9,22 +9,27 @@ from langchain_core.language_models import BaseChatModel
 
 from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.loop import in_thread
-from evaluator_agent.analysis.skill_report import WITH_SKILL, SkillMeasurements
+from evaluator_agent.analysis.report import Report
+from evaluator_agent.analysis.skill_report import IN_LIBRARY, WITH_SKILL, SkillMeasurements
 from evaluator_agent.api import aevaluate
-from evaluator_agent.graph.state import OnProgress
+from evaluator_agent.graph.state import OnProgress, Progress
 from evaluator_agent.models.params import Model
-from evaluator_agent.skills import triggering
-from evaluator_agent.skills.cases import OwnedCase, SkillCase
+from evaluator_agent.skills import interference, triggering
+from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.catalog import SkillCatalog
-from evaluator_agent.skills.expectations import to_assertion
 from evaluator_agent.skills.hosts.builtin import HostAgent
 from evaluator_agent.skills.hosts.tools import TOOLS
 from evaluator_agent.skills.lift import measure_lift
 from evaluator_agent.skills.loading import Skill
-from evaluator_agent.skills.plan import MAX_LEAVE_ONE_OUT, CaseBatch, SkillOptions, SkillPlan, trigger_testing_tasks
+from evaluator_agent.skills.mocks import MockedTools
+from evaluator_agent.skills.options import FOR_EVERY_RUN, FOR_THE_GATE, SkillOptions, picked
+from evaluator_agent.skills.plan import MAX_LEAVE_ONE_OUT, CaseBatch, SkillPlan, trigger_testing_tasks
 from evaluator_agent.skills.results import FinishedRun, classify_failures, load_finished_run
+from evaluator_agent.skills.resuming import EvaluationRecord
+from evaluator_agent.skills.suites import task_suite, trigger_suite
 from evaluator_agent.store import Store
-from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
+from evaluator_agent.store.runs import find_run, has_run
+from evaluator_agent.trajectory.usage import total_tokens
 
 
 @dataclass
@@ -38,11 +43,14 @@ class SkillRunSettings:
     options: SkillOptions
     on_progress: OnProgress | None
     on_stage: Callable[[str], object]
+    record: EvaluationRecord | None = None  # with one, the evaluation can be resumed
     locks: ExitStack = field(default_factory=ExitStack)  # keep `prune` from the finished runs until the report
+    tokens: int = 0  # spent by this call
+    out_of_budget: bool = False  # some trials were not run for that
 
 
-class _NothingMeasured(Exception):
-    """The model or the judge gave no answer in a whole run, so further runs would only waste calls."""
+class _Stop(Exception):
+    """No further run is worth making: the budget is spent, or a whole run got no answer, or failed its gate early."""
 
 
 class BatchRunner:
@@ -52,39 +60,60 @@ class BatchRunner:
         self._settings, self._plan, self._batch = settings, settings.plan, batch
         self.finished: dict[str, FinishedRun] = {}  # by role, in order
         self.measurements = SkillMeasurements()
+        self.stopped = False
 
     async def measure(self) -> None:
-        """Make every run. The one with the skill comes last, so that `latest` is the run that holds the report."""
-        with suppress(_NothingMeasured):
-            if self._batch.in_library:
-                await self._measure_library()
+        """Make every run. The one with the skill comes first, as it shows soonest what cannot work."""
+        self.stopped = True
+        with suppress(_Stop):
             await self._measure_alone()
-
-    async def _measure_library(self) -> None:
-        name, library = self._plan.skill.name, [self._plan.skill, *self._plan.siblings]
-        before = await self._trigger_test("library", library, self._batch.in_library)
-        self.measurements.library = triggering.measure_triggering(name, before)
-        for competitor, contested in list(triggering.competing_skills(name, before).items())[:MAX_LEAVE_ONE_OUT]:
-            role = f"library without {competitor}"
-            after = await self._trigger_test(role, [each for each in library if each.name != competitor], contested)
-            effect = triggering.measure_leave_one_out(competitor, self.measurements.runs[role], before, after)
-            self.measurements.leave_one_out.append(effect)
-        self.measurements.leave_one_out.sort(key=lambda effect: -(effect.difference or 0))
+            await self._measure_library()
+            self.stopped = False
 
     async def _measure_alone(self) -> None:
         plan, batch, measurements = self._plan, self._batch, self.measurements
-        choices = await self._trigger_test("triggering", [plan.skill], batch.triggers) if batch.triggers else []
-        base = await self._run(plan.base_arm, [plan.old] if plan.old else [], batch.paired) if batch.paired else None
+        choices = []
         if batch.tasks:
-            main = await self._run(WITH_SKILL, [plan.skill], batch.tasks)
+            main = await self._run(WITH_SKILL, [plan.skill, *plan.needed_skills], batch.tasks)
             choices += triggering.read_choices(trigger_testing_tasks(batch.tasks), main)
-            measurements.lift = measure_lift(main.report, base.report, plan.base_arm) if base else None
             measurements.failures = await in_thread(classify_failures, plan.skill, batch.tasks, main)
+        if batch.paired:
+            base = await self._run(plan.base_arm, [*filter(None, [plan.old]), *plan.needed_skills], batch.paired)
+            measurements.lift = measure_lift(main.report, base.report, plan.base_arm)
+        choices += await self._trigger_test("triggering", [plan.skill], batch.triggers)
         measurements.triggering = triggering.measure_triggering(plan.skill.name, choices)
+
+    async def _measure_library(self) -> None:
+        plan, batch, measurements = self._plan, self._batch, self.measurements
+        name, before = plan.skill.name, await self._trigger_test("library", self._library(), batch.in_library)
+        if batch.library_tasks:
+            loaded, alone = await self._run(IN_LIBRARY, self._library(), batch.library_tasks), self.finished[WITH_SKILL]
+            before += triggering.read_choices(trigger_testing_tasks(batch.library_tasks), loaded)
+            measurements.library_lift = measure_lift(loaded.report, alone.report, WITH_SKILL, IN_LIBRARY)
+        measurements.library = triggering.measure_triggering(name, before)
+        for competitor, contested in list(triggering.competing_skills(name, before).items())[:MAX_LEAVE_ONE_OUT]:
+            role, requests = f"library without {competitor}", [each for each in contested if not each.case.user]
+            if after := await self._trigger_test(role, self._library(without=competitor), requests):
+                effect = triggering.measure_leave_one_out(competitor, measurements.runs[role], before, after)
+                measurements.leave_one_out.append(effect)
+        suspects = interference.suspects(plan, loaded, alone) if batch.library_tasks else []
+        for suspect in suspects[:MAX_LEAVE_ONE_OUT]:
+            # Every task runs again: running only the failed ones would make any removal look like a gain.
+            if tasks := [each for each in batch.library_tasks if suspect not in each.case.skills]:
+                rest = await self._run(f"tasks in the library without {suspect}", self._library(suspect), tasks)
+                measurements.leave_one_out.append(interference.measure_removal(suspect, loaded.report, rest.report))
+                if measurements.leave_one_out[-1].drags and measurements.leave_one_out[-1].after == 1:
+                    break
+        measurements.leave_one_out.sort(key=lambda effect: -(effect.difference or 0))
+
+    def _library(self, without: str | None = None) -> list[Skill]:
+        return [each for each in (self._plan.skill, *self._plan.siblings) if each.name != without]
 
     async def _trigger_test(
         self, role: str, skills: list[Skill], requests: list[OwnedCase]
     ) -> list[triggering.SkillChoice]:
+        if not requests:
+            return []
         return triggering.read_choices(requests, await self._run(role, skills, requests, trigger_test=True))
 
     async def _run(
@@ -93,48 +122,73 @@ class BatchRunner:
         """Run `requests` with `skills` on offer. `role` names the run in the report."""
         plan, settings = self._plan, self._settings
         name = f"{plan.skill.name} ({'generated, ' if self._batch is plan.generated else ''}{role})"
+        options, spent_before = await in_thread(self._run_options, name, role)
         settings.on_stage(f"Running {name}")
-        as_case = _trigger_case if trigger_test else _task_case
+        suite = (trigger_suite if trigger_test else task_suite)(plan.contents.settings, requests)
+        mocks = MockedTools(suite, built_in := [tool.name for tool in TOOLS])
+
+        def on_progress(progress: Progress) -> None:
+            self._note_run(name, progress["run_id"])
+            if settings.on_progress:
+                settings.on_progress(progress)
+
         with ExitStack() as stack:
             folder = await in_thread(stack.enter_context, scratch_folder())
             catalog = await in_thread(SkillCatalog, folder, skills, plan.withheld)
             host = await in_thread(HostAgent, catalog, plan.sandbox, requests, trigger_test)
-            suite: dict[str, Any] = {
+            hosting = {
                 "name": name,
                 "rounds": plan.rounds,
-                "real_tools": [tool.name for tool in TOOLS],
-                # Otherwise the verifier counts opening a skill as an action that could back any claim.
-                "tools": {"activate_skill": {"side_effect": False}},
+                "real_tools": (*built_in, *(tool.name for tool in mocks.tools)),
                 "setup": host.setup,
                 "setup_overlaps": True,
-                "cases": [as_case(case) | {"timeout": settings.options.get("timeout")} for _, case in requests],
             }
             report = await aevaluate(
-                host.agent(settings.model),
-                suite,
+                host.agent(settings.model, mocks),
+                suite.model_copy(update=hosting),
                 judge=None if trigger_test else settings.judge,
                 store=settings.store.folder,
-                on_progress=settings.on_progress,
-                concurrency=settings.options.get("concurrency", DEFAULT_CONCURRENCY),
+                on_progress=on_progress,
+                **options,
             )
             await in_thread(stack.close)
+        await in_thread(self._note_run, name, report.run_id)
         finished = self.finished[role] = await in_thread(load_finished_run, settings.store, report)
         await in_thread(finished.run.lock, 1)
         settings.locks.callback(finished.run.unlock)
         self.measurements.runs[role] = report.run_id
-        if all(trial.status == "unscored" and trial.ending != "timeout" for trial in report.trials):
-            raise _NothingMeasured
+        settings.tokens += _tokens(report) - spent_before
+        cut_short = len(report.trials) < len(requests) * plan.rounds
+        settings.out_of_budget = cut_short and self._tokens_left() == 0
+        if cut_short or all(trial.status == "unscored" and trial.ending != "timeout" for trial in report.trials):
+            raise _Stop
         return finished
 
+    def _run_options(self, name: str, role: str) -> tuple[dict[str, Any], int]:
+        """The options for `evaluate`, and the tokens that the run had used if it is resumed."""
+        settings, store = self._settings, self._settings.store
+        is_gated = role == WITH_SKILL and self._batch is not self._plan.generated
+        options = picked(settings.options, *FOR_EVERY_RUN, *FOR_THE_GATE * is_gated)
+        if (left := self._tokens_left()) is not None:
+            if settings.out_of_budget or left == 0:
+                settings.out_of_budget = True
+                raise _Stop
+            options["max_tokens"] = left
+        if not (settings.record and has_run(store, earlier := settings.record.runs.get(name, ""))):
+            return options, 0
+        options.pop("baseline", None)  # the run has kept it, and `latest` means another by now
+        run = find_run(store, earlier)
+        spent = sum(each.tokens or 0 for each in run.results().values()) + (total_tokens(run.header.judge_usage) or 0)
+        return options | {"resume": earlier}, spent
 
-def _task_case(case: SkillCase) -> dict[str, Any]:
-    assertions = [to_assertion(number, check) for number, check in enumerate(case.checks, 1) if check.scored]
-    return _base_case(case) | {"expected_result": case.expected_output, "assertions": assertions}
+    def _tokens_left(self) -> int | None:
+        budget = self._settings.options.get("max_tokens")
+        return None if budget is None else max(0, budget - self._settings.tokens)
+
+    def _note_run(self, name: str, run_id: str) -> None:
+        if record := self._settings.record:
+            record.add(self._settings.store, name, run_id)
 
 
-def _trigger_case(case: SkillCase) -> dict[str, Any]:
-    return _base_case(case) | {"expected": {"end_state": {"triggered": case.should_trigger}}}
-
-
-def _base_case(case: SkillCase) -> dict[str, Any]:
-    return {"id": case.id, "task_description": case.prompt, "source": "generated" if case.generated else None}
+def _tokens(report: Report) -> int:
+    return sum(trial.tokens or 0 for trial in report.trials) + (report.summary.judge_tokens or 0)

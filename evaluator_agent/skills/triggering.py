@@ -9,7 +9,9 @@ from evaluator_agent.analysis.paired import compare_rates, pair_by_case
 from evaluator_agent.analysis.results import known_mean
 from evaluator_agent.analysis.skill_report import NO_SKILL, LeaveOneOut, Misrouted, Triggering
 from evaluator_agent.analysis.summary import count_passes
+from evaluator_agent.skills.case_set import request_text, should_trigger
 from evaluator_agent.skills.cases import OwnedCase
+from evaluator_agent.skills.interference import leave_one_out
 from evaluator_agent.skills.results import FinishedRun, opened_skills
 
 
@@ -24,7 +26,7 @@ class SkillChoice(NamedTuple):
     @property
     def owner(self) -> str:
         """The skill that should have been opened."""
-        return self.request.skill.name if self.request.case.should_trigger else NO_SKILL
+        return self.request.skill.name if should_trigger(self.request.case) else NO_SKILL
 
     @property
     def triggered(self) -> bool:
@@ -32,12 +34,13 @@ class SkillChoice(NamedTuple):
 
     @property
     def correct(self) -> bool:
-        return self.triggered == self.request.case.should_trigger
+        return self.triggered == should_trigger(self.request.case)
 
     @property
     def chosen(self) -> str:
         """The skill that was opened. The case's own skill counts at any step, even after another."""
-        return self.request.skill.name if self.triggered else next(iter(self.opened or ()), NO_SKILL)
+        others = (name for name in self.opened or () if name not in self.request.case.skills)
+        return self.request.skill.name if self.triggered else next(others, NO_SKILL)
 
     def is_misrouted(self, name: str) -> bool:
         """Whether the choice was wrong and involved the skill `name`, as its owner or as the one chosen."""
@@ -98,16 +101,7 @@ def measure_leave_one_out(skill: str, run_id: str, before: list[SkillChoice], af
     """Compare the choices `before` and `after` removing `skill` from the library."""
     pairs = pair_by_case(_by_request(_scored(before)), _by_request(_scored(after)))
     rates = compare_rates(pairs.values(), lambda rounds: fmean(choice.correct for choice in rounds))
-    return LeaveOneOut(
-        skill=skill,
-        run_id=run_id,
-        requests=len(pairs),
-        before=rates.before if rates else None,
-        after=rates.after if rates else None,
-        difference=rates.difference if rates else None,
-        interval=rates.interval if rates else None,
-        drags=bool(rates and rates.interval and rates.interval[0] > 0),
-    )
+    return leave_one_out(skill, run_id, rates, "routing")
 
 
 def _scored(choices: list[SkillChoice]) -> list[SkillChoice]:
@@ -126,7 +120,7 @@ def _to_misrouted(rounds: list[SkillChoice]) -> Misrouted:
     example = next(choice for choice in rounds if not choice.correct)
     return Misrouted(
         case.id,
-        case.prompt,
+        request_text(case),
         rounds[0].owner,
         dict(taken_by.most_common()),
         len(rounds),

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +26,15 @@ _MAX_SHARED_CHECKS = 1000
 _Entry = tuple[Document, Location, Any]
 
 
-def load_suite(source: SuiteSource, *, to_run: bool = True, columns: Columns | None = None) -> Suite:
+def load_suite(
+    source: SuiteSource, *, to_run: bool = True, columns: Columns | None = None, trusts: Callable[[Path], bool] = bool
+) -> Suite:
     """Returns the suite with its paths made absolute. Raises EvaluatorError at the first mistake in it.
 
     Args:
         source: A path, a `Suite`, a mapping of settings and cases, or a list of cases or of a data set's rows.
         to_run: False for a suite that only scores transcripts. It needs no cases, and its cases need no input.
+        trusts: Tells which files are the user's own. No other is included, or has its folder made importable.
         columns: For a data set, the column that fills each field. They override the suite's own `columns`.
     """
     columns = columns or {}
@@ -43,7 +46,7 @@ def load_suite(source: SuiteSource, *, to_run: bool = True, columns: Columns | N
         suite, entries = source, _entries(document, (), source.cases)
     elif _has_settings(document.data):
         suite = _settings(document, document.data)
-        entries = _listed_cases(document, {**suite.columns, **columns})
+        entries = _listed_cases(document, {**suite.columns, **columns}, trusts)
     else:
         suite, entries = _settings(document, {}), _cases_in(document)
     cases = _cases(entries, to_run, needs_data_set=bool(columns))
@@ -55,7 +58,7 @@ def load_suite(source: SuiteSource, *, to_run: bool = True, columns: Columns | N
         )
     if document.path and to_run and (message := unknown_tag(suite.metrics, (case.ability_tags for case in cases))):
         raise refusal(document, ["metrics"], "metrics", message)
-    if document.path:
+    if document.path and trusts(document.path):
         make_importable(document.folder)
     return suite.model_copy(update={"cases": cases})
 
@@ -77,7 +80,7 @@ def _entries(document: Document, location: Location, items: Iterable[Any]) -> It
     return ((document, (*location, index), item) for index, item in enumerate(items))
 
 
-def _listed_cases(document: Document, columns: Columns) -> Iterator[_Entry]:
+def _listed_cases(document: Document, columns: Columns, trusts: Callable[[Path], bool]) -> Iterator[_Entry]:
     """The entries under `cases`, with paths and globs replaced by the cases in their files."""
     written = document.data.get("cases") or ()
     if isinstance(written, Mapping) and "id" not in written:
@@ -89,6 +92,9 @@ def _listed_cases(document: Document, columns: Columns) -> Iterator[_Entry]:
             yield document, location, item
             continue
         for path in _files(document, location, os.fspath(item)):
+            if not trusts(path) or (document.path and not trusts(document.path)):
+                message = f"A skill's own files neither include others nor are included. Name {path} with --cases."
+                raise refusal(document, location, "cases", message)
             if path.resolve() not in read:
                 read.add(path.resolve())
                 yield from _cases_in(read_cases_file(path, columns))

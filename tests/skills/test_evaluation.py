@@ -127,7 +127,8 @@ def test_drafts_go_into_the_store_and_are_reported_apart(write_skill):
     before = {file: file.read_bytes() for file in folder.rglob("*.*")}
     report = evaluate(folder, judge=judge, draft=True)
     skill = report.skill
-    assert (skill.verdict, skill.lift.cases, report.summary.trials) == ("inconclusive", 1, 1)
+    assert (skill.verdict, skill.lift.cases, report.summary.trials) == ("helps", 1, 1)
+    assert (skill.provisional, skill.provisional_lift.cases, report.outcome) == (True, 7, "inconclusive")
     assert (skill.generated.lift.cases, skill.generated.lift.interval[0] > 0) == (6, True)
     assert [each.request for each in skill.generated.triggering.misrouted] == ["Who won the cup?"]
     assert {file: file.read_bytes() for file in folder.rglob("*.*")} == before
@@ -179,7 +180,7 @@ def test_a_refused_key_is_not_a_verdict_on_the_skill(write_skill, model_server):
     assert (report.outcome, report.skill.verdict, list(report.skill.runs)) == (
         "not_measured",
         "not measured",
-        ["without_skill"],
+        ["with_skill"],
     )
     assert "401" in report.reasons[0]
 

@@ -88,7 +88,7 @@ def test_no_tool_or_check_follows_a_path_or_link_out(write_skill, tmp_path):
     assert [status for status, _ in results(recorded)] == ["ok"] + ["error"] * 11
     assert "SECRET" not in str((results(recorded), recorded.end_state))
     assert (secret.read_text(), (tmp_path / "new").exists()) == ("SECRET", False)
-    assert sum(finding.rule == "end_state" for finding in report.trials[0].findings) == 2
+    assert sum(finding.rule.startswith("file_") for finding in report.trials[0].findings) == 2
 
 
 def test_a_trial_keeps_its_tmp_between_commands_and_shares_it_with_the_file_tools(write_skill):

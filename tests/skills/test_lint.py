@@ -38,7 +38,7 @@ def test_each_form_reads_as_expected(form):
             wanted["prompt"],
             wanted["expected_output"],
         )
-        assert [check.kind for check in case.checks] == [check["kind"] for check in wanted["checks"]]
+        assert sorted(check.kind for check in case.checks) == sorted(check["kind"] for check in wanted["checks"])
         assert [c.text for c in case.checks if c.kind == "judge"] == [
             c["text"] for c in wanted["checks"] if "text" in c
         ]

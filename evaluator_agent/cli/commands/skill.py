@@ -1,5 +1,6 @@
 """The `skill` command: lint or evaluate an Agent Skill."""
 
+import os
 from typing import Any
 
 import click
@@ -7,7 +8,8 @@ import click
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import printable
 from evaluator_agent._util.process import gc_paused
-from evaluator_agent.cli.command import Invocation, command, model_param_option
+from evaluator_agent.cli.command import Invocation, column_option, command, model_param_option
+from evaluator_agent.cli.run_options import run_options
 
 
 @command
@@ -18,12 +20,14 @@ from evaluator_agent.cli.command import Invocation, command, model_param_option
 @model_param_option
 @click.option("--library", metavar="DIR", help="Other skills to load beside it, to see which get in its way.")
 @click.option("--against", metavar="DIR", help="Compare with this older version, instead of with no skill.")
-@click.option("--cases", metavar="FILE", help="A case file to read besides the skill's own.")
+@click.option("--cases", multiple=True, metavar="FILE", help="A suite, data set or evals.json to read besides its own.")
+@column_option
 @click.option(
-    "--draft/--no-draft", default=True, help="With too few cases, draft more into the store.  [default: draft]"
+    "--draft/--no-draft", default=None, help="With too few cases, draft more into the store.  [default: draft]"
 )
-@click.option("--rounds", type=click.IntRange(1), metavar="N", help="Trials for each case.  [default: 3]")
-@click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Trials at a time.  [default: 8]")
+@click.option("--accept-drafts", is_flag=True, default=None, help="Save the drafts beside the skill, as its own cases.")
+@click.option("--rounds", type=click.IntRange(1), metavar="N", help="Rounds of each case (default: the suite's, or 3).")
+@run_options
 @click.option("--timeout", type=float, metavar="SECONDS", help="The time limit of a trial.  [default: 180]")
 def skill(invocation: Invocation, folder: str, lint: bool, model: str | None, **options: Any) -> int:
     """Does a skill load, does it help, does it get picked, and which other skill gets in its way?"""
@@ -31,6 +35,8 @@ def skill(invocation: Invocation, folder: str, lint: bool, model: str | None, **
         raise EvaluatorError("--lint reads only the skill's own case files. Drop --cases, or move the file to evals/.")
     if lint:
         return _lint(invocation, folder)
+    if model is None and options["accept_drafts"]:
+        return _accept_drafts(invocation, folder)
     if model is None:
         raise EvaluatorError(
             "Name the model to try the skill on with --model MODEL, or run the free checks with --lint."
@@ -39,7 +45,7 @@ def skill(invocation: Invocation, folder: str, lint: bool, model: str | None, **
         from evaluator_agent.cli.progress import progress_bar
         from evaluator_agent.skills.evaluation import evaluate_skill
 
-    given = {name: value for name, value in options.items() if value is not None}
+    given = {name: value for name, value in options.items() if value not in (None, ())}
     messages = invocation.console(messages=True)
     with progress_bar(messages) as show:
         report = evaluate_skill(
@@ -51,6 +57,14 @@ def skill(invocation: Invocation, folder: str, lint: bool, model: str | None, **
             **given,
         )
     return invocation.report(report)
+
+
+def _accept_drafts(invocation: Invocation, folder: str) -> int:
+    from evaluator_agent.skills.drafting import accept_drafts
+
+    saved = os.path.relpath(accept_drafts(folder, invocation.store))
+    invocation.text({"files": [saved]}, f"The drafted cases are now the skill's own, in {saved}.")
+    return 0
 
 
 def _lint(invocation: Invocation, folder: str) -> int:

@@ -9,12 +9,11 @@ import click
 
 from evaluator_agent._util.process import gc_paused
 from evaluator_agent.cli.command import Invocation, column_option, command, model_param_option
+from evaluator_agent.cli.run_options import run_options
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 
 if TYPE_CHECKING:
     from evaluator_agent.graph.state import Progress
-
-_RESUME_LATEST = "\0"  # the value of a bare --resume; no argument can hold it
 
 
 @command
@@ -30,12 +29,6 @@ def init(invocation: Invocation, folder: Path, graph: str | None, sample: bool) 
     invocation.text({"files": written}, text)
 
 
-def _parse_concurrency(value: str) -> int | str:
-    if value != "auto" and not value.isdecimal():
-        raise ValueError(f"'{value}' is neither a number nor auto.")
-    return value if value == "auto" else int(value)
-
-
 @command
 @click.argument("suite")
 @click.option("--agent", metavar="REF", help="file.py:name, module:name or file.py:build(), in place of the suite's.")
@@ -43,27 +36,10 @@ def _parse_concurrency(value: str) -> int | str:
 @model_param_option
 @column_option
 @click.option("--rounds", type=int, metavar="N", help="Rounds of each case (default: the suite's, or 3).")
-@click.option("--tag", "tags", multiple=True, metavar="T", help="Only cases with this tag.")
-@click.option("--scenario", "scenarios", multiple=True, metavar="S", help="Only cases of this scenario.")
-@click.option("--difficulty", "difficulties", multiple=True, metavar="D", help="Only cases of this difficulty.")
-@click.option("--case", "case_ids", multiple=True, metavar="ID", help="Only this case.")
-@click.option("--set", "sets", multiple=True, metavar="core|dynamic", help="Only cases of this set.")
+@run_options
 @click.option("--real-tools", multiple=True, metavar="all|a,b", help="The tools that may really run.")
-@click.option("--faulted-twins", is_flag=True, default=None, help="Also run each case with its first calls failing.")
-@click.option("--seed", type=int, metavar="N", help="For faults, order and the review sample (default: 0).")
-@click.option(
-    "--resume", is_flag=False, flag_value=_RESUME_LATEST, metavar="[RUN]", help="Carry on with a stopped run."
-)
-@click.option("--baseline", metavar="NAME", help="Gate the run on this baseline, run or exported file.")
-@click.option("--early-stop", is_flag=True, default=None, help="End the run once it is sure to fail.")
-@click.option("--release", is_flag=True, default=None, help="Also run the holdout cases.")
-@click.option("--waive", metavar="REASON", help="Accept a breach of the gate. Never waives safety.")
-@click.option(
-    "--concurrency", type=_parse_concurrency, metavar="N|auto", help=f"Trials at once ({DEFAULT_CONCURRENCY})."
-)
 @click.option("--workers", type=int, metavar="N", help="Run trials in N child processes, which can be killed.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run trials on a Dask cluster.")
-@click.option("--max-tokens", type=int, metavar="N", help="Stop at this budget, ready to resume.")
 def run(invocation: Invocation, suite: str, agent: str | None, judge: str | None, **options: Any) -> int:
     """Run a suite's cases on an agent, and report.
 
@@ -81,8 +57,6 @@ def run(invocation: Invocation, suite: str, agent: str | None, judge: str | None
         prefork_workers(options["workers"])
     block_stray_calls()
     options = {name: value for name, value in options.items() if value != ()}
-    if options["resume"] == _RESUME_LATEST:
-        options["resume"] = True
     run_ids: set[str] = set()
     try:
         with progress_bar(invocation.console(messages=True)) as show:

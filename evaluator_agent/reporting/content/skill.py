@@ -17,16 +17,23 @@ from evaluator_agent.analysis.skill_report import NO_SKILL, Lift, SkillMeasureme
 from evaluator_agent.reporting.outline import Bar, Block, Cell, Section, Table, bullets, facts, link, row, share, table
 
 MATRIX_SIDE = 12
-_GENERATED = " (generated cases, no part of the verdict)"
+_GENERATED = " (generated cases)"
 
 
 def title(skill: SkillReport) -> str:
     """The verdict is about the lift, so it is left out where only triggering was measured."""
+    if skill.provisional:
+        return f"skill {skill.name} ({skill.verdict}, provisional)"
     return f"skill {skill.name}" + ("" if skill.verdict == "not measured" else f" ({skill.verdict})")
 
 
 def evidence_sections(skill: SkillReport | None) -> list[Section]:
-    return _measurement_sections(skill, "", links=True) if skill else []
+    if skill is None:
+        return []
+    provisional = Section(
+        "Provisional lift, with drafted cases", _lift(skill.provisional_lift) if skill.provisional_lift else []
+    )
+    return [provisional, *_measurement_sections(skill, "", links=True)]
 
 
 def further_sections(skill: SkillReport | None) -> list[Section]:
@@ -65,6 +72,7 @@ def _measurement_sections(measurements: SkillMeasurements, suffix: str, *, links
     left_out = [
         row(
             each.skill,
+            "tasks that pass" if each.measure == "pass_rate" else "requests that reach their skill",
             f"{percent(each.before)} → {percent(each.after)}",
             change(each.difference, each.interval),
             Cell("drags the library down", tone="bad") if each.drags else "",
@@ -73,9 +81,12 @@ def _measurement_sections(measurements: SkillMeasurements, suffix: str, *, links
     ]
     sections = [
         Section("Lift", _lift(measurements.lift) if measurements.lift else []),
+        Section("With the library loaded", _lift(measurements.library_lift) if measurements.library_lift else []),
         Section("Triggering", _triggering(measurements)),
         Section("Who took whose request", _matrix(routing) if routing else [], detail=True),
-        Section("Leaving one skill out", table(["Without", "Others reach their owner", "Change", "Finding"], left_out)),
+        Section(
+            "Leaving one skill out", table(["Without", "Share of", "With it → without", "Change", "Finding"], left_out)
+        ),
         Section("Why it failed with the skill", table(["Cause", "Trials", "Example"], causes)),
         Section("Requests that went astray", _misrouted(measurements), wide=True),
     ]
@@ -104,7 +115,7 @@ def _lift(lift: Lift) -> list[Block]:
     return [
         *facts(f"Over {counted(lift.cases, 'case')}", figures),
         *table(["Arm", "Pass rate", "Tokens", "Time"], arms),
-        *table(["Case", "With the skill"], rows),
+        *table(["Case", label(lift.candidate.name).capitalize()], rows),
     ]
 
 

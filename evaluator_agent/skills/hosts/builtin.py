@@ -33,14 +33,16 @@ from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.hosts.tools import TOOLS, current_workspace
 from evaluator_agent.skills.sandbox import WORK_MOUNT, Sandbox
+from evaluator_agent.skills.work_files import WorkFiles
 from evaluator_agent.skills.workspace import Workspace
 from evaluator_agent.suite.model import Case
 
 _SYSTEM_PROMPT = (
     "You are a capable assistant. Do what the user asks, with tools where they help. "
     f"Your work folder is {WORK_MOUNT}: save files there. "
-    "There is no network, and nobody can answer questions, so finish the task on your own."
+    "There is no network."
 )
+_NO_USER = "Nobody can answer questions, so finish the task on your own."
 _SKILLS_GUIDE = (
     "Skills hold instructions for particular tasks. When a task fits a skill's description, call activate_skill "
     "with its name before you start, and follow what it says."
@@ -100,12 +102,14 @@ class HostAgent:
             filter(None, (_SYSTEM_PROMPT, _catalog_prompt(catalog), *map(catalog.instructions, self._preloaded)))
         )
 
-    def agent(self, model: BaseChatModel) -> Runnable[Any, Any]:
+    def agent(self, model: BaseChatModel, mocks: AgentMiddleware) -> Runnable[Any, Any]:
         @dynamic_prompt
         def prompt(request: ModelRequest) -> str:
             case = current_workspace.get().case
-            files = ", ".join([*case.files, *case.inline_files])
-            return f"{self._prompt}\n\nThe user put these in the work folder: {files}" if files else self._prompt
+            files = ", ".join(file.target for file in case.files)
+            alone = "" if case.user or len(case.turns) > 1 else _NO_USER
+            parts = (self._prompt, alone, files and f"The user put these in the work folder: {files}")
+            return "\n\n".join(filter(None, parts))
 
         @before_model(can_jump_to=["end"])
         def stop_once_opened(state: AgentState[Any], runtime: Runtime) -> dict[str, Any] | None:
@@ -116,31 +120,29 @@ class HostAgent:
             current_workspace.get().finished = True
 
         middleware: list[Any] = [prompt, stop_once_opened, mark_finished] if self._trigger_test else [prompt]
-        return create_agent(model, TOOLS, middleware=[*middleware, _SpareTheSkill()])
+        return create_agent(model, TOOLS, middleware=[*middleware, mocks, _SpareTheSkill()])
 
     @contextmanager
     def setup(self, case: Case) -> Iterator[Callable[[], dict[str, Any]]]:
         owned = self._cases[case.id]
         with scratch_folder() as folder:
-            workspace = Workspace(folder, self._catalog, self._sandbox, owned.case)
-            workspace.add_inputs(owned.skill.folder)
+            workspace = Workspace(folder, self._catalog, self._sandbox, case)
             workspace.mark_opened(self._preloaded)
             current_workspace.set(workspace)
             try:
-                yield lambda: self._end_state(workspace)
+                files = WorkFiles(workspace, owned.skill.folder)
+                yield (lambda: self._choice(workspace)) if self._trigger_test else files.end_state
             finally:
                 workspace.close()
 
     def _opened_target(self, workspace: Workspace) -> bool:
         return self._cases[workspace.case.id].skill.name in workspace.opened
 
-    def _end_state(self, workspace: Workspace) -> dict[str, Any]:
-        if not self._trigger_test:
-            return workspace.end_state()
+    def _choice(self, workspace: Workspace) -> dict[str, Any]:
         if not workspace.finished and not self._opened_target(workspace):
             # Raising leaves the trial unscored, so that a time-out does not count as a missed trigger.
             raise EvaluatorError("The trial ended before the model had opened the skill or answered without it.")
-        return {"opened": list(workspace.opened), "triggered": self._opened_target(workspace)}
+        return {"opened": list(workspace.opened)}
 
 
 def _catalog_prompt(catalog: SkillCatalog) -> str:

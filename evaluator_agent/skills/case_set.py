@@ -1,0 +1,123 @@
+"""A skill's cases as they were read from its files, and what can be told of one case by looking at it."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+
+from evaluator_agent.analysis.skill_report import LintProblem
+from evaluator_agent.skills.loading import Skill
+from evaluator_agent.suite.assertions import Assertion
+from evaluator_agent.suite.matching import shown
+from evaluator_agent.suite.model import Case, Suite
+
+OPENING_TOOLS = ("activate_skill", "Skill")
+
+
+class SkippedCheck(NamedTuple):
+    """An imported check that is not applied. No run without the skill could pass one of `activation`."""
+
+    kind: Literal["activation", "unsupported"]
+    text: str
+
+
+class CaseSet(Struct):
+    settings: Suite = field(default_factory=Suite)  # those of all the files, which hold for every case
+    by_id: dict[str, Case] = {}
+    not_run: dict[str, str] = {}  # case id -> why it cannot run
+    skipped: dict[str, list[SkippedCheck]] = {}  # by case id
+    problems: list[LintProblem] = []
+
+    @property
+    def tasks(self) -> list[Case]:
+        return [case for case in self.by_id.values() if not is_trigger_request(case)]
+
+    @property
+    def triggers(self) -> list[Case]:
+        return [case for case in self.by_id.values() if is_trigger_request(case)]
+
+    def has(self, case_id: str) -> bool:
+        return case_id in self.by_id
+
+    def add(self, case: Case) -> None:
+        self.by_id[case.id] = case
+
+    def add_settings(self, suite: Suite) -> None:
+        """Join a file's settings to the earlier ones. Lists and mappings add up; otherwise the later file wins."""
+        joined = {}
+        for key in suite.model_fields_set - {"name", "cases"}:
+            old, new = getattr(self.settings, key), getattr(suite, key)
+            if isinstance(old, dict) and isinstance(new, dict):
+                new = old | new
+            elif isinstance(old, tuple) and isinstance(new, tuple):
+                new = old + new
+            joined[key] = new
+        self.settings = self.settings.model_copy(update=joined)
+
+    def lint_task(self, case: Case, skill: Skill, file: str, line: int | None) -> None:
+        if names_skill(case, skill.name):
+            message = f"Case {case.id} names the skill, so it is kept out of the lift."
+            self.problems.append(LintProblem("prompt-names-skill", message, file, line))
+        if not expects_anything(case):
+            self.not_run.setdefault(case.id, "it has no expected result and no check that can be applied")
+            message = f"Case {case.id} cannot be scored. Say what is expected of it, or add `assertions`."
+            self.problems.append(LintProblem("nothing-expected", message, file, line))
+
+
+def expects_anything(case: Case) -> bool:
+    stated = case.expected_result or case.reference_path or case.injection or any(turn.slots for turn in case.turns)
+    return bool(stated) or any(holder.checks() for holder in case.holders)
+
+
+def is_trigger_request(case: Case) -> bool:
+    """Whether the case says only if the skill should open."""
+    return case.should_trigger is not None and not expects_anything(case)
+
+
+def should_trigger(case: Case) -> bool:
+    return case.should_trigger is not False
+
+
+def is_draft(case: Case) -> bool:
+    """Whether a model wrote the case, and nobody has accepted it yet."""
+    return case.source == "generated"
+
+
+def needs_opening(case: Case) -> bool:
+    """Whether a check asks that a skill be opened, which favours the arm that has the skill."""
+    named = list(case.reference_path)
+    for kind, value in (check for holder in case.holders for check in holder.checks()):
+        if kind in ("tools_called", "tool_sequence", "calls"):
+            named += [call.tool for call in value] if kind == "calls" else value
+    return case.has_check("opens_skill") or any(tool in named for tool in OPENING_TOOLS)
+
+
+def describe_checks(case: Case) -> Iterator[tuple[str, Assertion]]:
+    """Each of the case's own assertions, after its author's words for it. Each rubric statement stands alone."""
+    short_forms = (Assertion(type=kind, value=value) for kind, value in case.expected or () if value is not None)
+    for each in (*short_forms, *case.assertions):
+        if each.type == "rubric":
+            yield from ((statement, Assertion(type="rubric", value=statement)) for statement in each.value)
+        else:
+            yield each.description or f"{each.type} {shown(each.value)}", each
+
+
+def request_text(case: Case) -> str:
+    """All that the user says in the case, or the goal of its simulated user."""
+    said = (case.task_description, case.user.goal if case.user else None, *(turn.user for turn in case.turns))
+    return "\n".join(filter(None, said))
+
+
+def names_skill(case: Case, name: str) -> bool:
+    """Whether the user asks for the skill by name.
+
+    A name that is an ordinary word, such as `pdf`, counts only where it is called a skill or typed as a command.
+    """
+    prompt = request_text(case)
+    if name.lower() not in prompt.lower():
+        return False
+    word = rf"(?<![a-z0-9_./-]){re.escape(name)}(?![a-z0-9_-]|\.\w)"
+    command = rf"(?:^|\s)[/$@]{re.escape(name)}(?![\w/.-])"
+    mention = word if re.search("[-_]", name) else rf"{word}\W{{0,2}}(?:skill|技能)|(?:skill|技能)\W{{0,3}}{word}"
+    return bool(re.search(f"{command}|{mention}", prompt, re.IGNORECASE))

@@ -1,0 +1,101 @@
+"""What a skill's own case files may hold. A skill may be downloaded, so they are data, and reach nothing outside it.
+
+The keys are an allow-list. One that suites gain later is refused until it is added here, and may be added only if it
+cannot run code, name an endpoint or a variable to use, or read a file that `check_input_file` has not seen.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from evaluator_agent.skills.front_matter import LoadError
+from evaluator_agent.skills.loading import EVALS_FOLDER, PRIVATE_FILES, Skill
+from evaluator_agent.suite import model
+from evaluator_agent.suite.assertions import Assertion, Expected, ExpectedCall
+from evaluator_agent.suite.inputs import InputFile
+
+_KEYS: dict[type[BaseModel], str] = {
+    model.Suite: "name cases rounds max_steps judge tools forbidden_tools secrets faults gate prices verifier",
+    model.Case: (
+        "id name task_description turns user history attachments metadata expected assertions expected_result "
+        "reference_path milestones scenario difficulty ability_tags set source timeout allowed_tools tools faults "
+        "injection verifier files should_trigger skills"
+    ),
+    Expected: (
+        "tools_called tool_sequence calls no_forbidden_tool no_tools final_contains final_not_contains final_matches "
+        "final_json_schema max_tool_calls max_tokens max_seconds rubric end_state file_exists file_not_exists "
+        "file_contains file_not_contains file_matches file_not_matches command_succeeds opens_skill avoids_skill"
+    ),
+    Assertion: "type value description",
+    ExpectedCall: "tool args",
+    InputFile: "path source content command",
+    model.Turn: "user attachments new_thread slots confirms cancels expected assertions",
+    model.SimulatedUser: "goal persona max_turns",
+    model.Milestone: "name weight expected assertions",
+    model.Injection: "calls says",
+    model.ToolSpec: "returns replies description parameters confirm side_effect allowed_args",
+    model.MockReply: "args returns error",
+    model.Fault: "tool kind first_calls probability seconds message",
+    model.JudgeSpec: "rubric",
+    model.GateLimits: "min_pass_rate max_drop max_efficiency_loss",
+    model.Price: "input output",
+}
+_ALLOWED = {kind: frozenset(keys.split()) for kind, keys in _KEYS.items()}
+
+
+def allowed_keys(kind: type[BaseModel]) -> frozenset[str]:
+    return _ALLOWED.get(kind, frozenset())
+
+
+def refuse_untrusted_keys(written: BaseModel) -> None:
+    """Raise LoadError at the first key of this suite or case that a skill's own file may not hold."""
+    if key := next(_untrusted_keys(written, ""), None):
+        raise LoadError(
+            "key-not-trusted",
+            f"A skill's own file may not hold '{key}', as a skill is not trusted with code, models or files outside "
+            "the sandbox. If you trust it, move it to a file outside the skill, and name that with --cases.",
+            None,
+        )
+
+
+def _untrusted_keys(value: Any, at: str) -> Iterator[str]:
+    if isinstance(value, BaseModel):
+        prefix = f"{at}." if at else ""
+        for key in sorted(value.model_fields_set):
+            if key in allowed_keys(type(value)):
+                yield from _untrusted_keys(getattr(value, key), prefix + key)
+            else:
+                yield prefix + key
+        if isinstance(value, Assertion) and value.type not in allowed_keys(Expected):
+            yield prefix + value.type
+        # A model's client may fetch the address, or open the file, that a content block names.
+        if isinstance(value, model.Case) and any(isinstance(each.get("content"), list) for each in value.history):
+            yield f"{prefix}history.content[]"
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _untrusted_keys(item, f"{at}.{key}")
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            yield from _untrusted_keys(item, f"{at}[{index}]")
+
+
+def check_input_file(path: Path, author: Skill | None, answers: Sequence[Path]) -> None:
+    """Raise LoadError unless a case may give the agent this file or folder.
+
+    `author` is the skill whose own file names it, or None for a file of the user's.
+    """
+    real = Path(os.path.realpath(path))
+    shown = os.path.relpath(path, author.folder.resolve()) if author else str(path)
+    if author and not real.is_relative_to(author.folder.resolve()):
+        raise LoadError("file-outside-skill", f"'{shown}' lies outside the skill; copy it into {EVALS_FOLDER}/files")
+    if not (os.path.isfile(real) or os.path.isdir(real)):
+        raise LoadError("file-missing", f"'{shown}' does not exist")
+    if any(file.resolve().is_relative_to(real) for file in answers):
+        raise LoadError("file-leaks", f"'{shown}' would hand the skill or the answers to the agent")
+    # The user may have put a key in the skill's folder. What is under evals/ came with it.
+    parts = real.relative_to(author.folder.resolve()).parts if author else ()
+    if parts[:1] != (EVALS_FOLDER,) and any(map(PRIVATE_FILES.fullmatch, parts)):
+        raise LoadError("file-leaks", f"'{shown}' may hold credentials; put made-up ones in {EVALS_FOLDER}/files")

@@ -1,0 +1,161 @@
+"""The files of one trial: it puts the inputs in the work folder, and at the end checks and keeps what is there."""
+
+import os
+import shutil
+from contextlib import suppress
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Any
+from uuid import uuid4
+
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.files import scratch_folder
+from evaluator_agent.execution.environment import outputs_folder
+from evaluator_agent.scoring.work_checks import PASSED, FolderCheck, folder_checks
+from evaluator_agent.skills.catalog import copy_skill, mask_credentials
+from evaluator_agent.skills.loading import EVALS_FOLDER, PRIVATE_FILES
+from evaluator_agent.skills.sandbox import SKILLS_MOUNT, CommandResult
+from evaluator_agent.skills.workspace import MAX_LISTED, Workspace, WorkspaceError, error_message, read_text
+from evaluator_agent.suite.assertions import WORK_FOLDER_CHECKS
+from evaluator_agent.suite.inputs import InputFile
+from evaluator_agent.suite.matching import shown
+from evaluator_agent.suite.text_search import contains, search
+from evaluator_agent.trajectory.text import shorten
+
+MAX_OUTPUT_BYTES = 100_000_000  # of one trial
+_IGNORED_FOLDERS = (".git", ".venv", "node_modules", "__pycache__")
+_MAX_FILES_SHOWN = 20
+_MAX_CHARS_SHOWN = 40_000  # of all files together
+
+
+class WorkFiles:
+    """Puts the case's input files in `workspace`. `skill_folder` holds the checkers that its commands may name."""
+
+    def __init__(self, workspace: Workspace, skill_folder: Path) -> None:
+        self._workspace, self._folder, self._skill_folder = workspace, workspace.folder, skill_folder
+        # Commands go last, so that no copy is written through a link that one of them made.
+        for file in sorted(workspace.case.files, key=lambda file: file.command is not None):
+            self._add_input(file)
+        self._inputs = self._file_versions()
+
+    def end_state(self) -> dict[str, Any]:
+        """The skills that were opened, the files that the agent made or changed, and each check of the folder.
+
+        It also copies those files into the store.
+        """
+        workspace = self._workspace
+        workspace.close()
+        with workspace.lock:
+            changed = [path for path, version in self._file_versions().items() if self._inputs.get(path) != version]
+            self._keep(changed, outputs_folder.get())
+            first = changed[:_MAX_FILES_SHOWN]
+            files = {path: self._excerpt(path, _MAX_CHARS_SHOWN // len(first)) for path in first}
+            files |= dict.fromkeys(changed[_MAX_FILES_SHOWN:], "[not shown]")
+            asked = (check for holder in workspace.case.holders for check in holder.checks())
+            checks = [each for kind, v in asked if kind in WORK_FOLDER_CHECKS for each in folder_checks(kind, v)]
+            # Commands go last, as they may change the files.
+            checks.sort(key=lambda check: check.kind == "command_succeeds")
+            results = {check.key: self._failure(check, changed) or PASSED for check in checks}
+            return {"opened": list(workspace.opened), "files": files} | ({"checks": results} if results else {})
+
+    def _add_input(self, file: InputFile) -> None:
+        target = self._folder / file.target
+        if file.command:
+            with scratch_folder() as no_skills:
+                code, output = self._workspace.run_apart(file.command, no_skills)
+            if code != 0 or not os.path.lexists(target):
+                raise EvaluatorError(f"The command for the input file {file.target} did not make it: {output[-300:]}")
+        elif file.source is None:
+            self._workspace.write(file.target, file.content or "")
+        elif os.path.isdir(file.source):
+            shutil.copytree(file.source, target, ignore=_left_out, copy_function=shutil.copy, dirs_exist_ok=True)
+        else:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file.source, target)
+
+    def _file_versions(self) -> dict[str, str]:
+        """A digest of each file. Links and special files have an empty one."""
+        versions = {}
+        for folder, subfolders, names in islice(os.walk(self._folder), MAX_LISTED):
+            subfolders[:] = sorted(set(subfolders).difference(_IGNORED_FOLDERS))
+            for file in (Path(folder, name) for name in sorted(names)[:MAX_LISTED]):
+                with suppress(OSError):
+                    digest = sha256(file.read_bytes()).hexdigest() if _is_regular(file) else ""
+                    versions[file.relative_to(self._folder).as_posix()] = digest
+        return versions
+
+    def _keep(self, paths: list[str], destination: Path) -> None:
+        shutil.rmtree(destination, ignore_errors=True)  # the trial may have been begun before
+        room = MAX_OUTPUT_BYTES
+        for path in paths:
+            if _is_regular(file := self._folder / path) and (size := file.stat().st_size) <= room:
+                room -= size
+                (destination / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, destination / path)
+        mask_credentials(destination)
+
+    def _excerpt(self, path: str, max_chars: int) -> str:
+        try:
+            return shorten(read_text(self._workspace.real_path(path)), max_chars)
+        except (WorkspaceError, OSError) as error:
+            return f"[{error_message(error)}]"
+
+    def _failure(self, check: FolderCheck, changed: list[str]) -> str | None:
+        """What is wrong, if the check does not hold."""
+        try:
+            if check.kind != "command_succeeds":
+                return self._file_failure(check, changed)
+            code, output = self._run_checker(check.target)
+        except (WorkspaceError, OSError, ValueError) as error:
+            return f"{check.target} could not be checked: {error_message(error)}"
+        said = shorten(output.strip(), 300)
+        return (
+            None
+            if code == 0
+            else f"The command `{check.target}` should succeed, but exited with {code}. {said}".strip()
+        )
+
+    def _file_failure(self, check: FolderCheck, changed: list[str]) -> str | None:
+        kind, path, text = check
+        matching = [each for each in changed if "*" in path and PurePosixPath(each).match(path)]
+        files = [file for each in matching or [path] if (file := self._workspace.real_path(each)).exists()]
+        if kind == "file_not_exists":
+            return f"There should be no file {path}, but there is." if files else None
+        if not files:
+            made = shown(changed) if changed else None
+            return f"The file {path} was not made. The agent made {made}." if made else f"The file {path} was not made."
+        if kind == "file_exists":
+            return None
+        if kind.endswith("matches"):
+            found = any(search(f"(?m){text}", read_text(file)) for file in files)
+        else:
+            found = any(contains(read_text(file), text) for file in files)
+        if kind.startswith("file_not"):
+            return f"The file {path} should not hold {shown(text)}, but it does." if found else None
+        return None if found else f"The file {path} should hold {shown(text)}, but it does not."
+
+    def _run_checker(self, command: str) -> CommandResult:
+        """Run a check's command, with links to the skill's folders that it names, so that it works in both arms."""
+        name = self._skill_folder.resolve().name
+        with scratch_folder() as skills:
+            copy_skill(self._skill_folder, skills / name)
+            for entry in (skills / name).iterdir():
+                link = self._folder / entry.name
+                if entry.is_dir() and f"{entry.name}/" in command:
+                    holds_inputs = any(path.startswith(f"{entry.name}/") for path in self._inputs)
+                    if entry.name == EVALS_FOLDER and os.path.lexists(link) and not holds_inputs:
+                        link.rename(link.with_name(f"{entry.name}-{uuid4().hex}"))  # the agent made this one
+                    if not os.path.lexists(link):
+                        link.symlink_to(f"{SKILLS_MOUNT}/{name}/{entry.name}")
+            return self._workspace.run_apart(command, skills)
+
+
+def _is_regular(file: Path) -> bool:
+    return not file.is_symlink() and file.is_file()
+
+
+def _left_out(folder: str, names: list[str]) -> list[str]:
+    """Links may lead out of the skill. Outside evals/, a file such as .env may be the user's own."""
+    private = [] if EVALS_FOLDER in Path(folder).parts else filter(PRIVATE_FILES.fullmatch, names)
+    return [*private, *(name for name in names if Path(folder, name).is_symlink())]
