@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field
+from pydantic import BaseModel
 
 from evaluator_agent.analysis.skill_report import LintProblem
 from evaluator_agent.skills.loading import Skill
@@ -45,15 +46,7 @@ class CaseSet(Struct):
 
     def add_settings(self, suite: Suite) -> None:
         """Join a file's settings to the earlier ones. Lists and mappings add up; otherwise the later file wins."""
-        joined = {}
-        for key in suite.model_fields_set - {"name", "cases"}:
-            old, new = getattr(self.settings, key), getattr(suite, key)
-            if isinstance(old, dict) and isinstance(new, dict):
-                new = old | new
-            elif isinstance(old, tuple) and isinstance(new, tuple):
-                new = old + new
-            joined[key] = new
-        self.settings = self.settings.model_copy(update=joined)
+        self.settings = _joined(self.settings, suite).model_copy(update={"cases": ()})
 
     def lint_task(self, case: Case, skill: Skill, file: str, line: int | None) -> None:
         if names_skill(case, skill.name):
@@ -63,6 +56,16 @@ class CaseSet(Struct):
             self.not_run.setdefault(case.id, "it has no expected result and no check that can be applied")
             message = f"Case {case.id} cannot be scored. Say what is expected of it, or add `assertions`."
             self.problems.append(LintProblem("nothing-expected", message, file, line))
+
+
+def _joined(old: Any, new: Any) -> Any:
+    if type(old) is not type(new):
+        return new
+    if isinstance(new, BaseModel):
+        return old.model_copy(
+            update={key: _joined(getattr(old, key), getattr(new, key)) for key in new.model_fields_set}
+        )
+    return old | new if isinstance(new, dict) else old + new if isinstance(new, tuple) else new
 
 
 def expects_anything(case: Case) -> bool:

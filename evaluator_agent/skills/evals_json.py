@@ -29,6 +29,7 @@ _TITLE_KEYS = ("name", "title", "description")
 _TAG_KEYS = ("ability_tags", "tags", "category", "kind")
 _READ_KEYS = {*_PROMPT_KEYS, *_OUTPUT_KEYS, *_EXPECTATION_KEYS, *_TITLE_KEYS, *_TAG_KEYS}
 _READ_KEYS |= {"id", "files", "should_trigger", "expected_skill"}
+_FILE_LABELS = ("skill_name", "skill", "version", "description", "$schema")
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 Written = TypeVar("Written", Case, Suite)
@@ -55,7 +56,7 @@ class _Importer:
         settings, entries = _parse(self.text)
         if not entries:
             self._warn("no-cases", "The file holds no cases.")
-        self.found.add_settings(self._with_keys(Suite, {}, settings, {*_LIST_KEYS, "skill_name", "skill", "$schema"}))
+        self.found.add_settings(self._with_keys(Suite, {}, settings, {*_LIST_KEYS, *_FILE_LABELS}))
         for number, entry in enumerate(entries, 1):
             self._add_entry(number, _lowercase_keys(entry))
 

@@ -25,6 +25,7 @@ from evaluator_agent.skills.drafting import DRAFTED_CASES, DRAFTED_REQUESTS, dra
 from evaluator_agent.skills.loading import Skill, read_skill, read_skills
 from evaluator_agent.skills.options import SELECTIONS, SkillOptions, extra_case_files, picked, validate_options
 from evaluator_agent.skills.sandbox import HOW_TO_INSTALL, Sandbox, find_sandbox
+from evaluator_agent.suite.metrics import rubrics_of
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.suite.options import DEFAULT_STORE, Options
 from evaluator_agent.suite.selection import select
@@ -75,6 +76,8 @@ class SkillPlan(Struct, kw_only=True):
     @property
     def needs_judge(self) -> bool:
         cases = [case for _, case in (*self.authored.tasks, *self.generated.tasks)]
+        if cases and rubrics_of(self.contents.settings.metrics):
+            return True
         plays_user = not self.contents.settings.simulated_user
         return any(case.expected_result or case.has_check("rubric") or (case.user and plays_user) for case in cases)
 

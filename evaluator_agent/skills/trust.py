@@ -15,10 +15,17 @@ from evaluator_agent.skills.front_matter import LoadError
 from evaluator_agent.skills.loading import EVALS_FOLDER, PRIVATE_FILES, Skill
 from evaluator_agent.suite import model
 from evaluator_agent.suite.assertions import Assertion, Expected, ExpectedCall
+from evaluator_agent.suite.environment import Environment
 from evaluator_agent.suite.inputs import InputFile
+from evaluator_agent.suite.metrics import Metric
 
 _KEYS: dict[type[BaseModel], str] = {
-    model.Suite: "name cases rounds max_steps judge tools forbidden_tools secrets faults gate prices verifier",
+    model.Suite: (
+        "name cases rounds max_steps judge tools forbidden_tools secrets faults gate prices verifier metrics "
+        "environment"
+    ),
+    Environment: "pip npm programs env hosts",  # it only asks: the user's options grant
+    Metric: "rubric min max tags",
     model.Case: (
         "id name task_description turns user history attachments metadata expected assertions expected_result "
         "reference_path milestones scenario difficulty ability_tags set source timeout allowed_tools tools faults "
