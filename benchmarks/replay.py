@@ -35,7 +35,8 @@ def sample(folder: Path, size: int) -> list[Conversation]:
 
 def _conversation(messages: list[Message]) -> Conversation | None:
     """The turns in which the user writes text and the agent ends with a reply, up to the first that is not so."""
-    system, user, responses = "", [], []
+    system, user = "", []
+    responses: list[list[Message]] = []
     for message in messages:
         if message["role"] == "system":
             system += message["content"]
