@@ -23,7 +23,7 @@ class Conversation(NamedTuple):
 
 def sample(folder: Path, size: int) -> list[Conversation]:
     """Evenly spaced conversations from the folder's JSON Lines files, of those that can be replayed."""
-    found = []
+    found: list[Conversation] = []
     for path in sorted([*folder.glob("*.jsonl"), *folder.glob("*.jsonl.gz")]):
         with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
             found += filter(None, (_conversation(json.loads(line).get("messages", [])) for line in lines))
