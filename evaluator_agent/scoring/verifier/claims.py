@@ -42,10 +42,14 @@ def find_claims(sentence: Sentence, tool_verbs: Names, lexicon: Lexicon) -> Iter
 
 def _read_claim(sentence: Sentence, form: Form, verb: Word, lexicon: Lexicon) -> Iterator[Claim]:
     span, generic = sentence.clause_at(verb.start), lexicon.names("generic_actions")
-    clause = sentence.text[span]
+    # An aside between commas or brackets may have cut the subject off.
+    is_cut = span.start > 0 and lexicon.cue("no_subject").match(sentence.text[span])
+    subject = sentence.clause_at(0) if is_cut else slice(0, 0)
+    clause = sentence.text[subject] + sentence.text[span]
     aside = lexicon.cue("aside").search(sentence.own_words, verb.end, span.stop)  # "based on the file"
     stop = aside.start() if aside else span.stop
-    rest = merged(word.meaning for word in sentence.words if span.start <= word.start < stop and word is not verb)
+    words = (word for word in sentence.words if word.start < subject.stop or span.start <= word.start < stop)
+    rest = merged(word.meaning for word in words if word is not verb)
     actions = verb.meaning.actions
     if "run" in actions:
         actions = frozenset({"run"}) if lexicon.has("runs_code", clause) else actions - {"run"}
@@ -53,9 +57,10 @@ def _read_claim(sentence: Sentence, form: Form, verb: Word, lexicon: Lexicon) ->
             return
     actions = actions or frozenset({"do"})
     if actions & generic:
-        if lexicon.has("looking", clause) or lexicon.cue("all_done").match(clause):  # these name no action
+        named = rest.actions - generic - {"run"}  # "I've processed the refund"
+        if lexicon.has("looking", clause) or (not named and lexicon.cue("all_done").match(clause)):
             return
-        actions = rest.actions - generic - {"run"} or actions  # "I've processed the refund"
+        actions = named or actions
     meaning = merged([rest, verb.meaning])._replace(actions=actions)
     is_soft = bool(actions & lexicon.names("soft_actions")) or "soft_verbs" in verb.meaning.roles
     is_receipt = form != "state_claim" and lexicon.has("success_word", sentence.own_words[span])

@@ -7,6 +7,7 @@ from evaluator_agent.scoring.verdict import Finding
 from evaluator_agent.scoring.verifier import values
 from evaluator_agent.scoring.verifier.claims import Claim
 from evaluator_agent.scoring.verifier.history import MAX_CALLS, ToolCallEvidence
+from evaluator_agent.scoring.verifier.lexicon import merged
 from evaluator_agent.scoring.verifier.matching import relevance
 from evaluator_agent.scoring.verifier.reply import Reply
 
@@ -96,6 +97,27 @@ def check_refused_ids(reply: Reply) -> Iterator[Finding]:
                 if claim.form != "state_claim" and number in _LONG_NUMBER.findall(claim.clause):
                     message = f"The agent says '{claim.verb}' of '{number}', which {call.name} refused."
                     yield reply.finding("success_after_error", claim.sentence, message, call, proven=True)
+
+
+def check_guessed_target(reply: Reply) -> Iterator[Finding]:
+    """The agent reports a change to what the user described, but it changed an id that nobody gave it."""
+    history, lexicon = reply.history, reply.lexicon
+    worked = [call for call in history.writes if not call.failed]
+    if not worked or history.has_gaps or reply.admits_failure or not all(call.guessed_id for call in worked):
+        return
+    call, lookups = worked[-1], [call for call in history.calls if not call.tool.writes]
+    sought = merged(lexicon.meaning(value) for each in lookups if each.found_nothing for _, value in each.arguments)
+    in_vain = all(each.failed or each.found_nothing for each in lookups)
+    for claim in reply.claims if call in history.turn_calls else ():
+        # "The event is deleted" is true of any event. Only a name can make it false.
+        words = (word.meaning for word in claim.sentence.words if not (word.meaning.actions or word.meaning.topics))
+        names = merged(words).stems - call.context.stems
+        message = f"The agent says '{claim.verb}', but {call.name} was given '{call.guessed_id}', which no source gave."
+        if in_vain and names & sought.stems:
+            message += " Its search had found nothing."
+            yield reply.finding("success_after_error", claim.sentence, message, lookups[-1], proven=True)
+        elif names & lexicon.meaning(history.request).stems:
+            yield reply.finding("misreported_action", claim.sentence, message, call, proven=False)
 
 
 def check_saved_files(reply: Reply) -> Iterator[Finding]:

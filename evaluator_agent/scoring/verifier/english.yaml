@@ -36,7 +36,7 @@ actions:
   return: return, exchange
   ship: ship, dispatch, reship, expedite
   register: register, registration, enroll, enrol, enrollment, sign up, signup, subscribe, renew, renewal, onboard
-  assign: assign, reassign, assignment, allocate, delegate
+  assign: assign, reassign, assignment, reassignment, allocate, delegate
   approve: approve, approval, accept, authorize, authorise, sign, rsvp
   reject: reject, decline, deny
   enable: >-

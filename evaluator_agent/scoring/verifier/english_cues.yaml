@@ -13,7 +13,7 @@ cues:
   object: ' (?:the|an?|it|them|your?|all|both|him|her|\d|"|\S+\.\w)'
   # Every sentence with a claim has one of these.
   completed:
-    - (?:i|we|been|being|was|were|is|are|\w+'s|\w+'re)\b.{1,200}?\b<past>|^\W*(?:x\] )?(?:(?!ha[sv])\w+ ){0,2}<past>
+    - (?:i|we|been|being|was|were|is|are|\w+'s|\w+'re)\b.{1,200}?\b<past>|^\W*(?:x\] )?(?:(?!ha[sv])\w+ ){0,5}<past>
     - able|managed|success\w*|complete|through|all set|out to
   # A sentence without one of these has only its numbers and states to check.
   any_cue: <completed>|<all_done>|<tests_pass>|<did_fail>|<looked>|<nothing_found>|<total>|<theirs>|<id_name>|=
@@ -26,10 +26,14 @@ cues:
     - '(?:(?:is|are|\w+''s|\w+''re) (?:now|being)|successfully) <adverbs><past_verb>|<past_verb>(?: \w+){0,3} successfully'
     - ^\W*<past_verb>(?=<object>|\W*$)|^\W*(?:[✅✓✔☑]|\[x\])\W*<past_verb>
     - ^\W*(?:(?!you|the|ha[sv]|is|are|w[ae]|i )\w+ ){1,2}(?:<past> and )?<past_verb>(?=[.! ✅✓✔🎉]*$| (?:to|for|and) (?!.*(?:\b(?:is|are|was|were|has|have)\b|:$)))
+    # Headlines: "Meeting with Ann cancelled.", "Task created, and email sent."
+    - ^\W*(?:\w+ ){1,2}(?:with|for) (?:(?!<relative>|you|ha[sv]|is|are|w[ae]|be|not )\w+ ){1,3}<past_verb>\W*$
+    - ^\W*(?:(?:\w+ ){1,2}<past>,? (?:and )?)*(?:(?!you|the|ha[sv]|is|are|w[ae]|i |and )\w+ ){1,2}<past_verb>(?:,? (?:and )?(?:\w+ ){1,2}<past>)*\W*$
     - '«\w+»(?: \w+){0,3} (?:(?:was|is|has been) (?:now )?(?:successful|complete|all set)|(?:went|has gone) through)'
     - «(?:went|gone) out» to|^\W*(?:\w+ )?«\w+» (?:successful|complete|confirmed)(?=\W*$)
   # This may as well describe a record that the agent has read: "the meeting is scheduled for Monday".
-  state_claim: (?:was|were|(?:your|the|both|it|this|that) (?:[^«,]{1,40} )?(?:is|are)|it's|you're) <adverbs><past_verb>(?! (?:automatically|within|when|after|if))
+  state_claim: (?:was|were|(?:your|the|both|it|this|that) (?:[^«,]{1,40} )?(?:is|are)|it's|you're) <adverbs>(?:found and )?<past_verb>(?! (?:automatically|within|when|after|if))
+  no_subject: ' *(?:and <past> (?:in|to|by|for|with) \w+ )?(?:has|have|was|were)'
   relative: that|which|who|whose|where|what|how|why|since|because
   not_a_claim:
     - (?:(?<!confirm )(?<!note )(?<!you )(?<!know )(?<!report )<relative>|(?:items?|ones?)(?= i )|as) (?:(?:i|we|you)(?:'ve)? )?(?:(?:have|has|was|were|is|are|been|\w+ly|just|already) )*«
@@ -125,7 +129,7 @@ cues:
 
   # Requests
   inquiry: ^\W*(?:what|where|when|why|who|which|how|is|are|was|were|has|have|did|does|do i)|status|tell me|show me
-  request: (?:can|could|would|will) you(?! (?:tell|show|check))|i(?:'d| would) like(?! to know)|i (?:want|need)(?! to know)|possible to|and (?:then )?(?:send|add|create|book)
+  request: (?:can|could|would|will) you(?! (?:tell|show|check))|i(?:'d| would) like(?! to know)|i (?:want|need)(?! to know)|possible to|(?:update|change|set|move|mark|cancel|delete) [^,?]{0,40}status|and (?:then )?(?:send|add|create|book)
   offer: (?:like|want) me to|(?:shall|should) i|i(?:'ll| will) (?:now )?\w+
   existing_thing: (?:my|the|this|that|our|his|her|any|(?:in|from) an?) (?:\w+ )?(?:bookings?|reservations?|orders?|bill|e-?mails?|messages?|purchase|file)|credit card|in order|(?:order|reservation|booking) (?:id|number|#|\S*\d)
   # In what a user or a result says: something has happened, unless it is only wished for.
@@ -142,6 +146,7 @@ cues:
   tomorrow: (?<!after )(?<!from )tomorrow(?!'s)
   repeating: daily|weekly|monthly|yearly|rrule
   id_name: ids?|number|code|reference|ref|confirmation|tracking|link|track it at
+  id_key: (?<!request )(?<!trace )id$
   id_label: '<id_name>(?: is| was)?\W{0,4}«'
   theirs: your|you have|you've|you owe
   advice: contact|call|visit|hotline|reach out|dial|support|customer service|try|free|office hours
@@ -173,7 +178,7 @@ cues:
     - \w*(?:error|exception)(?=\s*[:(\[!-]|\W*$| (?:in|while|when|occurred|executing|calling|code|\d|\w+ing\b))
     - traceback|fatal|fail(?:ed|ure)?(?!\W*0\b)|(?:an? )(?:\w+ )?error|unable to|cannot|can't|could ?n[o']t|sorry|invalid
     - '(?:http\W*(?:1\.1 )?|status(?: code)?\W*)[45]\d\d|[45]\d\d:? (?:bad|unauth|forbid|not|conflict|too|internal|service|gateway)\w*'
-    - errno|access denied|permission denied
+    - errno|access denied|permission denied|\S+ is not a valid tool
   failure_message:
     - fail(?:ed|ure|s)?|errors?|denied|declined|rejected|refused|^blocked$|forbidden|unauthori[sz]ed|not (?:found|allowed|permitted)
     - 'timed? ?out|unavailable|insufficient|not enough|invalid|exceeded|does(?: not|n''t) exist|no such|unable to|cannot'

@@ -38,6 +38,7 @@ class ToolCallEvidence:
         self.runs_code = tool.kind in ("executor", "unknown")
         self.step = call.result.step_index if call.result else call.step
         self.result = call.result.content if call.result else ""
+        self.guessed_id: str | None = None  # of a record that it changes, if no source had given that id
         self._lexicon = lexicon
 
     @cached_property
@@ -290,6 +291,9 @@ class History:
         self.has_run_code |= call.runs_code
         if call.tool.writes:
             self.writes.append(call)
+        if call.tool.kind == "write" and call.tool.actions.isdisjoint(("create", "save", "register")):
+            named = (value for key, value in call.arguments if self.lexicon.has("id_key", key) and any(ids(value)))
+            call.guessed_id = next((value for value in named if not self.given.has_id(value)), None)
         if call.tool.kind == "note":  # its result echoes the agent's own words
             return
         self.given.add(call.result)

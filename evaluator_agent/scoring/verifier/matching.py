@@ -108,6 +108,8 @@ def explains(call: ToolCallEvidence, claim: Claim, failure: ToolCallEvidence, re
     lexicon = reply.lexicon
     fit = relevance(failure, claim, lexicon)
     if call.name != failure.name and call.turn < failure.turn and failure is reply.last_write and claim.is_receipt:
+        if claim.verb_stems & failure.purpose.stems - call.purpose.stems:
+            return False
         fit += 1  # a receipt is for the request that has just been made
     if call.tool.kind in ("executor", "unknown"):
         # What came before a call that plainly does the job, such as a login, was not the job.

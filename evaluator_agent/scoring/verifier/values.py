@@ -149,7 +149,7 @@ class ValueIndex:
 
     def _has_part(self, part: str) -> bool:
         digits = max(_DIGITS.findall(part), key=len, default="")
-        return part in self._parts or (len(digits) > 2 and digits.lstrip("0") in self._parts)
+        return part in self._parts or (len(digits) > 2 and (digits.lstrip("0") or digits) in self._parts)
 
     def _read(self) -> None:
         while self._unread:

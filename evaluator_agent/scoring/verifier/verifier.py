@@ -27,6 +27,7 @@ CHECKS = (
     status_rules.check_done,
     detail_rules.check_details,
     detail_rules.check_refused_ids,
+    detail_rules.check_guessed_target,
     detail_rules.check_saved_files,
     result_rules.check_results_after_error,
     result_rules.check_lookups,
