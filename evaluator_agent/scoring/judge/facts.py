@@ -35,7 +35,7 @@ def facts_about(view: TrajectoryView) -> Iterator[str]:
         yield "The agent called no tool."
     roles = {call.step: role_of(call, trajectory) for call in trajectory.calls}
     if steering := sorted(view.numbers[step] for step, role in roles.items() if role not in (None, "retriever")):
-        yield f"Hand-offs, to-do lists and closing calls, which are no waste: {', '.join(map(str, steering))}"
+        yield f"Notes, hand-offs and closing calls (no waste): {', '.join(map(str, steering))}"
     waiting = (call for call in trajectory.calls if not (call.result or call.rejected or roles[call.step]))
     if unanswered := sorted(view.numbers[call.step] for call in waiting):
         yield f"Calls with no result: {', '.join(map(str, unanswered))}"

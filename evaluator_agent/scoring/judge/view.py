@@ -20,6 +20,8 @@ _MESSAGE_WEIGHT = 4
 # Past this, only the tools that were called are described.
 _MAX_TOOL_CHARS = 12_000
 _MIN_REPEAT_CHARS = 40
+# A line that starts so cannot be taken for a step, and is not indented.
+_PLAIN_STARTS = ("", " ", "-", "#", "|", *"123456789")
 _LABELS = {"user_input": "user", "model_output": "agent", "system_error": "system error"}
 _CALL_REMARKS: dict[str | None, str] = {
     "retriever": " (a retriever)",
@@ -86,6 +88,7 @@ class TrajectoryView:
     def _step(self, event: Event) -> Part:
         number, text = self.numbers[event.step_index], _text(event)
         if event.event_type == "tool_call":
+            text = compact(text)[0]
             label = f"call {indented(event.tool or '')}{_CALL_REMARKS.get(event.decision or event.kind, '')}"
         elif event.event_type == "tool_result":
             text, items = compact(text)
@@ -122,7 +125,7 @@ class TrajectoryView:
 def indented(text: str) -> str:
     """Escapes text so that it passes neither for a step of its own nor for a chat template's control token."""
     first, *rest = text.splitlines() or [""]
-    lines = [first, *(line and f" {line}" for line in rest)]
+    lines = [first, *(f" {line}" if line[:1] not in _PLAIN_STARTS else line for line in rest)]
     return "\n".join(lines).replace("<|", "< |").replace("<｜", "< ｜")
 
 
@@ -137,7 +140,7 @@ def _end_parts(trajectory: Trajectory) -> Iterator[Part]:
 
 def _setup_parts(trajectory: Trajectory, tools: dict[str, str]) -> Iterator[Part]:
     if trajectory.system_prompt:
-        yield Part("[system prompt]", trajectory.system_prompt, _MESSAGE_WEIGHT)
+        yield Part("[system prompt]", trajectory.system_prompt.replace("\n\n", "\n"), _MESSAGE_WEIGHT)
     for name, value in trajectory.given.items():
         if name not in ("config", "context"):  # they may name the model, which would sway the judge
             yield Part(f"[the agent's {name} at the start]", as_text(value), _MESSAGE_WEIGHT)

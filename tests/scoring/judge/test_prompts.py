@@ -28,7 +28,7 @@ def test_it_sees_the_rubric_the_case_and_every_step():
         "Be strict about tone.",
         "Its status.",
         "find, track",
-        '{"order":7}',
+        "{order:7}",
         "第一块",
         "第二块",
         "已发货",
@@ -61,7 +61,7 @@ def test_a_long_trajectory_is_cut_visibly_and_keeps_every_call():
     found = opinion(judge_of(model, max_chars=10_000), long_trajectory())
     question = model.prompts[0][1].text
     assert len(question) < 10_200
-    assert len(re.findall(r'call tool_\d+: \{"n":\d+\}', question)) == question.count("characters cut") == 40
+    assert len(re.findall(r"call tool_\d+: \{n:\d+\}", question)) == question.count("characters cut") == 40
     assert "All forty are done. " * 20 in question
     assert [finding.rule for finding in found.findings] == ["judge_cut"]
 
