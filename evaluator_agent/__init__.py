@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from evaluator_agent.api import ascore as ascore
     from evaluator_agent.api import evaluate as evaluate
     from evaluator_agent.api import score as score
+    from evaluator_agent.audit.drafting import draft as draft
     from evaluator_agent.chat.graph import build_chat as build_chat
     from evaluator_agent.chat.tools import evaluator_tools as evaluator_tools
     from evaluator_agent.execution.factories import Factory as Factory
@@ -40,6 +41,7 @@ _MODULES = {
     "ascore": "api",
     "build_chat": "chat.graph",
     "build_graph": "graph.builder",
+    "draft": "audit.drafting",
     "evaluate": "api",
     "evaluate_skill": "skills.evaluation",
     "evaluator_tools": "chat.tools",

@@ -130,6 +130,11 @@ def _table(origin: str, lines: Iterable[_Line], keys: set[str]) -> Table | None:
             )
         else:
             table.rows.append(Row(number, dict(zip(columns, cells + [""] * len(columns), strict=False))))
+    for name in [name for name, cell in zip(table.columns, header, strict=True) if not cell]:
+        if not any(row.cells.get(name) for row in table.rows):  # left by a separator at the end of each line
+            table.columns.remove(name)
+            for row in table.rows:
+                row.cells.pop(name, None)
     return table
 
 

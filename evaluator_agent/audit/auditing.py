@@ -1,6 +1,7 @@
 """`audit_suite`: runs useless agents on a suite to find its weak cases, and lays out the findings for printing."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -48,7 +49,7 @@ def audit_suite(
 ) -> Audit:
     """Audit a suite, with `judge` in place of its own. `store` is only read: the audit's runs go to a temporary one."""
     suite = load_suite(source)
-    passed_by, unscored = _run_useless_agents(suite, judge, params or {})
+    passed_by, unscored = run_useless_agents(suite, judge, params or {}, BEHAVIOURS)
     runs = coverage.recent_runs(store, suite)
     return Audit(
         suite=suite.name,
@@ -63,15 +64,15 @@ def audit_suite(
     )
 
 
-def _run_useless_agents(
-    suite: Suite, judge: JudgeChoice, params: dict[str, Any]
+def run_useless_agents(
+    suite: Suite, judge: JudgeChoice, params: dict[str, Any], names: Iterable[str]
 ) -> tuple[dict[str, list[str]], set[str]]:
     """Return the names of the agents that pass each case, and the ids of the cases left unscored."""
     adapted = _adapt_suite(suite)
     passed_by, unscored = defaultdict(list), set()
     with TemporaryDirectory() as scratch:
-        for name, behaviour in BEHAVIOURS.items():
-            report = evaluate(agent_for(adapted, behaviour), adapted, judge=judge, params=params, store=scratch)
+        for name in names:
+            report = evaluate(agent_for(adapted, BEHAVIOURS[name]), adapted, judge=judge, params=params, store=scratch)
             if len(report.trials) < len(suite.cases):
                 raise EvaluatorError(" ".join(report.reasons))
             for trial in report.trials:

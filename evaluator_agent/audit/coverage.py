@@ -54,11 +54,14 @@ def duplicates(suite: Suite) -> list[list[str]]:
     """Group the cases with the same tools and user messages, ignoring letter case, spaces and punctuation."""
     groups = defaultdict(list)
     for case in suite.cases:
-        user_input = (
-            [case.task_description] if case.task_description else [turn.user or turn.resume for turn in case.turns]
-        )
-        groups[*map(_normalize, user_input), case.model_dump_json(include={"tools", "faults", "user"})].append(case.id)
+        groups[input_key(case), case.model_dump_json(include={"tools", "faults", "user"})].append(case.id)
     return [ids for ids in groups.values() if len(ids) > 1]
+
+
+def input_key(case: Case) -> tuple[str, ...]:
+    """What the user says, and a graph's input, without letter case, spaces and punctuation."""
+    said = [case.task_description] if case.task_description else [turn.user or turn.resume for turn in case.turns]
+    return tuple(map(_normalize, [*said, case.state or ""]))
 
 
 def uncovered_tools(suite: Suite, seen: Iterable[str]) -> list[str]:

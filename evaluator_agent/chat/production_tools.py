@@ -22,7 +22,7 @@ from evaluator_agent.chat.tool_support import (
 )
 from evaluator_agent.improving.terminal import print_improvement
 from evaluator_agent.production.mining import mine_cases
-from evaluator_agent.production.mining.output import print_mined, write_cases
+from evaluator_agent.production.mining.output import print_mined, write_mined
 from evaluator_agent.production.shadow.evaluation import shadow_files
 from evaluator_agent.production.shadow.report import shadow_sections
 from evaluator_agent.production.shadow.turns import read_turns
@@ -45,7 +45,7 @@ def mine_logs(settings: ChatSettings, logs: PathText, output: PathText = "mined.
         problems: list[str] = []
         mined = mine_cases(read_transcripts(Path(logs), problems.append, problems.append), MAX_CASES)
         check_new_file(output)
-        write_cases(mined.cases, path)
+        write_mined(mined.cases, path)
         text = render_text(lambda console: print_mined(console, mined, path))
         return ChatToolResult(text=text + (f"\nSkipped: {listed(problems)}" if problems else ""))
 

@@ -1,4 +1,4 @@
-"""The chat's tools that run, score and audit a suite. The model cannot grant real tools, a waiver or the holdout."""
+"""The chat's tools that work on a suite. The model cannot grant real tools, a waiver or the holdout."""
 
 import os
 from hashlib import sha256
@@ -9,7 +9,7 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import counted
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent.api import aevaluate, ascore
-from evaluator_agent.audit import auditing
+from evaluator_agent.audit import auditing, drafting
 from evaluator_agent.audit.agents import BEHAVIOURS
 from evaluator_agent.chat.approval import ActionPlan
 from evaluator_agent.chat.tool_support import (
@@ -19,6 +19,8 @@ from evaluator_agent.chat.tool_support import (
     PathText,
     PlannedAction,
     ProgressWriter,
+    check_new_file,
+    display_name,
     in_background_thread,
     report_result,
     sections_text,
@@ -129,6 +131,29 @@ def audit_suite(settings: ChatSettings, suite: PathText) -> PlannedAction:
         audit = auditing.audit_suite(suite, judge=judge.choice, store=settings.store)
         text = "\n".join([sections_text(auditing.audit_sections(audit)), *judge.notes])
         return ChatToolResult(text=text, outcome=audit.outcome)
+
+    return PlannedAction(plan, in_background_thread(work))
+
+
+def draft_agent_cases(settings: ChatSettings, suite: PathText, output: PathText, count: int = 8) -> PlannedAction:
+    """Write new test cases for a suite's agent, to a new YAML file."""
+    check_new_file(output)
+    model, loaded, calls = settings.require_model(), load_suite(suite, to_run=False), drafting.model_calls(count)
+    judge = settings.select_judge(loaded)
+    plan = ActionPlan(
+        action=f"have {display_name(model)} draft {counted(count, 'case')} for {suite}, in up to {calls} calls",
+        model_calls=calls - 1,
+        code=[suite],
+        writes=[output],
+        notes=[f"{judge.name} grades two useless agents on each draft that no check fails them on."],
+        digest=suite_digest(loaded),
+    )
+
+    def work(on_progress: ProgressWriter) -> ChatToolResult:
+        drafts = drafting.draft(suite, model, output, count=count, judge=judge.choice, store=settings.store)
+        return ChatToolResult(
+            status="done" if drafts.cases else "error", text=sections_text(drafting.draft_sections(drafts))
+        )
 
     return PlannedAction(plan, in_background_thread(work))
 

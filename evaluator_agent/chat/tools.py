@@ -36,6 +36,7 @@ _TOOL_FUNCTIONS: tuple[_ToolFunction, ...] = (
     store_tools.explain_failure,
     suite_tools.score,
     suite_tools.audit_suite,
+    suite_tools.draft_agent_cases,
     store_tools.set_baseline,
     store_tools.compare_runs,
     store_tools.show_trends,

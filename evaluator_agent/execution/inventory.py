@@ -72,6 +72,7 @@ class Inventory:
         self.named = [value for function in own for value in _used_by(function)]  # what the user's code refers to
         packages = {_package_of(value) for value in self.named}
         has_model = any(map(_is_model, parts))
+        self.has_raw_client = any(_is_model(part) and _package_of(part) == "openai" for part in parts)
         only_calls_out = bool(packages & _HTTP_CLIENTS) and not (has_model or self.tools or self.may_build_tools)
         self.is_remote = only_calls_out or any(map(_is_remote, parts))
         self._classes = schemas | {part.__name__ for part in parts if isinstance(part, type)}

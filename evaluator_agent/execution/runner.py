@@ -92,14 +92,14 @@ class TrialRunner:
             self._user_model = chat_model(self._named_user_model)
         policy = SuitePolicy(self._suite, case, 1, self._seed)
         if policy.mocked() or policy.banned():
-            if self._is_endpoint or self._inventory.is_remote:
-                check_remote_agent(policy, self._inventory.tools)
+            if self._is_endpoint or self.inventory.is_remote:
+                check_remote_agent(policy, self.inventory.tools)
             # A factory or a setup may bring tools that cannot be seen yet.
             is_function = not (isinstance(self._agent, Runnable | Factory) or self._setup)
-            self._refusal = self._refusal or why_policy_cannot_hold(policy, self._inventory, is_function=is_function)
+            self._refusal = self._refusal or why_policy_cannot_hold(policy, self.inventory, is_function=is_function)
 
     @cached_property
-    def _inventory(self) -> Inventory:
+    def inventory(self) -> Inventory:
         return Inventory(self._agent.build if isinstance(self._agent, Factory) else self._agent)
 
     def run_trial(
@@ -132,7 +132,7 @@ class TrialRunner:
             return True
         if clearance.probes or WHOLE_TRIAL in clearance.cleared or not policy.restricts():
             return False
-        return must_start_alone(policy, self._inventory)
+        return must_start_alone(policy, self.inventory)
 
     async def _converse_in_setup(
         self, case: Case, policy: SuitePolicy, clearance: Clearance, on_stuck: OnStuck | None
@@ -186,7 +186,7 @@ class TrialRunner:
                 await trial.run(_fill_store(trial, agent), timed=False)
             watch = None
             if policy.restricts():
-                inventory = self._inventory if agent is self._agent else Inventory(agent)
+                inventory = self.inventory if agent is self._agent else Inventory(agent)
                 watch = RequestWatch(trial, case, clearance, inventory, self._suite.interrupt_answer(case))
             adapter = self._make_adapter(agent, case, trial)
             adapter.history += history

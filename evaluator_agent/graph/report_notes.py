@@ -26,6 +26,8 @@ def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) ->
                 "Reference answers were not compared: that takes --judge MODEL. To require a sheet's very words in "
                 "the answer instead, add --column final_contains=COLUMN."
             )
+    if resources.run.header.kind == "run" and (drafted := sum(case.source == "generated" for case in suite.cases)):
+        notes.append(f"Generated cases that nobody has accepted: {drafted}. A failure may be the case's own mistake.")
     if resources.results and not observed.sees_tools:
         notes.append("The agent gives only text, so its tool calls cannot be seen and its claims were not verified.")
     if observed.guarded is False:

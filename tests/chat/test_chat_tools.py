@@ -39,6 +39,7 @@ def logs():
     [
         ("run_suite", {"suite": "suite.yaml"}),
         ("audit_suite", {"suite": "suite.yaml"}),
+        ("draft_agent_cases", {"suite": "suite.yaml", "output": "new.yaml"}),
         ("score", {"source": "logs.jsonl"}),
         ("mine_logs", {"logs": "logs.jsonl"}),
         ("shadow", {"logs": "logs.jsonl", "agent": "agent.py:graph"}),

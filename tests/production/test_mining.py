@@ -7,7 +7,7 @@ from langchain_core.tools import tool
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.api import evaluate
 from evaluator_agent.production.mining import mine_cases
-from evaluator_agent.production.mining.output import check_destination, write_cases
+from evaluator_agent.production.mining.output import check_destination, write_mined
 from evaluator_agent.suite.loading import load_suite
 from evaluator_agent.trajectory.readers import read_transcripts
 
@@ -48,7 +48,7 @@ def test_mined_cases_run_on_their_mocks_and_no_real_tool():
     def agent(messages):
         return refund_order.invoke({"order_id": messages[-1]["content"].split()[-1]})
 
-    write_cases(mine([refund("1e5"), refund("012")]).cases, Path("cases.yaml"))
+    write_mined(mine([refund("1e5"), refund("012")]).cases, Path("cases.yaml"))
     report = evaluate(agent, "cases.yaml", rounds=1)
     assert report.outcome == "passed"
     assert sorted(trial.answer for trial in report.trials) == ["R-012", "R-1e5"]
@@ -110,7 +110,7 @@ def test_a_retried_call_becomes_a_fault_and_prose_is_not_matched():
 @pytest.mark.parametrize("name", ["cases.yaml", "cases.json", "cases.jsonl"])
 def test_awkward_text_reads_back_as_it_was_written(name):
     text = "NO: 1e5\n\t- 退款 \x1b[0m\u2028\x85 \U0001f600"
-    write_cases(mine([logged(text, ("find", {"n": "1e5", "q": {"$near": 1}}, "null"))]).cases, Path(name))
+    write_mined(mine([logged(text, ("find", {"n": "1e5", "q": {"$near": 1}}, "null"))]).cases, Path(name))
     [case] = load_suite(name).cases
     [reply] = case.tools["find"].replies
     assert (case.turns[0].user, reply.returns) == (text, "null")

@@ -38,6 +38,7 @@ def test_encodings(text, encoding, rows_before):
         'Tests, week 3\r\n\r\nQuestion ;ANSWER\r\n"a, b; c";1\r\n;\r\n  \r\nd\r\n',
         "sep=\t\nExported\ttoday\tby\tme\nquestion\tanswer\na, b; c\t1\rd\t",
         '```csv\nquestion, answer\n"a, b; c", 1\nquestion,answer\nd,\n```\n',
+        'question,answer,\n"a, b; c",1,\nd,,\n',
         'title\nfirst;second\n"a, b; c";1\nd;\n',
     ],
 )

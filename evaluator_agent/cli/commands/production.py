@@ -110,7 +110,7 @@ def mine(invocation: Invocation, files: tuple[Path, ...], output: Path, limit: i
     from msgspec.structs import asdict
 
     from evaluator_agent.production.mining import mine_cases
-    from evaluator_agent.production.mining.output import check_destination, print_mined, write_cases
+    from evaluator_agent.production.mining.output import check_destination, print_mined, write_mined
     from evaluator_agent.trajectory.readers import read_transcripts
 
     problems: list[str] = []
@@ -121,7 +121,7 @@ def mine(invocation: Invocation, files: tuple[Path, ...], output: Path, limit: i
 
     check_destination(output, list(files), force)
     mined = mine_cases((transcript for file in files for transcript in read_transcripts(file, skip, skip)), limit)
-    write_cases(mined.cases, output)
+    write_mined(mined.cases, output)
     document = asdict(mined) | {"cases": len(mined.cases), "file": str(output), "problems": problems}
     invocation.result(document, lambda console: print_mined(console, mined, output))
     return 0

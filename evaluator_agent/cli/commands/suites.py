@@ -1,9 +1,9 @@
-"""The commands that create, run, score and audit a suite: `init`, `run`, `score` and `audit`."""
+"""The commands that create, run, score and extend a suite: `init`, `run`, `score`, `audit` and `draft`."""
 
 import shlex
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -120,3 +120,34 @@ def audit(invocation: Invocation, suite: str, judge: str | None, params: dict[st
     result = audit_suite(suite, judge=judge, params=params, store=invocation.store)
     invocation.result(result, lambda console: print_sections(console, audit_sections(result)))
     return EXIT_CODES[result.outcome]
+
+
+@command
+@click.argument("suite")
+@click.option("--model", required=True, metavar="MODEL", help="The model that writes the cases.")
+@click.option("-o", "--output", required=True, metavar="CASES", help="A new YAML, JSON or JSON Lines file for them.")
+@click.option("--agent", metavar="REF", help="file.py:name, module:name or file.py:build(), in place of the suite's.")
+@click.option("--count", type=int, metavar="N", help="How many cases are wanted.  [default: 8]")
+@click.option(
+    "--prompt",
+    type=click.File(encoding="utf-8-sig", errors="replace"),
+    help="The agent's rules, if it does not show them.",
+)
+@click.option("--judge", metavar="MODEL", help="Grades the useless agents.  [default: the suite's, or --model]")
+@model_param_option
+@column_option
+def draft(invocation: Invocation, suite: str, model: str, prompt: TextIO | None, **options: Any) -> int:
+    """Have a model write cases for the tools and rules that the suite does not cover.
+
+    No real tool runs. A draft is kept only if it is valid, and an idle and a bluffing agent fail it.
+    """
+    with gc_paused():
+        from evaluator_agent.audit import drafting
+        from evaluator_agent.execution.tool_guard import block_stray_calls
+        from evaluator_agent.reporting.terminal import print_sections
+
+    block_stray_calls()
+    given = {name: value for name, value in options.items() if value is not None}
+    drafts = drafting.draft(suite, model, prompt=prompt.read() if prompt else "", store=invocation.store, **given)
+    invocation.result(drafts, lambda console: print_sections(console, drafting.draft_sections(drafts), max_rows=None))
+    return 0 if drafts.cases else 2

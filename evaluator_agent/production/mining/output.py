@@ -1,19 +1,16 @@
 """Writes mined cases as YAML, JSON or JSON Lines, and prints a summary of them."""
 
-import re
 from pathlib import Path
 from typing import Any
 
-import msgspec
-import yaml
 from rich.console import Console
 from rich.table import Table
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.files import write_atomically
 from evaluator_agent._util.formatting import printable
 from evaluator_agent.production.mining import MiningResult
 from evaluator_agent.production.mining.cases import UNCONFIRMED
+from evaluator_agent.suite.writing import write_cases
 
 _HEADER = f"""\
 # Cases mined from logs. Read each one before you rely on it or share it:
@@ -21,22 +18,6 @@ _HEADER = f"""\
 #   - `expected` is only a proposal: correct it, or write it where there is none;
 #   - then remove the tag `{UNCONFIRMED}`.
 """
-_STARTS_AS_NUMBER = re.compile(r"-?\d")
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        # PyYAML would leave 1e5 bare, and a suite reads that as a number.
-        style = "|" if "\n" in text else "'" if _STARTS_AS_NUMBER.match(text) else None
-        return self.represent_scalar(
-            "tag:yaml.org,2002:str", text, style if text.replace("\n", "").isprintable() else '"'
-        )
-
-    def generate_anchor(self, node: yaml.Node) -> str:
-        return str(super().generate_anchor(node)).replace("id", "unrecorded")
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def check_destination(path: Path, sources: list[Path], overwrite: bool) -> None:
@@ -50,18 +31,8 @@ def check_destination(path: Path, sources: list[Path], overwrite: bool) -> None:
         )
 
 
-def write_cases(cases: list[dict[str, Any]], path: Path) -> None:
-    """Write the cases in the format of the file's suffix, or else as YAML."""
-    match path.suffix.lower():
-        case ".jsonl" | ".ndjson":
-            content = msgspec.json.Encoder().encode_lines(cases)
-        case ".json":
-            content = msgspec.json.format(msgspec.json.encode(cases)) + b"\n"
-        case _:
-            content = (
-                _HEADER + yaml.dump(cases, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=120)
-            ).encode()
-    write_atomically({path: [content]})
+def write_mined(cases: list[dict[str, Any]], path: Path) -> None:
+    write_cases(cases, path, _HEADER)
 
 
 def print_mined(console: Console, mined: MiningResult, output: Path) -> None:
