@@ -2,7 +2,6 @@
 
 import json
 import os
-from functools import partial
 from hashlib import sha256
 from itertools import chain, count
 from pathlib import Path
@@ -13,11 +12,8 @@ from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread
-from evaluator_agent._util.masking import Masker
-from evaluator_agent.models.build import chat_model
-from evaluator_agent.models.calls import CallFailed, Prompt, StructuredCaller
+from evaluator_agent.models.drafting import ask_for_drafts
 from evaluator_agent.models.params import Model
-from evaluator_agent.models.replies import read_struct
 from evaluator_agent.skills.case_set import request_text
 from evaluator_agent.skills.cases import read_cases
 from evaluator_agent.skills.loading import EVALS_FOLDER, read_skill
@@ -76,12 +72,8 @@ def drafts_path(folder: str | Path, store: str | Path) -> Path:
 async def draft_cases(folder: str | Path, model: Model, path: str | Path) -> Path:
     """Has `model` draft cases for the skill in `folder`, and writes them to `path`, which must not exist yet."""
     path = Path(path)
-    prompt = Prompt(_INSTRUCTIONS, await in_thread(_question, folder, path))
-    caller = StructuredCaller(await in_thread(chat_model, model, retries=0), "model")
-    try:
-        drafts = await caller.ask(prompt, partial(read_struct, _Drafts, "evals"), retry_unreadable=False)
-    except (CallFailed, EvaluatorError) as error:
-        raise EvaluatorError(f"No cases were drafted. {error}") from error
+    facts, existing = await in_thread(_facts_and_cases, folder, path)
+    drafts = await ask_for_drafts(model, _INSTRUCTIONS, facts, existing, _Drafts, "evals")
     if not drafts.evals:
         raise EvaluatorError("No cases were drafted: the model's reply holds none.")
     await in_thread(_save, drafts, path)
@@ -109,19 +101,14 @@ def accept_drafts(folder: str | Path, store: str | Path) -> Path:
     return path
 
 
-def _question(folder: str | Path, path: Path) -> str:
+def _facts_and_cases(folder: str | Path, path: Path) -> tuple[list[str], list[str]]:
     skill = read_skill(folder)
     if not skill.loads:
         raise EvaluatorError(f"{folder} does not load: {skill.problems[-1].message}")
     if path.exists():
         raise EvaluatorError(f"{path} exists already. Edit it, or delete it to have new cases drafted.")
-    existing = "".join(f"\n- {shorten(request_text(case), 300)}" for case in read_cases(skill).tasks[:20])
-    parts = (
-        f"Description: {skill.description}",
-        f"Instructions:\n{shorten(skill.body, _MAX_BODY_CHARS)}",
-        existing and f"These tasks exist already, so write others:{existing}",
-    )
-    return Masker().text("\n\n".join(filter(None, parts)))
+    facts = [f"Description: {skill.description}", f"Instructions:\n{shorten(skill.body, _MAX_BODY_CHARS)}"]
+    return facts, [request_text(case) for case in read_cases(skill).tasks[:20]]
 
 
 def _save(drafts: _Drafts, path: Path) -> None:
