@@ -9,6 +9,7 @@ from evaluator_agent.api import evaluate
 from evaluator_agent.production.mining import mine_cases
 from evaluator_agent.production.mining.output import check_destination, write_mined
 from evaluator_agent.suite.loading import load_suite
+from evaluator_agent.testing import ScriptedChatModel
 from evaluator_agent.trajectory.readers import read_transcripts
 
 
@@ -139,3 +140,58 @@ def test_a_log_is_not_overwritten_even_by_force():
 def test_logs_with_no_user_are_refused():
     with pytest.raises(EvaluatorError, match="message from the user"):
         mine([{"messages": [{"role": "assistant", "content": "Hello"}]}])
+
+
+def grouped(mined):
+    groups = {}
+    for request, case in zip(openings(mined), mined.cases, strict=True):
+        groups.setdefault(case["scenario"], set()).add(request)
+    return groups
+
+
+def test_synonyms_share_an_intent_in_either_language():
+    groups = [
+        {"I want a refund", "Can I have my money back?", "Please reimburse me for the lamp", "这个能退费吗"},
+        {"Where is my parcel?", "Track my shipments", "Has the package arrived yet?", "我的快递到哪了", "帮我查物流"},
+        {"I need an invoice", "Send me the receipt"},
+    ]
+    mined = mine([logged(request) for requests in groups for request in sorted(requests)])
+    assert sorted(grouped(mined).values(), key=len) == sorted(groups, key=len)
+
+
+def test_a_look_up_joins_requests_with_no_word_in_common_but_a_search_does_not():
+    balance, search = ("get_balance", {"id": "7"}, "12"), ("search_help", {"query": "fees"}, "None")
+    same = ["Tell me my balance right now", "Am I still overdrawn this month"]
+    apart = ["Which branches open on Sunday mornings", "Are gift cards sold abroad too"]
+    mined = mine([*(logged(request, balance) for request in same), *(logged(request, search) for request in apart)])
+    assert sorted(map(sorted, grouped(mined).values())) == sorted([sorted(same), apart[:1], apart[1:]])
+
+
+def test_a_model_names_and_joins_intents_and_sees_no_personal_detail():
+    questions = []
+
+    def name(messages):
+        questions.append(messages[-1].content)
+        groups = json.loads(messages[-1].content)["groups"]
+        spellings = iter(["Stop the plan", "stop the  PLAN"])
+        return json.dumps({"intents": {n: next(spellings) for n, said in groups.items() if "gift" not in said[0]}})
+
+    requests = ["I am leaving, wang@corp.cn", "No more monthly boxes", "Any gift wrapping"]
+    mined = mine_cases(read_transcripts(save(map(logged, requests)), pytest.fail), model=ScriptedChatModel(name))
+    assert [(each.name, each.conversations) for each in mined.intents] == [("Stop the plan", 2), ("gift wrapping", 1)]
+    assert len(questions) == 1 and "wang" not in questions[0]
+
+
+def test_later_batches_are_told_the_names_so_far():
+    def name(messages):
+        asked = json.loads(messages[-1].content)
+        return json.dumps({"intents": dict.fromkeys(asked["groups"], "Other" if asked["names_so_far"] else "First")})
+
+    requests = [letter * 5 for letter in "abcdfghijkmnopqrtuvwxyzαβγδεζη"]
+    mined = mine_cases(read_transcripts(save(map(logged, requests)), pytest.fail), model=ScriptedChatModel(name))
+    assert [(each.name, each.conversations) for each in mined.intents] == [("First", 25), ("Other", 5)]
+
+
+def test_a_model_that_gives_no_names_stops_mining():
+    with pytest.raises(EvaluatorError, match="named no intents"):
+        mine_cases(read_transcripts(save([refund(1)]), pytest.fail), model=ScriptedChatModel(lambda _: "Sure!"))

@@ -104,11 +104,23 @@ def traffic(invocation: Invocation, output: Path | None, name: str, force: bool)
 @click.option(
     "--limit", default=100, show_default=True, metavar="N", type=click.IntRange(min=1), help="The most cases to write."
 )
+@click.option("--model", metavar="MODEL", help="Names the intents. None is called unless named here.")
+@model_param_option
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
-def mine(invocation: Invocation, files: tuple[Path, ...], output: Path, limit: int, force: bool) -> int:
+def mine(
+    invocation: Invocation,
+    files: tuple[Path, ...],
+    output: Path,
+    limit: int,
+    model: str | None,
+    params: dict[str, Any] | None,
+    force: bool,
+) -> int:
     """Turn logs into cases, with personal details replaced."""
     from msgspec.structs import asdict
 
+    from evaluator_agent.models.build import chat_model
+    from evaluator_agent.models.params import with_params
     from evaluator_agent.production.mining import mine_cases
     from evaluator_agent.production.mining.output import check_destination, print_mined, write_mined
     from evaluator_agent.trajectory.readers import read_transcripts
@@ -120,7 +132,10 @@ def mine(invocation: Invocation, files: tuple[Path, ...], output: Path, limit: i
         invocation.say(f"Skipped {problem}")
 
     check_destination(output, list(files), force)
-    mined = mine_cases((transcript for file in files for transcript in read_transcripts(file, skip, skip)), limit)
+    if params and not model:
+        raise click.UsageError("--model-param needs --model.")
+    namer = chat_model(with_params(model, params), retries=0) if model else None
+    mined = mine_cases((each for file in files for each in read_transcripts(file, skip, skip)), limit, namer)
     write_mined(mined.cases, output)
     document = asdict(mined) | {"cases": len(mined.cases), "file": str(output), "problems": problems}
     invocation.result(document, lambda console: print_mined(console, mined, output))

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -15,6 +15,9 @@ from evaluator_agent.production.mining.intents import choose_conversations, grou
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.trajectory.agents import role_of
 from evaluator_agent.trajectory.events import Transcript
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
 
 _by_rank = attrgetter("rank")
 _NON_LETTERS = re.compile(r"[\W_]+")
@@ -36,8 +39,13 @@ class MiningResult(Struct):
     troubles: dict[str, int]  # how many cases show each kind of problem
 
 
-def mine_cases(transcripts: Iterable[Transcript], limit: int = 100) -> MiningResult:
-    """Draft up to `limit` cases that cover the intents in the transcripts and lean towards what went wrong."""
+def mine_cases(
+    transcripts: Iterable[Transcript], limit: int = 100, model: "BaseChatModel | None" = None
+) -> MiningResult:
+    """Draft up to `limit` cases that cover the intents in the transcripts and lean towards what went wrong.
+
+    A `model` names the intents, and joins those that differ only in wording.
+    """
     verifier = Verifier()
     distinct: dict[str, LoggedConversation] = {}
     tools: dict[str, None] = {}
@@ -55,6 +63,10 @@ def mine_cases(transcripts: Iterable[Transcript], limit: int = 100) -> MiningRes
         raise EvaluatorError(f"No case can be made: none of the {read} conversations has a message from the user.")
 
     intents = group_by_intent(distinct.values())
+    if model is not None:
+        from evaluator_agent.production.mining.naming import name_intents
+
+        intents = name_intents(intents, model)
     chosen = choose_conversations(intents, limit)
     tool_names = sorted(filter(None, tools.keys() - steering))
     cases: dict[str, dict[str, Any]] = {}

@@ -234,6 +234,9 @@ def _gather_indexed(attributes: Attributes) -> Attributes:
                     place = place.setdefault(step, {})
                 place[path[-1]] = value
     lists = {prefix: _with_lists(tree) for prefix, tree in gathered.items()}
+    # OpenInference gives a graph's input as roles with no content. The raw input has it all.
+    if all(list(item.get("message", ())) == ["role"] for item in lists.get("llm.input_messages", ())):
+        lists.pop("llm.input_messages", None)
     for message in lists.get("gen_ai.prompt", ()):
         message["content"] = _parts(message.get("content")) if message.get("role") != "tool" else message.get("content")
     for message in lists.get("gen_ai.completion", ()):
