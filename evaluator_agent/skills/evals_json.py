@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from evaluator_agent.skills.trust import allowed_keys, check_input_file, refuse_
 from evaluator_agent.suite.assertions import Assertion, Expected
 from evaluator_agent.suite.documents import Document
 from evaluator_agent.suite.fields import as_list
+from evaluator_agent.suite.importers import is_adk_or_langsmith
 from evaluator_agent.suite.inputs import InputFile, escapes_folder
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.suite.problems import explain_validation_error
@@ -36,8 +38,12 @@ Written = TypeVar("Written", Case, Suite)
 
 
 def is_suite(file: Path) -> bool:
-    """Whether a JSON file is an ordinary suite, which needs no importing."""
-    return any(isinstance(entry, dict) and "task_description" in entry for entry in _parse(_text_of(file))[1])
+    """Whether a JSON file is an ordinary suite, or a data set of ADK or LangSmith, which the suite loader reads."""
+    text = _text_of(file)
+    with suppress(ValueError, RecursionError):  # `_parse` names the mistake
+        if is_adk_or_langsmith(json.loads(text)):
+            return True
+    return any(isinstance(entry, dict) and "task_description" in entry for entry in _parse(text)[1])
 
 
 def import_evals(skill: Skill, file: Path, answers: list[Path], found: CaseSet) -> None:

@@ -7,6 +7,8 @@ from judging import calling, result, verdict
 from openpyxl import Workbook
 
 from evaluator_agent import EvaluatorError, evaluate
+from evaluator_agent.skills.cases import read_cases
+from evaluator_agent.skills.loading import read_skill
 from evaluator_agent.suite.loading import load_suite
 from evaluator_agent.testing import ScriptedChatModel
 
@@ -63,6 +65,8 @@ def capitals(messages):
 def test_a_question_and_its_reference_answer(name, content):
     (case,) = cases(name, content)
     assert (case.task_description, case.expected_result, case.history) == ("Peru?", "Lima", ())
+    write("SKILL.md", "---\nname: capitals\ndescription: Names capitals.\n---\nName it.\n")
+    assert [each.task_description for each in read_cases(read_skill("."), [Path(name)]).tasks] == ["Peru?"]
 
 
 def test_a_sheet_from_chinese_excel():

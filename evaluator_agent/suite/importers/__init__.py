@@ -45,6 +45,13 @@ def import_data_set(document: Document, columns: Columns) -> Document:
     return document
 
 
+def is_adk_or_langsmith(data: Any) -> bool:
+    """Whether JSON data has the form of ADK's eval sets or of LangSmith's rows."""
+    rows = data.get("examples") if isinstance(data, Mapping) else data
+    first = rows[0] if isinstance(rows, list) and rows else None
+    return adk.is_eval_set(data) or (isinstance(first, Mapping) and {"inputs", "outputs"} <= first.keys())
+
+
 def _is_row(first: Any) -> bool:
     """Whether a record is a data set's row. A case with a mistake in it is not, so that the mistake is named."""
     if not isinstance(first, Mapping):
