@@ -106,6 +106,15 @@ def test_ids_outlast_inserted_rows_and_corrected_answers():
     assert [case.id for case in before] == [after[at].id for at in (2, 3, 1)]
 
 
+@pytest.mark.parametrize(("number", "columns"), [("序号", {}), ("No.", {}), ("", {}), ("id", {"id": ""})])
+def test_a_baseline_pairs_after_rows_are_renumbered(number, columns):
+    def run(questions, **options):
+        write("a.csv", f"{number},question,answer\n" + "".join(f"{n},{each},ok\n" for n, each in enumerate(questions)))
+        return evaluate(lambda messages: "ok", "a.csv", columns=columns | {"final_contains": "answer"}, **options)
+
+    assert run("wxyz", baseline=run("xyz").run_id).outcome == "passed"
+
+
 def test_reference_answers_pass_only_when_they_are_compared(cli):
     write("a.csv", "question,answer\nPeru?,Lima\nNorway?,Oslo\n")
     report = evaluate(capitals, "a.csv", rounds=1)

@@ -71,6 +71,9 @@ _REFUSED_IF_AMBIGUOUS = ("task_description", "expected_result", *CHECKS)
 _INPUT = re.compile(r"(inputs?|vars)[._]", re.IGNORECASE)
 _OUTPUT = re.compile(r"(reference_)?outputs?[._]", re.IGNORECASE)
 _LIKE_AN_ANSWER = re.compile("answer|expect|truth|答案|预期|期望|回答|回复", re.IGNORECASE)
+_ROW_NUMBER = re.compile(
+    r"#|no\.?|nr\.?|s/?n|s\.no\.?|seq|idx|index|row(no|num|number)?|column1|unnamed0|序号|序號|行号|题号"
+)
 _TOTALS = ("total", "合计", "总计")
 _OUTPUT_GROUPS = ("outputs", "reference_outputs")
 
@@ -131,7 +134,9 @@ def choose_columns(origin: str, columns: list[str], given: Columns) -> Layout:
     # Columns that only sort cases stay in the metadata too, as they were written.
     consumed = {field: sources[field] for field in sources.keys() - {"ability_tags", "scenario", "difficulty"}}
     taken = {*_used(consumed, columns), *options, *special}
-    other = [column for column in columns if column not in taken]
+    # In the metadata, a row's number would make its case a changed one whenever a row is inserted above it.
+    taken.update(by_usual_name("id", columns) if stated.get("id") == "" else ())
+    other = [column for column in columns if column not in taken and not _ROW_NUMBER.fullmatch(column_key(column))]
     return Layout(sources, stated, options, special, other, [*_used(essential, columns), *special])
 
 
