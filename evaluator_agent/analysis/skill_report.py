@@ -118,6 +118,7 @@ class SkillReport(SkillMeasurements, kw_only=True):
     provisional: bool = False  # the verdict rests on drafted cases that nobody has accepted
     provisional_lift: Lift | None = None  # over the author's cases and the drafted ones together
     problems: list[LintProblem]
+    host: str = "builtin"  # the agent that the skill was tried in
     sandbox: str | None = None  # None: there is none here, so no script ran
     not_run: dict[str, str] = {}  # case id -> why it cannot run here
     out_of_lift: dict[str, str] = {}  # case id -> why it would bias the lift

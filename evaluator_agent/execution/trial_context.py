@@ -120,6 +120,7 @@ class TrialContext:
         self.skipped_wrapper: str | None = None  # a ToolNode's wrapper that a call was kept from
         self.borrowed: dict[tuple[int, int], object] = {}  # what the trial took from queues, by the ids of both
         self.on_raw_reply: Callable[[Any, Any], None] | None = None
+        self.before_call: Callable[[], None] | None = None  # it may end the trial
         self.graphs: dict[int, Any] = {}  # those that the agent used, by id
         self.seconds = self._ended_at = 0.0
         self.deadline, self._time_left = perf_counter() + seconds, seconds
@@ -175,7 +176,7 @@ class TrialContext:
             if self._ended_at > self.deadline:  # it blocked the loop, so the timer could not fire
                 self.time_out()
         except GraphRecursionError:
-            self._end_at_step_limit()
+            self.end_at_step_limit()
         except BaseException as error:
             if self.ending is None:
                 self.error = error
@@ -185,8 +186,10 @@ class TrialContext:
     def admit_call(self) -> None:
         """Count a model or tool call that is about to be made. Raises TrialEnded if the trial is over."""
         self._calls += 1
+        if self.before_call:
+            self.before_call()
         if self._calls > self._max_steps * CALLS_PER_STEP:
-            self._end_at_step_limit()
+            self.end_at_step_limit()
         self.raise_if_ended()
 
     def run_until_ended(self, job: Callable[[], T]) -> T:
@@ -248,7 +251,7 @@ class TrialContext:
         self.end("completed")
         # The old context refers to this object, and a cycle for each trial would keep the collector busy.
         self._context = Context()
-        self.on_raw_reply = self.recording.on_request = None
+        self.on_raw_reply = self.before_call = self.recording.on_request = None
         self.forget_expected()
         trajectory = self.recording.close(self.ending or "completed")
         trajectory.seconds = round(self.seconds, 6)
@@ -268,7 +271,7 @@ class TrialContext:
     def time_out(self) -> None:
         self.end("timeout", f"The agent did not finish within its limit of {self._time_limit:g} s.")
 
-    def _end_at_step_limit(self) -> None:
+    def end_at_step_limit(self) -> None:
         self.end("step_limit", f"The agent did not finish within max_steps ({self._max_steps}); it may be in a loop.")
 
 

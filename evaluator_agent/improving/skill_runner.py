@@ -10,9 +10,9 @@ from evaluator_agent._util.loop import run_sync
 from evaluator_agent.improving.candidates import Candidate, copy_folder
 from evaluator_agent.improving.edits import FileTexts, normalize_text
 from evaluator_agent.improving.plan import ImproveOptions
-from evaluator_agent.models.build import chat_model
 from evaluator_agent.models.params import Model
 from evaluator_agent.skills.front_matter import read_front_matter
+from evaluator_agent.skills.hosts.builtin import Builtin
 from evaluator_agent.skills.loading import Skill, read_skill, read_text
 from evaluator_agent.skills.options import SkillOptions
 from evaluator_agent.skills.plan import CaseBatch, SkillPlan
@@ -25,7 +25,7 @@ class SkillCandidateRunner:
     def __init__(
         self, plan: SkillPlan, model: Model, judge: Model | None, store: Store, scratch: Path, options: ImproveOptions
     ) -> None:
-        self._plan, self._model, self._judge, self._store = plan, chat_model(model, pinned=False), judge, store
+        self._plan, self._host, self._judge, self._store = plan, Builtin(model), judge, store
         self._options: SkillOptions = {"concurrency": options.get("concurrency", DEFAULT_CONCURRENCY)}
         self._batch = CaseBatch(tasks=plan.authored.tasks, triggers=plan.authored.triggers)
         self._fixed_fields = _fixed_fields(plan.skill)
@@ -45,9 +45,7 @@ class SkillCandidateRunner:
         if _fixed_fields(skill) != self._fixed_fields:
             raise EvaluatorError("It changes the skill's front matter, of which only the description may change.")
         plan = replace(self._plan, skill=skill)
-        settings = SkillRunSettings(
-            plan, self._store, self._model, self._judge, self._options, None, lambda stage: None
-        )
+        settings = SkillRunSettings(plan, self._store, self._host, self._judge, self._options, None, lambda stage: None)
         runner = BatchRunner(settings, self._batch)
         run_sync(runner.measure())
         return Candidate(texts, list(runner.finished.values()))

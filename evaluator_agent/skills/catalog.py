@@ -36,6 +36,9 @@ class SkillCatalog:
             self._copies[skill.name] = copy.with_name(f"{copy.name}-{len(self._copies)}") if copy.exists() else copy
             _copy_without_answers(skill, self._copies[skill.name], withheld)
 
+    def folder_name(self, name: str) -> str:
+        return self._copies[name].name
+
     def mount_path(self, name: str) -> str:
         """The path of a skill's folder inside the sandbox."""
         return f"{SKILLS_MOUNT}/{self._copies[name].name}"

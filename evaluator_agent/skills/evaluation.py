@@ -14,11 +14,12 @@ from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.skill_report import WITH_SKILL, SkillReport
 from evaluator_agent.analysis.summary import summarize
 from evaluator_agent.graph.state import OnProgress
-from evaluator_agent.models.build import chat_model, model_and_judge, model_name
+from evaluator_agent.models.build import model_and_judge
 from evaluator_agent.models.params import Model, Params
 from evaluator_agent.reporting.files import save_report
 from evaluator_agent.skills.drafting import accept_drafts, draft_cases
 from evaluator_agent.skills.grading_files import write_grading
+from evaluator_agent.skills.hosts.choice import find_host, fit_to_host
 from evaluator_agent.skills.options import SkillOptions
 from evaluator_agent.skills.plan import SkillPlan, plan_skill
 from evaluator_agent.skills.results import FinishedRun
@@ -73,17 +74,19 @@ async def aevaluate_skill(
     model, judge = await in_thread(model_and_judge, model, judge, params)
     options, record = await in_thread(recall_options, folder, options)
     plan = await in_thread(plan_skill, folder, **options)
-    host_model = await in_thread(chat_model, model, pinned=False)
+    host = await in_thread(find_host, options.get("host", "builtin"), model)
+    host_notes = await in_thread(fit_to_host, plan, host)
     store = await in_thread(Store, options.get("store", DEFAULT_STORE))
     on_stage = on_stage or (lambda text: None)
-    on_stage(plan.describe())
-    plan = await _with_drafts(plan, judge or model, options)
+    on_stage(" ".join([plan.describe(), *host_notes]))
+    plan = await _with_drafts(plan, judge or host.model, options)
+    plan.notes += host_notes
     own_judge = plan.contents.settings.judge
     if judge is None and plan.needs_judge and not (own_judge and (own_judge.model or own_judge.panel)):
-        judge = model
-        plan.notes.append(f"The judge defaults to the model, so {model_name(host_model)} judged its own work.")
-    await in_thread(record.require_same, plan, model_name(host_model))
-    settings = SkillRunSettings(plan, store, host_model, judge, options, on_progress, on_stage, record)
+        judge = host.model
+        plan.notes.append(f"The judge defaults to the model, so {host.model_name} judged its own work.")
+    await in_thread(record.require_same, plan, f"{host.model_name} in {host.name}")
+    settings = SkillRunSettings(plan, store, host, judge, options, on_progress, on_stage, record)
     authored, generated = BatchRunner(settings, plan.authored), BatchRunner(settings, plan.generated)
     with settings.locks:
         await authored.measure()
@@ -127,6 +130,7 @@ def _build_report(settings: SkillRunSettings, authored: BatchRunner, generated: 
         name=plan.skill.name,
         folder=os.path.relpath(plan.skill.folder),
         verdict="not measured",
+        host=settings.host.name,
         problems=plan.problems,
         sandbox=plan.sandbox.name if plan.sandbox else None,
         not_run=plan.not_run,

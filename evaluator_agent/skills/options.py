@@ -21,6 +21,7 @@ class SkillOptions(TypedDict, total=False):
     library: str | Path | None  # a folder of skills to load beside this one
     against: str | Path | None  # an older version, in place of no skill
     cases: str | Path | Sequence[str | Path] | None  # further case files
+    host: Any  # builtin (the default), deepagents, claude-code, codex, or your own agent or a reference to it
     columns: dict[str, str]  # for the data sets among them
     draft: bool  # with too few cases, have the judge draft more (the default)
     accept_drafts: bool  # save the drafts beside the skill, so that they count as its cases

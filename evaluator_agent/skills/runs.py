@@ -5,8 +5,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
-
 from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent.analysis.report import Report
@@ -17,11 +15,10 @@ from evaluator_agent.models.params import Model
 from evaluator_agent.skills import interference, triggering
 from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.catalog import SkillCatalog
-from evaluator_agent.skills.hosts.builtin import HostAgent
-from evaluator_agent.skills.hosts.tools import TOOLS
+from evaluator_agent.skills.hosts.base import Host
+from evaluator_agent.skills.hosts.trials import HostedTrials
 from evaluator_agent.skills.lift import measure_lift
 from evaluator_agent.skills.loading import Skill
-from evaluator_agent.skills.mocks import MockedTools
 from evaluator_agent.skills.options import FOR_EVERY_RUN, FOR_THE_GATE, SkillOptions, picked
 from evaluator_agent.skills.plan import MAX_LEAVE_ONE_OUT, CaseBatch, SkillPlan, trigger_testing_tasks
 from evaluator_agent.skills.results import FinishedRun, classify_failures, load_finished_run
@@ -38,7 +35,7 @@ class SkillRunSettings:
 
     plan: SkillPlan
     store: Store
-    model: BaseChatModel
+    host: Host
     judge: Model | None
     options: SkillOptions
     on_progress: OnProgress | None
@@ -124,8 +121,7 @@ class BatchRunner:
         name = f"{plan.skill.name} ({'generated, ' if self._batch is plan.generated else ''}{role})"
         options, spent_before = await in_thread(self._run_options, name, role)
         settings.on_stage(f"Running {name}")
-        suite = (trigger_suite if trigger_test else task_suite)(plan.contents.settings, requests)
-        mocks = MockedTools(suite, built_in := [tool.name for tool in TOOLS])
+        suite = settings.host.adapt((trigger_suite if trigger_test else task_suite)(plan.contents.settings, requests))
 
         def on_progress(progress: Progress) -> None:
             self._note_run(name, progress["run_id"])
@@ -135,16 +131,16 @@ class BatchRunner:
         with ExitStack() as stack:
             folder = await in_thread(stack.enter_context, scratch_folder())
             catalog = await in_thread(SkillCatalog, folder, skills, plan.withheld)
-            host = await in_thread(HostAgent, catalog, plan.sandbox, requests, trigger_test)
+            trials = HostedTrials(settings.host, catalog, plan.sandbox, requests, trigger_test)
             hosting = {
                 "name": name,
                 "rounds": plan.rounds,
-                "real_tools": (*built_in, *(tool.name for tool in mocks.tools)),
-                "setup": host.setup,
+                "real_tools": "all",
+                "setup": trials.setup,
                 "setup_overlaps": True,
             }
             report = await aevaluate(
-                host.agent(settings.model, mocks),
+                await in_thread(settings.host.agent, catalog, suite),
                 suite.model_copy(update=hosting),
                 judge=None if trigger_test else settings.judge,
                 store=settings.store.folder,

@@ -5,9 +5,11 @@ No operation follows a path or a link out of the folder.
 
 import os
 import threading
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
 from io import TextIOWrapper
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 from evaluator_agent._util.files import scratch_folder
 from evaluator_agent.skills.catalog import SkillCatalog
@@ -16,13 +18,17 @@ from evaluator_agent.skills.sandbox import (
     SKILLS_MOUNT,
     TEMPORARY_MOUNT,
     WORK_MOUNT,
+    AllowedHost,
     CommandResult,
     Sandbox,
+    SandboxAccess,
     SandboxFolders,
     SandboxSession,
 )
 from evaluator_agent.skills.sandbox.files import open_file
 from evaluator_agent.suite.model import Case
+
+T = TypeVar("T")
 
 NO_SANDBOX = "This machine has no sandbox, so commands cannot run."
 MAX_READ_BYTES = 10_000_000
@@ -36,35 +42,51 @@ class WorkspaceError(Exception):
 class Workspace:
     def __init__(self, folder: Path, catalog: SkillCatalog, sandbox: Sandbox | None, case: Case) -> None:
         self.catalog, self.case = catalog, case
-        self.opened: list[str] = []  # skills, in order
-        self.finished = False  # the agent ended by itself, and not at a time limit
+        self._opened: dict[str, None] = {}
         self.folder, self._sandbox = folder, sandbox
         self._session: SandboxSession | None = None  # started by the first command
-        self._until_closed = ExitStack()
+        self._granted, self._until_closed = SandboxAccess(), ExitStack()
         self._temporary = self._until_closed.enter_context(scratch_folder())
         self.lock = threading.RLock()
         self._closed = threading.Event()
 
     def mark_opened(self, names: list[str]) -> None:
-        with self.lock:
-            self.opened += [name for name in names if name not in self.opened]
+        self._opened.update(dict.fromkeys(names))  # without the lock, which a long command holds
 
-    def write(self, path: str, text: str) -> None:
+    @property
+    def opened(self) -> list[str]:
+        """The skills that were opened, in order."""
+        return list(self._opened)
+
+    @property
+    def allowed_hosts(self) -> Sequence[AllowedHost]:
+        return self._sandbox.access.hosts if self._sandbox else ()
+
+    def grant(self, access: SandboxAccess) -> None:
+        """Give the trial's sandbox more, before its first command. A case's own commands do not get it."""
+        self._granted = access
+
+    def keep(self, resource: AbstractContextManager[T]) -> T:
+        """Enter a context manager that lasts until the trial's sandbox has ended."""
+        with self.lock:
+            self._raise_if_closed()
+            return self._until_closed.enter_context(resource)
+
+    def write(self, path: str, text: str | bytes) -> None:
         with self.lock:
             file = self.real_path(path)
             if self._closed.is_set() or (file.exists() and not file.is_file()):
                 raise WorkspaceError(f"{path} cannot be written.")
             with open_file(file, "wb") as opened:
-                opened.write(text.encode(errors="replace"))
+                opened.write(text.encode(errors="replace") if isinstance(text, str) else text)
 
     def execute(self, command: str, *, seconds: float | None = None, output_bytes: int | None = None) -> CommandResult:
         """Run a bash command in the trial's one sandbox. The limits, if given, replace the sandbox's own."""
         with self.lock:
-            if self._closed.is_set():
-                raise WorkspaceError("The trial is over.")
+            self._raise_if_closed()
             if self._session is None:
                 folders = SandboxFolders(self.folder, self.catalog.folder, self._temporary)
-                self._session = self._until_closed.enter_context(self._required_sandbox().start(folders))
+                self._session = self.keep(self._required_sandbox().with_access(self._granted).start(folders))
             return self._session.run(command, self._closed, seconds=seconds, output_bytes=output_bytes)
 
     def close(self) -> None:
@@ -76,6 +98,10 @@ class Workspace:
     def run_apart(self, command: str, skills: Path) -> CommandResult:
         """Run a case's own command on the work folder, in a new sandbox that has `skills` in place of the catalog."""
         return self._required_sandbox().run(command, SandboxFolders(self.folder, skills))
+
+    def _raise_if_closed(self) -> None:
+        if self._closed.is_set():
+            raise WorkspaceError("The trial is over.")
 
     def _required_sandbox(self) -> Sandbox:
         if self._sandbox is None:

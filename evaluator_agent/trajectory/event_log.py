@@ -58,7 +58,7 @@ class EventLog:
     def replace_turn(self, events: Sequence[Event]) -> None:
         """Takes the turn's steps so far from a log that the agent keeps. The messages that it returns are ignored."""
         start, self._is_replaced = self._turn_start, True
-        self.events[start:] = _renumbered(events, start)
+        self.events[start:] = renumbered(events, start)
         calls = Trajectory(self.events[start:]).calls
         self._unanswered = {call.step: call.request for call in calls if call.result is None}
         self._started = {step for step in self._started if step < start} | {c.step for c in calls if c.result}
@@ -259,10 +259,11 @@ class EventLog:
         if not self._places and not self._dropped:
             return list(self.events)
         kept = sorted((event for event in self.events if event.step_index not in self._dropped), key=self._place)
-        return _renumbered(kept, 0)
+        return renumbered(kept, 0)
 
 
-def _renumbered(events: Sequence[Event], start: int) -> list[Event]:
+def renumbered(events: Sequence[Event], start: int) -> list[Event]:
+    """Copies of the events, numbered from `start` in this order."""
     new_index: dict[int | None, int] = {event.step_index: index for index, event in enumerate(events, start)}
     return [
         replace(

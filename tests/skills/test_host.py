@@ -60,8 +60,9 @@ def test_both_arms_have_the_same_tools_and_neither_reaches_the_answers(write_ski
     ]
     report = evaluate(folder, [*searches, "done"])
     with_it, without = trajectory(report), trajectory(report, "without_skill")
-    assert with_it.tools == without.tools
-    assert len(with_it.tools) == 4
+    assert with_it.tools.keys() - without.tools.keys() == {"activate_skill"}
+    assert without.tools.items() <= with_it.tools.items()
+    assert "skill" not in f"{without.system_prompt} {without.tools}".lower()
     assert "120 g" in results(with_it)[1][1]
     assert "120 g" not in str(results(without))
     assert "units" not in without.system_prompt

@@ -16,6 +16,9 @@ from evaluator_agent.cli.run_options import run_options
 @click.argument("folder", metavar="DIR")
 @click.option("--lint", is_flag=True, help="Only the free checks, with no model. DIR may hold many skills.")
 @click.option("--model", metavar="MODEL", help="The model that the skill is tried on.")
+@click.option(
+    "--host", metavar="HOST", help="builtin, deepagents, claude-code, codex, or your own agent.  [default: builtin]"
+)
 @click.option("--judge", metavar="MODEL", help="Grades free-text expectations, and drafts cases.  [default: --model]")
 @model_param_option
 @click.option("--library", metavar="DIR", help="Other skills to load beside it, to see which get in its way.")

@@ -1,148 +1,107 @@
-"""The agent that a skill is tried in. Like a real host, it shows a skill's body only once the model opens it."""
+"""The built-in host. Like a real one, it shows a skill's body only once the model opens it."""
 
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Awaitable, Callable
 from html import escape
 from typing import Any
+from weakref import WeakSet
 
-from langchain.agents import AgentState, create_agent
-from langchain.agents.middleware import (
-    AgentMiddleware,
-    ModelRequest,
-    ModelResponse,
-    after_agent,
-    before_model,
-    dynamic_prompt,
-)
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import SystemMessage
-from langchain_core.runnables import Runnable
-from langgraph.runtime import Runtime
+from langchain.agents import create_agent
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
-from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.files import scratch_folder
-from evaluator_agent.models.errors import (
-    NoAnswer,
-    ProviderFailure,
-    describe_model_error,
-    is_context_overflow,
-    model_failure,
-)
-from evaluator_agent.models.reply_checks import finish_reason, hit_token_limit, reply_failure
-from evaluator_agent.skills.cases import OwnedCase
+from evaluator_agent.execution.trial_context import current_trial
 from evaluator_agent.skills.catalog import SkillCatalog
-from evaluator_agent.skills.hosts.tools import TOOLS, current_workspace
-from evaluator_agent.skills.sandbox import WORK_MOUNT, Sandbox
-from evaluator_agent.skills.work_files import WorkFiles
+from evaluator_agent.skills.hosts.in_process import InProcessHost, SpareTheSkill, trial_prompt
+from evaluator_agent.skills.hosts.names import STANDARD_TOOLS, our_call
+from evaluator_agent.skills.hosts.tools import current_workspace, tools_for
+from evaluator_agent.skills.mocks import MockedTools
 from evaluator_agent.skills.workspace import Workspace
-from evaluator_agent.suite.model import Case
+from evaluator_agent.suite.model import Suite
 
-_SYSTEM_PROMPT = (
-    "You are a capable assistant. Do what the user asks, with tools where they help. "
-    f"Your work folder is {WORK_MOUNT}: save files there. "
-    "There is no network."
-)
-_NO_USER = "Nobody can answer questions, so finish the task on your own."
+_ROLE = "You are a capable assistant. Do what the user asks, with tools where they help."
 _SKILLS_GUIDE = (
     "Skills hold instructions for particular tasks. When a task fits a skill's description, call activate_skill "
     "with its name before you start, and follow what it says."
 )
+_ABOUT_IMAGES = re.compile(r"image|vision|multi-?modal", re.IGNORECASE)
+_NOT_SEEN = "[The provider of this model refused the image, so it cannot be shown.]"
 
 
-@contextmanager
-def _as_provider_failure() -> Iterator[None]:
-    """The host writes every request, so a refused one is not the skill's doing, unless it filled the context."""
-    try:
-        yield
-    except Exception as error:  # each provider has exceptions of its own
-        if (failure := model_failure(error)) is None and is_context_overflow(error):
-            raise
-        raise NoAnswer(failure or ProviderFailure(describe_model_error(error), refused=True)) from error
+class Builtin(InProcessHost):
+    name = "builtin"
+
+    def agent(self, catalog: SkillCatalog, suite: Suite) -> Any:
+        mocks = MockedTools(suite, STANDARD_TOOLS)
+        middleware = [trial_prompt(catalog), mocks, _UsualNames(), SpareTheSkill(), _ShowImages()]
+        prompt = "\n\n".join(filter(None, (_ROLE, _catalog_prompt(catalog))))
+        return create_agent(self.chat_model, tools_for(catalog), system_prompt=prompt, middleware=middleware)
 
 
-def _whole(request: ModelRequest, response: ModelResponse) -> ModelResponse:
-    """Raises NoAnswer unless the model read all of the prompt, and all of its reply came back."""
-    reply = response.result[0]
-    if failure := reply_failure([SystemMessage(request.system_prompt or ""), *request.messages], reply):
-        raise NoAnswer(failure)
-    if hit_token_limit(finish_reason(reply)):
-        message = "The reply was cut off at the model's limit of output tokens. Raise max_tokens with --model-param."
-        raise NoAnswer(ProviderFailure(message, refused=True))
-    return response
-
-
-class _SpareTheSkill(AgentMiddleware):
-    """Leaves a trial unscored if its model's provider fails."""
+class _UsualNames(AgentMiddleware):
+    """Turns a call to Bash, Read and the like into one to our tool, so that no ban or mock has a way round it."""
 
     def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]) -> ModelResponse:
-        with _as_provider_failure():
-            return _whole(request, handler(request))
+        return self._renamed(handler(request))
 
     async def awrap_model_call(
         self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
     ) -> ModelResponse:
-        with _as_provider_failure():
-            return _whole(request, await handler(request))
+        return self._renamed(await handler(request))
+
+    def _renamed(self, response: ModelResponse) -> ModelResponse:
+        reply, trial = response.result[0], current_trial.get()
+        assert trial and isinstance(reply, AIMessage)
+        for call in reply.tool_calls:
+            if (ours := our_call(call["name"], call["args"])) != (call["name"], call["args"]):
+                call["name"], call["args"] = ours
+                with trial.recording.lock:
+                    trial.recording.log.rename(call["id"] or "", *ours)
+        return response
 
 
-class HostAgent:
-    """Builds one run's agent, and the suite `setup` that gives each trial a work folder.
+class _ShowImages(AgentMiddleware):
+    """Shows each viewed image in a message after its tool's result, unless the provider refuses images."""
 
-    With `trigger_test`, a trial ends as soon as the model opens the skill that the case belongs to.
-    """
+    def __init__(self) -> None:
+        self._refused: WeakSet[Workspace] = WeakSet()  # by trial, as the cause may be one broken image
 
-    def __init__(
-        self, catalog: SkillCatalog, sandbox: Sandbox | None, cases: list[OwnedCase], trigger_test: bool
-    ) -> None:
-        self._catalog, self._sandbox, self._trigger_test = catalog, sandbox, trigger_test
-        self._cases = {owned.case.id: owned for owned in cases}
-        # A skill that only the user may open is given to the model, as if the user had opened it.
-        self._preloaded = [name for name, skill in catalog.skills.items() if skill.manual_only]
-        self._prompt = "\n\n".join(
-            filter(None, (_SYSTEM_PROMPT, _catalog_prompt(catalog), *map(catalog.instructions, self._preloaded)))
-        )
+    def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]) -> ModelResponse:
+        shown = self._with_images(request)
+        try:
+            return handler(shown)
+        except Exception as error:
+            self._raise_unless_about_images(error, request, shown)
+        return handler(self._with_images(request))
 
-    def agent(self, model: BaseChatModel, mocks: AgentMiddleware) -> Runnable[Any, Any]:
-        @dynamic_prompt
-        def prompt(request: ModelRequest) -> str:
-            case = current_workspace.get().case
-            files = ", ".join(file.target for file in case.files)
-            alone = "" if case.user or len(case.turns) > 1 else _NO_USER
-            parts = (self._prompt, alone, files and f"The user put these in the work folder: {files}")
-            return "\n\n".join(filter(None, parts))
+    async def awrap_model_call(
+        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
+    ) -> ModelResponse:
+        shown = self._with_images(request)
+        try:
+            return await handler(shown)
+        except Exception as error:
+            self._raise_unless_about_images(error, request, shown)
+        return await handler(self._with_images(request))
 
-        @before_model(can_jump_to=["end"])
-        def stop_once_opened(state: AgentState[Any], runtime: Runtime) -> dict[str, Any] | None:
-            return {"jump_to": "end"} if self._opened_target(current_workspace.get()) else None
+    def _raise_unless_about_images(self, error: Exception, request: ModelRequest, shown: ModelRequest) -> None:
+        if len(shown.messages) == len(request.messages) or not _ABOUT_IMAGES.search(str(error)):
+            raise error
+        self._refused.add(current_workspace.get())
 
-        @after_agent
-        def mark_finished(state: AgentState[Any], runtime: Runtime) -> None:
-            current_workspace.get().finished = True
-
-        middleware: list[Any] = [prompt, stop_once_opened, mark_finished] if self._trigger_test else [prompt]
-        return create_agent(model, TOOLS, middleware=[*middleware, mocks, _SpareTheSkill()])
-
-    @contextmanager
-    def setup(self, case: Case) -> Iterator[Callable[[], dict[str, Any]]]:
-        owned = self._cases[case.id]
-        with scratch_folder() as folder:
-            workspace = Workspace(folder, self._catalog, self._sandbox, case)
-            workspace.mark_opened(self._preloaded)
-            current_workspace.set(workspace)
-            try:
-                files = WorkFiles(workspace, owned.skill.folder)
-                yield (lambda: self._choice(workspace)) if self._trigger_test else files.end_state
-            finally:
-                workspace.close()
-
-    def _opened_target(self, workspace: Workspace) -> bool:
-        return self._cases[workspace.case.id].skill.name in workspace.opened
-
-    def _choice(self, workspace: Workspace) -> dict[str, Any]:
-        if not workspace.finished and not self._opened_target(workspace):
-            # Raising leaves the trial unscored, so that a time-out does not count as a missed trigger.
-            raise EvaluatorError("The trial ended before the model had opened the skill or answered without it.")
-        return {"opened": list(workspace.opened)}
+    def _with_images(self, request: ModelRequest) -> ModelRequest:
+        messages: list[AnyMessage] = []
+        images: list[Any] = []
+        for message, following in zip(request.messages, [*request.messages[1:], None], strict=True):
+            if isinstance(message, ToolMessage) and message.artifact and current_workspace.get() in self._refused:
+                message = message.model_copy(update={"content": _NOT_SEEN})
+            elif isinstance(message, ToolMessage) and message.artifact:
+                images.append({"type": "image_url", "image_url": {"url": message.artifact}})
+            messages.append(message)
+            if images and not isinstance(following, ToolMessage):  # nothing may come between parallel results
+                messages.append(HumanMessage(images))
+                images = []
+        return request.override(messages=messages)
 
 
 def _catalog_prompt(catalog: SkillCatalog) -> str:

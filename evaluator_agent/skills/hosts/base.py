@@ -1,0 +1,67 @@
+"""What every host of a skill does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent.execution.trial_context import TrialContext
+from evaluator_agent.models.params import Model
+from evaluator_agent.skills.catalog import SkillCatalog
+from evaluator_agent.skills.hosts.names import renamed
+from evaluator_agent.skills.sandbox import HOW_TO_INSTALL, WORK_MOUNT, Sandbox
+from evaluator_agent.skills.workspace import Workspace
+from evaluator_agent.suite.model import Case, Suite
+
+
+class Host(ABC):
+    """An agent that loads skills. In a trial, it finds the work folder and the sandbox in `current_workspace`."""
+
+    name: str
+    model: Model  # as a judge would be named
+    model_name: str
+    needs_sandbox = False
+    notes: tuple[str, ...] = ()  # what the user should know before the first trial
+
+    @abstractmethod
+    def agent(self, catalog: SkillCatalog, suite: Suite) -> Any:
+        """The agent of one run, as `evaluate` takes it."""
+
+    def adapt(self, suite: Suite) -> Suite:
+        """The suite, with the tools that it names called as this host's steps call them."""
+        return renamed(suite)
+
+    def start_trial(self, trial: TrialContext, workspace: Workspace) -> None:
+        """Called before the agent gets a trial's first message."""
+        return
+
+    def skipped(self, catalog: SkillCatalog, sandbox: Sandbox | None) -> list[str]:
+        """The names of the skills that this host leaves out, as found by its own loader. It calls no model."""
+        return []
+
+    def check(self, suite: Suite, sandbox: Sandbox | None) -> None:
+        """Raise EvaluatorError if the host cannot run here, or if a case has a key that would not hold in it."""
+        if self.needs_sandbox and sandbox is None:
+            raise EvaluatorError(f"The host {self.name} needs a sandbox, and none works here. {HOW_TO_INSTALL}")
+        for case in suite.cases:
+            if key := next(self._unsupported(suite, case), None):
+                raise EvaluatorError(
+                    f"Case '{case.id}' has `{key}`, which cannot hold in the host {self.name}. "
+                    "Remove it, leave the case out with --case or --tag, or use --host builtin."
+                )
+
+    def _unsupported(self, suite: Suite, case: Case) -> Iterator[str]:
+        return iter(())
+
+
+def case_instructions(workspace: Workspace) -> str:
+    """What every host tells its model about a trial. It is the same with the skill and without."""
+    case, files = workspace.case, ", ".join(file.target for file in workspace.case.files)
+    hosts = ", ".join(map(str, workspace.allowed_hosts))
+    sentences = (
+        f"Your work folder is {WORK_MOUNT}: save files there.",
+        f"The network reaches only {hosts}." if hosts else "There is no network.",
+        "" if case.user or len(case.turns) > 1 else "Nobody can answer questions, so finish the task on your own.",
+        files and f"The user put these in the work folder: {files}",
+    )
+    return " ".join(filter(None, sentences))
