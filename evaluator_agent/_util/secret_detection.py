@@ -44,6 +44,7 @@ _PRIVATE_KEY = re.compile(
 _SHAPE_CHARS = string.ascii_letters + string.digits + "_-.:/+="
 _SHAPE_MASK = bytes(ord("x") if chr(code) in _SHAPE_CHARS else ord(" ") for code in range(256))
 _LONG_RUN = re.compile(b"x" * _MIN_RANDOM_CHARS + b"x*")
+_TIMESTAMP = re.compile(r":\d{10}\.\d{1,9}")
 _HAS_DIGIT_OR_CAPITAL = re.compile(r"[\dA-Z]")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 # A password, or a token in the user's place.
@@ -171,6 +172,8 @@ def is_distinctive(secret: str) -> bool:
 def find_by_shape(text: str) -> Iterator[SecretSpan]:
     """Yields the credentials that need no label: providers' keys, JWTs and private keys."""
     for run in _LONG_RUN.finditer(text.encode("ascii", "replace").translate(_SHAPE_MASK)):
+        if _TIMESTAMP.fullmatch(text, *run.span()):  # every event has one
+            continue
         start = run.start() + (text[run.start() - 1 : run.start()] == "\\")  # the n of an escaped line break
         word = text[start : run.end()]
         if _HAS_DIGIT_OR_CAPITAL.search(word):

@@ -2,15 +2,17 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import Callable, Coroutine
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from contextvars import Context, ContextVar, Token, copy_context
 from pathlib import Path
+from random import Random
 from time import perf_counter
 from traceback import walk_tb
 from typing import Any, NamedTuple, NoReturn, TypeVar
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from langchain_core.outputs import LLMResult
 from langchain_core.runnables import RunnableConfig
@@ -41,6 +43,16 @@ on_trial_start: ContextVar[Callable[["TrialContext"], None] | None] = ContextVar
 
 # Calls that a probing trial's model asked for. By these, a thread that knows of no trial is matched to it.
 expected_calls: list[tuple["TrialContext", str, dict[str, Any] | None]] = []
+
+
+# uuid4 makes a system call, at which each trial would hand the interpreter over to the thread that scores.
+_random = Random()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_random.seed)
+
+
+def _new_thread_id() -> str:
+    return str(UUID(int=_random.getrandbits(128), version=4))
 
 
 class Admitted(NamedTuple):
@@ -126,7 +138,7 @@ class TrialContext:
         self.deadline, self._time_left = perf_counter() + seconds, seconds
         self.replacements: dict[int, tuple[object, Any]] = {}  # the agent's savers and stores, to this trial's own
         self._waiters: list[Future[Any]] = []
-        self.config: RunnableConfig = {"recursion_limit": max_steps, "configurable": {"thread_id": str(uuid4())}}
+        self.config: RunnableConfig = {"recursion_limit": max_steps, "configurable": {"thread_id": _new_thread_id()}}
         self._time_limit, self._max_steps, self._calls = seconds, max_steps, 0
         self._loop = asyncio.get_running_loop()
         self._work_done: asyncio.Future[None] | None = None

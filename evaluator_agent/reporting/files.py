@@ -1,9 +1,11 @@
 """Writes a run's report files: JSON, Markdown, JUnit and the page."""
 
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from evaluator_agent._util.files import write_atomically
 from evaluator_agent.analysis.report import Files, Report
@@ -14,6 +16,7 @@ from evaluator_agent.reporting.page.render import embed_runs, render_frame
 from evaluator_agent.store.runs import Run
 
 PAGE = "report.html"
+_TRIALS_IN_CHUNK = 500
 
 
 def save_report(run: Run, report: Report) -> None:
@@ -34,12 +37,26 @@ def write_files(report: Report, run: Run | None, folder: Path | None = None) -> 
     json, markdown, junit, html = (folder / name for name in ("report.json", "report.md", "junit.xml", PAGE))
     report.files = Files(json=str(json), markdown=str(markdown), junit=str(junit), html=str(html))
     content = build_outline(report)
-    document = msgspec.json.encode(report)
     summary = render_markdown(content)
-    page = chain([render_frame(content, summary)], embed_runs(report, document, run))
+    page = chain([render_frame(content, summary)], embed_runs(report, _json_chunks(report), run))
     write_atomically(
-        {json: [document], markdown: [summary.encode()], junit: map(str.encode, render_junit(report)), html: page}
+        {
+            json: _json_chunks(report),
+            markdown: [summary.encode()],
+            junit: map(str.encode, render_junit(report)),
+            html: page,
+        }
     )
+
+
+def _json_chunks(report: Report) -> Iterator[bytes]:
+    """The report as JSON, in pieces: whole, it would set the peak memory of a large run."""
+    # JSON holds no raw NUL, so one can mark the place of the trials.
+    head, tail = msgspec.json.encode(replace(report, trials=msgspec.Raw(b"[\0]"))).split(b"\0")
+    yield head
+    for start in range(0, len(report.trials), _TRIALS_IN_CHUNK):
+        yield b"," * bool(start) + msgspec.json.encode(report.trials[start : start + _TRIALS_IN_CHUNK])[1:-1]
+    yield tail
 
 
 def page_of(run: Run) -> Path:

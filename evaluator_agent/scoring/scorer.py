@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from hashlib import sha256
+
+from msgspec import json
 
 from evaluator_agent._util.masking import unmasked
 from evaluator_agent.scoring.case_checks import (
@@ -47,6 +50,7 @@ class Scorer:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
         self._verifier = Verifier(suite)
+        self._verified: dict[tuple[str, bytes], list[Finding]] = {}  # kept from `suspicions` until `decide`
         self.metrics = MetricSet(suite) if suite.metrics else None
         # A check that cannot be called should stop the run before any agent is called.
         for case in suite.cases:
@@ -64,7 +68,8 @@ class Scorer:
 
     def suspicions(self, case: Case, trajectory: Trajectory) -> list[Finding]:
         """What the verifier doubts but cannot prove, for the judge to settle."""
-        return [finding for finding in self._verifier.for_case(case).verify(trajectory) if finding.kind == "suspicion"]
+        found = self._verified[_trial_key(case, trajectory)] = self._verifier.for_case(case).verify(trajectory)
+        return [finding for finding in found if finding.kind == "suspicion"]
 
     def check(self, case: Case, trajectory: Trajectory) -> CheckResults:
         """Runs the checks that need no model."""
@@ -91,7 +96,8 @@ class Scorer:
         context, findings = checks.context, checks.findings
         if trajectory.outage:
             return _outage_verdict(checks, trajectory.outage)
-        verified = context.verifier.verify(trajectory)
+        kept = self._verified.pop(_trial_key(case, trajectory), None) if self._verified else None
+        verified = context.verifier.verify(trajectory) if kept is None else kept
         if opinion:
             verified = join_claim_findings(verified, opinion, self._suite.rule_levels(case).get(JUDGE_CLAIM))
         findings += verified
@@ -150,6 +156,11 @@ class Scorer:
     @cached_property
     def _unmasked_settings(self) -> Suite | None:
         return unmasked(self._suite.model_copy(update={"cases": ()}))
+
+
+def _trial_key(case: Case, trajectory: Trajectory) -> tuple[str, bytes]:
+    """By content, since each node reads a trajectory from the store anew."""
+    return case.id, sha256(json.encode(trajectory)).digest()
 
 
 def _outage_verdict(checks: CheckResults, outage: str) -> Verdict:

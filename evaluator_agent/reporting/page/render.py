@@ -2,7 +2,7 @@
 
 import zlib
 from base64 import b64encode
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from hashlib import sha256
 from html import escape
 from pathlib import Path
@@ -67,20 +67,24 @@ class _Suite(Struct):
     cases: list[_Case] = []
 
 
-def embed_runs(report: Report, document: bytes, run: Run | None) -> Iterator[bytes]:
+def embed_runs(report: Report, document: Iterable[bytes], run: Run | None) -> Iterator[bytes]:
     """The rest of the page: the results, cases and trajectories of the run and of any that it is compared with.
 
     `document` is the report as JSON. Cases that did not run, such as holdout cases, stay out of the page.
     """
     case_ids = {trial.case_id for trial in report.trials}
-    cases = [case for case in json.decode(run.suite_json(), type=_Suite).cases if case.id in case_ids] if run else []
-    yield from _embed("", {"report": document, "cases": json.encode(cases)}, run, report.trials)
+    yield from _embed("", {"report": document, "cases": [_cases_json(run, case_ids)]}, run, report.trials)
     if run and (compared := _compared_run(report)) and has_run(run.store, compared[1]):
         name, run_id = compared
         other = find_run(run.store, run_id)
         trials = [trial for trial in other.results().values() if trial.case_id in case_ids]
-        yield from _embed(name, {"report": json.encode({"trials": trials})}, other, trials)
+        yield from _embed(name, {"report": [json.encode({"trials": trials})]}, other, trials)
     yield b"</body>\n</html>\n"
+
+
+def _cases_json(run: Run | None, ids: Collection[str]) -> bytes:
+    cases = json.decode(run.suite_json(), type=_Suite).cases if run else []
+    return json.encode([case for case in cases if case.id in ids])
 
 
 def _compared_run(report: Report) -> tuple[str, str] | None:
@@ -91,15 +95,15 @@ def _compared_run(report: Report) -> tuple[str, str] | None:
     return None
 
 
-def _embed(name: str, parts: dict[str, bytes], run: Run | None, trials: list[TrialResult]) -> Iterator[bytes]:
+def _embed(name: str, parts: dict[str, Iterable[bytes]], run: Run | None, trials: list[TrialResult]) -> Iterator[bytes]:
     yield f'<div hidden data-run="{escape(name)}">\n'.encode()
     for part, document in parts.items():
         yield _part(part, document)
     index = []
     for chunk in _chunks(run, {trial.id for trial in trials}) if run else ():
         index.append(list(chunk))
-        yield _part("trajectories", b"[%b]" % b",".join(chunk.values()))
-    yield _part("index", json.encode(index))
+        yield _part("trajectories", [b"[%b]" % b",".join(chunk.values())])
+    yield _part("index", [json.encode(index)])
     yield b"</div>\n"
 
 
@@ -117,6 +121,7 @@ def _chunks(run: Run, trial_ids: Collection[str]) -> Iterator[dict[str, bytes]]:
     yield chunk
 
 
-def _part(name: str, document: bytes) -> bytes:
-    packed = b64encode(zlib.compress(document, level=1))
+def _part(name: str, document: Iterable[bytes]) -> bytes:
+    compressor = zlib.compressobj(level=1)
+    packed = b64encode(b"".join([*map(compressor.compress, document), compressor.flush()]))
     return b'<script type="text/plain" data-part="%b">%b</script>\n' % (name.encode(), packed)
