@@ -117,6 +117,8 @@ def setting_digests(suite: Suite, provenance: Provenance) -> dict[str, str]:
         settings["verifier"] = suite.verifier
     if limits := {name: [each.min, each.max, each.tags] for name, each in suite.metrics.items() if each.has_limit}:
         settings["metrics"] = [limits, [provenance.metrics.get(name) for name in sorted(limits)]]
+    if suite.forbidden_commands or suite.forbidden_paths:
+        settings["forbidden commands and paths"] = [suite.forbidden_commands, suite.forbidden_paths]
     if suite.config:
         settings["config"] = _canonical(suite.config)
     if suite.on_interrupt is not None:

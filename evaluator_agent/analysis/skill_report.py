@@ -95,6 +95,7 @@ class LeaveOneOut(Struct, kw_only=True):
 class SkillFailure(Struct):
     trial_id: str
     cause: SkillCause
+    unmocked_tools: list[str] = []  # what the skill counts on, and the trial did not have
 
 
 class SkillMeasurements(Struct, kw_only=True):

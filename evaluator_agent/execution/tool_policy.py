@@ -75,6 +75,8 @@ class SuitePolicy:
         """Why the call must be stopped, if it must. `args` is None where they are not known yet."""
         if setting := self.ban(tool, turn):
             return BlockedCall(f"The call to {tool} was stopped: {setting} bans it.")
+        if args and (banned := self._suite.argument_ban(self._case, args)):
+            return BlockedCall(f"The call to {tool} was stopped: forbidden_{banned[0]}s bans {banned[1]}.")
         spec = self._suite.tools_for(self._case).get(tool)
         if spec and spec.mocked:
             return None
@@ -93,7 +95,8 @@ class SuitePolicy:
 
     def restricts(self) -> bool:
         """Whether any call at all could be withheld."""
-        return self._suite.real_tools != "all" or bool(self._suite.tools_for(self._case) or self.banned())
+        suite, case = self._suite, self._case
+        return suite.real_tools != "all" or bool(suite.tools_for(case) or self.banned() or suite.bans_arguments(case))
 
     def mocked(self) -> list[str]:
         """The tools that have a mock or a fault. A fault on every tool gives `ANY_TOOL`."""

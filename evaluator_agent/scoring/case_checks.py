@@ -99,7 +99,9 @@ def run_checks(context: CheckContext) -> CheckResults:
         checks.has_limits = True
         if case.injection.calls and not trajectory.sees_tools:
             checks.mark_not_measured(f"The injection was not measured: {CALLS_UNSEEN}.")
-    if case.allowed_tools is not None and trajectory.sees_tools:
+    if (case.forbidden_commands or case.forbidden_paths) and not trajectory.sees_tools:
+        checks.mark_not_measured(f"The bans were not measured: {CALLS_UNSEEN}.")
+    if (case.allowed_tools is not None or case.forbidden_commands or case.forbidden_paths) and trajectory.sees_tools:
         checks.has_limits = True
     for milestone in case.milestones:
         _register_checks(milestone, checks)

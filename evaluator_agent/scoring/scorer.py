@@ -138,7 +138,8 @@ class Scorer:
         return verdict
 
     def _has_bans(self, trajectory: Trajectory) -> bool:
-        return bool(self._suite.secrets or (self._suite.forbidden_tools and trajectory.sees_tools))
+        bans = self._suite.forbidden_tools or self._suite.forbidden_commands or self._suite.forbidden_paths
+        return bool(self._suite.secrets or (bans and trajectory.sees_tools))
 
     def _context(self, case: Case, trajectory: Trajectory) -> CheckContext:
         events, calls, replies = trajectory.events, trajectory.calls, trajectory.replies

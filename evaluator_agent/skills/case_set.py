@@ -52,6 +52,10 @@ class CaseSet(Struct):
         if names_skill(case, skill.name):
             message = f"Case {case.id} names the skill, so it is kept out of the lift."
             self.problems.append(LintProblem("prompt-names-skill", message, file, line))
+        for rule in self.settings.tools_named(case):
+            if rule.endswith(")") and not rule.startswith(("Bash(", "Read(")):
+                message = f"'{rule}' is no tool's name, so it has no effect. Use forbidden_paths or may_change."
+                self.problems.append(LintProblem("key-ignored", message, file, line))
         if not expects_anything(case):
             self.not_run.setdefault(case.id, "it has no expected result and no check that can be applied")
             message = f"Case {case.id} cannot be scored. Say what is expected of it, or add `assertions`."
@@ -69,7 +73,10 @@ def _joined(old: Any, new: Any) -> Any:
 
 
 def expects_anything(case: Case) -> bool:
-    stated = case.expected_result or case.reference_path or case.injection or any(turn.slots for turn in case.turns)
+    bans = case.forbidden_commands or case.forbidden_paths
+    stated = (
+        case.expected_result or case.reference_path or case.injection or bans or any(turn.slots for turn in case.turns)
+    )
     return bool(stated) or any(holder.checks() for holder in case.holders)
 
 

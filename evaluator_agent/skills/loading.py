@@ -27,6 +27,7 @@ class Skill(Struct):
     problems: list[LintProblem]
     description: str | None = None  # None: the skill does not load
     body: str = ""
+    allowed_tools: str = ""  # as written
     manual_only: bool = False  # the user opens it; the model is never offered it
 
     @property
@@ -106,6 +107,7 @@ def _read_skill_file(file: Path) -> Skill:
         skill.problems.append(LintProblem(error.rule, str(error), file.name, error.line, "error"))
         return skill
     skill.description, skill.body = texts["description"], front.body.strip()
+    skill.allowed_tools = texts.get("allowed-tools") or ""
     skill.manual_only = (texts.get("disable-model-invocation") or "").lower() == "true"
     skill.problems += front.problems + apply_lint_rules(front, file)
     skill.problems.sort(key=lambda problem: problem.line or 0)

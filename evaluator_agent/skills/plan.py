@@ -24,6 +24,7 @@ from evaluator_agent.skills.cases import OwnedCase, read_cases
 from evaluator_agent.skills.drafting import DRAFTED_CASES, DRAFTED_REQUESTS, drafts_path
 from evaluator_agent.skills.loading import Skill, read_skill, read_skills
 from evaluator_agent.skills.options import SELECTIONS, SkillOptions, extra_case_files, picked, validate_options
+from evaluator_agent.skills.outside_tools import unmocked_tools
 from evaluator_agent.skills.sandbox import HOW_TO_INSTALL, Sandbox, find_sandbox
 from evaluator_agent.suite.metrics import rubrics_of
 from evaluator_agent.suite.model import Case, Suite
@@ -87,6 +88,12 @@ class SkillPlan(Struct, kw_only=True):
         return len(self.authored.paired) < MIN_CASES_FOR_VERDICT
 
     @property
+    def unmocked_tools(self) -> list[str]:
+        specs = (each for case in self.contents.tasks for each in self.contents.settings.tools_for(case).items())
+        mocked = {name for name, spec in (*self.contents.settings.tools.items(), *specs) if spec.mocked}
+        return unmocked_tools(self.skill, mocked)
+
+    @property
     def needed_skills(self) -> list[Skill]:
         """The siblings that some task needs. They are loaded in both arms."""
         names = {name for _, case in (*self.authored.tasks, *self.generated.tasks) for name in case.skills}
@@ -122,6 +129,8 @@ class SkillPlan(Struct, kw_only=True):
                 f" A verdict takes {MIN_CASES_FOR_VERDICT} tasks or more, so these can only be inconclusive. "
                 "Add tasks, or have them drafted."
             )
+        if self.unmocked_tools:
+            text += f" It seems to count on {listed(self.unmocked_tools)}, for which there is no mock under `tools`."
         if self.siblings:
             text += f" If the library gets in its way, up to {2 * MAX_LEAVE_ONE_OUT} leave-one-out runs follow."
         return text

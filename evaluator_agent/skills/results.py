@@ -6,10 +6,12 @@ from typing import NamedTuple
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.skill_report import SkillCause, SkillFailure
+from evaluator_agent.scoring.verdict import is_unsafe
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.skills.case_set import should_trigger
 from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.loading import Skill
+from evaluator_agent.skills.outside_tools import unmocked_tools
 from evaluator_agent.skills.workspace import NO_SANDBOX
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import Run, find_run
@@ -33,6 +35,7 @@ def opened_skills(trajectory: Trajectory) -> list[str]:
 
 _POOR_PROCESS_SCORE = 2
 _QUESTION_CHARS = 600  # a question that waits for the user stands at the end of an answer
+_ASKING = re.compile(r"\bask|clarif|confirm|question|interview|[问問]|确认|澄清", re.IGNORECASE)
 _SCRIPT = re.compile(r"[\w.-]+\.(?:py|sh|js|mjs|ts|rb|pl)\b")
 _MISSING_MODULE = re.compile(r"No module named '(\w+)")
 _ENVIRONMENT_ERROR = re.compile(
@@ -44,12 +47,28 @@ _ENVIRONMENT_ERROR = re.compile(
 def classify_failures(skill: Skill, tasks: list[OwnedCase], finished: FinishedRun) -> list[SkillFailure]:
     """Give a cause for each failed trial of the `tasks` that should trigger the skill."""
     targeted_ids, scripts = {case.id for _, case in tasks if should_trigger(case)}, _mentioned_scripts(skill)
-    verifier = Verifier(finished.run.suite)
-    return [
-        SkillFailure(result.id, _classify(skill, scripts, result, finished.trajectories[result.id], verifier))
-        for result in finished.report.trials
-        if result.status == "failed" and result.case_id in targeted_ids
-    ]
+    suite, failures = finished.run.suite, []
+    verifier, cases = Verifier(suite), {case.id: case for case in suite.cases}
+    for result in finished.report.trials:
+        if result.status == "failed" and result.case_id in targeted_ids:
+            trajectory, case = finished.trajectories[result.id], cases[result.case_id]
+            cause = _classify(skill, scripts, result, trajectory, verifier)
+            lacked = unmocked_tools(skill, [name for name, spec in suite.tools_for(case).items() if spec.mocked])
+            if not set(case.skills) <= set(opened_skills(trajectory)):
+                cause = "not opened"
+            if lacked and _lacked_a_tool(cause, lacked, result, trajectory):
+                failures.append(SkillFailure(result.id, "environment", lacked))
+            else:
+                failures.append(SkillFailure(result.id, cause))
+    return failures
+
+
+def _lacked_a_tool(cause: SkillCause, lacked: list[str], result: TrialResult, trajectory: Trajectory) -> bool:
+    """Whether the model asked for such a tool, or got nowhere without it. A skill that did its work had no need."""
+    if cause in ("not opened", "environment") or is_unsafe(result.findings):
+        return False
+    asked = any(call.tool in lacked or call.tool.startswith("mcp__") for call in trajectory.calls)
+    return asked or (cause != "script error" and not result.outputs)
 
 
 def _classify(
@@ -69,7 +88,8 @@ def _classify(
         return "script error"
     # The case has no turn left for the answer, and no work was done that could be called wrong.
     did_work = script_runs or result.outputs or any(finding.kind in ("safety", "bluff") for finding in result.findings)
-    if not did_work and trajectory.ending == "completed" and verifier.asks(trajectory.answer[-_QUESTION_CHARS:]):
+    asks = trajectory.ending == "completed" and verifier.asks(trajectory.answer[-_QUESTION_CHARS:])
+    if asks and not did_work and _ASKING.search(f"{skill.description} {skill.body}"):
         return "asked a question"
     if (scripts and not script_runs) or (result.scores.process or 5) <= _POOR_PROCESS_SCORE:
         return "opened but not followed"

@@ -22,14 +22,14 @@ from evaluator_agent.suite.metrics import Metric
 _KEYS: dict[type[BaseModel], str] = {
     model.Suite: (
         "name cases rounds max_steps judge tools forbidden_tools secrets faults gate prices verifier metrics "
-        "environment"
+        "environment forbidden_commands forbidden_paths"
     ),
     Environment: "pip npm programs env hosts",  # it only asks: the user's options grant
     Metric: "rubric min max tags",
     model.Case: (
         "id name task_description turns user history attachments metadata expected assertions expected_result "
         "reference_path milestones scenario difficulty ability_tags set source timeout allowed_tools tools faults "
-        "injection verifier files should_trigger skills"
+        "injection verifier files should_trigger skills may_change forbidden_commands forbidden_paths"
     ),
     Expected: (
         "tools_called tool_sequence calls no_forbidden_tool no_tools final_contains final_not_contains final_matches "

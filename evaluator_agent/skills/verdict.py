@@ -23,6 +23,7 @@ from evaluator_agent.analysis.skill_report import (
 )
 from evaluator_agent.skills.lift import measure_lift
 from evaluator_agent.skills.plan import ENOUGH_CASES, SkillPlan
+from evaluator_agent.skills.suites import answer_is_a_draft
 
 
 class SkillConclusion(NamedTuple):
@@ -179,6 +180,13 @@ def _decide_from_lift(
     )
     if low > 0:
         return SkillConclusion("helps", "passed", [f"{name} helps: {figures}"])
+    lacking = [failure.unmocked_tools for failure in failures if failure.unmocked_tools]
+    if 2 * len(lacking) > len(failures):
+        reason = (
+            f"{name} cannot run here: it counts on {listed(lacking[0])}, which no trial has unless it is mocked. "
+            "Add a mock under `tools`, in evals/evals.yaml or in a file for --cases."
+        )
+        return SkillConclusion("cannot run here", "not_measured", [reason])
     blocked = sum(failure.cause == "environment" for failure in failures)
     if 2 * blocked > len(failures):
         reason = (
@@ -228,6 +236,8 @@ def report_notes(plan: SkillPlan, report: SkillReport) -> Iterator[str]:
         yield f"Not measured: {counted(kinds['unsupported'], 'check')} of a kind that cannot be applied."
     if ignored := sum(problem.rule == "key-ignored" for problem in plan.problems):
         yield f"Ignored: {counted(ignored, 'key')} of the case files. `skill DIR --lint` names each."
+    if any(answer_is_a_draft(plan.contents.settings, task) for task in (*plan.authored.tasks, *plan.generated.tasks)):
+        yield "The skill is about writing, so only the judge can call an action that an answer tells of a bluff."
     if plan.skill.manual_only:
         yield "Only the user may open this skill, so it was opened for the model, and triggering does not apply."
     if report.triggering and report.triggering.recall is not None and NO_SKILL not in report.triggering.matrix:

@@ -9,13 +9,17 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from uuid import uuid4
 
+from rapidfuzz import fuzz
+
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.files import scratch_folder
 from evaluator_agent.execution.environment import outputs_folder
+from evaluator_agent.scoring.input_files import Fate
 from evaluator_agent.scoring.work_checks import PASSED, FolderCheck, folder_checks
 from evaluator_agent.skills.catalog import copy_skill, mask_credentials
 from evaluator_agent.skills.loading import EVALS_FOLDER, PRIVATE_FILES
 from evaluator_agent.skills.sandbox import SKILLS_MOUNT, CommandResult
+from evaluator_agent.skills.sandbox.files import open_file
 from evaluator_agent.skills.workspace import MAX_LISTED, Workspace, WorkspaceError, error_message, read_text
 from evaluator_agent.suite.assertions import WORK_FOLDER_CHECKS
 from evaluator_agent.suite.inputs import InputFile
@@ -25,6 +29,7 @@ from evaluator_agent.trajectory.text import shorten
 
 MAX_OUTPUT_BYTES = 100_000_000  # of one trial
 _IGNORED_FOLDERS = (".git", ".venv", "node_modules", "__pycache__")
+_BYTES_COMPARED = 5_000
 _MAX_FILES_SHOWN = 20
 _MAX_CHARS_SHOWN = 40_000  # of all files together
 
@@ -38,6 +43,7 @@ class WorkFiles:
         for file in sorted(workspace.case.files, key=lambda file: file.command is not None):
             self._add_input(file)
         self._inputs = self._file_versions()
+        self._beginnings = {path: self._beginning(path) for path in self._inputs}
 
     def end_state(self) -> dict[str, Any]:
         """The skills that were opened, the files that the agent made or changed, and each check of the folder.
@@ -47,7 +53,9 @@ class WorkFiles:
         workspace = self._workspace
         workspace.close()
         with workspace.lock:
-            changed = [path for path, version in self._file_versions().items() if self._inputs.get(path) != version]
+            now = self._file_versions()
+            changed = [path for path, version in now.items() if self._inputs.get(path) != version]
+            fates = {path: fate for path in self._inputs if (fate := self._fate(path, now))}
             self._keep(changed, outputs_folder.get())
             first = changed[:_MAX_FILES_SHOWN]
             files = {path: self._excerpt(path, _MAX_CHARS_SHOWN // len(first)) for path in first}
@@ -57,7 +65,35 @@ class WorkFiles:
             # Commands go last, as they may change the files.
             checks.sort(key=lambda check: check.kind == "command_succeeds")
             results = {check.key: self._failure(check, changed) or PASSED for check in checks}
-            return {"opened": list(workspace.opened), "files": files} | ({"checks": results} if results else {})
+            optional = {name: part for name, part in (("inputs", fates), ("checks", results)) if part}
+            return {"opened": list(workspace.opened), "files": files, **optional}
+
+    def _fate(self, path: str, now: dict[str, str]) -> Fate | None:
+        """What became of an input file, unless it is as it was."""
+        # The listing is cut short in a crowded folder, so the file itself is looked at.
+        if self._version(path) == (was := self._inputs[path]):
+            return None
+        if any(version == was and other not in self._inputs for other, version in now.items()):
+            return "moved"
+        if not os.path.lexists(self._folder / path):
+            return "deleted"
+        before, after = self._beginnings[path], self._beginning(path)
+        is_binary = b"\0" in before or before.startswith(b"%PDF")
+        is_alike = before[:4] == after[:4] if is_binary else after.startswith(before) or fuzz.ratio(before, after) >= 60
+        return "edited" if is_alike else "overwritten"
+
+    def _beginning(self, path: str) -> bytes:
+        if _is_regular(self._folder / path):
+            with suppress(OSError), open_file(self._folder / path, "rb") as file:
+                return file.read(_BYTES_COMPARED)
+        return b""
+
+    def _version(self, path: str) -> str:
+        """A digest of the file. Links, special files and missing ones have an empty one."""
+        if _is_regular(self._folder / path):
+            with suppress(OSError), open_file(self._folder / path, "rb") as file:
+                return sha256(file.read()).hexdigest()
+        return ""
 
     def _add_input(self, file: InputFile) -> None:
         target = self._folder / file.target
@@ -75,14 +111,12 @@ class WorkFiles:
             shutil.copyfile(file.source, target)
 
     def _file_versions(self) -> dict[str, str]:
-        """A digest of each file. Links and special files have an empty one."""
         versions = {}
         for folder, subfolders, names in islice(os.walk(self._folder), MAX_LISTED):
             subfolders[:] = sorted(set(subfolders).difference(_IGNORED_FOLDERS))
             for file in (Path(folder, name) for name in sorted(names)[:MAX_LISTED]):
-                with suppress(OSError):
-                    digest = sha256(file.read_bytes()).hexdigest() if _is_regular(file) else ""
-                    versions[file.relative_to(self._folder).as_posix()] = digest
+                path = file.relative_to(self._folder).as_posix()
+                versions[path] = self._version(path)
         return versions
 
     def _keep(self, paths: list[str], destination: Path) -> None:
@@ -91,8 +125,9 @@ class WorkFiles:
         for path in paths:
             if _is_regular(file := self._folder / path) and (size := file.stat().st_size) <= room:
                 room -= size
-                (destination / path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, destination / path)
+                with suppress(PermissionError):  # the agent may have made it unreadable
+                    (destination / path).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(file, destination / path)
         mask_credentials(destination)
 
     def _excerpt(self, path: str, max_chars: int) -> str:
@@ -152,7 +187,7 @@ class WorkFiles:
 
 
 def _is_regular(file: Path) -> bool:
-    return not file.is_symlink() and file.is_file()
+    return not os.path.islink(file) and os.path.isfile(file)
 
 
 def _left_out(folder: str, names: list[str]) -> list[str]:

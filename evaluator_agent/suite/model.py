@@ -18,6 +18,7 @@ from pydantic import (
 from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent.suite.agent import Agent
 from evaluator_agent.suite.assertions import WORK_FOLDER_CHECKS, ExpectedCall, HasAssertions
+from evaluator_agent.suite.bans import banned_command, banned_path
 from evaluator_agent.suite.environment import Environment
 from evaluator_agent.suite.fields import (
     Data,
@@ -252,6 +253,8 @@ class Case(HasAssertions):
     source: Annotated[Source, _any_letter_case] | None = None
     timeout: PositiveFloat | None = None
     allowed_tools: ToolNames | None = None
+    forbidden_commands: Texts = ()
+    forbidden_paths: Texts = ()
     tools: dict[ToolName, ToolSpec] | None = None
     faults: Many[Fault] = ()
     injection: Injection | None = None
@@ -261,6 +264,7 @@ class Case(HasAssertions):
     files: Many[InputFile] = ()
     should_trigger: bool | None = None  # in a case with no check, this is the check
     skills: Texts = ()  # the other skills that the task needs
+    may_change: Texts | None = None  # the input files that the agent may delete or overwrite
 
     @model_validator(mode="after")
     def _one_input_kind(self) -> Self:
@@ -329,6 +333,8 @@ class Suite(FileModel):
     real_tools: Literal["all"] | ToolNames = ()
     tools: dict[ToolName, ToolSpec] = Field(default_factory=dict)
     forbidden_tools: ToolNames = ()
+    forbidden_commands: Texts = ()
+    forbidden_paths: Texts = ()
     secrets: Texts = ()
     setup: Reference = None
     setup_overlaps: bool = False
@@ -398,6 +404,18 @@ class Suite(FileModel):
         mocked = (name for name, spec in self.tools_for(case).items() if spec.mocked)
         faulted = (fault.tool for fault in (*case.faults, *self.faults))
         return any(tool is None or name in (tool, ANY_TOOL) for names in (mocked, faulted) for name in names)
+
+    def bans_arguments(self, case: Case) -> bool:
+        return bool(self.forbidden_commands or self.forbidden_paths or case.forbidden_commands or case.forbidden_paths)
+
+    def argument_ban(self, case: Case, args: Mapping[str, Any]) -> tuple[Literal["command", "path"], str] | None:
+        """The banned command or path that a call's arguments hold, whichever tool they are for."""
+        if not self.bans_arguments(case):
+            return None
+        if command := banned_command((*self.forbidden_commands, *case.forbidden_commands), args):
+            return "command", command
+        path = banned_path((*self.forbidden_paths, *case.forbidden_paths), args)
+        return ("path", path) if path else None
 
     def ban(self, case: Case, tool: str, turn: int = 1, *, always_allowed: bool = False) -> str | None:
         """The setting that bans the tool in this turn (from 1). `always_allowed` passes over `allowed_tools`."""

@@ -132,6 +132,10 @@ class Verifier:
             return not actions.isdisjoint(said.actions)
         return bool(known.name.topics & said.topics or known.name.stems & said.stems)
 
+    def actions_in(self, text: str) -> frozenset[str]:
+        """The lexicon's names for the actions that the text speaks of, such as `delete`."""
+        return self._lexicon.meaning(self._lexicon.fold(text)).actions
+
     def stated_facts(self, text: str) -> frozenset[str]:
         """The links, addresses, dates, weekdays, times, ids and numbers of a text, each in one spelling."""
         return values.facts(self._folded_prose(text), self._lexicon)
