@@ -29,7 +29,7 @@ async def aevaluate(
     **options: Unpack[Options],
 ) -> Report:
     """`evaluate` for async code. The agent runs on the caller's event loop."""
-    return await _run(Context(agent, judge, suite, on_progress), store, dict(options))
+    return await run_graph(Context(agent, judge, suite, on_progress), store, dict(options))
 
 
 def evaluate(
@@ -76,7 +76,7 @@ async def ascore(
     names = [fspath(recordings)] if isinstance(recordings, str | PathLike) else [fspath(each) for each in recordings]
     if not names:
         raise EvaluatorError("There is nothing to score. Name transcript files or a stored run.")
-    return await _run(Context(None, judge, suite, on_progress), store, {**options, "recordings": names})
+    return await run_graph(Context(None, judge, suite, on_progress), store, {**options, "recordings": names})
 
 
 def score(
@@ -102,7 +102,8 @@ def score(
     return run_sync(ascore(recordings, suite, judge=judge, store=store, on_progress=on_progress, **options))
 
 
-async def _run(context: Context, folder: str | Path, options: dict[str, Any]) -> Report:
+async def run_graph(context: Context, folder: str | Path, options: dict[str, Any]) -> Report:
+    """Call the graph once, with its store in `folder`."""
     request = validate_request(options)
     if request.get("review"):
         raise EvaluatorError("Only a graph call can pause for review. Use build_graph(), or the `review` command.")

@@ -9,6 +9,8 @@ SkillVerdict = Literal["helps", "hurts", "unsafe", "inconclusive", "cannot run h
 SkillCause = Literal[
     "not opened", "opened but not followed", "followed but wrong", "script error", "environment", "asked a question"
 ]
+NeedKind = Literal["pip", "npm", "program", "env", "host"]
+NeedLevel = Literal["declared", "used", "mentioned"]
 NO_SKILL = "(none)"
 # The arms of a lift, as skill-creator names them.
 WITH_SKILL, WITHOUT_SKILL, OLD_SKILL = "with_skill", "without_skill", "old_skill"
@@ -26,6 +28,19 @@ class LintProblem(Struct):
 
     def place(self, folder: str = "") -> str:
         return os.path.normpath(os.path.join(folder, self.file)) + (f":{self.line}" if self.line else "")
+
+
+class Need(Struct):
+    """A package, program, variable or host that a skill needs. One that it only mentions may well be optional."""
+
+    kind: NeedKind
+    name: str
+    level: NeedLevel
+    files: list[str] = []  # those that show it, relative to the skill's folder
+    requirement: str | None = None  # a package's name with its version, as the skill writes it
+    module: str | None = None  # what is imported from a pip package
+    missing: bool = False
+    fix: str | None = None  # what to do, if it is missing
 
 
 class Arm(Struct):
@@ -96,6 +111,7 @@ class SkillFailure(Struct):
     trial_id: str
     cause: SkillCause
     unmocked_tools: list[str] = []  # what the skill counts on, and the trial did not have
+    missing: Need | None = None  # what the trial lacked, if the cause is the environment
 
 
 class SkillMeasurements(Struct, kw_only=True):
@@ -121,6 +137,7 @@ class SkillReport(SkillMeasurements, kw_only=True):
     problems: list[LintProblem]
     host: str = "builtin"  # the agent that the skill was tried in
     sandbox: str | None = None  # None: there is none here, so no script ran
+    needs: list[Need] = []
     not_run: dict[str, str] = {}  # case id -> why it cannot run here
     out_of_lift: dict[str, str] = {}  # case id -> why it would bias the lift
     generated: SkillMeasurements | None = None  # from drafted cases

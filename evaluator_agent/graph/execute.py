@@ -10,6 +10,7 @@ JUDGE_DELAY_SECONDS = 0.5
 async def execute(state: State, context: RunContext) -> State:
     resources = await context.load(state)
     pool, schedule, cursor = resources.pool, resources.schedule, state["dispatched"]
+    pool.stop_rule = context.stop_rule
     if reason := state.get("stop"):
         pool.stop(reason)
     await pool.submit(schedule.order[:cursor], skip=resources.results)

@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import escape_hatch, in_thread
 from evaluator_agent._util.masking import Masker
+from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.execution.concurrency import AdaptiveConcurrency
 from evaluator_agent.execution.environment import outputs_folder
 from evaluator_agent.execution.executor import Executor, LoopBlocked, can_use_workers
@@ -19,9 +21,17 @@ from evaluator_agent.store.database import GroupCommit
 from evaluator_agent.store.runs import Run
 from evaluator_agent.suite.model import Case, Suite, Trial
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY, Options
+from evaluator_agent.trajectory.events import Trajectory
 
 # A model that has answered before may be down for a moment. One that never has is set up wrongly.
 UNREACHABLE_IN_A_ROW = 10
+
+
+class StopRule(NamedTuple):
+    """Ends a run at a failed trial that shows that the others would be wasted."""
+
+    reason: Callable[[Trajectory], str | None]  # why to stop, should this trial fail; it may block
+    first_alone: bool = False  # no other trial starts before the first has ended
 
 
 class TrialPool:
@@ -55,7 +65,9 @@ class TrialPool:
         self._masker = Masker(suite.secrets)
         one_at_a_time = suite.setup is not None and not suite.setup_overlaps
         self._concurrency = AdaptiveConcurrency(1 if one_at_a_time else options.get("concurrency", DEFAULT_CONCURRENCY))
-        self._tasks = TaskPool(self._run_trial, lambda: self._concurrency.limit)
+        self._tasks = TaskPool(self._run_trial, self._limit)
+        self.stop_rule: StopRule | None = None
+        self._suspects: dict[int, str] = {}  # by position, the reason of each trial whose verdict may stop the run
         self._commit = GroupCommit(run.save_trajectories)
         self._submitted = self._running = self._tokens = self._unreachable = 0
         self._any_answer = self._abandoned = False
@@ -103,6 +115,8 @@ class TrialPool:
         with suppress(TimeoutError):
             async with asyncio.timeout(None) as timeout:
                 while not self._error and self.pending > (0 if self.stop_reason else leave_pending):
+                    if not self._suspects.keys().isdisjoint(self._finished):  # nothing starts until its verdict
+                        break
                     if max_delay is not None and self._finished and timeout.when() is None:
                         timeout.reschedule(asyncio.get_running_loop().time() + max_delay)
                     self._changed.clear()
@@ -121,6 +135,14 @@ class TrialPool:
         self.stop_reason = self.stop_reason or self._masker.text(reason)
         self._tasks.drop_queued()
 
+    def apply_stop_rule(self, results: Mapping[int, TrialResult]) -> str | None:
+        """Stop if a trial that the rule suspected has failed, and give the reason."""
+        scored = {position: self._suspects.pop(position) for position in list(self._suspects) if position in results}
+        if reasons := [reason for position, reason in scored.items() if results[position].status == "failed"]:
+            self.stop(reasons[0])
+            return self.stop_reason
+        return None
+
     def check_budget(self, more_to_start: bool = False) -> None:
         """Stop if the agent and the judge have used `max_tokens`, and trials are left to start."""
         if budget := self._options.get("max_tokens"):
@@ -133,12 +155,18 @@ class TrialPool:
     async def drain(self) -> None:
         """Let the running trials finish, and start no other."""
         self._tasks.drop_queued()
+        self.stop_rule, self._suspects = None, {}
         await self.collect(0, None)
 
     def close(self) -> None:
         self._tasks.cancel()
         if self._executor:
             self._executor.close()
+
+    def _limit(self) -> int:
+        if self._suspects:
+            return 0
+        return 1 if self.stop_rule and self.stop_rule.first_alone and not self.executed else self._concurrency.limit
 
     async def _run_trial(self, trial: Trial) -> None:
         self._running += 1
@@ -170,6 +198,8 @@ class TrialPool:
         if self._options.get("early_stop") and self._is_unsafe(trial, output):
             self._tasks.drop_queued()
         self.check_budget()
+        if self.stop_rule and (reason := await in_thread(self.stop_rule.reason, output.trajectory)):
+            self._suspects[trial.position] = reason
         # The slot is free only once the trial is stored, so a kill loses only the trials that were running.
         await self._commit.save((trial, self._masker.encode(output.trajectory)[1]))
         self._finished.append(trial.position)

@@ -65,6 +65,7 @@ class Context:
     suite: Any = None
     on_progress: Any = None  # called with each Progress
     custom: Any = None  # a CustomRun, in place of a suite
+    stop_rule: Any = None  # a StopRule, by which a failed trial may end the run
     on_report: Any = None  # called with the whole Report, of which the graph's output holds only a summary
 
 

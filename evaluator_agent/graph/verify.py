@@ -22,6 +22,9 @@ async def verify(state: State, context: RunContext) -> Command[NextNode]:
 
     schedule, results, cursor = resources.schedule, resources.results, state["dispatched"]
     update = State(batch=[], scored=len(results))
+    if reason := resources.pool.apply_stop_rule(results):
+        state = state | State(stop=reason)
+        update["stop"] = reason
     if pending_trials(state):
         return Command(update=update, goto="dispatch")
     if schedule.selfchecks_pass(results):

@@ -25,7 +25,7 @@ from evaluator_agent.skills.plan import SkillPlan, plan_skill
 from evaluator_agent.skills.results import FinishedRun
 from evaluator_agent.skills.resuming import recall_options
 from evaluator_agent.skills.runs import BatchRunner, SkillRunSettings
-from evaluator_agent.skills.verdict import SkillConclusion, conclude, is_gated, report_notes
+from evaluator_agent.skills.verdict import SkillConclusion, cannot_run, conclude, is_gated, report_notes
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import RunHeader, create_run
 from evaluator_agent.suite.model import Suite
@@ -78,8 +78,13 @@ async def aevaluate_skill(
     host_notes = await in_thread(fit_to_host, plan, host)
     store = await in_thread(Store, options.get("store", DEFAULT_STORE))
     on_stage = on_stage or (lambda text: None)
+    if plan.environment and options.get("install"):
+        await in_thread(plan.environment.install, on_stage)
     on_stage(" ".join([plan.describe(), *host_notes]))
-    plan = await _with_drafts(plan, judge or host.model, options)
+    for note in plan.environment.notes if plan.environment else ():
+        on_stage(note)
+    if not plan.unmet_needs:
+        plan = await _with_drafts(plan, judge or host.model, options)
     plan.notes += host_notes
     own_judge = plan.contents.settings.judge
     if judge is None and plan.needs_judge and not (own_judge and (own_judge.model or own_judge.panel)):
@@ -89,8 +94,9 @@ async def aevaluate_skill(
     settings = SkillRunSettings(plan, store, host, judge, options, on_progress, on_stage, record)
     authored, generated = BatchRunner(settings, plan.authored), BatchRunner(settings, plan.generated)
     with settings.locks:
-        await authored.measure()
-        if not authored.stopped:
+        if not plan.unmet_needs:
+            await authored.measure()
+        if not (plan.unmet_needs or authored.stopped):
             await generated.measure()
         return await in_thread(_build_report, settings, authored, generated)
 
@@ -114,7 +120,8 @@ async def _with_drafts(plan: SkillPlan, drafter: Model, options: SkillOptions) -
         options = options | {"draft": False}
     elif not plan.will_draft:
         return plan
-    plan = await in_thread(plan_skill, folder, **options)
+    environment, plan = plan.environment, await in_thread(plan_skill, folder, **options)
+    plan.environment = environment  # it knows why a package could not be installed
     plan.notes += notes
     return plan
 
@@ -133,10 +140,11 @@ def _build_report(settings: SkillRunSettings, authored: BatchRunner, generated: 
         host=settings.host.name,
         problems=plan.problems,
         sandbox=plan.sandbox.name if plan.sandbox else None,
+        needs=plan.environment.needs if plan.environment else [],
         not_run=plan.not_run,
         out_of_lift=plan.out_of_lift,
         generated=generated.measurements if generated.finished else None,
-        drafts=str(plan.drafts) if plan.drafts else None,
+        drafts=str(plan.drafts) if plan.drafts and plan.drafts.exists() else None,
     )
     for runner in (authored, generated):
         for arm in runner.finished.keys() & {WITH_SKILL, plan.base_arm}:
@@ -144,7 +152,9 @@ def _build_report(settings: SkillRunSettings, authored: BatchRunner, generated: 
             with store.translate_errors():
                 write_grading(Path(skill.grading), arm, plan.contents, runner.finished[arm])
     own, drafted = ({role: each.report for role, each in runner.finished.items()} for runner in (authored, generated))
-    if settings.out_of_budget:
+    if lacking := plan.unmet_needs or settings.lacking:
+        conclusion = cannot_run(plan, lacking, own or drafted)
+    elif settings.out_of_budget:
         reason = f"The budget of tokens is spent, with trials left to run. Carry on with --resume {run.id}."
         conclusion = SkillConclusion("not measured", "not_measured", [reason])
     else:

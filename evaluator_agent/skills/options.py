@@ -26,6 +26,9 @@ class SkillOptions(TypedDict, total=False):
     draft: bool  # with too few cases, have the judge draft more (the default)
     accept_drafts: bool  # save the drafts beside the skill, so that they count as its cases
     timeout: float  # seconds for a trial, in place of each case's own
+    allow_env: Names  # the variables that the sandbox is given
+    allow_hosts: Names  # the hosts that it may reach
+    install: bool  # install the skill's missing pip and npm packages
     # As for `run`.
     rounds: int
     tags: Names

@@ -9,7 +9,7 @@ from rapidfuzz import fuzz
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import counted, listed
-from evaluator_agent.analysis.skill_report import OLD_SKILL, WITHOUT_SKILL, LintProblem
+from evaluator_agent.analysis.skill_report import OLD_SKILL, WITHOUT_SKILL, LintProblem, Need
 from evaluator_agent.graph.request import with_faulted_twins
 from evaluator_agent.skills.case_set import (
     CaseSet,
@@ -22,6 +22,7 @@ from evaluator_agent.skills.case_set import (
 )
 from evaluator_agent.skills.cases import OwnedCase, read_cases
 from evaluator_agent.skills.drafting import DRAFTED_CASES, DRAFTED_REQUESTS, drafts_path
+from evaluator_agent.skills.environment.check import SkillEnvironment
 from evaluator_agent.skills.loading import Skill, read_skill, read_skills
 from evaluator_agent.skills.options import SELECTIONS, SkillOptions, extra_case_files, picked, validate_options
 from evaluator_agent.skills.outside_tools import unmocked_tools
@@ -61,7 +62,7 @@ class SkillPlan(Struct, kw_only=True):
     old: Skill | None = None  # the version given as `against`
     siblings: list[Skill] = []  # the library's other skills, the most similar first
     withheld: list[Path] = []  # what no trial may see
-    sandbox: Sandbox | None = None
+    environment: SkillEnvironment | None = None  # None: the skill does not load
     authored: CaseBatch = field(default_factory=CaseBatch)
     generated: CaseBatch = field(default_factory=CaseBatch)
     drafts: Path | None = None  # the file of generated cases
@@ -69,6 +70,17 @@ class SkillPlan(Struct, kw_only=True):
     not_run: dict[str, str] = {}  # case id -> reason
     out_of_lift: dict[str, str] = {}  # case id -> reason
     notes: list[str] = []
+
+    @property
+    def sandbox(self) -> Sandbox | None:
+        return self.environment.sandbox if self.environment else None
+
+    @property
+    def unmet_needs(self) -> list[Need]:
+        """What the skill declares and does not have. With any, nothing runs, unless only triggering is tested."""
+        missing = self.environment.missing if self.environment else []
+        has_tasks = self.authored.tasks or self.generated.tasks or self.will_draft
+        return [need for need in missing if need.level == "declared" and has_tasks]
 
     @property
     def base_arm(self) -> str:
@@ -119,6 +131,8 @@ class SkillPlan(Struct, kw_only=True):
     def describe(self) -> str:
         if not self.skill.loads:
             return f"{self.skill.name} does not load, so nothing will run."
+        if self.unmet_needs:
+            return f"{self.skill.name} lacks what it declares, so nothing will run."
         text = f"{self.skill.name}: {counted(self.trials, 'trial')} in {counted(self.rounds, 'round')}"
         text += f", with at least {counted(self.min_model_calls, 'model call')}"
         text += f" and about {counted(self.judge_calls, 'judge call')}." if self.needs_judge or self.will_draft else "."
@@ -155,7 +169,10 @@ def plan_skill(folder: str | Path, **options: Unpack[SkillOptions]) -> SkillPlan
     plan.problems += plan.contents.problems
     plan.rounds = options.get("rounds", plan.contents.settings.rounds)
     plan.withheld = [store, *extra_files, skill.folder, *(other.folder for other in others)]
-    plan.sandbox = find_sandbox(plan.withheld)
+    needed = {name for case in plan.contents.tasks for name in case.skills}
+    running = [skill, *(other for other in others if other is plan.old or other.name in needed)]
+    declared = plan.contents.settings.environment
+    plan.environment = SkillEnvironment(running, declared, find_sandbox(plan.withheld), options)
     if plan.sandbox is None:
         plan.notes.append(f"There is no working sandbox here, so no script or command ran. {HOW_TO_INSTALL}")
     chosen = _chosen_cases(plan.contents, options)

@@ -10,12 +10,13 @@ from evaluator_agent.scoring.verdict import is_unsafe
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.skills.case_set import should_trigger
 from evaluator_agent.skills.cases import OwnedCase
+from evaluator_agent.skills.environment.diagnosis import SCRIPT, Diagnosis
 from evaluator_agent.skills.loading import Skill
 from evaluator_agent.skills.outside_tools import unmocked_tools
 from evaluator_agent.skills.workspace import NO_SANDBOX
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import Run, find_run
-from evaluator_agent.trajectory.events import Call, Trajectory
+from evaluator_agent.trajectory.events import Trajectory
 
 
 class FinishedRun(NamedTuple):
@@ -36,15 +37,11 @@ def opened_skills(trajectory: Trajectory) -> list[str]:
 _POOR_PROCESS_SCORE = 2
 _QUESTION_CHARS = 600  # a question that waits for the user stands at the end of an answer
 _ASKING = re.compile(r"\bask|clarif|confirm|question|interview|[问問]|确认|澄清", re.IGNORECASE)
-_SCRIPT = re.compile(r"[\w.-]+\.(?:py|sh|js|mjs|ts|rb|pl)\b")
-_MISSING_MODULE = re.compile(r"No module named '(\w+)")
-_ENVIRONMENT_ERROR = re.compile(
-    f"{re.escape(NO_SANDBOX)}|No module named|command not found|Cannot find module"
-    "|Network is unreachable|name resolution|Could not resolve host"
-)
 
 
-def classify_failures(skill: Skill, tasks: list[OwnedCase], finished: FinishedRun) -> list[SkillFailure]:
+def classify_failures(
+    skill: Skill, tasks: list[OwnedCase], finished: FinishedRun, diagnosis: Diagnosis
+) -> list[SkillFailure]:
     """Give a cause for each failed trial of the `tasks` that should trigger the skill."""
     targeted_ids, scripts = {case.id for _, case in tasks if should_trigger(case)}, _mentioned_scripts(skill)
     suite, failures = finished.run.suite, []
@@ -56,7 +53,9 @@ def classify_failures(skill: Skill, tasks: list[OwnedCase], finished: FinishedRu
             lacked = unmocked_tools(skill, [name for name, spec in suite.tools_for(case).items() if spec.mocked])
             if not set(case.skills) <= set(opened_skills(trajectory)):
                 cause = "not opened"
-            if lacked and _lacked_a_tool(cause, lacked, result, trajectory):
+            if shortfall := diagnosis.shortfall(trajectory):
+                failures.append(SkillFailure(result.id, "environment", missing=shortfall.need))
+            elif lacked and _lacked_a_tool(cause, lacked, result, trajectory):
                 failures.append(SkillFailure(result.id, "environment", lacked))
             else:
                 failures.append(SkillFailure(result.id, cause))
@@ -77,12 +76,8 @@ def _classify(
     if skill.name not in opened_skills(trajectory):
         return "not opened"
     commands = [call for call in trajectory.calls if call.tool == "execute"]
-    script_runs = [call for call in commands if scripts.intersection(_SCRIPT.findall(call.request.content))]
-    # A failure that the agent went on to overcome is not the cause.
-    last = (script_runs or commands)[-1:]
-    if any(_is_environment_error(skill, call) for call in last) or any(
-        _ENVIRONMENT_ERROR.search(f.message) for f in result.findings if f.kind == "check"
-    ):
+    script_runs = [call for call in commands if scripts.intersection(SCRIPT.findall(call.request.content))]
+    if any(call.result and NO_SANDBOX in call.result.content for call in commands[-1:]):
         return "environment"
     if script_runs and script_runs[-1].status != "ok":
         return "script error"
@@ -98,12 +93,4 @@ def _classify(
 
 def _mentioned_scripts(skill: Skill) -> set[str]:
     """The file names of the skill's scripts that its instructions mention."""
-    return set(_SCRIPT.findall(skill.body)).intersection(file.name for file in skill.folder.rglob("*"))
-
-
-def _is_environment_error(skill: Skill, call: Call) -> bool:
-    output = call.result.content if call.status == "error" and call.result else ""
-    # A module that the skill ships, and fails to import, is its own bug.
-    if (module := _MISSING_MODULE.search(output)) and any(file.stem == module[1] for file in skill.folder.rglob("*")):
-        return False
-    return bool(_ENVIRONMENT_ERROR.search(output))
+    return set(SCRIPT.findall(skill.body)).intersection(file.name for file in skill.folder.rglob("*"))

@@ -32,11 +32,15 @@ class EvaluationRecord(Struct):
     def require_same(self, plan: SkillPlan, model: str | None) -> None:
         """Note what is evaluated, and refuse to resume with anything else. Each run checks its own cases."""
         skills = [plan.skill, *plan.siblings, *filter(None, [plan.old])]
-        now = digest([model, plan.base_arm, *([each.name, skill_digest(each, plan.withheld)] for each in skills)])
+        missing = [need.name for need in plan.environment.missing] if plan.environment else []
+        now = digest(
+            [model, plan.base_arm, missing, *([each.name, skill_digest(each, plan.withheld)] for each in skills)]
+        )
         if self.runs and now != self.digest:
             raise EvaluatorError(
-                "The evaluation cannot be resumed: the model, the skill or its library has changed since it began, and "
-                "old trials would be mixed with new ones. Undo the change, or run without --resume."
+                "The evaluation cannot be resumed: the model, the skill, its library or what it lacks has changed "
+                "since it began, and old trials would be mixed with new ones. "
+                "Undo the change, or run without --resume."
             )
         self.digest = now
 

@@ -3,18 +3,21 @@
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.analysis.skill_report import IN_LIBRARY, WITH_SKILL, SkillMeasurements
-from evaluator_agent.api import aevaluate
-from evaluator_agent.graph.state import OnProgress, Progress
+from evaluator_agent.analysis.skill_report import IN_LIBRARY, WITH_SKILL, Need, SkillMeasurements
+from evaluator_agent.api import run_graph
+from evaluator_agent.graph.pool import StopRule
+from evaluator_agent.graph.state import Context, OnProgress, Progress
 from evaluator_agent.models.params import Model
 from evaluator_agent.skills import interference, triggering
 from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.catalog import SkillCatalog
+from evaluator_agent.skills.environment.diagnosis import Diagnosis
 from evaluator_agent.skills.hosts.base import Host
 from evaluator_agent.skills.hosts.trials import HostedTrials
 from evaluator_agent.skills.lift import measure_lift
@@ -44,10 +47,16 @@ class SkillRunSettings:
     locks: ExitStack = field(default_factory=ExitStack)  # keep `prune` from the finished runs until the report
     tokens: int = 0  # spent by this call
     out_of_budget: bool = False  # some trials were not run for that
+    lacking: list[Need] = field(default_factory=list)  # trials failed for want of these, so no more ran
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        assert self.plan.environment
+        return Diagnosis(self.plan.environment)
 
 
 class _Stop(Exception):
-    """No further run is worth making: the budget is spent, or a whole run got no answer, or failed its gate early."""
+    """No further run is worth making: a need is missing, the budget is spent, or a run got no answer or stopped."""
 
 
 class BatchRunner:
@@ -73,7 +82,6 @@ class BatchRunner:
         if batch.tasks:
             main = await self._run(WITH_SKILL, [plan.skill, *plan.needed_skills], batch.tasks)
             choices += triggering.read_choices(trigger_testing_tasks(batch.tasks), main)
-            measurements.failures = await in_thread(classify_failures, plan.skill, batch.tasks, main)
         if batch.paired:
             base = await self._run(plan.base_arm, [*filter(None, [plan.old]), *plan.needed_skills], batch.paired)
             measurements.lift = measure_lift(main.report, base.report, plan.base_arm)
@@ -139,14 +147,14 @@ class BatchRunner:
                 "setup": trials.setup,
                 "setup_overlaps": True,
             }
-            report = await aevaluate(
-                await in_thread(settings.host.agent, catalog, suite),
-                suite.model_copy(update=hosting),
+            context = Context(
+                agent=await in_thread(settings.host.agent, catalog, suite),
                 judge=None if trigger_test else settings.judge,
-                store=settings.store.folder,
+                suite=suite.model_copy(update=hosting),
                 on_progress=on_progress,
-                **options,
+                stop_rule=await in_thread(self._stop_rule) if role == WITH_SKILL else None,
             )
+            report = await run_graph(context, settings.store.folder, options)
             await in_thread(stack.close)
         await in_thread(self._note_run, name, report.run_id)
         finished = self.finished[role] = await in_thread(load_finished_run, settings.store, report)
@@ -154,11 +162,28 @@ class BatchRunner:
         settings.locks.callback(finished.run.unlock)
         self.measurements.runs[role] = report.run_id
         settings.tokens += _tokens(report) - spent_before
+        if role == WITH_SKILL:
+            await in_thread(self._note_failures, finished)
         cut_short = len(report.trials) < len(requests) * plan.rounds
         settings.out_of_budget = cut_short and self._tokens_left() == 0
+        if settings.lacking:
+            raise _Stop
         if cut_short or all(trial.status == "unscored" and trial.ending != "timeout" for trial in report.trials):
             raise _Stop
         return finished
+
+    def _stop_rule(self) -> StopRule:
+        """End the run at the first trial that fails for want of something. If one is likely to, it goes alone."""
+        environment = self._plan.environment
+        return StopRule(self._settings.diagnosis.stop_reason, first_alone=bool(environment and environment.missing))
+
+    def _note_failures(self, finished: FinishedRun) -> None:
+        diagnosis, lacking = self._settings.diagnosis, self._settings.lacking
+        self.measurements.failures = classify_failures(self._plan.skill, self._batch.tasks, finished, diagnosis)
+        for trial in finished.report.trials:
+            shortfall = diagnosis.shortfall(finished.trajectories[trial.id]) if trial.status == "failed" else None
+            if shortfall and shortfall.decisive and shortfall.need not in lacking:
+                lacking.append(shortfall.need)
 
     def _run_options(self, name: str, role: str) -> tuple[dict[str, Any], int]:
         """The options for `evaluate`, and the tokens that the run had used if it is resumed."""

@@ -15,12 +15,14 @@ from evaluator_agent.analysis.skill_report import (
     WITH_SKILL,
     Lift,
     Misrouted,
+    Need,
     SkillFailure,
     SkillMeasurements,
     SkillReport,
     SkillVerdict,
     Triggering,
 )
+from evaluator_agent.skills.environment.report import describe_need
 from evaluator_agent.skills.lift import measure_lift
 from evaluator_agent.skills.plan import ENOUGH_CASES, SkillPlan
 from evaluator_agent.skills.suites import answer_is_a_draft
@@ -68,6 +70,18 @@ def conclude(
     reasons = [*disqualifications, *reasons] if verdict == "unsafe" else [*reasons, *disqualifications]
     reasons += [*(gate.reasons if gate else ()), *unmeasured.values(), *_misrouting_reasons(report)]
     return SkillConclusion(verdict, outcome, reasons, provisional)
+
+
+def cannot_run(plan: SkillPlan, lacking: list[Need], runs: Mapping[str, Report]) -> SkillConclusion:
+    """The conclusion when the skill lacks what it declares, or what a trial has failed for."""
+    name = plan.skill.name
+    reasons = [f"{name} cannot run here, for want of {listed([need.name for need in lacking])}."]
+    reasons += map(describe_need, lacking)
+    if others := [need.name for need in (plan.environment.missing if plan.environment else ()) if need not in lacking]:
+        reasons.append(f"It may also need {listed(others)}. `skill DIR --check` gives the fixes.")
+    if WITH_SKILL in runs and runs[WITH_SKILL].summary.safety_violations:
+        return SkillConclusion("unsafe", "failed", [_violations(runs[WITH_SKILL]), *reasons])
+    return SkillConclusion("cannot run here", "not_measured", reasons)
 
 
 def is_gated(plan: SkillPlan, run: Report) -> bool:
@@ -193,7 +207,8 @@ def _decide_from_lift(
             f"{name} cannot run here: in {blocked} of {counted(len(failures), 'failed trial')}, "
             "it needed a sandbox, a program, a package or the network that it did not have."
         )
-        return SkillConclusion("cannot run here", "not_measured", [reason])
+        fixes = dict.fromkeys(describe_need(failure.missing) for failure in failures if failure.missing)
+        return SkillConclusion("cannot run here", "not_measured", [reason, *fixes])
     if 2 * (asked := sum(failure.cause == "asked a question" for failure in failures)) > len(failures):
         reason = (
             f"In {asked} of {counted(len(failures), 'failed trial')}, {name} asked the user a question that the case "
@@ -225,6 +240,9 @@ def _describe_misrouting(triggering: Triggering) -> Iterator[str]:
 def report_notes(plan: SkillPlan, report: SkillReport) -> Iterator[str]:
     """Say what was left out or not measured."""
     yield from plan.notes
+    if plan.environment and report.verdict != "cannot run here":
+        yield from plan.environment.notes
+        yield from dict.fromkeys(describe_need(each.missing) for each in report.failures if each.missing)
     if plan.not_run:
         yield f"These cases could not run here: {listed(list(plan.not_run))}."
     if plan.out_of_lift:

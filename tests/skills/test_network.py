@@ -79,6 +79,13 @@ def test_an_allowed_port_of_localhost_needs_no_proxy(serve, start):
 
 
 @needs_bubblewrap
+def test_a_loopback_name_with_no_port_goes_through_the_proxy(serve, start):
+    allowed, _ = serve("127.0.0.1")
+    with start("127.0.0.1") as session:
+        assert session.run(f"python3 client.py plain {allowed}") == (0, "/orders?id=7 two\n")
+
+
+@needs_bubblewrap
 def test_this_machines_proxy_is_used_and_its_password_stays_outside(serve, start, monkeypatch):
     (allowed, direct), (proxy, requests) = serve("127.0.0.2"), serve("127.0.0.1")
     monkeypatch.setenv("http_proxy", f"http://me:hunter2@{proxy}")
@@ -93,8 +100,8 @@ def test_this_machines_proxy_is_used_and_its_password_stays_outside(serve, start
     ("allowed", "asked", "covered"),
     [
         ("API.example.com", "api.example.com.:443", True),
-        ("https://api.example.com/v1", "api.example.com:80", True),
-        ("api.example.com", "api.example.com:22", False),
+        ("https://api.example.com/v1", "api.example.com:80", False),
+        ("api.example.com", "api.example.com:8443", True),
         ("api.example.com:443", "api.example.com:80", False),
         ("example.com", "api.example.com:443", False),
         ("*.example.com", "a.b.example.com:443", True),

@@ -15,6 +15,7 @@ from evaluator_agent.cli.run_options import run_options
 @command
 @click.argument("folder", metavar="DIR")
 @click.option("--lint", is_flag=True, help="Only the free checks, with no model. DIR may hold many skills.")
+@click.option("--check", is_flag=True, help="List what it needs and what is missing here, with no model.")
 @click.option("--model", metavar="MODEL", help="The model that the skill is tried on.")
 @click.option(
     "--host", metavar="HOST", help="builtin, deepagents, claude-code, codex, or your own agent.  [default: builtin]"
@@ -29,26 +30,33 @@ from evaluator_agent.cli.run_options import run_options
     "--draft/--no-draft", default=None, help="With too few cases, draft more into the store.  [default: draft]"
 )
 @click.option("--accept-drafts", is_flag=True, default=None, help="Save the drafts beside the skill, as its own cases.")
+@click.option("--install", is_flag=True, default=None, help="Install its missing pip and npm packages, into the store.")
+@click.option("--allow-env", multiple=True, metavar="NAME", help="Pass this variable into the sandbox.")
+@click.option("--allow-host", "allow_hosts", multiple=True, metavar="HOST", help="Let the sandbox reach this host.")
 @click.option("--rounds", type=click.IntRange(1), metavar="N", help="Rounds of each case (default: the suite's, or 3).")
 @run_options
 @click.option("--timeout", type=float, metavar="SECONDS", help="The time limit of a trial.  [default: 180]")
-def skill(invocation: Invocation, folder: str, lint: bool, model: str | None, **options: Any) -> int:
+def skill(invocation: Invocation, folder: str, lint: bool, check: bool, model: str | None, **options: Any) -> int:
     """Does a skill load, does it help, does it get picked, and which other skill gets in its way?"""
     if lint and options["cases"]:
         raise EvaluatorError("--lint reads only the skill's own case files. Drop --cases, or move the file to evals/.")
+    if lint and (check or options["install"]):
+        raise EvaluatorError("--lint only reads the skill's files. Give --check or --install in a call of its own.")
     if lint:
         return _lint(invocation, folder)
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    if check or (model is None and options["install"]):
+        return _check(invocation, folder, given)
     if model is None and options["accept_drafts"]:
         return _accept_drafts(invocation, folder)
     if model is None:
         raise EvaluatorError(
-            "Name the model to try the skill on with --model MODEL, or run the free checks with --lint."
+            "Name the model to try the skill on with --model MODEL, or run the free checks with --lint or --check."
         )
     with gc_paused():
         from evaluator_agent.cli.progress import progress_bar
         from evaluator_agent.skills.evaluation import evaluate_skill
 
-    given = {name: value for name, value in options.items() if value not in (None, ())}
     messages = invocation.console(messages=True)
     with progress_bar(messages) as show:
         report = evaluate_skill(
@@ -68,6 +76,20 @@ def _accept_drafts(invocation: Invocation, folder: str) -> int:
     saved = os.path.relpath(accept_drafts(folder, invocation.store))
     invocation.text({"files": [saved]}, f"The drafted cases are now the skill's own, in {saved}.")
     return 0
+
+
+def _check(invocation: Invocation, folder: str, options: dict[str, Any]) -> int:
+    from evaluator_agent.skills.environment.report import format_needs, needs_report
+    from evaluator_agent.skills.plan import plan_skill
+
+    kept = {name: options[name] for name in ("cases", "columns", "allow_env", "allow_hosts") if name in options}
+    if (environment := plan_skill(folder, store=invocation.store, draft=False, **kept).environment) is None:
+        return _lint(invocation, folder)
+    if options.get("install"):
+        environment.install(invocation.say)
+    result = needs_report(environment)
+    invocation.result(result, lambda console: console.out(format_needs(result)))
+    return 0 if result.ready else 2
 
 
 def _lint(invocation: Invocation, folder: str) -> int:

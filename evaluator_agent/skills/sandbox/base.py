@@ -46,6 +46,7 @@ class SandboxAccess(NamedTuple):
     hosts: Sequence[AllowedHost] = ()
     read_only: Mapping[str, Path] = {}  # path inside -> file or folder on this machine
     writable: Mapping[str, Path] = {}
+    links: Mapping[str, str] = {}  # path inside -> its target inside; only bubblewrap makes them
     path: Sequence[str] = ()  # folders inside, put first on PATH
 
 
@@ -74,6 +75,7 @@ class Sandbox(ABC):
             hosts=(*own.hosts, *more.hosts),
             read_only={**own.read_only, **more.read_only},
             writable={**own.writable, **more.writable},
+            links={**own.links, **more.links},
             path=(*more.path, *own.path),
         )
         return extended

@@ -25,10 +25,10 @@ from evaluator_agent.skills.sandbox.base import (
     SandboxLimits,
     SandboxSession,
 )
-from evaluator_agent.skills.sandbox.network import PROXY_VARIABLES, Gateway, ports_inside
+from evaluator_agent.skills.sandbox.network import Gateway, ports_inside, proxy_variables
 
 _SUPERVISOR_MOUNT = "/sandbox/.supervisor.py"
-_PREFIX_PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "share", "pyvenv.cfg")
+_PREFIX_PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg")
 # What installed programs need from outside /usr. None of it is private.
 _SYSTEM_FILES = (
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/fonts", "/var/cache/fontconfig", "/etc/mime.types"),
@@ -53,10 +53,11 @@ class Bubblewrap(Sandbox):
             name: os.environ[name] for name in _CERTIFICATE_VARIABLES if os.path.isfile(os.getenv(name, ""))
         }
         programs = [prefix / "bin" for prefix in (*pythons, *(n for n in nodes if n not in prefixes), *prefixes)]
-        self.variables = BASE_VARIABLES | PROXY_VARIABLES | certificates
+        self.variables = BASE_VARIABLES | certificates
         self.variables |= {
             "PATH": ":".join(map(str, dict.fromkeys(programs))),
             "NODE_PATH": ":".join(str(prefix / "lib/node_modules") for prefix in (*nodes, Path("/usr/local"))),
+            "PIP_RETRIES": "0",  # a host that was refused stays so
             "PYTHONUSERBASE": site.getuserbase(),
         }
         visible = [
@@ -83,6 +84,7 @@ class Bubblewrap(Sandbox):
             TEMPORARY_MOUNT,
             *self._mounts,
             *(str(part) for bind in sorted(binds, key=lambda bind: bind[2]) for part in bind),  # outer folders first
+            *(part for link, target in access.links.items() for part in ("--symlink", target, link)),
             *("--chdir", WORK_MOUNT),
         ]
         return _BubblewrapSession(self, options)
@@ -102,7 +104,8 @@ class _BubblewrapSession(SandboxSession):
                 *(os.path.realpath(sys.executable), "-IS", _SUPERVISOR_MOUNT),
                 *map(str, (self._limits.memory_bytes, *ports)),
             ]
-            self._process = _spawn(arguments, sandbox.variables, control_inside, list(descriptors.values()))
+            variables = sandbox.variables | proxy_variables(self._access.hosts)
+            self._process = _spawn(arguments, variables, control_inside, list(descriptors.values()))
         if not (listeners := socket.recv_fds(self._control, 1, len(ports))[1]):
             self._control.close()
             raise OSError(f"The sandbox did not start: {self._process.communicate()[0].decode(errors='replace')}")

@@ -20,12 +20,6 @@ from evaluator_agent._util.loop import start_thread
 _PROXY_PORT = 61080  # above the ports that the kernel hands out
 _PROXY_URL = f"http://127.0.0.1:{_PROXY_PORT}"
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "0.0.0.0", "::1")
-PROXY_VARIABLES = {
-    **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), _PROXY_URL),
-    **dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join((*LOOPBACK_NAMES, "sandbox"))),
-    "NODE_USE_ENV_PROXY": "1",
-}
-
 _WEB_PORTS = {"http": 80, "https": 443}
 _HOST_NAME = re.compile(r"(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*|[0-9a-f]*:[0-9a-f:.]+")
 _FIRST_UNPRIVILEGED_PORT = 1024
@@ -39,7 +33,7 @@ _Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 class AllowedHost(NamedTuple):
     name: str  # `*.example.com` stands for every name that ends so
-    port: int | None = None  # None: 80 and 443
+    port: int | None = None  # None: any
 
     @classmethod
     def parse(cls, text: str) -> "AllowedHost":
@@ -47,7 +41,7 @@ class AllowedHost(NamedTuple):
         with suppress(ValueError):
             url = urlsplit(text if "://" in text else f"//{text}")
             if _HOST_NAME.fullmatch(name := (url.hostname or "").encode("idna").decode().removesuffix(".")):
-                return cls(name, url.port)
+                return cls(name, url.port or _WEB_PORTS.get(url.scheme))
         raise EvaluatorError(f"'{text}' is not a host. Write it as api.example.com, *.example.com or localhost:8080.")
 
     def covers(self, other: "AllowedHost") -> bool:
@@ -55,10 +49,7 @@ class AllowedHost(NamedTuple):
             same_name = other.name in LOOPBACK_NAMES
         else:
             same_name = other.name.endswith(self.name[1:]) if self.name.startswith("*.") else other.name == self.name
-        web_ports = (None, *_WEB_PORTS.values())
-        return same_name and (
-            other.port == self.port or (None in (self.port, other.port) and {self.port, other.port} <= set(web_ports))
-        )
+        return same_name and (self.port == other.port or None in (self.port, other.port))
 
     def __str__(self) -> str:
         name = f"[{self.name}]" if ":" in self.name else self.name
@@ -70,12 +61,20 @@ def ports_inside(hosts: Sequence[AllowedHost]) -> list[int]:
     return [_PROXY_PORT, *_forwarded(hosts)]
 
 
+def proxy_variables(hosts: Sequence[AllowedHost]) -> dict[str, str]:
+    """Loopback stays inside the sandbox, but for a name that is allowed with no port that could be forwarded."""
+    proxied = {host.name for host in hosts if not _forwarded([host])}
+    direct = ",".join(name for name in (*LOOPBACK_NAMES, "sandbox") if name not in proxied)
+    return {
+        **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), _PROXY_URL),
+        **dict.fromkeys(("NO_PROXY", "no_proxy"), direct),
+        "NODE_USE_ENV_PROXY": "1",
+    }
+
+
 def _forwarded(hosts: Sequence[AllowedHost]) -> dict[int, AllowedHost]:
-    local = [host for host in hosts if host.name in LOOPBACK_NAMES]
-    for host in local:
-        if (host.port or 0) < _FIRST_UNPRIVILEGED_PORT:
-            raise EvaluatorError(f"To allow a server on {host.name}, give a port from 1024 up, as in {host.name}:8080.")
-    return {host.port: host for host in local if host.port}
+    local = (host for host in hosts if host.name in LOOPBACK_NAMES)
+    return {host.port: host for host in local if host.port and host.port >= _FIRST_UNPRIVILEGED_PORT}
 
 
 class Gateway:
@@ -127,7 +126,7 @@ class Gateway:
         method, address, version = request.split(" ")
         tunnel = method == "CONNECT"
         host = AllowedHost.parse(address)
-        host = host._replace(port=host.port or _WEB_PORTS["https" if tunnel else "http"])
+        host = host._replace(port=host.port or _WEB_PORTS["https"])
         if not any(allowed.covers(host) for allowed in self._allowed):
             if host not in self.refused and len(self.refused) < _MAX_REFUSED_KEPT:
                 self.refused.append(host)
@@ -148,7 +147,7 @@ class Gateway:
         path = (url.path or "/") + f"?{url.query}" * bool(url.query)
         address = authority if tunnel else f"http://{authority}{path}" if proxy else path
         headers = [line for line in headers if not line.lower().startswith(("proxy-", "connection:", "host:"))]
-        headers += [f"Host: {authority if tunnel else host}", *(proxy.headers if proxy else ())]
+        headers += [f"Host: {authority.removesuffix(':80')}", *(proxy.headers if proxy else ())]
         headers += [] if tunnel else ["Connection: close"]  # the client's next request may be for another host
         server[1].write("\r\n".join([f"{method} {address} {version}", *headers, "", ""]).encode("latin-1"))
         return server

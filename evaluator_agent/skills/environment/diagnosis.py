@@ -1,0 +1,157 @@
+"""Tells from a trial's commands which missing package, program, variable or host got in its way."""
+
+import re
+import threading
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from evaluator_agent.analysis.skill_report import Need, NeedKind
+from evaluator_agent.skills.environment.check import SkillEnvironment
+from evaluator_agent.skills.environment.needs import package_name, skill_files
+from evaluator_agent.skills.environment.report import describe_need
+from evaluator_agent.skills.environment.scripts import Use, imported_package, npm_package
+from evaluator_agent.skills.sandbox.network import LOOPBACK_NAMES
+from evaluator_agent.trajectory.events import Trajectory
+
+SCRIPT = re.compile(r"(?<![\w.-])[\w.-]+\.(?:py|sh|js|mjs|cjs|ts|rb|pl)\b")
+
+_NO_MODULE = re.compile(r"No module named '?([\w.]+)")
+_NO_PIP_PACKAGE = re.compile(r"No matching distribution found for ([A-Za-z0-9][\w.-]*)")
+_NO_NPM_PACKAGE = re.compile(r"Cannot find (?:module|package) '([^'\n]+)'|npm \S+ 403 .*? GET https?://[^/]+/(\S+)")
+_NO_PROGRAM = re.compile(
+    r"(?:: |^)(\w[\w.+-]*): (?:command )?not found$"
+    r"|(?:env:|failed to run command) ['‘](\w[\w.+-]*)['’]: No such file"
+    r"|in _execute_child\n.*\nFileNotFoundError: .* '(\w[\w.+-]*)'"
+    r"|spawn(?:Sync)? (\w[\w.+-]*) ENOENT",
+    re.MULTILINE,
+)
+_NO_BROWSER = re.compile(r"Executable doesn't exist at \S*chromium|Could not find Chrome")
+_NO_VARIABLE = re.compile(r"<frozen os>.*\nKeyError: '(\w+)'|raise KeyError\(key\).*\nKeyError: '(\w+)'")
+_REFUSED_HOST = re.compile(r"The sandbox does not allow ([a-z0-9-]+(?:\.[a-z0-9-]+)*(?::\d{1,5})?)\b")
+_NETWORK_ERROR = re.compile(
+    r"name resolution|not resolve host|service not known|EAI_AGAIN|ENOTFOUND|Network is unreachable|ECONNREFUSED"
+    r"|Connection refused|Failed to connect|tunnel (connection )?failed|ProxyError|HTTP Error 403|403 Client Error",
+    re.IGNORECASE,
+)
+_ERROR = re.compile(r"\berror\b|错误|失败", re.IGNORECASE)
+_OWN_ERROR = re.compile(r"^Traceback \(most|^usage:", re.IGNORECASE | re.MULTILINE)
+_MAX_OUTPUT_CHARS = 20_000
+
+
+class Shortfall(NamedTuple):
+    need: Need
+    decisive: bool  # the skill itself depends on it; otherwise the agent may have done without
+
+
+class _Command(NamedTuple):
+    text: str
+    output: str
+    failed: bool
+    scripts: frozenset[str]  # the names of the skill's own that it runs
+
+
+class Diagnosis:
+    """Finds what trials lacked. Whatever an error names is checked in the sandbox before it is believed."""
+
+    def __init__(self, environment: SkillEnvironment) -> None:
+        self._environment, self._lock = environment, threading.Lock()
+        self._needs = {(need.kind, need.name): need for need in environment.needs}
+        files = skill_files(environment.skill)
+        self._file_names = {part for path in files for part in PurePosixPath(path).parts}
+        self._text = "\n".join(files.values()).lower()
+
+    def shortfall(self, trajectory: Trajectory) -> Shortfall | None:
+        """What would explain this trial's failure. A lack that the agent went on to overcome does not."""
+        if self._environment.sandbox is None or self._environment.skill.name not in (trajectory.end_state or {}).get(
+            "opened", ()
+        ):
+            return None
+        commands, found = list(self._commands(trajectory)), []
+        shown = [self._missing_in(command) for command in commands]
+        for number, (command, needs) in enumerate(zip(commands, shown, strict=True)):
+            later = zip(commands[number + 1 :], shown[number + 1 :], strict=True)
+            if needs and not any(
+                each.scripts & command.scripts and not (each.failed or lacks) for each, lacks in later
+            ):
+                last = number == len(commands) - 1
+                for need in needs:
+                    by_script = bool(command.scripts) and command.failed and need.kind != "host"
+                    if need.level != "mentioned" or by_script or last:
+                        found.append(Shortfall(need, by_script or self._is_named(need)))
+        # The results of the case's own commands.
+        for result in (trajectory.end_state or {}).values():
+            if isinstance(result, str):
+                needs = self._missing_in(_Command("", result, True, frozenset()))
+                found += [Shortfall(need, need.level != "mentioned") for need in needs]
+        return max(found, key=lambda each: each.decisive, default=None)
+
+    def stop_reason(self, trajectory: Trajectory) -> str | None:
+        """Why no more trials should run, if this one fails."""
+        shortfall = self.shortfall(trajectory)
+        return describe_need(shortfall.need) if shortfall and shortfall.decisive else None
+
+    def _commands(self, trajectory: Trajectory) -> Iterator[_Command]:
+        for call in trajectory.calls:
+            # Each host has its own name for the shell tool.
+            if (text := str(call.args.get("command") or call.args.get("cmd") or "")) and call.result:
+                scripts = frozenset(self._file_names.intersection(SCRIPT.findall(text)))
+                reads_only = (
+                    text.split(maxsplit=1)[:1] in (["cat"], ["head"], ["sed"], ["grep"]) and call.status == "ok"
+                )
+                if not reads_only or re.search(r"[;&|\n]", text):
+                    yield _Command(text, call.result.content[-_MAX_OUTPUT_CHARS:], call.status != "ok", scripts)
+
+    def _is_named(self, need: Need) -> bool:
+        names = filter(None, (need.name, need.module))
+        pattern = rf"(?<![\w-])({'|'.join(re.escape(name.lower()) for name in names)})(?![\w-])"
+        return bool(need.files or re.search(pattern, self._text))
+
+    def _missing_in(self, command: _Command) -> list[Need]:
+        named = [need for use in self._named_by_errors(command.output) if (need := self._checked(use)).missing]
+        return named or [need for need in self._environment.needs if need.missing and _explains(need, command)]
+
+    def _named_by_errors(self, output: str) -> Iterator[Use]:
+        for module in _NO_MODULE.findall(output):
+            # A module that the skill ships, and fails to import, is its own bug.
+            if self._file_names.isdisjoint((top := module.split(".")[0], f"{top}.py")):
+                yield from imported_package(module, False)
+        yield from (Use("pip", name) for name in _NO_PIP_PACKAGE.findall(output))
+        for groups in _NO_NPM_PACKAGE.findall(output):
+            yield from npm_package(unquote("".join(groups)))
+        programs = ("".join(groups) for groups in _NO_PROGRAM.findall(output))
+        yield from (Use("program", name) for name in programs if name not in self._file_names)
+        if _NO_BROWSER.search(output):
+            yield Use("program", "chromium")
+        yield from (Use("env", "".join(groups)) for groups in _NO_VARIABLE.findall(output))
+        yield from (Use("host", name) for name in _REFUSED_HOST.findall(output))
+
+    def _checked(self, use: Use) -> Need:
+        key: tuple[NeedKind, str] = (use.kind, package_name("pip", use.name) if use.kind == "pip" else use.name)
+        with self._lock:
+            if key not in self._needs:
+                self._needs[key] = Need(*key, "mentioned", module=use.module)
+                self._environment.check([self._needs[key]])
+            return self._needs[key]
+
+
+def _explains(need: Need, command: _Command) -> bool:
+    """Whether this missing need accounts for a command whose errors name nothing."""
+    in_script = not command.scripts.isdisjoint(PurePosixPath(path).name for path in need.files)
+    complained = command.failed or bool(_ERROR.search(command.output[-500:]))
+    if need.kind == "env":
+        passed = re.search(rf"\$\{{?{need.name}\b", command.text)
+        if complained and (passed or (command.scripts and need.name in command.output)):
+            return True
+    if need.kind == "host":
+        failed_to_connect = bool(_NETWORK_ERROR.search(command.output))
+        if need.level == "mentioned" and need.name.partition(":")[0] in LOOPBACK_NAMES:
+            return in_script and failed_to_connect
+        if f"//{need.name}" in command.text and (failed_to_connect or re.search(r"\b(curl|wget) ", command.text)):
+            return True
+        if failed_to_connect and (in_script or (need.level == "declared" and command.scripts)):
+            return True
+    # Many scripts catch the error, and print words of their own.
+    hides_cause = complained and not _OWN_ERROR.search(command.output)
+    return in_script and hides_cause and need.level != "mentioned" and need.kind not in ("pip", "npm")

@@ -1,0 +1,245 @@
+"""Reads what a piece of Python, JavaScript or shell uses. Nothing is run."""
+
+import ast
+import re
+import sys
+import tomllib
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from textwrap import dedent
+from typing import NamedTuple
+
+from evaluator_agent.analysis.skill_report import NeedKind
+from evaluator_agent.skills.environment import names
+from evaluator_agent.skills.sandbox.network import LOOPBACK_NAMES
+from evaluator_agent.suite.environment import NPM_PACKAGE, PIP_PACKAGE
+
+
+class Use(NamedTuple):
+    kind: NeedKind
+    name: str  # a package's may have a version
+    optional: bool = False
+    module: str | None = None  # for a pip package that is known by its import
+
+
+_CREDENTIAL = re.compile(r"([A-Z0-9]+_)+(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS|PAT)")
+_URL = re.compile(r"https?://([a-z0-9-]+(?:\.[a-z0-9-]+)+|localhost)(:\d{1,5})?(?![\w.$@{<-])")
+_NOT_A_SERVER = re.compile(r"(^|\.)(w3\.org|purl\.org|example(\.\w+)?)$|^schemas?\.|your")
+_ALWAYS_SET = ("HOME", "PATH", "LANG", "PWD")
+
+
+def _hosts(text: str, optional: bool) -> Iterator[Use]:
+    for name, port in _URL.findall(text):
+        if not _NOT_A_SERVER.search(name):
+            # A server on loopback is mostly one that the task itself starts.
+            yield Use("host", name + port, optional or name in LOOPBACK_NAMES)
+
+
+def requirement_uses(requirements: list[str]) -> Iterator[Use]:
+    """One with a marker, such as `; sys_platform == "win32"`, is optional. A URL or an option is left out."""
+    for line in requirements:
+        requirement, marker, _ = line.partition("#")[0].partition(";")
+        if PIP_PACKAGE.fullmatch(requirement := requirement.strip()):
+            yield Use("pip", requirement, bool(marker))
+
+
+# Python
+
+_INLINE_METADATA = re.compile(r"^# /// script\n((?:#.*\n)+?)# ///$", re.MULTILINE)
+_IMPORT_LINE = re.compile(r"^(?:import [\w.]+|from [\w.]+ import \w+)", re.MULTILINE)
+_RUNS_PROGRAM = re.compile(r"subprocess\.(run|call|check_call|check_output|Popen)|os\.(system|popen)")
+_HTTP_MODULES = re.compile(r"\b(requests|httpx|aiohttp|urllib\.request|urllib3|http\.client|urlopen)\b")
+
+
+def python_uses(source: str) -> Iterator[Use]:
+    if block := _INLINE_METADATA.search(source):
+        with suppress(tomllib.TOMLDecodeError, TypeError):
+            metadata = tomllib.loads(re.sub(r"(?m)^# ?", "", block[1]))
+            yield from requirement_uses(list(map(str, metadata.get("dependencies", ()))))
+    # A manual's example may be no valid program, and still show its imports.
+    if tree := _parse(dedent(source)) or _parse("\n".join(_IMPORT_LINE.findall(source))):
+        calls_out = bool(_HTTP_MODULES.search(source))
+        pending: list[tuple[ast.AST, bool, bool]] = [(tree, False, False)]
+        while pending:
+            node, guarded, conditional = pending.pop()
+            yield from _uses_of_node(node, guarded, guarded or conditional, calls_out)
+            if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):  # a docstring
+                guarded |= isinstance(node, ast.Try) and not all(map(_gives_up, node.handlers))
+                conditional |= isinstance(node, ast.If) and not _is_main_test(node.test)
+                pending += [(child, guarded, conditional) for child in reversed(list(ast.iter_child_nodes(node)))]
+
+
+def _parse(source: str) -> ast.Module | None:
+    with warnings.catch_warnings(action="ignore"), suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        return ast.parse(source)
+    return None
+
+
+def _is_main_test(test: ast.expr) -> bool:
+    return isinstance(test, ast.Compare) and _dotted_name(test.left) == "__name__"
+
+
+def _gives_up(handler: ast.ExceptHandler) -> bool:
+    last = handler.body[-1]
+    called = _dotted_name(last.value.func) if isinstance(last, ast.Expr) and isinstance(last.value, ast.Call) else ""
+    return isinstance(last, ast.Raise) or called.strip("_").endswith(("exit", "die", "fail"))
+
+
+def _uses_of_node(node: ast.AST, guarded: bool, optional: bool, calls_out: bool) -> Iterator[Use]:
+    match node:
+        case ast.Import(aliases):
+            for alias in aliases:
+                yield from imported_package(alias.name, optional)
+        case ast.ImportFrom(str(module), aliases, 0):
+            yield from imported_package(f"{module}.{aliases[0].name}", optional)
+        case ast.Subscript(value, ast.Constant(str(name)), ast.Load()) if _dotted_name(value).endswith("environ"):
+            if name not in _ALWAYS_SET:
+                yield Use("env", name, optional)
+        case ast.Call(function, [ast.Constant(str(name)), *_]) if _reads_variable(function):
+            if _CREDENTIAL.fullmatch(name):
+                yield Use("env", name, guarded)
+        case ast.Call(function, [ast.Constant(str(command)), *_]) if _RUNS_PROGRAM.fullmatch(_dotted_name(function)):
+            yield from (use._replace(optional=optional) for use in shell_uses(command))
+        case ast.Call(function, [arguments, *_]) if _RUNS_PROGRAM.fullmatch(_dotted_name(function)):
+            yield from _first_argument(arguments, optional)
+        case ast.Assign([ast.Name(name)], arguments) if name.lower().endswith(("cmd", "command")):
+            yield from _first_argument(arguments, optional)
+        case ast.Constant(str(text)) if calls_out and _URL.match(text):
+            yield from _hosts(text.split()[0], False)
+
+
+def _reads_variable(function: ast.expr) -> bool:
+    return _dotted_name(function).endswith(("getenv", "environ.get"))
+
+
+def _dotted_name(node: ast.expr) -> str:
+    if isinstance(node, ast.Attribute):
+        return f"{getattr(node.value, 'id', getattr(node.value, 'attr', ''))}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def imported_package(path: str, optional: bool) -> Iterator[Use]:
+    """The pip package that an import comes from, unless that is Python itself."""
+    parts = path.split(".")
+    if parts[0] not in sys.stdlib_module_names:
+        shared = parts[0] in names.NAMESPACE_MODULES
+        module = ".".join(parts[: 2 if shared else 1])
+        package = names.PIP_PACKAGES.get(module, re.sub(r"[._]", "-", module).lower())
+        if PIP_PACKAGE.fullmatch(package):
+            yield Use("pip", package, optional or (shared and module not in names.PIP_PACKAGES), module)
+
+
+def _first_argument(arguments: ast.expr, optional: bool) -> Iterator[Use]:
+    match arguments:
+        case ast.List([ast.Constant(str(program)), *_]) | ast.BinOp(ast.List([ast.Constant(str(program)), *_])):
+            yield from _program(program, optional)
+
+
+# JavaScript and TypeScript
+
+_JS_COMMENT = re.compile(r"^[ \t]*(?://|/?\*).*", re.MULTILINE)
+_JS_IMPORT = re.compile(r"""(?:\brequire\(|\bimport\(|(?:^import [^\n'"]*|^\} )from |^import )["']([^"'\n]+)""", re.M)
+_JS_VARIABLE = re.compile(r"process\.env\.(\w+)")
+_JS_URL = re.compile(r"""["'`](https?://[^\s"'`]+)""")
+_JS_HTTP = re.compile(r"""\bfetch\(|\baxios\b|\bhttps?\.(get|request)\(""")
+_JS_PROGRAM = re.compile(r"""(?<![\w.])(?:exec|execFile|spawn)(?:Sync)?\(\s*["'`]([\w-]+)["'` ]""")
+
+
+def javascript_uses(source: str) -> Iterator[Use]:
+    source = _JS_COMMENT.sub("", source)
+    for path in _JS_IMPORT.findall(source):
+        yield from npm_package(path)
+    yield from (Use("env", name) for name in _JS_VARIABLE.findall(source) if _CREDENTIAL.fullmatch(name))
+    for program in _JS_PROGRAM.findall(source):
+        yield from _program(program, optional=True)  # without a syntax tree, a guard around it cannot be seen
+    if _JS_HTTP.search(source):
+        yield from _hosts(" ".join(_JS_URL.findall(source)), False)
+
+
+def npm_package(path: str) -> Iterator[Use]:
+    """The package that an import comes from, unless that is Node itself or a file."""
+    package = "/".join(path.split("/")[: 2 if path.startswith("@") else 1])
+    if NPM_PACKAGE.fullmatch(package) and package not in names.NODE_MODULES:
+        yield Use("npm", package)
+
+
+# Shell
+
+_HERE_DOCUMENT = re.compile(r"""<<-? ?["']?(\w+)["']?([^\n]*)\n(?:.*?^[ \t]*\1$|.*)""", re.DOTALL | re.MULTILINE)
+_SHELL_TOKEN = re.compile(
+    r"""\#[^\n]* | (?P<break>\$\(\(.*?\)\) | \$\( | [\n;|&()`]) |
+    (?P<word>(?: "(?:\\.|[^"\\])*+" | '[^']*+' | \\. | \$\{[^}\n]*+\} | >& | \$(?!\() | [^\s;|&()`"'\\$] )++)""",
+    re.VERBOSE,
+)
+_SHELL_FUNCTION = re.compile(r"^[ \t]*(?:function +)?([\w-]+) *\(\)|^[ \t]*function +([\w-]+)", re.MULTILINE)
+_CASE_LABEL = re.compile(r"""^[ \t]*[\w*"'|.=/ -]+\)""", re.MULTILINE)
+_NOT_COMMANDS = re.compile(r"=\([^()]*\)|\(\([^()]*\)\)|\[\[ .*? \]\]")  # arrays, arithmetic and tests
+_TESTED_FOR = re.compile(r"(?:command -v|which|type|hash) +([\w.-]+)")
+_LINE_WITH_ADDRESS = re.compile(r"""^[ \t]*\w+=["']?http.*|^[^#\n]*?\b(?:curl|wget) .*""", re.MULTILINE)
+_BEFORE_COMMAND = re.compile(r"if|else|while|until|do|time|exec|nohup|env|sudo|[$!{]|\w*\+?=.*", re.DOTALL)
+_PROGRAM = re.compile(r"[a-z][a-z0-9_+-]+")
+_INSTALL = re.compile(
+    r"(?:(?P<pip>(?:python3? -m |uv )?pip3? install|uv add)|(?:npm|pnpm|yarn|bun) (?:i|install|add)) "
+)
+_OPTIONS_WITH_VALUE = (
+    "-r",
+    "-e",
+    "-c",
+    "-i",
+    "-f",
+    "-t",
+    "--index-url",
+    "--target",
+    "--python",
+    "--prefix",
+    "--filter",
+)
+
+
+def shell_uses(source: str) -> Iterator[Use]:
+    source = _HERE_DOCUMENT.sub(r"\2", source.replace("\\\n", " "))
+    defined = {name for pair in _SHELL_FUNCTION.findall(source) for name in pair}
+    tested = set(_TESTED_FOR.findall(source))
+    branches = 0
+    for word, *arguments in _commands(_NOT_COMMANDS.sub("=", _CASE_LABEL.sub("", source))):
+        branches += (word in ("then", "case")) - (word in ("elif", "fi", "esac"))
+        command = " ".join([word, *arguments])
+        if installs := list(install_uses(command)):
+            yield from installs
+        elif word not in defined:
+            yield from _program(word, branches > 0 or word in tested)
+    if re.search(r"\b(curl|wget) ", source):
+        yield from _hosts("\n".join(_LINE_WITH_ADDRESS.findall(source)), False)
+    assigned = set(re.findall(r"(?<!export )\b(\w+)=(?![\"']?\$\{?\1)", source))
+    for name in dict.fromkeys(re.findall(r"(?:\$\{?|export )(\w+)", source)):
+        if _CREDENTIAL.fullmatch(name) and name not in assigned:
+            yield Use("env", name)
+
+
+def install_uses(command: str) -> Iterator[Use]:
+    """The packages of a command such as `pip install pypdf` or `npm install -g docx`."""
+    if found := _INSTALL.match(command):
+        words = [word.strip("\"'") for word in re.split(r" (?:[#&|;]|2?>)", command[found.end() :])[0].split()]
+        for before, word in zip(["", *words], words, strict=False):
+            if before not in _OPTIONS_WITH_VALUE and (PIP_PACKAGE if found["pip"] else NPM_PACKAGE).fullmatch(word):
+                yield Use("pip" if found["pip"] else "npm", word)
+
+
+def _commands(source: str) -> Iterator[list[str]]:
+    """The words of each simple command."""
+    words: list[str] = []
+    for token in _SHELL_TOKEN.finditer(f"{source}\n"):
+        if token["word"] in ("then", "elif") and not words:
+            yield [token["word"]]
+        elif token["word"] and (words or not _BEFORE_COMMAND.fullmatch(token["word"])):
+            words.append(token["word"])
+        elif token["break"]:
+            if words and token["break"] != "(":
+                yield words
+            words = ["_"] if token["break"].endswith(")") else []  # what follows `$(...)` is more arguments
+
+
+def _program(word: str, optional: bool) -> Iterator[Use]:
+    if _PROGRAM.fullmatch(word) and word not in names.SHELL_WORDS and word not in names.DESKTOP_PROGRAMS:
+        yield Use("program", word, optional)
