@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 from statistics import fmean
+from sys import intern
 from typing import Any
 
 from msgspec import Struct
@@ -65,7 +66,7 @@ def trial_result(trial: Trial, case: Case, trajectory: Trajectory, verdict: Verd
         answer=shorten(trajectory.answer, MAX_CHARS),
         tokens=trajectory.tokens,
         seconds=trajectory.seconds,
-        tool_calls=[ToolCall(c.tool, c.args, c.status, c.step, c.request.batch) for c in trajectory.calls],
+        tool_calls=[ToolCall(intern(c.tool), c.args, c.status, c.step, c.request.batch) for c in trajectory.calls],
         sees_tools=trajectory.sees_tools,
         recorded=trial.recorded,
         tags=case.ability_tags,

@@ -11,15 +11,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from sqlite_utils import Database
-from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
-
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread
-from evaluator_agent.store.migrations import KNOWN_MIGRATIONS, migrations
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 DATABASE_NAME = "evaluator.db"
+KNOWN_MIGRATIONS = {"m001_tables", "m002_judge_results", "m003_resuming_and_messages"}
 BUSY_SECONDS = 60
 _FORK_WAIT_SECONDS = 2
 
@@ -40,40 +37,36 @@ class Store:
             self._migrate()
 
     @cached_property
-    def _db(self) -> Database:
+    def connection(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, check_same_thread=False)
         self._close = weakref.finalize(self, connection.close)
         # A commit survives the death of the process without waiting for the disk.
         connection.execute("PRAGMA synchronous=NORMAL")
         connection.execute(f"PRAGMA wal_autocheckpoint={self._log_pages}")
-        return Database(connection, execute_plugins=False)
+        return connection
 
     def disconnect(self) -> None:
         """Close the connection, unless a transaction is open. The next use opens another."""
         with self.lock:
-            if "_db" in vars(self) and not self.connection.in_transaction:
+            if "connection" in vars(self) and not self.connection.in_transaction:
                 self._close()
-                del self._db
+                del self.connection
 
     @property
     def folder(self) -> Path:
         """As it was named, for as long as that opens from the working folder."""
         return self._named if self._named.absolute() == self.path.parent else self.path.parent
 
-    @property
-    def connection(self) -> sqlite3.Connection:
-        return self._db.conn
-
     @contextmanager
-    def transaction(self) -> Iterator[Database]:
+    def transaction(self) -> Iterator[sqlite3.Connection]:
         """All or nothing. It takes the write lock at once, so that a rival process waits instead of failing."""
         with self.lock, self.translate_errors():
             if self.connection.in_transaction:
-                yield self._db
+                yield self.connection
                 return
             with self.connection:
                 self.connection.execute("BEGIN IMMEDIATE")
-                yield self._db
+                yield self.connection
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         with self.lock, self.translate_errors():
@@ -107,21 +100,29 @@ class Store:
             (self.folder / ".gitignore").write_text("*\n", encoding="utf-8")
 
     def _migrate(self) -> None:
-        applied = {migration.name for migration in migrations.applied(self._db)}
+        is_new = not self.query("SELECT 1 FROM sqlite_master WHERE name = '_sqlite_migrations'")
+        applied = set() if is_new else {name for (name,) in self.query("SELECT name FROM _sqlite_migrations")}
         if applied - KNOWN_MIGRATIONS:
             raise EvaluatorError(
                 f"The store at {self.folder} was written by a newer evaluator-agent. "
                 "Upgrade, or name another folder with --store."
             )
         if applied != KNOWN_MIGRATIONS:
+            # Only now, since sqlite-utils imports NumPy and pandas, which would slow every command.
+            from sqlite_utils import Database
+            from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
+
+            from evaluator_agent.store.migrations import migrations
+
+            db = Database(self.connection, execute_plugins=False)
             # SQLite does not wait for a rival when it changes the journal mode.
             locked = retry_if_exception(
                 lambda error: getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
             )
             Retrying(retry=locked, wait=wait_random(0, 0.05), stop=stop_after_delay(BUSY_SECONDS), reraise=True)(
-                self._db.enable_wal
+                db.enable_wal
             )
-            with self.transaction() as db:
+            with self.transaction():
                 migrations.apply(db)
 
 

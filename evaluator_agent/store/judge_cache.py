@@ -15,4 +15,4 @@ class SqliteJudgeCache:
 
     def put(self, key: str, opinion: bytes) -> None:
         with self._store.transaction() as db:
-            db.conn.execute("INSERT OR REPLACE INTO opinions VALUES (?, ?)", [key, opinion])
+            db.execute("INSERT OR REPLACE INTO opinions VALUES (?, ?)", [key, opinion])

@@ -3,7 +3,6 @@
 from sqlite_utils import Database, Migrations
 
 migrations = Migrations("evaluator_agent")
-KNOWN_MIGRATIONS = {"m001_tables", "m002_judge_results", "m003_resuming_and_messages"}
 
 
 @migrations()

@@ -71,7 +71,7 @@ def prune_store(store: Store, keep: int | None, older_than: float | None, *, del
         if delete:
             for run in doomed:
                 run.delete_rows()
-            db.conn.executemany("DELETE FROM traffic WHERE stream = ? AND conversation = ?", conversations)
+            db.executemany("DELETE FROM traffic WHERE stream = ? AND conversation = ?", conversations)
 
     saver, gone = StoreSaver(lambda: store), {run.id for run in doomed}
     threads = [

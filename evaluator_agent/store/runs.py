@@ -217,23 +217,21 @@ class Run(Struct, dict=True):
     def save_trajectories(self, rows: Iterable[tuple[Trial, bytes]]) -> None:
         resumed = self.header.resumed
         with self.store.transaction() as db:
-            db.conn.executemany(
+            db.executemany(
                 "INSERT OR REPLACE INTO trajectories VALUES (?, ?, ?, ?, ?, ?)",
                 ((self.id, trial.position, trial.id, json.encode(trial), data, resumed) for trial, data in rows),
             )
 
     def save_results(self, results: Iterable[tuple[int, TrialResult]]) -> None:
         with self.store.transaction() as db:
-            db.conn.executemany(
+            db.executemany(
                 "INSERT OR REPLACE INTO results VALUES (?, ?, ?)",
                 ((self.id, position, json.encode(result)) for position, result in results),
             )
 
     def save_judge_results(self, rows: Iterable[tuple[int, bytes]]) -> None:
         with self.store.transaction() as db:
-            db.conn.executemany(
-                "INSERT OR REPLACE INTO judge_results VALUES (?, ?, ?)", ((self.id, *row) for row in rows)
-            )
+            db.executemany("INSERT OR REPLACE INTO judge_results VALUES (?, ?, ?)", ((self.id, *row) for row in rows))
 
     def finish(self, report: Report) -> None:
         """Store the report. Its trials are in the store already, each with what the judge said."""
@@ -314,7 +312,7 @@ def save_ratings(run: Run, ratings: Iterable[Rating]) -> None:
     """All or none. A rater's new score for a trial replaces their old one."""
     now = datetime.now(UTC).isoformat(timespec="seconds")
     with run.store.transaction() as db:
-        db.conn.executemany(
+        db.executemany(
             "INSERT OR REPLACE INTO reviews VALUES (?, ?, ?, ?, ?)",
             ((run.id, rating.trial, rating.rater.casefold(), now, json.encode(rating)) for rating in ratings),
         )

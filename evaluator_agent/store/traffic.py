@@ -32,9 +32,7 @@ class TrafficStream:
     def add(self, records: Iterable[tuple[str, RecordKind, Any]]) -> None:
         rows = [(self.name, conversation, time(), kind, json.encode(data)) for conversation, kind, data in records]
         with self.store.transaction() as db:
-            db.conn.executemany(
-                "INSERT INTO traffic (stream, conversation, time, kind, data) VALUES (?, ?, ?, ?, ?)", rows
-            )
+            db.executemany("INSERT INTO traffic (stream, conversation, time, kind, data) VALUES (?, ?, ?, ?, ?)", rows)
 
     def rewrite(self, record: TrafficRecord, data: Any) -> None:
         with self.store.transaction() as db:
