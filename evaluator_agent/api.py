@@ -1,18 +1,22 @@
 """`evaluate` and `score`: plain function calls that run the evaluator graph and return its report."""
 
 from collections.abc import Sequence
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Unpack
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.loop import run_sync
+from evaluator_agent._util.loop import in_thread, run_sync
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.execution.executor import LoopBlocked
 from evaluator_agent.graph.base import with_new_thread
 from evaluator_agent.graph.builder import build_graph
+from evaluator_agent.graph.candidate_runs import run_candidates
+from evaluator_agent.graph.candidates import SeveralCandidates
 from evaluator_agent.graph.request import validate_request
-from evaluator_agent.graph.state import Context, OnProgress
+from evaluator_agent.graph.state import Context, EvaluatorInput, OnProgress
+from evaluator_agent.store import Store
 from evaluator_agent.suite.loading import SuiteSource
 from evaluator_agent.suite.options import DEFAULT_STORE, Options, ScoreOptions
 
@@ -42,6 +46,8 @@ def evaluate(
     **options: Unpack[Options],
 ) -> Report:
     """Run a suite's cases on an agent, and return the report. It works from any thread, and in a notebook.
+
+    If the suite has several candidates, it is the first one's report, with `candidates` and `comparison` added.
 
     Args:
         agent: A graph, Runnable or function, or a reference such as "agent.py:graph". None takes the suite's.
@@ -107,6 +113,14 @@ async def run_graph(context: Context, folder: str | Path, options: dict[str, Any
     request = validate_request(options)
     if request.get("review"):
         raise EvaluatorError("Only a graph call can pause for review. Use build_graph(), or the `review` command.")
+    try:
+        return await _run_graph(folder, context, request)
+    except SeveralCandidates as several:
+        asked = several
+    return await run_candidates(partial(_run_graph, folder), context, request, await in_thread(Store, folder), asked)
+
+
+async def _run_graph(folder: str | Path, context: Context, request: EvaluatorInput) -> Report:
     reports: list[Report] = []
     context.on_report = reports.append
     # Nobody knows this thread, and `resume` goes on from the stored trials, so one checkpoint is enough.

@@ -1,6 +1,7 @@
 """Formats figures and users' text for reports and messages."""
 
 import re
+from decimal import Decimal
 
 UNKNOWN = "not measured"
 
@@ -74,6 +75,11 @@ def figure(value: float | None, *, signed: bool = False) -> str:
 
 def figure_range(interval: tuple[float, float] | None, *, signed: bool = False) -> str:
     return f"{figure(interval[0], signed=signed)} to {figure(interval[1], signed=signed)}" if interval else ""
+
+
+def money(amount: float | None) -> str:
+    """To three significant digits, with no exponent, as one trial may cost very little."""
+    return UNKNOWN if amount is None else f"{Decimal(f'{amount:.3g}'):,f}"
 
 
 def duration(seconds: float | None) -> str:

@@ -79,7 +79,11 @@ class Project:
 
     def activate(self) -> None:
         """Set the project's variables and make its packages importable. A variable that the caller set wins."""
-        variables = self._variables()
+        for name, value in _loaded.items():
+            if os.environ.get(name) == value:
+                del os.environ[name]
+        _loaded.clear()
+        variables = self.variables()
         remember_variables(variables.items())
         remember_keys(value for name, value in variables.items() if is_secret_setting(name, value))
         os.environ.update(new := {name: value for name, value in variables.items() if name not in os.environ})
@@ -89,13 +93,9 @@ class Project:
                 if os.path.isdir(folder):
                     make_importable(folder.resolve())
 
-    def _variables(self) -> dict[str, str]:
+    def variables(self) -> dict[str, str]:
         from dotenv import dotenv_values
 
-        for name, value in _loaded.items():
-            if os.environ.get(name) == value:
-                del os.environ[name]
-        _loaded.clear()
         env = self.settings.env or {}
         try:
             values = dotenv_values(self.folder / env, encoding="utf-8-sig") if isinstance(env, str) else env

@@ -32,7 +32,7 @@ def reference_files(reference: str) -> list[Path]:
 def imported_files(files: Iterable[Path]) -> set[Path]:
     """The user's files that these import, directly or not, at the top or inside a function."""
     queue = list(files)
-    folders = dict.fromkeys(folder for file in queue for folder in (file.parent, _import_root(file)))
+    folders = dict.fromkeys(folder for file in queue for folder in (file.parent, import_root(file)))
     search_path, script = [*folders, Path.cwd()], file_of_module(sys.modules["__main__"])
     found: set[Path] = set()
     located: dict[str, list[Path]] = {}
@@ -135,5 +135,6 @@ def _files_below(folder: Path, parts: list[str]) -> Iterator[Path]:
         folder /= part
 
 
-def _import_root(file: Path) -> Path:
+def import_root(file: Path) -> Path:
+    """The folder from which the file is imported: the nearest that is not a package."""
     return next((folder for folder in file.parents if not (folder / "__init__.py").is_file()), file.parent)

@@ -103,6 +103,14 @@ class TrendPoint(Struct, kw_only=True):
     mean_seconds: float | None
     tags: dict[str, float] = {}  # pass rate by ability tag
     metrics: dict[str, float | None] = {}  # the means
+    candidate: str | None = None
+    agent: str | None = None
+    models: list[str] = []
+
+    @property
+    def series(self) -> tuple[str | None, str | None, tuple[str, ...]]:
+        """What was measured. Only points that share it belong on one line."""
+        return self.candidate, self.agent, tuple(self.models)
 
 
 class SuiteVersion(Struct, kw_only=True):

@@ -56,13 +56,17 @@ def compare_rates(
 
 
 def compare_means(
-    pairs: Collection[tuple[Trials, Trials]], measure: Callable[[Trials], float | None], z: float = Z95
+    pairs: Collection[tuple[Trials, Trials]],
+    measure: Callable[[Trials], float | None],
+    z: float = Z95,
+    *,
+    may_be_rate: bool = True,
 ) -> MeanComparison | None:
-    """As `compare_rates`, for a measure of any range. One that stays between 0 and 1 is taken for a rate."""
+    """As `compare_rates`, for a measure of any range. If it `may_be_rate` and stays within 0 and 1, it is one."""
     if not (values := paired_values(pairs, measure)):
         return None
     differences = [after - before for before, after in values]
-    if all(0 <= value <= 1 for pair in values for value in pair):
+    if may_be_rate and all(0 <= value <= 1 for pair in values for value in pair):
         estimate = paired_rate_difference(values, z, equal_rounds=have_equal_rounds(pairs))
     else:
         estimate = mean_estimate(differences, z)

@@ -104,6 +104,7 @@ def _adapt_suite(suite: Suite) -> Suite:
             "input": None,
             "output": None,
             "gate": GateLimits(),
+            "candidates": {},
         }
     )
 

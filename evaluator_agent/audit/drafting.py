@@ -119,7 +119,7 @@ def draft(
     calls, model = model_calls(count), with_params(model, params or {})
     if output is not None and os.path.lexists(output):
         raise EvaluatorError(f"{output} exists, and may hold cases that were accepted. Name a new file.")
-    loaded = load_suite(suite, to_run=False, columns=columns)
+    loaded = load_suite(suite, to_run=False, columns=columns).as_reference()
     loaded = loaded if agent is None else loaded.model_copy(update={"agent": agent})
     runner = runner_without_real_tools(loaded)
     profile = read_profile(loaded, runner, store)

@@ -52,7 +52,10 @@ def run_suite(
     sets = "" if case_set == "any" else case_set
     selection = without_empty(tags=tag, scenarios=scenario, difficulties=difficulty, case_ids=case_id, sets=sets)
     options = selection | without_empty(rounds=rounds, baseline=baseline)
-    loaded = apply_options(load_suite(suite), validate_request(options), agent or None, None)
+    loaded = load_suite(suite)
+    if loaded.candidates:  # the plan that the user approves describes one agent
+        options["candidates"] = next(iter(loaded.candidates))
+    loaded = apply_options(loaded, validate_request(options), agent or None, None)
     if loaded.agent is None:
         raise EvaluatorError(f"{suite} names no agent. Say which to run, as file.py:name.")
     cases = [loaded.cases[index] for index in select(loaded, validate_request(selection))]

@@ -31,7 +31,7 @@ class Probe:
         self.trials = 0  # how many ran as the probe
         self._text_probes = 0
         self._clearance = NOTHING_CLEARED
-        self._turn = asyncio.Lock()
+        self.turn = asyncio.Lock()
         self._is_stopped, self._found_fault = is_stopped, False
 
     async def run(self, attempt: Callable[[Clearance], Awaitable[TrialOutput]]) -> TrialOutput:
@@ -39,7 +39,7 @@ class Probe:
         output, replayed = await attempt(self._clearance), False
         while output.waits_for is not None and not output.stop:
             replayed |= any(call.status == "ok" for call in output.trajectory.calls)
-            async with self._turn:
+            async with self.turn:
                 if self._found_fault or self._is_stopped():
                     return output
                 if output.waits_for not in self._clearance.cleared:

@@ -3,11 +3,12 @@
 import asyncio
 import os
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from importlib import import_module
 from typing import BinaryIO
 
+from langsmith import tracing_context
 from msgspec import Raw, Struct, json
 from pydantic import TypeAdapter
 
@@ -43,6 +44,7 @@ class TrialRequest(Struct):
     case: Raw
     round: int
     clearance: Clearance
+    trace: tuple[str, str | None] | None = None  # the trial's LangSmith trace, and its project
 
 
 class WorkerMessage(Struct, omit_defaults=True):
@@ -82,7 +84,9 @@ class _Worker:
             case = Case.model_validate_json(bytes(request.case))
             self._runner.prepare(case)
             on_stuck = partial(self._report_and_exit, request)
-            output = await self._runner.run_trial(case, request.round, on_stuck, request.clearance)
+            parent, project = request.trace or (None, None)
+            with tracing_context(parent=parent, project_name=project) if parent else nullcontext():
+                output = await self._runner.run_trial(case, request.round, on_stuck, request.clearance)
             self.send(WorkerMessage(request.id, output))
         except Exception as error:
             why = str(error) if isinstance(error, EvaluatorError) else f"A worker failed: {describe(error)}"

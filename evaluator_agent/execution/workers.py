@@ -11,6 +11,7 @@ from contextlib import suppress
 from time import monotonic, time
 from typing import Any
 
+from langsmith import get_current_run_tree
 from msgspec import Raw, json
 from msgspec.structs import replace
 
@@ -126,6 +127,8 @@ class WorkerHandle:
     async def run_trial(self, case: Case, round_number: int, clearance: Clearance) -> TrialOutput:
         """Raises WorkerLost if the process dies, or sends no heartbeat for longer than the trial may take."""
         request = TrialRequest(next(self._ids), Raw(case.model_dump_json(exclude_unset=True)), round_number, clearance)
+        if trace := get_current_run_tree():
+            request.trace = trace.dotted_order, trace.session_name
         future: Future[TrialOutput] = Future()
         future.set_running_or_notify_cancel()
         with self._lock:

@@ -17,6 +17,8 @@ async def dispatch(state: State, context: RunContext) -> State:
             context.resources = await in_thread(open_custom_run, context.custom, request)
         else:
             context.resources = await in_thread(lambda: open_run(context.open_store(), request, context))
+        if context.interleaving:
+            context.interleaving.join(context.resources.run, context.resources.pool)
         wave = context.resources.schedule.next_cursor(0)
         # The thread may hold the state of an earlier run.
         return State(

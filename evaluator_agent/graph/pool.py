@@ -1,7 +1,7 @@
 """Runs trials concurrently for the `execute` node, and stores each trajectory as its trial ends."""
 
 import asyncio
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -25,6 +25,7 @@ from evaluator_agent.trajectory.events import Trajectory
 
 # A model that has answered before may be down for a moment. One that never has is set up wrongly.
 UNREACHABLE_IN_A_ROW = 10
+RunTrial = Callable[[Trial], Awaitable[None]]
 
 
 class StopRule(NamedTuple):
@@ -68,6 +69,8 @@ class TrialPool:
         self._tasks = TaskPool(self._run_trial, self._limit)
         self.stop_rule: StopRule | None = None
         self._suspects: dict[int, str] = {}  # by position, the reason of each trial whose verdict may stop the run
+        self._work: RunTrial = self._run_and_store
+        self._peers = [self]  # the pools of the candidates that run together
         self._commit = GroupCommit(run.save_trajectories)
         self._submitted = self._running = self._tokens = self._unreachable = 0
         self._any_answer = self._abandoned = False
@@ -83,6 +86,20 @@ class TrialPool:
     @property
     def tokens_spent(self) -> int:
         return (self.tokens_before or 0) + self._tokens + self._judge_tokens()
+
+    @property
+    def limit(self) -> int:
+        """How many trials may run at once now."""
+        return self._concurrency.limit
+
+    def wrap_trials(self, wrapper: Callable[[RunTrial, Trial], Awaitable[None]]) -> None:
+        """Have `wrapper` run each trial. It gets the function that does so, and the trial."""
+        self._work = partial(wrapper, self._work)
+
+    def share_with(self, peers: list["TrialPool"]) -> None:
+        """Join pools that run on the same loop. They have one limit, and one probing trial at a time."""
+        peers.append(self)
+        self._peers, self._concurrency, self.probe.turn = peers, peers[0]._concurrency, peers[0].probe.turn
 
     async def submit(self, dispatched: Sequence[Trial], skip: Container[int]) -> None:
         """Start the dispatched trials that are new to this pool, but for the positions in `skip`.
@@ -171,7 +188,7 @@ class TrialPool:
     async def _run_trial(self, trial: Trial) -> None:
         self._running += 1
         try:
-            await self._run_and_store(trial)
+            await self._work(trial)
         except Exception as error:
             self._error = self._error or error
             self._tasks.drop_queued()
@@ -223,13 +240,15 @@ class TrialPool:
     def _abandon(self, trial: Trial, output: TrialOutput) -> None:
         """Store a trial that blocks the event loop, and free the caller. It runs on the watchdog's thread."""
         assert self._escape
-        self._abandoned = True
-        self.stop("The event loop was blocked.")
+        for pool in self._peers:
+            pool._abandoned = True
+            pool.stop("The event loop was blocked.")
         try:
             try:
                 self._run.save_trajectories([(trial, self._masker.encode(output.trajectory)[1])])
             finally:
-                self._run.unlock()  # the blocked loop may never get to it
+                for pool in self._peers:
+                    pool._run.unlock()  # the blocked loop may never get to it
         except EvaluatorError as error:
             self._escape(error)
         else:

@@ -12,6 +12,7 @@ from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
 from evaluator_agent.graph.state import EvaluatorInput
 from evaluator_agent.models.params import add_params, with_params
 from evaluator_agent.suite.agent import Endpoint
+from evaluator_agent.suite.candidates import Candidate
 from evaluator_agent.suite.model import MAX_ROUNDS, TWIN_SUFFIX, TWIN_TAG, Case, Fault, JudgeSpec, Suite
 from evaluator_agent.suite.options import as_names
 
@@ -50,10 +51,13 @@ def _paths_as_text(value: Any) -> Any:
 
 
 def apply_options(suite: Suite, request: EvaluatorInput, agent: Any, judge: Any) -> Suite:
-    """A copy of the suite with the agent, judge, rounds and real tools that the caller asked for."""
+    """A copy of the suite with the agent, candidate, judge, rounds and real tools that the caller asked for."""
     changes: dict[str, Any] = {}
     if agent is not None:
         changes["agent"] = _endpoint(agent) if isinstance(agent, Mapping) else agent
+    if (name := request.get("candidates")) and isinstance(name, str):
+        changes |= suite.candidates[name].overrides(suite)
+        changes["candidates"] = {name: Candidate()}  # a stored suite is then its run's, whatever the others are
     if isinstance(judge, str):
         changes["judge"] = (suite.judge or JudgeSpec(model=judge)).model_copy(update={"model": judge, "panel": ()})
     if "rounds" in request:

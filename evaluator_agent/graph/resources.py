@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, cast
 
+from langsmith.utils import tracing_is_enabled
 from msgspec import json, to_builtins
 
 from evaluator_agent._util.errors import EvaluatorError
@@ -22,6 +23,7 @@ from evaluator_agent.analysis.summary import AgentObservations
 from evaluator_agent.execution.contention import CpuContention
 from evaluator_agent.execution.executor import Executor, make_executor
 from evaluator_agent.graph.batch_files import open_batch
+from evaluator_agent.graph.candidates import only_candidate
 from evaluator_agent.graph.custom import CustomRun, CustomTrials
 from evaluator_agent.graph.metrics import MetricScoring
 from evaluator_agent.graph.pool import TrialPool
@@ -31,6 +33,7 @@ from evaluator_agent.graph.resuming import nothing_to_resume, read_agent_code, r
 from evaluator_agent.graph.schedule import Schedule, trials_of
 from evaluator_agent.graph.scoring import SuiteScoring, TrialScoring
 from evaluator_agent.graph.state import Context, EvaluatorInput, State
+from evaluator_agent.graph.tracing import TrialTraces
 from evaluator_agent.models.params import with_params
 from evaluator_agent.reporting.traces import TraceWriter
 from evaluator_agent.scoring.judge import make_judge
@@ -41,6 +44,7 @@ from evaluator_agent.store.baselines import find_baseline
 from evaluator_agent.store.judge_cache import SqliteJudgeCache
 from evaluator_agent.store.runs import TRACES, Run, RunHeader, create_run, find_run
 from evaluator_agent.store.snapshots import conditions_of
+from evaluator_agent.suite.agent import agent_label
 from evaluator_agent.suite.documents import read_document
 from evaluator_agent.suite.loading import load_suite
 from evaluator_agent.suite.model import Case, ModelSpec, Suite, Trial
@@ -69,6 +73,7 @@ class RunResources:
     results: dict[int, TrialResult]  # the stored results, by position
     observed: AgentObservations  # what the scored trials showed of the agent
     contention: CpuContention
+    tracing: TrialTraces | None = None
 
     def case_of(self, trial: Trial) -> Case:
         return self.scoring.cases[trial.case_index]
@@ -76,6 +81,8 @@ class RunResources:
     def close(self) -> None:
         try:
             self.pool.close()
+            if self.tracing:
+                self.tracing.close()
         finally:
             self.run.unlock()
 
@@ -112,6 +119,9 @@ def _open_run(
             request.setdefault(name, live)  # type: ignore[misc]
     path = str(Path(source).resolve()) if isinstance(source, str | PathLike) else None
     earlier = run_to_resume(store, request["resume"], suite.name, path) if request.get("resume") else None
+    asked_for = cast(EvaluatorInput, earlier.header.options | dict(request)) if earlier else request
+    if candidate := only_candidate(suite, asked_for, earlier, in_group=context.interleaving is not None):
+        request["candidates"] = candidate
     if earlier:
         earlier.lock(_UNLOCK_SECONDS)
         on_error.callback(earlier.unlock)
@@ -138,6 +148,8 @@ def _open_run(
         )
     header = earlier.header if earlier else header
     folder = Path(path).parent if path else Path.cwd()
+    header.agent, header.candidate = agent_label(masked.agent, folder), candidate
+    header.group = context.interleaving.group if context.interleaving else None
     _record_provenance(masked, header, folder)
     schedule, baseline = _schedule(store, masked, header, request, trials_of(masked, selected))
     if earlier:
@@ -225,7 +237,8 @@ def _open_recordings(store: Store, request: EvaluatorInput, source: Any, context
     header = _new_header(request, judge, None)
     header.kind, header.transcripts = "score", earlier.header.transcripts if earlier else True
     if earlier:
-        header.provenance = earlier.header.provenance
+        header.provenance, header.agent = earlier.header.provenance, earlier.header.agent
+        header.candidate = earlier.header.candidate
     if suite.metrics:
         header.provenance = header.provenance | {"metrics": metric_digests(suite)}
     run = create_run(store, suite.name, b"{}", header, lock=True)
@@ -278,6 +291,9 @@ def _resources(
         observed=AgentObservations(),
         contention=CpuContention(),
     )
+    if executor and not custom and tracing_is_enabled() is True:
+        resources.tracing = TrialTraces(run)
+        pool.wrap_trials(resources.tracing.run_trial)
     if not custom:  # adding trials must cost no more as a custom run grows
         resources.load_results()
     return resources

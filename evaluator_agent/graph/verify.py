@@ -63,3 +63,6 @@ def _score(resources: RunResources, positions: list[int]) -> None:
                 result.outputs = run.outputs(trial.position)
     run.save_results(results.items())
     resources.results.update(results)
+    if resources.tracing:
+        for position, result in results.items():
+            resources.tracing.add_scores(position, result)

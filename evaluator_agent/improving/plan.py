@@ -79,7 +79,7 @@ def _validate_options(options: ImproveOptions) -> None:
 
 
 def _plan_for_suite(path: Path, options: ImproveOptions) -> ImprovementPlan:
-    suite, path = load_suite(path), path.absolute()
+    suite, path = load_suite(path).as_reference(), path.absolute()
     if not suite.tunable:
         raise EvaluatorError(
             f"{path.name} marks no file as tunable. List those that a model may edit, as in `tunable: [prompt.md]`."

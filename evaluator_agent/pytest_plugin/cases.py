@@ -46,6 +46,7 @@ class SuiteFile(pytest.File):
             selected = select(suite, {"release": self.config.getoption("evaluator_release")})
         except EvaluatorError as error:
             raise self.CollectError(printable(str(error))) from None
+        self.reference = next(iter(suite.candidates), None)
         for case in (suite.cases[index] for index in selected):
             test = CaseTest.from_parent(self, name=case.id)
             test.extra_keyword_matches.update(filter(None, (*case.ability_tags, case.scenario, case.set)))
@@ -76,6 +77,8 @@ class SuiteFile(pytest.File):
         options: Options = {"case_ids": case_ids, "release": option("evaluator_release")}
         if option("evaluator_rounds") is not None:
             options["rounds"] = option("evaluator_rounds")
+        if self.reference:
+            options["candidates"] = self.reference
         store = option("evaluator_store") or DEFAULT_STORE
         try:
             return evaluate(

@@ -13,6 +13,7 @@ from evaluator_agent.reporting.content import build_outline
 from evaluator_agent.reporting.junit import render_junit
 from evaluator_agent.reporting.markdown import render_markdown
 from evaluator_agent.reporting.page.render import embed_runs, render_frame
+from evaluator_agent.store import Store
 from evaluator_agent.store.runs import Run
 
 PAGE = "report.html"
@@ -26,10 +27,10 @@ def save_report(run: Run, report: Report) -> None:
     run.finish(report)
 
 
-def write_files(report: Report, run: Run | None, folder: Path | None = None) -> None:
+def write_files(report: Report, run: Run | None, folder: Path | None = None, store: Store | None = None) -> None:
     """Write into the run's folder, unless another is given, and note the paths in `report.files`.
 
-    Without a run, the page has no conversations.
+    Without a run, the page has no conversations of its own, and takes those of other candidates from `store`.
     """
     if folder is None:
         assert run is not None
@@ -38,7 +39,9 @@ def write_files(report: Report, run: Run | None, folder: Path | None = None) -> 
     report.files = Files(json=str(json), markdown=str(markdown), junit=str(junit), html=str(html))
     content = build_outline(report)
     summary = render_markdown(content)
-    page = chain([render_frame(content, summary)], embed_runs(report, _json_chunks(report), run))
+    page = chain(
+        [render_frame(content, summary)], embed_runs(report, _json_chunks(report), run, run.store if run else store)
+    )
     write_atomically(
         {
             json: _json_chunks(report),

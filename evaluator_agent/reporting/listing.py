@@ -8,8 +8,10 @@ from rich.table import Table
 from rich.text import Text
 
 from evaluator_agent._util.formatting import percent, printable, short_timestamp
+from evaluator_agent.reporting.content.history import agent_text
 from evaluator_agent.store.database import DATABASE_NAME, Store
 from evaluator_agent.store.runs import Run, list_runs
+from evaluator_agent.trajectory.usage import model_names
 
 
 class RunRow(Struct):
@@ -18,7 +20,10 @@ class RunRow(Struct):
     suite: str
     outcome: str | None = None  # None while it is unfinished
     trials: int | None = None
-    pass_rate: float | None = None
+    pass_rate: float | None = None  # None if the run was not measured
+    candidate: str | None = None
+    agent: str | None = None
+    models: list[str] = []
 
 
 def run_rows(folder: str | Path, limit: int) -> list[RunRow]:
@@ -28,20 +33,26 @@ def run_rows(folder: str | Path, limit: int) -> list[RunRow]:
 
 
 def _row(run: Run) -> RunRow:
-    if not run.finished:
-        return RunRow(run.id, run.started, run.suite_name)
-    report = run.report(trials=False)
-    return RunRow(run.id, run.started, run.suite_name, report.outcome, report.summary.trials, report.summary.pass_rate)
+    row = RunRow(run.id, run.started, run.suite_name, candidate=run.header.candidate, agent=run.header.agent)
+    if run.finished:
+        report = run.report(trials=False)
+        row.outcome, row.trials, row.models = report.outcome, report.summary.trials, model_names(report.models)
+        row.pass_rate = None if report.outcome == "not_measured" else report.summary.pass_rate
+    return row
 
 
 def print_runs(console: Console, rows: list[RunRow]) -> None:
     if not rows:
         console.print("No run is stored yet. Start with `run`.")
         return
-    table = Table("Run", "Started (UTC)", "Suite", "Outcome", "Trials", "Pass rate", box=None)
+    table = Table("Run", "Started (UTC)", "Suite", "Agent", "Model", "Outcome", "Trials", "Pass rate", box=None)
+    for column in table.columns:
+        column.overflow, column.no_wrap = "fold", column.header in ("Run", "Started (UTC)", "Outcome")
     for row in rows:
         started = short_timestamp(row.started)
         rate = "" if row.pass_rate is None else percent(row.pass_rate)
-        suite = Text(printable(row.suite))
-        table.add_row(row.run_id, started, suite, row.outcome or "unfinished", str(row.trials or ""), rate)
+        names = (
+            Text(printable(each)) for each in (row.suite, agent_text(row.candidate, row.agent), ", ".join(row.models))
+        )
+        table.add_row(row.run_id, started, *names, row.outcome or "unfinished", str(row.trials or ""), rate)
     console.print(table)

@@ -13,11 +13,13 @@ from evaluator_agent.reporting.outline import (
     Failures,
     Outline,
     Paragraph,
+    Plot,
     Section,
     Table,
     more_rows_note,
     row_limit,
 )
+from evaluator_agent.reporting.text_plot import plot_lines
 
 MAX_ROWS = 20
 MAX_BYTES = 60_000  # GitHub refuses a comment of over 65,536 characters
@@ -86,6 +88,10 @@ def _block(block: Block) -> Iterator[str]:
         case Facts(title, items) | Chart("line", title, items):
             facts = " · ".join(escape(f"{name} {cell.text}") for name, cell in items)
             yield f"**{escape(title)}:** {facts}"
+        case Plot():
+            drawing, key = plot_lines(block)
+            yield "\n".join(["```text", *drawing, "```"])
+            yield _bullets(key)
         case Dimensions():
             yield _dimensions(block)
         case Table():

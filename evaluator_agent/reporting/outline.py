@@ -30,6 +30,7 @@ class Cell(Struct):
     link: str | None = None
     tone: Tone | None = None
     bar: Bar | None = None
+    detail: str | None = None  # a quieter second line, for which only the page has room
 
 
 class Paragraph(Struct, tag=True):
@@ -55,6 +56,7 @@ class Table(Struct, tag=True):
     left_out: int = 0
     shaded: bool = False  # a matrix: the page shades each cell by its bar, instead of drawing the bar
     whole: bool = False  # the rows are all as important, so renderers show many more before they cut
+    grid: bool = False  # the page fills each cell with its tone
 
 
 class Dimension(Struct):
@@ -99,7 +101,24 @@ class Chart(Struct, tag=True):
     points: list[tuple[str, Cell]] = []  # of a line; each cell has a bar
 
 
-Block = Paragraph | Bullets | Facts | Table | Dimensions | Failures | Chart
+class PlotPoint(Struct):
+    name: str
+    text: str  # its figures
+    x: float  # as a share of the axis, as are the others
+    y: float
+    interval: tuple[float, float] | None  # of y
+
+
+class Plot(Struct, tag=True):
+    """Named points. The x axis runs from 0 to `x_end`, and the y axis from 0% to 100%."""
+
+    x_title: str
+    y_title: str
+    x_end: str
+    points: list[PlotPoint]
+
+
+Block = Paragraph | Bullets | Facts | Table | Dimensions | Failures | Chart | Plot
 
 
 class Section(Struct):

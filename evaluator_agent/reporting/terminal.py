@@ -22,11 +22,13 @@ from evaluator_agent.reporting.outline import (
     Failure,
     Failures,
     Paragraph,
+    Plot,
     Section,
     Table,
     more_rows_note,
     row_limit,
 )
+from evaluator_agent.reporting.text_plot import plot_lines
 from evaluator_agent.scoring.verdict import FAILING_KINDS, Finding
 from evaluator_agent.trajectory.events import Event, Trajectory
 from evaluator_agent.trajectory.text import shorten
@@ -127,6 +129,10 @@ def _block(block: Block, max_rows: int | None) -> Iterator[RenderableType]:
             yield Text.assemble(_text(f"{block.title}: ", "dim"), Text(" · ").join(facts))
         case Chart(kind="line"):
             yield Text.assemble(_text(f"{block.title}: ", "dim"), " → ".join(cell.text for _, cell in block.points))
+        case Plot():
+            drawing, key = plot_lines(block)
+            yield Text("\n".join(drawing))
+            yield from map(_text, key)
         case Dimensions():
             yield _dimensions(block)
         case Table():

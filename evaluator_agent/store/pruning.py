@@ -128,11 +128,12 @@ def _is_running(run: Run) -> bool:
 
 
 def _runs_used_by(run: Run) -> list[str]:
-    """The ids, or their prefixes, of the run's baseline and of a skill's other runs."""
+    """The ids, or their prefixes, of the run's baseline, its other candidates and a skill's other runs."""
     used = [run.header.options.get("baseline")]
     if run.finished:
         report = run.report(trials=False)
         used = [report.gate and report.gate.baseline_run_id]
+        used += [candidate.run_id for candidate in report.candidates if candidate.run_id != run.id]
         for measured in filter(None, [report.skill, report.skill and report.skill.generated]):
             used += measured.runs.values()
     return [str(each) for each in used if each]

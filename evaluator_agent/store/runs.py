@@ -43,6 +43,13 @@ class AgentCode(Struct):
     functions: str  # of an agent that was passed as an object
 
 
+class RunGroup(Struct):
+    """The runs of candidates that were interleaved."""
+
+    id: str
+    candidates: list[str]  # the first is the reference
+
+
 class RunHeader(Struct, kw_only=True):
     """How a run was started, and what it has spent on the judge."""
 
@@ -50,6 +57,9 @@ class RunHeader(Struct, kw_only=True):
     options: dict[str, Any] = {}
     suite_path: str | None = None
     suite_digest: str = ""  # of the suite as it was run, options included
+    agent: str | None = None  # as listings name it
+    candidate: str | None = None
+    group: RunGroup | None = None
     agent_code: AgentCode | None = None
     resumed: str | None = None  # when trials were last added after a stop or a pause
     judge: str | None = None  # as a report names it
@@ -269,6 +279,12 @@ def create_run(store: Store, suite_name: str, suite_json: bytes, header: RunHead
 def list_runs(store: Store, suite_name: str | None = None, limit: int = -1) -> list[Run]:
     """The stored runs, of one suite or of all, the newest first."""
     return _select(store, "?1 IS NULL OR suite_name = ?1", suite_name, limit)
+
+
+def runs_of_group(store: Store, group: RunGroup) -> dict[str, Run]:
+    """The group's stored runs, by candidate."""
+    found = _select(store, "json_extract(CAST(header AS TEXT), '$.group.id') = ?1", group.id)
+    return {run.header.candidate or run.id: run for run in found}
 
 
 def has_run(store: Store, run_id: str) -> bool:

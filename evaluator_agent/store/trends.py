@@ -16,26 +16,41 @@ from evaluator_agent.store.database import Store
 from evaluator_agent.store.runs import Run, find_run, list_runs
 from evaluator_agent.store.snapshots import is_partial, provenance_of
 from evaluator_agent.suite.model import TWIN_TAG, Suite
+from evaluator_agent.trajectory.events import ModelUse
+from evaluator_agent.trajectory.usage import model_names
 
 
 class _ReportTrend(Struct):
     trend: Trend | None = None
+    models: list[ModelUse] = []
 
 
-def read_trend(store: Store, suite_name: str, limit: int, *, before: str = "") -> Trend:
-    """The trend over the suite's last `limit` finished runs. With `before`, only runs older than that one count."""
+def read_trend(store: Store, suite_name: str, limit: int, *, before: Run | None = None) -> Trend:
+    """The trend over the suite's last `limit` finished runs.
+
+    With `before`, only the runs count that are older than that one, and are not another candidate's.
+    """
     rows = store.query(
-        "SELECT report FROM runs WHERE suite_name = ? AND report IS NOT NULL"
-        " AND rowid < coalesce((SELECT rowid FROM runs WHERE id = ?), rowid + 1)"
-        " AND json_extract(CAST(header AS TEXT), '$.kind') = 'run' ORDER BY rowid DESC LIMIT ?",
-        [suite_name, before, limit],
+        "SELECT report FROM runs WHERE suite_name = ?1 AND report IS NOT NULL"
+        " AND rowid < coalesce((SELECT rowid FROM runs WHERE id = ?2), rowid + 1)"
+        " AND (?2 IS NULL OR coalesce(json_extract(CAST(header AS TEXT), '$.candidate'), ?3) IS ?3)"
+        " AND json_extract(CAST(header AS TEXT), '$.kind') = 'run' ORDER BY rowid DESC LIMIT ?4",
+        [suite_name, before and before.id, before and before.header.candidate, limit],
     )
     history = Trend(suite=suite_name, points=[])
     for (report,) in reversed(rows):
-        if trend := json.decode(report, type=_ReportTrend).trend:
-            history.points.append(point := trend.points[-1])
+        stored = json.decode(report, type=_ReportTrend)
+        if trend := stored.trend:
+            history.points.append(point := _as_measured(trend.points[-1], stored.models))
             history.versions += [version for version in trend.versions if version.run_id == point.run_id]
     return history
+
+
+def _as_measured(point: TrendPoint, models: list[ModelUse]) -> TrendPoint:
+    """The point with its models. If its run was not measured, the few trials that were scored give it no rate."""
+    if point.outcome == "not_measured" and point.pass_rate is not None:
+        point = replace(point, pass_rate=None, pass_rate_interval=None, tags={}, metrics={})
+    return replace(point, models=model_names(models))
 
 
 def suite_names(store: Store) -> list[str]:
@@ -86,7 +101,7 @@ RUNS_IN_REPORT = 20
 
 def trend_including(run: Run, report: Report) -> Trend:
     """The suite's recent history, ending with this run."""
-    trend = read_trend(run.store, run.suite_name, RUNS_IN_REPORT - 1, before=run.id)
+    trend = read_trend(run.store, run.suite_name, RUNS_IN_REPORT - 1, before=run)
     version = trend.points[-1].suite_version if trend.points else 0
     if new := _new_version(run, find_run(run.store, trend.points[-1].run_id) if trend.points else None, version + 1):
         trend.versions.append(new)
@@ -107,9 +122,11 @@ def trend_including(run: Run, report: Report) -> Trend:
         mean_tokens=summary.mean_tokens,
         mean_seconds=summary.mean_seconds,
         metrics={name: each.mean for name, each in summary.metrics.items()},
+        candidate=run.header.candidate,
+        agent=run.header.agent,
         tags=_pass_rate_by_tag(report.trials),
     )
-    trend.points.append(point)
+    trend.points.append(_as_measured(point, report.models))
     return trend
 
 

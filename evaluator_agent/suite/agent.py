@@ -1,7 +1,10 @@
 """The ways in which a suite names its agent: a reference, a LangGraph project, or an address."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
@@ -44,3 +47,13 @@ Agent = Annotated[
     PlainValidator(_agent, json_schema_input_type=str | Endpoint),
     PlainSerializer(stored_reference, when_used="json"),
 ]
+
+
+def agent_label(agent: Any, folder: Path) -> str | None:
+    """A short name for listings. A path is relative to `folder`, and an address keeps only its host."""
+    if isinstance(agent, Endpoint):
+        return f"{agent.graph or agent.model} at {urlsplit(agent.url).netloc.rpartition('@')[2]}"
+    if agent is None or isinstance(agent, str):
+        return agent and agent.removeprefix(os.path.join(folder, ""))
+    names = (getattr(getattr(agent, "build", agent), key, None) for key in ("__qualname__", "name"))
+    return next((name for name in names if isinstance(name, str)), type(agent).__name__)

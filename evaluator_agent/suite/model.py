@@ -19,6 +19,7 @@ from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent.suite.agent import Agent
 from evaluator_agent.suite.assertions import WORK_FOLDER_CHECKS, ExpectedCall, HasAssertions
 from evaluator_agent.suite.bans import banned_command, banned_path
+from evaluator_agent.suite.candidates import Candidates
 from evaluator_agent.suite.environment import Environment
 from evaluator_agent.suite.fields import (
     Data,
@@ -340,6 +341,7 @@ class Suite(FileModel):
     setup_overlaps: bool = False
     on_interrupt: Data = None  # answers each interrupt that no `resume` does
     faults: Many[Fault] = ()
+    candidates: Candidates = Field(default_factory=dict)  # the first is the reference
     metrics: Metrics = Field(default_factory=dict)
     gate: GateLimits = Field(default_factory=GateLimits)
     prices: dict[str, Price] = Field(default_factory=dict)
@@ -361,6 +363,12 @@ class Suite(FileModel):
         if places := repeated_id(cases):
             raise ValueError(f"Two cases have the id '{cases[places[0]].id}'. Give each its own.")
         return cases
+
+    def as_reference(self) -> "Suite":
+        """The suite as its first candidate runs it, for what measures a single agent."""
+        if not self.candidates:
+            return self
+        return self.model_copy(update={**next(iter(self.candidates.values())).overrides(self), "candidates": {}})
 
     def tools_for(self, case: Case) -> dict[str, ToolSpec]:
         """The suite's tools with the case's overrides. A case that swaps a mock keeps the suite's facts."""

@@ -18,6 +18,7 @@ class Options(TypedDict, total=False):
     difficulties: Names
     case_ids: Names
     sets: Names
+    candidates: Names  # of the suite's, those to run; the first is the reference
     seed: int
     concurrency: int | Literal["auto"]
     real_tools: Names  # or "all"

@@ -35,5 +35,9 @@ def total_tokens(usage: Iterable[ModelUse]) -> int | None:
     return None if not counts or None in counts else sum(filter(None, counts))
 
 
+def model_names(usage: Iterable[ModelUse]) -> list[str]:
+    return sorted({use.name for use in usage if use.name})
+
+
 def _add(first: int | None, second: int | None) -> int | None:
     return None if first is None or second is None else first + second

@@ -1,6 +1,8 @@
+import json
 import re
 import threading
 import time
+from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -59,3 +61,38 @@ def test_every_trace_is_sent_before_the_command_exits(cli, langsmith, options):
 def test_an_endpoint_that_never_answers_does_not_hold_the_command(cli, langsmith):
     done = cli("run", "suite.json", env=langsmith.env)
     assert done.returncode == 0 and "Some traces were not sent" in done.stderr
+
+
+def sent_runs(received):
+    """The runs in what the server got, by id, with each patch applied."""
+    runs = defaultdict(dict)
+    for run_id, field, body in re.findall(
+        rb'name="(?:post|patch)\.([\w-]+)\.?(\w*)"\r\n.*?\r\n\r\n(.*?)\r\n--', received, re.S
+    ):
+        value = json.loads(body)
+        runs[run_id.decode()] |= {field.decode(): value} if field else value
+    return runs
+
+
+@pytest.mark.parametrize("options", [[], ["--workers", "1"]])
+def test_a_trials_trace_carries_its_case_round_run_and_scores(cli, langsmith, options):
+    langsmith.answers.set()
+    write_project(AGENT + "half = lambda case, trajectory: 0.5", [case()], rounds=2, metrics={"half": "agent.py:half"})
+    done = cli("run", "suite.json", "--json", *options, env=langsmith.env | {"LANGSMITH_PROJECT": "mine"})
+    runs = sent_runs(langsmith.received)
+    agents = [each for each in runs.values() if each["name"] == "the-agent"]
+    roots = sorted((runs[each["trace_id"]] for each in agents), key=lambda root: root["name"])
+    assert [root["name"] for root in roots] == ["a#1", "a#2"]
+    assert {each["session_name"] for each in (*agents, *roots)} == {"mine"}
+    for number, root in enumerate(roots, 1):
+        assert root["end_time"] and root["outputs"]["answer"] == "Fine."
+        assert (
+            root["extra"]["metadata"].items()
+            >= {
+                "evaluator_run": json.loads(done.stdout)["run_id"],
+                "evaluator_case": "a",
+                "evaluator_round": number,
+                "evaluator_status": "passed",
+                "evaluator_metrics": {"half": 0.5},
+            }.items()
+        )

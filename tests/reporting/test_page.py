@@ -167,3 +167,22 @@ def test_a_skill_shows_its_lift_and_who_took_whose_request(open_page):
     page.locator(".rounds .marks a").first.click()
     page.get_by_role("link", name="without skill round 1").click()
     expect(page.locator(".side").last).to_contain_text("without skill")
+
+
+def test_a_cell_of_the_grid_opens_the_candidates_trials_side_by_side(open_page, hostile_text):
+    def says(text):
+        return {"agent": lambda messages: text}
+
+    candidates = {"old": says("It is sent."), hostile_text: says("No idea."), "new": says("It was sent today.")}
+    cases = [{"id": "订单", "task_description": "Where is it?", "expected": {"final_contains": "sent"}}]
+    metrics = {"size": lambda case, trajectory: len(trajectory.answer)}
+    page = open_page(evaluate(None, {"rounds": 2, "cases": cases, "candidates": candidates, "metrics": metrics}))
+    expect(section(page, "Quality against cost").get_by_role("listitem")).to_have_count(3)
+    section(page, "Cases by candidate").get_by_role("link", name="0/2 · size 8").click()
+
+    expect(page.locator(".candidate")).to_contain_text(["It is sent.", "No idea.", "It was sent today."])
+    expect(page.locator(".candidate[aria-current]")).to_contain_text("Expected the answer to contain")
+    page.get_by_role("link", name="round 2").first.click()
+    expect(page.locator(".candidate .choice[aria-current]")).to_have_text(["round 2"] * 3)
+    page.get_by_role("link", name="All cases").click()
+    expect(page.get_by_role("heading", level=1)).to_be_visible()

@@ -66,7 +66,7 @@ def view(invocation: Invocation, run: str) -> None:
 @click.option("--tag", "tags", multiple=True, metavar="T", help="Show only this ability tag. May be repeated.")
 @click.option("--last", type=click.IntRange(1, 100_000), default=20, show_default=True, help="How many runs to show.")
 def trends(invocation: Invocation, suite: str | None, tags: tuple[str, ...], last: int) -> None:
-    """Show pass rate and cost over the runs of each suite, by tag, with the suite's versions."""
+    """Show pass rate and cost over the runs of each suite and agent, by tag, with the suite's versions."""
     from evaluator_agent.reporting.content.history import trend_listing
     from evaluator_agent.reporting.terminal import print_sections
     from evaluator_agent.store.trends import find_trends
@@ -107,14 +107,17 @@ def _print_baselines(invocation: Invocation, locked: "list[BaselineRow]") -> Non
 
 @command
 @click.argument("base")
-@click.argument("candidate")
+@click.argument("candidates", nargs=-1, required=True, metavar="CANDIDATE...")
 @click.option("--waive", metavar="REASON", help="Let a deliberate trade-off through. Never covers safety.")
-def compare(invocation: Invocation, base: str, candidate: str, waive: str | None) -> int:
-    """Apply the gate to two runs, baselines or exported baseline files."""
+def compare(invocation: Invocation, base: str, candidates: tuple[str, ...], waive: str | None) -> int:
+    """Apply the gate to each CANDIDATE against BASE. Several are also shown side by side.
+
+    Each is a run, a baseline or an exported baseline file.
+    """
     from evaluator_agent.reporting.comparison import compare_stored
     from evaluator_agent.store import Store
 
-    return invocation.report(compare_stored(Store(invocation.store), base, candidate, waive))
+    return invocation.report(compare_stored(Store(invocation.store), base, candidates, waive))
 
 
 @command

@@ -37,6 +37,7 @@ def init(invocation: Invocation, folder: Path, graph: str | None, sample: bool) 
 @column_option
 @click.option("--rounds", type=int, metavar="N", help="Rounds of each case (default: the suite's, or 3).")
 @run_options
+@click.option("--candidate", "candidates", multiple=True, metavar="NAME", help="Only this candidate of the suite's.")
 @click.option("--real-tools", multiple=True, metavar="all|a,b", help="The tools that may really run.")
 @click.option("--workers", type=int, metavar="N", help="Run trials in N child processes, which can be killed.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run trials on a Dask cluster.")

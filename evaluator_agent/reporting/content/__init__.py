@@ -2,7 +2,16 @@
 
 from evaluator_agent._util.formatting import counted, label, number, short_timestamp
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.reporting.content import dimensions, failures, history, measures, metrics, review, skill
+from evaluator_agent.reporting.content import (
+    candidates,
+    dimensions,
+    failures,
+    history,
+    measures,
+    metrics,
+    review,
+    skill,
+)
 from evaluator_agent.reporting.outline import Outline, Section, bullets, row, table
 
 
@@ -10,6 +19,7 @@ def build_outline(report: Report) -> Outline:
     # A skill's failures have causes of their own.
     causes = report.measures.causes if report.measures and not report.skill else []
     sections = [
+        *candidates.candidate_sections(report),
         *skill.evidence_sections(report.skill),
         *dimensions.sections(report),
         *metrics.metric_sections(report),
@@ -38,6 +48,7 @@ def _about(report: Report) -> str:
     counts = {"passed": summary.passed, "failed": summary.failed, "unscored": summary.unscored}
     statuses = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
     parts = [
+        report.comparison and f"reference {report.candidates[0].name}",
         statuses and f"{counted(summary.trials, 'trial')}: {statuses}",
         report.gate and report.gate.stopped_early and "stopped early",
         report.judge and f"judged by {report.judge}",

@@ -1,5 +1,7 @@
 """The report's sections that compare with earlier runs: the baseline, and the suite's trend."""
 
+from msgspec.structs import replace
+
 from evaluator_agent._util.formatting import (
     counted,
     duration,
@@ -22,10 +24,26 @@ BASELINE = "baseline"  # what the page calls the baseline's run
 def trend_sections(trend: Trend | None) -> list[Section]:
     if trend is None or len(trend.points) < 2:
         return []
+    trend = _by_series(trend)[0]
     rated = [point for point in trend.points if point.pass_rate is not None]
     line = [(point.run_id + "*" * point.partial, share(point.pass_rate, point.pass_rate_interval)) for point in rated]
     title = "Pass rate by run, oldest first" + " (* ran only some cases)" * any(point.partial for point in rated)
-    return [Section("Trend", [Chart("line", title, line)] if len(line) > 1 else [], wide=True), *_trend_tables(trend)]
+    chart = Section("Trend", [Chart("line", title, line)] if len(line) > 1 else [], wide=True)
+    return [chart, *_trend_tables(trend)] if len(trend.points) > 1 else []
+
+
+def _by_series(trend: Trend) -> list[Trend]:
+    """A trend for each agent and model, the one that ran last first."""
+    series = dict.fromkeys(point.series for point in reversed(trend.points))
+    parts = [[point for point in trend.points if point.series == each] for each in series]
+    return [
+        replace(trend, points=own, versions=[v for v in trend.versions if any(v.run_id == p.run_id for p in own)])
+        for own in parts
+    ]
+
+
+def agent_text(candidate: str | None, agent: str | None) -> str:
+    return f"{candidate} ({agent})" if candidate and agent else candidate or agent or ""
 
 
 def _trend_tables(trend: Trend) -> list[Section]:
@@ -40,8 +58,13 @@ def _trend_tables(trend: Trend) -> list[Section]:
 
 
 def trend_listing(trends: list[Trend]) -> list[Section]:
-    """The tables of several suites, each under its suite's name."""
-    return [Section(f"{trend.suite}: {each.title}", each.blocks) for trend in trends for each in _trend_tables(trend)]
+    """The tables of each suite, agent and model, under their names."""
+    sections = []
+    for own in (series for trend in trends for series in _by_series(trend)):
+        last = own.points[-1]
+        names = " · ".join(filter(None, [own.suite, agent_text(last.candidate, last.agent), ", ".join(last.models)]))
+        sections += [Section(f"{names}: {each.title}", each.blocks) for each in _trend_tables(own)]
+    return sections
 
 
 def _run(point: TrendPoint) -> list[Cell]:

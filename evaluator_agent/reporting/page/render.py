@@ -16,11 +16,23 @@ from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.reporting.content.history import BASELINE
 from evaluator_agent.reporting.outline import Outline
+from evaluator_agent.store import Store
 from evaluator_agent.store.runs import Run, find_run, has_run
 
 # The scripts are joined into one module, in this order, and share its scope.
-SCRIPTS = ("dom", "data", "charts", "overview", "trial-list", "conversation", "side-by-side", "trial", "main")
-STYLES = ("base", "parts", "overview", "charts", "trials", "conversation")
+SCRIPTS = (
+    "dom",
+    "data",
+    "charts",
+    "overview",
+    "trial-list",
+    "conversation",
+    "side-by-side",
+    "trial",
+    "candidates",
+    "main",
+)
+STYLES = ("base", "parts", "overview", "charts", "trials", "conversation", "candidates")
 CHUNK_BYTES = 500_000
 NULL = Raw(b"null")
 
@@ -67,16 +79,18 @@ class _Suite(Struct):
     cases: list[_Case] = []
 
 
-def embed_runs(report: Report, document: Iterable[bytes], run: Run | None) -> Iterator[bytes]:
+def embed_runs(report: Report, document: Iterable[bytes], run: Run | None, store: Store | None) -> Iterator[bytes]:
     """The rest of the page: the results, cases and trajectories of the run and of any that it is compared with.
 
     `document` is the report as JSON. Cases that did not run, such as holdout cases, stay out of the page.
     """
     case_ids = {trial.case_id for trial in report.trials}
     yield from _embed("", {"report": document, "cases": [_cases_json(run, case_ids)]}, run, report.trials)
-    if run and (compared := _compared_run(report)) and has_run(run.store, compared[1]):
-        name, run_id = compared
-        other = find_run(run.store, run_id)
+    case_ids |= {row.case_id for row in report.comparison.grid} if report.comparison else set()
+    for name, run_id in _compared_runs(report):
+        if store is None or not has_run(store, run_id):
+            continue
+        other = find_run(store, run_id)
         trials = [trial for trial in other.results().values() if trial.case_id in case_ids]
         yield from _embed(name, {"report": [json.encode({"trials": trials})]}, other, trials)
     yield b"</body>\n</html>\n"
@@ -87,16 +101,17 @@ def _cases_json(run: Run | None, ids: Collection[str]) -> bytes:
     return json.encode([case for case in cases if case.id in ids])
 
 
-def _compared_run(report: Report) -> tuple[str, str] | None:
+def _compared_runs(report: Report) -> Iterator[tuple[str, str]]:
+    if report.comparison:
+        yield from ((each.name, each.run_id) for each in report.candidates[1:])
     if report.skill and report.skill.lift:
-        return label(report.skill.lift.base.name), report.skill.lift.base.run_id
-    if report.gate and report.gate.baseline_run_id:
-        return BASELINE, report.gate.baseline_run_id
-    return None
+        yield label(report.skill.lift.base.name), report.skill.lift.base.run_id
+    elif report.gate and report.gate.baseline_run_id:
+        yield BASELINE, report.gate.baseline_run_id
 
 
 def _embed(name: str, parts: dict[str, Iterable[bytes]], run: Run | None, trials: list[TrialResult]) -> Iterator[bytes]:
-    yield f'<div hidden data-run="{escape(name)}">\n'.encode()
+    yield f'<div hidden data-run="{escape(name)}" data-id="{run.id if run else ""}">\n'.encode()
     for part, document in parts.items():
         yield _part(part, document)
     index = []

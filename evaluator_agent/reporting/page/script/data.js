@@ -23,6 +23,7 @@ async function loadRun(element) {
   let cases;
   return {
     name: element.dataset.run,
+    id: element.dataset.id,
     report,
     trials: new Map(report.trials.map((trial) => [trial.id, trial])),
     rounds: groupBy(report.trials, (trial) => trial.case_id),

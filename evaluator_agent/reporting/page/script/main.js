@@ -15,15 +15,27 @@ async function showTrial(query) {
   if (query.trial) (target ?? article).focus({ preventScroll: true });
 }
 
+async function showAcross(query) {
+  const hash = location.hash;
+  const view = await acrossView(await runs, query);
+  if (location.hash !== hash) return;
+  fill(byId("across"), view).focus({ preventScroll: true });
+  byId("across").querySelector(".candidate[aria-current]")?.scrollIntoView({ inline: "nearest" });
+  scrollTo(0, 0);
+}
+
 async function navigate() {
   const query = route();
-  const browsing = Object.keys(query).length > 0;
+  const across = Boolean(query.across);
+  const browsing = !across && Object.keys(query).length > 0;
   if (!byId("overview").hidden) overviewScroll = scrollY;
-  byId("overview").hidden = browsing;
+  byId("overview").hidden = browsing || across;
+  byId("across").hidden = !across;
   byId("browser").hidden = !browsing;
   byId("browser").classList.toggle("reading", Boolean(query.trial));
   byId("to-overview").ariaCurrent = browsing ? null : "page";
   byId("to-trials").ariaCurrent = browsing ? "page" : null;
+  if (across) return showAcross(query);
   if (!browsing) return scrollTo(0, overviewScroll);
   await Promise.all([showTrial(query), trialList.then((show) => show(query))]);
   byId("trials").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });

@@ -6,7 +6,9 @@ const FIRST_FAILURES = 6;
 
 const cellText = ({ text, link, tone }) => h(`${link ? "a" : "span"}.${tone ?? ""}`, { href: link }, text);
 
-function tableCell(cell, shaded) {
+function tableCell(cell, shaded, grid) {
+  if (grid && cell.tone)
+    return h("td.outcome", h(`a.${cell.tone}`, { href: cell.link }, cell.text, h("small", cell.detail)));
   if (!cell.bar) return h(cell.text.length > 24 ? "td.prose" : "td.short", cellText(cell));
   if (shaded) return h(`td.shaded.${cell.tone ?? ""}`, { style: { "--share": cell.bar.value } }, cell.text);
   return h("td", h("span.with-bar", cellText(cell), bar(cell.bar)));
@@ -56,11 +58,12 @@ const BLOCKS = {
     return h("div.facts", h("h3", title), h("dl", items.map(fact)));
   },
   Dimensions: ({ items }) => h("ul.dimensions", items.map(dimensionCard)),
-  Table({ columns, rows, left_out, shaded, whole }) {
+  Table({ columns, rows, left_out, shaded, whole, grid }) {
     const made = table(
       columns,
-      rows.map((cells) => cells.map((cell) => tableCell(cell, shaded))),
+      rows.map((cells) => cells.map((cell) => tableCell(cell, shaded, grid))),
     );
+    made.classList.toggle("grid", grid);
     return [made, showingFirst(whole ? WHOLE_ROWS : FIRST_ROWS, made.querySelector("tbody").rows, left_out)];
   },
   Failures({ items, left_out }) {
@@ -68,6 +71,7 @@ const BLOCKS = {
     return [list, showingFirst(FIRST_FAILURES, list.children, left_out)];
   },
   Chart: chart,
+  Plot: plot,
 };
 
 function overviewSection({ title, blocks, wide }) {

@@ -16,6 +16,12 @@ const outcomeChip = (outcome) => chip(label(outcome), OUTCOME_TONES[outcome] ?? 
 const part = (title, ...body) => h("section", h("h3", title), body);
 const callText = (tool, args) => tool && h("code", h("b", tool), args && `(${cut(argumentsOf(args), 400)})`);
 
+const statList = (facts) =>
+  h(
+    "dl.stats",
+    facts.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
+
 function trialHeader(trial, about) {
   const facts = [
     trial.cause && ["cause", label(trial.cause)],
@@ -38,10 +44,7 @@ function trialHeader(trial, about) {
       chip(trial.status, { passed: "good", failed: "bad" }[trial.status]),
     ),
     h("p.quiet", labels.filter(Boolean).join(" · ")),
-    h(
-      "dl.stats",
-      facts.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
-    ),
+    statList(facts),
   ];
 }
 

@@ -1,0 +1,202 @@
+"""The report's sections on several candidates: their figures, the differences, the plot and the grid of cases."""
+
+from collections.abc import Callable
+from functools import partial
+
+from evaluator_agent._util.formatting import (
+    UNKNOWN,
+    change,
+    duration,
+    figure,
+    figure_range,
+    label,
+    money,
+    number,
+    percent,
+    percent_range,
+)
+from evaluator_agent.analysis.candidates import CandidateResult, Comparison, Difference, GridCell
+from evaluator_agent.analysis.metrics import MetricSummary
+from evaluator_agent.analysis.report import Report
+from evaluator_agent.reporting.content.metrics import mean_cell
+from evaluator_agent.reporting.outline import (
+    Block,
+    Cell,
+    Paragraph,
+    Plot,
+    PlotPoint,
+    Section,
+    Table,
+    Tone,
+    bullets,
+    link,
+    row,
+    share,
+    table,
+)
+
+Format = Callable[[float | None], str]
+_SIGNS = {"good": "✓", "bad": "✗", "warn": "~"}
+_MEASURES: dict[str, tuple[str, Format]] = {
+    "pass_rate": ("pass rate", percent),
+    "tokens": ("tokens", number),
+    "cost": ("cost", money),
+    "seconds": ("time", duration),
+}
+
+
+def candidate_sections(report: Report) -> list[Section]:
+    if (comparison := report.comparison) is None:
+        return []
+    candidates = report.candidates
+    about = f"The rest of this report is about {candidates[0].name} alone. For another candidate, use `show RUN`."
+    return [
+        Section("Candidates", [*_figures(candidates), *bullets(comparison.notes)], wide=True),
+        Section("Which differences are beyond noise", _statement(comparison, candidates)),
+        Section("Quality against cost", _plot(candidates)),
+        Section("Cases by candidate", _grid(comparison, candidates), wide=True),
+        Section("Every comparison", _differences(comparison), detail=True, wide=True),
+        Section("The reference", [Paragraph(about)], wide=True),
+    ]
+
+
+def _figures(candidates: list[CandidateResult]) -> list[Block]:
+    """A column for each candidate, as in the grid, so that any number of metrics fits."""
+
+    def line(name: str, cell: Callable[[CandidateResult], Cell | str]) -> list[Cell]:
+        return row(name, *map(cell, candidates))
+
+    def metric(name: str) -> list[list[Cell]]:
+        own = {each.name: each.summary.metrics.get(name, MetricSummary(None, None, 0, 0)) for each in candidates}
+        return [
+            line(name, lambda each: mean_cell(own[each.name])),
+            line("· 95% interval", lambda each: figure_range(own[each.name].interval)),
+            line("· trials with no value", lambda each: _count(own[each.name].missing, "warn")),
+        ]
+
+    names = dict.fromkeys(name for each in candidates for name in each.summary.metrics)
+    rows = [
+        line("Agent", lambda each: each.agent or ""),
+        line("Model", lambda each: ", ".join(each.models)),
+        line("Pass rate", _pass_rate),
+        line("· 95% interval", lambda each: percent_range(each.summary.pass_rate_interval) if _is_rated(each) else ""),
+        *(cells for name in names for cells in metric(name)),
+        line("Tokens a trial", lambda each: number(each.summary.mean_tokens)),
+        line("Cost a trial", lambda each: money(each.mean_cost)),
+        line("Time a trial", lambda each: duration(each.summary.mean_seconds)),
+        line("Unscored trials", lambda each: _count(each.summary.unscored, "warn")),
+        line("Unsafe trials", lambda each: _count(each.summary.safety_violations, "bad")),
+        line("Its own outcome", lambda each: label(each.outcome or "")),
+        line("Run", lambda each: each.run_id),
+    ]
+    known = [cells for cells in rows if any(cell.text not in ("", UNKNOWN) for cell in cells[1:])]
+    return [Table(["", *(each.name for each in candidates)], known, whole=True)]
+
+
+def _is_rated(candidate: CandidateResult) -> bool:
+    return candidate.summary.pass_rate is not None and candidate.outcome != "not_measured"
+
+
+def _pass_rate(each: CandidateResult) -> Cell:
+    return share(each.summary.pass_rate, each.summary.pass_rate_interval) if _is_rated(each) else Cell(UNKNOWN)
+
+
+def _count(count: int, tone: Tone) -> Cell:
+    return Cell(f"{count:,}", tone=tone) if count else Cell("")
+
+
+def _statement(comparison: Comparison, candidates: list[CandidateResult]) -> list[Block]:
+    reference, blocks = candidates[0].name, []
+    for name in (each.name for each in candidates[1:]):
+        own = [each for each in comparison.differences if each.candidate == name]
+        lines = [_beyond_noise(each, reference) for each in own if each.beyond_noise]
+        if unclear := ", ".join(_measure(each)[0] for each in own if not each.beyond_noise):
+            lines.append(f"{name} cannot be told from {reference} in: {unclear}.")
+        if not own:
+            lines.append(f"{name} has no result that can be compared with {reference}.")
+        blocks += bullets(lines)
+    method = (
+        f"Comparisons made, case by case: {len(comparison.differences):,}. Allowing for that many, the chance that "
+        "noise alone makes any of them stand out is at most about 5%. More cases may show a difference that is hidden."
+    )
+    return [*blocks, Paragraph(method)]
+
+
+def _measure(difference: Difference) -> tuple[str, Format]:
+    return (difference.metric, figure) if difference.metric else _MEASURES[difference.kind]
+
+
+def _beyond_noise(each: Difference, reference: str) -> str:
+    name, shown = _measure(each)
+    new, old = shown(each.value), shown(each.reference)
+    if each.difference > 0:
+        return f"{each.candidate} is higher than {reference} in {name}, beyond noise: {new} against {old}."
+    return f"{each.candidate} is lower than {reference} in {name}, beyond noise: {new} against {old}."
+
+
+def _differences(comparison: Comparison) -> list[Block]:
+    rows = []
+    for each in comparison.differences:
+        name, shown = _measure(each)
+        if each.kind == "pass_rate":
+            moved = change(each.difference, each.interval)
+        else:
+            shown_move = partial(figure, signed=True) if each.metric else shown
+            ends = " to ".join(map(shown_move, each.interval or ()))
+            moved = f"{shown_move(each.difference)} ({ends})" if ends else shown_move(each.difference)
+        verdict = Cell("beyond noise", tone="warn") if each.beyond_noise else Cell("within noise")
+        rows.append(
+            row(each.candidate, name, shown(each.reference), shown(each.value), moved, str(each.cases), verdict)
+        )
+    return table(["Candidate", "Measure", "Reference", "Value", "Difference", "Cases", "Verdict"], rows)
+
+
+def _plot(candidates: list[CandidateResult]) -> list[Block]:
+    """The pass rate, against the first of money, tokens and time that is known for each candidate."""
+    rated = [each for each in candidates if _is_rated(each)]
+    axes: list[tuple[str, Format, list[float | None]]] = [
+        ("Cost a trial", money, [each.mean_cost for each in rated]),
+        ("Tokens a trial", number, [each.summary.mean_tokens for each in rated]),
+        ("Time a trial", duration, [each.summary.mean_seconds for each in rated]),
+    ]
+    for title, shown, costs in axes if len(rated) > 1 else ():
+        if None not in costs and (most := max(cost or 0 for cost in costs)):
+            points = [
+                PlotPoint(
+                    each.name,
+                    f"{percent(each.summary.pass_rate)}, {shown(cost)}",
+                    (cost or 0) / most,
+                    each.summary.pass_rate or 0,
+                    each.summary.pass_rate_interval,
+                )
+                for each, cost in zip(rated, costs, strict=True)
+            ]
+            return [Plot(title, "Pass rate", shown(most), points)]
+    return []
+
+
+def _grid(comparison: Comparison, candidates: list[CandidateResult]) -> list[Block]:
+    names = [each.name for each in candidates]
+    rows = [
+        row(
+            Cell(each.title or each.case_id, link(across=each.case_id)),
+            *(_grid_cell(cell, each.case_id, name) for cell, name in zip(each.cells, names, strict=True)),
+        )
+        for each in comparison.grid
+    ]
+    return [Table(["Case", *names], rows, comparison.left_out, whole=True, grid=True)] if rows else []
+
+
+def _grid_cell(cell: GridCell | None, case_id: str, candidate: str) -> Cell:
+    if cell is None:
+        return Cell("not run")
+    tone: Tone = "good" if 0 < cell.scored == cell.passed else "bad" if cell.scored and not cell.passed else "warn"
+    passed = f"{_SIGNS[tone]} {cell.passed}/{cell.scored}" if cell.scored else "unscored"
+    metrics = [f"{name} {figure(value)}" for name, value in cell.metrics.items() if value is not None]
+    used = [
+        cell.tokens is not None and f"{number(cell.tokens)} tokens",
+        cell.cost is not None and f"cost {money(cell.cost)}",
+        cell.seconds is not None and duration(cell.seconds),
+    ]
+    text, detail = " · ".join([passed, *metrics]), " · ".join(part for part in used if part)
+    return Cell(text, link(across=case_id, candidate=candidate), tone, detail=detail or None)
