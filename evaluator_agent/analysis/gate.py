@@ -1,17 +1,15 @@
 """The gate: decides a run's outcome from its results and its baseline, and gives the reasons."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import counted, duration, listed, number, percent, points, signed
 from evaluator_agent.analysis.changes import TOLERANCE, all_changes, case_changes, more_data_advice, pass_rate_change
 from evaluator_agent.analysis.coverage import describe_gaps, never_scored, why_not_measured, worst_case
-from evaluator_agent.analysis.gate_report import Change, Gate
-from evaluator_agent.analysis.intervals import BOUNDARY_Z, Z95, Estimate, case_rate_difference, pooled_rate
+from evaluator_agent.analysis.gate_report import ACCEPT_ADVICE, Breach, Change, Gate
+from evaluator_agent.analysis.intervals import BOUNDARY_Z, Z95, Estimate, case_rate_difference
 from evaluator_agent.analysis.metric_changes import metric_changes
 from evaluator_agent.analysis.results import Pair, TrialResult, pass_rate, passes, rounds_by_case, scored_results
 from evaluator_agent.analysis.snapshot import (
@@ -22,22 +20,17 @@ from evaluator_agent.analysis.snapshot import (
     lost_core_cases,
     pair_cases,
 )
+from evaluator_agent.analysis.unpaired import unpaired_breaches
 from evaluator_agent.scoring.verdict import is_unsafe
 from evaluator_agent.suite.model import GateLimits
 
 _COST_NAMES = {"tool_calls": "Tool calls", "tokens": "Tokens", "seconds": "Time"}
+_REPORTED_COSTS = {
+    "tool_calls": "The baseline's tool calls could be seen and this run's cannot, so their limit was not measured.",
+    "tokens": "The baseline reported its tokens and this run does not, so their limit was not measured.",
+}
 _HOLDOUT_RATE = "holdout pass rate"
-_ACCEPT_ADVICE = "If that is meant, give --waive REASON or lock a new baseline."
 _CORE_CHANGE_TO_FLAG = 0.05  # a larger change in the pass rate of the core cases is flagged
-
-
-class Breach(Struct):
-    """A rule of the gate that the run broke, or may have broken."""
-
-    outcome: Literal["failed", "inconclusive"]
-    message: str
-    waivable: bool = False
-    advice: str = ""  # what data would settle it; shown only if the outcome is inconclusive
 
 
 def check_waiver(reason: str | None) -> None:
@@ -141,10 +134,10 @@ def _compare(baseline: Snapshot, candidate: Snapshot, waiver: str | None) -> tup
         gate.flags.append(f"{counted(len(flaky), 'case')} turned flaky: {listed([case.case_id for case in flaky])}.")
     breaches = list(_absolute_breaches(results, floor))
     breaches += [breach for change in changes for breach in _change_breaches(change, pairs, limits, "pass rate")]
-    breaches += [*vetoes, *_unpaired_breaches(baseline, results, by_case, limits)]
+    breaches += [*vetoes, *unpaired_breaches(baseline.trials, results, by_case, limits)]
     if lost := lost_core_cases(baseline, candidate):
         message = f"The suite has lost {counted(len(lost), 'core case')} of the baseline: {listed(lost)}."
-        breaches.append(Breach("inconclusive", message, waivable=True, advice=_ACCEPT_ADVICE))
+        breaches.append(Breach("inconclusive", message, waivable=True, advice=ACCEPT_ADVICE))
     breaches += _coverage_breaches(gate, candidate, agent_changes(baseline, candidate, by_case))
     return gate, breaches
 
@@ -196,6 +189,8 @@ def _floor_breaches(results: Sequence[TrialResult], floor: float | None, name: s
 
 def _change_breaches(change: Change, pairs: list[Pair], limits: GateLimits, name: str) -> Iterator[Breach]:
     """The breach of a limit on the pass rate or a cost. Safety has its own rule, over all trials."""
+    if change.measure in _REPORTED_COSTS and change.baseline and change.candidate is None:
+        yield Breach("inconclusive", _REPORTED_COSTS[change.measure], waivable=True, advice=ACCEPT_ADVICE)
     if change.dimension == "safety" or change.standing not in ("failed", "inconclusive"):
         return
     moved = _describe_rise(change, limits) if change.relative else _describe_drop(change, limits, name)
@@ -284,23 +279,6 @@ def _core_change_flags(pairs: list[Pair], limits: GateLimits) -> list[str]:
         f"The core set moved {'up' if core.change > 0 else 'down'} {points(core.change)}, "
         f"from {percent(core.baseline)} to {percent(core.candidate)}."
     ]
-
-
-def _unpaired_breaches(
-    baseline: Snapshot, results: list[TrialResult], pairs: PairsByCase, limits: GateLimits
-) -> Iterator[Breach]:
-    """Holds the cases that have no pair, such as new and edited ones, to the baseline's pass rate."""
-    unpaired = [passes(rounds) for case_id, rounds in rounds_by_case(results).items() if case_id not in pairs]
-    if not unpaired:
-        return
-    before = [*map(passes, rounds_by_case(baseline.trials).values())]
-    gap = case_rate_difference(before, unpaired)
-    if gap and gap.interval and -gap.value > limits.max_drop + TOLERANCE:
-        message = (
-            f"{counted(len(unpaired), 'case')} could not be compared, and {percent(pooled_rate(unpaired))} of those "
-            f"trials pass, against {percent(pooled_rate(before))} in the baseline."
-        )
-        yield Breach("failed" if gap.interval[1] < 0 else "inconclusive", message, waivable=True, advice=_ACCEPT_ADVICE)
 
 
 def _coverage_breaches(gate: Gate, candidate: Snapshot, agent_changed: list[str]) -> list[Breach]:

@@ -9,9 +9,19 @@ from evaluator_agent.analysis.intervals import Interval
 Outcome = Literal["passed", "failed", "not_measured", "inconclusive"]
 # Past this share of unscored trials, the outcome is `not_measured`.
 MAX_UNSCORED_SHARE = 0.1
+ACCEPT_ADVICE = "If that is meant, give --waive REASON or lock a new baseline."
 Dimension = Literal["correctness", "stability", "efficiency", "safety", "recovery"]
 # `shown` is a measure that no rule applies to.
 Standing = Literal["passed", "failed", "inconclusive", "not_compared", "shown"]
+
+
+class Breach(Struct):
+    """A rule of the gate that the run broke, or may have broken."""
+
+    outcome: Literal["failed", "inconclusive"]
+    message: str
+    waivable: bool = False
+    advice: str = ""  # what data would settle it; shown only if the outcome is inconclusive
 
 
 class Change(Struct, kw_only=True):

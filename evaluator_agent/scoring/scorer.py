@@ -219,14 +219,12 @@ def _can_pass(checks: CheckResults, opinion: JudgeResult | None) -> bool:
         return False
     if opinion:
         return bool(opinion.scores and opinion.scores.correctness)
-    return checks.tests_task or (checks.has_limits and not _needs_judge(checks))
+    # A rubric is a check, which the others cannot stand in for. An `expected_result` only guides the judge.
+    return not checks.has_rubric and (checks.tests_task or (checks.has_limits and not _needs_judge(checks)))
 
 
 def _unjudged_notes(checks: CheckResults, verdict: Verdict) -> list[Finding]:
-    if verdict.status == "passed":
-        message = "No judge was named, so the rubric statements were not graded."
-        return [Finding("note", "not_measured", message)] if checks.has_rubric else []
-    if not checks.measured or not verdict.rated:
+    if verdict.status == "passed" or not checks.measured or not verdict.rated:
         return []
     if _needs_judge(checks):
         message = "Only a judge can grade what this case expects. Name one with --judge."

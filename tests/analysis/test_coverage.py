@@ -65,6 +65,44 @@ def test_unpaired_cases_are_held_to_the_baselines_pass_rate(edit):
     assert gated(agent(range(5)), suite, waive="harder on purpose").outcome == "passed"
 
 
+@pytest.mark.parametrize("known_failures", [(), range(2, 6)])
+@pytest.mark.parametrize("failing", [0, 20], ids=["edited", "new"])
+def test_passing_cases_cannot_hide_a_new_or_edited_one_that_fails(failing, known_failures):
+    lock(agent(known_failures), cases(20))
+    suite = cases(1, timeout=99) + cases(79, start=1)
+    assert evaluate(agent(known_failures), suite, baseline="v1").outcome == "passed"
+    report = evaluate(agent({failing, *known_failures}), suite, baseline="v1")
+    assert report.outcome == "inconclusive" and f"can explain: c{failing}." in report.reasons[-1]
+
+
+def test_edited_cases_are_held_to_their_own_earlier_results():
+    lock(agent(range(10)), cases(20), rounds=1)
+    known_failures = cases(10, timeout=99) + cases(10, start=10)
+    assert gated(agent(range(10)), known_failures).outcome == "passed"
+    assert gated(agent(range(15)), cases(10) + cases(9, start=10, timeout=99) + cases(1, start=19)).outcome == "failed"
+
+
+@pytest.mark.parametrize(
+    "asks",
+    [
+        {"expected": {"final_contains": "right", "rubric": "It is polite."}},
+        {"task_description": None, "turns": [{"user": "question 0", "expected": {"rubric": "It is polite."}}]},
+    ],
+)
+def test_a_rubric_with_no_judge_cannot_pass_on_the_other_checks(asks):
+    suite = [{key: value for key, value in cases(1, **asks)[0].items() if value}]
+    report = evaluate(agent(), suite, rounds=1)
+    assert (report.outcome, report.trials[0].status) == ("not_measured", "unscored") and "--judge" in report.reasons[0]
+    assert evaluate(agent({0}), suite, rounds=1).outcome == "failed"
+
+
+def test_a_cost_that_is_no_longer_reported_needs_a_waiver():
+    lock(agent(tokens=4000), cases(5), rounds=1)
+    report = gated(agent(prompt="Help."), cases(5))
+    assert report.outcome == "inconclusive" and "reported its tokens" in report.reasons[0]
+    assert gated(agent(prompt="Help."), cases(5), waive="a local model").outcome == "passed"
+
+
 @pytest.mark.parametrize("moved", [[], *(cases(4, start=1, set=name) for name in ("holdout", "selfcheck", "dynamic"))])
 def test_losing_core_cases_needs_a_waiver(moved):
     lock(agent(), cases(5), rounds=1)
