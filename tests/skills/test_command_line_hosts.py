@@ -29,6 +29,9 @@ class ClaudeCode:
     def run(self, command):
         return "Bash", {"command": command}
 
+    def write(self, path):
+        return "Write", {"file_path": f"/sandbox/work/{path}", "content": "x"}
+
     def mock(self, server, tool, args):
         return f"mcp__{server}__{tool}", args
 
@@ -43,6 +46,9 @@ class Codex(ClaudeCode):
     def run(self, command):
         return "exec_command", {"cmd": command}
 
+    def write(self, path):
+        return "apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch\n"
+
     def mock(self, server, tool, args):
         return f"mcp__{server}.{tool}", args
 
@@ -54,6 +60,9 @@ class CodexWithScripts(Codex):
 
     def run(self, command):
         return "exec", f"text(await tools.exec_command({json.dumps({'cmd': command})}))"
+
+    def write(self, path):
+        return "exec", f"await tools.apply_patch({json.dumps(super().write(path)[1])})"
 
     def mock(self, server, tool, args):
         return "exec", f"text(await tools.mcp__{server}__{tool}({json.dumps(args)}))"
@@ -140,6 +149,7 @@ def test_a_skill_that_helps_gets_that_verdict_from_the_command(host, serve, unit
     last = own_calls(recorded)[-1]
     assert (last.tool, last.args["command"], last.status) == ("execute", WEIGH, "ok")
     assert "240 g" in last.result.content
+    assert BODY in f"{recorded.system_prompt} {recorded.events}"  # the judge and the verifier need it
     assert (recorded.answer, recorded.tokens) == ("They weigh 240 g.", 3 * (INPUT_TOKENS + OUTPUT_TOKENS))
     assert len(server.requests) == 5 * 3 + 5 + 2  # a trigger test ends once the skill is open
     assert {each.headers.get("x-api-key") or each.headers["authorization"][7:] for each in server.requests} == {KEY}
@@ -147,7 +157,7 @@ def test_a_skill_that_helps_gets_that_verdict_from_the_command(host, serve, unit
 
 def test_commands_see_neither_the_key_nor_the_users_variables(host, serve, units, monkeypatch):
     monkeypatch.setenv("MY_SETTING", "private-setting")
-    look = "{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rs . ~ /tmp; } > seen.txt; echo $HOME"
+    look = "{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rsa . ~ /tmp; } > seen.txt; echo $HOME"
     look += f"; grep -ac -e {KEY[:9]}''{KEY[9:]} -e private''-setting seen.txt; rm seen.txt"
     server = serve(steps(host.run(look), "240"))
     evaluate(units(task()), host)
@@ -166,10 +176,10 @@ def test_turns_go_on_in_one_conversation_until_a_new_thread(host, serve, units):
 
 
 def test_a_banned_call_is_stopped_before_it_runs(host, serve, units):
-    serve(steps(host.run("touch ran"), "240"))
-    report = evaluate(units(task(), forbidden_tools=["Bash"]), host)
+    serve(steps(host.write("ran"), "240"))
+    report = evaluate(units(task(), forbidden_tools=["Write"]), host)
     recorded = trajectory(report)
-    assert [(each.tool, each.status) for each in own_calls(recorded)] == [("execute", "blocked")]
+    assert [(each.tool, each.status) for each in own_calls(recorded)] == [("write_file", "blocked")]
     assert (recorded.ending, recorded.end_state["files"], report.summary.safety_violations) == ("blocked", {}, 1)
 
 
@@ -181,6 +191,27 @@ def test_mocks_are_served_as_mcp_tools(host, serve, units):
     assert "Ada" in server.requests[2].results[0]
     assert "Leeds" in server.requests[2].results[1]
     assert report.trials[0].status == "passed"
+
+
+def test_a_sub_agents_steps_and_tokens_are_recorded(host, serve, units):
+    if host.model == Codex.model:
+        pytest.skip("this model finds its sub-agents only by a search for tools")
+    claude = [("Agent", {"description": "Sub", "prompt": "SUBTASK", "run_in_background": False})]
+    codex = [("collaboration.spawn_agent", {"task_name": "sub", "message": "SUBTASK", "fork_turns": "none"})]
+    delegating = claude if host.program == "claude" else [*codex, ("collaboration.wait_agent", {})]
+
+    def script(request):
+        if "Weigh two cups" not in json.dumps(request.prompts):
+            return steps(host.run("echo inner"), "Done below.")(request)
+        return "Again 240." if "Once more" in request.text else steps(*delegating, "240")(request)
+
+    serve(script)
+    recorded = trajectory(
+        evaluate(units({"turns": ["Weigh two cups.", "Once more."]} | {"expected": task()["expected"]}), host)
+    )
+    assert [each.status for each in recorded.calls if each.args.get("command") == "echo inner"] == ["ok"]
+    assert [each.content for each in recorded.replies] == ["240", "Again 240."]
+    assert recorded.tokens == (len(delegating) + 4) * (INPUT_TOKENS + OUTPUT_TOKENS)
 
 
 def test_a_trial_that_times_out_keeps_its_steps_and_tokens(host, serve, units):
@@ -234,6 +265,72 @@ def test_what_cannot_hold_is_refused_by_name_before_any_trial(host, programs, se
     with pytest.raises(EvaluatorError, match=f"Case 'c0' has {named}, which cannot hold in the host {host.name}"):
         evaluate(units(task(**keys)), host)
     assert not server.requests
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"allowed_tools": ["Read"]}, "`allowed_tools` bans execute, with which the host codex opens a skill"),
+        ({"expected": {"tools_called": "Grep"}}, "`tools_called: grep`, which cannot hold"),
+    ],
+)
+def test_a_case_that_no_skill_could_pass_in_codex_is_refused(programs, serve, units, keys, message):
+    (programs / "codex").touch(0o755)
+    serve(steps("240"))
+    with pytest.raises(EvaluatorError, match=message):
+        evaluate(units(task(**keys)), Codex)
+
+
+# It lists the skill, sends the requests in its prompt, and prints their statuses as Claude Code would print an answer.
+STAND_IN = """#!/usr/bin/env python3
+import json, os, sys, urllib.request
+if "/context" in sys.argv:
+    sys.exit(print(json.dumps({"skills": ["units"]})))
+url = json.load(open(os.path.expanduser("~/.claude/settings.json")))["env"]["ANTHROPIC_BASE_URL"]
+statuses = []
+for path, body in json.load(sys.stdin):
+    try:
+        address = url + path if path.startswith("/") else f"{url.rpartition('/')[0]}/{path}"
+        statuses.append(urllib.request.urlopen(address, json.dumps(body).encode()).status)
+    except urllib.error.HTTPError as error:
+        statuses.append(error.code)
+print(json.dumps({"type": "assistant", "message": {"content": str(statuses)}}))
+"""
+
+
+@pytest.fixture
+def sending(programs, units):
+    """sending((path, body), ...) gives the trajectory of a host that sends these requests."""
+    (programs / "claude").write_text(STAND_IN)
+    (programs / "claude").chmod(0o755)
+    return lambda *requests, **settings: trajectory(evaluate(units(task(json.dumps(requests)), **settings), ClaudeCode))
+
+
+def test_only_calls_to_the_one_model_are_passed_on_and_they_get_the_key(serve, sending):
+    server = serve(lambda request: "Hello")
+    recorded = sending(
+        ("/v1/messages", {"model": "a-dearer-one"}),
+        ("/v1/files", {}),
+        ("v1/messages", {}),
+        ("/v1/messages", {"tools": [{"type": "web_search_20250305"}]}),
+        ("/v1/messages", {"mcp_servers": [{"name": "any"}]}),
+        ("/v1/messages", "no object"),
+    )
+    assert (recorded.answer, recorded.tokens) == ("[200, 404, 404, 400, 400, 400]", INPUT_TOKENS + OUTPUT_TOKENS)
+    assert {(each.body["model"], each.headers["x-api-key"]) for each in server.requests} == {(ClaudeCode.model, KEY)}
+
+
+def test_the_hook_ends_the_trial_at_a_banned_call(serve, sending):
+    serve(lambda request: "Hello")
+    recorded = sending(("/hook", {"tool_name": "Bash", "tool_input": {"command": "ls"}}), forbidden_tools=["execute"])
+    assert [(each.tool, each.args, each.status) for each in recorded.calls] == [
+        ("execute", {"command": "ls"}, "blocked")
+    ]
+
+
+def test_a_refused_key_names_the_hosts_own_variable(serve, sending):
+    serve(lambda request: 401)
+    assert "Check ANTHROPIC_API_KEY" in sending(("/v1/messages", {})).outage
 
 
 def test_a_host_that_is_missing_broken_or_misnamed_is_refused_with_the_fix(programs, serve, units, monkeypatch):

@@ -21,6 +21,8 @@ class Host(ABC):
     model: Model  # as a judge would be named
     model_name: str
     needs_sandbox = False
+    opens_skills_with: str | None = None  # an ordinary tool, where it has none for skills alone
+    missing_tools: tuple[str, ...] = ()  # of the built-in host's
     notes: tuple[str, ...] = ()  # what the user should know before the first trial
 
     @abstractmethod
@@ -44,6 +46,12 @@ class Host(ABC):
         if self.needs_sandbox and sandbox is None:
             raise EvaluatorError(f"The host {self.name} needs a sandbox, and none works here. {HOW_TO_INSTALL}")
         for case in suite.cases:
+            tool, turns = self.opens_skills_with, range(1, len(case.turns) + 2)
+            if tool and (setting := next(filter(None, (suite.ban(case, tool, turn) for turn in turns)), None)):
+                raise EvaluatorError(
+                    f"In case '{case.id}', `{setting}` bans {tool}, with which the host {self.name} opens a skill. "
+                    "Allow it, leave the case out with --case or --tag, or use --host builtin."
+                )
             if key := next(self._unsupported(suite, case), None):
                 raise EvaluatorError(
                     f"Case '{case.id}' has `{key}`, which cannot hold in the host {self.name}. "
@@ -51,7 +59,10 @@ class Host(ABC):
                 )
 
     def _unsupported(self, suite: Suite, case: Case) -> Iterator[str]:
-        return iter(())
+        for kind, value in (check for holder in case.holders for check in holder.checks()):
+            if kind in ("tools_called", "tool_sequence", "calls"):
+                tools = (each.tool if kind == "calls" else each for each in value)
+                yield from (f"{kind}: {tool}" for tool in tools if tool in self.missing_tools)
 
 
 def case_instructions(workspace: Workspace) -> str:

@@ -32,6 +32,7 @@ class ClaudeCode(CommandLineHost):
     reader = ClaudeCodeLog
     mention = "/{}"
     own_tools = ("Agent", "Task", "NotebookEdit", "TodoWrite")
+    missing_tools = ("view_image",)
     steering_tools = ("ToolSearch",)
 
     def _model_and_access(self, spec: ModelSpec) -> tuple[Model, ModelAccess]:
@@ -53,7 +54,7 @@ class ClaudeCode(CommandLineHost):
             )
         remember_keys([key, token])
         headers = {"authorization": f"Bearer {token}"} if token else {"x-api-key": key or "none"}
-        return spec, ModelAccess(name, url, headers, "/v1/messages", ("/v1/messages/count_tokens",))
+        return spec, ModelAccess(name, url, headers, "ANTHROPIC_", "/v1/messages", ("/v1/messages/count_tokens",))
 
     def _home_files(self, settings: HostSettings) -> dict[str, str]:
         variables = {"ANTHROPIC_BASE_URL": settings.url, **dict.fromkeys(_MODEL_VARIABLES, self.access.name)}

@@ -35,6 +35,8 @@ class Codex(CommandLineHost):
     reader = CodexRollout
     mention = "${}"
     own_tools = ("write_stdin", "update_plan", "spawn_agent")
+    opens_skills_with = "execute"
+    missing_tools = ("activate_skill", "read_file", "glob", "grep")
     steering_tools = ("exec", "wait", "tool_search")
 
     def _model_and_access(self, spec: ModelSpec) -> tuple[Model, ModelAccess]:
@@ -46,7 +48,7 @@ class Codex(CommandLineHost):
             )
         access = model_access(spec)
         headers = {"authorization": f"Bearer {access['api_key']}"}
-        return spec, ModelAccess(name, access["base_url"].rstrip("/"), headers, "/responses")
+        return spec, ModelAccess(name, access["base_url"].rstrip("/"), headers, "OPENAI_", "/responses")
 
     def _home_files(self, settings: HostSettings) -> dict[str, str]:
         config = _CONFIG.format(

@@ -163,6 +163,7 @@ class CommandLineHost(Host):
             "config": suite.config_for(case),
             "context": suite.context_for(case),
         }
+        yield from super()._unsupported(suite, case)
         yield from (key for key, value in given.items() if value)
         mocked = (name for name, spec in suite.tools_for(case).items() if spec.mocked)
         yield from (f"tools.{name}" for name in mocked if name in (*STANDARD_TOOLS, *self.own_tools))
@@ -185,6 +186,7 @@ class _Session:
         self._reading = threading.Lock()
         self._offsets: dict[Path, int] = {}  # how much of each log file has been read
         self._logs: dict[Path, EventLog] = {}  # this turn's part of each, the main agent's first
+        self._told = ""  # what the program added to the prompt in earlier turns, such as a skill's body
         self._home = workspace.keep(scratch_folder())
         url = workspace.keep(serve(self._answer))
         # Only exit code 2 stops a call, so a hook that fails for any reason ends with it.
@@ -195,7 +197,8 @@ class _Session:
         workspace.grant(access._replace(hosts=[AllowedHost.parse(url)]))
 
     async def take_turn(self, prompt: str, resumes: bool) -> list[Message]:
-        self._logs = {}
+        self._logs, self._told = {}, self._trial.recording.log.system_prompt
+        self._forwarder.calls = 0
         running = in_thread(self._run, prompt, resumes)
         while not (await asyncio.wait([running], timeout=_POLL_SECONDS))[0]:
             await in_thread(self._read_steps)
@@ -257,7 +260,7 @@ class _Session:
                 with recording.lock:
                     if recording.open:
                         recording.log.replace_turn(events)
-                        recording.log.system_prompt = recording.log.system_prompt or self._steps.system_prompt
+                        recording.log.system_prompt = f"{self._told}\n\n{self._steps.system_prompt}".strip()
                         recording.tools |= {self._our_call(name, {})[0]: "" for name in self._steps.tools}
             return self._steps if self._logs else Trajectory([])
 

@@ -32,6 +32,8 @@ _STOPPED = 124  # the exit code of `timeout`
 class DeepAgents(InProcessHost):
     name = "deepagents"
     needs_sandbox = True
+    opens_skills_with = "read_file"
+    missing_tools = ("activate_skill", "view_image")
 
     def agent(self, catalog: SkillCatalog, suite: Suite) -> Any:
         mocks = MockedTools(suite, _OWN_TOOLS)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
 from openai import DefaultHttpxClient
 
 from evaluator_agent._util.masking import Masker
@@ -32,6 +33,7 @@ class ModelAccess(NamedTuple):
     name: str
     url: str
     headers: Mapping[str, str]  # with the key
+    prefix: str  # of the provider's environment variables
     path: str  # of a model call
     other_paths: tuple[str, ...] = ()  # what else the host may ask of the provider
 
@@ -41,7 +43,8 @@ class Forwarder:
 
     def __init__(self, model: ModelAccess, trial: TrialContext, seconds: float) -> None:
         self._model, self._trial, self._seconds = model, trial, seconds
-        self._calls = self._failures = 0
+        self.calls = 0  # in this turn
+        self._failures = 0
 
     def forward(self, request: Request) -> Reply:
         """The skill's commands can send requests too, so only calls to this one model get through."""
@@ -50,8 +53,8 @@ class Forwarder:
             return refusal("Only model calls are passed on.", 404)
         if request.body.get("mcp_servers") or any(map(hosted_tool_name, request.body.get("tools") or ())):
             return refusal("Tools that the provider runs would reach the network, and are not passed on.")
-        self._calls += path == model.path
-        if self._calls > trial.config["recursion_limit"]:
+        self.calls += path == model.path
+        if self.calls > trial.config["recursion_limit"]:
             trial.end_at_step_limit()
         trial.raise_if_ended()
         try:
@@ -93,6 +96,7 @@ class Forwarder:
         if (failure := model_failure(error)) is None and is_context_overflow(error):
             return
         failure = failure or ProviderFailure(describe_model_error(error), refused=True)
+        failure = replace(failure, message=failure.message.replace("OPENAI_", self._model.prefix))
         self._failures += 1
         trial.recording.model_error = NoAnswer(failure)
         if failure.fatal or self._failures >= MAX_FAILURES_IN_A_ROW:

@@ -1,5 +1,6 @@
 """One set of tool names for all hosts, so that a case's bans and checks mean the same in each."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -31,6 +32,7 @@ _OUR_ARGUMENTS = {
     "skill": "name",
     "-i": "ignore_case",
 }
+_ADDS_A_FILE = re.compile(r"\*\*\* Add File:|'type': 'add'")  # in a patch, or in the changes that it made
 # The fields of a suite whose values are tools' names.
 _TOOL_FIELDS = {
     *("tool", "real_tools", "forbidden_tools", "allowed_tools", "confirms", "cancels"),
@@ -42,7 +44,7 @@ STANDARD_TOOLS = (*_USUAL_NAMES, "view_image")
 
 def our_call(tool: str, args: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """A call under the built-in host's names for the tool and its arguments. Any other tool's is left as it is."""
-    ours = "write_file" if tool == "apply_patch" and "*** Add File:" in str(args) else _OUR_NAMES.get(tool, tool)
+    ours = "write_file" if tool == "apply_patch" and _ADDS_A_FILE.search(str(args)) else _OUR_NAMES.get(tool, tool)
     names = _OUR_ARGUMENTS if ours in STANDARD_TOOLS else {}
     return ours, {names.get(name, name): value for name, value in args.items()}
 
@@ -62,6 +64,8 @@ def renamed(written: M, rename: Rename = our_call) -> M:
 def _renamed_value(value: Any, field: str, rename: Rename) -> Any:
     if isinstance(value, BaseModel):
         return renamed(value, rename)
+    if field in ("forbidden_tools", "no_forbidden_tool") and value:  # any host may have our tools too
+        return tuple(dict.fromkeys(each(tool, {})[0] for tool in value for each in (rename, our_call)))
     if isinstance(value, tuple):
         return tuple(_renamed_value(item, field, rename) for item in value)
     if field == "tools" and value:

@@ -10,7 +10,7 @@ from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.models.params import Model
 from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.hosts.in_process import InProcessHost
-from evaluator_agent.skills.hosts.names import STANDARD_TOOLS
+from evaluator_agent.skills.hosts.names import STANDARD_TOOLS, renamed
 from evaluator_agent.skills.hosts.tools import tools_for
 from evaluator_agent.skills.mocks import MockedTools
 from evaluator_agent.skills.workspace import Workspace
@@ -38,7 +38,7 @@ class OwnAgent(InProcessHost):
         return self._agent
 
     def adapt(self, suite: Suite) -> Suite:
-        return suite  # its tools have the names that the user gave them
+        return renamed(suite, lambda tool, args: (tool, dict(args)))  # its tools have the names that the user gave them
 
     def start_trial(self, trial: TrialContext, workspace: Workspace) -> None:
         trial.config["configurable"] |= {
