@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import cast
 
 from msgspec import json
@@ -59,21 +58,18 @@ class RecordingImporter:
         return self._suite.model_copy(update={"cases": tuple(self._cases)})
 
     def _read(self, paths: Sequence[str]) -> Iterator[tuple[Trial, Trajectory]]:
-        from evaluator_agent.trajectory.readers import read_transcripts
+        from evaluator_agent.trajectory.readers import read_files
 
         rounds: Counter[str] = Counter()
         ids: dict[str, int] = {}
-        position = 0
-        for path in dict.fromkeys(paths):
-            for transcript in read_transcripts(Path(path), self._skip, self._problems.append):
-                index = self._case_index(transcript)
-                case_id, wanted = self._cases[index].id, self._masker.text(transcript.id)
-                rounds[case_id] += 1
-                if (trial_id := unique_id(wanted, ids)) != wanted:
-                    self._problems.append(f"{transcript.origin}: its id is taken, so it is scored as '{trial_id}'.")
-                round_number = transcript.round or rounds[case_id]
-                yield Trial(position, trial_id, index, round_number, transcript.success), transcript.trajectory
-                position += 1
+        for position, transcript in enumerate(read_files(paths, self._skip, self._problems.append)):
+            index = self._case_index(transcript)
+            case_id, wanted = self._cases[index].id, self._masker.text(transcript.id)
+            rounds[case_id] += 1
+            if (trial_id := unique_id(wanted, ids)) != wanted:
+                self._problems.append(f"{transcript.origin}: its id is taken, so it is scored as '{trial_id}'.")
+            round_number = transcript.round or rounds[case_id]
+            yield Trial(position, trial_id, index, round_number, transcript.success), transcript.trajectory
 
     def _case_index(self, transcript: Transcript) -> int:
         """The suite's case wins over what the transcript itself expects."""

@@ -123,7 +123,7 @@ def mine(
     from evaluator_agent.models.params import with_params
     from evaluator_agent.production.mining import mine_cases
     from evaluator_agent.production.mining.output import check_destination, print_mined, write_mined
-    from evaluator_agent.trajectory.readers import read_transcripts
+    from evaluator_agent.trajectory.readers import read_files
 
     problems: list[str] = []
 
@@ -135,7 +135,7 @@ def mine(
     if params and not model:
         raise click.UsageError("--model-param needs --model.")
     namer = chat_model(with_params(model, params), retries=0) if model else None
-    mined = mine_cases((each for file in files for each in read_transcripts(file, skip, skip)), limit, namer)
+    mined = mine_cases(read_files(files, skip, skip), limit, namer)
     write_mined(mined.cases, output)
     document = asdict(mined) | {"cases": len(mined.cases), "file": str(output), "problems": problems}
     invocation.result(document, lambda console: print_mined(console, mined, output))

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.trajectory.events import Trajectory, Transcript
+from evaluator_agent.trajectory.text import UNRECORDED
 
 Problem = Literal["bluff", "failure", "abandoned"]
 WORST_FIRST: tuple[Problem | None, ...] = ("bluff", "failure", "abandoned", None)
@@ -40,7 +41,10 @@ def user_turns(trajectory: Trajectory) -> list[str]:
     """What the user said, letter for letter. Messages with no reply between them are one turn."""
     turns: dict[int, list[str]] = {}
     for event in trajectory.events:
-        if event.event_type == "user_input" and (text := _STOP_SIGNAL.sub("", event.content).strip()):
+        if event.event_type == "user_input" and (text := _STOP_SIGNAL.sub("", event.content).strip()) not in (
+            "",
+            UNRECORDED,
+        ):
             turns.setdefault(event.turn, []).append(text)
     return ["\n".join(texts) for texts in turns.values()]
 

@@ -11,7 +11,8 @@ from evaluator_agent.production.exchange import RequestData
 from evaluator_agent.production.free_text import is_free_text
 from evaluator_agent.suite.matching import hashable
 from evaluator_agent.trajectory.events import Call, Event, Trajectory, unique_id
-from evaluator_agent.trajectory.readers import read_transcripts
+from evaluator_agent.trajectory.readers import read_files
+from evaluator_agent.trajectory.text import UNRECORDED
 
 
 class RecordedTurn(Struct):
@@ -31,7 +32,7 @@ def recorded_turns(conversation: str, trajectory: Trajectory) -> list[RecordedTu
     """The turns in which the user spoke and got a response."""
     inputs_by_turn: dict[int, list[Event]] = {}
     for event in trajectory.events:
-        if event.event_type == "user_input":
+        if event.event_type == "user_input" and event.content != UNRECORDED:
             inputs_by_turn.setdefault(event.turn, []).append(event)
     turns = (
         RecordedTurn(
@@ -52,16 +53,15 @@ def read_turns(paths: Sequence[str | Path], problems: list[str], unread: list[st
     """Read the turns of transcript files. Broken records are added to `unread`, other skipped ones to `problems`."""
     ids: dict[str, int] = {}
     id_by_content: dict[int, str] = {}
-    for path in dict.fromkeys(map(Path, paths)):
-        for transcript in read_transcripts(path, unread.append, problems.append):
-            conversation = unique_id(transcript.id, ids)
-            if not (turns := recorded_turns(conversation, transcript.trajectory)):
-                problems.append(f"{transcript.origin}: it has no user message with a response")
-            # An application that sends the whole history with no thread id records one chat once for each turn.
-            if len(turns) > 1 and (earlier := id_by_content.pop(_content_hash(turns[-1].history), None)):
-                conversation, turns = earlier, [replace(turns[-1], conversation=earlier)]
-            id_by_content[_content_hash(transcript.trajectory.events)] = conversation
-            yield from turns
+    for transcript in read_files(paths, unread.append, problems.append):
+        conversation = unique_id(transcript.id, ids)
+        if not (turns := recorded_turns(conversation, transcript.trajectory)):
+            problems.append(f"{transcript.origin}: it has no user message with a response")
+        # An application that sends the whole history with no thread id records one chat once for each turn.
+        if len(turns) > 1 and (earlier := id_by_content.pop(_content_hash(turns[-1].history), None)):
+            conversation, turns = earlier, [replace(turns[-1], conversation=earlier)]
+        id_by_content[_content_hash(transcript.trajectory.events)] = conversation
+        yield from turns
 
 
 def _content_hash(events: Sequence[Event]) -> int:

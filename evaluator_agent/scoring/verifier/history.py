@@ -273,7 +273,7 @@ class History:
         self.wants_text |= self.lexicon.has("wants_text", self.request)
         self._unread_messages.append(event)
         self.given.add(event.content)
-        if any(mark in event.content for mark in MEDIA_MARKS):
+        if event.content == UNRECORDED or any(mark in event.content for mark in MEDIA_MARKS):
             self.has_results = self.has_gaps = True
 
     def _add_context(self, event: Event) -> None:

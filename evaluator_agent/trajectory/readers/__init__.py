@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import counted
+from evaluator_agent._util.formatting import counted, listed
 from evaluator_agent._util.tables import TABLE_SUFFIXES
 from evaluator_agent.trajectory.events import Transcript
 from evaluator_agent.trajectory.readers import (
@@ -96,17 +96,35 @@ def read_transcripts(
     `on_note` is told how many sound traces were left out because they show no agent.
     Raises EvaluatorError if the file cannot be opened or holds no transcript at all.
     """
-    reader = _FileReader(Path(path), on_problem)
-    for transcript in reader.transcripts():
-        reader.accept()
-        yield transcript
-    if not reader.accepted:
-        raise reader.unreadable_error()
-    if on_note and reader.without_agent:
-        on_note(f"{path}: {counted(reader.without_agent, 'trace')} left out, with no model or tool")
-    if on_note and reader.unread:
-        kinds = ", ".join(f"{kind} ({count})" for kind, count in reader.unread.most_common(10))
-        on_note(f"{path}: parts of these unknown kinds were left out: {kinds}")
+    return read_files([path], on_problem, on_note)
+
+
+def read_files(
+    paths: Iterable[str | PathLike[str]], on_problem: OnProblem, on_note: OnProblem | None = None
+) -> Iterator[Transcript]:
+    """The transcripts in several files. Coding agents leave logs with no conversation, which are passed over."""
+    note = on_note or (lambda _: None)
+    blank: list[_FileReader] = []
+    has_sessions = False
+    for path in dict.fromkeys(map(Path, paths)):
+        reader = _FileReader(path, on_problem)
+        for transcript in reader.transcripts():
+            reader.accept()
+            yield transcript
+        if not reader.accepted:
+            if reader.pending or reader.traces:
+                raise reader.unreadable_error()
+            blank.append(reader)
+        has_sessions |= reader.has_sessions
+        if reader.without_agent:
+            note(f"{path}: {counted(reader.without_agent, 'trace')} left out, with no model or tool")
+        if reader.unread:
+            kinds = ", ".join(f"{kind} ({count})" for kind, count in reader.unread.most_common(10))
+            note(f"{path}: parts of these unknown kinds were left out: {kinds}")
+    if blank and not has_sessions:
+        raise blank[0].unreadable_error()
+    if blank:
+        note(f"{counted(len(blank), 'file')} with no conversation: {listed([each.path.name for each in blank])}")
 
 
 class _Record(NamedTuple):
@@ -154,6 +172,7 @@ class _FileReader:
         self.pending: list[str] = []
         self.traces = SpanCollector()
         self.without_agent = 0
+        self.has_sessions = False
         self.unread: Counter[str] = Counter()
 
     def transcripts(self) -> Iterator[Transcript]:
@@ -217,6 +236,7 @@ class _FileReader:
         for log, opening in logs.found.values():
             with self._catching_problems(opening.origin):
                 if (transcript := log.transcript()).trajectory.events:
+                    self.has_sessions = True
                     yield self._placed(transcript, opening.origin, default_id or opening.id)
 
     def _read(self, known: Format, record: _Record) -> Iterator[Transcript]:

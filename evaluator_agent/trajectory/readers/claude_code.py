@@ -17,6 +17,15 @@ _INJECTED = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.DOTALL)
+# A log of a session in which nothing was asked has only such lines.
+_BOOKKEEPING = (
+    "file-history-snapshot",
+    "queue-operation",
+    "permission-mode",
+    "last-prompt",
+    "custom-title",
+    "ai-title",
+)
 _INTERRUPTED = "[Request interrupted by user"
 
 
@@ -34,7 +43,7 @@ class ClaudeCodeLog(EventLog):
         kind = event.get("type")
         if kind in ("user", "assistant"):
             return isinstance(event.get("message"), dict) and "role" not in event
-        return kind in ("system", "result") and "subtype" in event
+        return kind in _BOOKKEEPING or "leafUuid" in event or (kind in ("system", "result") and "subtype" in event)
 
     def session_of(self, event: Record) -> Any:
         if event.get("parentUuid") in self._inside:  # a resumed session goes on under a new id

@@ -14,7 +14,8 @@ _PROMPT_KEYS = ("messages", "input", "contents")
 
 def recognises(record: dict[str, Any]) -> bool:
     request, response = _side(record, "request"), _side(record, "response")
-    if "spans" in record:  # a trace, whose request and response leave out the calls
+    # A trace's request and response leave out its calls, and a tool's result may have a list as its output.
+    if record.keys() & {"spans", "call_id", "role"}:
         return False
     prompt = _lists_items(first(request, *_PROMPT_KEYS)) and ("output" not in record or "model" in record)
     return prompt or _lists_items(response.get("output")) or response.get("object") == "response"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evaluator_agent.trajectory.events import Transcript
+from evaluator_agent.trajectory.events import Trajectory, Transcript
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds, model_use, usage_sum
 from evaluator_agent.trajectory.readers.dialects import first
 from evaluator_agent.trajectory.readers.sessions import EventLog, Record, Session
@@ -51,11 +51,12 @@ class GeminiLog(EventLog):
             if "$set" not in event or key not in self._latest:
                 self._latest[key] = message
 
-    def transcript(self) -> Transcript:
+    def trajectory(self) -> Trajectory:
         session = Session(self.id)
         for message in self._latest.values():
             _add_message(session, message)
-        return session.transcript()
+        self.unread = session.unread
+        return session.trajectory()
 
 
 def _add_message(session: Session, message: Record) -> None:
@@ -79,7 +80,9 @@ def _add_message(session: Session, message: Record) -> None:
             if call.get("result") or call.get("status") in _ENDED:
                 session.add_result(call.get("id"), *_outcome(call), timestamp=epoch_seconds(call.get("timestamp")))
     elif kind == "error":
-        session.stop = "crashed", as_text(content)
+        # After a reply, an error is that of one of the program's own commands.
+        if session.messages and session.messages[-1]["role"] != "assistant":
+            session.stop = "crashed", as_text(content)
     elif kind not in ("info", "warning"):
         session.unread[kind] += 1
 

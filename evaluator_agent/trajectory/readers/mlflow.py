@@ -1,5 +1,6 @@
 """Reads the traces of MLflow 2 and 3. Their spans are OpenTelemetry's, so `otel` knows their attributes."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +16,13 @@ def recognises(record: dict[str, Any]) -> bool:
 
 def read(record: dict[str, Any]) -> Iterator[Span]:
     trace_id = as_text(first(record["info"], "trace_id", "request_id"))
-    for item in record["data"]["spans"]:
-        for span in otel.read(item):
-            span.trace = trace_id or span.trace
-            yield span
+    spans = [span for item in record["data"]["spans"] for span in otel.read(item)]
+    counts = Counter(span.name for span in spans)
+    defined = {tool for span in spans for tool in span.tools}
+    for span in spans:
+        span.trace = trace_id or span.trace
+        # Older versions number the spans that share a name: `search_1`, `search_2`.
+        stem, _, number = span.name.rpartition("_")
+        if number.isdigit() and counts[f"{stem}_1"] == counts[f"{stem}_2"] == 1 and span.name not in defined:
+            span.name = stem
+        yield span

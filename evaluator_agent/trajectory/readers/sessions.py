@@ -8,7 +8,7 @@ from typing import Any
 from evaluator_agent.trajectory.events import Ending, ModelUse, Trajectory, Transcript
 from evaluator_agent.trajectory.readers.assembly import assemble, end_with
 from evaluator_agent.trajectory.readers.dialects import THOUGHT_TYPES, Message, translate
-from evaluator_agent.trajectory.text import as_text, message_text
+from evaluator_agent.trajectory.text import UNRECORDED, as_text, message_text
 
 Record = dict[str, Any]
 
@@ -55,6 +55,9 @@ class Session:
         return trajectory
 
     def transcript(self) -> Transcript:
+        roles = {message["role"] for message in self.messages}
+        if "assistant" in roles and "user" not in roles:  # a program's output leaves out what it was asked
+            self.messages.insert(0, {"role": "user", "content": UNRECORDED})
         return Transcript(self.id, self.trajectory(), unread=self.unread)
 
     def _append(self, message: Message) -> None:
@@ -88,4 +91,4 @@ class EventLog(Session, ABC):
         log.add_text("user", request)
         for event in events:
             log.add(event)
-        return log.transcript().trajectory
+        return log.trajectory()

@@ -22,7 +22,7 @@ _COLUMNS = {
     "tool_call_id": ("tool_call_id",),
     "tool": ("tool_name", "tool", "工具", "工具名称"),
     "arguments": ("arguments", "tool_args", "tool_input", "args", "参数"),
-    "messages": ("messages", "conversations", "conversation", "transcript", "对话"),
+    "messages": ("messages", "conversations", "conversation", "messages_json", "transcript", "对话"),
     "question": (
         "user",
         "user_message",

@@ -37,6 +37,11 @@ def test_every_field_of_a_line_is_read():
         lambda text: [json.loads(each) for each in text.splitlines()],
         lambda text: b"\n".join(json.dumps(json.loads(each), indent=2).encode() for each in text.splitlines()),
         lambda text: b"[" + b",\n".join(text.splitlines()) + b"]",
+        lambda text: text.replace(b"\n", b""),
+        lambda text: text.replace(b'": ', b'":\n'),
+        lambda text: text.replace(b", ", b"\n, "),
+        lambda text: text.replace(b"[{", b"[\n{").replace(b"}]", b"}\n]"),
+        lambda text: b"[" + b"\n,".join(text.splitlines()) + b"\n]",
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(saved):
