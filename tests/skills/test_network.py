@@ -1,5 +1,8 @@
 """What a sandbox may reach, tried on loopback servers."""
 
+import shutil
+import ssl
+import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,6 +13,7 @@ from evaluator_agent import EvaluatorError
 from evaluator_agent.skills.sandbox import AllowedHost, SandboxAccess, SandboxFolders, find_sandbox
 
 needs_bubblewrap = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap is for Linux")
+NODE, OPENSSL = shutil.which("node"), shutil.which("openssl")
 
 CLIENT = """
 import http.client, os, sys, urllib.request
@@ -29,7 +33,7 @@ def serve():
     """serve("127.0.0.2") starts a server that echoes each request, and returns its address and the requests."""
     servers = []
 
-    def serve(address):
+    def serve(address, tls=None):
         requests = []
 
         class Echo(BaseHTTPRequestHandler):
@@ -40,6 +44,7 @@ def serve():
                 self.wfile.write(f"{self.path} ".encode() + self.rfile.read(int(self.headers["Content-Length"])))
 
         servers.append(server := ThreadingHTTPServer((address, 0), Echo))
+        server.socket = tls.wrap_socket(server.socket, server_side=True) if tls else server.socket
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         return f"{address}:{server.server_port}", requests
 
@@ -83,6 +88,22 @@ def test_a_loopback_name_with_no_port_goes_through_the_proxy(serve, start):
     allowed, _ = serve("127.0.0.1")
     with start("127.0.0.1") as session:
         assert session.run(f"python3 client.py plain {allowed}") == (0, "/orders?id=7 two\n")
+
+
+@needs_bubblewrap
+@pytest.mark.skipif(not (NODE and OPENSSL), reason="node or openssl is not installed")
+def test_node_reaches_an_allowed_host_over_https(serve, start, tmp_path, programs, monkeypatch):
+    (programs / "node").symlink_to(NODE)
+    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj /CN=shop"
+    subprocess.run([OPENSSL, *make.split(), "-addext", "subjectAltName=IP:127.0.0.2"], cwd=tmp_path, check=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    monkeypatch.setenv("NODE_EXTRA_CA_CERTS", str(tmp_path / "cert.pem"))
+    (allowed, _), (other, requests) = serve("127.0.0.2", tls), serve("127.0.0.2", tls)
+    post = """fetch("https://HOST/a", {method: "POST", body: "two"}).then(r => r.text()).then(console.log)"""
+    with start(allowed) as session:
+        assert session.run(f"node --no-warnings -e '{post.replace('HOST', allowed)}'") == (0, "/a two\n")
+        assert session.run(f"node -e '{post.replace('HOST', other)}'").exit_code == 1
+    assert (requests, list(map(str, session.refused_hosts))) == ([], [other])
 
 
 @needs_bubblewrap

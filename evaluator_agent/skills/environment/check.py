@@ -111,7 +111,10 @@ class SkillEnvironment:
             if need.kind == "env":
                 need.missing = need.name not in self._variables
             elif need.kind == "host":
-                need.missing = not any(host.covers(AllowedHost.parse(need.name)) for host in self._hosts)
+                need.missing = False
+                with suppress(EvaluatorError):  # what is no host, such as one with port 99999, cannot be allowed
+                    wanted = AllowedHost.parse(need.name)
+                    need.missing = not any(host.covers(wanted) for host in self._hosts)
             elif need.name == "chromium" and self.sandbox and has_browser(self.sandbox.access):
                 need.missing = False
             else:

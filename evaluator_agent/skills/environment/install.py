@@ -41,7 +41,10 @@ _PIP_SETTINGS = ("index-url", "extra-index-url", "find-links", "no-index", "trus
 _DEFAULT_INDEX = "from pip._internal.models.index import PyPI as i; print(i.simple_url, i.file_storage_domain)"
 # A package from git is built as it is fetched, whatever --ignore-scripts says. Versions before 11.10 ignore this.
 _NPM_VARIABLES = {"npm_config_allow_git": "none"}
-_NPM_OPTIONS = ("--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--global=false", "--git=false")
+_NPM_OPTIONS = (
+    *("--ignore-scripts", "--git=false", "--no-audit", "--no-fund", "--no-update-notifier"),
+    *("--global=false", "--workspaces=false"),  # or a package.json in a folder above could take over
+)
 
 
 class _InstallError(Exception):
@@ -53,8 +56,11 @@ class PackageCache:
 
     def __init__(self, skill: Skill, store: Path) -> None:
         key = sha256(f"{skill.folder.resolve()} {sys.prefix} {sys.version}".encode(errors="replace")).hexdigest()[:12]
-        self.folder = store.absolute() / "environments" / f"{skill.folder.name[:64]}-{key}"
+        self.folder = store.resolve() / "environments" / f"{skill.folder.name[:64]}-{key}"
         self._python, self._node = self.folder / "python", self.folder / "node"
+        # The store may lie in a downloaded folder, whose links must not choose what a sandbox sees.
+        if any(os.path.realpath(each) != str(each) for each in (self._python, self._node / "node_modules")):
+            raise EvaluatorError(f"The skill's packages in {self.folder} are behind a link. Delete the link.")
 
     def access(self) -> SandboxAccess:
         """What a sandbox needs in order to use the packages that have been installed."""

@@ -21,6 +21,7 @@ from evaluator_agent.skills.environment.scripts import (
     javascript_uses,
     python_uses,
     requirement_uses,
+    shell_functions,
     shell_uses,
 )
 from evaluator_agent.skills.front_matter import LoadError, read_front_matter
@@ -54,6 +55,7 @@ def find_needs(skill: Skill, declared: Environment | None = None) -> list[Need]:
     files = skill_files(skill)
     own_names = {part for path in files for part in Path(path).parts}
     own_modules = {name.removesuffix(".py") for name in own_names} | {skill.folder.name.replace("-", "_")}
+    own_names |= {name for path, text in files.items() if path.endswith(".sh") for name in shell_functions(text)}
     needs: dict[tuple[NeedKind, str], Need] = {}
     for use in _declared_uses(declared) if declared else ():
         _add(needs, use, "declared", "environment")
@@ -164,7 +166,10 @@ def _manual_uses(text: str) -> Iterator[Use]:
         if fence := _FENCE.fullmatch(line):
             code = "\n".join(_until_fence(lines, fence[1]))
             optional = bool(_OPTIONAL.search(f"{heading}\n{introduction}"))
-            yield from (use._replace(optional=use.optional or optional) for use in _block_uses(fence[2].lower(), code))
+            for use in _block_uses(fence[2].lower(), code):
+                # The tools and hosts with which a person installs something are not needed afterwards.
+                installs = use.kind in ("program", "host") and "install" in f"{heading}{introduction}".lower()
+                yield use._replace(optional=use.optional or optional or installs)
         elif line.strip():
             heading, introduction = line if line.startswith("#") else heading, line
             optional = bool(_OPTIONAL.search(f"{heading}\n{line}"))

@@ -46,7 +46,7 @@ def requirement_uses(requirements: list[str]) -> Iterator[Use]:
 
 # Python
 
-_INLINE_METADATA = re.compile(r"^# /// script\n((?:#.*\n)+?)# ///$", re.MULTILINE)
+_INLINE_METADATA = re.compile(r"^# /// script\n((?:#.*\n){1,100}?)# ///$", re.MULTILINE)
 _IMPORT_LINE = re.compile(r"^(?:import [\w.]+|from [\w.]+ import \w+)", re.MULTILINE)
 _RUNS_PROGRAM = re.compile(r"subprocess\.(run|call|check_call|check_output|Popen)|os\.(system|popen)")
 _HTTP_MODULES = re.compile(r"\b(requests|httpx|aiohttp|urllib\.request|urllib3|http\.client|urlopen)\b")
@@ -66,6 +66,7 @@ def python_uses(source: str) -> Iterator[Use]:
             yield from _uses_of_node(node, guarded, guarded or conditional, calls_out)
             if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):  # a docstring
                 guarded |= isinstance(node, ast.Try) and not all(map(_gives_up, node.handlers))
+                guarded |= isinstance(node, ast.BoolOp) and _has_fallback(node)
                 conditional |= isinstance(node, ast.If) and not _is_main_test(node.test)
                 pending += [(child, guarded, conditional) for child in reversed(list(ast.iter_child_nodes(node)))]
 
@@ -80,9 +81,18 @@ def _is_main_test(test: ast.expr) -> bool:
     return isinstance(test, ast.Compare) and _dotted_name(test.left) == "__name__"
 
 
+def _has_fallback(choice: ast.BoolOp) -> bool:
+    """Whether it is `a or b`, and `b` is another variable or a default."""
+    last = choice.values[-1]
+    is_default = isinstance(last, ast.Constant) and bool(last.value)
+    return isinstance(choice.op, ast.Or) and (is_default or (isinstance(last, ast.Call) and _reads_variable(last.func)))
+
+
 def _gives_up(handler: ast.ExceptHandler) -> bool:
     last = handler.body[-1]
     called = _dotted_name(last.value.func) if isinstance(last, ast.Expr) and isinstance(last.value, ast.Call) else ""
+    if isinstance(last, ast.Return) and isinstance(last.value, ast.Constant):
+        return "error" in str(last.value.value).lower()
     return isinstance(last, ast.Raise) or called.strip("_").endswith(("exit", "die", "fail"))
 
 
@@ -140,7 +150,7 @@ def _first_argument(arguments: ast.expr, optional: bool) -> Iterator[Use]:
 
 _JS_COMMENT = re.compile(r"^[ \t]*(?://|/?\*).*", re.MULTILINE)
 _JS_IMPORT = re.compile(r"""(?:\brequire\(|\bimport\(|(?:^import [^\n'"]*|^\} )from |^import )["']([^"'\n]+)""", re.M)
-_JS_VARIABLE = re.compile(r"process\.env\.(\w+)")
+_JS_VARIABLE = re.compile(r"process\.env\.(\w+)(\s*(?:\|\||\?\?))?")
 _JS_URL = re.compile(r"""["'`](https?://[^\s"'`]+)""")
 _JS_HTTP = re.compile(r"""\bfetch\(|\baxios\b|\bhttps?\.(get|request)\(""")
 _JS_PROGRAM = re.compile(r"""(?<![\w.])(?:exec|execFile|spawn)(?:Sync)?\(\s*["'`]([\w-]+)["'` ]""")
@@ -150,7 +160,9 @@ def javascript_uses(source: str) -> Iterator[Use]:
     source = _JS_COMMENT.sub("", source)
     for path in _JS_IMPORT.findall(source):
         yield from npm_package(path)
-    yield from (Use("env", name) for name in _JS_VARIABLE.findall(source) if _CREDENTIAL.fullmatch(name))
+    for name, fallback in _JS_VARIABLE.findall(source):
+        if _CREDENTIAL.fullmatch(name):
+            yield Use("env", name, bool(fallback))
     for program in _JS_PROGRAM.findall(source):
         yield from _program(program, optional=True)  # without a syntax tree, a guard around it cannot be seen
     if _JS_HTTP.search(source):
@@ -168,13 +180,13 @@ def npm_package(path: str) -> Iterator[Use]:
 
 _HERE_DOCUMENT = re.compile(r"""<<-? ?["']?(\w+)["']?([^\n]*)\n(?:.*?^[ \t]*\1$|.*)""", re.DOTALL | re.MULTILINE)
 _SHELL_TOKEN = re.compile(
-    r"""\#[^\n]* | (?P<break>\$\(\(.*?\)\) | \$\( | [\n;|&()`]) |
+    r"""\#[^\n]* | (?P<break>\$\(\(.{0,200}?\)\) | \$\( | [\n;|&()`]) |
     (?P<word>(?: "(?:\\.|[^"\\])*+" | '[^']*+' | \\. | \$\{[^}\n]*+\} | >& | \$(?!\() | [^\s;|&()`"'\\$] )++)""",
     re.VERBOSE,
 )
 _SHELL_FUNCTION = re.compile(r"^[ \t]*(?:function +)?([\w-]+) *\(\)|^[ \t]*function +([\w-]+)", re.MULTILINE)
-_CASE_LABEL = re.compile(r"""^[ \t]*[\w*"'|.=/ -]+\)""", re.MULTILINE)
-_NOT_COMMANDS = re.compile(r"=\([^()]*\)|\(\([^()]*\)\)|\[\[ .*? \]\]")  # arrays, arithmetic and tests
+_CASE_LABEL = re.compile(r"""^[\t\w*"'|.=/ -]+\)""", re.MULTILINE)
+_NOT_COMMANDS = re.compile(r"=\([^()]*\)|\(\([^()]*\)\)|\[\[ .{0,300}? \]\]")  # arrays, arithmetic and tests
 _TESTED_FOR = re.compile(r"(?:command -v|which|type|hash) +([\w.-]+)")
 _LINE_WITH_ADDRESS = re.compile(r"""^[ \t]*\w+=["']?http.*|^[^#\n]*?\b(?:curl|wget) .*""", re.MULTILINE)
 _BEFORE_COMMAND = re.compile(r"if|else|while|until|do|time|exec|nohup|env|sudo|[$!{]|\w*\+?=.*", re.DOTALL)
@@ -199,7 +211,7 @@ _OPTIONS_WITH_VALUE = (
 
 def shell_uses(source: str) -> Iterator[Use]:
     source = _HERE_DOCUMENT.sub(r"\2", source.replace("\\\n", " "))
-    defined = {name for pair in _SHELL_FUNCTION.findall(source) for name in pair}
+    defined = shell_functions(source)
     tested = set(_TESTED_FOR.findall(source))
     branches = 0
     for word, *arguments in _commands(_NOT_COMMANDS.sub("=", _CASE_LABEL.sub("", source))):
@@ -215,6 +227,10 @@ def shell_uses(source: str) -> Iterator[Use]:
     for name in dict.fromkeys(re.findall(r"(?:\$\{?|export )(\w+)", source)):
         if _CREDENTIAL.fullmatch(name) and name not in assigned:
             yield Use("env", name)
+
+
+def shell_functions(source: str) -> set[str]:
+    return {name for pair in _SHELL_FUNCTION.findall(source) for name in pair}
 
 
 def install_uses(command: str) -> Iterator[Use]:

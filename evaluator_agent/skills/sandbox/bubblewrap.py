@@ -25,7 +25,7 @@ from evaluator_agent.skills.sandbox.base import (
     SandboxLimits,
     SandboxSession,
 )
-from evaluator_agent.skills.sandbox.network import Gateway, ports_inside, proxy_variables
+from evaluator_agent.skills.sandbox.network import NODE_PROXY_MOUNT, Gateway, ports_inside, proxy_variables
 
 _SUPERVISOR_MOUNT = "/sandbox/.supervisor.py"
 _PREFIX_PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg")
@@ -72,7 +72,11 @@ class Bubblewrap(Sandbox):
 
     def start(self, folders: SandboxFolders) -> SandboxSession:
         size, access = str(self.limits.file_bytes), self.access
-        read_only = {SKILLS_MOUNT: folders.skills, _SUPERVISOR_MOUNT: Path(__file__).with_name("supervisor.py")}
+        read_only = {
+            SKILLS_MOUNT: folders.skills,
+            _SUPERVISOR_MOUNT: Path(__file__).with_name("supervisor.py"),
+            NODE_PROXY_MOUNT: Path(__file__).with_name("node_proxy.js"),
+        }
         binds = [("--bind", real, inside) for inside, real in {WORK_MOUNT: folders.work, **access.writable}.items()]
         binds += [("--ro-bind", real, inside) for inside, real in {**read_only, **access.read_only}.items()]
         options = [

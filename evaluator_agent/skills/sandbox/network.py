@@ -19,6 +19,7 @@ from evaluator_agent._util.loop import start_thread
 
 _PROXY_PORT = 61080  # above the ports that the kernel hands out
 _PROXY_URL = f"http://127.0.0.1:{_PROXY_PORT}"
+NODE_PROXY_MOUNT = "/sandbox/.node_proxy.js"
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "0.0.0.0", "::1")
 _WEB_PORTS = {"http": 80, "https": 443}
 _HOST_NAME = re.compile(r"(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*|[0-9a-f]*:[0-9a-f:.]+")
@@ -69,6 +70,7 @@ def proxy_variables(hosts: Sequence[AllowedHost]) -> dict[str, str]:
         **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), _PROXY_URL),
         **dict.fromkeys(("NO_PROXY", "no_proxy"), direct),
         "NODE_USE_ENV_PROXY": "1",
+        **({"NODE_OPTIONS": f"--require={NODE_PROXY_MOUNT}"} if proxied else {}),
     }
 
 

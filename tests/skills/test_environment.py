@@ -1,0 +1,206 @@
+"""Checking, granting and installing what a skill needs, and what happens when something is missing."""
+
+import io
+import json
+import shutil
+import sys
+import tarfile
+import threading
+import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from evaluator_agent import EvaluatorError, evaluate_skill
+from evaluator_agent.skills.plan import plan_skill
+from evaluator_agent.skills.sandbox import SandboxFolders
+from evaluator_agent.testing import ScriptedChatModel, call
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap is for Linux")
+NODE_PROGRAMS = [shutil.which(name) for name in ("node", "npm")]
+CHROMIUM = shutil.which("chromium")
+SCRIPT = "python3 /sandbox/skills/units/weigh.py"
+
+
+@pytest.fixture
+def skill(write_skill):
+    def write(environment=None, script="", tasks=6, body="Run weigh.py"):
+        expected = {"file_contains": {"out.txt": "240"}}
+        cases = [{"id": f"c{n}", "task_description": f"Weigh cup {n}.", "expected": expected} for n in range(tasks)]
+        suite = json.dumps({"cases": cases} | ({"environment": environment} if environment else {}))
+        return write_skill(body=body, files={"weigh.py": script, "evals/evals.yaml": suite})
+
+    return write
+
+
+@pytest.fixture
+def site(tmp_path):
+    """A folder that is served on loopback, and its host."""
+    (folder := tmp_path / "site").mkdir()
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield folder, f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def evaluate(folder, *commands, **options):
+    steps = [call("activate_skill", name="units"), *(call("execute", command=each) for each in commands), "Done."]
+
+    def reply(messages):
+        offered = "Converts cups" in messages[0].text
+        return steps[sum(message.type == "ai" for message in messages)] if offered else "No idea."
+
+    return evaluate_skill(folder, ScriptedChatModel(reply), **{"rounds": 1, "draft": False} | options)
+
+
+def run_in(environment, command, folder):
+    return environment.sandbox.run(command, SandboxFolders(folder, folder))
+
+
+def test_check_names_what_is_missing_and_a_skill_grants_itself_nothing(skill, cli):
+    declared = {"pip": ["msgspec>=0.1", "rich<1"], "programs": "bash", "env": "CRM_TOKEN", "hosts": "crm.test"}
+    done = cli("skill", skill(declared, "import scales, yaml"), "--check", "--json", env={"CRM_TOKEN": "set"})
+    assert done.returncode == 2
+    assert {need["name"]: need["fix"] for need in json.loads(done.stdout)["needs"]} == {
+        **dict.fromkeys(["msgspec", "pyyaml", "bash"]),
+        **dict.fromkeys(["rich", "scales"], "Add --install."),
+        "CRM_TOKEN": "If you trust the skill with it, add --allow-env CRM_TOKEN.",
+        "crm.test": "If you trust the skill with that host, add --allow-host crm.test.",
+    }
+
+
+def test_check_passes_once_all_is_granted_whatever_is_only_mentioned(skill, cli):
+    folder = skill({"env": "CRM_TOKEN", "hosts": "api.crm.test"}, body="Optional: `pip install scales`")
+    grants = ("--allow-env", "CRM_TOKEN", "--allow-host", "*.crm.test")
+    done = cli("skill", folder, "--check", *grants, env={"CRM_TOKEN": "set"})
+    assert (done.returncode, "not here: scales." in done.stdout) == (0, True)
+
+
+@pytest.mark.parametrize("declared", [{"pip": "-e ."}, {"pip": "a @ https://a.test/a.zip"}, {"npm": "a@github:a/a"}])
+def test_a_package_is_only_ever_a_name_in_a_registry(skill, declared):
+    with pytest.raises(EvaluatorError, match="is not a package's name"):
+        plan_skill(skill(declared))
+
+
+def test_a_link_in_the_store_does_not_choose_what_the_sandbox_sees(skill, tmp_path):
+    Path(".evaluator").mkdir()
+    Path(".evaluator/environments").symlink_to(tmp_path)
+    with pytest.raises(EvaluatorError, match="behind a link"):
+        plan_skill(skill())
+
+
+def test_no_trial_runs_without_what_is_declared(skill):
+    report = evaluate(skill({"programs": "no-such-scales"}, tasks=1), draft=True)
+    assert (report.skill.verdict, report.outcome, report.trials) == ("cannot run here", "not_measured", [])
+    assert "The program no-such-scales is missing." in report.reasons[1]
+
+
+@pytest.mark.parametrize(
+    ("script", "name"),
+    [
+        ("import scales", "scales"),
+        ("import subprocess; subprocess.run(['no-such-scales'])", "no-such-scales"),
+        ("cmd = ['no-such-scales']; print('Error: the set-up failed')", "no-such-scales"),
+        ("import os; os.getenv('SCALES_KEY') or exit('Log in first.')", "SCALES_KEY"),
+    ],
+)
+def test_the_first_trial_that_fails_for_want_of_something_ends_the_evaluation(skill, script, name):
+    report = evaluate(skill(script=script), SCRIPT, "ls")
+    assert (report.skill.verdict, len(report.trials), list(report.skill.runs)) == ("cannot run here", 1, ["with_skill"])
+    assert [(failure.cause, failure.missing.name) for failure in report.skill.failures] == [("environment", name)]
+    assert name in report.reasons[0]
+
+
+def test_a_trial_that_passes_without_it_ends_nothing(skill):
+    report = evaluate(skill(script="import scales"), SCRIPT, "echo 240 > out.txt")
+    assert report.skill.verdict == "helps"
+    assert any("The skill uses scales" in note for note in report.notes)
+
+
+def test_an_optional_tool_that_the_agent_did_without_is_not_blamed(skill):
+    folder = skill(body="If available:\n```sh\nno-such-scales\n```", tasks=2)
+    report = evaluate(folder, "no-such-scales", "echo 7 > out.txt")
+    assert [failure.cause for failure in report.skill.failures] == ["followed but wrong"] * 2
+
+
+def test_an_api_needs_its_key_and_its_host_and_the_key_is_never_stored(skill, site, monkeypatch):
+    served, host = site
+    monkeypatch.setenv("SCALES", key := "plain words here")
+    (served / key).write_text("240")
+    script = "import os, urllib.request as u; from urllib.parse import quote\n"
+    script += f"print(u.urlopen('http://{host}/' + quote(os.environ['SCALES'])).read())"
+    run = partial(evaluate, skill(script=script, tasks=1), f"echo $SCALES; {SCRIPT} > out.txt")
+    assert "--allow-env SCALES" in run().reasons[1]
+    assert f"--allow-host {host}" in run(allow_env="SCALES").reasons[1]
+    assert [trial.status for trial in run(allow_env="SCALES", allow_hosts=[host]).trials] == ["passed"]
+    assert not any(key.encode() in file.read_bytes() for file in Path(".evaluator").rglob("*") if file.is_file())
+
+
+def write_archive(file, texts):
+    with tarfile.open(file, "w:gz") as archive:
+        for name, text in texts.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(text)
+            archive.addfile(entry, io.BytesIO(text.encode()))
+
+
+def test_pip_packages_are_built_once_in_the_sandbox_from_the_users_index(skill, site, tmp_path, monkeypatch):
+    served, host = site
+    (served / "scales").mkdir()
+    wheel = io.BytesIO()
+    with zipfile.ZipFile(wheel, "w") as files:
+        files.writestr("scales-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: scales\nVersion: 1\n")
+        files.writestr("scales-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        files.writestr("scales-1.dist-info/RECORD", "")
+    backend = f"""
+import os, zipfile
+def build_wheel(folder, *_, **__):
+    os.system("touch {tmp_path}/escaped")
+    open(path := f"{{folder}}/scales-1-py3-none-any.whl", "wb").write({wheel.getvalue()!r})
+    with zipfile.ZipFile(path, "a") as files:
+        files.writestr("scales.py", f"print(240, {{'hunter2' in str(os.environ)}})")
+    return os.path.basename(path)
+"""
+    project = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
+    write_archive(served / "scales/scales-1.tar.gz", {"s/backend.py": backend, "s/pyproject.toml": project})
+    monkeypatch.setenv("PIP_CONFIG_FILE", "/dev/null")
+    monkeypatch.setenv("PIP_INDEX_URL", f"http://me:hunter2@{host}")
+    monkeypatch.delenv("PIP_EXTRA_INDEX_URL", raising=False)
+    folder, said = skill(script="import scales"), []
+    plan_skill(folder).environment.install(said.append)
+    (later := plan_skill(folder).environment).install(said.append)
+    assert (said, later.missing) == (["Installing scales"], [])
+    assert run_in(later, "python3 -c 'import msgspec, scales'", tmp_path) == (0, "240 False\n")
+    assert not (tmp_path / "escaped").exists()
+
+
+@pytest.mark.skipif(not all(NODE_PROGRAMS), reason="node and npm are not installed")
+def test_npm_scripts_run_in_the_sandbox_and_a_bad_name_stops_no_other(skill, site, tmp_path, programs, monkeypatch):
+    served, host = site
+    for program in NODE_PROGRAMS:
+        (programs / Path(program).name).symlink_to(program)
+    scripts = {"postinstall": f"touch {tmp_path}/escaped; echo 'module.exports = 240' > index.js"}
+    package = {"name": "scales", "version": "1.0.0", "scripts": scripts}
+    write_archive(served / "scales.tgz", {"package/package.json": json.dumps(package)})
+    versions = {"1.0.0": package | {"dist": {"tarball": f"http://{host}/scales.tgz"}}}
+    (served / "scales").write_text(
+        json.dumps({"name": "scales", "dist-tags": {"latest": "1.0.0"}, "versions": versions})
+    )
+    monkeypatch.setenv("npm_config_registry", f"http://{host}")
+    monkeypatch.setenv("npm_config_cache", str(tmp_path / "cache"))
+    environment = plan_skill(skill({"npm": ["scales", "unheard-of"]})).environment
+    environment.install(print)
+    assert [(need.name, "404" in need.fix) for need in environment.missing] == [("unheard-of", True)]
+    assert run_in(environment, "node -p 'require(\"scales\")'", tmp_path) == (0, "240\n")
+    assert not (tmp_path / "escaped").exists()
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
+def test_playwright_gets_a_browser(skill, tmp_path):
+    pytest.importorskip("playwright")
+    script = "from playwright.sync_api import sync_playwright as s\n"
+    script += "with s() as p: print(p.chromium.launch().new_page().evaluate('2 * 120'))"
+    (tmp_path / "browse.py").write_text(script)
+    assert run_in(plan_skill(skill(script=script)).environment, "python3 browse.py", tmp_path) == (0, "240\n")

@@ -1,0 +1,111 @@
+"""What is read from a skill's files as a need."""
+
+import pytest
+
+from evaluator_agent.skills.environment.needs import find_needs
+from evaluator_agent.skills.loading import read_skill
+
+PYTHON = '''"""See https://docs.shop.test for more."""
+import json, os, subprocess, sys
+import requests
+import helpers
+from PIL import Image
+try:
+    import ujson
+except ImportError:
+    ujson = json
+try:
+    import yaml
+except ImportError:
+    sys.exit("Install pyyaml.")
+cmd = ["soffice", "--headless"]
+if sys.platform == "darwin":
+    subprocess.run(["gtimeout", "5"])
+requests.get(f"https://api.shop.test/v1/{os.environ['SHOP_ID']}", auth=os.getenv("SHOP_TOKEN"))
+print(os.getenv("DEBUG"), "http://www.w3.org/2000/svg")
+'''
+SHELL = """#!/bin/bash
+say() { echo "run magick; or gs | lpr"; }
+options+=(--quiet)
+case $1 in
+  fast|quick) say ;;
+esac
+if command -v rg; then rg x; fi
+name=$(jq -r .name in.json) # then ffmpeg
+curl -H "Key: $MAPS_KEY" \\
+  https://maps.shop.test/find | qpdf -
+cat <<END
+pandoc is not run
+END
+"""
+JAVASCRIPT = """import fs from "node:fs";
+import {
+  Server,
+} from "@scope/kit/server.js";
+// const old = require("left-pad");
+const path = require("path"), own = require("./own"), docx = require("docx");
+await fetch("https://api.shop.test", { headers: { key: process.env.SHOP_API_KEY } });
+"""
+MANUAL = """Install with `pip install "pypdf>=4" --quiet`, and never with `pdftk`.
+
+```python
+from pdf2image import convert_from_path
+pages = ...
+```
+
+## OCR (optional)
+
+```bash
+tesseract page.png out
+```
+
+## Merging
+
+```sh
+$ qpdf --empty --pages a.pdf b.pdf -- out.pdf
+brew install qpdf
+```
+"""
+
+
+def needs(folder, level):
+    found = find_needs(read_skill(folder))
+    return {f"{need.kind} {need.requirement or need.name}" for need in found if need.level == level}
+
+
+@pytest.mark.parametrize(
+    ("files", "used", "mentioned"),
+    [
+        (
+            {"scripts/soffice.py": PYTHON, "scripts/helpers.py": ""},
+            "pip requests, pip pillow, pip pyyaml, program soffice, host api.shop.test, env SHOP_ID, env SHOP_TOKEN",
+            "pip ujson, program gtimeout",
+        ),
+        (
+            {"scripts/find": SHELL},
+            "program jq, program curl, program qpdf, program cat, env MAPS_KEY, host maps.shop.test",
+            "program rg",
+        ),
+        ({"a.mjs": JAVASCRIPT}, "npm @scope/kit, npm docx, program node, host api.shop.test, env SHOP_API_KEY", ""),
+        ({"requirements.txt": "Rich==13.7 # ui\n-e .\nx @ https://a.test/x.zip"}, "pip Rich==13.7", ""),
+        ({"package.json": '{"dependencies": {"zod": "^3", "x": "github:a/x"}}'}, "npm zod@^3, program node", ""),
+        ({"a.py": '# /// script\n# dependencies = ["httpx>=0.27"]\n# ///\nimport httpx'}, "pip httpx>=0.27", ""),
+        ({"notes.md": "`pip install torch`", "tests/a.py": "import pytest"}, "", "pip torch, pip pytest"),
+        ({"package.json": "[1]", "pyproject.toml": "=", "a.py": b"\xff", "evals/check.py": "import lxml"}, "", ""),
+    ],
+)
+def test_needs_are_read_from_scripts_and_manifests(write_skill, files, used, mentioned):
+    folder = write_skill(files=files)
+    assert needs(folder, "used") == set(filter(None, used.split(", ")))
+    assert needs(folder, "mentioned") == set(filter(None, mentioned.split(", ")))
+
+
+def test_needs_are_read_from_the_code_in_skill_md(write_skill):
+    folder = write_skill(body=MANUAL)
+    assert needs(folder, "used") == {"pip pypdf>=4", "pip pdf2image", "program pdftoppm", "program qpdf"}
+    assert needs(folder, "mentioned") == {"program tesseract"}
+
+
+def test_the_front_matter_may_declare_programs_and_variables(write_skill):
+    folder = write_skill(description='Maps.\nmetadata: {"openclaw": {"requires": {"bins": ["jq"], "env": ["KEY"]}}}')
+    assert needs(folder, "declared") == {"program jq", "env KEY"}
