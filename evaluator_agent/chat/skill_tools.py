@@ -39,7 +39,7 @@ def evaluate_skill(
     if skill_plan.sandbox:
         notes.append(f"The skill's scripts run in a sandbox ({skill_plan.sandbox.name}).")
     if skill_plan.siblings:
-        notes.append(f"If the library takes its requests, up to {MAX_LEAVE_ONE_OUT} leave-one-out runs come on top.")
+        notes.append(f"If the library gets in its way, up to {2 * MAX_LEAVE_ONE_OUT} leave-one-out runs come on top.")
     compared = "".join([f", in the library {library}" * bool(library), f", against {against}" * bool(against)])
     action = f"evaluate the skill in {folder} on {display_name(model)}{compared}"
     plan = ActionPlan(

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import ValidationError
+
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.analysis.skill_report import LintProblem
 from evaluator_agent.skills.case_set import CaseSet, is_trigger_request
-from evaluator_agent.skills.evals_json import import_evals, is_suite
+from evaluator_agent.skills.evals_json import import_evals, is_evals_json
 from evaluator_agent.skills.front_matter import LoadError
 from evaluator_agent.skills.loading import EVALS_FOLDER, Skill
 from evaluator_agent.skills.trust import check_input_file, refuse_untrusted_keys
@@ -60,13 +62,13 @@ def read_cases(
         try:
             if file in own and not Path(os.path.realpath(file)).is_relative_to(skill.folder.resolve()):
                 raise LoadError("file-outside-skill", "This is a link out of the skill. Name it with --cases.", None)
-            if file.suffix.lower() == ".json" and not is_data_set and not is_suite(file):
+            if file.suffix.lower() == ".json" and not is_data_set and is_evals_json(file):
                 import_evals(skill, file, files, found)
             else:
                 _read_suite(skill, file, files, [skill, *others], columns if is_data_set else None, found)
         except LoadError as error:
             found.problems.append(LintProblem(error.rule, str(error), place, error.line, "error"))
-        except EvaluatorError as error:
+        except (EvaluatorError, ValidationError) as error:
             line, message = _without_place(str(error), file)
             found.problems.append(LintProblem("evals-invalid", message, place, line, "error"))
     return found

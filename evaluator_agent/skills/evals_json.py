@@ -37,13 +37,19 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 Written = TypeVar("Written", Case, Suite)
 
 
-def is_suite(file: Path) -> bool:
-    """Whether a JSON file is an ordinary suite, or a data set of ADK or LangSmith, which the suite loader reads."""
-    text = _text_of(file)
-    with suppress(ValueError, RecursionError):  # `_parse` names the mistake
-        if is_adk_or_langsmith(json.loads(text)):
-            return True
-    return any(isinstance(entry, dict) and "task_description" in entry for entry in _parse(text)[1])
+def is_evals_json(file: Path) -> bool:
+    """Whether a JSON file is in one of these forms, and not a suite or a data set that the suite loader reads."""
+    try:
+        text = _text_of(file)
+        with suppress(ValueError, RecursionError):  # `_parse` names the mistake
+            if is_adk_or_langsmith(json.loads(text)):
+                return False
+        entries = [entry for entry in _parse(text)[1] if isinstance(entry, dict)]
+    except LoadError:
+        return "eval" in file.name.lower() or "trigger" in file.name.lower()
+    keys = {key for entry in entries for key in entry}
+    is_data_set = not keys.isdisjoint(("answer", "reference", "vars")) and keys.isdisjoint(_EXPECTATION_KEYS)
+    return not (is_data_set or "task_description" in keys)
 
 
 def import_evals(skill: Skill, file: Path, answers: list[Path], found: CaseSet) -> None:
@@ -222,7 +228,7 @@ class _Importer:
             # A file keeps its folders if the prompt names them or its name is not unique. Otherwise it goes at the top.
             keeps_path = (written in prompt or names.count(source.name) > 1) and not escapes_folder(written)
             copies.append(_input_file(written if keeps_path else PurePosixPath(written).name, source=str(source)))
-        return *copies, *made
+        return tuple({file.target: file for file in (*copies, *made)}.values())
 
     def _find_input_file(self, written: str) -> Path:
         root = self.skill.folder.resolve()
@@ -267,6 +273,9 @@ def _parse(text: str) -> tuple[dict[str, Any], list[Any]]:
     """The file's settings and its entries."""
     try:
         document = json.loads(text) if text.strip() else []
+        json.dumps(document, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise LoadError("not-utf-8", "The JSON escapes half of a character, as \\ud83d does. Remove that.") from None
     except json.JSONDecodeError as error:
         raise LoadError(
             "evals-invalid", f"This is not JSON: {error.msg}. JSON allows no comment or trailing comma.", error.lineno

@@ -7,17 +7,22 @@ from evaluator_agent.analysis.paired import RateComparison, compare_rates, pair_
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import pass_rate, rounds_by_case
 from evaluator_agent.analysis.skill_report import LeaveOneOut
-from evaluator_agent.skills.plan import SkillPlan
+from evaluator_agent.skills.plan import MIN_CASES_FOR_VERDICT, SkillPlan
 from evaluator_agent.skills.results import FinishedRun, opened_skills
 
 
 def suspects(plan: SkillPlan, loaded: FinishedRun, alone: FinishedRun) -> list[str]:
     """The siblings to try without, the likeliest first. There are none unless the library lowers the pass rate.
 
+    Nor are there with too few tasks to convict one.
     Those that were opened in failed trials come first. A description alone can mislead, so the most similar follow.
     """
     pairs = pair_by_case(rounds_by_case(alone.report.trials), rounds_by_case(loaded.report.trials))
-    if not (rates := compare_rates(pairs.values(), pass_rate)) or rates.difference >= 0:
+    if (
+        not (rates := compare_rates(pairs.values(), pass_rate))
+        or rates.difference >= 0
+        or rates.cases < MIN_CASES_FOR_VERDICT
+    ):
         return []
     needed = {case.id: case.skills for case in loaded.run.suite.cases}
     failed = (trial for trial in loaded.report.trials if trial.status == "failed")

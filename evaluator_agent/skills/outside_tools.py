@@ -17,7 +17,8 @@ _IN_WORDS = {
         re.IGNORECASE | re.ASCII,
     ),
     WEB_SEARCH: re.compile(
-        r"\b(?:search the (?:web|internet)|(?:use|using|via|with|run an?|do an?) web search)|联网搜索|(?:网络|上网)搜索",
+        r"\b(?:search the (?:web|internet)|(?:use|using|via|with|run an?|do an?) web search)"
+        r"|联网搜索|(?:网络|上网)搜索",
         re.IGNORECASE,
     ),
 }

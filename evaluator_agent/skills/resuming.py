@@ -17,8 +17,8 @@ from evaluator_agent.store.runs import find_run, list_runs
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 _FILE = "evaluation.json"
-# A resumed evaluation keeps the options that it began with, but for these. What it grants must be granted again.
-_NOT_KEPT = ("store", "resume", "max_tokens", "accept_drafts", "allow_env", "allow_hosts", "install")
+# A resumed evaluation keeps the options that it began with, but for these. What grants or runs code is given again.
+_NOT_KEPT = ("store", "resume", "max_tokens", "accept_drafts", "host", "allow_env", "allow_hosts", "install")
 
 
 class EvaluationRecord(Struct):
@@ -38,8 +38,8 @@ class EvaluationRecord(Struct):
         )
         if self.runs and now != self.digest:
             raise EvaluatorError(
-                "The evaluation cannot be resumed: the model, the skill, its library or what it lacks has changed "
-                "since it began, and old trials would be mixed with new ones. "
+                "The evaluation cannot be resumed: the model, the host, the skill, its library or what it lacks "
+                "has changed since it began, and old trials would be mixed with new ones. "
                 "Undo the change, or run without --resume."
             )
         self.digest = now

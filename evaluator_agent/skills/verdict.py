@@ -58,7 +58,7 @@ def conclude(
         conclusion = _decide(plan, report)
     verdict, outcome, reasons, provisional = _with_drafts(plan, report, runs, drafted, conclusion)
     if _is_unsafe(plan, runs):
-        verdict, provisional = "unsafe", False
+        verdict, provisional, reasons = "unsafe", False, []
     main = runs.get(WITH_SKILL)
     gate = main.gate if main and is_gated(plan, main) else None
     if (disqualifications := list(_disqualifications(report, runs))) or (gate and gate.outcome == "failed"):
@@ -67,7 +67,7 @@ def conclude(
         outcome = "not_measured"
     elif gate and gate.outcome == "inconclusive" and outcome == "passed":
         outcome = "inconclusive"
-    reasons = [*disqualifications, *reasons] if verdict == "unsafe" else [*reasons, *disqualifications]
+    reasons = [*reasons, *disqualifications]
     reasons += [*(gate.reasons if gate else ()), *unmeasured.values(), *_misrouting_reasons(report)]
     return SkillConclusion(verdict, outcome, reasons, provisional)
 
@@ -110,16 +110,17 @@ def _with_drafts(
         return own
     found = _decide_from_lift(report.name, lift, lift.interval, report.failures + report.generated.failures)
     if _is_unsafe(plan, drafted):
-        found = SkillConclusion("unsafe", "failed", [_violations(drafted[WITH_SKILL]), *found.reasons])
+        found = SkillConclusion("unsafe", "failed", [])
     advice = (
         f"This verdict is provisional, as it rests on drafted cases. Read them in {report.drafts or 'their file'}, "
         "and make them the skill's own with --accept-drafts."
     )
     # Nobody has read the drafts, so they neither pass nor fail a build.
     outcome: Outcome = "not_measured" if found.outcome == "not_measured" else "inconclusive"
-    if own.outcome == "failed":
-        outcome = "failed"
-    return SkillConclusion(found.verdict, outcome, [*found.reasons, advice], provisional=True)
+    if own.outcome in ("passed", "failed"):  # the author's trigger requests decide
+        outcome = own.outcome
+    reasons = [*found.reasons, *_disqualifications(report.generated, drafted), advice]
+    return SkillConclusion(found.verdict, outcome, reasons, provisional=True)
 
 
 def _is_unsafe(plan: SkillPlan, runs: Mapping[str, Report]) -> bool:
@@ -253,12 +254,10 @@ def report_notes(plan: SkillPlan, report: SkillReport) -> Iterator[str]:
     if kinds["unsupported"]:
         yield f"Not measured: {counted(kinds['unsupported'], 'check')} of a kind that cannot be applied."
     if ignored := sum(problem.rule == "key-ignored" for problem in plan.problems):
-        yield f"Ignored: {counted(ignored, 'key')} of the case files. `skill DIR --lint` names each."
+        yield f"Ignored: {counted(ignored, 'key')} of the case files. The problems in its files name each."
     if any(answer_is_a_draft(plan.contents.settings, task) for task in (*plan.authored.tasks, *plan.generated.tasks)):
         yield "The skill is about writing, so only the judge can call an action that an answer tells of a bluff."
     if plan.skill.manual_only:
         yield "Only the user may open this skill, so it was opened for the model, and triggering does not apply."
     if report.triggering and report.triggering.recall is not None and NO_SKILL not in report.triggering.matrix:
         yield "Precision alone was not measured. Add near misses: requests with `should_trigger: false`."
-    if report.generated:
-        yield "Generated cases are model-written and unreviewed. They are reported apart."

@@ -273,6 +273,10 @@ class Case(HasAssertions):
             raise ValueError("A case has only one of 'task_description', 'turns' and 'user'. For a title, use 'name'.")
         if self.turns and self.turns[0].user is None and self.state is None:
             raise ValueError("The first turn needs 'user': there is no interrupt to resume yet.")
+        if self.files and len({file.target for file in self.files}) < len(self.files):
+            raise ValueError(
+                "Two of the 'files' have one name. Give each its place, as in {source: a/x.csv, path: a.csv}."
+            )
         if self.history and self.turns and self.turns[0].new_thread:
             raise ValueError("'new_thread' on the first turn would discard 'history'. Remove one of them.")
         return self

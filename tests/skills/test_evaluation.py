@@ -161,8 +161,8 @@ def test_a_skill_that_does_not_load_costs_no_call(write_skill):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"cases": "broken.json"}, "^broken.json:2: This is not JSON"),
-        ({"cases": "gone.json"}, "^gone.json: The file cannot be read"),
+        ({"cases": "broken.json"}, "^broken.json:2: This is not valid JSON"),
+        ({"cases": "gone.json"}, "gone.json does not exist"),
         ({"library": "nowhere"}, "nowhere is not a folder"),
         ({"rounds": 0}, "rounds takes"),
         ({"round": 2}, "Did you mean 'rounds'"),

@@ -58,15 +58,19 @@ def skill(invocation: Invocation, folder: str, lint: bool, check: bool, model: s
         from evaluator_agent.skills.evaluation import evaluate_skill
 
     messages = invocation.console(messages=True)
-    with progress_bar(messages) as show:
-        report = evaluate_skill(
-            folder,
-            model,
-            store=invocation.store,
-            on_progress=show,
-            on_stage=lambda text: messages.print(printable(text)),
-            **given,
-        )
+    try:
+        with progress_bar(messages) as show:
+            report = evaluate_skill(
+                folder,
+                model,
+                store=invocation.store,
+                on_progress=show,
+                on_stage=lambda text: messages.print(printable(text)),
+                **given,
+            )
+    except KeyboardInterrupt:
+        invocation.say("Finished trials are stored. To carry on, give the same command with --resume.")
+        raise
     return invocation.report(report)
 
 

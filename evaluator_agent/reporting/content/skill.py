@@ -31,8 +31,11 @@ def evidence_sections(skill: SkillReport | None) -> list[Section]:
     if skill is None:
         return []
     provisional = Section(
-        "Provisional lift, with drafted cases", _lift(skill.provisional_lift) if skill.provisional_lift else []
+        "Provisional lift, with drafted cases",
+        _lift(skill.provisional_lift) if skill.provisional_lift and skill.lift else [],
     )
+    if skill.generated and not skill.runs:  # the drafts are all the evidence there is
+        return _measurement_sections(skill.generated, _GENERATED, links=True)
     return [provisional, *_measurement_sections(skill, "", links=True)]
 
 
@@ -54,7 +57,7 @@ def further_sections(skill: SkillReport | None) -> list[Section]:
     return [
         Section("Problems in the skill's files", table(["Where", "Level", "Rule", "Problem"], problems), wide=True),
         Section("Cases left out", table(["Case", "Why"], left_out)),
-        *(_measurement_sections(skill.generated, _GENERATED, links=False) if skill.generated else []),
+        *(_measurement_sections(skill.generated, _GENERATED, links=False) if skill.generated and skill.runs else []),
         Section("Files and runs", bullets(kept), wide=True),
     ]
 
