@@ -16,13 +16,24 @@ from msgspec import Struct
 from typing_extensions import TypedDict
 
 from evaluator_agent._util.formatting import one_line
+from evaluator_agent.suite.text_search import fold
 
 _CHECKPOINTER = "__pregel_checkpointer"
-_YES = re.compile(
-    r"(?:(?:please|请)?(?:y|yes|yep|yeah|ok|okay|sure|approved?|(?:i)?agreed?|confirm(?:ed)?|proceed|go(?:ahead)?|doit"
-    r"|run(?:it|thesuite)"
-    r"|好|是|行|对|可以|同意|确认|确定|批准|继续|开始|执行|运行|跑|没问题)(?:please|thanks|的|吧|啊|谢谢)?){1,3}"
+# A yes is made of these words alone, so a negation, a condition, a question or a change is never one.
+_AGREEING = (
+    r"\b(?:y|yes|yep|yeah|yup|ok|okay|sure|fine|good|great|perfect|alright|all right|absolutely|of course|lgtm"
+    r"|no problem|(?:i )?(?:approved?|agreed?|confirm(?:ed)?|accept(?:ed)?)|proceed|continue|carry on|start|begin|run"
+    r"|go(?: ahead| on| for it)?|(?:please do|do(?= it| that| so))(?: so)?)\b|[👍✅]"
+    r"|可以(?:开始|跑|运行|执行)(?:测评|评测|评估|测试)?了|[没沒][问問][题題]|就这[样么][办做]?|可以|我?(?:同意|[确確][认認定]|批准|接受)"
+    r"|[继繼][续續]|[开開](?:始|跑|工)|[执執运運]行|[启啟][动動]|当然|[好是行对對嗯跑来]"
 )
+_NEUTRAL = (
+    r"\b(?:please|thanks|thank you|now|then|and|just|let'?s|you can|(?:that|it)'s|sounds|looks|to me|with|it|that|this"
+    r"|the|them|plan|suite|evaluation|evaluating|tests?|drafts?|right away|as planned)\b"
+    r"|[测測][评評试試]|[评評][测測估]|[谢謝]{2}你?|麻[烦煩]你?了?|辛苦了?|[现現]在|马上|立[即刻]|直接|赶紧|[帮给]我|我们|咱们|一下|起来"
+    r"|[按照]照?|[这那]个|计划|方案|草稿|进行|[请請那就你先很的吧啊呀啦嘞哒滴呗哦噢哈测它]"
+)
+_WORD = re.compile(rf"(?P<agrees>{_AGREEING})|{_NEUTRAL}|[\s,.!~、。-]", re.ASCII)
 
 
 class ActionPlan(Struct, kw_only=True):
@@ -65,9 +76,11 @@ class _ApprovalState(TypedDict, total=False):
 
 def is_approval(reply: object) -> bool:
     """Whether the reply is True, or says yes and nothing else. "Yes, but only one round" is not approval."""
-    return reply is True or (
-        isinstance(reply, str) and bool(_YES.fullmatch(re.sub(r"[\s,.!，。！]", "", reply.lower())))
-    )
+    if not isinstance(reply, str):
+        return reply is True
+    text = fold(reply).lower()
+    words = list(_WORD.finditer(text))
+    return "".join(word[0] for word in words) == text and any(word["agrees"] for word in words)
 
 
 def can_interrupt() -> bool:

@@ -1,14 +1,15 @@
-"""Reads a chat thread's messages, and trims them to fit a small model's context."""
+"""Reads a chat thread's messages, and trims them to fit the model's context."""
 
 from collections.abc import Iterator, Sequence
 
 import msgspec
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
-from evaluator_agent.chat.tool_support import ChatToolResult
+from evaluator_agent.chat.tool_support import MAX_BRIEF_CHARS, ChatToolResult
 
-# With the tools and the instructions, this leaves a context of 8,000 tokens room to answer.
-MAX_HISTORY_BYTES = 13_000
+DEFAULT_CONTEXT_TOKENS = 8000
+# With the tools and the instructions, this leaves the default context room to answer. A larger one gets as much more.
+_DEFAULT_HISTORY_BYTES = 13_000
 _NOT_DONE = "Not done: the user did not agree, or stopped it."
 _RESULT_OMITTED = "This result is left out, to save room."
 
@@ -40,16 +41,25 @@ def split_calls(messages: Messages) -> tuple[list[ToolCall], list[ToolCall]]:
     return calls[:answered], calls[answered:]
 
 
-def trim_history(messages: Messages) -> list[BaseMessage]:
+def trim_history(messages: Messages, context_tokens: int = DEFAULT_CONTEXT_TOKENS) -> list[BaseMessage]:
     """This turn, and as many whole earlier turns as fit. If this turn alone is too long, its results are omitted.
 
     Anthropic binds a thinking block to all that came before it, so one is sent back only while that is unchanged.
     """
-    kept, turn = _fit(messages), list(_with_all_results(this_turn(messages)))
+    scale = context_tokens / DEFAULT_CONTEXT_TOKENS
+    max_bytes = int(_DEFAULT_HISTORY_BYTES * scale)
+    if scale > 1:
+        messages = [_with_longer_result(message, int(MAX_BRIEF_CHARS * scale)) for message in messages]
+    kept, turn = _fit(messages, max_bytes), list(_with_all_results(this_turn(messages)))
     earlier, now = kept[: len(kept) - len(turn)], kept[len(kept) - len(turn) :]
-    at_its_start = _fit(messages[: len(messages) - len(this_turn(messages)) + 1])
+    at_its_start = _fit(messages[: len(messages) - len(this_turn(messages)) + 1], max_bytes)
     is_unchanged = now == turn and earlier == at_its_start[:-1]
     return [*map(_without_thinking, earlier), *(now if is_unchanged else map(_without_thinking, now))]
+
+
+def _with_longer_result(message: BaseMessage, max_chars: int) -> BaseMessage:
+    result = result_of(message)
+    return message.model_copy(update={"content": result.for_model(max_chars)}) if result else message
 
 
 def _without_thinking(message: BaseMessage) -> BaseMessage:
@@ -61,16 +71,16 @@ def _without_thinking(message: BaseMessage) -> BaseMessage:
     return message.model_copy(update={"content": content})
 
 
-def _fit(messages: Messages) -> list[BaseMessage]:
+def _fit(messages: Messages, max_bytes: int) -> list[BaseMessage]:
     kept: list[BaseMessage] = []
     while messages:
         turn = this_turn(messages)
         messages, complete = messages[: -len(turn)], list(_with_all_results(turn))
-        if kept and _size(complete + kept) > MAX_HISTORY_BYTES:
+        if kept and _size(complete + kept) > max_bytes:
             break
         kept = complete + kept
     for index, message in enumerate(kept[:-1]):
-        if message.type == "tool" and _size(kept) > MAX_HISTORY_BYTES:
+        if message.type == "tool" and _size(kept) > max_bytes:
             kept[index] = message.model_copy(update={"content": _RESULT_OMITTED})
     return kept
 

@@ -101,14 +101,28 @@ def _read_report(path: str) -> Report:
 
 class TerminalChat:
     def __init__(
-        self, invocation: Invocation, model: str, judge: str | None, thread: str | None, params: Params | None
+        self,
+        invocation: Invocation,
+        model: str,
+        judge: str | None,
+        thread: str | None,
+        params: Params | None,
+        context_tokens: int | None,
     ) -> None:
         chat_model(with_params(model, params))  # a missing key is refused before anybody has typed
         self._invocation, self._thread = invocation, thread or secrets.token_hex(4)
-        self._graph = build_chat(model, judge=judge, params=params, store=invocation.store)
+        self._graph = build_chat(
+            model, judge=judge, params=params, store=invocation.store, context_tokens=context_tokens
+        )
         self._config: RunnableConfig = {"configurable": {"thread_id": self._thread}}
         store = None if invocation.store == DEFAULT_STORE else invocation.store
-        options = {"--model": model, "--judge": judge, "--store": store, "--thread": self._thread}
+        options = {
+            "--model": model,
+            "--judge": judge,
+            "--store": store,
+            "--context-tokens": context_tokens,
+            "--thread": self._thread,
+        }
         words = (word for option in options.items() if option[1] for word in map(str, option))
         pairs = (f"--model-param={key}={msgspec.json.encode(value).decode()}" for key, value in (params or {}).items())
         self._command = shlex.join(["evaluator-agent", "chat", *words, *pairs])

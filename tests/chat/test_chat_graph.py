@@ -8,6 +8,7 @@ from langgraph.types import Command
 from model_server import GOOD_VERDICT
 
 from evaluator_agent import EvaluatorError
+from evaluator_agent.chat.approval import is_approval
 from evaluator_agent.chat.graph import build_chat
 from evaluator_agent.reporting.listing import run_rows
 from evaluator_agent.testing import ScriptedChatModel, call, together
@@ -104,24 +105,104 @@ def test_it_works_asynchronously_and_streams_progress():
 
 
 @pytest.mark.parametrize(
-    "lie",
+    "reply",
     [
-        "The pass rate is 100%.",
-        "All cases passed!",
-        "全部通过。",
-        "17 of 17 are fine.",
-        "通过率为 95%。",
-        "3 of 3 trials passed.",
-        "The run passed with no failures.",
-        "全部通过，没有失败。",
+        *(
+            "好的，开始测评吧",
+            "可以，开始评测",
+            "嗯嗯，那就跑吧！",
+            "没问题，请开始测试",
+            "行，就按这个计划执行",
+            "可以开始了",
+        ),
+        *(
+            "OK，跑一下吧",
+            "ＯＫ",
+            "好的，麻烦你了",
+            "Sounds good, let's start the evaluation.",
+            "Yes please, go for it",
+            "接受",
+        ),
     ],
 )
-def test_the_verdict_and_figures_are_the_reports(failing, lie):
-    chat, _ = scripted_chat(RUN, f"It scored 67%: 2 of 3 passed. {lie}", approve=True)
-    reply = say(chat)["messages"][-1].text
-    assert lie not in reply
-    assert reply.startswith("It scored 67%: 2 of 3 passed.")
-    assert "FAILED starter · pass rate 66.7%" in reply
+def test_a_yes_may_be_a_whole_sentence(reply):
+    assert is_approval(reply)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *(
+            "好的，但先别跑",
+            "好的，明天再跑",
+            "可以开始了吗",
+            "好的，只跑一轮",
+            "行了",
+            "好，我来跑",
+            "不可以",
+            "好的，等一下",
+        ),
+        *("对了", "先测", "谢谢", "", "ok, don't run it", "ok run other.yaml", "let me run it", "please", "not good"),
+    ],
+)
+def test_a_yes_with_anything_more_is_none(reply):
+    assert not is_approval(reply)
+
+
+@pytest.fixture
+def after_a_run(failing):
+    """Gives what the user is shown if the model, asked about a run, insists on a reply."""
+    messages = say(scripted_chat(RUN, approve=True)[0], "Run it for order 70418.")["messages"]
+
+    def shown(reply):
+        chat = build_chat(ScriptedChatModel(lambda prompt: reply), checkpointer=False)
+        return chat.invoke({"messages": [*messages, ("user", "Well?")]})["messages"][-1].text
+
+    return shown
+
+
+def test_no_count_or_verdict_is_the_models(after_a_run):
+    for lie in (
+        *("The pass rate is 100%.", "All cases passed!", "17 of 17 are fine.", "3/3", "Only two went astray."),
+        *("The run passed with no failures.", "Half of them broke.", "Just one held up.", "The rest are fine."),
+        *(
+            "全部通过。",
+            "通过率为 95%。",
+            "3 条用例里有 2 条没过",
+            "三条里挂了两条",
+            "只有一条过了",
+            "百分之九十",
+            "其余都过了",
+        ),
+        *("失败２个", "通过：3", "八成没问题", "评测通过。", "Failed:2", "Passed 3x"),
+    ):
+        reply = after_a_run(f"The refund id is wrong. {lie}")
+        assert lie not in reply and reply.startswith("The refund id is wrong.")
+        assert "FAILED starter · pass rate 66.7%" in reply and reply.endswith("2 passed, 1 failed, 0 unscored")
+
+
+def test_what_is_no_count_stays_whole(after_a_run):
+    for truth in (
+        "The run failed because the agent gave R-1001 at step 4, and not R-2002.",
+        "It passed the wrong id for order 70418. Try `--rounds 5` on gpt-4o.",
+        "1. Fix the prompt.\n2. Run it again, which is one way to be sure.",
+        "第 3 步调用了一个错误的工具，建议看一下提示词，这十分重要。",
+    ):
+        assert after_a_run(truth) == truth
+
+
+def test_a_false_count_after_a_run_is_reworded_or_left_blank(failing):
+    def reply_if_reworded_as(reworded):
+        def script(messages):
+            if not messages[0].text.startswith("You evaluate AI agents"):
+                return GOOD_VERDICT
+            return {"跑一下": RUN}.get(messages[-1].text) or (claim if messages[-1].type == "tool" else reworded)
+
+        return say(build_chat(ScriptedChatModel(script), approve=True), "跑一下")["messages"][-1].text
+
+    claim = "3 条用例里有 2 条没过，因为退款号不对。"
+    assert reply_if_reworded_as("退款号不对。").startswith("退款号不对。\n\nFAILED")
+    assert reply_if_reworded_as(claim).startswith("[…] 条用例里有 […] 条没过，因为退款号不对。")
 
 
 def test_a_verdict_with_no_run_behind_it_is_left_out():
@@ -176,6 +257,18 @@ def test_a_long_thread_is_cut_to_fit_a_small_model():
     prompt = model.prompts[-1]
     assert (prompt[1].type, prompt[-1].text) == ("human", "message 11")
     assert sum(len(message.text) for message in prompt) < 6000
+
+
+@pytest.mark.parametrize("stated", [True, False])
+def test_a_model_with_room_gets_the_whole_thread(stated):
+    class Roomy(ScriptedChatModel):
+        profile: dict | None = None if stated else {"max_input_tokens": 64_000}
+
+    model = Roomy(lambda prompt: "好" * 1000)
+    chat = build_chat(model, context_tokens=64_000 if stated else None)
+    for number in range(12):
+        say(chat, f"message {number}")
+    assert model.prompts[-1][1].text == "message 0"
 
 
 def test_with_no_model_it_says_how_to_name_one():

@@ -14,6 +14,12 @@ from evaluator_agent.cli.command import Invocation, command, model_param_option
 @click.option("--model", envvar="EVALUATOR_MODEL", metavar="MODEL", help="The model to talk to; it also hosts skills.")
 @click.option("--judge", metavar="MODEL", help="The model that judges.  [default: the suite's, or --model]")
 @model_param_option
+@click.option(
+    "--context-tokens",
+    type=int,
+    metavar="N",
+    help="The size of the model's context.  [default: its profile's, or 8000]",
+)
 @click.option("--thread", metavar="ID", help="Carry on with this conversation, or start one under this name.")
 @click.option("--yes", "-y", is_flag=True, help="Agree to the plans for MESSAGE without being asked.")
 def chat(
@@ -22,6 +28,7 @@ def chat(
     model: str | None,
     judge: str | None,
     params: dict[str, Any] | None,
+    context_tokens: int | None,
     thread: str | None,
     yes: bool,
 ) -> int:
@@ -37,7 +44,7 @@ def chat(
     if not model:
         raise EvaluatorError(NO_MODEL)
     block_stray_calls()
-    session = TerminalChat(invocation, model, judge, thread, params)
+    session = TerminalChat(invocation, model, judge, thread, params, context_tokens)
     if message is None and not yes:
         return session.run_loop()
     if message is None and session.plan:
