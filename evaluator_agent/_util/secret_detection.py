@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
+from evaluator_agent._util.secret_layouts import LABEL_END, values_apart
+
 SecretKind = Literal["api key", "password"]
 # What a name says of its value. Under a "maybe" name, such as `token`, the value must also look random.
 _Strength = Literal["password", "certain", "maybe"]
@@ -61,11 +63,27 @@ _SEPARATOR = (
 # Labels that are no name, each under a text that it holds.
 _OTHER_LABELS = {
     "bearer": re.compile(r"bearer +"),
-    "--": re.compile(r"--(?:password|token|api-key|secret) +"),
-    "curl ": re.compile(rf"curl (?:[^\n]{{0,300}}? )?(?:-u|--user) (?:{_QUOTE})?[\w.@-]*:"),
     " '": re.compile(r"(?:with password|identified by) (?=')"),
     "=": re.compile(r"[?&](?:key|sig|x-amz-signature)=(?=[a-z\d%]{16})"),
 }
+# An option that is given a password, and what comes before the password.
+_OPTION = re.compile(
+    rf" (?:--(?:password|passphrase|pass|token|api-key|secret) +|-pass(?:in|out)? pass:"
+    rf"|(?P<pair>-[a-zA-Z]{{0,4}}[uUa]|--(?:proxy-)?user|--auth)[ =]?(?:{_QUOTE})?[\w.@\\-]*[:%]"
+    r"|(?P<short>-[apwP] ?|-(?:store|key)pass ))"
+)
+# A short option means a password only to these programs. To `mysql`, the word after `-p ` is a database.
+_PROGRAMS_BY_OPTION = {
+    "pair": r"curl|https?|xh|smbclient|rpcclient",
+    "-p": r"mysql\w*|mariadb[\w-]*|7za?|(?:un)?rar",
+    "-p ": r"mongo(?:sh|dump|restore|import|export)?|(?:docker|podman|az|oc|cf|helm registry) login|cqlsh",
+    "-a ": r"(?:redis|valkey|keydb)-(?:cli|benchmark)",
+    "-w ": r"ldap[a-z]+",
+    "-P ": r"sqlcmd|bcp|(?:un)?zip|mosquitto_[ps]ub|ipmitool",
+    "-storepass ": r"keytool|jarsigner",
+    "-keypass ": r"keytool|jarsigner",
+}
+_COMMAND_LOOKBACK_CHARS = 300
 _NAME_BEFORE = re.compile(r"(?:(?:api|access|secret|private) )?[a-z\d_.-]*$", re.IGNORECASE)
 _NAME_LOOKBACK_CHARS = 48
 _SCHEME = r"(?i:(?:bearer|basic|token) +)?"
@@ -114,6 +132,8 @@ _DUMMY = re.compile(
 )
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,15}+|[A-Z]{2,15}+(?![a-z])|[ _./:-](?:\d{1,4}+(?![A-Za-z]))?)+")
 _REFERENCE = re.compile(r"[A-Z]{2,5}(?:-\d{1,8}){1,3}")  # as a payment's or a return's `authorization` has
+# A coin, a standard or a model's name, as in USDC-ERC20: short words, each with at most a small number.
+_SYMBOL = re.compile(r"[a-z]{0,3}[A-Z]{2,6}\d{0,4}(?:[-_./:](?:[A-Z]{1,8}|[A-Z]?[a-z]{1,12})\d{0,4}){1,2}")
 _ONE_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _VARIABLE_NAME = re.compile(r"[A-Z]+(?:_[A-Z]+)+|[a-z]+(?:_[a-z]+)*_(?:key|token|secret)")
 _SENTENCE = re.compile(r"[A-Z]|.*\b(?:the|is|be|must|of|to|for|not)\b")
@@ -136,7 +156,12 @@ def find_secrets(text: str) -> Iterator[SecretSpan]:
                 before = _ESCAPED_SPACE.sub("  ", text[max(0, label.start() - _NAME_LOOKBACK_CHARS) : label.start()])
                 name = _NAME_BEFORE.findall(before)[0] + text[label.start() : label.end("rest")]
                 if strength := _strength(name, name.isupper()):
-                    yield from _value_at(text, label.end(), strength, in_prose=label["prose"] is not None)
+                    if label["apart"] is None:
+                        yield from _value_at(text, label.end(), strength, in_prose=label["prose"] is not None)
+                    else:
+                        yield from _values_apart(text, label.end(), strength)
+    if " -" in text:
+        yield from _option_values(text)
     for stem, pattern in _OTHER_LABELS.items():
         if stem in lowered:
             for label in pattern.finditer(lowered):
@@ -191,7 +216,7 @@ def _shapes() -> re.Pattern[str]:
 @cache
 def _label_pattern(stem: str) -> re.Pattern[str]:
     """One for each stem, since a pattern that starts with plain letters is searched for many times faster."""
-    return re.compile(rf"{stem}(?!(?<=token)s)(?P<rest>[a-z\d_-]{{0,24}}+){_SEPARATOR}")
+    return re.compile(rf"{stem}(?!(?<=token)s)(?P<rest>[a-z\d_-]{{0,24}}+)(?:(?P<apart>(?={LABEL_END}))|{_SEPARATOR})")
 
 
 @lru_cache(maxsize=4096)
@@ -225,6 +250,34 @@ def _value_at(text: str, position: int, strength: _Strength, *, in_prose: bool) 
         yield SecretSpan(start, start + len(value), _kind(strength))
 
 
+def _values_apart(text: str, label_end: int, strength: _Strength) -> Iterator[SecretSpan]:
+    for start, end, is_sure in values_apart(text, label_end):
+        value = text[start:end]
+        is_word = " " in value or (_WORDS.fullmatch(value) and not (is_sure or _PASSPHRASE.fullmatch(value)))
+        if not is_word and _fits(value, strength) and any(map(str.isalnum, value)) and "=" not in value.rstrip("="):
+            yield SecretSpan(start, end, _kind(strength))
+
+
+def _option_values(text: str) -> Iterator[SecretSpan]:
+    for option in _OPTION.finditer(text):
+        if not (name := "pair" if option["pair"] else option["short"]):
+            is_password = "pass" in option[0]
+            yield from _value_at(text, option.end(), "password" if is_password else "certain", in_prose=True)
+        elif name in _PROGRAMS_BY_OPTION and _follows_program(text, option, _PROGRAMS_BY_OPTION[name]):
+            match = _VALUE.match(text, option.end())
+            part = "quoted" if match and match["quote"] else "bare"
+            if match and not match[part].startswith(("-", "$")) and _fits(match[part], "password"):
+                yield SecretSpan(*match.span(part), "password")
+
+
+def _follows_program(text: str, option: re.Match[str], programs: str) -> bool:
+    """Whether the option belongs to a command of one of the programs, which may go on over several lines."""
+    before = text[max(0, option.start() - _COMMAND_LOOKBACK_CHARS) : option.start()]
+    command = re.split(r"\n|\\n| [|&]+ |; ", re.sub(r" \\+(?:\n|(?<=\\\\\\)n)", " ", before))[-1]
+    # What follows the password of `sshpass` is another command, whose `-p` is a port.
+    return bool(re.search(rf"(?<![\w-])(?:(?:{programs})(?:\.exe)? |sshpass \Z)", f"{command} "))
+
+
 def _fits(value: str, strength: _Strength) -> bool:
     """Whether the value could be the credential that its name suggests."""
     if _NOT_A_VALUE.match(value) or _DUMMY.fullmatch(value) or not value.isascii():
@@ -235,7 +288,9 @@ def _fits(value: str, strength: _Strength) -> bool:
         return False
     if strength == "certain":
         return is_distinctive(value) and not _VARIABLE_NAME.fullmatch(value)
-    return bool(_PASSPHRASE.fullmatch(value)) or not (_WORDS.fullmatch(value) or value.isdigit())
+    return bool(_PASSPHRASE.fullmatch(value)) or not (
+        _WORDS.fullmatch(value) or value.isdigit() or _SYMBOL.fullmatch(value)
+    )
 
 
 def _kind(strength: _Strength) -> SecretKind:

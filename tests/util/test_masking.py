@@ -80,6 +80,25 @@ LABELLED = [
     "os.environ['API_KEY'] = '{}'",
     'API_KEY: str = "{}"',
     '{{"user": "ann", "pass": "{}"}}',
+    "mysql -h db -P 3306 -u root -p{} shop",
+    "mysqldump -uroot -p'{}' shop",
+    "sshpass -p {} ssh -p 2222 ann@db",
+    "redis-cli -h cache -a {} ping",
+    "curl https://api.test \\\n  -su ann:{}",
+    "docker login -u ann -p {} registry.test",
+    "sqlcmd -S db -U sa -P {}",
+    "ldapsearch -x -w {}",
+    "openssl rsa -passin pass:{}",
+    "Password:\n{}\nUser:\nann",
+    "**API key**\n\n```\n{}\n```",
+    "密码：\n{}",
+    "| User | ann |\n| Password | `{}` |",
+    "| user | password | role |\n|---|---|---|\n| ann | {} | admin |\n\nThat is all.",
+    " id | api_key\n----+--------\n  1 | {}",
+    "name,password,city\nann,{},Oslo",
+    "user\tpassword\nann\t{}",
+    "<tr><td>Password</td><td>{}</td></tr>",
+    "<tr><th>User</th><th>Password</th></tr><tr><td>ann</td><td>{}</td></tr>",
     "数据库密码是{}，别外传",
 ]
 
@@ -140,6 +159,14 @@ def test_a_dotenv_file_counts_though_nothing_loaded_it():
         "api_key = os.environ['OPENAI_API_KEY']; token = self.token; password=${DB_PASSWORD}; secret: <yours>",
         '{"password": "The password of the user.", "api_key": "YOUR_API_KEY"}',
         "The bearer of this note uses task-management-system-2024 at http://localhost:8000/a@b.",
+        '{"token": "USDC-ERC20"} {"token": "stETH/ERC4626"} token: USDT_TRC20',
+        "mysql -u root -p shop2024; mkdir -p build/out1 && ssh -p 2222 db && docker run -p 8080:80 -u 1000:1000 app",
+        'mysql -p"$DB_PASSWORD" -P3306 shop; sshpass -f file ssh -p 2222 db',
+        "Password:\nEmail:\nForgot password\nSign-in\npassword:\n  type: string",
+        "| Field | Type |\n|---|---|\n| password | varchar(64) |\n| user_id2 | int8 |",
+        "Give your name, password, and code\nThanks, Ann2024, bye",
+        "| Test | Pass |\n|---|---|\n| login | 12/12 |",
+        "user,field,state\nann,password,changed\nbob,address,changed",
         "密码是多少？忘记密码怎么办",
         "Password: 8-64 characters. 密码为6-20位。",
         '{"reset_password": "failed", "change_password": "success", "pwd": "/workspace"}',
@@ -152,6 +179,11 @@ def test_ordinary_text_is_left_alone(text, monkeypatch):
     for name, value in harmless.items():
         monkeypatch.setenv(name, value)
     assert stored(text) == Masker().text(text) == text
+
+
+@pytest.mark.parametrize("text", ["mysql -pswordfish", "curl -u ann:swordfish", "user,password\nbo,x\nann,swordfish"])
+def test_a_plain_word_is_masked_where_only_a_password_can_stand(text):
+    assert "swordfish" not in stored(text) + stored(json.dumps({"output": text}))
 
 
 def test_an_echoed_credential_reaches_neither_the_files_nor_the_judge():

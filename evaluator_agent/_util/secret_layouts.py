@@ -1,0 +1,77 @@
+"""Finds where a label's value stands when it does not follow the label: on the next line, or in a table's cell.
+
+The text may be JSON, in which line breaks and tabs are escaped.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+_BREAK = r"(?:(?:\r|\\++r)?(?:\n|\\++n))"
+_CELL_END = r"</t[dh]>\s*(?:\\++n\s*)?<t[dh][^<>]{0,200}>"
+# What follows a label that ends its line or its cell.
+LABEL_END = r"[*`]{0,2}[:：]?[*`]{0,2}(?: {0,60}+(?:[|\t\r\n]|\\++[nrt]|</t[dh]>)|,(?! ))"
+
+_NEXT_LINE = re.compile(
+    rf"[*`:： ]*+(?:(?: *+{_BREAK}){{1,2}}(?:```\w*{_BREAK})?|{_CELL_END})[ *`]*+"
+    rf"""(?P<value>(?:(?!["`<\\|])[!-~])+?)(?<![:,])[ *`]*+(?:{_BREAK}|\\*"|</td>|\Z)"""
+)
+# In JSON, a quote starts or ends the text.
+_ROW_END = re.compile(rf'{_BREAK}|</tr>(?:\s|\\++n)*+|(?P<quote>\\*+"(?=[,}}\]])|(?<=[:,\[ ])\\*+"|\Z)')
+_DELIMITERS = [re.compile(each) for each in (_CELL_END, r"\|", r"\t|\\++t", r",(?! )")]
+_CELL = re.compile(r"(?:[\s*`]|<[^<>]*>)*+(.*?)(?:[\s*`]|</\w+>)*+\Z", re.DOTALL)
+_HEADING = re.compile(r"(?:[^\W\d][\w -]{0,30})?")
+_RULE = re.compile(r"[-:|+ ]{3,}")
+_MAX_ROW_CHARS = 1000
+
+
+class Cell(NamedTuple):
+    start: int
+    end: int
+    is_sure: bool = False  # it stands under a heading, so even a plain word is a value and not the next label
+
+
+def values_apart(text: str, label_end: int) -> Iterator[Cell]:
+    """Yields the places that may hold the value of the label which ends at `label_end`."""
+    if below := _NEXT_LINE.match(text, label_end):
+        yield Cell(*below.span("value"))
+    earliest = max(0, label_end - _MAX_ROW_CHARS)
+    starts = [earliest, *(each.end() for each in _ROW_END.finditer(text, earliest, label_end) if each[0])]
+    rows = _rows(text, starts[-1])
+    first = next(rows, (0, 0))
+    if not (delimiter := next((each for each in _DELIMITERS if each.search(text, *first)), None)):
+        return
+    cells = _cells(text, first, delimiter)
+    column = next((index for index, cell in enumerate(cells) if cell.start < label_end <= cell.end), None)
+    if column is None or text.count(" ", cells[column].start, label_end) > 2:  # a sentence is no label
+        return
+    second = next(rows, (0, 0))
+    is_ruled = bool(_RULE.fullmatch(text, *second))
+    if not is_ruled and not all(_HEADING.fullmatch(text, cell.start, cell.end) for cell in cells):
+        yield from cells[column + 1 : column + 2]
+        return
+    filled = [cell for cell in cells if cell.start < cell.end]
+    if not is_ruled and filled[0] == cells[column]:  # a row of a table of names and values
+        yield from filled[1:2]
+        return
+    if not is_ruled and starts[1:] and len(_cells(text, (starts[-2], starts[-1]), delimiter)) == len(cells):
+        return  # it is a row of data that mentions a password
+    for row in chain([] if is_ruled else [second], rows):
+        if len(found := _cells(text, row, delimiter)) != len(cells):
+            return
+        yield found[column]._replace(is_sure=True)
+
+
+def _rows(text: str, start: int) -> Iterator[tuple[int, int]]:
+    while end := _ROW_END.search(text, start, start + _MAX_ROW_CHARS):
+        yield start, end.start()
+        if end["quote"] is not None:
+            return
+        start = end.end()
+
+
+def _cells(text: str, row: tuple[int, int], delimiter: re.Pattern[str]) -> list[Cell]:
+    edges = [row[0], *chain.from_iterable(each.span() for each in delimiter.finditer(text, *row)), row[1]]
+    found = (_CELL.match(text, start, end) for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return [Cell(*cell.span(1)) for cell in found if cell]
