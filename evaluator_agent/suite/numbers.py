@@ -32,12 +32,23 @@ def _number_pattern(sign: str, grouped: str, scale: str) -> str:
 # Commas that run on, as in a row of a table or a list with no spaces, do not group digits.
 _GROUPED = rf"(?<![,\[])[1-9]\d{{0,2}}(?:(?:[,']\d{{3}})++|(?:,\d\d)+,\d{{3}})(?!\d){_FRACTION}+(?!,\w)"
 _LOOSELY_GROUPED = rf"[1-9]\d{{0,2}}(?:[,' _{CLAUSE_COMMA}]\d{{3}}(?!\d))+{_FRACTION}"
+# A dash is no sign where it may join: after a letter, a digit, or a number's unit, as in 5元-25元.
+_SIGN = r"(?<![A-Za-z\d%)\]-])(?<!\d[^\x00-\x7f\ue002])(?<!\d[^\x00-\x7f\ue002]{2})"
+_SIGN_IN_WORDS = r"(?:\b[Nn]egative |(?:^[Mm]|(?<=\bis )m)inus |(?<![\d胜])负|零下)(?=\d)"
 _NUMBERS: dict[Reading, str] = {
-    "apart": _number_pattern(rf"(?<![^\s(\[:=$¥€£*是为{CLAUSE_COMMA}])", _GROUPED, _SURE_SCALE),
+    "apart": _number_pattern(rf"(?:(?<=[是为])|{_SIGN})", _GROUPED, _SURE_SCALE),
     "joined": _number_pattern(
         r"(?<![A-Za-z\d%-])", rf"{_GROUPED}|{_LOOSELY_GROUPED}", rf"{_SCALE}|[kK](?![A-Za-z])|[eE][-+]?\d\d?(?![\w-])"
     ),
 }
+# As a version, 3.10 is not 3.1.
+_VERSION = re.compile(
+    r"(?i)(?:(?<![a-z])(?:v|ver\.|versions?|releases?|(?:up|down)grade[ds]?(?: \w+)? to|c?python|py|node(?:\.js)?|java"
+    r"|ruby|php|perl|go|rust|kotlin|swift|django|numpy|pandas|cuda|ubuntu|linux|kernel|macos|ios|android|kubernetes|sdk"
+    r"|api)(?: number| of [\w.-]+)?(?: is(?: now)?| was)?|版本号?[是为]?|升级[到至]"
+    r"|[a-z] ?(?:==|~=)|[a-z](?:>=|@))[ :*`'\"-]{0,4}\Z"
+)
+_VERSION_LOOKBACK_CHARS = 60
 _WORD = (
     "(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen|"
     "(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion)"
@@ -64,13 +75,17 @@ def readings_for(wanted: str) -> tuple[Reading, ...]:
     return ("joined",) if is_number and not re.fullmatch(_DOUBTFUL, wanted) else ()
 
 
-def mark(folded: str, reading: Reading) -> str:
-    """The text with each number as its plain digits, between two characters that no text holds."""
+def mark(folded: str, reading: Reading, *, as_versions: bool = False) -> str:
+    """The text with each number as its plain digits, between two characters that no text holds.
+
+    A version keeps its spelling. With `as_versions`, every number that could be one is.
+    """
     if reading == "joined":
         folded = re.sub(_ENGLISH, _english_in_digits, folded)
     if not folded.isascii():
         folded = re.sub(_CHINESE, lambda match: _chinese_in_digits(match, reading), folded)
-    return re.sub(_NUMBERS[reading], _marked, folded).replace(CLAUSE_COMMA, ",")
+    folded = re.sub(_SIGN_IN_WORDS, "-", folded)
+    return re.sub(_NUMBERS[reading], lambda match: _marked(match, as_versions), folded).replace(CLAUSE_COMMA, ",")
 
 
 def plain_number(folded: str) -> str:
@@ -79,8 +94,17 @@ def plain_number(folded: str) -> str:
     return _value(match) if match else folded
 
 
-def _marked(match: re.Match[str]) -> str:
+def _marked(match: re.Match[str], as_version: bool) -> str:
+    if re.fullmatch(r"\d+\.0*[1-9]\d*", match[0]) and (as_version or _is_version(match)):
+        return f"\ue000v{match[0]}\ue001"
     return f"\ue000{_value(match)}\ue001"
+
+
+def _is_version(match: re.Match[str]) -> bool:
+    text, start = match.string, match.start()
+    return text.startswith(("版", " 版", ".x"), match.end()) or bool(
+        _VERSION.search(text, max(0, start - _VERSION_LOOKBACK_CHARS), start)
+    )
 
 
 def _value(match: re.Match[str]) -> str:

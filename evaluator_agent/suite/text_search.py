@@ -64,6 +64,8 @@ def _contains(text: str, wanted: str) -> bool:
 @lru_cache(maxsize=4096)
 def _readings_for(wanted: str) -> list[tuple[numbers.Reading, str]]:
     marked = [(reading, _mark_numbers(wanted, reading)) for reading in numbers.readings_for(fold(wanted))]
+    if "." in fold(wanted) and marked:  # only the text that is searched may show that 3.10 is a version
+        marked.append(("apart", numbers.mark(fold(wanted), "apart", as_versions=True)))
     if _DECIMAL_COMMA.search(wanted):  # a comma is read as a decimal one only before a euro sign
         marked.append(("apart", _mark_numbers(f"{wanted}€", "apart").removesuffix("€")))
     return marked
