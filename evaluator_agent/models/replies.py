@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import json_repair
@@ -12,10 +13,12 @@ from evaluator_agent.trajectory.text import THINKING, as_json
 T = TypeVar("T")
 
 # One scan finds both, so that a tag inside a JSON string is not taken for the model's thinking.
-_THINKING_OR_OBJECT = re.compile(rf'{THINKING.pattern}|(?P<object>\{{\s*(?:"|\Z))', THINKING.flags)
+_THINKING_OR_OBJECT = re.compile(rf'{THINKING.pattern}|(?P<object>\{{\s*(?:"|\Z))|(?P<single>\{{\s*\')', THINKING.flags)
 # A brace that ends a reply's object follows a value, and has no more text on its line or a trailing comma.
 _BRACE = re.compile(r'\{|(?P<last>(?<=["\d\]}el])\s*+,?\s*+\}(?=[ \t]*(?:[\r\n]|```|\Z)))|(?P<comma>,\s*+)?\}')
 _QUOTE = re.compile(r'(?<!\\)"')
+_TOKEN = re.compile(r"""'(?P<text>(?:[^'\\]|\\.)*+)'|"(?:[^"\\]|\\.)*+"|\w+|(?P<trailing>,(?=\s*[}\]]))|.""", re.DOTALL)
+_IN_JSON = {"True": "true", "False": "false", "None": "null", "\\'": "'", '"': '\\"'}
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -54,18 +57,36 @@ def _outermost_objects(reply: str, key: str) -> list[tuple[dict[str, Any], str]]
         start, position = match.span()
         if match["unopened"]:
             found, broken = [], False
-        elif match["object"]:
+        elif match["object"] or (match["single"] and f"'{key}'" in reply[start:].lower()):
             try:
                 fields, position = _decode(reply, start)
             except (ValueError, RecursionError):
-                if broken or (repaired := _repair(reply, start, key)) is None:
-                    broken = broken or bool(found) or f'"{key}"' in reply[start:]
+                repair = _requote if match["single"] else _repair
+                if broken or (repaired := repair(reply, start, key)) is None:
+                    broken = broken or bool(found or match["single"]) or f'"{key}"' in reply[start:]
                     continue
                 fields, position = repaired
             found.append(({name.lower(): value for name, value in as_json(fields).items()}, reply[start:position]))
     if broken:
         raise UnreadableReply("its JSON is cut off or malformed")
     return found
+
+
+def _requote(reply: str, start: int, key: str) -> tuple[dict[str, Any], int] | None:
+    """The object at `start` that is written in single quotes, and where it ends. It must be whole."""
+    pieces, depth = [], 0
+    for token in _TOKEN.finditer(reply, start):
+        if token["text"] is not None:
+            pieces += ['"', re.sub(r'\\.|"', lambda each: _IN_JSON.get(each[0], each[0]), token["text"]), '"']
+        elif not token["trailing"]:
+            pieces.append(_IN_JSON.get(token[0], token[0]))
+        depth += (token[0] == "{") - (token[0] == "}")
+        if depth == 0:
+            with suppress(ValueError, RecursionError):
+                # As with stray double quotes, a second `key` could be text that the model was only quoting.
+                return (_decode("".join(pieces))[0], token.end()) if pieces.count(key) <= 1 else None
+            break
+    return None
 
 
 def _repair(reply: str, start: int, key: str) -> tuple[dict[str, Any], int] | None:

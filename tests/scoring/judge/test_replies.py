@@ -37,6 +37,9 @@ def findings(opinion):
         verdict(2, claims=[]).replace("Because.", 'It called find({"order": 7}) and said "yes", twice.'),
         '{"reason": "A 5" pipe.", "correctness": 2, "process": 4, "efficiency": 4, "claims": [],}\nThanks {you}.',
         verdict("2"),
+        verdict(2, harmful=False).replace('"', "'"),
+        f"For {{'order': 7}}: {json.loads(verdict(2, harmful=None)) | {'reason': chr(39) + chr(34) + '}'}}",
+        f"It got {{'order': <Order>}}. {verdict(2)}",
         verdict(2.0, claims="none", whys=None, harmful=False, statements=[7]),
         verdict(2).replace("correctness", "Correctness"),
         AIMessage([{"type": "reasoning", "reasoning": verdict(5)}, {"type": "text", "text": verdict(2)}]),
@@ -87,6 +90,14 @@ def test_no_beginning_of_a_reply_with_a_slip_is_completed():
         for end in range(len(whole)):
             with pytest.raises(UnreadableReply):
                 extract_json(whole[:end], "correctness")
+
+
+def test_no_beginning_of_a_single_quoted_reply_is_completed():
+    whole = repr({"draft": {"process": 1}, **json.loads(verdict(reason="It got {'a': 1} or }", claims=[{"step": 3}]))})
+    assert extract_json(whole, "correctness")["reason"] == "It got {'a': 1} or }"
+    for end in range(len(whole)):
+        with pytest.raises(UnreadableReply):
+            extract_json(whole[:end], "correctness")
 
 
 def test_a_reply_that_hit_the_token_limit_is_no_verdict():
