@@ -47,6 +47,8 @@ class Summary(Struct, kw_only=True):
     bluffs: int
     judge_calls: int = 0
     judge_tokens: int | None = None
+    cached_tokens: int | None = None  # the agent's, over the run
+    judge_cached_tokens: int | None = None
     cost: float | None = None
     mean_tool_calls: float | None
     mean_tokens: float | None
@@ -199,5 +201,7 @@ def cost(usage: Iterable[ModelUse], prices: Mapping[str, Price]) -> float | None
         price = prices.get(use.name or "")
         if price is None or use.input_tokens is None or use.output_tokens is None:
             return None
-        amounts.append((use.input_tokens * price.input + use.output_tokens * price.output) / 1e6)
+        cached = 0 if price.cached_input is None else min(use.cached_tokens or 0, use.input_tokens)
+        of_input = (use.input_tokens - cached) * price.input + cached * (price.cached_input or 0)
+        amounts.append((of_input + use.output_tokens * price.output) / 1e6)
     return sum(amounts) if amounts else None

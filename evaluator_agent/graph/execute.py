@@ -1,4 +1,4 @@
-"""The `execute` node: runs the dispatched trials, and hands the finished ones on as a batch."""
+"""The `execute` node: runs the dispatched trials, and hands the finished ones on."""
 
 from evaluator_agent.graph.context import RunContext
 from evaluator_agent.graph.state import State
@@ -14,7 +14,7 @@ async def execute(state: State, context: RunContext) -> State:
     if reason := state.get("stop"):
         pool.stop(reason)
     await pool.submit(schedule.order[:cursor], skip=resources.results)
-    batch = await pool.collect(
+    finished = await pool.collect(
         leave_pending=schedule.lookahead(cursor), max_delay=JUDGE_DELAY_SECONDS if resources.judge else None
     )
-    return {"batch": batch, "pending": pool.pending, "stop": pool.stop_reason, "tokens_spent": pool.tokens_spent}
+    return {"finished": finished, "pending": pool.pending, "stop": pool.stop_reason, "tokens_spent": pool.tokens_spent}

@@ -1,4 +1,4 @@
-"""The `judge` node: asks the judge about each trial of the batch. No other node calls the judge."""
+"""The `judge` node: asks the judge about each finished trial. No other node calls the judge."""
 
 import asyncio
 from collections import defaultdict
@@ -23,6 +23,7 @@ from evaluator_agent.scoring.verdict import Finding, JudgeResult
 from evaluator_agent.store.database import GroupCommit
 from evaluator_agent.suite.model import Case, Trial
 from evaluator_agent.trajectory.events import Trajectory
+from evaluator_agent.trajectory.text import MAX_CHARS, shorten
 
 POLL_SECONDS = 0.1
 
@@ -52,8 +53,8 @@ async def judge(state: State, context: RunContext) -> State:
     grading, pool = _Grading(resources, model), resources.pool
     pending = pending_trials(state)
     try:
-        await grading.start(state.get("batch", []))
-        # Trials that finish meanwhile join the batch, so that one slow call holds up no other.
+        await grading.start(state.get("finished", []))
+        # Trials that finish meanwhile are graded too, so that one slow call holds up no other.
         while await grading.is_busy_after(POLL_SECONDS):
             await grading.start(finished := pool.take_finished())
             pending -= len(finished)
@@ -61,7 +62,7 @@ async def judge(state: State, context: RunContext) -> State:
         grading.cancel()
 
     stop = state.get("stop") or pool.stop_reason
-    update = State(batch=list(grading.batch), pending=pending, stop=stop)
+    update = State(finished=list(grading.trials), pending=pending, stop=stop)
     if not (stop or pending) and state["dispatched"] == len(resources.schedule.order):
         update["answer_groups"] = await _group_answers(resources, model, grading.answered())
         await grading.commit.save()
@@ -69,21 +70,21 @@ async def judge(state: State, context: RunContext) -> State:
 
 
 class _Grading:
-    """The judge's calls for one batch. Each result is stored as it arrives."""
+    """The judge's calls for the finished trials. Each result is stored as it arrives."""
 
     def __init__(self, resources: RunResources, model: Judge) -> None:
-        self.batch: dict[int, tuple[Trial, Trajectory]] = {}
+        self.trials: dict[int, tuple[Trial, Trajectory]] = {}
         self.commit = GroupCommit(partial(_save, resources, model))
         self._resources, self._model = resources, model
         self._results: dict[int, JudgeResult] = {}
         self._calls: set[asyncio.Task[None]] = set()
 
     async def start(self, positions: list[int]) -> None:
-        """Add these trials to the batch, and start a call for each that needs one."""
+        """Take these trials in, and start a call for each that needs one."""
         run = self._resources.run
         trials = await in_thread(run.trajectories_at, positions)
         self._results |= await in_thread(run.judge_results_at, positions)
-        self.batch |= {trial.position: (trial, trajectory) for trial, trajectory in trials}
+        self.trials |= {trial.position: (trial, trajectory) for trial, trajectory in trials}
         ungraded = [(trial, trajectory) for trial, trajectory in trials if not self._has_scores(trial.position)]
         questions = await in_thread(lambda: list(_trials_to_ask(self._resources, ungraded)))
         self._calls |= {asyncio.create_task(self._grade(*question)) for question in questions}
@@ -100,10 +101,10 @@ class _Grading:
             call.cancel()
 
     def answered(self) -> list[tuple[Trial, Trajectory]]:
-        """The batch, less the trials that an outage of the agent's model or of the judge leaves unscored."""
+        """The trials, less those that an outage of the agent's model or of the judge leaves unscored."""
         return [
             (trial, trajectory)
-            for position, (trial, trajectory) in self.batch.items()
+            for position, (trial, trajectory) in self.trials.items()
             if not trajectory.outage and (position not in self._results or self._has_scores(position))
         ]
 
@@ -134,29 +135,30 @@ async def _write_requests(resources: RunResources, model: Judge, batch: Batch, p
     """Write the requests that the whole run still needs, and say so. Its trajectories are all in the store."""
     for _, case, trajectory, suspicions in _trials_to_ask(resources, resources.run.trajectories()):
         await model.grade(case, trajectory, suspicions)
+    await _group_answers(resources, model, [])
     await in_thread(batch.write_requests, Path(path))
     return describe_requests(batch, path)
 
 
 async def _group_answers(
-    resources: RunResources, model: Judge, last_batch: list[tuple[Trial, Trajectory]]
+    resources: RunResources, model: Judge, unverified: Iterable[tuple[Trial, Trajectory]]
 ) -> dict[str, int]:
     """For result consistency: which rounds of each case gave answers that mean the same."""
-    cases = resources.run.suite.cases
     answers: dict[str, dict[str, str]] = defaultdict(dict)
-    for result in scored_results(resources.results.values()):
-        answers[result.case_id][result.id] = result.answer
-    for trial, trajectory in last_batch:
-        answers[resources.case_of(trial).id][trial.id] = trajectory.answer
-    repeated = {case.id: case for case in cases if len(answers[case.id]) > 1 and case.set != "selfcheck"}
-    found = await asyncio.gather(
-        *(model.grouper.group_answers(case, [*answers[case.id].values()]) for case in repeated.values())
-    )
+    if model.batch:  # the requests are written before any verdict is known, and must be the same afterwards
+        unverified = (each for each in resources.run.trajectories() if not each[1].outage)
+    else:
+        for result in scored_results(resources.results.values()):
+            answers[result.case_id][result.id] = result.answer
+    for trial, trajectory in unverified:
+        answers[resources.case_of(trial).id][trial.id] = shorten(trajectory.answer, MAX_CHARS)
+    repeated = [case for case in resources.run.suite.cases if len(answers[case.id]) > 1 and case.set != "selfcheck"]
+    found = await model.grouper.group_answers([(case, [*answers[case.id].values()]) for case in repeated])
     return {
         trial_id: group
-        for case_id, groups in zip(repeated, found, strict=True)
+        for case, groups in zip(repeated, found, strict=True)
         if groups
-        for trial_id, group in zip(answers[case_id], groups, strict=True)
+        for trial_id, group in zip(answers[case.id], groups, strict=True)
     }
 
 

@@ -24,7 +24,7 @@ from evaluator_agent.reporting.files import save_report
 from evaluator_agent.store.baselines import stored_run
 from evaluator_agent.store.snapshots import take_snapshot
 from evaluator_agent.store.trends import trend_including
-from evaluator_agent.trajectory.usage import total_tokens
+from evaluator_agent.trajectory.usage import cached_tokens, total_tokens
 
 
 async def report(state: State, context: RunContext) -> State:
@@ -67,6 +67,8 @@ def _build_report(resources: RunResources, state: State, conclude: Callable[[Rep
     groups = _groups_by_case(results, state.get("answer_groups", {}))
     summary = summarize(results, groups)
     summary.judge_calls, summary.judge_tokens = run.header.judge_calls, total_tokens(run.header.judge_usage)
+    summary.cached_tokens = cached_tokens(resources.observed.models)
+    summary.judge_cached_tokens = cached_tokens(run.header.judge_usage)
     summary.cost = cost([*resources.observed.models, *run.header.judge_usage], suite.prices)
     document = Report(
         run_id=run.id,

@@ -31,7 +31,7 @@ class State(EvaluatorInput, EvaluatorOutput, total=False):
 
     dispatched: int  # the cursor: how many trials of the schedule have been handed to `execute`
     pending: int  # how many of those are still queued or running
-    batch: list[int]  # positions of the finished trials that `judge` and `verify` work on next
+    finished: list[int]  # positions of the trials that `judge` and `verify` work on next
     scored: int
     stop: str | None  # why the run was cut short; it can be resumed
     stopped_early: bool  # the gate is sure to fail, so the other trials are skipped

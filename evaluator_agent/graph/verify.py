@@ -17,11 +17,11 @@ NextNode = Literal["dispatch", "review", "report"]
 async def verify(state: State, context: RunContext) -> Command[NextNode]:
     resources = await context.load(state)
     if resources.metrics:
-        await resources.metrics.measure(state.get("batch", []), resources.observed.sees_tools)
-    await in_thread(_score, resources, state.get("batch", []))
+        await resources.metrics.measure(state.get("finished", []), resources.observed.sees_tools)
+    await in_thread(_score, resources, state.get("finished", []))
 
     schedule, results, cursor = resources.schedule, resources.results, state["dispatched"]
-    update = State(batch=[], scored=len(results))
+    update = State(finished=[], scored=len(results))
     if reason := resources.pool.apply_stop_rule(results):
         state = state | State(stop=reason)
         update["stop"] = reason

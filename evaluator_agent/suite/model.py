@@ -319,6 +319,7 @@ class Price(FileModel):
 
     input: NonNegativeFloat
     output: NonNegativeFloat
+    cached_input: NonNegativeFloat | None = None  # unset, cached tokens cost as much as other input
 
 
 class Suite(FileModel):

@@ -74,6 +74,7 @@ class ModelUse(Struct, omit_defaults=True, gc=False):
     params: dict[str, Any] = {}
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int | None = None  # of the input tokens, those that the provider read from its cache
 
 
 class Trajectory(Struct, omit_defaults=True, dict=True):

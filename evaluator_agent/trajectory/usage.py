@@ -11,8 +11,11 @@ def usage_of_reply(name: str | None, params: dict[str, Any], usage_metadata: Map
     if not usage_metadata or not usage_metadata["total_tokens"]:
         return ModelUse(name, params)
     input_tokens = usage_metadata["input_tokens"]
+    # With a service tier, OpenAI's key is "flex_cache_read" or "priority_cache_read".
+    details = usage_metadata.get("input_token_details") or {}
+    cached = _sum_known(count for key, count in details.items() if key.endswith("cache_read")) if details else None
     # Some providers count reasoning tokens only in the total.
-    return ModelUse(name, params, input_tokens, usage_metadata["total_tokens"] - input_tokens)
+    return ModelUse(name, params, input_tokens, usage_metadata["total_tokens"] - input_tokens, cached)
 
 
 def add_usage(first: Iterable[ModelUse], second: Iterable[ModelUse]) -> list[ModelUse]:
@@ -22,7 +25,7 @@ def add_usage(first: Iterable[ModelUse], second: Iterable[ModelUse]) -> list[Mod
         for index, total in enumerate(totals):
             if (total.name, total.params) == (use.name, use.params):
                 tokens = _add(total.input_tokens, use.input_tokens), _add(total.output_tokens, use.output_tokens)
-                totals[index] = ModelUse(use.name, use.params, *tokens)
+                totals[index] = ModelUse(use.name, use.params, *tokens, cached_tokens((total, use)))
                 break
         else:
             totals.append(use)
@@ -37,6 +40,16 @@ def total_tokens(usage: Iterable[ModelUse]) -> int | None:
 
 def model_names(usage: Iterable[ModelUse]) -> list[str]:
     return sorted({use.name for use in usage if use.name})
+
+
+def cached_tokens(usage: Iterable[ModelUse]) -> int | None:
+    """The input tokens known to have come from a provider's cache. Many providers give no count for a miss."""
+    return _sum_known(use.cached_tokens for use in usage)
+
+
+def _sum_known(counts: Iterable[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
 
 
 def _add(first: int | None, second: int | None) -> int | None:

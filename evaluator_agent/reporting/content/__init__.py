@@ -64,16 +64,19 @@ def _models(report: Report) -> Section:
             "agent",
             model.name or "unnamed",
             ", ".join(f"{name}={value}" for name, value in model.params.items()),
-            _tokens(model.input_tokens, model.output_tokens),
+            _with_cached(_tokens(model.input_tokens, model.output_tokens), model.cached_tokens),
         )
         for model in report.models
     ]
     if report.judge:
         summary = report.summary
-        rows.append(
-            row(f"judge, {counted(summary.judge_calls, 'call')}", report.judge, "", number(summary.judge_tokens))
-        )
+        tokens = _with_cached(number(summary.judge_tokens), summary.judge_cached_tokens)
+        rows.append(row(f"judge, {counted(summary.judge_calls, 'call')}", report.judge, "", tokens))
     return Section("Models", table(["Role", "Model", "Parameters", "Tokens"], rows), detail=True)
+
+
+def _with_cached(tokens: str, cached: int | None) -> str:
+    return f"{tokens} ({cached:,} cached)" if cached else tokens
 
 
 def _tokens(input_tokens: int | None, output_tokens: int | None) -> str:

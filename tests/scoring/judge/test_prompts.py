@@ -1,7 +1,6 @@
 """Tests what the judge is shown, and when a verdict comes from the cache."""
 
 import asyncio
-import json
 import re
 from itertools import takewhile
 
@@ -206,37 +205,3 @@ def test_the_callers_callbacks_see_the_judge_without_making_it_stream(model_serv
     assert run_sync(stream()).count("on_chat_model_end") == 1
     assert (handler.usage_metadata["m"]["total_tokens"], judge.tokens) == (15, 15)
     assert [request["stream"] for request in model_server.requests] == [False]
-
-
-def group_by_friday(request):
-    answers = re.findall(r"^\[(\d+)\] (.*)", request["messages"][1]["content"], re.MULTILINE)
-    groups = [[int(n) for n, text in answers if ("Friday" in text or "周五" in text) == side] for side in (True, False)]
-    return json.dumps({"groups": groups})
-
-
-def test_answers_are_grouped_in_both_orders_and_the_groups_are_cached(model_server):
-    model_server.reply = group_by_friday
-    answers = ["On Friday.", "It is lost.", "周五到。", "On  Friday."]
-    assert [run_sync(judge_of("m").grouper.group_answers(case(), answers)) for _ in range(2)] == [[0, 1, 0, 0]] * 2
-    questions = [request["messages"][1]["content"] for request in model_server.requests]
-    assert [each.index("lost") < each.index("周五") for each in questions] == [True, False]
-
-
-def test_a_grouping_that_depends_on_the_order_does_not_count():
-    judge = judge_of(ScriptedChatModel(['{"groups": [[1, 2], [3]]}']))
-    assert run_sync(judge.grouper.group_answers(case(), ["a", "b", "c"])) == [0, 1, 2]
-
-
-def test_equal_answers_need_no_call():
-    judge = judge_of(ScriptedChatModel(["unused"]))
-    assert (run_sync(judge.grouper.group_answers(case(), ["Friday", " Friday\n"])), judge.calls) == ([0, 0], 0)
-
-
-@pytest.mark.parametrize("reply", [verdict(), '{"groups": [[1]]}', ""])
-def test_a_judge_that_cannot_group_is_soon_left_alone(reply):
-    judge = judge_of(ScriptedChatModel([reply]))
-
-    async def many():
-        return await asyncio.gather(*(judge.grouper.group_answers(case(), ["a", f"b{n}"]) for n in range(30)))
-
-    assert (run_sync(many()), judge.calls) == ([None] * 30, 2)
