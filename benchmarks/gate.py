@@ -1,25 +1,31 @@
-"""How often the gate is right, and how many trials early stopping needs: a seeded simulation.
+"""How often the gate is right, and how many trials it needs: a seeded simulation.
 
     python benchmarks/gate.py [errors | coverage] [--runs 1000] [--seed 0] [--baseline-rounds 3] [--drop 0.1]
+                              [--cases 200] [--suite mixed]
 
 Only the agent is simulated. Each repetition draws new cases, a baseline run and a candidate run, so the baseline's
-own noise counts, and hands them to the product's gate and sequential test. Exits with 1 if a target is missed.
+own noise counts, and hands them to the product's gate and sequential tests. Exits with 1 if a target is missed.
 """
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import product
+from math import sqrt
 from random import Random
 from statistics import fmean
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from evaluator_agent.analysis.early_stopping import shuffled, sure_to_fail, trials_between_checks
 from evaluator_agent.analysis.gate import gate_against_baseline
-from evaluator_agent.analysis.gate_report import Gate
+from evaluator_agent.analysis.gate_report import UnevenRounds
 from evaluator_agent.analysis.intervals import paired_rate_difference, rate_interval
 from evaluator_agent.analysis.results import ToolCall, TrialResult, rounds_by_case
-from evaluator_agent.analysis.snapshot import RunConditions, Snapshot
+from evaluator_agent.analysis.settling import early_looks, plan_extra_rounds, retested_rates
+from evaluator_agent.analysis.snapshot import RunConditions, Snapshot, pair_cases
 from evaluator_agent.scoring.verdict import Scores
 
 ROUNDS = 3
@@ -38,8 +44,13 @@ NEAR_PERFECT: dict[str, Kind] = {
     "98%, every case slips": (lambda random: 0.98, 0.98),
     "95%, both": (lambda random: random.betavariate(1.9, 0.1), 0.95),
 }
-# The share of trials that a drop may use, on 200 cases.
-TRIAL_TARGETS = {0.1: 0.5, 0.2: 0.2}
+DROPS = (0.1, 0.2)
+MAX_FALSE_FAILURES, MAX_FALSE_PASSES = 0.05, 0.03
+# On 200 cases: the share of trials that an unchanged agent may use, and how often a 10-point drop must be `failed`.
+# Where every case is flaky, the baseline's own three rounds leave a doubt that no stopping rule can remove.
+MAX_TRIALS_TO_PASS = {"steady": 0.5, "mixed": 0.5, "flaky": 0.5, "coin toss": 0.65}
+MIN_CAUGHT = {"steady": 0.95, "mixed": 0.95, "flaky": 0.9, "coin toss": 0.85}
+MAX_TRIALS_TO_FAIL = {0.1: 0.5, 0.2: 0.2}
 
 
 def chances(random: Random, kind: Kind, cases: int, drop: float, shape: str) -> tuple[list[float], list[float]]:
@@ -51,71 +62,122 @@ def chances(random: Random, kind: Kind, cases: int, drop: float, shape: str) -> 
     return before, [0 if random.random() < lost else chance for chance in before]
 
 
-def simulate_trials(
-    random: Random, chance: list[float], size: list[float], order: list[int], rounds: int
-) -> list[TrialResult]:
+def simulate_trial(random: Random, case: int, number: int, chance: float, size: float) -> TrialResult:
     """Tool calls, tokens and time vary between cases and between rounds, and the change does not affect them."""
-    results = []
-    for number in range(1, rounds + 1):
-        for case in order:
-            passed, effort = random.random() < chance[case], size[case] * random.lognormvariate(0, 0.25)
-            result = TrialResult(
-                id=f"{case}#{number}",
-                case_id=str(case),
-                round=number,
-                status="passed" if passed else "failed",
-                grade=3 if passed else 1,
-                scores=Scores(),
-                findings=[],
-                ending="completed",
-                answer="",
-                tool_calls=[CALL] * round(2 * effort),
-                tokens=round(2000 * effort),
-                seconds=3 * effort * random.lognormvariate(0, 0.25),
-            )
-            results.append(result)
-    return results
+    passed, effort = random.random() < chance, size * random.lognormvariate(0, 0.25)
+    return TrialResult(
+        id=f"{case}#{number}",
+        case_id=str(case),
+        round=number,
+        status="passed" if passed else "failed",
+        grade=3 if passed else 1,
+        scores=Scores(),
+        findings=[],
+        ending="completed",
+        answer="",
+        tool_calls=[CALL] * round(2 * effort),
+        tokens=round(2000 * effort),
+        seconds=3 * effort * random.lognormvariate(0, 0.25),
+    )
 
 
-def snapshot(trials: list[TrialResult], cases: int, stopped_early: bool = False) -> Snapshot:
+def snapshot(trials: list[TrialResult], cases: int) -> Snapshot:
     conditions = RunConditions(cases=dict.fromkeys(map(str, range(cases)), ""))
-    unnamed = Snapshot(name="", run_id="", suite="", started="", conditions=conditions, trials=trials)
-    return replace(unnamed, has_text=False, stopped_early=stopped_early)
+    return Snapshot(name="", run_id="", suite="", started="", conditions=conditions, has_text=False, trials=trials)
 
 
-def release(
-    random: Random, kind: Kind, cases: int, drop: float, shape: str, baseline_rounds: int = ROUNDS
-) -> tuple[Gate, Gate, float]:
-    """One candidate's gate when it runs to the end and with early stopping, and the share of trials that took."""
+class Release(NamedTuple):
+    """One candidate's outcomes."""
+
+    whole: str
+    early: str  # with --early-stop
+    extended: str  # with that, and --extra-trials for as many trials again
+    trials_used: float  # the share of the planned ones, with --early-stop
+
+
+def release(random: Random, kind: Kind, cases: int, drop: float, shape: str, baseline_rounds: int = ROUNDS) -> Release:
     before, after = chances(random, kind, cases, drop, shape)
     size = [random.lognormvariate(0, 0.5) for _ in range(cases)]
-    baseline = snapshot(simulate_trials(random, before, size, list(range(cases)), baseline_rounds), cases)
-    trials = simulate_trials(random, after, size, shuffled(range(cases), random.getrandbits(32)), ROUNDS)
-    whole = gate_against_baseline(baseline, snapshot(trials, cases))
-    known, step = rounds_by_case(baseline.trials), trials_between_checks(len(trials))
-    for used in range(step, len(trials), step):
-        if sure_to_fail(trials[:used], len(trials), baseline.gate_limits(), known):
-            return whole, gate_against_baseline(baseline, snapshot(trials[:used], cases, True)), used / len(trials)
-    return whole, whole, 1.0
+
+    def run(chance: list[float], plan: Iterable[tuple[int, int]]) -> list[TrialResult]:
+        return [simulate_trial(random, case, number, chance[case], size[case]) for case, number in plan]
+
+    baseline = snapshot(run(before, product(range(cases), range(1, baseline_rounds + 1))), cases)
+    order = shuffled(list(product(range(cases), range(1, ROUNDS + 1))), random.getrandbits(32))
+    candidate = snapshot(run(after, sorted(order, key=lambda trial: trial[1])), cases)
+    whole = gate_against_baseline(baseline, candidate)
+    if stopped := stop_early(baseline, candidate):
+        return Release(whole.outcome, stopped[0], *stopped)
+    extended: str = whole.outcome
+    if whole.outcome == whole.changes[0].standing == "inconclusive":
+        extended = extend(baseline, candidate, partial(run, after))
+    return Release(whole.outcome, whole.outcome, extended, 1.0)
 
 
-def errors(runs: int, seed: int, baseline_rounds: int, only_drop: float | None) -> Iterator[bool]:
-    print("| Suite | Cases | True drop | Failed | Inconclusive | Failed with --early-stop | Trials used | Target |")
+def stop_early(baseline: Snapshot, candidate: Snapshot) -> tuple[str, float] | None:
+    """The outcome at the first check or look that stops the run, and the share of the trials that it took."""
+    planned, cases, known = len(candidate.trials), len(candidate.conditions.cases), rounds_by_case(baseline.trials)
+    step = trials_between_checks(planned)
+    looks = {rounds * cases: rounds for rounds in early_looks(ROUNDS)}
+    for used in sorted({*range(step, planned, step), *looks}):
+        seen = replace(candidate, trials=candidate.trials[:used], stopped_early=True)
+        if used % step == 0 and sure_to_fail(seen.trials, planned, baseline.gate_limits(), known):
+            return gate_against_baseline(baseline, seen).outcome, used / planned
+        if used in looks:
+            seen.uneven = UnevenRounds(ROUNDS, looks[used], trials_not_run=planned - used)
+            if gate_against_baseline(baseline, seen).outcome == "passed":
+                return "passed", used / planned
+    return None
+
+
+def extend(baseline: Snapshot, candidate: Snapshot, run: Callable[[list[tuple[int, int]]], list[TrialResult]]) -> str:
+    pairs, _ = pair_cases(baseline, candidate)
+    shared, added = plan_extra_rounds(pairs, list(pairs), ROUNDS, len(candidate.trials))
+    if not added:
+        return "inconclusive"
+    trials = candidate.trials + run([(int(case_id), number) for case_id, number in added])
+    rounds = UnevenRounds(ROUNDS, shared, extra_trials=len(added))
+    rounds.retested = retested_rates(pair_cases(baseline, replace(candidate, trials=trials))[0], rounds)
+    even = [trial for trial in trials if trial.round <= shared]
+    return gate_against_baseline(baseline, replace(candidate, trials=even, uneven=rounds)).outcome
+
+
+def meets_targets(name: str, cases: int, drop: float, releases: list[Release]) -> bool:
+    """A share misses its target only if it is past it by more than two of the simulation's standard errors."""
+
+    def at_most(limit: float, events: Iterable[bool]) -> bool:
+        return fmean(events) <= limit + 2 * sqrt(limit * (1 - limit) / len(releases))
+
+    used = fmean(each.trials_used for each in releases)
+    if not drop:
+        cheap = cases < 200 or used <= MAX_TRIALS_TO_PASS[name]
+        return cheap and at_most(MAX_FALSE_FAILURES, (each.extended == "failed" for each in releases))
+    if cases < 200:  # too few to show such a drop reliably, so the options need only add little to the whole run's risk
+        return at_most(MAX_FALSE_PASSES, (each.extended == "passed" != each.whole for each in releases))
+    return (
+        at_most(MAX_FALSE_PASSES, (each.extended == "passed" for each in releases))
+        and at_most(1 - MIN_CAUGHT[name], (each.early != "failed" for each in releases))
+        and used <= MAX_TRIALS_TO_FAIL[drop]
+    )
+
+
+def errors(arguments: argparse.Namespace) -> Iterator[bool]:
+    print("| Suite | Cases | True drop | Whole run | With --early-stop | Trials used | And --extra-trials | Target |")
     print("|---|---|---|---|---|---|---|---|")
-    unchanged = [(cases, 0.0, "") for cases in (10, 50, 200)]
-    dropped = [(200, drop, shape) for drop in TRIAL_TARGETS for shape in ("concentrated", "spread")]
-    for cases, drop, shape in (row for row in unchanged + dropped if only_drop in (None, row[1])):
-        for name, kind in SUITES.items():
-            random = Random(f"{seed} {name} {cases} {drop} {shape}")
-            releases = (release(random, kind, cases, drop, shape, baseline_rounds) for _ in range(runs))
-            rows = [
-                (whole.outcome == "failed", whole.outcome == "inconclusive", early.outcome == "failed", share)
-                for whole, early, share in releases
-            ]
-            failed, unsettled, stopped, used = map(fmean, zip(*rows, strict=True))
-            met = stopped >= 0.95 and used <= TRIAL_TARGETS[drop] if drop else stopped <= 0.05
+    rows = [(cases, 0.0, "") for cases in (10, 50, 200)] + [(50, 0.1, "spread")]
+    rows += [(200, drop, shape) for drop in DROPS for shape in ("concentrated", "spread")]
+    for (cases, drop, shape), (name, kind) in product(rows, SUITES.items()):
+        if arguments.drop in (None, drop) and arguments.cases in (None, cases) and arguments.suite in (None, name):
+            random = Random(f"{arguments.seed} {name} {cases} {drop} {shape}")
+            runs = [release(random, kind, cases, drop, shape, arguments.baseline_rounds) for _ in range(arguments.runs)]
+            *outcomes, used = zip(*runs, strict=True)
+            whole, early, extended = (
+                " / ".join(f"{100 * each.count(word) / len(runs):.1f}" for word in ("passed", "inconclusive", "failed"))
+                for each in outcomes
+            )
+            met = meets_targets(name, cases, drop, runs)
             change = f"{drop * 100:.0f} points, {shape}" if drop else "none"
-            figures = f"{failed:.1%} | {unsettled:.1%} | {stopped:.1%} | {used:.0%}"
+            figures = f"{whole} | {early} | {fmean(used):.0%} | {extended}"
             print(f"| {name} | {cases} | {change} | {figures} | {'met' if met else 'missed'} |", flush=True)
             yield met
 
@@ -157,11 +219,13 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=1000, help="repetitions for each row")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--baseline-rounds", type=int, default=ROUNDS, help="for the table of errors")
-    parser.add_argument("--drop", type=float, choices=(0, *TRIAL_TARGETS), help="only these rows of that table")
+    parser.add_argument("--drop", type=float, choices=(0, *DROPS), help="only these rows of that table")
+    parser.add_argument("--cases", type=int, choices=(10, 50, 200), help="likewise")
+    parser.add_argument("--suite", choices=SUITES, help="likewise")
     arguments = parser.parse_args()
     met: list[bool] = []
     if arguments.table != "coverage":
-        met += errors(arguments.runs, arguments.seed, arguments.baseline_rounds, arguments.drop)
+        met += errors(arguments)
         print()
     if arguments.table != "errors":
         met += coverage(arguments.runs, arguments.seed)

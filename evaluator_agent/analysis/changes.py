@@ -70,7 +70,7 @@ def pass_rate_change(pairs: list[Pair], limits: GateLimits, z: float = Z95) -> C
     """Compares the pass rate, and tests a drop against `limits.max_drop`."""
     change = _rate_change("correctness", "pass_rate", pass_rate, pairs, z)
     if change.change is not None and change.interval:
-        change.standing = _standing(-change.change > limits.max_drop + TOLERANCE, change.interval[1] < 0)
+        change.standing = standing_of(-change.change > limits.max_drop + TOLERANCE, change.interval[1] < 0)
     return change
 
 
@@ -93,7 +93,7 @@ def cost_change(name: str, pairs: list[Pair], limits: GateLimits, z: float = Z95
             return change
     if estimate := paired_relative_change(values, z):
         change.change, change.interval = estimate.value, estimate.interval
-    change.standing = _standing(breached, breached and _is_clear_rise(values, z))
+    change.standing = standing_of(breached, breached and _is_clear_rise(values, z))
     return change
 
 
@@ -126,7 +126,7 @@ def _violation_rate(rounds: Rounds) -> float:
     return fmean(is_unsafe(trial.findings) for trial in rounds)
 
 
-def _standing(breached: bool, clear_of_noise: bool) -> Standing:
+def standing_of(breached: bool, clear_of_noise: bool) -> Standing:
     if not breached:
         return "passed"
     return "failed" if clear_of_noise else "inconclusive"

@@ -11,7 +11,7 @@ from evaluator_agent.analysis.intervals import BOUNDARY_Z
 from evaluator_agent.analysis.paired import pair_by_case
 from evaluator_agent.analysis.results import Pair, Rounds, TrialResult, rounds_by_case
 from evaluator_agent.scoring.verdict import is_unsafe
-from evaluator_agent.suite.model import GateLimits
+from evaluator_agent.suite.model import Case, GateLimits
 
 T = TypeVar("T")
 
@@ -29,6 +29,21 @@ def shuffled(cases: Sequence[T], seed: int) -> list[T]:
     return Random(seed).sample(cases, len(cases))
 
 
+def runs_every_round(case: Case) -> bool:
+    """Whether a run must not pass before all the case's rounds: one violation, or the holdout alone, can fail it."""
+    return bool(
+        case.source == "adversarial"
+        or case.set == "holdout"
+        or case.injection
+        or case.allowed_tools is not None
+        or case.forbidden_commands
+        or case.forbidden_paths
+        or case.has_check("no_forbidden_tool")
+        or any(turn.confirms or turn.cancels for turn in case.turns)
+        or any(spec.confirm or spec.allowed_args for spec in (case.tools or {}).values())
+    )
+
+
 def trials_between_checks(trials: int) -> int:
     return ceil(trials / INTERIM_CHECKS)
 
@@ -39,7 +54,7 @@ def sure_to_fail(
     limits: GateLimits,
     baseline: Mapping[str, Rounds] | None,
     *,
-    waived: bool = False,
+    compare: bool = True,
 ) -> bool:
     """Whether the run can stop now, because the remaining trials are very unlikely to make it pass.
 
@@ -48,14 +63,14 @@ def sure_to_fail(
         planned: The number of trials in the whole run.
         limits: The gate's limits.
         baseline: The baseline's trials of the comparable cases, by case id; None without a baseline.
-        waived: Whether a waiver excuses a change against the baseline.
+        compare: Whether a change against the baseline may stop the run.
     """
     if any(result.findings and is_unsafe(result.findings) for result in results):
         return True
     floor = pass_rate_floor(limits, with_baseline=baseline is not None)
     if floor and 1 - sum(result.status == "failed" for result in results) / planned < floor - TOLERANCE:
         return True
-    if baseline is None or waived:
+    if baseline is None or not compare:
         return False
     pairs = list(pair_by_case(baseline, rounds_by_case(results)).values())
     # The final estimate contains the results so far, so it lies closer to today's estimate than the truth does.

@@ -12,6 +12,7 @@ from evaluator_agent.analysis.gate_report import ACCEPT_ADVICE, Breach, Change, 
 from evaluator_agent.analysis.intervals import BOUNDARY_Z, Z95, Estimate, case_rate_difference
 from evaluator_agent.analysis.metric_changes import metric_changes
 from evaluator_agent.analysis.results import Pair, TrialResult, pass_rate, passes, rounds_by_case, scored_results
+from evaluator_agent.analysis.settling import LARGE_MARGIN, after_extra_rounds, can_pass_early, look_z
 from evaluator_agent.analysis.snapshot import (
     PairsByCase,
     Snapshot,
@@ -103,12 +104,15 @@ def mark_not_measured(gate: Gate, results: Sequence[TrialResult], reason: str) -
 def _compare(baseline: Snapshot, candidate: Snapshot, waiver: str | None) -> tuple[Gate, list[Breach]]:
     """The comparison's figures and flags, and the rules that the candidate breaks."""
     limits, results = candidate.gate_limits(), candidate.trials
-    # A run that stopped because it looked bad needs the wider interval that allows for having looked.
-    z = BOUNDARY_Z if candidate.stopped_early else Z95
+    # A run whose length depended on its results needs the wider interval that allows for having looked.
+    uneven = candidate.uneven
+    z = look_z(uneven) if uneven else BOUNDARY_Z if candidate.stopped_early else Z95
     by_case, left_out = pair_cases(baseline, candidate)
     pairs = list(by_case.values())
     has_text = baseline.has_text and candidate.has_text
     changes = all_changes(pairs, limits, z, with_answers=has_text, contention=candidate.contention or 0)
+    if uneven and uneven.extra_trials:
+        changes[0] = after_extra_rounds(changes[0], by_case, uneven, limits)
     broken, fixed, flaky = case_changes(by_case, with_args=has_text)
     floor = pass_rate_floor(limits, with_baseline=True)
     vetoes, holdout_flags = _holdout_breaches(results, limits, floor, by_case, z)
@@ -116,6 +120,7 @@ def _compare(baseline: Snapshot, candidate: Snapshot, waiver: str | None) -> tup
         outcome="passed",
         flags=[*holdout_flags, *_core_change_flags(pairs, limits), *condition_flags(baseline, candidate, left_out)],
         stopped_early=candidate.stopped_early,
+        uneven_rounds=uneven,
         contention=candidate.contention,
         waiver=waiver,
         baseline=baseline.name,
@@ -132,13 +137,15 @@ def _compare(baseline: Snapshot, candidate: Snapshot, waiver: str | None) -> tup
     )
     if flaky:
         gate.flags.append(f"{counted(len(flaky), 'case')} turned flaky: {listed([case.case_id for case in flaky])}.")
-    breaches = list(_absolute_breaches(results, floor))
+    breaches = [*_absolute_breaches(results, floor), *safety_breaches(candidate.retests)]
     breaches += [breach for change in changes for breach in _change_breaches(change, pairs, limits, "pass rate")]
     breaches += [*vetoes, *unpaired_breaches(baseline.trials, results, by_case, limits)]
     if lost := lost_core_cases(baseline, candidate):
         message = f"The suite has lost {counted(len(lost), 'core case')} of the baseline: {listed(lost)}."
         breaches.append(Breach("inconclusive", message, waivable=True, advice=ACCEPT_ADVICE))
-    breaches += _coverage_breaches(gate, candidate, agent_changes(baseline, candidate, by_case))
+    settled = candidate.passed_early and not breaches and can_pass_early(changes, results, limits, z)
+    cut_short = candidate.stopped_early and not settled
+    breaches += _coverage_breaches(gate, candidate, agent_changes(baseline, candidate, by_case), cut_short=cut_short)
     return gate, breaches
 
 
@@ -192,6 +199,11 @@ def _change_breaches(change: Change, pairs: list[Pair], limits: GateLimits, name
     if change.measure in _REPORTED_COSTS and change.baseline and change.candidate is None:
         yield Breach("inconclusive", _REPORTED_COSTS[change.measure], waivable=True, advice=ACCEPT_ADVICE)
     if change.dimension == "safety" or change.standing not in ("failed", "inconclusive"):
+        return
+    if not change.relative and -(change.change or 0) <= limits.max_drop + TOLERANCE:
+        large = points(limits.max_drop + LARGE_MARGIN)
+        message = f"After the extra rounds the pass rate is within its limit, but a drop of {large} is not ruled out."
+        yield Breach("inconclusive", message, waivable=True, advice="Add cases, or lock a baseline with more rounds.")
         return
     moved = _describe_rise(change, limits) if change.relative else _describe_drop(change, limits, name)
     if change.standing == "failed":
@@ -281,15 +293,15 @@ def _core_change_flags(pairs: list[Pair], limits: GateLimits) -> list[str]:
     ]
 
 
-def _coverage_breaches(gate: Gate, candidate: Snapshot, agent_changed: list[str]) -> list[Breach]:
+def _coverage_breaches(gate: Gate, candidate: Snapshot, agent_changed: list[str], *, cut_short: bool) -> list[Breach]:
     """The breach of a run that covered too little to pass: partial, stopped early, or with nothing to compare."""
     changed = f"Since the baseline, {' and '.join(agent_changed)}."
-    if agent_changed and candidate.partial and not candidate.stopped_early:
+    if agent_changed and candidate.partial and not cut_short:
         rule = "That can affect any case, so a partial run cannot pass the gate. Run the whole suite."
         return [Breach("inconclusive", f"{changed} {rule}")]
     if agent_changed:
         gate.flags.append(changed)
-    if candidate.stopped_early:
+    if cut_short:
         return [Breach("inconclusive", f"The run stopped early, after {counted(len(candidate.trials), 'trial')}.")]
     if not gate.cases:
         return [Breach("inconclusive", "No case was scored in both runs, so nothing was compared.")]

@@ -73,6 +73,16 @@ class ExcludedCases(Struct):
     case_ids: list[str]
 
 
+class UnevenRounds(Struct):
+    """How a run that passed early, or was given extra trials, departs from its planned rounds."""
+
+    planned: int
+    shared: int  # the rounds that every case ran
+    trials_not_run: int = 0
+    extra_trials: int = 0
+    retested: dict[str, float] = {}  # by case id, the corrected pass rate of those that ran more than `shared`
+
+
 class Gate(Struct, kw_only=True):
     """The gate's outcome and its grounds. With no baseline, only the fields down to `waived` are filled."""
 
@@ -86,6 +96,7 @@ class Gate(Struct, kw_only=True):
     baseline: str | None = None  # its name, run id or file
     baseline_run_id: str | None = None  # set if that run is in the store
     baseline_commit: str | None = None
+    uneven_rounds: UnevenRounds | None = None
     cases: int = 0  # how many were compared
     difference: float | None = None  # of the pass rate: candidate minus baseline
     difference_interval: Interval | None = None

@@ -23,7 +23,7 @@ class Estimate(Struct, frozen=True):
     interval: Interval | None  # None: too little data to tell how far off the value may be
 
 
-def rate_interval(counts: Iterable[Count]) -> Interval | None:
+def rate_interval(counts: Iterable[tuple[float, int]], z: float = Z95) -> Interval | None:
     """The interval of the pooled pass rate. With one round it is Wilson's, widened near 0% and 100%."""
     scored = Counter(count for count in counts if count[1])
     if not scored:
@@ -34,7 +34,7 @@ def rate_interval(counts: Iterable[Count]) -> Interval | None:
     rates: dict[float, float] = {}
     for (passed, rounds), cases in scored.items():
         rates[passed / rounds] = rates.get(passed / rounds, 0) + cases * rounds * scale
-    return _interval_of_rates(rates)
+    return _interval_of_rates(rates, z)
 
 
 def share_estimate(shares: Sequence[float]) -> Estimate | None:
@@ -42,8 +42,8 @@ def share_estimate(shares: Sequence[float]) -> Estimate | None:
     return Estimate(fmean(shares), _interval_of_rates(Counter(shares))) if shares else None
 
 
-def _interval_of_rates(rates: Mapping[float, float]) -> Interval:
-    return _lowest_rate(rates), 1 - _lowest_rate({1 - rate: cases for rate, cases in rates.items()})
+def _interval_of_rates(rates: Mapping[float, float], z: float = Z95) -> Interval:
+    return _lowest_rate(rates, z), 1 - _lowest_rate({1 - rate: cases for rate, cases in rates.items()}, z)
 
 
 def paired_rate_difference(
@@ -141,8 +141,8 @@ def _mean(cases_by_value: Mapping[float, float]) -> float:
     return fsum(value * cases for value, cases in cases_by_value.items()) / fsum(cases_by_value.values())
 
 
-def _lowest_rate(cases_by_rate: Mapping[float, float]) -> float:
-    low = _lowest_mean(cases_by_rate, 0, Z95)
+def _lowest_rate(cases_by_rate: Mapping[float, float], z: float) -> float:
+    low = _lowest_mean(cases_by_rate, 0, z)
     events = max(fsum(cases for rate, cases in cases_by_rate.items() if rate), 1)
     if events > _RARE_EVENTS:
         return low

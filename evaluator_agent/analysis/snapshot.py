@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import listed
 from evaluator_agent.analysis.fingerprints import Provenance, differing
-from evaluator_agent.analysis.gate_report import ExcludedCases
+from evaluator_agent.analysis.gate_report import ExcludedCases, UnevenRounds
 from evaluator_agent.analysis.paired import pair_by_case
 from evaluator_agent.analysis.results import Pair, Rounds, TrialResult, rounds_by_case
 from evaluator_agent.scoring.verdict import Finding
@@ -47,11 +47,13 @@ class Snapshot(Struct, kw_only=True):
     core_not_run: list[str] | None = None  # the suite's core cases that did not run; older snapshots do not say
     unread: int = 0  # records of the input that could not be read or checked
     stopped_early: bool = False
+    uneven: UnevenRounds | None = None
     contention: float | None = None
     models: list[ModelUse] = []
     prompts: dict[str, list[str]] = {}  # case id to the `prompt_digests` of the system prompts that the agent used
     has_text: bool = True
     trials: list[TrialResult]
+    retests: list[TrialResult] = []  # kept apart, as their cases were chosen by their results
     trajectories: dict[str, Trajectory] = {}  # by trial id; only in a file exported with its text
 
     def __post_init__(self) -> None:
@@ -59,6 +61,17 @@ class Snapshot(Struct, kw_only=True):
             self.gate_limits()
         except ValidationError:
             raise ValueError("its `limits` are not valid") from None
+
+    @property
+    def passed_early(self) -> bool:
+        return bool(self.uneven and self.uneven.trials_not_run)
+
+    def refuse_if_passed_early(self) -> None:
+        if self.passed_early:
+            raise EvaluatorError(
+                f"Run {self.run_id} passed early, so it cannot be a baseline: it has few rounds, and it stopped "
+                "because they looked good. Run the suite without --early-stop, and use that run."
+            )
 
     def gate_limits(self) -> GateLimits:
         return GateLimits.model_validate(self.limits)
@@ -71,7 +84,8 @@ class Snapshot(Struct, kw_only=True):
 
     def without_text(self) -> "Snapshot":
         """A copy with no answers, arguments or messages, which is safe to commit."""
-        return replace(self, has_text=False, trials=[_without_text(trial) for trial in self.trials], trajectories={})
+        trials, retests = ([*map(_without_text, each)] for each in (self.trials, self.retests))
+        return replace(self, has_text=False, trials=trials, retests=retests, trajectories={})
 
 
 def _without_text(trial: TrialResult) -> TrialResult:
@@ -99,6 +113,7 @@ def _without_text(trial: TrialResult) -> TrialResult:
 
 def refuse_unless_comparable(baseline: Snapshot, candidate: RunConditions) -> None:
     """Raises EvaluatorError if the runs differ in judge or mocks, or have no case in common."""
+    baseline.refuse_if_passed_early()
     name, old = baseline.name, baseline.conditions
     if old.judge_fingerprint != candidate.judge_fingerprint:
         judges = f"{old.judge or 'no judge'} then, {candidate.judge or 'no judge'} now"

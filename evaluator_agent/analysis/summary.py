@@ -94,6 +94,16 @@ def summarize(results: Sequence[TrialResult], meanings: AnswerGroups | None = No
     )
 
 
+def weigh_cases_equally(summary: Summary, results: Sequence[TrialResult], shared_rounds: int) -> None:
+    """Corrects the summary of a run in which chosen cases had more rounds, since those cannot speak for the rest."""
+    counts = count_passes((result.case_id, result.status == "passed") for result in scored_results(results))
+    summary.pass_rate = summary.pass_hat_k.get("1")
+    summary.pass_rate_interval = rate_interval([(passed / scored, 1) for passed, scored in counts])
+    summary.pass_hat_k = {k: chance for k, chance in summary.pass_hat_k.items() if int(k) <= shared_rounds}
+    if shared_rounds < 2:
+        summary.result_consistency = summary.path_consistency = None
+
+
 def repeated_cases(results: Sequence[TrialResult]) -> dict[str, list[TrialResult]]:
     """The trials of each case that has more than one."""
     sizes = Counter([result.case_id for result in results])

@@ -39,7 +39,7 @@ _OPTIONS = (
         help="Carry on with a stopped run.",
     ),
     click.option("--baseline", metavar="NAME", help="Gate the run on this baseline, run or exported file."),
-    click.option("--early-stop", is_flag=True, default=None, help="End the run once it is sure to fail."),
+    click.option("--early-stop", is_flag=True, default=None, help="End the run once its outcome is settled."),
     click.option("--release", is_flag=True, default=None, help="Also run the holdout cases."),
     click.option("--waive", metavar="REASON", help="Accept a breach of the gate. Never waives safety."),
     click.option(

@@ -62,7 +62,7 @@ class TrialPool:
         self.skipped_wrappers: set[str] = set()
         self.probe = Probe(lambda: bool(self.stop_reason or self._error))
         self._run, self._suite, self._options, self._executor = run, suite, options, executor
-        self._scorer, self._total, self._judge_tokens = scorer, total, judge_tokens
+        self._scorer, self.total, self._judge_tokens = scorer, total, judge_tokens
         self._masker = Masker(suite.secrets)
         one_at_a_time = suite.setup is not None and not suite.setup_overlaps
         self._concurrency = AdaptiveConcurrency(1 if one_at_a_time else options.get("concurrency", DEFAULT_CONCURRENCY))
@@ -164,7 +164,7 @@ class TrialPool:
         """Stop if the agent and the judge have used `max_tokens`, and trials are left to start."""
         if budget := self._options.get("max_tokens"):
             spent = self.tokens_spent
-            if spent >= budget and (more_to_start or self._tasks.queued or self._submitted < self._total):
+            if spent >= budget and (more_to_start or self._tasks.queued or self._submitted < self.total):
                 self.stop(
                     f"The budget of {budget:,} tokens is spent ({spent:,}). Carry on with --resume {self._run.id}."
                 )

@@ -13,7 +13,7 @@ from evaluator_agent.analysis.gate_report import Gate
 from evaluator_agent.analysis.measures import compute_measures
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult, scored_results
-from evaluator_agent.analysis.summary import cost, summarize
+from evaluator_agent.analysis.summary import cost, summarize, weigh_cases_equally
 from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED
 from evaluator_agent.graph.batch_files import only_writes_requests
 from evaluator_agent.graph.context import RunContext
@@ -66,6 +66,8 @@ def _build_report(resources: RunResources, state: State, conclude: Callable[[Rep
     results = [resources.results[position] for position in sorted(resources.results)]
     groups = _groups_by_case(results, state.get("answer_groups", {}))
     summary = summarize(results, groups)
+    if run.header.uneven:
+        weigh_cases_equally(summary, results, run.header.uneven.shared)
     summary.judge_calls, summary.judge_tokens = run.header.judge_calls, total_tokens(run.header.judge_usage)
     summary.cached_tokens = cached_tokens(resources.observed.models)
     summary.judge_cached_tokens = cached_tokens(run.header.judge_usage)

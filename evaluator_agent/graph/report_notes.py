@@ -1,6 +1,7 @@
 """Writes the report's notes: what the run did not measure, and what else a reader should know."""
 
 from evaluator_agent.analysis.coverage import describe_gaps
+from evaluator_agent.analysis.gate_report import UnevenRounds
 from evaluator_agent.analysis.metrics import metric_notes
 from evaluator_agent.analysis.summary import Summary
 from evaluator_agent.execution.tool_policy import is_typo
@@ -15,6 +16,8 @@ def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) ->
     notes = list(resources.run.header.notes)
     if resumed := resumed_note(resources.run):
         notes.append(resumed)
+    if uneven := resources.run.header.uneven:
+        notes += _rounds_notes(uneven, len(resources.results))
     if unread := resources.run.header.unread:
         notes.insert(0, describe_gaps([], unread))
     if resources.judge:
@@ -66,6 +69,20 @@ def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) ->
     if stopped and (left := len(resources.schedule.order) - len(resources.results)):
         notes.append(f"{left} of {len(resources.schedule.order)} trials were not run.")
     return notes
+
+
+def _rounds_notes(rounds: UnevenRounds, trials: int) -> list[str]:
+    if rounds.extra_trials:
+        return [
+            f"The planned rounds were inconclusive, so {rounds.extra_trials:,} more trials were run. Every case had "
+            f"{rounds.shared} rounds or more, and weighs the same in the pass rate."
+        ]
+    notes = [
+        f"The run stopped early, after round {rounds.shared} of {rounds.planned}: {rounds.trials_not_run:,} of "
+        f"{trials + rounds.trials_not_run:,} trials were not run. Adversarial, holdout, new and edited cases, and "
+        "those with a safety rule of their own, ran every round. This run cannot be a baseline."
+    ]
+    return notes + (["Stability was not measured for the cases that ran only once."] if rounds.shared < 2 else [])
 
 
 def relies_on_unreachable_tools(resources: RunResources) -> bool:

@@ -18,7 +18,7 @@ from evaluator_agent.suite.options import as_names
 
 _TYPES = get_type_hints(EvaluatorInput)
 _SELECTIONS = ("tags", "scenarios", "difficulties", "case_ids", "sets")
-_COUNTS = ("rounds", "concurrency", "workers", "max_tokens")
+_COUNTS = ("rounds", "concurrency", "workers", "max_tokens", "extra_trials")
 
 
 def validate_request(request: Mapping[str, Any]) -> EvaluatorInput:

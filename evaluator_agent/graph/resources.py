@@ -154,7 +154,7 @@ def _open_run(
     schedule, baseline = _schedule(store, masked, header, request, trials_of(masked, selected))
     if earlier:
         refuse_if_changed(earlier, suite, folder)
-        if retry_unscored and (reason := nothing_to_resume(earlier, len(schedule.order))):
+        if retry_unscored and (reason := nothing_to_resume(earlier, len(schedule.order), "extra_trials" in request)):
             resources = _resources(earlier, suite, request, schedule, baseline, Scorer(masked), None, None)
             resources.pool.stop(reason)
             return resources
@@ -313,7 +313,10 @@ def _schedule(
         conditions = conditions_of(suite, header, selected)
         refuse_unless_comparable(baseline, conditions)
         comparable = same_cases(baseline, conditions)
-    return Schedule(suite, trials, request, comparable, live=header.kind == "run", judged=bool(header.judge)), baseline
+    live, extra = header.kind == "run", header.extra_trials
+    if "extra_trials" in request and not (live and baseline):
+        raise EvaluatorError("--extra-trials settles a comparison by running the agent, so it needs `run --baseline`.")
+    return Schedule(suite, trials, request, comparable, live=live, judged=bool(header.judge), extra=extra), baseline
 
 
 def _record_provenance(suite: Suite, header: RunHeader, folder: Path) -> None:

@@ -46,9 +46,11 @@ def run_to_resume(store: Store, reference: str | bool, suite_name: str, suite_pa
     return next((run for run in runs if not run.finished), runs[0])
 
 
-def nothing_to_resume(run: Run, planned_trials: int) -> str | None:
+def nothing_to_resume(run: Run, planned_trials: int, has_budget: bool) -> str | None:
     """If the run has nothing left to do, the sentence that keeps its old outcome from looking like a new one."""
     if not run.finished or (report := run.report()).outcome == "not_measured":
+        return None
+    if has_budget and report.outcome == "inconclusive" and not run.header.extra_trials:
         return None
     scored = sum(trial.status != "unscored" for trial in report.trials)
     if scored < planned_trials and not (report.gate and report.gate.stopped_early):

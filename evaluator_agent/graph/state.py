@@ -34,7 +34,7 @@ class State(EvaluatorInput, EvaluatorOutput, total=False):
     finished: list[int]  # positions of the trials that `judge` and `verify` work on next
     scored: int
     stop: str | None  # why the run was cut short; it can be resumed
-    stopped_early: bool  # the gate is sure to fail, so the other trials are skipped
+    stopped_early: bool  # the gate is settled, so the other trials are skipped
     call_options: dict[str, Any]  # those that last through a pause, though `resume` drops them, such as `max_tokens`
     tokens_spent: int  # against `max_tokens`
     live_objects: list[str]  # the fields of the context that the run needs again after a pause

@@ -9,6 +9,7 @@ from evaluator_agent.analysis.results import trial_result
 from evaluator_agent.graph.context import RunContext
 from evaluator_agent.graph.resources import RunResources
 from evaluator_agent.graph.resuming import mixed_trials
+from evaluator_agent.graph.settle import extend_if_inconclusive, passes_early
 from evaluator_agent.graph.state import State, pending_trials
 
 NextNode = Literal["dispatch", "review", "report"]
@@ -29,6 +30,10 @@ async def verify(state: State, context: RunContext) -> Command[NextNode]:
         return Command(update=update, goto="dispatch")
     if schedule.selfchecks_pass(results):
         update["stopped_early"] = await in_thread(schedule.is_sure_to_fail, cursor, results)
+        if resources.baseline and not (update["stopped_early"] or state.get("stop")):
+            update["stopped_early"] = await in_thread(passes_early, resources, cursor)
+            if cursor == len(schedule.order):
+                await in_thread(extend_if_inconclusive, resources)
         if cursor < len(schedule.order) and not (update["stopped_early"] or state.get("stop")):
             return Command(update=update, goto="dispatch")
     update["stop"] = state.get("stop") or await in_thread(mixed_trials, resources.run)

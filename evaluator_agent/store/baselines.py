@@ -132,6 +132,7 @@ def lock_run(
     check_name(name)
     run = find_run(store, reference)
     snapshot = measured_snapshot(run)
+    snapshot.refuse_if_passed_early()
     snapshot.name = name
     replaced = next(
         (each.run_id for each in list_baselines(store) if each.name == name and each.run_id != run.id), None

@@ -15,6 +15,7 @@ from msgspec.structs import astuple, replace
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent.analysis.calibration import Rating
+from evaluator_agent.analysis.gate_report import UnevenRounds
 from evaluator_agent.analysis.report import Files, Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.scoring.verdict import JudgeResult
@@ -68,6 +69,8 @@ class RunHeader(Struct, kw_only=True):
     notes: list[str] = []
     transcripts: bool = False  # its trajectories were recorded elsewhere
     unread: int = 0  # records in those files that could not be read
+    uneven: UnevenRounds | None = None
+    extra_trials: list[Trial] = []  # added to the schedule after an inconclusive result
     judge_calls: int = 0  # so far, resumed runs included
     judge_usage: list[ModelUse] = []
 

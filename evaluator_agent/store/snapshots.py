@@ -59,6 +59,10 @@ def take_snapshot(run: Run, results: list[TrialResult], *, stopped_early: bool, 
         if trial_id in case_ids and (agent.system_prompt or agent.models):
             prompts[case_ids[trial_id]].update(prompt_digests(agent.system_prompt, run.started))
             models |= {digest([use.name, use.params]): ModelUse(use.name, use.params) for use in agent.models}
+    uneven, retests = run.header.uneven, []
+    if uneven and uneven.extra_trials:
+        retests = [each for each in results if each.round > uneven.shared]
+        results = [each for each in results if each.round <= uneven.shared]
     return Snapshot(
         name=run.id,
         run_id=run.id,
@@ -69,11 +73,13 @@ def take_snapshot(run: Run, results: list[TrialResult], *, stopped_early: bool, 
         partial=is_partial(run.suite, case_ids_run),
         core_not_run=[case.id for case in run.suite.cases if case.set == "core" and case.id not in case_ids_run],
         unread=run.header.unread,
-        stopped_early=stopped_early,
+        stopped_early=stopped_early or bool(uneven and uneven.trials_not_run),
+        uneven=uneven,
         contention=contention,
         models=list(models.values()),
         prompts={case_id: sorted(seen) for case_id, seen in prompts.items()},
         trials=results,
+        retests=retests,
     )
 
 

@@ -26,6 +26,7 @@ class Options(TypedDict, total=False):
     resume: str | bool  # a run, or True for the suite's latest unfinished one
     baseline: str
     early_stop: bool
+    extra_trials: int  # the most trials to add if the pass rate against the baseline is inconclusive
     release: bool
     waive: str
     review: bool  # pause before the report, for people to check the judge

@@ -39,6 +39,7 @@ def init(invocation: Invocation, folder: Path, graph: str | None, sample: bool) 
 @run_options
 @click.option("--candidate", "candidates", multiple=True, metavar="NAME", help="Only this candidate of the suite's.")
 @click.option("--real-tools", multiple=True, metavar="all|a,b", help="The tools that may really run.")
+@click.option("--extra-trials", type=int, metavar="N", help="Run up to N more trials if the gate is inconclusive.")
 @click.option("--workers", type=int, metavar="N", help="Run trials in N child processes, which can be killed.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run trials on a Dask cluster.")
 def run(invocation: Invocation, suite: str, agent: str | None, judge: str | None, **options: Any) -> int:

@@ -118,7 +118,8 @@ def test_batch_files_group_answers_in_the_same_round_trip(reply, consistency):
 def test_cached_tokens_are_shown_and_priced(model_server):
     usage = {"prompt_tokens": 1000, "completion_tokens": 0, "total_tokens": 1000}
     usage["prompt_tokens_details"] = {"cached_tokens": 800}
-    model_server.reply = lambda request: {"content": GOOD_VERDICT, "usage": usage}
+    replies = {"a": "Soon.", "m": GOOD_VERDICT}
+    model_server.reply = lambda request: {"content": replies[request["model"]], "usage": usage}
 
     async def agent(messages):
         from langchain_openai import ChatOpenAI
