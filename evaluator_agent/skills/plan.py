@@ -28,7 +28,7 @@ from evaluator_agent.skills.options import SELECTIONS, SkillOptions, extra_case_
 from evaluator_agent.skills.outside_tools import unmocked_tools
 from evaluator_agent.skills.sandbox import HOW_TO_INSTALL, Sandbox, find_sandbox
 from evaluator_agent.suite.metrics import rubrics_of
-from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.model import TWIN_TAG, Case, Suite
 from evaluator_agent.suite.options import DEFAULT_STORE, Options
 from evaluator_agent.suite.selection import select
 
@@ -65,6 +65,7 @@ class SkillPlan(Struct, kw_only=True):
     environment: SkillEnvironment | None = None  # None: the skill does not load
     authored: CaseBatch = field(default_factory=CaseBatch)
     generated: CaseBatch = field(default_factory=CaseBatch)
+    unselected: list[OwnedCase] = []  # the author's tasks that the options leave out
     drafts: Path | None = None  # the file of generated cases
     will_draft: bool = False  # that file is still to be written
     not_run: dict[str, str] = {}  # case id -> reason
@@ -178,6 +179,12 @@ def plan_skill(folder: str | Path, **options: Unpack[SkillOptions]) -> SkillPlan
     chosen = _chosen_cases(plan.contents, options)
     plan.authored = _plan_batch(plan, [case for case in chosen if not is_draft(case)])
     plan.generated = _plan_batch(plan, [case for case in chosen if is_draft(case)])
+    left_out = plan.contents.by_id.keys() - {case.id for case in chosen} - plan.contents.not_run.keys()
+    plan.unselected = [
+        OwnedCase(skill, case) for case in plan.contents.tasks if case.id in left_out and not is_draft(case)
+    ]
+    if options.get("resume"):
+        plan.notes.append("This evaluation was resumed, so the trials that had finished were not run again.")
     if picked(options, *SELECTIONS):
         return plan
     if plan.authored.in_library or plan.authored.library_tasks:
@@ -238,7 +245,8 @@ def _plan_batch(plan: SkillPlan, cases: list[Case]) -> CaseBatch:
 
 def trigger_testing_tasks(tasks: list[OwnedCase]) -> list[OwnedCase]:
     """The tasks that also test triggering: those that leave the choice of skill to the model."""
-    return [each for each in tasks if not names_skill(each.case, each.skill.name) and not each.skill.manual_only]
+    free = [each for each in tasks if not names_skill(each.case, each.skill.name) and not each.skill.manual_only]
+    return [each for each in free if TWIN_TAG not in each.case.ability_tags]
 
 
 def _reason_not_to_run(plan: SkillPlan, case: Case) -> str | None:
@@ -255,6 +263,8 @@ def _reason_for_bias(plan: SkillPlan, case: Case) -> str | None:
     # Where both arms have a skill of that name, naming it favours neither.
     if names_skill(case, plan.skill.name) and not (plan.old and names_skill(case, plan.old.name)):
         return "its prompt names the skill"
+    if TWIN_TAG in case.ability_tags:
+        return "its fault also hits the opening of the skill"
     if needs_opening(case) and not (plan.old and plan.old.name == plan.skill.name):
         return "it checks that a skill was opened"
     return None if should_trigger(case) else "the skill is not meant for it"

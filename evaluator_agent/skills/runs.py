@@ -129,7 +129,10 @@ class BatchRunner:
         name = f"{plan.skill.name} ({'generated, ' if self._batch is plan.generated else ''}{role})"
         options, spent_before = await in_thread(self._run_options, name, role)
         settings.on_stage(f"Running {name}")
-        suite = settings.host.adapt((trigger_suite if trigger_test else task_suite)(plan.contents.settings, requests))
+        cases = requests
+        if self._is_gated(role) and plan.unselected:  # or the gate would take them for deleted
+            cases, options["case_ids"] = requests + plan.unselected, [case.id for _, case in requests]
+        suite = settings.host.adapt((trigger_suite if trigger_test else task_suite)(plan.contents.settings, cases))
 
         def on_progress(progress: Progress) -> None:
             self._note_run(name, progress["run_id"])
@@ -188,8 +191,7 @@ class BatchRunner:
     def _run_options(self, name: str, role: str) -> tuple[dict[str, Any], int]:
         """The options for `evaluate`, and the tokens that the run had used if it is resumed."""
         settings, store = self._settings, self._settings.store
-        is_gated = role == WITH_SKILL and self._batch is not self._plan.generated
-        options = picked(settings.options, *FOR_EVERY_RUN, *FOR_THE_GATE * is_gated)
+        options = picked(settings.options, *FOR_EVERY_RUN, *FOR_THE_GATE * self._is_gated(role))
         if (left := self._tokens_left()) is not None:
             if settings.out_of_budget or left == 0:
                 settings.out_of_budget = True
@@ -201,6 +203,9 @@ class BatchRunner:
         run = find_run(store, earlier)
         spent = sum(each.tokens or 0 for each in run.results().values()) + (total_tokens(run.header.judge_usage) or 0)
         return options | {"resume": earlier}, spent
+
+    def _is_gated(self, role: str) -> bool:
+        return role == WITH_SKILL and self._batch is not self._plan.generated
 
     def _tokens_left(self) -> int | None:
         budget = self._settings.options.get("max_tokens")

@@ -237,6 +237,8 @@ def test_cases_are_selected_and_gated_as_in_run(write_skill):
     assert (first.skill.lift.cases, first.skill.drafts, first.gate) == (6, None, None)
     worse = run(folder, host("200"), tags="flour", baseline="latest")
     assert (worse.outcome, worse.gate.baseline_run_id, len(worse.gate.broken)) == ("failed", first.run_id, 6)
+    part = run(folder, host("120"), case_ids=["c0", "c1", "c2", "c3", "c4"], baseline=first.run_id)
+    assert (part.outcome, part.summary.trials) == ("passed", 5)
 
 
 def test_a_budget_covers_all_the_runs_and_they_resume(write_skill):
@@ -277,6 +279,10 @@ def test_drafts_are_saved_beside_the_skill_only_once_accepted(write_skill, cli):
     report = run(folder, host("120 g"), judge=ScriptedChatModel(judge), draft=True)
     assert (report.skill.verdict, report.skill.provisional, report.outcome) == ("helps", False, "passed")
     assert ([file.name for file in (folder / "evals").iterdir()], report.skill.drafts) == (["evals.json"], None)
+
+    (folder / "evals/evals.json").unlink()
+    report = run(folder, host("120 g"), judge=ScriptedChatModel(judge), draft=True, accept_drafts=True)
+    assert (report.outcome, report.skill.generated, (folder / "evals/evals.json").exists()) == ("passed", None, True)
 
 
 def test_too_few_cases_are_announced_and_not_run_twice_for_nothing(write_skill):
