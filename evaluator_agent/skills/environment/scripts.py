@@ -181,7 +181,7 @@ def npm_package(path: str) -> Iterator[Use]:
 _HERE_DOCUMENT = re.compile(r"""<<-? ?["']?(\w+)["']?([^\n]*)\n(?:.*?^[ \t]*\1$|.*)""", re.DOTALL | re.MULTILINE)
 _SHELL_TOKEN = re.compile(
     r"""\#[^\n]* | (?P<break>\$\(\(.{0,200}?\)\) | \$\( | [\n;|&()`]) |
-    (?P<word>(?: "(?:\\.|[^"\\])*+" | '[^']*+' | \\. | \$\{[^}\n]*+\} | >& | \$(?!\() | [^\s;|&()`"'\\$] )++)""",
+    (?P<word>(?: "(?:\\.|[^"\\])*+" | '[^']*+' | \\. | \$\{[^}\n]{0,200}+\} | >& | \$(?!\() | [^\s;|&()`"'\\$] )++)""",
     re.VERBOSE,
 )
 _SHELL_FUNCTION = re.compile(r"^[ \t]*(?:function +)?([\w-]+) *\(\)|^[ \t]*function +([\w-]+)", re.MULTILINE)
