@@ -15,6 +15,7 @@ from evaluator_agent.chat.tool_support import (
     without_empty,
 )
 from evaluator_agent.skills import drafting
+from evaluator_agent.skills.environment.report import describe_need
 from evaluator_agent.skills.evaluation import aevaluate_skill
 from evaluator_agent.skills.lint import format_lint, lint
 from evaluator_agent.skills.plan import MAX_LEAVE_ONE_OUT, plan_skill
@@ -36,6 +37,7 @@ def evaluate_skill(
     if not skill_plan.skill.loads:
         return lint_skill(settings, folder)
     notes = list(skill_plan.notes)
+    notes += map(describe_need, skill_plan.environment.missing if skill_plan.environment else ())
     if skill_plan.sandbox:
         notes.append(f"The skill's scripts run in a sandbox ({skill_plan.sandbox.name}).")
     if skill_plan.siblings:

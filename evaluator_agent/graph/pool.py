@@ -132,7 +132,7 @@ class TrialPool:
         with suppress(TimeoutError):
             async with asyncio.timeout(None) as timeout:
                 while not self._error and self.pending > (0 if self.stop_reason else leave_pending):
-                    if not self._suspects.keys().isdisjoint(self._finished):  # nothing starts until its verdict
+                    if any(each in self._finished for each in self._suspects):  # nothing starts until its verdict
                         break
                     if max_delay is not None and self._finished and timeout.when() is None:
                         timeout.reschedule(asyncio.get_running_loop().time() + max_delay)

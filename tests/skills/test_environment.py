@@ -131,7 +131,7 @@ def test_an_api_needs_its_key_and_its_host_and_the_key_is_never_stored(skill, si
     (served / key).write_text("240")
     script = "import os, urllib.request as u; from urllib.parse import quote\n"
     script += f"print(u.urlopen('http://{host}/' + quote(os.environ['SCALES'])).read())"
-    run = partial(evaluate, skill(script=script, tasks=1), f"echo $SCALES; {SCRIPT} > out.txt")
+    run = partial(evaluate, skill(script=script, tasks=1), f"echo $SCALES | tee key.txt; {SCRIPT} > out.txt")
     assert "--allow-env SCALES" in run().reasons[1]
     assert f"--allow-host {host}" in run(allow_env="SCALES").reasons[1]
     assert [trial.status for trial in run(allow_env="SCALES", allow_hosts=[host]).trials] == ["passed"]

@@ -81,6 +81,8 @@ class SkillEnvironment:
                 f"The skill uses {listed([need.name for need in self.missing])}, which it does not have here. "
                 "The first trial that fails for want of one ends the evaluation. `skill DIR --check` gives the fixes."
             )
+        if lacked := [need.name for need in self._other_needs if need.missing and need.level != "mentioned"]:
+            yield f"The older version, or a skill that a task needs, lacks {listed(lacked)}. That may bias the lift."
         if short := [name for name, value in self._variables.items() if 0 < len(value) < MIN_KEY_CHARS]:
             yield f"These variables have values too short to be masked: {listed(short)}."
 

@@ -77,7 +77,7 @@ class Diagnosis:
             ):
                 last = number == len(commands) - 1
                 for need in needs:
-                    by_script = bool(command.scripts) and command.failed and need.kind != "host"
+                    by_script = bool(command.scripts) and command.failed
                     if need.level != "mentioned" or by_script or last:
                         found.append(Shortfall(need, by_script or self._is_named(need)))
         # The results of the case's own commands.
