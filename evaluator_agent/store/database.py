@@ -21,6 +21,15 @@ BUSY_SECONDS = 60
 _FORK_WAIT_SECONDS = 2
 
 
+def _close_when_idle(connection: sqlite3.Connection, lock: "threading.RLock") -> None:
+    """At exit, as after Ctrl-C, another thread may be in a query. Closing the connection under it would crash."""
+    if lock.acquire(timeout=1):
+        try:
+            connection.close()
+        finally:
+            lock.release()
+
+
 class Store:
     """A store folder and its SQLite file. Threads and processes may share it. Its methods block."""
 
@@ -39,7 +48,7 @@ class Store:
     @cached_property
     def connection(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, check_same_thread=False)
-        self._close = weakref.finalize(self, connection.close)
+        self._close = weakref.finalize(self, _close_when_idle, connection, self.lock)
         # A commit survives the death of the process without waiting for the disk.
         connection.execute("PRAGMA synchronous=NORMAL")
         connection.execute(f"PRAGMA wal_autocheckpoint={self._log_pages}")

@@ -120,3 +120,23 @@ def test_a_damaged_store_is_named(suite):
     Path(".evaluator/evaluator.db").write_text("not a database, though long enough to be taken for one" * 10)
     with pytest.raises(EvaluatorError, match="damaged"):
         evaluate(None, suite)
+
+
+def test_the_store_is_not_closed_under_a_query_at_exit():
+    script = """
+import atexit, threading, time
+atexit.register(lambda: thread.join())  # it runs last
+from evaluator_agent._util.process import exit_now
+from evaluator_agent.store import Store
+store, begun = Store(), threading.Event()
+def slow_row(cursor, row):
+    begun.set()
+    time.sleep(0.1)
+store.connection.row_factory = slow_row
+thread = threading.Thread(target=lambda: print(len(store.query("VALUES (1), (2), (3)"))), daemon=True)
+thread.start()
+begun.wait()
+exit_now(130)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (130, "3\n")
