@@ -176,9 +176,8 @@ def _costs(run: Run | None) -> dict[str, float | None]:
 def _caveats(sides: Sequence[_Side], results: Sequence[CandidateResult], interleaved: bool) -> Iterator[str]:
     if not interleaved:
         yield "These runs were not interleaved, so their times are shown but not tested."
-    for each in results:
-        if each.models and each.mean_cost is None:
-            yield f"For the cost of {each.name}, the suite's `prices` must list {', '.join(each.models)}."
+    if unpriced := dict.fromkeys(name for each in results if each.mean_cost is None for name in each.models):
+        yield f"For a cost, these models must be in the suite's `prices` and report tokens: {', '.join(unpriced)}."
     for (one, first), (other, second) in combinations(zip(results, sides, strict=True), 2):
         old, new = first.snapshot, second.snapshot
         if old.models and (one.agent, old.models, old.prompts) == (other.agent, new.models, new.prompts):
