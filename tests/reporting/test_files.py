@@ -25,6 +25,13 @@ def test_report_json_is_the_report(regressed):
     assert all(Path(path).is_file() for path in json.loads(read(regressed.files.json))["files"].values())
 
 
+@pytest.mark.parametrize("count", [0, 500, 1001])
+def test_report_json_holds_any_number_of_trials(regressed, tmp_path, count):
+    report = msgspec.structs.replace(regressed, trials=regressed.trials[:1] * count, notes=["a NUL: \0"])
+    write_files(report, None, tmp_path)
+    assert (tmp_path / "report.json").read_bytes() == msgspec.json.encode(report)
+
+
 def test_markdown_gives_the_verdict_then_each_measure(regressed):
     text = read(regressed.files.markdown)
     bluff = next(finding for finding in regressed.trials[0].findings if finding.kind == "bluff")
