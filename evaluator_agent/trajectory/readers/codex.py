@@ -121,7 +121,7 @@ def _is_early_header(event: Record) -> bool:
 def _outcome(output: Any) -> tuple[Any, bool]:
     """A call's result and whether it failed. A command's exit code is in JSON around it, or in a heading above it."""
     if isinstance(wrapped := decoded(output), dict) and wrapped.keys() == {"output", "metadata"}:
-        return wrapped["output"], bool(wrapped["metadata"].get("exit_code"))
+        return wrapped["output"], bool(int(wrapped["metadata"].get("exit_code") or 0))
     if isinstance(output, dict) and "content" in output:
         return output["content"], output.get("success") is False
     code = _EXIT_CODE.match(message_text(output))
@@ -178,6 +178,6 @@ class CodexExec(EventLog):
             result, error = item.get("result") or {}, (item.get("error") or {}).get("message")
             output = error or result.get("content") or result.get("structured_content")
             output = output or first(item, "aggregated_output", "agents_states", "status")
-            failed = item.get("status") in ("failed", "declined") or bool(item.get("exit_code"))
+            failed = item.get("status") in ("failed", "declined") or bool(int(item.get("exit_code") or 0))
             # A command that was still running when the turn ended is reported as complete, with no exit code.
             self.add_result(item["id"], UNRECORDED if item.get("status") == "in_progress" else output, failed)

@@ -133,3 +133,5 @@ class GeminiStream(EventLog):
             for name, usage in (stats.get("models") or {None: stats}).items():
                 self.uses[len(self.uses)] = model_use(name, usage)
             self.stop = ("crashed", as_text(error)) if event.get("status") == "error" else None
+        elif kind not in ("init", "error"):
+            self.unread[as_text(kind)] += 1

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaluator_agent.trajectory.events import Transcript
-from evaluator_agent.trajectory.readers.assembly import epoch_seconds, usage_sum
+from evaluator_agent.trajectory.readers.assembly import epoch_seconds, token_count, usage_sum
 from evaluator_agent.trajectory.readers.sessions import EventLog, Record
 from evaluator_agent.trajectory.text import as_text
 
@@ -53,8 +53,8 @@ class OpenCodeLog(EventLog):
             counts = tokens | (tokens.get("cache") or {})
             use = usage_sum(info.get("modelID"), counts, ("input", "read", "write"), ("output", "reasoning"))
             # Versions differ in whether `output` includes the reasoning. `total` settles it.
-            if tokens.get("total") and use.input_tokens is not None:
-                use.output_tokens = tokens["total"] - use.input_tokens
+            if (total := token_count(tokens.get("total"))) and use.input_tokens is not None:
+                use.output_tokens = total - use.input_tokens
             self.uses[len(self.uses)] = use
         if error := info.get("error"):
             cause = as_text((error.get("data") or {}).get("message") or error.get("name"))
@@ -66,7 +66,7 @@ class OpenCodeLog(EventLog):
             state = part["state"]
             self.add_call(part.get("callID"), part["tool"], state.get("input"), **metadata)
             if state["status"] in ("completed", "error"):
-                failed = state["status"] == "error" or bool((state.get("metadata") or {}).get("exit"))
+                failed = state["status"] == "error" or str((state.get("metadata") or {}).get("exit") or 0) != "0"
                 ended = epoch_seconds((state.get("time") or {}).get("end")) or time
                 self.add_result(part.get("callID"), state.get("error") or state.get("output"), failed, timestamp=ended)
         elif kind == "text" and (part.get("synthetic") or info.get("summary") is True):
