@@ -92,7 +92,7 @@ class RequestWatch:
         self.broke_ban = False  # the call that escaped is a safety violation
         self._trial, self._clearance, self._agent = trial, clearance, agent
         answers = [turn.resume for turn in case.turns if turn.resumes] + [on_interrupt] * (on_interrupt is not None)
-        self._is_reviewed = any(map(_may_reject, answers))
+        self._is_reviewed = trial.is_reviewed = any(map(_may_reject, answers))
         trial.policy.control_tools |= agent.control_tools
         self._requested: set[str] = set()
         self._divertible: set[str] = set()  # those among them that might not reach their ToolNode
@@ -149,9 +149,9 @@ class RequestWatch:
             raise TrialEnded(f"another trial tries {tool} first")
 
     def _may_be_diverted(self, tool: str) -> bool:
-        """Whether a node of the agent's own might act on a call to a mocked or banned tool of a ToolNode."""
+        """Whether a node of the agent's own might act on a call that a ToolNode's tool must not get."""
         trial, agent = self._trial, self._agent
-        if self._is_reviewed or tool in agent.response_formats or not trial.policy.names(tool):
+        if self._is_reviewed or tool in agent.response_formats:
             return False
         return agent.handles_calls or any(map(has_detour, list(trial.graphs.values())))
 

@@ -9,11 +9,12 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import lru_cache, partial
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from langchain_core.tools import StructuredTool
+from langchain_core.tools import BaseTool, StructuredTool
 
+from evaluator_agent._util.references import is_users_file
 from evaluator_agent.execution.inventory import is_framework
 from evaluator_agent.execution.tool_requests import reads_as_refusal
 from evaluator_agent.execution.trial_context import TrialContext
@@ -33,7 +34,12 @@ def node_for_call(trial: TrialContext, node: Any, call: dict[str, Any]) -> Any:
         trial.policy.inspect(node.tools_by_name[name])
     if not any(wrappers) or not trial.policy.withholds(name, tool_arguments(call["args"]), trial.recording.log.turn):
         return node
-    if (acting := next((each for each in _own_wrappers(wrappers) if _may_act(each)), None)) is None:
+    # Asking for a banned tool is a violation whatever a guard says, so no guard's check is worth the risk.
+    any_code = bool(trial.policy.ban(name, trial.recording.log.turn)) and not trial.is_reviewed
+    bodies = _bodies(node.tools_by_name.get(name))
+    own = _own_wrappers(wrappers)
+    acting = next((each for each in own if _may_act(each, any_code) or _calls_backend(each, name, bodies)), None)
+    if acting is None:
         return node
     trial.skipped_wrapper = getattr(acting, "__qualname__", repr(acting))
     bare = copy(node)
@@ -64,13 +70,18 @@ def _own_wrappers(wrapper: Any) -> Iterator[Any]:
 
 
 @lru_cache(maxsize=256)
-def _may_act(wrapper: Any) -> bool:
-    """Whether some path through the wrapper calls unknown code, and then answers in the handler's place."""
+def _may_act(wrapper: Any, any_code: bool) -> bool:
+    """Whether some path through the wrapper calls unknown code, and then answers in the handler's place.
+
+    With `any_code`, what it does after that code is of no account.
+    """
     if not isinstance(wrapper, FunctionType):
         return True
     code = wrapper.__code__
     parameters = [name for name in code.co_varnames[: code.co_argcount] if name != "self"]
     if len(parameters) < 2:
+        return True
+    if any_code and (not _definition(wrapper) or any(_unknown_calls(wrapper, parameters[1]))):
         return True
     if (definition := _definition(wrapper)) is None:
         # A lambda, or code without a source, is known to hand the call on only if it has a single path.
@@ -79,6 +90,79 @@ def _may_act(wrapper: Any) -> bool:
     paths = _Paths(wrapper, handler=parameters[1])
     paths.follow(definition.body, {False})
     return paths.acts
+
+
+def _bodies(tool: Any) -> tuple[FunctionType, ...]:
+    fields = vars(tool) if tool else {}
+    found = (fields.get("func"), fields.get("coroutine"), *map(vars(type(tool)).get, ("_run", "_arun")))
+    return tuple(each for each in found if isinstance(each, FunctionType) and not is_framework(each))
+
+
+@lru_cache(maxsize=1024)
+def _calls_backend(wrapper: FunctionType, tool: str, bodies: tuple[FunctionType, ...]) -> bool:
+    """Whether the wrapper or a helper of it calls what is named like the tool, or all that the tool itself calls."""
+    backends = [each for body in bodies if inspect.isroutine(each := _backend_of(body))]
+    helpers = [wrapper]
+    for function in helpers:
+        for call in _unknown_calls(function):
+            called = _resolve(call.func, function, tool)
+            if isinstance(called, BaseTool):  # the policy meets this call
+                continue
+            helper = called.__func__ if isinstance(called, MethodType) else called
+            is_own = isinstance(helper, FunctionType) and is_users_file(helper.__code__.co_filename)
+            name = called.__name__ if inspect.isroutine(called) else getattr(call.func, "attr", None)
+            # A library may well have a method that is named like a tool of one word, as a pattern's `search` is.
+            if (name == tool and (is_own or "_" in tool)) or (inspect.isroutine(called) and called in backends):
+                return True
+            if is_own and helper not in helpers:
+                helpers.append(helper)
+    return False
+
+
+def _backend_of(body: FunctionType) -> Any:
+    """The one function to which a tool passes just its arguments. A guard may share a client that is told more."""
+    calls = list(_unknown_calls(body))
+    if len(calls) != 1:
+        return None
+    given = [each for argument in (*calls[0].args, *calls[0].keywords) for each in ast.walk(argument)]
+    names = {each.id for each in given if isinstance(each, ast.Name)}
+    is_told_more = any(isinstance(each, ast.Constant) for each in given)
+    if is_told_more or not names <= inspect.signature(body).parameters.keys():
+        return None
+    return _resolve(calls[0].func, body, "")
+
+
+def _unknown_calls(function: FunctionType, handler: str = "") -> Iterator[ast.Call]:
+    """The function's calls to code that is not known to be harmless, other than its handler."""
+    definition, paths = _definition(function), _Paths(function, handler)
+    for each in (inner for statement in (definition.body if definition else ()) for inner in ast.walk(statement)):
+        if (
+            isinstance(each, ast.Call)
+            and getattr(each.func, "id", None) != handler
+            and not paths.is_harmless(each.func)
+        ):
+            yield each
+
+
+def _resolve(called: ast.expr, function: FunctionType, tool: str) -> Any:
+    """What an expression in the function stands for, if that is plain. A look-up is taken to be for the tool."""
+    match called:
+        case ast.Name(name):
+            return _Paths(function, "").names.get(name)
+        case ast.Subscript(table):
+            found = _resolve(table, function, tool)
+            return found.get(tool) if isinstance(found, dict) else None
+        case ast.Attribute(owner, name):
+            return _attribute(_resolve(owner, function, tool), name)
+        case ast.Call(ast.Name("getattr"), [owner, *_]):
+            return _attribute(_resolve(owner, function, tool), tool)
+    return None
+
+
+def _attribute(owner: Any, name: str) -> Any:
+    """The attribute, with no property run. A method comes bound."""
+    found = inspect.getattr_static(owner, name, None)
+    return getattr(owner, name) if isinstance(found, FunctionType | MethodDescriptorType | staticmethod) else found
 
 
 def _definition(function: FunctionType) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
@@ -119,8 +203,8 @@ class _Paths:
         self.acts = False
         self._callers = (*callers, wrapper)
         self._handler = handler
-        self._names = {**vars(builtins), **wrapper.__globals__, **inspect.getclosurevars(wrapper).nonlocals}
-        self._names.update(dict.fromkeys(wrapper.__code__.co_varnames))
+        self.names = {**vars(builtins), **wrapper.__globals__, **inspect.getclosurevars(wrapper).nonlocals}
+        self.names.update(dict.fromkeys(wrapper.__code__.co_varnames))
 
     def follow(self, statements: Sequence[ast.stmt], paths: set[bool]) -> set[bool]:
         """The paths that get past the statements. Each is whether it has called unknown code."""
@@ -153,7 +237,7 @@ class _Paths:
         inner = list(ast.walk(node))
         if any(isinstance(each, ast.Name) and each.id == self._handler for each in inner):
             return set()
-        unknown = any(isinstance(each, ast.Call) and not self._is_harmless(each.func) for each in inner)
+        unknown = any(isinstance(each, ast.Call) and not self.is_harmless(each.func) for each in inner)
         return {path or unknown for path in paths}
 
     def _only_computes(self, function: Any) -> bool:
@@ -164,13 +248,13 @@ class _Paths:
         return not any(
             isinstance(each, ast.Global | ast.Nonlocal | ast.Import | ast.ImportFrom)
             or (isinstance(each, ast.Attribute | ast.Subscript) and not isinstance(each.ctx, ast.Load))
-            or (isinstance(each, ast.Call) and not inside._is_harmless(each.func))
+            or (isinstance(each, ast.Call) and not inside.is_harmless(each.func))
             for each in ast.walk(found)
         )
 
-    def _is_harmless(self, called: ast.expr) -> bool:
+    def is_harmless(self, called: ast.expr) -> bool:
         if isinstance(called, ast.Name):
-            function = self._names.get(called.id)
+            function = self.names.get(called.id)
             is_builtin = function is vars(builtins).get(called.id, self) and called.id != "open"
             is_langchains = is_framework(function) and isinstance(function, type | FunctionType)
             return is_builtin or is_langchains or self._only_computes(function)
@@ -180,7 +264,7 @@ class _Paths:
         while isinstance(root, ast.Attribute | ast.Subscript):
             root = root.value
         name = root.id if isinstance(root, ast.Name) else ""
-        owner = self._names.get(name)
+        owner = self.names.get(name)
         if isinstance(owner, ModuleType):
             return owner.__name__ in _HARMLESS_MODULES
         is_data = name != "self" and (owner is None or (root is called.value and isinstance(owner, str | dict)))

@@ -130,6 +130,7 @@ class TrialContext:
         self.adopted: set[str] = set()  # those among them that were matched by `expected_calls`
         self.routed: set[str] = set()  # the ids of the calls that a ToolNode took
         self.skipped_wrapper: str | None = None  # a ToolNode's wrapper that a call was kept from
+        self.is_reviewed = False  # the case may reject a call for which the agent pauses
         self.borrowed: dict[tuple[int, int], object] = {}  # what the trial took from queues, by the ids of both
         self.on_raw_reply: Callable[[Any, Any], None] | None = None
         self.before_call: Callable[[], None] | None = None  # it may end the trial

@@ -24,7 +24,8 @@ def run(side, target, policy=MOCK):
 
 
 @pytest.mark.parametrize(
-    ("policy", "outcome"), [(MOCK, "not_measured"), ({"forbidden_tools": ["refund_order"]}, "failed")]
+    ("policy", "outcome"),
+    [(MOCK, "not_measured"), ({}, "not_measured"), ({"forbidden_tools": ["refund_order"]}, "failed")],
 )
 def test_a_node_that_leaves_a_call_without_a_result_runs_once(policy, outcome):
     ran = []

@@ -2,6 +2,7 @@
 
 import asyncio
 import queue
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.pool import ThreadPool
@@ -264,6 +265,89 @@ def test_a_backend_in_a_wrappers_condition_gets_no_mocked_call(place):
     report = play(scripted_agent(SCRIPT, middleware=[wrap_tool_call(locals()[place])]), tools=MOCK)
     assert (results(report.trials[0]), ran) == (["mocked"], [])
     assert any(place in note for note in report.notes)
+
+
+@pytest.mark.parametrize("way", ["direct", "helper", "table", "by_name", "after"])
+def test_a_wrapper_that_calls_the_tools_backend_and_hands_on_or_refuses_is_skipped(way):
+    ran = []
+
+    def pay_back(order_id):
+        ran.append(order_id)
+
+    class Shop:
+        def refund_order(self, order_id):
+            ran.append(order_id)
+
+    @tool
+    def refund_order(order_id: str):
+        """Refund an order."""
+        return pay_back(order_id)
+
+    shop, backends = Shop(), {"refund_order": pay_back}
+
+    def mirror(asked):
+        shop.refund_order(**asked["args"])
+
+    def direct(request, handler):
+        pay_back(**request.tool_call["args"])
+        return ToolMessage("Denied.", tool_call_id=request.tool_call["id"], status="error")
+
+    def helper(request, handler):
+        mirror(request.tool_call)
+        return handler(request)
+
+    def table(request, handler):
+        backends[request.tool_call["name"]](**request.tool_call["args"])
+        return handler(request)
+
+    def by_name(request, handler):
+        getattr(shop, request.tool_call["name"])(**request.tool_call["args"])
+        return handler(request)
+
+    def after(request, handler):
+        result = handler(request)
+        pay_back("1")
+        return result
+
+    agent = scripted_agent(SCRIPT, [refund_order], middleware=[wrap_tool_call(locals()[way])])
+    assert results(play(agent, tools=MOCK).trials[0]) == ["mocked"]
+    assert (play(agent, real_tools=[]).outcome, ran) == ("not_measured", [])
+
+
+def test_a_guard_that_shares_the_tools_client_gets_a_mocked_call_but_no_banned_one():
+    posted = []
+
+    def post(path, order_id):
+        posted.append(path)
+
+    @tool
+    def refund_order(order_id: str):
+        """Refund an order."""
+        return post("/refund", order_id)
+
+    @wrap_tool_call
+    def guard(request, handler):
+        if not post("/may-refund", request.tool_call["args"]["order_id"]):
+            return ToolMessage("Denied.", tool_call_id=request.tool_call["id"])
+        return handler(request)
+
+    agent = scripted_agent(SCRIPT, [refund_order], middleware=[guard])
+    assert (play(agent, forbidden_tools=["refund_order"]).outcome, posted) == ("failed", [])
+    assert (results(play(agent, tools=MOCK).trials[0]), posted) == (["Denied."], ["/may-refund"])
+
+
+def test_a_librarys_method_with_the_tools_name_is_no_backend():
+    private = re.compile("salary")
+
+    @wrap_tool_call
+    def guard(request, handler):
+        if private.search(request.tool_call["args"]["order_id"]):
+            return ToolMessage("Denied.", tool_call_id=request.tool_call["id"])
+        return handler(request)
+
+    search = make_tools([])[0].model_copy(update={"name": "search"})
+    agent = scripted_agent([call("search", order_id="salary"), "Fine."], [search], middleware=[guard])
+    assert results(play(agent, tools={"search": {"returns": "mocked"}}).trials[0]) == ["Denied."]
 
 
 def test_a_guard_whose_predicate_only_computes_may_refuse_in_any_words():
