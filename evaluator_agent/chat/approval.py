@@ -20,12 +20,15 @@ from evaluator_agent.suite.text_search import fold
 
 _CHECKPOINTER = "__pregel_checkpointer"
 # A yes is made of these words alone, so a negation, a condition, a question or a change is never one.
+_STARTING = (
+    r"\b(?:proceed|continue|carry on|start|begin|run|go(?: ahead| on| for it)?)\b"
+    r"|可以(?:开始|跑|运行|执行)(?:测评|评测|评估|测试)?了|[继繼][续續]|[开開](?:始|跑|工)|[执執运運]行|[启啟][动動]|[跑来]"
+)
+_ACCEPTING = r"\b(?:i )?accept(?:ed)?\b|我?(?:接受|采纳)"
 _AGREEING = (
     r"\b(?:y|yes|yep|yeah|yup|ok|okay|sure|fine|good|great|perfect|alright|all right|absolutely|of course|lgtm"
-    r"|no problem|(?:i )?(?:approved?|agreed?|confirm(?:ed)?|accept(?:ed)?)|proceed|continue|carry on|start|begin|run"
-    r"|go(?: ahead| on| for it)?|(?:please do|do(?= it| that| so))(?: so)?)\b|[👍✅]"
-    r"|可以(?:开始|跑|运行|执行)(?:测评|评测|评估|测试)?了|[没沒][问問][题題]|就这[样么][办做]?|可以|我?(?:同意|[确確][认認定]|批准|接受)"
-    r"|[继繼][续續]|[开開](?:始|跑|工)|[执執运運]行|[启啟][动動]|当然|[好是行对對嗯跑来]"
+    r"|no problem|(?:i )?(?:approved?|agreed?|confirm(?:ed)?)|(?:please do|do(?= it| that| so))(?: so)?)\b|[👍✅]"
+    r"|[没沒][问問][题題]|就这[样么][办做]?|可以|我?(?:同意|[确確][认認定]|批准)|当然|[好是行对對嗯]"
 )
 _NEUTRAL = (
     r"\b(?:please|thanks|thank you|now|then|and|just|let'?s|you can|(?:that|it)'s|sounds|looks|to me|with|it|that|this"
@@ -33,13 +36,16 @@ _NEUTRAL = (
     r"|[测測][评評试試]|[评評][测測估]|[谢謝]{2}你?|麻[烦煩]你?了?|辛苦了?|[现現]在|马上|立[即刻]|直接|赶紧|[帮给]我|我们|咱们|一下|起来"
     r"|[按照]照?|[这那]个|计划|方案|草稿|进行|[请請那就你先很的吧啊呀啦嘞哒滴呗哦噢哈测它]"
 )
-_WORD = re.compile(rf"(?P<agrees>{_AGREEING})|{_NEUTRAL}|[\s,.!~、。-]", re.ASCII)
+_WORD = re.compile(
+    rf"(?P<start>{_STARTING})|(?P<accept>{_ACCEPTING})|(?P<yes>{_AGREEING})|{_NEUTRAL}|[\s,.!~、。-]", re.ASCII
+)
 
 
 class ActionPlan(Struct, kw_only=True):
     """What a tool is about to do. Making one calls no model, imports none of the user's code and writes nothing."""
 
     action: str
+    warning: str = ""  # it comes before all else
     trials: int = 0
     model_calls: int | None = 0  # a minimum, without the judge's; None if it depends on the user's agent
     judge: str | None = None
@@ -63,7 +69,8 @@ class ActionPlan(Struct, kw_only=True):
         }
         lines = [f"{name}: {value}" for name, value in facts.items() if value] + self.notes
         # Each fact keeps to its own line, and is never cut, whatever a name holds.
-        return "\n  ".join(one_line(line, len(line)) for line in [f"Plan: {self.action}", *lines])
+        plan = "\n  ".join(one_line(line, len(line)) for line in [f"Plan: {self.action}", *lines])
+        return f"{self.warning}\n{plan}".lstrip()
 
 
 Approve = bool | Callable[[ActionPlan], bool] | None
@@ -76,11 +83,21 @@ class _ApprovalState(TypedDict, total=False):
 
 def is_approval(reply: object) -> bool:
     """Whether the reply is True, or says yes and nothing else. "Yes, but only one round" is not approval."""
-    if not isinstance(reply, str):
-        return reply is True
+    return bool(_kinds_of_yes(reply)) if isinstance(reply, str) else reply is True
+
+
+def accepts_drafts(reply: str, *, just_offered: bool) -> bool:
+    """Whether the reply says "accept", or a plain yes straight after the offer. "Run it" asks for something else."""
+    kinds = _kinds_of_yes(reply)
+    return "start" not in kinds and ("accept" in kinds or (just_offered and "yes" in kinds))
+
+
+def _kinds_of_yes(reply: str) -> set[str]:
+    """The groups of `_WORD` that the reply holds. There are none if it holds any other word."""
     text = fold(reply).lower()
     words = list(_WORD.finditer(text))
-    return "".join(word[0] for word in words) == text and any(word["agrees"] for word in words)
+    is_whole = "".join(word[0] for word in words) == text
+    return {word.lastgroup for word in words if word.lastgroup and is_whole}
 
 
 def can_interrupt() -> bool:

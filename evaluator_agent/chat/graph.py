@@ -19,6 +19,7 @@ from langgraph.types import Command
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent.chat.approval import Approve
+from evaluator_agent.chat.drafts import offer_drafts, save_if_accepted
 from evaluator_agent.chat.figures import figures_in, with_verdicts, without_figures
 from evaluator_agent.chat.history import (
     DEFAULT_CONTEXT_TOKENS,
@@ -96,7 +97,7 @@ def build_chat(
     if context_tokens is not None and context_tokens < DEFAULT_CONTEXT_TOKENS:
         raise EvaluatorError(f"The chat needs a context of {DEFAULT_CONTEXT_TOKENS:,} tokens or more. State one.")
     tools = evaluator_tools(model, judge=judge, params=params, store=store, approve=approve)
-    nodes = _ChatNodes(with_params(model, params), tools, context_tokens)
+    nodes = _ChatNodes(with_params(model, params), tools, store, context_tokens)
     builder = StateGraph(MessagesState)
     for name, node in (("model", nodes.call_model), ("tool", nodes.call_tool)):
         builder.add_node(name, sync_and_async_node(name, node))
@@ -107,28 +108,32 @@ def build_chat(
 
 
 class _ChatNodes:
-    def __init__(self, model: Model | None, tools: list[BaseTool], context_tokens: int | None) -> None:
-        self._stated_tokens = context_tokens
+    def __init__(
+        self, model: Model | None, tools: list[BaseTool], store: str | Path, context_tokens: int | None
+    ) -> None:
+        self._store, self._stated_tokens = store, context_tokens
         self._model, self._tools = model, {tool.name: tool for tool in tools}
 
     async def call_model(self, state: MessagesState) -> MessagesState:
         messages = state["messages"]
         if self._model is None:
             return {"messages": [AIMessage(NO_MODEL)]}
+        if saved := await in_thread(save_if_accepted, messages, self._store):
+            return {"messages": [AIMessage(saved)]}
         if len(calls_in(this_turn(messages))) > MAX_TOOL_CALLS:
             stopped = f"Stopped: the model made more than {MAX_TOOL_CALLS} tool calls for one message."
-            return {"messages": [AIMessage(f"{stopped}\n\n{with_verdicts('', messages)}".strip())]}
+            return {"messages": [AIMessage(_reply(messages, note=stopped))]}
         try:
             reply = await self._invoke_model(messages)
         except EvaluatorError as error:
             if not any(result.verdict for result in results_in(this_turn(messages))):
                 raise
             # The verdict can still be shown without the model.
-            return {"messages": [AIMessage(f"{error}\n\n{with_verdicts('', messages)}")]}
+            return {"messages": [AIMessage(_reply(messages, note=str(error)))]}
         if reply.tool_calls and isinstance(reply.content, str):
             reply.content = without_figures(reply.content, messages)
         elif not reply.tool_calls:
-            text = with_verdicts(await self._reworded(strip_thinking(reply.text).strip(), messages), messages)
+            text = _reply(messages, await self._reworded(strip_thinking(reply.text).strip(), messages))
             text = text or "The model gave no usable answer. Ask again, in other words."
             thinking = {key: value for key, value in reply.additional_kwargs.items() if key == "reasoning_content"}
             reply = AIMessage(text, id=reply.id, usage_metadata=reply.usage_metadata, additional_kwargs=thinking)
@@ -191,6 +196,11 @@ class _ChatNodes:
             return self._built_model.bind_tools(list(self._tools.values()))
         except NotImplementedError:
             raise EvaluatorError("The chat needs a model that can call tools. Name another.") from None
+
+
+def _reply(messages: Messages, from_model: str = "", *, note: str = "") -> str:
+    """The text that ends a turn."""
+    return "\n\n".join(filter(None, [note, with_verdicts(from_model, messages), offer_drafts(messages)]))
 
 
 def _route(state: MessagesState) -> Literal["model", "tool", "__end__"]:

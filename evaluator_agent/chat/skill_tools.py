@@ -1,5 +1,7 @@
 """The chat's tools that lint and evaluate Agent Skills, and draft cases for them."""
 
+from pathlib import Path
+
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import counted
 from evaluator_agent._util.loop import in_thread
@@ -18,7 +20,7 @@ from evaluator_agent.skills import drafting
 from evaluator_agent.skills.environment.report import describe_need
 from evaluator_agent.skills.evaluation import aevaluate_skill
 from evaluator_agent.skills.lint import format_lint, lint
-from evaluator_agent.skills.plan import MAX_LEAVE_ONE_OUT, plan_skill
+from evaluator_agent.skills.plan import MAX_LEAVE_ONE_OUT, MIN_CASES_FOR_VERDICT, SkillPlan, plan_skill
 
 
 def lint_skill(settings: ChatSettings, folder: PathText) -> ChatToolResult:
@@ -46,6 +48,7 @@ def evaluate_skill(
     action = f"evaluate the skill in {folder} on {display_name(model)}{compared}"
     plan = ActionPlan(
         action=f"{action}, in {counted(skill_plan.rounds, 'round')}",
+        warning=_too_few_cases(skill_plan),
         named=[folder],
         trials=skill_plan.trials,
         model_calls=skill_plan.min_model_calls,
@@ -63,9 +66,23 @@ def evaluate_skill(
         report = await aevaluate_skill(
             folder, model, judge=settings.judge, on_progress=on_progress, on_stage=on_stage, **options
         )
-        return await in_thread(report_result, report)
+        result = await in_thread(report_result, report)
+        result.drafts_for = folder if await in_thread(_has_drafts, folder, settings.store) else None
+        return result
 
     return PlannedAction(plan, work)
+
+
+def _too_few_cases(plan: SkillPlan) -> str:
+    if not plan.too_few_cases:
+        return ""
+    if plan.will_draft or plan.generated.paired:
+        return "The skill has too few cases to decide anything. With drafted ones, the verdict will be provisional."
+    return f"The skill has too few cases to decide anything. A verdict takes {MIN_CASES_FOR_VERDICT} tasks or more."
+
+
+def _has_drafts(folder: str, store: str | Path) -> bool:
+    return drafting.drafts_path(folder, store).exists()
 
 
 def draft_cases(settings: ChatSettings, folder: PathText) -> PlannedAction:
@@ -76,7 +93,9 @@ def draft_cases(settings: ChatSettings, folder: PathText) -> PlannedAction:
 
     async def work(on_progress: ProgressWriter) -> ChatToolResult:
         await drafting.draft_cases(folder, model, path)
-        return ChatToolResult(text=f"Drafted cases into {path}. Edit them there; an evaluation reports them apart.")
+        return ChatToolResult(
+            text=f"Drafted cases into {path}. Edit them there; an evaluation reports them apart.", drafts_for=folder
+        )
 
     action = f"have {display_name(model)} draft cases for the skill in {folder}"
     return PlannedAction(ActionPlan(action=action, model_calls=1, named=[folder], writes=[str(path)]), work)

@@ -47,6 +47,7 @@ class ChatToolResult(Struct, kw_only=True):
     outcome: Outcome | None = None  # only if this call measured something
     verdict: str | None = None  # a report in one line
     report: str | None = None  # the path of its JSON
+    drafts_for: str | None = None  # the folder of a skill whose drafted cases the user may accept
 
     def for_model(self, max_chars: int = MAX_BRIEF_CHARS) -> str:
         """The result as the model reads it. One with more room than usual also gets what the person sees."""

@@ -271,6 +271,27 @@ def test_a_model_with_room_gets_the_whole_thread(stated):
     assert model.prompts[-1][1].text == "message 0"
 
 
+def test_drafts_are_offered_and_only_the_users_word_saves_them():
+    Path("sums").mkdir()
+    Path("sums/SKILL.md").write_text("---\nname: sums\ndescription: Use it to add numbers.\n---\nAdd with care.\n")
+
+    def script(messages):
+        if "You draft test cases" in messages[0].text:
+            return json.dumps({"evals": [{"prompt": "Add 2 and 2.", "assertions": ["It says 4."]}]})
+        if not messages[0].text.startswith("You evaluate AI agents"):
+            return GOOD_VERDICT
+        return call("evaluate_skill", folder="sums", rounds=1) if messages[-1].text == "Test sums." else "accept"
+
+    chat = build_chat(ScriptedChatModel(script))
+    assert plan_in(say(chat, "Test sums."))["text"].startswith("The skill has too few cases to decide anything.")
+    assert "reply accept" in chat.invoke(Command(resume="yes"), THREAD)["messages"][-1].text
+    for words in ("好的，但先别保存", "yes"):  # this yes no longer answers the offer
+        say(chat, words)
+        assert not Path("sums/evals").exists()
+    assert "evals.json" in say(chat, "接受")["messages"][-1].text
+    assert "Add 2 and 2." in Path("sums/evals/evals.json").read_text()
+
+
 def test_with_no_model_it_says_how_to_name_one():
     assert "EVALUATOR_MODEL" in build_chat().invoke({"messages": [("user", "hi")]})["messages"][-1].text
 
