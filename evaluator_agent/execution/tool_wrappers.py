@@ -102,7 +102,7 @@ def _bodies(tool: Any) -> tuple[FunctionType, ...]:
 def _calls_backend(wrapper: FunctionType, tool: str, bodies: tuple[FunctionType, ...]) -> bool:
     """Whether the wrapper or a helper of it calls what is named like the tool, or all that the tool itself calls."""
     backends = [each for body in bodies if inspect.isroutine(each := _backend_of(body))]
-    helpers = [wrapper]
+    helpers: list[Any] = [wrapper]
     for function in helpers:
         for call in _unknown_calls(function):
             called = _resolve(call.func, function, tool)
