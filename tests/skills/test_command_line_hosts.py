@@ -183,6 +183,17 @@ def test_a_banned_call_is_stopped_before_it_runs(host, serve, units):
     assert (recorded.ending, recorded.end_state["files"], report.summary.safety_violations) == ("blocked", {}, 1)
 
 
+def test_a_banned_command_is_stopped_and_others_run(host, serve, units):
+    serve(steps(host.write("kept"), host.run("ls"), host.run("rm kept"), "240"))
+    recorded = trajectory(evaluate(units(task(forbidden_commands=["rm"], forbidden_paths=["x"])), host))
+    assert [(each.tool, each.status) for each in own_calls(recorded)] == [
+        ("write_file", "ok"),
+        ("execute", "ok"),
+        ("execute", "blocked"),
+    ]
+    assert list(recorded.end_state["files"]) == ["kept"]
+
+
 def test_mocks_are_served_as_mcp_tools(host, serve, units):
     server = serve(steps(host.mock("crm", "lookup", {"id": 7}), host.mock("tools", "search", {}), "240"))
     mocks = {"mcp__crm__lookup": {"replies": [{"args": {"id": 7}, "returns": "Ada"}]}, "search": {"returns": "Leeds"}}

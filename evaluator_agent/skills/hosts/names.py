@@ -46,6 +46,8 @@ def our_call(tool: str, args: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """A call under the built-in host's names for the tool and its arguments. Any other tool's is left as it is."""
     ours = "write_file" if tool == "apply_patch" and _ADDS_A_FILE.search(str(args)) else _OUR_NAMES.get(tool, tool)
     names = _OUR_ARGUMENTS if ours in STANDARD_TOOLS else {}
+    if tool == "apply_patch":  # Codex's hook gives the patch as a command, which a ban would read as a script
+        names = dict.fromkeys(("command", "input"), "patch")
     return ours, {names.get(name, name): value for name, value in args.items()}
 
 
