@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from langgraph.config import get_config
 
 from evaluator_agent import evaluate_skill
 from evaluator_agent._util.errors import EvaluatorError
@@ -99,6 +100,16 @@ def test_deepagents_file_tools_mocks_and_bans_hold(units):
 
 
 @needs_deepagents
+def test_deepagents_remembers_earlier_turns(units):
+    model = ScriptedChatModel(lambda messages: f"Heard {sum(message.type == 'human' for message in messages)}.")
+    folder = units(task_description=None, turns=["Alpha", "Bravo"])
+    assert [each.content for each in trajectory(evaluate(folder, model, "deepagents")).replies] == [
+        "Heard 1.",
+        "Heard 2.",
+    ]
+
+
+@needs_deepagents
 @pytest.mark.parametrize(("old", "new"), [("---", "\ufeff---"), ("Converts cups.", "Use when: cups")])
 def test_a_skill_that_deepagents_skips_does_not_load(units, old, new):
     file, model = units() / "SKILL.md", with_the_skill("240")
@@ -116,6 +127,16 @@ def test_the_users_own_agent_gets_the_folders_and_the_sandbox(units):
     assert (skill.verdict, skill.triggering.recall, skill.triggering.precision) == ("helps", 1, 1)
     assert trajectory(report).end_state["files"] == {"loaded.txt": "units", "weight.txt": "240\n"}
     assert any("with your rights" in note for note in report.notes)
+
+
+def test_a_plain_function_finds_the_folders_in_its_config(units):
+    def agent(messages):
+        given = get_config()["configurable"]
+        if list(Path(given["skills_dir"]).iterdir()):
+            Path(given["work_dir"], "weight.txt").write_text("240")
+        return "Here you are."
+
+    assert evaluate(units(), with_the_skill("unused"), agent).skill.lift.difference == 1
 
 
 def test_a_ban_under_a_usual_name_holds_for_the_sandbox_tools_of_the_users_agent(units):

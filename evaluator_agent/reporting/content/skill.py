@@ -22,9 +22,10 @@ _GENERATED = " (generated cases)"
 
 def title(skill: SkillReport) -> str:
     """The verdict is about the lift, so it is left out where only triggering was measured."""
+    name = f"skill {skill.name}" if skill.host == "builtin" else f"skill {skill.name} in {skill.host}"
     if skill.provisional:
-        return f"skill {skill.name} ({skill.verdict}, provisional)"
-    return f"skill {skill.name}" + ("" if skill.verdict == "not measured" else f" ({skill.verdict})")
+        return f"{name} ({skill.verdict}, provisional)"
+    return name + ("" if skill.verdict == "not measured" else f" ({skill.verdict})")
 
 
 def evidence_sections(skill: SkillReport | None) -> list[Section]:

@@ -57,7 +57,7 @@ def fit_to_host(plan: SkillPlan, host: Host) -> list[str]:
     skipped = _skipped(host, plan, [plan.skill, *plan.siblings])
     if plan.skill.name in skipped:
         message = (
-            f"The host {host.name} skips this skill without a word, so its model never hears of it. Name the file "
+            f"The host {host.name} skips this skill, so its model never hears of it. Name the file "
             "SKILL.md, save it without a byte-order mark, and quote each value that holds a colon; --lint shows which."
         )
         problem = LintProblem("skipped-by-host", message, plan.skill.file.name, level="error")

@@ -9,6 +9,7 @@ from evaluator_agent.models.build import model_access, split_provider
 from evaluator_agent.models.params import Model
 from evaluator_agent.skills.hosts.command_line import HOME, OUTPUT, CommandLineHost, HostSettings
 from evaluator_agent.skills.hosts.forwarder import ModelAccess
+from evaluator_agent.skills.hosts.logged_steps import LogFormat
 from evaluator_agent.suite.model import ModelSpec
 from evaluator_agent.trajectory.readers.claude_code import ClaudeCodeLog
 
@@ -28,12 +29,10 @@ class ClaudeCode(CommandLineHost):
     program = "claude"
     package = "@anthropic-ai/claude-code"
     skills_folder = ".claude/skills"
-    log_files = OUTPUT
-    reader = ClaudeCodeLog
+    log = LogFormat(OUTPUT, ClaudeCodeLog, ("ToolSearch",))
     mention = "/{}"
     own_tools = ("Agent", "Task", "NotebookEdit", "TodoWrite")
     missing_tools = ("view_image",)
-    steering_tools = ("ToolSearch",)
 
     def _model_and_access(self, spec: ModelSpec) -> tuple[Model, ModelAccess]:
         provider, name = split_provider(spec.model)

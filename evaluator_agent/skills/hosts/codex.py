@@ -1,12 +1,15 @@
 """Codex as a skill's host."""
 
 import json
+import re
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.models.build import model_access, split_provider
 from evaluator_agent.models.params import Model
 from evaluator_agent.skills.hosts.command_line import CommandLineHost, HostSettings
 from evaluator_agent.skills.hosts.forwarder import ModelAccess
+from evaluator_agent.skills.hosts.logged_steps import LogFormat
+from evaluator_agent.skills.sandbox import SKILLS_MOUNT
 from evaluator_agent.suite.model import ModelSpec
 from evaluator_agent.trajectory.readers.codex import CodexRollout
 
@@ -31,13 +34,12 @@ class Codex(CommandLineHost):
     program = "codex"
     package = "@openai/codex"
     skills_folder = ".agents/skills"
-    log_files = ".codex/sessions/*/*/*/rollout-*.jsonl"  # what it prints leaves out patches, images and sub-agents
-    reader = CodexRollout
+    # What it prints leaves out patches, images and sub-agents, so its session logs are read.
+    log = LogFormat(".codex/sessions/*/*/*/rollout-*.jsonl", CodexRollout, ("exec", "wait", "tool_search"))
     mention = "${}"
     own_tools = ("write_stdin", "update_plan", "spawn_agent")
     opens_skills_with = "execute"
     missing_tools = ("activate_skill", "read_file", "glob", "grep")
-    steering_tools = ("exec", "wait", "tool_search")
 
     def _model_and_access(self, spec: ModelSpec) -> tuple[Model, ModelAccess]:
         provider, name = split_provider(spec.model)
@@ -67,8 +69,9 @@ class Codex(CommandLineHost):
         return ["debug", "prompt-input"]
 
     def _is_listed(self, listing: str, name: str, folder: str) -> bool:
-        """Its own skills have a root of their own, after that of the user's."""
-        return any(f"{root}/{folder}/SKILL.md" in listing for root in ("r0", "skills"))
+        """It gives each root folder a short name. Its own skills, which may share a name with ours, have another."""
+        roots = [SKILLS_MOUNT, *re.findall(rf"`(\w+)` = `{SKILLS_MOUNT}`", listing)]
+        return any(f"{root}/{folder}/SKILL.md" in listing for root in roots)
 
 
 def _quoted(text: str) -> str:

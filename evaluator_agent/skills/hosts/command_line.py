@@ -5,18 +5,13 @@ and its hook asks the tool policy before each call. Its steps are read from its 
 """
 
 import asyncio
-import json
 import shlex
 import shutil
-import threading
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from msgspec.structs import replace
 
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.files import scratch_folder
@@ -27,19 +22,18 @@ from evaluator_agent.models.params import Model
 from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.hosts.base import Host, case_instructions
 from evaluator_agent.skills.hosts.forwarder import Forwarder, ModelAccess
+from evaluator_agent.skills.hosts.logged_steps import LogFormat, LoggedSteps
 from evaluator_agent.skills.hosts.loopback import Reply, Request, refusal, serve
 from evaluator_agent.skills.hosts.mcp_server import MockServers
-from evaluator_agent.skills.hosts.names import STANDARD_TOOLS, our_call
+from evaluator_agent.skills.hosts.names import STANDARD_TOOLS
 from evaluator_agent.skills.hosts.tools import current_workspace
 from evaluator_agent.skills.mocks import MockedTools
 from evaluator_agent.skills.sandbox import SKILLS_MOUNT, AllowedHost, Sandbox, SandboxAccess, SandboxFolders
 from evaluator_agent.skills.sandbox.files import open_file
 from evaluator_agent.skills.workspace import Workspace
 from evaluator_agent.suite.model import Case, ModelSpec, Suite
-from evaluator_agent.trajectory.event_log import renumbered
-from evaluator_agent.trajectory.events import Event, Trajectory
-from evaluator_agent.trajectory.messages import Message, call_text
-from evaluator_agent.trajectory.readers.sessions import EventLog, Record
+from evaluator_agent.trajectory.messages import Message
+from evaluator_agent.trajectory.readers.sessions import Record
 from evaluator_agent.trajectory.text import shorten
 
 HOME = "/sandbox/home"
@@ -69,11 +63,9 @@ class CommandLineHost(Host):
     program: str  # its name on PATH
     package: str  # on npm
     skills_folder: str  # in the home
-    log_files: str  # a pattern in the home
-    reader: type[EventLog]
+    log: LogFormat
     mention: str  # what a user types to open a skill, with `{}` for its name
     own_tools: Collection[str]  # besides STANDARD_TOOLS
-    steering_tools: Collection[str]  # those that only lead to others, and need no entry in `allowed_tools`
 
     def __init__(self, model: Model) -> None:
         spec = ModelSpec(model=model) if isinstance(model, str) else model
@@ -182,12 +174,9 @@ class _Session:
     def __init__(self, host: CommandLineHost, trial: TrialContext, workspace: Workspace, mocks: MockServers) -> None:
         self._host, self._trial, self._workspace, self._mocks = host, trial, workspace, mocks
         self._forwarder = Forwarder(host.access, trial, workspace.case.time_limit)
-        trial.policy.control_tools.update(host.steering_tools)
-        self._reading = threading.Lock()
-        self._offsets: dict[Path, int] = {}  # how much of each log file has been read
-        self._logs: dict[Path, EventLog] = {}  # this turn's part of each, the main agent's first
-        self._told = ""  # what the program added to the prompt in earlier turns, such as a skill's body
+        trial.policy.control_tools.update(host.log.steering_tools)
         self._home = workspace.keep(scratch_folder())
+        self._steps = LoggedSteps(host.log, self._home, trial, mocks)
         url = workspace.keep(serve(self._answer))
         # Only exit code 2 stops a call, so a hook that fails for any reason ends with it.
         hook = {"type": "command", "command": f"{shlex.join(['python3', '-I', '-c', _HOOK, f'{url}/hook'])} || exit 2"}
@@ -197,21 +186,22 @@ class _Session:
         workspace.grant(access._replace(hosts=[AllowedHost.parse(url)]))
 
     async def take_turn(self, prompt: str, resumes: bool) -> list[Message]:
-        self._logs, self._told = {}, self._trial.recording.log.system_prompt
+        self._steps.begin_turn()
         self._forwarder.calls = 0
         running = in_thread(self._run, prompt, resumes)
         while not (await asyncio.wait([running], timeout=_POLL_SECONDS))[0]:
-            await in_thread(self._read_steps)
+            await in_thread(self._steps.read)
         exit_code, complaints = running.result()
-        steps = await in_thread(self._read_steps)
-        if failure := self._trial.recording.model_error:
-            if exit_code != 0:
-                raise failure
-            self._trial.recording.model_error = None  # only a call on the side failed
+        steps = await in_thread(self._steps.read)
         if exit_code != 0 or steps.ending != "completed":
+            if failure := self._trial.recording.model_error:
+                raise failure
             said = steps.events[-1].content if steps.ending != "completed" else shorten(complaints, _MAX_ERROR_CHARS)
             message = f"{self._host.name} failed with exit code {exit_code}: {said.strip()}"
-            raise (RuntimeError if steps.calls else Outage)(message)
+            raise (RuntimeError if steps.calls else Outage)(message)  # before any call, the skill cannot be the cause
+        if not steps.events:
+            raise Outage(f"{self._host.name} ended without a step in its log. This version may write it elsewhere.")
+        self._trial.recording.model_error = None  # if there is one, only a call on the side failed
         return [{"role": "assistant", "content": steps.answer}]
 
     def _run(self, prompt: str, resumes: bool) -> tuple[int | None, str]:
@@ -227,7 +217,7 @@ class _Session:
     def _answer(self, request: Request) -> Reply:
         try:
             self._trial.raise_if_ended()
-            self._read_steps()
+            self._steps.read()
             if request.path == "/hook":
                 return self._ask_policy(request.body)
             if request.path.startswith("/mcp/"):
@@ -241,66 +231,8 @@ class _Session:
 
     def _ask_policy(self, asked: Record) -> Reply:
         trial, args = self._trial, asked["tool_input"]
-        tool, args = self._our_call(asked["tool_name"], args if isinstance(args, dict) else {"input": args})
+        tool, args = self._steps.our_call(asked["tool_name"], args if isinstance(args, dict) else {"input": args})
         trial.intercepted.add(tool)
         if blocked := trial.policy.block(tool, args, trial.recording.log.turn):
             trial.block(tool, args, blocked)
         return Reply(200)
-
-    def _our_call(self, tool: str, args: Record) -> tuple[str, Record]:
-        return (mock, args) if (mock := self._mocks.mock_name(tool)) else our_call(tool, args)
-
-    def _read_steps(self) -> Trajectory:
-        """Bring the trial's recording up to date with the program's logs, and return this turn's steps."""
-        recording = self._trial.recording
-        with self._reading:
-            if self._read_new_records():
-                self._steps = _with_sub_agents(*(log.trajectory() for log in self._logs.values()))
-                events = [self._with_our_names(each) for each in self._steps.events if each.event_type != "user_input"]
-                with recording.lock:
-                    if recording.open:
-                        recording.log.replace_turn(events)
-                        recording.log.system_prompt = f"{self._told}\n\n{self._steps.system_prompt}".strip()
-                        recording.tools |= {self._our_call(name, {})[0]: "" for name in self._steps.tools}
-            return self._steps if self._logs else Trajectory([])
-
-    def _read_new_records(self) -> bool:
-        before = dict(self._offsets)
-        for path in sorted(self._home.glob(self._host.log_files)):
-            with suppress(OSError), open_file(path, "rb") as file:
-                file.seek(self._offsets.setdefault(path, 0))
-                for line in (line for line in file if line.endswith(b"\n")):
-                    self._offsets[path] += len(line)
-                    self._add_record(self._logs.setdefault(path, self._host.reader()), line)
-        return self._offsets != before and bool(self._logs)
-
-    def _add_record(self, log: EventLog, line: bytes) -> None:
-        try:
-            log.add(json.loads(line))
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            self._trial.error = Outage(f"The log of {self._host.name} cannot be read: {describe(error)}")
-            self._trial.end("crashed", str(self._trial.error))
-
-    def _with_our_names(self, event: Event) -> Event:
-        if event.tool is None:
-            return event
-        call = self._steps.events[event.step_index if event.call_step is None else event.call_step]
-        tool, args = self._our_call(event.tool, call.args or {})
-        event = replace(event, tool=tool, kind="control" if tool in self._host.steering_tools else event.kind)
-        if event.parent is not None and self._steps.events[event.parent].tool in self._host.steering_tools:
-            event.parent = None  # a call from the model's script is the model's own
-        return event if event.args is None else replace(event, args=args, content=call_text(tool, args))
-
-
-def _with_sub_agents(main: Trajectory, *others: Trajectory) -> Trajectory:
-    """Put the steps of sub-agents that keep logs of their own among the main agent's, by their times."""
-    timed, start = [], 0
-    for number, log in enumerate((main, *others)):
-        time = 0.0
-        for event in renumbered(log.events, start):
-            time = max(time, event.timestamp or 0)
-            if number:
-                event.agent, event.internal = f"sub-agent {number}", event.event_type == "model_output"
-            timed.append((time, event))
-        start += len(log.events)
-    return replace(main, events=renumbered([event for _, event in sorted(timed, key=lambda each: each[0])], 0))
