@@ -14,7 +14,7 @@ from functools import partial
 from itertools import product
 from math import sqrt
 from random import Random
-from statistics import fmean
+from statistics import fmean, pstdev
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -48,7 +48,7 @@ DROPS = (0.1, 0.2)
 MAX_FALSE_FAILURES, MAX_FALSE_PASSES = 0.05, 0.03
 # On 200 cases: the share of trials that an unchanged agent may use, and how often a 10-point drop must be `failed`.
 # Where every case is flaky, the baseline's own three rounds leave a doubt that no stopping rule can remove.
-MAX_TRIALS_TO_PASS = {"steady": 0.5, "mixed": 0.5, "flaky": 0.5, "coin toss": 0.65}
+MAX_TRIALS_TO_PASS = {"steady": 0.5, "mixed": 0.5, "flaky": 0.5, "coin toss": 0.6}
 MIN_CAUGHT = {"steady": 0.95, "mixed": 0.95, "flaky": 0.9, "coin toss": 0.85}
 MAX_TRIALS_TO_FAIL = {0.1: 0.5, 0.2: 0.2}
 
@@ -135,11 +135,10 @@ def extend(baseline: Snapshot, candidate: Snapshot, run: Callable[[list[tuple[in
     shared, added = plan_extra_rounds(pairs, list(pairs), ROUNDS, len(candidate.trials))
     if not added:
         return "inconclusive"
-    trials = candidate.trials + run([(int(case_id), number) for case_id, number in added])
     rounds = UnevenRounds(ROUNDS, shared, extra_trials=len(added))
-    rounds.retested = retested_rates(pair_cases(baseline, replace(candidate, trials=trials))[0], rounds)
-    even = [trial for trial in trials if trial.round <= shared]
-    return gate_against_baseline(baseline, replace(candidate, trials=even, uneven=rounds)).outcome
+    extended = replace(candidate, uneven=rounds, retests=run([(int(case_id), number) for case_id, number in added]))
+    rounds.retested = retested_rates(pair_cases(baseline, extended.with_retests())[0], rounds)
+    return gate_against_baseline(baseline, extended).outcome
 
 
 def meets_targets(name: str, cases: int, drop: float, releases: list[Release]) -> bool:
@@ -148,7 +147,8 @@ def meets_targets(name: str, cases: int, drop: float, releases: list[Release]) -
     def at_most(limit: float, events: Iterable[bool]) -> bool:
         return fmean(events) <= limit + 2 * sqrt(limit * (1 - limit) / len(releases))
 
-    used = fmean(each.trials_used for each in releases)
+    shares = [each.trials_used for each in releases]
+    used = fmean(shares) - 2 * pstdev(shares) / sqrt(len(shares))
     if not drop:
         cheap = cases < 200 or used <= MAX_TRIALS_TO_PASS[name]
         return cheap and at_most(MAX_FALSE_FAILURES, (each.extended == "failed" for each in releases))

@@ -106,14 +106,16 @@ def _compare(baseline: Snapshot, candidate: Snapshot, waiver: str | None) -> tup
     limits, results = candidate.gate_limits(), candidate.trials
     # A run whose length depended on its results needs the wider interval that allows for having looked.
     uneven = candidate.uneven
-    z = look_z(uneven) if uneven else BOUNDARY_Z if candidate.stopped_early else Z95
+    z = look_z(uneven) if uneven and candidate.passed_early else BOUNDARY_Z if candidate.stopped_early else Z95
     by_case, left_out = pair_cases(baseline, candidate)
     pairs = list(by_case.values())
     has_text = baseline.has_text and candidate.has_text
     changes = all_changes(pairs, limits, z, with_answers=has_text, contention=candidate.contention or 0)
     if uneven and uneven.extra_trials:
-        changes[0] = after_extra_rounds(changes[0], by_case, uneven, limits)
-    broken, fixed, flaky = case_changes(by_case, with_args=has_text)
+        changes[0] = after_extra_rounds(changes[0], pair_cases(baseline, candidate.with_retests())[0], uneven, limits)
+    # In a run that passed early, a case's single round would only list noise as a change.
+    repeated = {case_id: pair for case_id, pair in by_case.items() if len(pair[1]) > 1 or not candidate.passed_early}
+    broken, fixed, flaky = case_changes(repeated, with_args=has_text)
     floor = pass_rate_floor(limits, with_baseline=True)
     vetoes, holdout_flags = _holdout_breaches(results, limits, floor, by_case, z)
     gate = Gate(

@@ -99,7 +99,11 @@ def retested_rates(pairs: PairsByCase, rounds: UnevenRounds) -> dict[str, float]
 def after_extra_rounds(change: Change, pairs: PairsByCase, rounds: UnevenRounds, limits: GateLimits) -> Change:
     """The change in the pass rate with the retests counted. A second chance to pass must also rule out a large drop."""
     z = look_z(rounds)
-    rates = [(pass_rate(old), rounds.retested.get(case_id, pass_rate(new))) for case_id, (old, new) in pairs.items()]
+    rates = [
+        (pass_rate(old), rounds.retested.get(case_id, pass_rate(shared)))
+        for case_id, (old, new) in pairs.items()
+        if (shared := [trial for trial in new if trial.round <= rounds.shared])
+    ]
     # These cases' own spread is the test, since the first look has already answered for cases that the suite lacks.
     drop, spread = paired_rate_difference(rates, z), mean_estimate([new - old for old, new in rates], z)
     if not (drop and drop.interval and spread):

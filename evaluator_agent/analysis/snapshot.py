@@ -53,7 +53,7 @@ class Snapshot(Struct, kw_only=True):
     prompts: dict[str, list[str]] = {}  # case id to the `prompt_digests` of the system prompts that the agent used
     has_text: bool = True
     trials: list[TrialResult]
-    retests: list[TrialResult] = []  # kept apart, as their cases were chosen by their results
+    retests: list[TrialResult] = []  # the extra trials, which count only for safety and the compared pass rate
     trajectories: dict[str, Trajectory] = {}  # by trial id; only in a file exported with its text
 
     def __post_init__(self) -> None:
@@ -65,6 +65,9 @@ class Snapshot(Struct, kw_only=True):
     @property
     def passed_early(self) -> bool:
         return bool(self.uneven and self.uneven.trials_not_run)
+
+    def with_retests(self) -> "Snapshot":
+        return replace(self, trials=[*self.trials, *self.retests], retests=[])
 
     def refuse_if_passed_early(self) -> None:
         if self.passed_early:

@@ -29,7 +29,7 @@ def extend_if_inconclusive(resources: RunResources) -> None:
     if baseline is None or not (budget or header.extra_trials):
         return
     snapshot = _snapshot(resources)
-    pairs, _ = pair_cases(baseline, replace(snapshot, trials=[*snapshot.trials, *snapshot.retests]))
+    pairs, _ = pair_cases(baseline, snapshot.with_retests())
     if header.extra_trials and header.uneven:
         header.uneven.retested = retested_rates(pairs, header.uneven)
     elif budget and (gate := _gate(resources, snapshot)).outcome == gate.changes[0].standing == "inconclusive":

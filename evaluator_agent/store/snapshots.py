@@ -61,8 +61,8 @@ def take_snapshot(run: Run, results: list[TrialResult], *, stopped_early: bool, 
             models |= {digest([use.name, use.params]): ModelUse(use.name, use.params) for use in agent.models}
     uneven, retests = run.header.uneven, []
     if uneven and uneven.extra_trials:
-        retests = [each for each in results if each.round > uneven.shared]
-        results = [each for each in results if each.round <= uneven.shared]
+        retests = [each for each in results if each.round > uneven.planned]
+        results = [each for each in results if each.round <= uneven.planned]
     return Snapshot(
         name=run.id,
         run_id=run.id,

@@ -18,10 +18,11 @@ from evaluator_agent.store.baselines import lock_run
 def test_an_unchanged_agent_passes_after_one_round_and_the_run_is_no_baseline():
     guarded = cases(1, source="adversarial") + cases(1, start=1, allowed_tools=["look_up"])
     suite, same = guarded + cases(58, start=2), agent()
-    lock(agent(), suite, rounds=1)
+    lock(agent({59}), suite, rounds=1)
     report = evaluate(same, suite + cases(1, start=60), baseline="v1", early_stop=True)
     assert (report.outcome, report.gate.stopped_early, report.summary.trials) == ("passed", True, 67)
     assert {number for number, rounds in same.asked.items() if rounds == 3} == {0, 1, 60}
+    assert not report.gate.fixed
     assert "116 of 183 trials were not run" in " ".join(report.notes)
     assert (report.summary.path_consistency, report.summary.pass_hat_k) == (None, {"1": 1})
     assert compare_stored(Store(), "v1", report.run_id).outcome == "passed"
