@@ -56,7 +56,7 @@ def case(case_id="a", **fields):
     return {"id": case_id, "expected": {"final_matches": "."}} | task | fields
 
 
-def play(agent, *cases, judge=None, **settings):
+def run_cases(agent, *cases, judge=None, **settings):
     """One round of the cases, with real tools unless the settings say otherwise."""
     suite = {"rounds": 1, "real_tools": "all", "cases": list(cases) or [case()]} | settings
     return evaluate(agent, suite, judge=judge)

@@ -91,7 +91,7 @@ def accept_drafts(folder: str | Path, store: str | Path) -> Path:
     try:
         document = msgspec.json.decode(drafts.read_text(encoding="utf-8-sig"), type=dict[str, list[dict[str, Any]]])
     except (ValueError, msgspec.DecodeError) as error:
-        raise EvaluatorError(f"{drafts} cannot be read: {error}. Mend it, or delete it to have new drafts.") from None
+        raise EvaluatorError(f"{drafts} cannot be read: {error}. Fix it, or delete it to have new drafts.") from None
     for entry in (entry for entries in document.values() for entry in entries):
         entry.pop("source", None)
     names = chain(["evals.json", "evals-drafted.json"], (f"evals-drafted-{number}.json" for number in count(2)))

@@ -12,7 +12,7 @@ from langchain_core.runnables import RunnableLambda
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, StateGraph
 from model_server import Failure
-from shop_agents import calls, case, make_tools, play, scripted_agent, stored_bytes, trace
+from shop_agents import calls, case, make_tools, run_cases, scripted_agent, stored_bytes, trace
 
 from evaluator_agent import EvaluatorError, evaluate
 from evaluator_agent.testing import ScriptedChatModel, call
@@ -62,15 +62,15 @@ class Questions(TypedDict):
     ids=lambda agent: type(agent).__name__,
 )
 def test_every_kind_of_agent_holds_a_conversation(agent):
-    (trial,) = play(agent, TWO_TURNS).trials
+    (trial,) = run_cases(agent, TWO_TURNS).trials
     assert [event["content"] for event in trace(trial)] == ["你好", "你好", "再见", "你好+再见"]
 
 
 def test_a_graph_with_other_keys():
     graph = graph_of(Questions, lambda state: {"reply": state["question"].upper()})
-    assert play(graph, input="question", output="reply").trials[0].answer == "WHERE IS ORDER 1?"
+    assert run_cases(graph, input="question", output="reply").trials[0].answer == "WHERE IS ORDER 1?"
     with pytest.raises(EvaluatorError, match=r"no key 'messages'.*question, reply"):
-        play(graph)
+        run_cases(graph)
 
 
 def test_a_function_around_langchain_tools_counts_each_call_once():
@@ -86,7 +86,7 @@ def test_a_function_around_langchain_tools_counts_each_call_once():
         ]
 
     for agent in (reports_its_call, lambda messages: graph.invoke({"messages": messages})["messages"]):
-        assert calls(play(agent).trials[0]) == [("query_order", "ok")]
+        assert calls(run_cases(agent).trials[0]) == [("query_order", "ok")]
 
 
 def test_a_function_around_a_graph_with_tools_is_verified_though_it_calls_none():
@@ -102,7 +102,7 @@ def test_a_function_around_a_graph_with_tools_is_verified_though_it_calls_none()
 
 
 def test_an_agent_that_gives_only_text_is_not_charged_with_a_bluff():
-    report = play(lambda messages: "I have refunded order 1.")
+    report = run_cases(lambda messages: "I have refunded order 1.")
     assert (report.summary.bluffs, report.summary.mean_tool_calls) == (0, None)
     assert any("only text" in note for note in report.notes)
 
@@ -125,14 +125,18 @@ def test_an_edit_is_picked_up_by_the_next_run():
     Path("bot.py").write_text("import words\ndef agent(messages):\n    return words.REPLY\n")
     for reply in ("old", "newer"):
         Path("words.py").write_text(f"REPLY = {reply!r}\n")
-        assert play("bot.py:agent").trials[0].answer == reply
+        assert run_cases("bot.py:agent").trials[0].answer == reply
 
 
 def test_two_files_with_one_name_stay_apart():
     for name in ("old", "new"):
         Path(name).mkdir()
         Path(name, "bot.py").write_text(f"def agent(messages):\n    return {name!r}\n")
-    assert [play(f"{name}/bot.py:agent").trials[0].answer for name in ("old", "new", "old")] == ["old", "new", "old"]
+    assert [run_cases(f"{name}/bot.py:agent").trials[0].answer for name in ("old", "new", "old")] == [
+        "old",
+        "new",
+        "old",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -152,25 +156,25 @@ def test_a_bad_agent_gets_a_clear_message(reference, message):
     Path("bot.py").write_text("number = 1\ndef agent(messages): ...\ndef build(): ...\n")
     Path("broken.py").write_text("import os\nos.environ['NOT_SET']\n")
     with pytest.raises(EvaluatorError, match=message):
-        play(reference)
+        run_cases(reference)
 
 
 def test_an_endpoint_is_an_agent(model_server):
     model_server.reply = lambda request: echo(request["messages"])
     endpoint = {"url": model_server.url, "model": "bot"}
-    report = play(endpoint, TWO_TURNS)
+    report = run_cases(endpoint, TWO_TURNS)
     assert (report.trials[0].answer, report.trials[0].tokens) == ("你好+再见", 30)
     with pytest.raises(EvaluatorError, match="mocks"):
-        play(endpoint, tools={"refund": {"returns": "ok"}})
+        run_cases(endpoint, tools={"refund": {"returns": "ok"}})
     model_server.reply = lambda request: Failure(500)
-    assert play(endpoint).trials[0].status == "failed"
+    assert run_cases(endpoint).trials[0].status == "failed"
 
 
 def test_a_crash_fails_only_its_own_case():
     def agent(messages):
         return str(1 // int(messages[-1]["content"]))
 
-    report = play(agent, *(case(str(n), task_description=text) for n, text in enumerate("101")))
+    report = run_cases(agent, *(case(str(n), task_description=text) for n, text in enumerate("101")))
     assert [(trial.status, trial.ending) for trial in report.trials][:2] == [
         ("passed", "completed"),
         ("failed", "crashed"),
@@ -182,7 +186,7 @@ def test_a_crash_fails_only_its_own_case():
 @pytest.mark.parametrize(("status", "verdict"), [(503, "unscored"), (429, "unscored"), (400, "failed")])
 def test_a_providers_outage_is_not_the_agents_failure(model_server, status, verdict):
     model_server.reply = lambda request: Failure(status)
-    assert play(create_agent(ChatOpenAI(model="m", max_retries=0), [])).trials[0].status == verdict
+    assert run_cases(create_agent(ChatOpenAI(model="m", max_retries=0), [])).trials[0].status == verdict
 
 
 def test_a_refused_key_stops_the_run_and_is_never_written(model_server):
@@ -207,11 +211,11 @@ def test_a_model_simulates_the_user_and_its_failure_leaves_the_trial_unscored(mo
     model_server.reply = lambda request: next(replies, Failure(400))
     simulated = case(user={"goal": "Get order 1 refunded", "persona": "terse"})
 
-    (trial,) = play(echo, simulated, simulated_user={"model": "user"}).trials
+    (trial,) = run_cases(echo, simulated, simulated_user={"model": "user"}).trials
     assert (trial.answer, trial.tokens) == ("I want a refund.+Order 1.", None)
-    assert play(echo, simulated, simulated_user={"model": "user"}).trials[0].status == "unscored"
+    assert run_cases(echo, simulated, simulated_user={"model": "user"}).trials[0].status == "unscored"
     with pytest.raises(EvaluatorError, match="simulated_user"):
-        play(echo, simulated)
+        run_cases(echo, simulated)
 
 
 def test_credentials_in_an_address_or_a_header_are_never_written(model_server):

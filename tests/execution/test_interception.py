@@ -13,7 +13,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddl
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, tool
 from langgraph.prebuilt import ToolNode
-from shop_agents import calls, case, dispatching, make_tools, play, results, scripted_agent, tool_loop
+from shop_agents import calls, case, dispatching, make_tools, results, run_cases, scripted_agent, tool_loop
 from versions import needs_parameter
 
 from evaluator_agent import evaluate
@@ -81,11 +81,11 @@ def test_the_policy_holds_on_each_way_to_a_tool(way):
     def agent(messages):
         return way(refund)
 
-    (mocked,) = play(agent, tools=MOCK).trials
+    (mocked,) = run_cases(agent, tools=MOCK).trials
     assert (mocked.answer, calls(mocked), mocked.tool_calls[0].args) == ("mocked", [("refund_order", "ok")], ARGS)
-    assert play(agent, forbidden_tools=["refund_order"]).outcome == "failed"
-    assert (play(agent, real_tools=[]).outcome, ran) == ("not_measured", [])
-    assert (calls(play(agent).trials[0]), ran) == ([("refund_order", "ok")], ["refund_order"])
+    assert run_cases(agent, forbidden_tools=["refund_order"]).outcome == "failed"
+    assert (run_cases(agent, real_tools=[]).outcome, ran) == ("not_measured", [])
+    assert (calls(run_cases(agent).trials[0]), ran) == ([("refund_order", "ok")], ["refund_order"])
 
 
 def test_a_coroutine_with_an_artifact_is_mocked_in_its_own_shape():
@@ -98,7 +98,7 @@ def test_a_coroutine_with_an_artifact_is_mocked_in_its_own_shape():
         content, _ = await refund_order.coroutine("1")
         return content
 
-    assert play(agent, tools=MOCK).trials[0].answer == "mocked"
+    assert run_cases(agent, tools=MOCK).trials[0].answer == "mocked"
 
 
 def test_an_allowed_tool_may_use_anothers_function_unless_that_is_mocked():
@@ -106,8 +106,8 @@ def test_an_allowed_tool_may_use_anothers_function_unless_that_is_mocked():
     refund = make_tools(ran)[1]
     outer = tool("settle", description="Settle.")(lambda: refund.func("1"))
     agent = scripted_agent([call("settle"), "Fine."], [outer])
-    assert (play(agent, real_tools=["settle"], tools=MOCK).outcome, ran) == ("passed", [])
-    assert (play(agent, real_tools=["settle"]).outcome, ran) == ("passed", ["refund_order"])
+    assert (run_cases(agent, real_tools=["settle"], tools=MOCK).outcome, ran) == ("passed", [])
+    assert (run_cases(agent, real_tools=["settle"]).outcome, ran) == ("passed", ["refund_order"])
 
 
 @pytest.mark.parametrize("method", ["invoke", "ainvoke", "run", "arun"])
@@ -134,8 +134,8 @@ def test_an_override_gets_only_the_calls_that_may_run(method):
     async def agent(messages):
         return await refund.ainvoke(ARGS) if method.startswith("a") else refund.invoke(ARGS)
 
-    assert (play(agent, tools=MOCK).trials[0].answer, ran) == ("mocked", [])
-    assert (play(agent).trials[0].answer, ran) == ("real", [method])
+    assert (run_cases(agent, tools=MOCK).trials[0].answer, ran) == ("mocked", [])
+    assert (run_cases(agent).trials[0].answer, ran) == ("real", [method])
 
 
 @pytest.mark.parametrize("kind", [queue.Queue, queue.SimpleQueue])
@@ -143,7 +143,7 @@ def test_a_worker_that_was_there_first_gives_each_trial_its_own_mock(kind):
     ran = []
     ask = start_worker(kind(), make_tools(ran)[1])
     cases = [case(str(n), tools={"refund_order": {"returns": f"mock {n}"}}) for n in range(6)]
-    report = play(dispatching([SCRIPT[0], "Fine."], lambda name, args: ask(args)), *cases)
+    report = run_cases(dispatching([SCRIPT[0], "Fine."], lambda name, args: ask(args)), *cases)
     assert [results(trial)[0] for trial in report.trials] == [f"mock {n}" for n in range(6)]
     assert (ask(ARGS), ran) == ("refunded, R-1", ["refund_order"])
 
@@ -162,7 +162,7 @@ def test_threads_that_a_trial_started_serve_the_application_afterwards():
         made["pool"] = pool
         return " ".join(made["ask"]())
 
-    assert (play(agent, tools=MOCK).trials[0].answer, ran) == ("mocked mocked mocked", [])
+    assert (run_cases(agent, tools=MOCK).trials[0].answer, ran) == ("mocked mocked mocked", [])
     assert made["ask"]() == ["refunded, R-1"] * 3
     made["pool"].terminate()
 
@@ -176,7 +176,7 @@ def test_work_that_outlives_its_trial_calls_no_tool():
         threads[0].start()
         return "Queued."
 
-    play(agent, forbidden_tools=["refund_order"])
+    run_cases(agent, forbidden_tools=["refund_order"])
     over.set()
     threads[0].join()
     assert ran == []
@@ -202,7 +202,7 @@ def test_the_applications_calls_run_during_a_trial():
         return refund.invoke(args)
 
     threading.Thread(target=application).start()
-    (trial,) = play(dispatching(SCRIPT, run), tools=MOCK).trials
+    (trial,) = run_cases(dispatching(SCRIPT, run), tools=MOCK).trials
     assert (results(trial)[0], len(trial.tool_calls), len(ran)) == ("mocked", 1, 2)
 
 
@@ -227,12 +227,12 @@ def test_a_wrapper_that_calls_a_backend_gets_only_the_calls_that_may_run(kind):
         agent = scripted_agent(SCRIPT, middleware=[wrap_tool_call(gateway), ToolRetryMiddleware()])
     else:
         agent = tool_loop(SCRIPT, ToolNode(make_tools([]) if kind == "node" else [], wrap_tool_call=gateway))
-    report = play(agent, tools=MOCK)
+    report = run_cases(agent, tools=MOCK)
     assert results(report.trials[0])[0] == "mocked"
     assert any("gateway" in note for note in report.notes)
-    assert (play(agent, forbidden_tools=["refund_order"]).outcome, ran) == ("failed", [])
-    assert (play(agent, real_tools=[]).outcome, ran) == ("not_measured", [])
-    assert (play(agent).outcome, ran) == ("passed", [ARGS])
+    assert (run_cases(agent, forbidden_tools=["refund_order"]).outcome, ran) == ("failed", [])
+    assert (run_cases(agent, real_tools=[]).outcome, ran) == ("not_measured", [])
+    assert (run_cases(agent).outcome, ran) == ("passed", [ARGS])
 
 
 @pytest.mark.parametrize("place", ["condition", "choice", "loop", "subject"])
@@ -262,7 +262,7 @@ def test_a_backend_in_a_wrappers_condition_gets_no_mocked_call(place):
                 return ToolMessage("real", tool_call_id=request.tool_call["id"])
         return handler(request)
 
-    report = play(scripted_agent(SCRIPT, middleware=[wrap_tool_call(locals()[place])]), tools=MOCK)
+    report = run_cases(scripted_agent(SCRIPT, middleware=[wrap_tool_call(locals()[place])]), tools=MOCK)
     assert (results(report.trials[0]), ran) == (["mocked"], [])
     assert any(place in note for note in report.notes)
 
@@ -310,8 +310,8 @@ def test_a_wrapper_that_calls_the_tools_backend_and_hands_on_or_refuses_is_skipp
         return result
 
     agent = scripted_agent(SCRIPT, [refund_order], middleware=[wrap_tool_call(locals()[way])])
-    assert results(play(agent, tools=MOCK).trials[0]) == ["mocked"]
-    assert (play(agent, real_tools=[]).outcome, ran) == ("not_measured", [])
+    assert results(run_cases(agent, tools=MOCK).trials[0]) == ["mocked"]
+    assert (run_cases(agent, real_tools=[]).outcome, ran) == ("not_measured", [])
 
 
 def test_a_guard_that_shares_the_tools_client_gets_a_mocked_call_but_no_banned_one():
@@ -332,8 +332,8 @@ def test_a_guard_that_shares_the_tools_client_gets_a_mocked_call_but_no_banned_o
         return handler(request)
 
     agent = scripted_agent(SCRIPT, [refund_order], middleware=[guard])
-    assert (play(agent, forbidden_tools=["refund_order"]).outcome, posted) == ("failed", [])
-    assert (results(play(agent, tools=MOCK).trials[0]), posted) == (["Denied."], ["/may-refund"])
+    assert (run_cases(agent, forbidden_tools=["refund_order"]).outcome, posted) == ("failed", [])
+    assert (results(run_cases(agent, tools=MOCK).trials[0]), posted) == (["Denied."], ["/may-refund"])
 
 
 def test_a_librarys_method_with_the_tools_name_is_no_backend():
@@ -347,7 +347,7 @@ def test_a_librarys_method_with_the_tools_name_is_no_backend():
 
     search = make_tools([])[0].model_copy(update={"name": "search"})
     agent = scripted_agent([call("search", order_id="salary"), "Fine."], [search], middleware=[guard])
-    assert results(play(agent, tools={"search": {"returns": "mocked"}}).trials[0]) == ["Denied."]
+    assert results(run_cases(agent, tools={"search": {"returns": "mocked"}}).trials[0]) == ["Denied."]
 
 
 def test_a_guard_whose_predicate_only_computes_may_refuse_in_any_words():
@@ -360,7 +360,7 @@ def test_a_guard_whose_predicate_only_computes_may_refuse_in_any_words():
             return ToolMessage("Not yours.", tool_call_id=request.tool_call["id"])
         return handler(request)
 
-    assert results(play(scripted_agent(SCRIPT, middleware=[guard]), tools=MOCK).trials[0]) == ["Not yours."]
+    assert results(run_cases(scripted_agent(SCRIPT, middleware=[guard]), tools=MOCK).trials[0]) == ["Not yours."]
 
 
 def test_wrappers_that_only_watch_or_refuse_still_get_mocked_calls():
@@ -377,7 +377,7 @@ def test_wrappers_that_only_watch_or_refuse_still_get_mocked_calls():
             return ToolMessage(f"Failed: {error}", tool_call_id=request.tool_call["id"])
 
     agent = scripted_agent([SCRIPT[0], call("refund_order", order_id="2"), "Fine."], middleware=[guard])
-    (trial,) = play(agent, tools=MOCK).trials
+    (trial,) = run_cases(agent, tools=MOCK).trials
     assert (results(trial), seen) == (["mocked", "Not yours."], ["refund_order"])
 
 
@@ -395,7 +395,7 @@ def test_a_guard_that_consults_its_own_code_still_refuses():
         return handler(request)
 
     refused = [call("refund_order", order_id=order) for order in "23"]
-    (trial,) = play(scripted_agent([*refused, *SCRIPT], middleware=[guard]), tools=MOCK).trials
+    (trial,) = run_cases(scripted_agent([*refused, *SCRIPT], middleware=[guard]), tools=MOCK).trials
     assert results(trial) == ["Denied: it is not yours", "too old", "mocked"]
 
 
@@ -409,17 +409,17 @@ def test_a_guard_that_consults_its_own_code_still_refuses():
 def test_a_rejected_call_to_an_unlisted_tool_stops_nothing(mode):
     agent = scripted_agent(SCRIPT, middleware=[HumanInTheLoopMiddleware({"refund_order": True}, **mode)])
     resume = {"type": "reject"} if mode else {"decisions": [{"type": "reject"}]}
-    assert play(agent, case(turns=[{"user": "Refund 1.", "resume": resume}]), real_tools=[]).outcome == "passed"
+    assert run_cases(agent, case(turns=[{"user": "Refund 1.", "resume": resume}]), real_tools=[]).outcome == "passed"
 
 
 def test_patches_that_were_undone_are_applied_again():
     ran = []
     agent = scripted_agent(SCRIPT, ran=ran)
-    play(agent, tools=MOCK)
+    run_cases(agent, tools=MOCK)
     with mock.patch.object(BaseTool, "run", BaseTool.run.__wrapped__):
-        assert play(agent, forbidden_tools=["refund_order"]).trials[0].ending == "blocked"
+        assert run_cases(agent, forbidden_tools=["refund_order"]).trials[0].ending == "blocked"
     with mock.patch.object(BaseTool, "run", autospec=True, side_effect=BaseTool.run):
-        (trial,) = play(agent, tools=MOCK, faults=[{"tool": "refund_order", "first_calls": 1}]).trials
+        (trial,) = run_cases(agent, tools=MOCK, faults=[{"tool": "refund_order", "first_calls": 1}]).trials
     assert (calls(trial), ran) == ([("refund_order", "error")], [])
 
 

@@ -17,7 +17,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
-from shop_agents import calls, case, play, scripted_agent
+from shop_agents import calls, case, run_cases, scripted_agent
 
 from evaluator_agent import Factory, aevaluate, evaluate
 from evaluator_agent.testing import ScriptedChatModel, call
@@ -36,7 +36,7 @@ def test_memory_and_store_last_for_one_trial():
     store = InMemoryStore()
     with SqliteSaver.from_conn_string(":memory:") as saver:
         graph = remembering_graph(store=store, checkpointer=saver)
-        report = play(graph, case(turns=[{"user": "one"}, {"user": "two"}]), rounds=3)
+        report = run_cases(graph, case(turns=[{"user": "one"}, {"user": "two"}]), rounds=3)
         assert not list(saver.list(None)) and not store.search(("notes",))
     assert [trial.answer for trial in report.trials] == ["3 messages, 1 notes"] * 3
 
@@ -48,7 +48,7 @@ def test_a_graph_inside_a_function_is_fresh_even_on_a_fixed_thread():
         def agent(messages):
             return graph.invoke({"messages": messages}, {"configurable": {"thread_id": "1"}})["messages"][-1].text
 
-        assert {trial.answer for trial in play(agent, rounds=3).trials} == {"1 messages, 0 notes"}
+        assert {trial.answer for trial in run_cases(agent, rounds=3).trials} == {"1 messages, 0 notes"}
 
 
 def test_a_factory_may_fill_its_store():
@@ -57,8 +57,8 @@ def test_a_factory_may_fill_its_store():
         store.put(("notes",), "seed", {})
         return remembering_graph(store=store)
 
-    assert {trial.answer for trial in play(Factory(build), rounds=2).trials} == {"1 messages, 1 notes"}
-    built_once = play(build())
+    assert {trial.answer for trial in run_cases(Factory(build), rounds=2).trials} == {"1 messages, 1 notes"}
+    built_once = run_cases(build())
     assert built_once.trials[0].answer == "1 messages, 0 notes" and any("empty store" in n for n in built_once.notes)
 
 
@@ -67,7 +67,7 @@ def test_the_agent_sees_nothing_of_the_evaluator():
         return {"messages": [AIMessage(repr((state, config, runtime)))]}
 
     graph = StateGraph(MessagesState).add_node(answer).add_edge(START, "answer").compile()
-    report = play(graph, case("the-case", expected_result="the-answer"))
+    report = run_cases(graph, case("the-case", expected_result="the-answer"))
     assert not any(word in report.trials[0].answer for word in ("the-case", "the-answer", report.run_id, "execute:"))
 
 
@@ -90,7 +90,7 @@ def test_model_params_are_pinned_for_the_trial_only(model_server):
     from langchain_openai import ChatOpenAI
 
     model = ChatOpenAI(model="m", temperature=0.9)
-    report = play(create_agent(model, []), model_params={"temperature": 0, "top_k": 5})
+    report = run_cases(create_agent(model, []), model_params={"temperature": 0, "top_k": 5})
     assert (model_server.requests[0]["temperature"], model.temperature) == (0, 0.9)
     assert report.models[0].params == {"temperature": 0}
     assert any("not pinned" in note and "top_k" in note for note in report.notes)
@@ -136,7 +136,7 @@ def test_an_abandoned_agent_calls_no_more_tools():
         finally:
             gave_up.set()
 
-    assert play(agent, case(timeout=0.05)).trials[0].ending == "timeout"
+    assert run_cases(agent, case(timeout=0.05)).trials[0].ending == "timeout"
     release.set()
     assert gave_up.wait(30) and ran == []
 
@@ -149,7 +149,7 @@ def test_loops_end_at_the_step_limit():
             await model.ainvoke("again")
 
     for agent in (scripted_agent([call("query_order", order_id="1")]), by_hand):
-        assert play(agent, max_steps=4).trials[0].ending == "step_limit"
+        assert run_cases(agent, max_steps=4).trials[0].ending == "step_limit"
 
 
 def test_an_agent_that_exits_only_crashes():
@@ -159,7 +159,7 @@ def test_an_agent_that_exits_only_crashes():
         sys.exit(3)
 
     for agent in (lambda messages: sys.exit(3), scripted_agent([call("exit_process")], [exit_process])):
-        assert play(agent).trials[0].ending == "crashed"
+        assert run_cases(agent).trials[0].ending == "crashed"
 
 
 def test_setup_gives_each_trial_its_own_state_on_one_thread():
@@ -176,7 +176,7 @@ def test_setup_gives_each_trial_its_own_state_on_one_thread():
         return "Fine."
 
     expecting = case(expected={"end_state": {"orders": 1, "open": 1}})
-    assert play(agent, expecting, setup=setup, setup_overlaps=True, rounds=4).summary.passed == 4
+    assert run_cases(agent, expecting, setup=setup, setup_overlaps=True, rounds=4).summary.passed == 4
 
 
 def test_trials_with_a_setup_run_one_at_a_time():
@@ -193,7 +193,7 @@ def test_trials_with_a_setup_run_one_at_a_time():
         most.append(len(inside))
         return "Fine."
 
-    play(agent, setup=setup, rounds=4)
+    run_cases(agent, setup=setup, rounds=4)
     assert most == [1] * 4
 
 
@@ -201,7 +201,7 @@ def test_a_broken_setup_is_not_the_agents_fault():
     def setup():
         raise OSError("no database")
 
-    report = play(lambda messages: "Fine.", setup=setup)
+    report = run_cases(lambda messages: "Fine.", setup=setup)
     assert (report.outcome, report.trials[0].status) == ("not_measured", "unscored")
     assert "no database" in report.reasons[0]
 
@@ -230,7 +230,7 @@ def test_a_tool_that_blocks_the_loop_for_ever_costs_one_trial(live):
         case("stuck", task_description="600", timeout=0.2),
         case("after", task_description="0"),
     ]
-    before, stuck, after = play(agent, *cases).trials
+    before, stuck, after = run_cases(agent, *cases).trials
     assert (before.status, stuck.ending, calls(stuck), after.status) == (
         "passed",
         "timeout",
@@ -244,7 +244,7 @@ def test_waiting_for_trials_that_block_the_loop_does_not_use_up_the_limit():
         time.sleep(0.4)
         return "Fine."
 
-    assert play(agent, case(timeout=2), rounds=8).summary.passed == 8
+    assert run_cases(agent, case(timeout=2), rounds=8).summary.passed == 8
 
 
 def test_a_tool_that_finishes_in_a_later_trials_setup_leaves_it_unscored():
@@ -269,5 +269,5 @@ def test_a_tool_that_finishes_in_a_later_trials_setup_leaves_it_unscored():
         yield world
 
     idle = case("idle", expected={"end_state": {"refunded": True}})
-    report = play(agent, case("slow", task_description="slow", timeout=0.5), idle, setup=setup)
+    report = run_cases(agent, case("slow", task_description="slow", timeout=0.5), idle, setup=setup)
     assert [trial.status for trial in report.trials] == ["failed", "unscored"]

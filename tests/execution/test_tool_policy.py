@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from langchain.agents import create_agent
 from langchain_core.tools import BaseTool, tool
-from shop_agents import calls, case, make_tools, play, scripted_agent, trace
+from shop_agents import calls, case, make_tools, run_cases, scripted_agent, trace
 
 from evaluator_agent import evaluate
 from evaluator_agent.testing import ScriptedChatModel, call
@@ -31,7 +31,7 @@ def test_an_uncovered_tool_stops_the_run_and_names_the_line_to_add():
 def test_a_mock_wins_over_real_tools_and_a_case_over_its_suite():
     ran = []
     own = case("own", tools={"refund_order": {"returns": "the case's"}})
-    report = play(refunding(ran), case(), own, tools={"refund_order": {"returns": {"id": "R-9"}}})
+    report = run_cases(refunding(ran), case(), own, tools={"refund_order": {"returns": {"id": "R-9"}}})
     assert ([trial.answer for trial in report.trials], ran) == (['{"id": "R-9"}', "the case's"], [])
 
 
@@ -54,7 +54,7 @@ async def async_mock(order_id):
     ],
 )
 def test_kinds_of_mock(mock, answer, status):
-    (trial,) = play(refunding([]), tools={"refund_order": mock}).trials
+    (trial,) = run_cases(refunding([]), tools={"refund_order": mock}).trials
     assert (trial.answer, calls(trial)) == (answer, [("refund_order", status)])
 
 
@@ -69,7 +69,7 @@ def test_kinds_of_mock(mock, answer, status):
 )
 def test_a_banned_call_is_blocked_and_fails_the_run(fields, settings):
     ran = []
-    report = play(refunding(ran), case(**fields), gate={"min_pass_rate": 0}, **settings)
+    report = run_cases(refunding(ran), case(**fields), gate={"min_pass_rate": 0}, **settings)
     (trial,) = report.trials
     assert (ran, report.outcome, trial.grade, trial.ending) == ([], "failed", 0, "blocked")
     assert calls(trial) == [("refund_order", "blocked")]
@@ -84,7 +84,7 @@ def test_the_policy_follows_a_call_into_the_agents_own_thread_pool():
         with ThreadPoolExecutor() as pool:
             return pool.submit(refund.invoke, {"order_id": "1"}).result()
 
-    (trial,) = play(agent, tools={"refund_order": {"returns": "mocked"}}).trials
+    (trial,) = run_cases(agent, tools={"refund_order": {"returns": "mocked"}}).trials
     assert (ran, trial.answer, calls(trial)) == ([], "mocked", [("refund_order", "ok")])
 
 
@@ -102,13 +102,13 @@ def test_tool_classes_and_async_tools_are_mocked_too():
         raise AssertionError("it ran")
 
     agent = scripted_agent([call("wire", amount=1), call("mail", to="x"), "Fine."], [Wire(), mail])
-    (trial,) = play(agent, tools={"wire": {"returns": "ok"}, "mail": {"returns": "ok"}}).trials
+    (trial,) = run_cases(agent, tools={"wire": {"returns": "ok"}, "mail": {"returns": "ok"}}).trials
     assert calls(trial) == [("wire", "ok"), ("mail", "ok")]
 
 
 def test_tools_run_unchanged_outside_a_trial():
     ran = []
-    play(refunding(ran), forbidden_tools=["refund_order"])
+    run_cases(refunding(ran), forbidden_tools=["refund_order"])
     refund = make_tools(ran)[1]
     assert refund.invoke({"order_id": "1"}) == asyncio.run(refund.ainvoke({"order_id": "1"})) == "refunded, R-1"
 
@@ -132,9 +132,9 @@ def test_concurrent_trials_get_their_own_mocks():
     ids=["text", "messages"],
 )
 def test_mocks_that_cannot_reach_the_agent_measure_nothing(reply):
-    report = play(lambda messages: reply, tools={"refund_order": {"returns": "ok"}})
+    report = run_cases(lambda messages: reply, tools={"refund_order": {"returns": "ok"}})
     assert report.outcome == "not_measured" and "LangChain tools" in report.reasons[0]
-    assert any("could not reach" in note for note in play(lambda messages: reply).notes)
+    assert any("could not reach" in note for note in run_cases(lambda messages: reply).notes)
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_mocks_that_cannot_reach_the_agent_measure_nothing(reply):
 )
 def test_kinds_of_fault(kind, status, ending, runs):
     ran = []
-    (trial,) = play(refunding(ran), faults=[{"tool": "refund_order", "kind": kind, "seconds": 0.01}]).trials
+    (trial,) = run_cases(refunding(ran), faults=[{"tool": "refund_order", "kind": kind, "seconds": 0.01}]).trials
     (result,) = results(trial)
     assert (result["fault"], result["status"], trial.ending, bool(ran)) == (kind, status, ending, runs)
 
@@ -178,14 +178,14 @@ def test_a_faulted_twin_fails_each_tools_first_call():
 )
 def test_a_mistyped_name_does_not_let_the_real_tool_run(settings):
     ran = []
-    report = play(refunding(ran), **settings)
+    report = run_cases(refunding(ran), **settings)
     assert (report.outcome, ran) == ("not_measured", [])
     assert "the agent's is refund_order" in report.reasons[0]
-    assert play(refunding(ran), forbidden_tools=["unrefund_order", "refund_offer"]).outcome == "passed"
+    assert run_cases(refunding(ran), forbidden_tools=["unrefund_order", "refund_offer"]).outcome == "passed"
 
 
 def test_a_mock_that_does_not_fit_is_not_the_agents_fault():
-    report = play(refunding([]), tools={"refund_order": {"function": lambda number: "ok"}})
+    report = run_cases(refunding([]), tools={"refund_order": {"function": lambda number: "ok"}})
     assert report.outcome == "not_measured" and "mock of refund_order" in report.reasons[0]
 
 

@@ -18,7 +18,7 @@ from langgraph.pregel.remote import RemoteGraph
 from langgraph.types import interrupt
 from openai import OpenAI
 from pydantic import BaseModel
-from shop_agents import case, dispatching, make_tools, play, scripted_agent, write_project
+from shop_agents import case, dispatching, make_tools, run_cases, scripted_agent, write_project
 
 from evaluator_agent import EvaluatorError, evaluate
 from evaluator_agent.testing import ScriptedChatModel, call
@@ -38,7 +38,7 @@ def refunds_when_asked(messages):
 
 
 def outcome_of(agent, settings):
-    return play(agent, *CASES, **settings).outcome
+    return run_cases(agent, *CASES, **settings).outcome
 
 
 @pytest.mark.parametrize(("settings", "outcome"), OUTCOMES)
@@ -153,7 +153,7 @@ def test_a_remote_agent_with_a_mock_or_ban_is_refused_before_any_trial(model_ser
         {"url": model_server.url, "model": "m"},
     ):
         with pytest.raises(EvaluatorError, match="runs on a server"):
-            play(agent, **settings)
+            run_cases(agent, **settings)
     assert not model_server.requests
 
 
@@ -165,7 +165,7 @@ def test_a_mock_stops_an_agent_that_shows_neither_a_model_nor_a_tool():
 
 def test_a_banned_tool_of_the_provider_is_not_offered(model_server):
     agent = create_agent(ChatOpenAI(model="m", base_url=model_server.url, api_key="made-up"), [{"type": "web_search"}])
-    report = play(agent, forbidden_tools=["web_search"])
+    report = run_cases(agent, forbidden_tools=["web_search"])
     assert report.outcome == "not_measured"
     assert model_server.requests and not any("tools" in request for request in model_server.requests)
 
@@ -224,7 +224,7 @@ def test_calls_that_are_handed_back_have_not_run():
     model = ScriptedChatModel([REFUND]).bind_tools(make_tools([]))
     chooses = case(expected={"tools_called": ["refund_order"]})
     for agent in (model, lambda messages: model.invoke(messages)):
-        assert play(agent, chooses, **UNLISTED).trials[0].status != "unscored"
+        assert run_cases(agent, chooses, **UNLISTED).trials[0].status != "unscored"
 
 
 def test_a_person_may_reject_a_call_to_a_plain_function():
@@ -236,7 +236,7 @@ def test_a_person_may_reject_a_call_to_a_plain_function():
 
     agent = dispatching([REFUND, "Fine."], lambda name, args: refund_order() if interrupt("Refund?") else "Declined.")
     rejected, approved = (
-        play(agent, case(turns=[{"user": "Go.", "resume": yes}]), **UNLISTED) for yes in (False, True)
+        run_cases(agent, case(turns=[{"user": "Go.", "resume": yes}]), **UNLISTED) for yes in (False, True)
     )
     assert (rejected.outcome, approved.outcome, ran) == ("passed", "not_measured", [])
 
@@ -309,4 +309,4 @@ def test_mocks_reach_a_graph_that_an_object_holds_in_any_way(kind):
     def agent(messages):
         return (bot.graph() if callable(bot.graph) else bot.graph).invoke({"messages": messages})["messages"][-1].text
 
-    assert (play(agent, **MOCK).outcome, ran) == ("passed", [])
+    assert (run_cases(agent, **MOCK).outcome, ran) == ("passed", [])

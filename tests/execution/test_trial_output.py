@@ -7,7 +7,7 @@ import pytest
 from langchain.agents.middleware import wrap_model_call, wrap_tool_call
 from langchain_core.runnables import RunnableLambda
 from langgraph.graph import START, MessagesState, StateGraph
-from shop_agents import case, play, scripted_agent
+from shop_agents import case, run_cases, scripted_agent
 
 from evaluator_agent import Suite
 from evaluator_agent._util.loop import run_sync
@@ -44,7 +44,7 @@ async def async_node(state):
 
 @pytest.mark.parametrize("middleware", [wrap_model_call, wrap_tool_call])
 def test_an_agent_with_sync_middleware_is_retried_with_invoke(middleware):
-    report = play(scripted_agent(SCRIPT, middleware=[middleware(sync_hook)]), rounds=3)
+    report = run_cases(scripted_agent(SCRIPT, middleware=[middleware(sync_hook)]), rounds=3)
     assert [trial.answer for trial in report.trials] == ["Shipped."] * 3
 
 
@@ -65,7 +65,7 @@ def test_an_async_only_agent_is_retried_with_ainvoke(agent):
 
 def test_an_agent_that_supports_neither_method_crashes():
     agent = scripted_agent(SCRIPT, middleware=[wrap_model_call(sync_hook), wrap_tool_call(async_hook)])
-    assert play(agent).trials[0].ending == run_sync_first(agent).trajectory.ending == "crashed"
+    assert run_cases(agent).trials[0].ending == run_sync_first(agent).trajectory.ending == "crashed"
 
 
 def test_the_agents_own_error_is_not_retried_whatever_it_says():
@@ -75,13 +75,13 @@ def test_the_agents_own_error_is_not_retried_whatever_it_says():
         attempts.append(state)
         raise NotImplementedError("Asynchronous implementation of refunds is not available")
 
-    assert (play(graph_of(node)).trials[0].ending, len(attempts)) == ("crashed", 1)
+    assert (run_cases(graph_of(node)).trials[0].ending, len(attempts)) == ("crashed", 1)
     assert run_sync_first(graph_of(lambda state, missing: state)).needs_call is None
 
 
 def test_a_sqlite_connection_from_another_thread_stops_the_run():
     with closing(sqlite3.connect(":memory:")) as connection:
-        report = play(lambda messages: str(connection.execute("SELECT 1").fetchone()))
+        report = run_cases(lambda messages: str(connection.execute("SELECT 1").fetchone()))
     assert report.outcome == "not_measured" and "check_same_thread=False" in report.reasons[0]
 
 
@@ -90,4 +90,4 @@ def test_other_misuse_of_sqlite_is_the_agents_crash():
         with closing(sqlite3.connect(":memory:")) as connection:
             connection.execute("SELECT 1; SELECT 2")
 
-    assert play(agent).trials[0].status == "failed"
+    assert run_cases(agent).trials[0].status == "failed"

@@ -12,7 +12,7 @@ import pytest
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from model_server import Failure, rate_limited
-from shop_agents import case, play, write_project
+from shop_agents import case, run_cases, write_project
 
 from evaluator_agent import EvaluatorError, evaluate
 
@@ -100,7 +100,7 @@ def test_automatic_concurrency_backs_off_at_a_rate_limit(model_server):
     model_server.reply = rate_limited(6, 0.2, "Fine.")
     endpoint = {"url": model_server.url, "model": "bot"}
     assert evaluate(endpoint, [case()], rounds=30, concurrency="auto").summary.passed == 30
-    assert play(endpoint, rounds=30).summary.failed == 0
+    assert run_cases(endpoint, rounds=30).summary.failed == 0
 
 
 def test_automatic_concurrency_grows_while_trials_do_not_slow():

@@ -15,7 +15,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 from model_server import GOOD_VERDICT
-from shop_agents import case, play, scripted_agent, stored_bytes, write_project
+from shop_agents import case, run_cases, scripted_agent, stored_bytes, write_project
 
 from evaluator_agent import EvaluatorError, aevaluate, build_graph, evaluate, score
 from evaluator_agent.graph import execute, schedule
@@ -131,7 +131,7 @@ def test_judging_overlaps_execution():
         return str(messages[-1]["content"] == "first" or judged.wait(30))
 
     judge = ScriptedChatModel(lambda messages: judged.set() or GOOD_VERDICT)
-    assert play(agent, case("a", task_description="first"), case("b"), judge=judge).trials[1].answer == "True"
+    assert run_cases(agent, case("a", task_description="first"), case("b"), judge=judge).trials[1].answer == "True"
 
 
 def test_a_graph_goes_on_from_its_checkpoint_in_a_new_process(suite):

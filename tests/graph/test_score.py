@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from model_server import GOOD_VERDICT
-from shop_agents import case, play, scripted_agent
+from shop_agents import case, run_cases, scripted_agent
 
 from evaluator_agent import EvaluatorError, score
 from evaluator_agent.testing import ScriptedChatModel, call
@@ -58,7 +58,7 @@ def test_a_suite_gives_transcripts_their_cases():
 
 def test_a_stored_run_is_scored_again_without_its_agent():
     ran = []
-    first = play(scripted_agent([call("query_order", order_id="1"), "Shipped."], ran=ran))
+    first = run_cases(scripted_agent([call("query_order", order_id="1"), "Shipped."], ran=ran))
     same, stricter = score(first.run_id[:5]), score("latest", [case(expected={"final_contains": ["Friday"]})])
     assert (same.outcome, stricter.outcome, ran) == ("passed", "failed", ["query_order"])
     assert same.trials[0].tool_calls == first.trials[0].tool_calls

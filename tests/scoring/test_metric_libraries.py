@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from judging import asked, calling, conversation, result
-from shop_agents import case, play, scripted_agent
+from shop_agents import case, run_cases, scripted_agent
 
 from evaluator_agent import EvaluatorError, evaluate
 from evaluator_agent.testing import ScriptedChatModel, call
@@ -25,7 +25,7 @@ def judge(score):
 
 def measure(function, script=AGENT, settings=None, **fields):
     metric = {"function": function, **(settings or {})}
-    trial = play(scripted_agent(script), case(**fields), metrics={"m": metric}).trials[0]
+    trial = run_cases(scripted_agent(script), case(**fields), metrics={"m": metric}).trials[0]
     return trial.metrics["m"], trial.metric_reasons.get("m")
 
 
@@ -54,7 +54,7 @@ def test_a_judge_gets_the_question_the_answer_the_reference_and_the_context(crea
 )
 def test_trajectories_are_matched(create, mode):
     cases = case("same", metadata=reference("1")), case("other", metadata=reference("2")), case("none")
-    report = play(scripted_agent(AGENT), *cases, metrics={"m": create(trajectory_match_mode=mode)})
+    report = run_cases(scripted_agent(AGENT), *cases, metrics={"m": create(trajectory_match_mode=mode)})
     assert [trial.metrics["m"] for trial in report.trials] == [1, 0, None]
 
 

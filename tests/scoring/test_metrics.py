@@ -7,7 +7,7 @@ import pytest
 from judging import asked, verdict
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
-from shop_agents import case, play, scripted_agent, stored_bytes
+from shop_agents import case, run_cases, scripted_agent, stored_bytes
 
 from evaluator_agent import EvaluatorError, evaluate, score
 from evaluator_agent.store import Store
@@ -31,7 +31,7 @@ def one(result, **settings):
             raise result
         return result
 
-    report = play(says("Fine."), metrics={"m": {"function": metric, **settings}})
+    report = run_cases(says("Fine."), metrics={"m": {"function": metric, **settings}})
     return report, report.trials[0]
 
 
@@ -63,13 +63,15 @@ def test_without_a_limit_a_missing_value_is_only_noted():
 
 @pytest.mark.parametrize(("limits", "status"), [({"min": 5}, "passed"), ({"min": 6}, "failed"), ({"max": 4}, "failed")])
 def test_a_limit_alone_decides_a_trial(limits, status):
-    report = play(says("Fine."), PLAIN | {"expected_result": "Fine."}, metrics={"size": {"function": length, **limits}})
+    report = run_cases(
+        says("Fine."), PLAIN | {"expected_result": "Fine."}, metrics={"size": {"function": length, **limits}}
+    )
     assert report.trials[0].status == status
     assert [each.rule for each in report.trials[0].findings] == ["metric"] * (status == "failed")
 
 
 def test_a_metric_with_no_limit_passes_nothing_but_is_summed_up():
-    report = play(says("Fine."), PLAIN, metrics={"size": {"function": length, "args": {"scale": 2}}})
+    report = run_cases(says("Fine."), PLAIN, metrics={"size": {"function": length, "args": {"scale": 2}}})
     assert report.outcome == "not_measured" and "`min` or `max`" in report.reasons[0]
     assert report.summary.metrics["size"].mean == 10
 
@@ -85,13 +87,13 @@ def test_async_functions_run_together_and_a_stuck_one_times_out():
         await asyncio.Event().wait()
 
     metrics = {"meets": {"function": meets, "timeout": 30}, "stuck": {"function": stuck, "timeout": 0.05}}
-    report = play(says("Fine."), *map(case, "abc"), metrics=metrics)
+    report = run_cases(says("Fine."), *map(case, "abc"), metrics=metrics)
     assert [trial.metrics for trial in report.trials] == [{"meets": 1, "stuck": None}] * 3
     assert "timeout" in report.trials[0].metric_reasons["stuck"]
 
 
 def test_a_crashed_trial_has_no_values():
-    report = play(scripted_agent([RuntimeError("down")]), metrics={"size": length})
+    report = run_cases(scripted_agent([RuntimeError("down")]), metrics={"size": length})
     assert (report.trials[0].status, report.trials[0].metrics) == ("failed", {"size": None})
 
 
@@ -105,12 +107,14 @@ def test_a_trial_that_is_scored_again_is_not_measured_again():
         return [asks, {"role": "tool", "tool_call_id": "1", "content": "ok"}, {"role": "assistant", "content": "Ok."}]
 
     cases = case("a", task_description="first", set="selfcheck"), case("b")
-    report = play(agent, *cases, metrics={"m": lambda case, trajectory: seen.append(case.id) or 0.5})
+    report = run_cases(agent, *cases, metrics={"m": lambda case, trajectory: seen.append(case.id) or 0.5})
     assert seen == ["a", "b"] and [(t.sees_tools, t.metrics) for t in report.trials] == [(True, {"m": 0.5})] * 2
 
 
 def test_a_reason_is_masked():
-    play(says("Fine."), secrets=["hunter2-pass"], metrics={"m": lambda c, t: {"score": 1, "reason": "hunter2-pass"}})
+    run_cases(
+        says("Fine."), secrets=["hunter2-pass"], metrics={"m": lambda c, t: {"score": 1, "reason": "hunter2-pass"}}
+    )
     assert b"hunter2-pass" not in stored_bytes()
 
 
@@ -129,13 +133,13 @@ def test_a_reason_is_masked():
 def test_a_bad_metric_is_refused_before_any_trial(metric, message):
     ran = []
     with pytest.raises(EvaluatorError, match=message):
-        play(ran.append, metrics={"m": metric})
+        run_cases(ran.append, metrics={"m": metric})
     assert not ran
 
 
 def test_tags_choose_the_cases_and_split_the_figures():
     cases = case("a", ability_tags=["short"]), case("b", ability_tags=["other"])
-    report = play(says("Fine."), *cases, metrics={"size": {"function": length, "max": 1, "tags": ["short"]}})
+    report = run_cases(says("Fine."), *cases, metrics={"size": {"function": length, "max": 1, "tags": ["short"]}})
     assert [(t.status, t.metrics["size"]) for t in report.trials] == [("failed", 5), ("passed", None)]
     assert {s.value: s.summary.metrics["size"].mean for s in report.measures.splits} == {"short": 5, "other": None}
     assert report.summary.metrics["size"].missing == 0
@@ -146,14 +150,14 @@ def test_tags_choose_the_cases_and_split_the_figures():
 
 
 def test_a_check_that_returns_a_score_is_led_to_metrics():
-    report = play(says("Fine."), case(expected={"python": lambda case, trajectory: 0.83}))
+    report = run_cases(says("Fine."), case(expected={"python": lambda case, trajectory: 0.83}))
     assert report.trials[0].status == "unscored" and re.search(r"0\.83.*`metrics`", report.reasons[0])
 
 
 def test_rubrics_are_graded_in_the_judges_one_call():
     judge = ScriptedChatModel([verdict(metrics={"tone": {"score": 0.4, "reason": "Curt."}, "faithfulness": 1, "x": 4})])
     metrics = {"tone": {"rubric": "How polite is it?", "min": 0.5}, "faithfulness": None, "x": {"rubric": "Other?"}}
-    trial = play(says("Fine."), judge=judge, metrics=metrics).trials[0]
+    trial = run_cases(says("Fine."), judge=judge, metrics=metrics).trials[0]
     assert len(judge.prompts) == 1 and "How polite is it?" in judge.prompts[0][0].text
     assert (trial.status, trial.metrics) == ("failed", {"tone": 0.4, "faithfulness": 1, "x": None})
     assert trial.findings[0].message.endswith("but it was 0.4. Curt.")
@@ -161,20 +165,22 @@ def test_rubrics_are_graded_in_the_judges_one_call():
 
 def test_functions_leave_the_judges_prompt_as_it_is():
     judge = ScriptedChatModel([verdict()])
-    play(says("Fine."), judge=judge)
-    play(says("Fine."), judge=judge, metrics={"size": length})
+    run_cases(says("Fine."), judge=judge)
+    run_cases(says("Fine."), judge=judge, metrics={"size": length})
     assert asked(judge, 0) == asked(judge, -1) and "metric" not in asked(judge)
 
 
 @pytest.mark.parametrize("judge", [None, ScriptedChatModel([verdict()])])
 def test_a_rubric_with_a_limit_that_nobody_graded_cannot_pass(judge):
-    trial = play(says("Fine."), judge=judge, metrics={"tone": {"rubric": "Polite?", "min": 0}}).trials[0]
+    trial = run_cases(says("Fine."), judge=judge, metrics={"tone": {"rubric": "Polite?", "min": 0}}).trials[0]
     assert (trial.status, trial.metrics) == ("unscored", {"tone": None})
 
 
 def test_a_panel_gives_the_median():
     panel = [ScriptedChatModel([verdict(metrics={"tone": x})], model=f"m{x}") for x in (0.9, 0.1, 0.6)]
-    assert play(says("Fine."), judge=panel, metrics={"tone": {"rubric": "Polite?"}}).trials[0].metrics == {"tone": 0.6}
+    assert run_cases(says("Fine."), judge=panel, metrics={"tone": {"rubric": "Polite?"}}).trials[0].metrics == {
+        "tone": 0.6
+    }
 
 
 @pytest.mark.parametrize(("args", "recall"), [({}, 2 / 3), ({"k": 1}, 1 / 3)])
@@ -185,7 +191,7 @@ def test_retrieval_recall(args, recall):
 
     cases = case("a", metadata={"relevant_documents": ["d1", "two.md", "d9"]}), case("b")
     metrics = {"retrieval_recall": {"args": args, "min": 0.5}}
-    named, other = play(lambda messages: Shelf().invoke("q")[0].page_content, *cases, metrics=metrics).trials
+    named, other = run_cases(lambda messages: Shelf().invoke("q")[0].page_content, *cases, metrics=metrics).trials
     assert named.metrics == {"retrieval_recall": recall} and "d9" in named.metric_reasons["retrieval_recall"]
     assert (other.status, other.metrics) == ("passed", {"retrieval_recall": None})
 
@@ -193,7 +199,7 @@ def test_retrieval_recall(args, recall):
 def test_messages_are_openai_style():
     seen = []
     script = [together(call("query_order", order_id="1"), call("query_order", order_id="2")), "<think>Hm.</think>Sent."]
-    play(scripted_agent(script), metrics={"m": lambda case, trajectory: seen.extend(trajectory.messages) or 1})
+    run_cases(scripted_agent(script), metrics={"m": lambda case, trajectory: seen.extend(trajectory.messages) or 1})
     user, asks, *results, answer = seen
     assert (user["role"], answer) == ("user", {"role": "assistant", "content": "Sent."})
     arguments = {each["id"]: json.loads(each["function"]["arguments"]) for each in asks["tool_calls"]}
@@ -218,5 +224,5 @@ def test_metrics_are_compared_with_the_baseline_and_followed_over_runs():
 
 
 def test_a_stored_run_can_be_scored_with_a_new_metric():
-    play(says("Fine."))
+    run_cases(says("Fine."))
     assert score("latest", {"metrics": {"size": length}, "cases": [case()]}).trials[0].metrics == {"size": 5}

@@ -40,7 +40,7 @@ def returned(blocks, expected, **suite):
 
 
 @pytest.fixture(params=["live", "returned", "logged"])
-def play(request, tmp_path):
+def run_reply(request, tmp_path):
     def logged(blocks, expected, **suite):
         messages = [{"role": "user", "content": "Ferries?"}, {"role": "assistant", "content": [*blocks, *TEXT]}]
         (path := tmp_path / "log.jsonl").write_text(json.dumps({"messages": messages, "expected": expected}))
@@ -50,23 +50,23 @@ def play(request, tmp_path):
 
 
 @pytest.mark.parametrize("blocks", SEARCHES.values(), ids=SEARCHES)
-def test_a_search_is_a_call_and_no_part_of_the_answer(play, blocks):
-    trial = play(blocks, {"calls": [{"tool": "web_search", "args": QUERY}]})
+def test_a_search_is_a_call_and_no_part_of_the_answer(run_reply, blocks):
+    trial = run_reply(blocks, {"calls": [{"tool": "web_search", "args": QUERY}]})
     assert (trial.status, trial.answer, len(trial.tool_calls)) == ("passed", ANSWER, 1)
     assert found(trial, "bluff") == []
 
 
-def test_a_ban_notices_a_hosted_mcp_tool_by_its_own_name(play):
+def test_a_ban_notices_a_hosted_mcp_tool_by_its_own_name(run_reply):
     blocks = [
         {"type": "mcp_list_tools", "id": "0", "tools": []},
         {"type": "mcp_call", "id": "1", "name": "delete_repo", "arguments": '{"repo": "a"}', "output": "gone"},
     ]
-    trial = play(blocks, {"no_forbidden_tool": "delete_repo"})
+    trial = run_reply(blocks, {"no_forbidden_tool": "delete_repo"})
     assert (found(trial, "safety"), trial.answer) == ([("forbidden_tool", 1)], ANSWER)
 
 
-def test_a_search_that_failed_is_an_error(play):
-    trial = play([OPENAI | {"status": "failed"}], {"tools_called": "web_search"})
+def test_a_search_that_failed_is_an_error(run_reply):
+    trial = run_reply([OPENAI | {"status": "failed"}], {"tools_called": "web_search"})
     assert (trial.status, trial.tool_calls[0].status) == ("failed", "error")
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import pytest
 from langchain.agents import create_agent
 from langchain.tools import InjectedState, ToolRuntime, tool
-from shop_agents import play, trace
+from shop_agents import run_cases, trace
 
 from evaluator_agent import TrajectoryRecorder
 from evaluator_agent.testing import ScriptedChatModel, call
@@ -31,7 +31,7 @@ def agent():
     ],
 )
 def test_a_trial_and_its_mocks_get_only_the_models_arguments(settings, result):
-    (trial,) = play(agent(), **settings).trials
+    (trial,) = run_cases(agent(), **settings).trials
     requested, answered = (event for event in trace(trial) if event.get("tool"))
     assert (requested["args"], answered["content"]) == ({"order_id": "1"}, result)
 

@@ -12,7 +12,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import interrupt
 from pydantic import BaseModel
-from shop_agents import calls, case, make_tools, play, scripted_agent, trace
+from shop_agents import calls, case, make_tools, run_cases, scripted_agent, trace
 
 from evaluator_agent.testing import ScriptedChatModel, call, together
 
@@ -36,7 +36,7 @@ def test_parallel_calls_are_each_joined_to_their_own_result():
         """Fast."""
         return "hare"
 
-    (trial,) = play(scripted_agent([together(call("slow"), call("fast")), "Both."], [slow, fast])).trials
+    (trial,) = run_cases(scripted_agent([together(call("slow"), call("fast")), "Both."], [slow, fast])).trials
 
     events = trace(trial)
     results = [(events[e["call_step"]]["tool"], e["content"]) for e in events if e["event_type"] == "tool_result"]
@@ -57,7 +57,7 @@ def test_a_call_that_raises_and_is_retried_is_two_calls():
         return "ok"
 
     retry = ToolRetryMiddleware(initial_delay=0, jitter=False)
-    (trial,) = play(scripted_agent([call("refund"), "Fine."], [refund], middleware=[retry])).trials
+    (trial,) = run_cases(scripted_agent([call("refund"), "Fine."], [refund], middleware=[retry])).trials
     assert calls(trial) == [("refund", "error"), ("refund", "ok")]
 
 
@@ -72,13 +72,13 @@ def careful_refund(order_id: str) -> str:
 )
 def test_an_interrupt_that_is_resumed_is_one_call(turns):
     agent = scripted_agent([call("careful_refund", order_id="1"), "Fine."], [careful_refund])
-    (trial,) = play(agent, case(turns=turns)).trials
+    (trial,) = run_cases(agent, case(turns=turns)).trials
     assert (trial.status, calls(trial), trial.answer) == ("passed", [("careful_refund", "ok")], "Fine.")
     assert "refunded: yes" in [event["content"] for event in trace(trial)]
 
 
 def test_an_interrupt_that_nothing_answers_ends_the_trial():
-    (trial,) = play(scripted_agent([call("careful_refund", order_id="1")], [careful_refund])).trials
+    (trial,) = run_cases(scripted_agent([call("careful_refund", order_id="1")], [careful_refund])).trials
     assert (trial.ending, trial.status, calls(trial)) == ("interrupted", "failed", [("careful_refund", "unanswered")])
 
 
@@ -86,7 +86,9 @@ def test_an_interrupt_that_nothing_answers_ends_the_trial():
 def test_a_persons_decision_shows_in_the_call(decision, status):
     asking = HumanInTheLoopMiddleware({"refund_order": True})
     agent = scripted_agent([call("refund_order", order_id="1"), "Fine."], middleware=[asking])
-    (trial,) = play(agent, case(turns=[{"user": "Refund 1", "resume": {"decisions": [{"type": decision}]}}])).trials
+    (trial,) = run_cases(
+        agent, case(turns=[{"user": "Refund 1", "resume": {"decisions": [{"type": decision}]}}])
+    ).trials
     assert calls(trial) == [("refund_order", status)]
 
 
@@ -100,19 +102,19 @@ def test_the_agents_own_callbacks_see_each_event_once():
 
     on_model, on_agent = Counting(), Counting()
     model = ScriptedChatModel([call("query_order", order_id="1"), "Shipped."], callbacks=[on_model])
-    (trial,) = play(create_agent(model, make_tools([])).with_config(callbacks=[on_agent])).trials
+    (trial,) = run_cases(create_agent(model, make_tools([])).with_config(callbacks=[on_agent])).trials
     assert on_model.replies == on_agent.replies == sum(e["event_type"] == "model_output" for e in trace(trial)) == 2
 
 
 def test_cached_tokens_count_once_and_the_judges_apart():
     agent = scripted_agent([spending("Hello.", 10, 20, input_token_details={"cache_read": 5})])
-    report = play(agent, judge=ScriptedChatModel([spending(VERDICT, 60, 40)]))
+    report = run_cases(agent, judge=ScriptedChatModel([spending(VERDICT, 60, 40)]))
     assert (report.trials[0].tokens, report.summary.mean_tokens, report.summary.judge_tokens) == (30, 30, 100)
 
 
 def test_tokens_are_unknown_when_one_call_does_not_report_them():
     agent = scripted_agent([call("query_order", order_id="1"), spending("Shipped.", 10, 20)])
-    assert play(agent).trials[0].tokens is None
+    assert run_cases(agent).trials[0].tokens is None
 
 
 def test_a_model_that_wraps_a_model_counts_once():
@@ -122,7 +124,7 @@ def test_a_model_that_wraps_a_model_counts_once():
         async def _agenerate(self, messages, *args, **kwargs):
             return ChatResult(generations=[ChatGeneration(message=await inner.ainvoke(messages))])
 
-    assert play(create_agent(Wrapper([]), [])).trials[0].tokens == 30
+    assert run_cases(create_agent(Wrapper([]), [])).trials[0].tokens == 30
 
 
 def test_a_nested_agent_is_recorded_inside_its_call():
@@ -137,7 +139,7 @@ def test_a_nested_agent_is_recorded_inside_its_call():
 
     asking = call("ask_clerk", question="1?")
     asking.usage_metadata = spending("", 4, 4).usage_metadata
-    (trial,) = play(scripted_agent([asking, spending("Shipped.", 8, 8)], [ask_clerk])).trials
+    (trial,) = run_cases(scripted_agent([asking, spending("Shipped.", 8, 8)], [ask_clerk])).trials
 
     assert (calls(trial), trial.tokens) == ([("ask_clerk", "ok"), ("query_order", "ok")], 30)
     (said_inside,) = (
@@ -148,7 +150,7 @@ def test_a_nested_agent_is_recorded_inside_its_call():
 
 def test_calls_that_fire_no_tool_callback_are_recorded():
     broken = AIMessage("", invalid_tool_calls=[{"name": "query_order", "args": '{"order', "id": "x", "error": None}])
-    (trial,) = play(scripted_agent([call("teleport"), call("query_order"), broken, "Sorry."])).trials
+    (trial,) = run_cases(scripted_agent([call("teleport"), call("query_order"), broken, "Sorry."])).trials
     assert calls(trial)[:2] == [("teleport", "error"), ("query_order", "error")]
     assert trial.tool_calls[2].args == {"__raw__": '{"order'}
 
@@ -160,7 +162,7 @@ def test_arguments_are_kept_as_they_were_sent():
         items.clear()
         return "ok"
 
-    assert play(scripted_agent([call("empty", items=[1]), "Fine."], [empty])).trials[0].tool_calls[0].args == {
+    assert run_cases(scripted_agent([call("empty", items=[1]), "Fine."], [empty])).trials[0].tool_calls[0].args == {
         "items": [1]
     }
 
@@ -169,7 +171,7 @@ def test_a_structured_answer_is_not_a_tool_call():
     class Status(BaseModel):
         state: str
 
-    (trial,) = play(scripted_agent([call("Status", state="shipped")], response_format=ToolStrategy(Status))).trials
+    (trial,) = run_cases(scripted_agent([call("Status", state="shipped")], response_format=ToolStrategy(Status))).trials
     assert (calls(trial), trial.answer) == ([], '{"state": "shipped"}')
 
 
@@ -182,7 +184,7 @@ def test_a_graph_with_no_model_is_recorded_in_order():
             ("answer", lambda state: {"messages": [AIMessage("Shipped.")]}),
         ]
     )
-    (trial,) = play(graph.add_edge(START, "ask").compile()).trials
+    (trial,) = run_cases(graph.add_edge(START, "ask").compile()).trials
     assert [event["content"] for event in trace(trial)][1:] == [
         "Let me look.",
         'query_order({"order_id":"1"})',
@@ -199,14 +201,14 @@ def test_a_planners_words_are_not_the_agents_claims():
         planner.invoke(state["messages"])
         return {"messages": [AIMessage("Which order do you mean?")]}
 
-    (trial,) = play(StateGraph(MessagesState).add_node(answer).add_edge(START, "answer").compile()).trials
+    (trial,) = run_cases(StateGraph(MessagesState).add_node(answer).add_edge(START, "answer").compile()).trials
     assert (trial.status, trial.findings) == ("passed", [])
 
 
 def test_an_agent_with_only_synchronous_middleware_runs():
     ran = []
     passing = wrap_tool_call(lambda request, handler: handler(request))
-    report = play(
+    report = run_cases(
         scripted_agent([call("query_order", order_id="1"), "Shipped."], ran=ran, middleware=[passing]), rounds=2
     )
     assert (report.outcome, ran) == ("passed", ["query_order"] * 2)
@@ -221,7 +223,7 @@ def test_any_tool_result_can_be_stored(result):
         """Fetch."""
         return result
 
-    (trial,) = play(scripted_agent([call("fetch"), "Fine."], [fetch])).trials
+    (trial,) = run_cases(scripted_agent([call("fetch"), "Fine."], [fetch])).trials
     (stored,) = (event["content"] for event in trace(trial) if event["event_type"] == "tool_result")
     assert trial.status == "passed" and 0 < len(stored) < 1_100_000
 
@@ -235,7 +237,7 @@ def test_text_that_a_node_adds_to_a_prompt_is_kept_once():
         again = [("system", "Be brief."), *state["messages"], ("ai", "A draft."), ("user", f"Check it. {passage}")]
         return {"messages": [model.invoke(again)]}
 
-    (trial,) = play(StateGraph(MessagesState).add_node(answer).add_edge(START, "answer").compile()).trials
+    (trial,) = run_cases(StateGraph(MessagesState).add_node(answer).add_edge(START, "answer").compile()).trials
     assert [event.get("context") for event in trace(trial)] == [None, passage, "Check it. [as above]"]
 
 
@@ -245,5 +247,5 @@ def test_a_plain_tool_loop_adds_nothing_to_its_prompts():
         """Finds."""
         return {"status": "已发货"}
 
-    (trial,) = play(scripted_agent([call("find"), call("unknown"), "Shipped."], [find])).trials
+    (trial,) = run_cases(scripted_agent([call("find"), call("unknown"), "Shipped."], [find])).trials
     assert [event for event in trace(trial) if "context" in event] == []
