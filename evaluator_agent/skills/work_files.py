@@ -17,21 +17,22 @@ from evaluator_agent.execution.environment import outputs_folder
 from evaluator_agent.scoring.input_files import Fate
 from evaluator_agent.scoring.work_checks import PASSED, FolderCheck, folder_checks
 from evaluator_agent.skills.catalog import copy_skill, mask_credentials
+from evaluator_agent.skills.documents import Document
 from evaluator_agent.skills.loading import EVALS_FOLDER, PRIVATE_FILES
+from evaluator_agent.skills.output_records import OutputReader
 from evaluator_agent.skills.sandbox import SKILLS_MOUNT, CommandResult
 from evaluator_agent.skills.sandbox.files import open_file
-from evaluator_agent.skills.workspace import MAX_LISTED, Workspace, WorkspaceError, error_message, read_text
+from evaluator_agent.skills.workspace import MAX_LISTED, Workspace, WorkspaceError, error_message
 from evaluator_agent.suite.assertions import WORK_FOLDER_CHECKS
 from evaluator_agent.suite.inputs import InputFile
 from evaluator_agent.suite.matching import shown
 from evaluator_agent.suite.text_search import contains, search
+from evaluator_agent.trajectory.outputs import IMAGES
 from evaluator_agent.trajectory.text import shorten
 
 MAX_OUTPUT_BYTES = 100_000_000  # of one trial
 _IGNORED_FOLDERS = (".git", ".venv", "node_modules", "__pycache__")
 _BYTES_COMPARED = 5_000
-_MAX_FILES_SHOWN = 20
-_MAX_CHARS_SHOWN = 40_000  # of all files together
 
 
 class WorkFiles:
@@ -57,16 +58,15 @@ class WorkFiles:
             changed = [path for path, version in now.items() if self._inputs.get(path) != version]
             fates = {path: fate for path in self._inputs if (fate := self._fate(path, now))}
             self._keep(changed, outputs_folder.get())
-            first = changed[:_MAX_FILES_SHOWN]
-            files = {path: self._excerpt(path, _MAX_CHARS_SHOWN // len(first)) for path in first}
-            files |= dict.fromkeys(changed[_MAX_FILES_SHOWN:], "[not shown]")
+            reader = OutputReader(workspace)
+            files = reader.record(changed, outputs_folder.get().with_name(IMAGES))
             asked = (check for holder in workspace.case.holders for check in holder.checks())
             checks = [each for kind, v in asked if kind in WORK_FOLDER_CHECKS for each in folder_checks(kind, v)]
             # Commands go last, as they may change the files.
             checks.sort(key=lambda check: check.kind == "command_succeeds")
-            results = {check.key: self._failure(check, changed) or PASSED for check in checks}
+            results = {check.key: self._failure(check, changed, reader) or PASSED for check in checks}
             optional = {name: part for name, part in (("inputs", fates), ("checks", results)) if part}
-            return {"opened": list(workspace.opened), "files": files, **optional}
+            return {"opened": list(workspace.opened), **files, **optional}
 
     def _fate(self, path: str, now: dict[str, str]) -> Fate | None:
         """What became of an input file, unless it is as it was."""
@@ -130,17 +130,11 @@ class WorkFiles:
                     shutil.copyfile(file, destination / path)
         mask_credentials(destination)
 
-    def _excerpt(self, path: str, max_chars: int) -> str:
-        try:
-            return shorten(read_text(self._workspace.real_path(path)), max_chars)
-        except (WorkspaceError, OSError) as error:
-            return f"[{error_message(error)}]"
-
-    def _failure(self, check: FolderCheck, changed: list[str]) -> str | None:
+    def _failure(self, check: FolderCheck, changed: list[str], reader: OutputReader) -> str | None:
         """What is wrong, if the check does not hold."""
         try:
             if check.kind != "command_succeeds":
-                return self._file_failure(check, changed)
+                return self._file_failure(check, changed, reader)
             code, output = self._run_checker(check.target)
         except (WorkspaceError, OSError, ValueError) as error:
             return f"{check.target} could not be checked: {error_message(error)}"
@@ -151,7 +145,7 @@ class WorkFiles:
             else f"The command `{check.target}` should succeed, but exited with {code}. {said}".strip()
         )
 
-    def _file_failure(self, check: FolderCheck, changed: list[str]) -> str | None:
+    def _file_failure(self, check: FolderCheck, changed: list[str], reader: OutputReader) -> str | None:
         kind, path, text = check
         matching = [each for each in changed if "*" in path and PurePosixPath(each).match(path)]
         files = [file for each in matching or [path] if (file := self._workspace.real_path(each)).exists()]
@@ -162,10 +156,13 @@ class WorkFiles:
             return f"The file {path} was not made. The agent made {made}." if made else f"The file {path} was not made."
         if kind == "file_exists":
             return None
+        documents = [reader.read(file) for file in files]
         if kind.endswith("matches"):
-            found = any(search(f"(?m){text}", read_text(file)) for file in files)
+            found = any(search(f"(?m){text}", each.text) for each in documents if each.text or not each.problem)
         else:
-            found = any(contains(read_text(file), text) for file in files)
+            found = any(contains(each.text, text) for each in documents)
+        if not found and (problem := next(filter(None, map(_why_not_searched, documents)), None)):
+            raise WorkspaceError(problem)
         if kind.startswith("file_not"):
             return f"The file {path} should not hold {shown(text)}, but it does." if found else None
         return None if found else f"The file {path} should hold {shown(text)}, but it does not."
@@ -184,6 +181,10 @@ class WorkFiles:
                     if not os.path.lexists(link):
                         link.symlink_to(f"{SKILLS_MOUNT}/{name}/{entry.name}")
             return self._workspace.run_apart(command, skills)
+
+
+def _why_not_searched(document: Document) -> str | None:
+    return "The file is an image, and has no text." if document.image else document.problem
 
 
 def _is_regular(file: Path) -> bool:

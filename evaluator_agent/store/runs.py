@@ -23,6 +23,7 @@ from evaluator_agent.store.database import Store
 from evaluator_agent.store.locks import process_lock
 from evaluator_agent.suite.model import Suite, Trial
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
+from evaluator_agent.trajectory.outputs import IMAGES
 
 TRACES = "traces"
 _PAGE = 500
@@ -91,6 +92,11 @@ class Run(Struct, dict=True):
 
     def outputs_folder(self, position: int) -> Path:
         return self.folder / "outputs" / str(position)
+
+    @property
+    def images_folder(self) -> Path:
+        """Holds the previews of the images among the trials' outputs."""
+        return self.folder / "outputs" / IMAGES
 
     def outputs(self, position: int) -> tuple[str, ...]:
         """The paths of the files that the trial at this position produced."""

@@ -1,0 +1,58 @@
+"""Reads the files that a trial made. They are untrusted, so each document is parsed in a process of its own."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from evaluator_agent.skills.sandbox.files import open_file
+from evaluator_agent.skills.workspace import WorkspaceError, error_message, read_text
+from evaluator_agent.trajectory.outputs import FileKind
+
+MAX_BYTES = 50_000_000
+MAX_SECONDS = 30.0
+_FORMATS = {".pdf": "pdf", ".docx": "word", ".xlsx": "excel", ".xlsm": "excel", ".pptx": "powerpoint"}
+_FORMATS |= dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff"), "image")
+
+
+class Document(Struct):
+    """What could be read of a file. With both `text` and a `problem`, that is only its beginning."""
+
+    text: str = ""
+    labelled: str = ""  # the text with the numbers of its pages and slides, and the addresses of its cells
+    image: bytes = b""  # a small JPEG
+    problem: str | None = None
+
+
+def kind_of(name: str) -> FileKind:
+    found = _FORMATS.get(Path(name).suffix.lower())
+    return "other" if found is None else "image" if found == "image" else "document"
+
+
+def read_document(file: Path, seconds: float = MAX_SECONDS) -> Document:
+    """Read a PDF, Word, Excel, PowerPoint, image or UTF-8 text file, given by its resolved path."""
+    try:
+        if format_name := _FORMATS.get(file.suffix.lower()):
+            return _parse_apart(file, format_name, seconds)
+        text = read_text(file)
+    except (WorkspaceError, OSError) as error:
+        return Document(problem=error_message(error))
+    return Document(problem="The file is not text.") if "\0" in text else Document(text, text)
+
+
+def _parse_apart(file: Path, format_name: str, seconds: float) -> Document:
+    with open_file(file, "rb") as opened:
+        data = opened.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        return Document(problem=f"The file has more than {MAX_BYTES:,} bytes, too many to read.")
+    # -P keeps the script's folder off the import path.
+    command = [sys.executable, "-P", str(Path(__file__).with_name("extract.py")), format_name]
+    try:
+        done = subprocess.run(command, input=data, capture_output=True, timeout=seconds, check=True)
+    except subprocess.TimeoutExpired:
+        return Document(problem="The file took too long to read.")
+    except subprocess.CalledProcessError:
+        return Document(problem="The file crashed the program that reads it.")
+    return msgspec.json.decode(done.stdout, type=Document)
