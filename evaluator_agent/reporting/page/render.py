@@ -18,6 +18,7 @@ from evaluator_agent.reporting.content.history import BASELINE
 from evaluator_agent.reporting.outline import Outline
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import Run, find_run, has_run
+from evaluator_agent.trajectory.outputs import image_url
 
 # The scripts are joined into one module, in this order, and share its scope.
 SCRIPTS = (
@@ -28,12 +29,14 @@ SCRIPTS = (
     "trial-list",
     "conversation",
     "side-by-side",
+    "outputs",
     "trial",
     "candidates",
     "main",
 )
 STYLES = ("base", "parts", "overview", "charts", "trials", "conversation", "candidates")
 CHUNK_BYTES = 500_000
+MAX_IMAGE_BYTES = 20_000_000  # of all the previews in a page
 NULL = Raw(b"null")
 
 
@@ -119,6 +122,10 @@ def _embed(name: str, parts: dict[str, Iterable[bytes]], run: Run | None, trials
         index.append(list(chunk))
         yield _part("trajectories", [b"[%b]" % b",".join(chunk.values())])
     yield _part("index", [json.encode(index)])
+    room = MAX_IMAGE_BYTES
+    for preview in sorted(run.images_folder.glob("*.jpg")) if run and not name else ():
+        if (room := room - preview.stat().st_size) >= 0:
+            yield _part(preview.name, [image_url(preview).encode()])
     yield b"</div>\n"
 
 

@@ -33,6 +33,12 @@ async function loadRun(element) {
       return (await cases).find((each) => each.id === id);
     },
 
+    /** The preview of an output image as a data URL, unless the page had no room for it. */
+    async image(name) {
+      const [preview] = parts(CSS.escape(name));
+      return preview && inflate(preview);
+    },
+
     async trajectory(id) {
       const [chunk, place] = places.get(id) ?? [];
       return known(chunk) ? parse(await inflate(chunks[chunk]))[place] : { events: [] };

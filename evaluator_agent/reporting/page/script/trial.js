@@ -199,6 +199,7 @@ async function trialView(everyRun, query) {
     about?.expected_result && part("Expected result", longText(about.expected_result)),
     findingList(trial, stepLink),
     metricTable(trial),
+    await outputList(run, trial, trajectory),
     part(
       "Conversation",
       others.length > 0 && h("p.choices", h("span.quiet", "Compare with"), others.slice(0, 40).map(choice)),
