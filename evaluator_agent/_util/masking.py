@@ -83,6 +83,11 @@ def untagged(encoded: bytes) -> bytes:
     return PLACEHOLDER.sub(r"[\1]", encoded.decode()).encode()
 
 
+def hides_lost_credential(text: str) -> bool:
+    """Whether the text has a placeholder that another process wrote, so that `unmasked` cannot undo it."""
+    return any(found[0] not in _originals for found in PLACEHOLDER.finditer(text))
+
+
 def unmasked(value: T) -> T | None:
     """A copy with the credentials that this process masked put back, or None if it has none. It is for checks only."""
     if not _originals or not PLACEHOLDER.search(_to_json(value).decode()):

@@ -4,6 +4,7 @@ To add a check, give it a field in `suite.assertions.Expected`, write a function
 and a `CheckContext` and returns its failures, and list it in `_CHECKS`. Checks of expected calls are in `tool_paths`.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from inspect import isawaitable, signature
 from math import inf
@@ -13,6 +14,7 @@ import msgspec
 
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import run_sync
+from evaluator_agent._util.masking import hides_lost_credential
 from evaluator_agent._util.references import resolve
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, NotMeasured, hit_by_fault
 from evaluator_agent.scoring.metric_functions import read_result
@@ -32,6 +34,7 @@ LIMIT_CHECKS = frozenset(
 CALLS_UNSEEN = "the agent gives only text, so its tool calls cannot be seen (a function can return its messages)"
 _NEED_CALLS = frozenset({*PATH_CHECKS, "no_forbidden_tool", "no_tools", "max_tool_calls"})
 _SHOWN_DIFFERENCES = 5
+_PART_OF_CREDENTIAL = re.compile(r"(?![A-Z]?[a-z]+\Z)[!-~]+")  # no plain word, and no phrase
 
 
 def apply_check(kind: str, value: Any, context: CheckContext) -> tuple[Sequence[CheckFailure], PathComparison | None]:
@@ -75,12 +78,21 @@ def _final_contains(texts: Sequence[str], context: CheckContext) -> list[CheckFa
 
 def _final_not_contains(texts: Sequence[str], context: CheckContext) -> list[CheckFailure]:
     present = [text for text in texts if has_banned(_answer_for(text, context), text)]
+    if not present and any(map(_PART_OF_CREDENTIAL.fullmatch, texts)):
+        _require_whole_answer(context)
     return [_wrong_answer(f"not to contain {', '.join(map(shown, present))}", context)] if present else []
 
 
 def _final_matches(pattern: str, context: CheckContext) -> list[CheckFailure]:
     found = search(pattern, _answer_for(pattern, context))
+    if not found or "(?!" in pattern:
+        _require_whole_answer(context)
     return [] if found else [_wrong_answer(f"to match /{pattern}/", context)]
+
+
+def _require_whole_answer(context: CheckContext) -> None:
+    if hides_lost_credential(context.answer):
+        raise NotMeasured("the answer holds a credential that was masked when it was stored, so run the case again")
 
 
 def _final_json_schema(schema: dict[str, Any], context: CheckContext) -> list[CheckFailure]:

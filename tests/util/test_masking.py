@@ -228,6 +228,20 @@ def test_what_a_python_check_says_is_masked(raises, monkeypatch):
     assert b"401 for [api key " in written and key.encode() not in written and listed.encode() not in written
 
 
+@pytest.mark.parametrize(
+    ("expected", "status"),
+    [
+        ({"final_not_contains": "ghp_"}, "unscored"),
+        ({"final_matches": "^(?!.*ghp_)"}, "unscored"),
+        ({"final_not_contains": "sorry"}, "passed"),
+    ],
+)
+def test_a_ban_does_not_pass_on_a_credential_that_another_process_masked(expected, status):
+    assert (
+        run_trial({"expected": {"final_contains": "It is"} | expected}, ["It is [api key zzzzzzzb]"]).status == status
+    )
+
+
 def test_a_new_key_does_not_make_a_case_another_one():
     cases = [Masker().mask(Case(id="a", task_description=f"Use {key}")) for key in SHAPED[:2]]
     assert cases[0] != cases[1]
