@@ -68,9 +68,9 @@ _OTHER_LABELS = {
 }
 # An option that is given a password, and what comes before the password.
 _OPTION = re.compile(
-    rf" (?:--(?:password|passphrase|pass|token|api-key|secret) +|-pass(?:in|out)? pass:"
-    rf"|(?P<pair>-[a-zA-Z]{{0,4}}[uUa]|--(?:proxy-)?user|--auth)[ =]?(?:{_QUOTE})?[\w.@\\-]*[:%]"
-    r"|(?P<short>-[apwP] ?|-(?:store|key)pass ))"
+    r" -(?:-(?:password|passphrase|pass|token|api-key|secret) +|pass(?:in|out)? pass:"
+    rf"|(?P<pair>[a-zA-Z]{{0,4}}[uUa]|-(?:proxy-)?user|-auth)[ =]?(?:{_QUOTE})?[\w.@\\-]*[:%]"
+    r"|(?P<short>[apwP] ?|(?:store|key)pass ))"
 )
 # A short option means a password only to these programs. To `mysql`, the word after `-p ` is a database.
 _PROGRAMS_BY_OPTION = {
@@ -260,7 +260,7 @@ def _values_apart(text: str, label_end: int, strength: _Strength) -> Iterator[Se
 
 def _option_values(text: str) -> Iterator[SecretSpan]:
     for option in _OPTION.finditer(text):
-        if not (name := "pair" if option["pair"] else option["short"]):
+        if not (name := "pair" if option["pair"] else option["short"] and f"-{option['short']}"):
             is_password = "pass" in option[0]
             yield from _value_at(text, option.end(), "password" if is_password else "certain", in_prose=True)
         elif name in _PROGRAMS_BY_OPTION and _follows_program(text, option, _PROGRAMS_BY_OPTION[name]):

@@ -10,15 +10,19 @@ from typing import NamedTuple
 
 _BREAK = r"(?:(?:\r|\\++r)?(?:\n|\\++n))"
 _CELL_END = r"</t[dh]>\s*(?:\\++n\s*)?<t[dh][^<>]{0,200}>"
+_IS = r"(?: is(?: now)?|[是为]|如下)?"
 # What follows a label that ends its line or its cell.
-LABEL_END = r"[*`]{0,2}[:：]?[*`]{0,2}(?: {0,60}+(?:[|\t\r\n]|\\++[nrt]|</t[dh]>)|,(?! ))"
+LABEL_END = _IS + r"[*`]{0,2}[:：]?[*`]{0,2}(?: {0,60}+(?:[|\t\r\n]|\\++[nrt]|</t[dh]>)|,(?! ))"
 
 _NEXT_LINE = re.compile(
-    rf"[*`:： ]*+(?:(?: *+{_BREAK}){{1,2}}(?:```\w*{_BREAK})?|{_CELL_END})[ *`]*+"
-    rf"""(?P<value>(?:(?!["`<\\|])[!-~])+?)(?<![:,])[ *`]*+(?:{_BREAK}|\\*"|</td>|\Z)"""
+    rf"{_IS}(?P<colon>[*`]*+[:：])?[*` ]*+(?:(?: *+{_BREAK}){{1,2}}(?:```\w*{_BREAK})?|{_CELL_END})"
+    r"(?P<indent> )?[ *`]*+"
+    rf"""(?P<value>(?!@[a-z_.]+\b)(?:(?!["`<\\|])[!-~])+?)(?<![:,])[ *`]*+(?:{_BREAK}|\\*"|</td>|\Z)"""
 )
 # In JSON, a quote starts or ends the text.
-_ROW_END = re.compile(rf'{_BREAK}|</tr>(?:\s|\\++n)*+|(?P<quote>\\*+"(?=[,}}\]])|(?<=[:,\[ ])\\*+"|\Z)')
+_ROW_END = re.compile(
+    rf'(?=[\r\n\\<"])(?:{_BREAK}|</tr>(?:\s|\\++n)*+|(?P<quote>\\*+"(?=[,}}\]])|(?<=[:,\[ ])\\*+"))|\Z'
+)
 _DELIMITERS = [re.compile(each) for each in (_CELL_END, r"\|", r"\t|\\++t", r",(?! )")]
 _CELL = re.compile(r"(?:[\s*`]|<[^<>]*>)*+(.*?)(?:[\s*`]|</\w+>)*+\Z", re.DOTALL)
 _HEADING = re.compile(r"(?:[^\W\d][\w -]{0,30})?")
@@ -29,15 +33,24 @@ _MAX_ROW_CHARS = 1000
 class Cell(NamedTuple):
     start: int
     end: int
-    is_sure: bool = False  # it stands under a heading, so even a plain word is a value and not the next label
+    is_sure: bool = False  # even a plain word is a value here, and not the next label
 
 
 def values_apart(text: str, label_end: int) -> Iterator[Cell]:
     """Yields the places that may hold the value of the label which ends at `label_end`."""
     if below := _NEXT_LINE.match(text, label_end):
-        yield Cell(*below.span("value"))
-    earliest = max(0, label_end - _MAX_ROW_CHARS)
+        # An indented word may be code, and one with a capital the next label of a form.
+        yield Cell(*below.span("value"), bool(below["colon"] and not below["indent"] and below["value"].islower()))
+    earliest, back = max(0, label_end - _MAX_ROW_CHARS), label_end
+    for _ in range(2):  # the label's row and the one before it are enough
+        back = max(text.rfind(each, earliest, back) for each in ("\n", "\\n"))
+        if back < 0:
+            break
+    else:
+        earliest = back
     starts = [earliest, *(each.end() for each in _ROW_END.finditer(text, earliest, label_end) if each[0])]
+    if starts == [earliest] and earliest:  # no row is this long
+        return
     rows = _rows(text, starts[-1])
     first = next(rows, (0, 0))
     if not (delimiter := next((each for each in _DELIMITERS if each.search(text, *first)), None)):
@@ -66,7 +79,7 @@ def values_apart(text: str, label_end: int) -> Iterator[Cell]:
 def _rows(text: str, start: int) -> Iterator[tuple[int, int]]:
     while end := _ROW_END.search(text, start, start + _MAX_ROW_CHARS):
         yield start, end.start()
-        if end["quote"] is not None:
+        if end["quote"] or not end[0]:
             return
         start = end.end()
 

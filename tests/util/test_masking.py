@@ -92,6 +92,8 @@ LABELLED = [
     "Password:\n{}\nUser:\nann",
     "**API key**\n\n```\n{}\n```",
     "密码：\n{}",
+    "临时密码如下：\n{}",
+    "Your password is:\n\n{}\n\nKeep it.",
     "| User | ann |\n| Password | `{}` |",
     "| user | password | role |\n|---|---|---|\n| ann | {} | admin |\n\nThat is all.",
     " id | api_key\n----+--------\n  1 | {}",
@@ -167,6 +169,8 @@ def test_a_dotenv_file_counts_though_nothing_loaded_it():
         "Give your name, password, and code\nThanks, Ann2024, bye",
         "| Test | Pass |\n|---|---|\n| login | 12/12 |",
         "user,field,state\nann,password,changed\nbob,address,changed",
+        "def run():\n    pass\n\n@cli.command()\ndef stop():",
+        "if not password:\n    return\n",
         "密码是多少？忘记密码怎么办",
         "Password: 8-64 characters. 密码为6-20位。",
         '{"reset_password": "failed", "change_password": "success", "pwd": "/workspace"}',
@@ -181,7 +185,9 @@ def test_ordinary_text_is_left_alone(text, monkeypatch):
     assert stored(text) == Masker().text(text) == text
 
 
-@pytest.mark.parametrize("text", ["mysql -pswordfish", "curl -u ann:swordfish", "user,password\nbo,x\nann,swordfish"])
+@pytest.mark.parametrize(
+    "text", ["mysql -pswordfish", "Password:\nswordfish", "curl -u ann:swordfish", "user,password\nbo,x\nann,swordfish"]
+)
 def test_a_plain_word_is_masked_where_only_a_password_can_stand(text):
     assert "swordfish" not in stored(text) + stored(json.dumps({"output": text}))
 
