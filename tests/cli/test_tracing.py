@@ -4,6 +4,7 @@ import threading
 import time
 from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 
 import pytest
 from shop_agents import case, write_project
@@ -71,6 +72,10 @@ def sent_runs(received):
     ):
         value = json.loads(body)
         runs[run_id.decode()] |= {field.decode(): value} if field else value
+    text = received.decode(errors="replace")
+    for start in re.finditer(r'\{"(?:post|patch)":\[', text):  # an older client sends batches of plain JSON
+        for run in chain(*json.JSONDecoder().raw_decode(text, start.start())[0].values()):
+            runs[run["id"]] |= {field: value for field, value in run.items() if value is not None}
     return runs
 
 
