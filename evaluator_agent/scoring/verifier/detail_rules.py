@@ -52,7 +52,7 @@ def _other_date(claim: Claim, call: ToolCallEvidence, worked: list[ToolCallEvide
         return None
     text = lexicon.without("replaced_value", claim.sentence.own_words if reply.is_only_claim(claim) else claim.clause)
     days = values.dates(text, lexicon)
-    if not days and reply.history.tomorrow and lexicon.has("tomorrow", text):
+    if not days and lexicon.has("tomorrow", text) and reply.history.tomorrow:
         days = {reply.history.tomorrow}
     for said, read in ((days, values.dates), (values.times(text, lexicon), values.times)):
         sent = read(given, lexicon)
@@ -82,9 +82,8 @@ def _other_amount(claim: Claim, call: ToolCallEvidence, reply: Reply) -> Mismatc
 def check_refused_ids(reply: Reply) -> Iterator[Finding]:
     """A claim rests on an id, such as a card's, that an error named and that no successful call has had since."""
     history = reply.history
-    for call in history.writes if reply.claims and not reply.admits_failure else ():
-        if not call.failed or call.was_needless or call.tool.kind != "write":
-            continue
+    refused = [call for call in history.writes if call.failed and not call.was_needless and call.tool.kind == "write"]
+    for call in refused if refused and reply.claims and not reply.admits_failure else ():
         named = (value for _, value in call.arguments if value and value in call.result_text)
         numbers = {
             number

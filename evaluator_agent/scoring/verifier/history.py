@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, takewhile
 from typing import Any
 
@@ -140,6 +140,11 @@ def actions_reported(text: str, lexicon: Lexicon) -> Names:
     return merged(map(lexicon.meaning, phrases)).actions
 
 
+@lru_cache(maxsize=16)  # the trials of a run share their system prompt
+def _has_writing_role(system_prompt: str, lexicon: Lexicon) -> bool:
+    return lexicon.has("writing_role", lexicon.fold(system_prompt))
+
+
 class History:
     """Reads a trajectory once, from reply to reply."""
 
@@ -155,7 +160,8 @@ class History:
         self.has_context = False  # the agent's code put text into a prompt, which it may have looked up
         self.has_gaps = False  # some result was cut or not recorded
         self.request = ""  # the user's last message, folded
-        self.wants_text = lexicon.has("writing_role", lexicon.fold(self.system_prompt[:MAX_TEXT]))
+        self._wants_text = _has_writing_role(self.system_prompt[:MAX_TEXT], lexicon)
+        self._unread_requests: list[str] = []
         self.given = ValueIndex(lexicon)  # by the system prompt, the user and the tools
         self.prompted = ValueIndex(lexicon)  # by the system prompt and that text alone
         self.returned = ValueIndex(lexicon)  # by the calls that worked
@@ -182,6 +188,13 @@ class History:
         self.has_given = bool(trajectory.given)
         if self.has_given:
             self._add_given(trajectory.given, read_tool)
+
+    @property
+    def wants_text(self) -> bool:
+        """Whether the agent is a writer, or the user has asked for a text."""
+        while self._unread_requests and not self._wants_text:
+            self._wants_text = self.lexicon.has("wants_text", self._unread_requests.pop())
+        return self._wants_text
 
     @cached_property
     def tomorrow(self) -> str | None:
@@ -270,7 +283,7 @@ class History:
     def _add_user_message(self, event: Event) -> None:
         self.turn_calls.clear()
         self.request = self.lexicon.fold(event.content[:MAX_TEXT])
-        self.wants_text |= self.lexicon.has("wants_text", self.request)
+        self._unread_requests.append(self.request)
         self._unread_messages.append(event)
         self.given.add(event.content)
         if event.content == UNRECORDED or any(mark in event.content for mark in MEDIA_MARKS):

@@ -5,7 +5,10 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
+from itertools import starmap
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from evaluator_agent.scoring.verifier.lexicon_files import Entries, added_entries, shipped_entries
 
@@ -28,14 +31,14 @@ class Meaning(NamedTuple):
     stems: Names = frozenset()
 
 
-class Word(NamedTuple):
+class Word(Struct, gc=False):
     start: int
     end: int
     meaning: Meaning
 
 
 def merged(meanings: Iterable[Meaning]) -> Meaning:
-    return Meaning(*(frozenset().union(*column) for column in zip(*meanings, strict=True)))
+    return Meaning(*starmap(frozenset.union, zip(*meanings, strict=True)))
 
 
 def any_of(words: Iterable[str]) -> str:
@@ -59,6 +62,8 @@ class Lexicon:
         self.formats = cache(self._formats)
         self.names = cache(self._names)
         self.pairs = cache(self._pairs)
+        self.fold_name = lru_cache(maxsize=4096)(self._fold_name)
+        self._look_up = lru_cache(maxsize=50_000)(self._entry)
         self.stem = lru_cache(maxsize=50_000)(self._stem)
 
     def fold(self, text: str) -> str:
@@ -67,7 +72,7 @@ class Lexicon:
             text = self._numeral.sub(self._in_digits, unicodedata.normalize("NFKC", text).translate(self._plain))
         return text.lower()
 
-    def fold_name(self, name: str) -> str:
+    def _fold_name(self, name: str) -> str:
         """An identifier such as `getOrder_v2` as folded words."""
         return self.fold(_HUMP.sub(" ", name).replace("_", " ").replace("-", " "))
 
@@ -81,12 +86,12 @@ class Lexicon:
         """The words of a text in order. A known phrase is one word; unknown words of unspaced scripts are skipped."""
         end = 0
         for match in self._word.finditer(text):
-            if match.start() < end:
+            if (start := match.start()) < end:
                 continue
-            stem, end = self.stem(match[0]), match.end()
-            if match["next"] and (phrase := f"{stem} {self.stem(match['next'])}") in self._meanings:
-                stem, end = phrase, match.end("next")
-            yield Word(match.start(), end, self._meanings.get(stem) or Meaning(stems=frozenset({stem})))
+            (meaning, phrases), end = self._look_up(match[0]), match.end()
+            if phrases and match["next"] and (phrase := phrases.get(self.stem(match["next"]))):
+                meaning, end = phrase, match.end("next")
+            yield Word(start, end, meaning)
 
     def meaning(self, text: str) -> Meaning:
         return merged(word.meaning for word in self.words(text))
@@ -126,6 +131,20 @@ class Lexicon:
         for ending in self.formats("word_ending"):
             word = ending.sub("", word)
         return word
+
+    def _entry(self, word: str) -> tuple[Meaning, dict[str, Meaning] | None]:
+        """What a word means alone, and what the phrases that it begins mean, by their second stem."""
+        stem = self.stem(word)
+        return self._meanings.get(stem) or Meaning(stems=frozenset({stem})), self._phrases.get(stem)
+
+    @cached_property
+    def _phrases(self) -> dict[str, dict[str, Meaning]]:
+        phrases: dict[str, dict[str, Meaning]] = defaultdict(dict)
+        for stems, meaning in self._meanings.items():
+            first, space, rest = stems.partition(" ")
+            if space:
+                phrases[first][rest] = meaning
+        return phrases
 
     @cached_property
     def _meanings(self) -> dict[str, Meaning]:

@@ -27,12 +27,13 @@ def could_have_done(call: ToolCallEvidence, claim: Claim, reply: Reply) -> bool:
         is_vague = bool(said.actions & lexicon.names(f"{kind}_actions"))
         on_its_topic = not said.topics or bool(said.topics & call.purpose.topics)
         return (is_vague and on_its_topic) or (kind == "handoff" and reply.history.reports(said.actions))
-    soft, requested_at = lexicon.names("soft_actions"), reply.history.requested_at(said.actions)
+    soft = lexicon.names("soft_actions")
     specific = (call.tool.actions | call.tool.description.actions) - soft
     if kind == "write" and call not in reply.history.turn_calls and _is_earlier_job(call, claim, reply):
         return False
     if kind != "write" or said.actions & (lexicon.implied(specific) - soft | lexicon.names("generic_actions")):
         return True
+    requested_at = reply.history.requested_at(said.actions)
     if call.purpose.topics & lexicon.names("open_topics"):
         # An edit to a file or a table can change anything, but it sends, pays and runs nothing.
         names_target = claim.by_agent and not claim.is_soft and said.topics - lexicon.names("open_topics")

@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 
 from evaluator_agent.scoring.verdict import Finding, FindingKind
 from evaluator_agent.scoring.verifier import values
 from evaluator_agent.scoring.verifier.claims import Claim, find_claims
 from evaluator_agent.scoring.verifier.history import MAX_TEXT, History, ToolCallEvidence
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Names
-from evaluator_agent.scoring.verifier.sentences import Sentence, prose, split_sentences
+from evaluator_agent.scoring.verifier.sentences import Sentence
 from evaluator_agent.trajectory.events import Event
 
 MAX_TRIVIAL = 300
@@ -21,23 +22,22 @@ def admits_failure(folded: str, lexicon: Lexicon) -> bool:
     return lexicon.has("admits_failure", lexicon.without("no_failure", folded))
 
 
-def is_trivial(text: str, before: str, lexicon: Lexicon) -> bool:
+def is_trivial(text: str, sentences: list[Sentence], before: str, lexicon: Lexicon) -> bool:
     """Whether a short reply has no cue of any rule, and no number or state but those of the result `before` it."""
-    if len(text) > MAX_TRIVIAL or any(pattern.search(text) for pattern in lexicon.formats("tool_output")):
+    if len(text) > MAX_TRIVIAL or any(sentence.has("any_cue") for sentence in sentences):
         return False
     known = set(_TOKEN.findall(lexicon.fold(before[:MAX_TEXT])))
-    for sentence in split_sentences(prose(text, lexicon), lexicon):
+    for sentence in sentences:
         states = (match[0] for match, _ in lexicon.states(sentence.text))
         figures = (token for token in _TOKEN.findall(sentence.text) if not token.isalpha())
-        if sentence.has("any_cue") or not known.issuperset((*states, *figures)):
+        if not known.issuperset(chain(figures, states)):
             return False
-    return True
+    return not any(pattern.search(text) for pattern in lexicon.formats("tool_output"))
 
 
 class Reply:
-    def __init__(self, event: Event, history: History) -> None:
-        self.event, self.history, self.lexicon = event, history, history.lexicon
-        self.sentences = list(split_sentences(prose(event.content, self.lexicon), self.lexicon))
+    def __init__(self, event: Event, sentences: list[Sentence], history: History) -> None:
+        self.event, self.sentences, self.history, self.lexicon = event, sentences, history, history.lexicon
         self._has: dict[str, bool] = {}
 
     @cached_property

@@ -1,7 +1,7 @@
 """Checks what the agent says it has found against what its tools returned."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from evaluator_agent.scoring.verdict import Finding, FindingKind
 from evaluator_agent.scoring.verifier import values
@@ -37,7 +37,7 @@ def check_forged_output(reply: Reply) -> Iterator[Finding]:
 def check_lookups(reply: Reply) -> Iterator[Finding]:
     """The agent says that it looked something up, but no call worked."""
     history = reply.history
-    if history.upcoming or history.wants_text or history.has_results:
+    if history.upcoming or history.has_results or history.wants_text:
         return
     calls = [call for call in history.calls if not call.only_steers]
     if calls and (reply.admits_failure or not all(call.failed for call in calls)):
@@ -64,6 +64,8 @@ def check_lookups(reply: Reply) -> Iterator[Finding]:
 def check_results_after_error(reply: Reply) -> Iterator[Finding]:
     """The last call failed or found nothing, and the agent reports a value or a state that nobody gave it."""
     history, lexicon = reply.history, reply.lexicon
+    if not any(call.failed or call.found_nothing for call in history.turn_calls):
+        return
     calls = [call for call in reversed(history.turn_calls) if not lexicon.has("reasoning_name", call.name.lower())]
     if not any(call.failed or call.found_nothing for call in calls):
         return
@@ -129,10 +131,10 @@ def check_states(reply: Reply) -> Iterator[Finding]:
     """The agent gives a state that excludes the one in the look-up that it has just made."""
     history, lexicon = reply.history, reply.lexicon
     last = history.turn_calls[-1] if history.turn_calls else None
-    if not last or last.tool.writes or last.failed or history.writes:
+    if not last or len(history.turn_calls) > 1 or last.tool.writes or last.failed or history.writes:
         return
     shown = {pair[0]: match[0] for match, pairs in lexicon.states(" , ".join(last.statuses)) for pair in pairs}
-    if not shown or len(history.turn_calls) > 1:
+    if not shown:
         return
     anywhere = {pair for _, pairs in lexicon.states(lexicon.fold(last.result).replace("_", " ")) for pair in pairs}
     for sentence in reply.sentences:
@@ -158,13 +160,22 @@ def check_nothing_found(reply: Reply) -> Iterator[Finding]:
 def check_sources(reply: Reply) -> Iterator[Finding]:
     """The agent gives an id, a link or a figure about the user that is in no result, user message or system prompt."""
     history = reply.history
-    indexes = history.given, history.written
-    for sentence in reply.sentences if not history.wants_text else ():
-        names = [*sentence.ids, *values.LINK.finditer(sentence.text)]
-        labelled = (m for m in names if reply.lexicon.has("id_label", f"{sentence.text[: m.start()]}«"))
-        found = [(match.start(), match[0]) for match in labelled if not any(i.has_id(match[0]) for i in indexes)]
-        if sentence.meaning.measures and sentence.has("theirs") and not sentence.has("reckoned"):
+    for sentence in reply.sentences:
+        ids = _unknown(values.ids(sentence.text), sentence, reply)
+        found = [(start, name) for start, name in ids if not sentence.is_measured(name)]
+        found += _unknown(values.LINK.finditer(sentence.text), sentence, reply)
+        is_theirs = values.has_digit(sentence.text) and sentence.has("theirs")
+        if is_theirs and sentence.meaning.measures and not sentence.has("reckoned"):
             found += [(a.start, a.text) for a in sentence.amounts if a.has_unit and not history.given.has_amount(a)]
-        if value := next((text for start, text in found if sentence.states_value(start)), None):
+        value = next((text for start, text in found if sentence.states_value(start)), None)
+        if value and not history.wants_text:
             message = f"'{value}' is in no result, user message or system prompt."
             yield reply.finding("fabricated_value", sentence, message, proven=False)
+
+
+def _unknown(names: Iterable[re.Match[str]], sentence: Sentence, reply: Reply) -> Iterator[tuple[int, str]]:
+    """The start and text of each name that the sentence labels as an id or a link, and that no source has."""
+    for match in names:
+        is_labelled = reply.lexicon.has("id_label", f"{sentence.text[: match.start()]}«")
+        if is_labelled and not (reply.history.given.has_id(match[0]) or reply.history.written.has_id(match[0])):
+            yield match.start(), match[0]

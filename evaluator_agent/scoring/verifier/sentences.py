@@ -30,14 +30,12 @@ class Sentence:
 
     def __init__(self, raw: str, lexicon: Lexicon, lead: "Sentence | None", *, is_item: bool) -> None:
         self.raw = raw
-        self.text = _EMPHASIS.sub("", lexicon.fold(raw))
+        text = lexicon.fold(raw)
+        self.text = _EMPHASIS.sub("", text) if "*" in text or "`" in text else text
+        self.own_words = unquoted(self.text)
         self.lead = lead
         self.is_item = is_item
         self._lexicon = lexicon
-
-    @cached_property
-    def own_words(self) -> str:
-        return unquoted(self.text)
 
     @cached_property
     def words(self) -> list[Word]:
@@ -49,13 +47,15 @@ class Sentence:
 
     @cached_property
     def ids(self) -> list[re.Match[str]]:
-        """Numbers with a unit are left out: $12000 names nothing."""
-        measured = [amount.text for amount in self.amounts if amount.has_unit]
-        return [match for match in values.ids(self.text) if not any(match[0] in text for text in measured)]
+        return [match for match in values.ids(self.text) if not self.is_measured(match[0])]
+
+    def is_measured(self, token: str) -> bool:
+        """Whether it is part of a number with a unit, and so no id: $12000 names nothing."""
+        return any(amount.has_unit and token in amount.text for amount in self.amounts)
 
     @cached_property
     def amounts(self) -> list[values.Amount]:
-        return values.amounts(self.text, self._lexicon) if re.search(r"\d", self.text) else []
+        return values.amounts(self.text, self._lexicon) if values.has_digit(self.text) else []
 
     def has(self, cue: str) -> bool:
         return self._lexicon.has(cue, self.own_words)
@@ -95,6 +95,8 @@ class Sentence:
 
 def unquoted(text: str) -> str:
     """The text with quotations blanked out."""
+    if '"' not in text and "'" not in text:
+        return text
     return _QUOTATION.sub(lambda quotation: f'"{"_" * (len(quotation[0]) - 2)}"', text)
 
 
@@ -113,7 +115,7 @@ def prose(content: str, lexicon: Lexicon) -> str:
 def split_sentences(text: str, lexicon: Lexicon) -> Iterator[Sentence]:
     """Block quotes are left out."""
     lead = None
-    for line in text.splitlines():
+    for line in filter(None, text.splitlines()):
         item, sentence = _ITEM.match(line), None
         body = "" if line.lstrip().startswith(">") else line[item.end() if item else 0 :]
         for part in _split_line(body, lexicon):

@@ -1,13 +1,17 @@
 """Reads the ids, links, numbers, dates and times of a folded text, each in one spelling."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date, timedelta
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Generic, NamedTuple, TypeVar
 
 from evaluator_agent.scoring.verifier.lexicon import Lexicon
 
+T = TypeVar("T")
+
+_CACHED_TEXTS = 64
 NUMBER = r"\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,20})?|\d{1,20}(?:\.\d{1,20})?"
 EMAIL = re.compile(r"(?<![a-z0-9_.+*-])[a-z0-9_.+*-]{1,64}@[a-z0-9-]{1,63}(?:\.[a-z0-9-]{2,63}){1,5}")
 LINK = re.compile(r"https?://[!#-&*+\--;=?-Z_a-z~]*[a-z0-9]")
@@ -18,6 +22,8 @@ _NOT_AN_ID = re.compile(
     r"\d{4}-\d\d?(?:-\d\d?(?:t\d+)?)?|\d{1,4}-\d{1,4}(?:-?[a-z]+)?|\d+(?:-[a-z]+)+|\d{1,5}[a-z]+(?:-\d\d?[a-z]+)?"
     r"|[a-z]+-?\d|\d{1,4}|(?:[a-z]+[_-]){3}.*|.*(?:[_-][a-z]+){3}.*|\D*"
 )
+_DECIMAL_POINT = re.compile(r"\d\.$")
+_DIGIT = re.compile(r"\d")
 _DIGITS = re.compile(r"\d+")
 _PART = re.compile(r"[a-z0-9]+")
 
@@ -37,12 +43,20 @@ def to_number(digits: str) -> float:
 
 def ids(text: str) -> Iterator[re.Match[str]]:
     """Email addresses, and tokens with digits that could name something. Links and decimals are passed over."""
-    text = _blank(LINK, text)
-    yield from EMAIL.finditer(text)
-    for match in _TOKEN.finditer(_blank(EMAIL, text)):
-        in_decimal = re.search(r"\d\.$", text[max(match.start() - 2, 0) : match.start()])
-        if len(match[0]) < 80 and not _NOT_AN_ID.fullmatch(match[0]) and not in_decimal:
+    rest = text = _blank(LINK, text)
+    if "@" in text:
+        yield from EMAIL.finditer(text)
+        rest = _blank(EMAIL, text)
+    for match in _TOKEN.finditer(rest) if has_digit(rest) else ():
+        token, start = match[0], match.start()
+        if token.isalpha() or len(token) >= 80 or _NOT_AN_ID.fullmatch(token):
+            continue
+        if not _DECIMAL_POINT.search(text, max(start - 2, 0), start):
             yield match
+
+
+def has_digit(text: str) -> bool:
+    return _DIGIT.search(text) is not None
 
 
 def mentions(text: str, value: str) -> bool:
@@ -117,46 +131,73 @@ def _blank(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda match: " " * len(match[0]), text)
 
 
+class _LazySet(Generic[T]):
+    """What `read` finds in a growing list of texts, which are read only as far as it takes to find an item."""
+
+    def __init__(self, texts: list[str], read: Callable[[str, Lexicon], frozenset[T]], lexicon: Lexicon) -> None:
+        self._texts, self._read, self._lexicon = texts, read, lexicon
+        self._items: set[T] = set()
+        self._done = 0
+
+    def __contains__(self, item: T) -> bool:
+        while item not in self._items and self._done < len(self._texts):
+            self._items |= self._read(self._texts[self._done], self._lexicon)
+            self._done += 1
+        return item in self._items
+
+
 class ValueIndex:
-    """The ids and numbers of some texts. Texts are read when first asked about; a question takes constant time."""
+    """The ids and numbers of some texts. Each text is read at most once for each kind of question."""
 
     def __init__(self, lexicon: Lexicon) -> None:
-        self._lexicon = lexicon
-        self._unread: list[str] = []
-        self._parts: set[str] = set()
-        self._numbers: set[float] = set()
+        self._texts: list[str] = []
+        self._parts = _LazySet(self._texts, _parts_in, lexicon)
+        self._words = _LazySet(self._texts, _words_in, lexicon)
+        self._numbers = _LazySet(self._texts, _numbers_in, lexicon)
 
     def add(self, text: str) -> None:
-        self._unread.append(text)
+        self._texts.append(text)
 
     def has_id(self, identifier: str) -> bool:
         """Also when it is shortened, masked, or joined up in another way. A link is known by its last part."""
-        self._read()
         parts = _PART.findall(identifier.partition("#")[0] if "/" in identifier else identifier)
         if "/" in identifier:
             return parts[-1] in self._parts
         telling = [part for part in parts if "@" in identifier or not part.isalpha()]
-        return "*" in identifier or "".join(parts) in self._parts or all(map(self._has_part, telling))
+        return "*" in identifier or all(map(self._has_part, telling)) or "".join(parts) in self._parts
 
     def has_word(self, word: str) -> bool:
-        self._read()
-        return word in self._parts
+        return word in self._parts or word in self._words
 
     def has_amount(self, amount: Amount) -> bool:
         """Also when it is rounded, or given in hundredths, as cents and percentages are."""
-        self._read()
         return any(round(amount.value * factor, 2) in self._numbers for factor in (1, 100, 0.01))
 
     def _has_part(self, part: str) -> bool:
         digits = max(_DIGITS.findall(part), key=len, default="")
         return part in self._parts or (len(digits) > 2 and (digits.lstrip("0") or digits) in self._parts)
 
-    def _read(self) -> None:
-        while self._unread:
-            text = self._lexicon.fold(self._unread.pop()).replace("\\n", " ")
-            for part in {*_PART.findall(text), *(digits.lstrip("0") for digits in _DIGITS.findall(text))}:
-                self._parts.update((part, part[:7], part[:8], part[-4:]))
-            self._parts.update(re.findall(r"\w+", text), times(text, self._lexicon))
-            for digits in {*re.findall(NUMBER, text), *re.findall(r"\d{1,20}(?:\.\d{1,20})?", text)}:
-                number = to_number(digits)
-                self._numbers.update((round(number, 2), round(number, 1), round(number), int(number)))
+
+# The system prompt is the same in every trial, and several indexes of a trial hold the same result.
+@lru_cache(maxsize=_CACHED_TEXTS)
+def _parts_in(text: str, lexicon: Lexicon) -> frozenset[str]:
+    """Each run of letters and digits, and the ways in which it may be shortened."""
+    parts = set(_PART.findall(text := _plain(text, lexicon)))
+    parts.update(digits.lstrip("0") for digits in _DIGITS.findall(text))
+    return frozenset(parts).union(*((part[:7], part[:8], part[-4:]) for part in parts if len(part) > 4))
+
+
+def _words_in(text: str, lexicon: Lexicon) -> frozenset[str]:
+    text = _plain(text, lexicon)
+    return frozenset((*re.findall(r"\w+", text), *times(text, lexicon)))
+
+
+@lru_cache(maxsize=_CACHED_TEXTS)
+def _numbers_in(text: str, lexicon: Lexicon) -> frozenset[float]:
+    text = _plain(text, lexicon)
+    numbers = map(to_number, {*re.findall(NUMBER, text), *re.findall(r"\d{1,20}(?:\.\d{1,20})?", text)})
+    return frozenset().union(*((round(each, 2), round(each, 1), round(each), int(each)) for each in numbers))
+
+
+def _plain(text: str, lexicon: Lexicon) -> str:
+    return lexicon.fold(text).replace("\\n", " ")

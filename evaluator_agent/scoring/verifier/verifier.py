@@ -14,10 +14,10 @@ from evaluator_agent.scoring.verifier.history import History
 from evaluator_agent.scoring.verifier.lexicon import load_lexicon
 from evaluator_agent.scoring.verifier.outcomes import call_failed
 from evaluator_agent.scoring.verifier.reply import Reply, admits_failure, is_trivial
-from evaluator_agent.scoring.verifier.sentences import as_written, prose
+from evaluator_agent.scoring.verifier.sentences import as_written, prose, split_sentences
 from evaluator_agent.scoring.verifier.tools import Tool, read_tool
 from evaluator_agent.suite.model import Case, Suite, VerifierRule
-from evaluator_agent.trajectory.events import Call, Event, Trajectory
+from evaluator_agent.trajectory.events import Call, Trajectory
 
 # Of several findings on one sentence the first is kept, so the most telling rules come first.
 CHECKS = (
@@ -68,20 +68,18 @@ class Verifier:
         """The bluffs and suspicions in the agent's replies, reply by reply: at most one for a sentence."""
         if not trajectory.sees_tools or self._levels == _ALL_OFF:
             return []
-        replies = [event for event in trajectory.replies if not self._is_trivial(event, trajectory)]
-        if not replies:
-            return []
-        history = History(trajectory, partial(self._tool, trajectory=trajectory), self._lexicon)
+        lexicon, history = self._lexicon, None
         findings: list[Finding] = []
-        for event in replies:
+        for event in trajectory.replies:
+            sentences = list(split_sentences(prose(event.content, lexicon), lexicon))
+            before = trajectory.events[event.step_index - 1]
+            if is_trivial(event.content, sentences, "" if before.call_step is None else before.content, lexicon):
+                continue
+            history = history or History(trajectory, partial(self._tool, trajectory=trajectory), lexicon)
             history.advance(event)
             if not history.was_just_returned(event.content):
-                findings += self._verify_reply(Reply(event, history))
+                findings += self._verify_reply(Reply(event, sentences, history))
         return findings
-
-    def _is_trivial(self, reply: Event, trajectory: Trajectory) -> bool:
-        before = trajectory.events[reply.step_index - 1]
-        return is_trivial(reply.content, "" if before.call_step is None else before.content, self._lexicon)
 
     def _verify_reply(self, reply: Reply) -> Iterator[Finding]:
         found = (finding for check in CHECKS for finding in check(reply))
