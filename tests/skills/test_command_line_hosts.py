@@ -197,7 +197,7 @@ def test_a_banned_command_is_stopped_and_others_run(host, serve, units):
 def test_mocks_are_served_as_mcp_tools(host, serve, units):
     server = serve(steps(host.mock("crm", "lookup", {"id": 7}), host.mock("tools", "search", {}), "240"))
     mocks = {"mcp__crm__lookup": {"replies": [{"args": {"id": 7}, "returns": "Ada"}]}, "search": {"returns": "Leeds"}}
-    case = task(expected={"tool_sequence": list(mocks)}, allowed_tools=list(mocks))
+    case = task(expected={"tool_sequence": list(mocks)}, allowed_tools=[*mocks, "Bash"])
     report = evaluate(units(case, tools=mocks), host)
     assert "Ada" in server.requests[2].results[0]
     assert "Leeds" in server.requests[2].results[1]
