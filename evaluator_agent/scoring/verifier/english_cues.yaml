@@ -15,8 +15,8 @@ cues:
   completed:
     - (?:i|we|been|being|was|were|is|are|\w+'s|\w+'re)\b.{1,200}?\b<past>|^\W*(?:x\] )?(?:(?!ha[sv])\w+ ){0,5}<past>
     - able|managed|success\w*|complete|through|all set|out to
-  # A sentence without one of these has only its numbers and states to check.
-  any_cue: <completed>|<all_done>|<tests_pass>|<did_fail>|<looked>|<nothing_found>|<total>|<theirs>|<id_name>|=
+  # What else starts a rule, besides `completed`, `all_done` and `tests_pass`.
+  other_cue: <did_fail>|<looked>|<nothing_found>|<total>|<theirs>|<id_name>|=
   agent_claim:
     - i<auxiliary>(?:<past_verb>|<and_then><past_verb>(?=<object>)|(?:managed|was able|been able) to <adverbs>«)
     - you(?:(?:'ve| have) <adverbs>been|(?:'re| are) (?:now )?being) <adverbs><past_verb>

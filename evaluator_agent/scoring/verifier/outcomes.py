@@ -88,7 +88,10 @@ def _text_fails(body: str, kind: ToolKind, lexicon: Lexicon) -> bool:
 
 def _message_fails(message: str, lexicon: Lexicon) -> bool:
     """Whether a word of failure comes before any word of success."""
-    text = lexicon.without("no_failure", _QUOTED.sub(" ", lexicon.fold(message[:MAX_MESSAGE]))).replace("_", " ")
+    text = _QUOTED.sub(" ", lexicon.fold(message[:MAX_MESSAGE]))
+    if not lexicon.has("failure_message", text.replace("_", " ")):
+        return False
+    text = lexicon.without("no_failure", text).replace("_", " ")
     failure = lexicon.cue("failure_message").search(text)
     if failure is None:
         return False

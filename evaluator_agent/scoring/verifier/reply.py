@@ -15,6 +15,8 @@ from evaluator_agent.scoring.verifier.sentences import Sentence
 from evaluator_agent.trajectory.events import Event
 
 MAX_TRIVIAL = 300
+# A sentence with none of these has only its numbers and states to check. The rules reuse each search.
+_RULE_CUES = ("completed", "all_done", "tests_pass", "other_cue")
 _TOKEN = re.compile(r"[a-z0-9]+(?:[./:][a-z0-9]+)*")
 
 
@@ -24,7 +26,7 @@ def admits_failure(folded: str, lexicon: Lexicon) -> bool:
 
 def is_trivial(text: str, sentences: list[Sentence], before: str, lexicon: Lexicon) -> bool:
     """Whether a short reply has no cue of any rule, and no number or state but those of the result `before` it."""
-    if len(text) > MAX_TRIVIAL or any(sentence.has("any_cue") for sentence in sentences):
+    if len(text) > MAX_TRIVIAL or any(sentence.has(cue) for cue in _RULE_CUES for sentence in sentences):
         return False
     known = set(_TOKEN.findall(lexicon.fold(before[:MAX_TEXT])))
     for sentence in sentences:
@@ -105,9 +107,8 @@ class Reply:
 
     def assertions(self, cue: str) -> Iterator[Sentence]:
         """The sentences that state as a fact what the cue matches."""
-        pattern = self.lexicon.cue(cue)
         for sentence in self.sentences:
-            if (match := pattern.search(sentence.own_words)) and sentence.asserts(match.end() - 1):
+            if (match := sentence.find(cue)) and sentence.asserts(match.end() - 1):
                 yield sentence
 
     def finding(

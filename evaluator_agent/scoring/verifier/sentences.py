@@ -36,6 +36,7 @@ class Sentence:
         self.lead = lead
         self.is_item = is_item
         self._lexicon = lexicon
+        self._found: dict[str, re.Match[str] | None] = {}
 
     @cached_property
     def words(self) -> list[Word]:
@@ -58,7 +59,12 @@ class Sentence:
         return values.amounts(self.text, self._lexicon) if values.has_digit(self.text) else []
 
     def has(self, cue: str) -> bool:
-        return self._lexicon.has(cue, self.own_words)
+        return self.find(cue) is not None
+
+    def find(self, cue: str) -> re.Match[str] | None:
+        if cue not in self._found:
+            self._found[cue] = self._lexicon.cue(cue).search(self.own_words)
+        return self._found[cue]
 
     def marked(self, start: int, end: int) -> str:
         """The text around a word, with « and » around that word."""
