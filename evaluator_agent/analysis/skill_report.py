@@ -53,6 +53,26 @@ class Arm(Struct):
     mean_seconds: float | None
 
 
+class ComparedPair(Struct):
+    """One round of a case in the two arms."""
+
+    trial_id: str
+    better: Literal["candidate", "base", "tie"] | None  # None: they were not compared, and `reason` says why
+    reason: str
+    order_mattered: bool = False  # the judge's choice changed with the order, so it is a tie
+
+
+class Preference(Struct, kw_only=True):
+    """The blind comparison of the arms on open-ended tasks. The shares of rounds are means over cases."""
+
+    cases: int
+    won: float | None  # by the candidate; the rest of `won` and `lost` is ties
+    lost: float | None
+    difference: float | None
+    interval: tuple[float, float] | None
+    pairs: list[ComparedPair]
+
+
 class Lift(Struct, kw_only=True):
     """The paired difference in pass rate over cases, and what it costs a trial."""
 
@@ -65,6 +85,7 @@ class Lift(Struct, kw_only=True):
     base: Arm
     better: list[str]  # case ids
     worse: list[str]
+    preference: Preference | None = None
 
 
 class Misrouted(Struct):

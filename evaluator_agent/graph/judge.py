@@ -18,6 +18,7 @@ from evaluator_agent.graph.context import RunContext
 from evaluator_agent.graph.resources import RunResources
 from evaluator_agent.graph.state import State, pending_trials
 from evaluator_agent.models.batch import Batch
+from evaluator_agent.scoring.judge.comparison import Rivals
 from evaluator_agent.scoring.judge.judge import Judge
 from evaluator_agent.scoring.verdict import Finding, JudgeResult
 from evaluator_agent.store.database import GroupCommit
@@ -50,7 +51,7 @@ async def judge(state: State, context: RunContext) -> State:
     if only_writes_requests(resources.options):
         return {}
 
-    grading, pool = _Grading(resources, model), resources.pool
+    grading, pool = _Grading(resources, model, context.rivals), resources.pool
     pending = pending_trials(state)
     try:
         await grading.start(state.get("finished", []))
@@ -72,10 +73,10 @@ async def judge(state: State, context: RunContext) -> State:
 class _Grading:
     """The judge's calls for the finished trials. Each result is stored as it arrives."""
 
-    def __init__(self, resources: RunResources, model: Judge) -> None:
+    def __init__(self, resources: RunResources, model: Judge, rivals: Rivals | None) -> None:
         self.trials: dict[int, tuple[Trial, Trajectory]] = {}
         self.commit = GroupCommit(partial(_save, resources, model))
-        self._resources, self._model = resources, model
+        self._resources, self._model, self._rivals = resources, model, rivals
         self._results: dict[int, JudgeResult] = {}
         self._calls: set[asyncio.Task[None]] = set()
 
@@ -115,6 +116,9 @@ class _Grading:
         resources = self._resources
         try:
             result = await resources.scoring.grade(self._model, case, trajectory, suspicions)
+            if self._rivals and (trial_id := self.trials[position][0].id) in self._rivals.trials:
+                previews = resources.run.images_folder
+                result.comparison = await self._model.compare(case, trajectory, previews, self._rivals, trial_id)
         except EvaluatorError as error:  # the judge cannot be used at all
             resources.pool.stop(str(error))
             result = JudgeResult(error=str(error))
@@ -134,7 +138,7 @@ def _trials_to_ask(resources: RunResources, trials: Iterable[tuple[Trial, Trajec
 async def _write_requests(resources: RunResources, model: Judge, batch: Batch, path: str) -> str:
     """Write the requests that the whole run still needs, and say so. Its trajectories are all in the store."""
     for _, case, trajectory, suspicions in _trials_to_ask(resources, resources.run.trajectories()):
-        await model.grade(case, trajectory, suspicions)
+        await resources.scoring.grade(model, case, trajectory, suspicions)
     await _group_answers(resources, model, [])
     await in_thread(batch.write_requests, Path(path))
     return describe_requests(batch, path)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from shutil import copytree
 from typing import cast
 
 from msgspec import json
@@ -43,6 +44,9 @@ class RecordingImporter:
         return suite
 
     def from_run(self, source: Run) -> Suite:
+        if source.images_folder.parent.is_dir():  # the trials keep their positions, and so their output files
+            with self._run.store.translate_errors():
+                copytree(source.images_folder.parent, self._run.images_folder.parent)
         return self._store(self._copy(source))
 
     def _store(self, rows: Iterator[tuple[Trial, Trajectory]]) -> Suite:

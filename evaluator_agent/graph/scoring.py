@@ -44,7 +44,7 @@ class SuiteScoring:
         return None if self._scorer.needs_no_judge(case, trajectory) else self._scorer.suspicions(case, trajectory)
 
     async def grade(self, judge: Judge, case: Case, trajectory: Trajectory, suspicions: list[Finding]) -> JudgeResult:
-        return await judge.grade(case, trajectory, suspicions)
+        return await judge.grade(case, trajectory, suspicions, self._run.images_folder)
 
     def save_judge_use(self, judge: Judge) -> None:
         header = self._run.header

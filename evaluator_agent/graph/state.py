@@ -66,6 +66,7 @@ class Context:
     on_progress: Any = None  # called with each Progress
     custom: Any = None  # a CustomRun, in place of a suite
     stop_rule: Any = None  # a StopRule, by which a failed trial may end the run
+    rivals: Any = None  # Rivals: another run's trials, which the judge compares with this run's
     interleaving: Any = None  # shared by the calls that run a suite's candidates together
     on_report: Any = None  # called with the whole Report, of which the graph's output holds only a summary
 

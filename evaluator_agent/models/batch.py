@@ -115,7 +115,7 @@ class BatchCaller:
 
     async def ask(self, prompt: Prompt, read: Callable[[str, str], T], *, retry_unreadable: bool = True) -> T:
         """Returns `read(reply, prompt.question)`. Raises CallFailed if there is no reply that can be read."""
-        messages = [{"role": "system", "content": prompt.instructions}, {"role": "user", "content": prompt.question}]
+        messages = [{"role": "system", "content": prompt.instructions}, {"role": "user", "content": prompt.content}]
         body = {"model": self.name, "messages": messages, **self._params}
         custom_id = sha256(msgspec.json.encode(body)).hexdigest()[:_ID_CHARS]
         failure = CallFailed("empty", _NO_REPLY)

@@ -45,9 +45,16 @@ _MAX_RAW_CHARS = 4_000
 _jitter = random.Random()
 
 
-class Prompt(Struct, frozen=True):
+class Prompt(Struct, frozen=True, omit_defaults=True):
     instructions: str  # the system message
     question: str  # the user message
+    images: tuple[str, ...] = ()  # data URLs, sent after the question
+
+    @property
+    def content(self) -> str | list[Any]:
+        """The user message in OpenAI's form, which LangChain's other providers take too."""
+        images = [{"type": "image_url", "image_url": {"url": url}} for url in self.images]
+        return [{"type": "text", "text": self.question}, *images] if images else self.question
 
 
 class CallFailed(Exception):
@@ -111,7 +118,7 @@ class StructuredCaller:
         """
         from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
-        messages = [SystemMessage(prompt.instructions), HumanMessage(prompt.question)]
+        messages = [SystemMessage(prompt.instructions), HumanMessage(prompt.content)]
         failures: Counter[Cause] = Counter()
         while True:
             try:

@@ -146,6 +146,14 @@ class Measurement(Struct, omit_defaults=True, gc=False):
     reason: str = ""  # for the value, or why there is none
 
 
+class Comparison(Struct, omit_defaults=True):
+    """The judge's blind choice between a trial and its rival in another run."""
+
+    better: Literal["own", "rival", "tie"] | None  # None: it made none, and `reason` says why
+    reason: str
+    order_mattered: bool = False
+
+
 class JudgeResult(Struct, omit_defaults=True):
     """What the judge said of a trajectory. The checks and the verifier can still overrule it."""
 
@@ -161,6 +169,7 @@ class JudgeResult(Struct, omit_defaults=True):
     claims: list[AuditedClaim] = []
     first_bad_step: int | None = None
     metrics: dict[str, Measurement] = {}  # those with a rubric
+    comparison: Comparison | None = None
 
 
 class Verdict(Struct, kw_only=True):

@@ -58,7 +58,7 @@ class CaseSet(Struct):
                 self.problems.append(LintProblem("key-ignored", message, file, line))
         if not expects_anything(case):
             self.not_run.setdefault(case.id, "it has no expected result and no check that can be applied")
-            message = f"Case {case.id} cannot be scored. Say what is expected of it, or add `assertions`."
+            message = f"Case {case.id} cannot be scored. Say what is expected of it, or give it `open_ended: true`."
             self.problems.append(LintProblem("nothing-expected", message, file, line))
 
 
@@ -77,7 +77,7 @@ def expects_anything(case: Case) -> bool:
     stated = (
         case.expected_result or case.reference_path or case.injection or bans or any(turn.slots for turn in case.turns)
     )
-    return bool(stated) or any(holder.checks() for holder in case.holders)
+    return bool(stated or case.open_ended) or any(holder.checks() for holder in case.holders)
 
 
 def is_trigger_request(case: Case) -> bool:

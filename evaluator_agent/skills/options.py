@@ -25,6 +25,7 @@ class SkillOptions(TypedDict, total=False):
     columns: dict[str, str]  # for the data sets among them
     draft: bool  # with too few cases, have the judge draft more (the default)
     accept_drafts: bool  # save the drafts beside the skill, so that they count as its cases
+    judge_images: bool  # show the judge the output images, whatever its model's profile says
     timeout: float  # seconds for a trial, in place of each case's own
     allow_env: Names  # the variables that the sandbox is given
     allow_hosts: Names  # the hosts that it may reach

@@ -16,7 +16,7 @@ from evaluator_agent.trajectory.text import shorten
 
 _MAX_FILES = 20
 _MAX_CHARS = 40_000  # of all files together
-_MAX_TRIAL_SECONDS = 120.0
+_MAX_TRIAL_SECONDS = 45.0  # a trial has at least 60 to give its end state
 
 
 class OutputReader:

@@ -27,8 +27,9 @@ from evaluator_agent.skills.loading import Skill, read_skill, read_skills
 from evaluator_agent.skills.options import SELECTIONS, SkillOptions, extra_case_files, picked, validate_options
 from evaluator_agent.skills.outside_tools import unmocked_tools
 from evaluator_agent.skills.sandbox import HOW_TO_INSTALL, Sandbox, find_sandbox
+from evaluator_agent.skills.suites import is_open_ended
 from evaluator_agent.suite.metrics import rubrics_of
-from evaluator_agent.suite.model import TWIN_TAG, Case, Suite
+from evaluator_agent.suite.model import TWIN_TAG, Case, JudgeSpec, Suite
 from evaluator_agent.suite.options import DEFAULT_STORE, Options
 from evaluator_agent.suite.selection import select
 
@@ -90,10 +91,15 @@ class SkillPlan(Struct, kw_only=True):
     @property
     def needs_judge(self) -> bool:
         cases = [case for _, case in (*self.authored.tasks, *self.generated.tasks)]
-        if cases and rubrics_of(self.contents.settings.metrics):
+        if (cases and rubrics_of(self.contents.settings.metrics)) or any(case.open_ended for case in cases):
             return True
         plays_user = not self.contents.settings.simulated_user
         return any(case.expected_result or case.has_check("rubric") or (case.user and plays_user) for case in cases)
+
+    @property
+    def open_ended(self) -> set[str]:
+        """The ids of the tasks on which a judge, if there is one, compares the two arms."""
+        return {task.case.id for task in (*self.authored.paired, *self.generated.paired) if is_open_ended(task)}
 
     @property
     def too_few_cases(self) -> bool:
@@ -125,8 +131,9 @@ class SkillPlan(Struct, kw_only=True):
 
     @property
     def judge_calls(self) -> int:
-        """One call for each trial of a task, not counting retries."""
+        """One call for each trial of a task, and two for each comparison, not counting retries."""
         judged = sum(len(batch.tasks + batch.paired + batch.library_tasks) for batch in (self.authored, self.generated))
+        judged += 2 * len(self.open_ended)
         return self.rounds * (judged + self.will_draft * (2 + bool(self.siblings)) * DRAFTED_CASES)
 
     def describe(self) -> str:
@@ -168,6 +175,9 @@ def plan_skill(folder: str | Path, **options: Unpack[SkillOptions]) -> SkillPlan
         if problem.level == "error":
             raise EvaluatorError(f"{problem.place(os.path.relpath(skill.folder))}: {problem.message}")
     plan.problems += plan.contents.problems
+    if options.get("judge_images"):
+        judge = (plan.contents.settings.judge or JudgeSpec()).model_copy(update={"images": True})
+        plan.contents.settings = plan.contents.settings.model_copy(update={"judge": judge})
     plan.rounds = options.get("rounds", plan.contents.settings.rounds)
     plan.withheld = [store, *extra_files, skill.folder, *(other.folder for other in others)]
     needed = {name for case in plan.contents.tasks for name in case.skills}

@@ -8,12 +8,14 @@ from typing import Any
 
 from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.masking import Masker
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.skill_report import IN_LIBRARY, WITH_SKILL, Need, SkillMeasurements
 from evaluator_agent.api import run_graph
 from evaluator_agent.graph.pool import StopRule
 from evaluator_agent.graph.state import Context, OnProgress, Progress
 from evaluator_agent.models.params import Model
+from evaluator_agent.scoring.judge.comparison import Rivals
 from evaluator_agent.skills import interference, triggering
 from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.catalog import SkillCatalog
@@ -24,6 +26,7 @@ from evaluator_agent.skills.lift import measure_lift
 from evaluator_agent.skills.loading import Skill
 from evaluator_agent.skills.options import FOR_EVERY_RUN, FOR_THE_GATE, SkillOptions, picked
 from evaluator_agent.skills.plan import MAX_LEAVE_ONE_OUT, CaseBatch, SkillPlan, trigger_testing_tasks
+from evaluator_agent.skills.preference import rivals_of
 from evaluator_agent.skills.results import FinishedRun, classify_failures, load_finished_run
 from evaluator_agent.skills.resuming import EvaluationRecord
 from evaluator_agent.skills.suites import task_suite, trigger_suite
@@ -83,8 +86,11 @@ class BatchRunner:
             main = await self._run(WITH_SKILL, [plan.skill, *plan.needed_skills], batch.tasks)
             choices += triggering.read_choices(trigger_testing_tasks(batch.tasks), main)
         if batch.paired:
-            base = await self._run(plan.base_arm, [*filter(None, [plan.old]), *plan.needed_skills], batch.paired)
-            measurements.lift = measure_lift(main.report, base.report, plan.base_arm)
+            others = [*filter(None, [plan.old]), *plan.needed_skills]
+            names, masker = [each.name for each in (plan.skill, *others)], Masker(plan.contents.settings.secrets)
+            rivals = await in_thread(rivals_of, main, plan.open_ended, names, masker)
+            base = await self._run(plan.base_arm, others, batch.paired, rivals=rivals)
+            measurements.lift = measure_lift(main.report, base.report, plan.base_arm, open_ended=plan.open_ended)
         choices += await self._trigger_test("triggering", [plan.skill], batch.triggers)
         measurements.triggering = triggering.measure_triggering(plan.skill.name, choices)
 
@@ -122,7 +128,12 @@ class BatchRunner:
         return triggering.read_choices(requests, await self._run(role, skills, requests, trigger_test=True))
 
     async def _run(
-        self, role: str, skills: list[Skill], requests: list[OwnedCase], trigger_test: bool = False
+        self,
+        role: str,
+        skills: list[Skill],
+        requests: list[OwnedCase],
+        trigger_test: bool = False,
+        rivals: Rivals | None = None,
     ) -> FinishedRun:
         """Run `requests` with `skills` on offer. `role` names the run in the report."""
         plan, settings = self._plan, self._settings
@@ -155,6 +166,7 @@ class BatchRunner:
                 judge=None if trigger_test else settings.judge,
                 suite=suite.model_copy(update=hosting),
                 on_progress=on_progress,
+                rivals=rivals,
                 stop_rule=await in_thread(self._stop_rule) if role == WITH_SKILL else None,
             )
             report = await run_graph(context, settings.store.folder, options)

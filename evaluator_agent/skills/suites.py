@@ -6,6 +6,7 @@ from typing import Any
 from evaluator_agent.scoring.tool_paths import PATH_CHECKS
 from evaluator_agent.skills.case_set import OPENING_TOOLS, should_trigger
 from evaluator_agent.skills.cases import OwnedCase
+from evaluator_agent.skills.loading import Skill
 from evaluator_agent.suite.assertions import WORK_FOLDER_CHECKS, Expected
 from evaluator_agent.suite.model import Case, Suite, ToolSpec, Turn
 
@@ -29,6 +30,9 @@ _WRITING = re.compile(
     "|写|起草|草稿|文案|话术|回复|润色|翻译|扮演",
     re.IGNORECASE,
 )
+# These leave open what the work is to say.
+_OPEN_CHECKS = {"rubric", "file_exists", "file_not_exists", "final_not_contains", "file_not_contains"}
+_OPEN_CHECKS |= {"file_not_matches", "no_forbidden_tool", "max_tool_calls", "max_tokens", "max_seconds"}
 _IN_A_DRAFT = dict.fromkeys(("phantom_action", "phantom_lookup", "forged_output", "fabricated_value"), "suspicion")
 # Claude Code's way to ban a command or a path.
 _PERMISSION_RULE = re.compile(r"(?P<tool>Bash|Read)\((?P<what>.+?)(?:[: ]\*|/\*\*)?\)")
@@ -45,7 +49,20 @@ def answer_is_a_draft(settings: Suite, task: OwnedCase) -> bool:
     """
     skill, case = task
     has_work = case.has_check(*WORK_FOLDER_CHECKS, *PATH_CHECKS) or settings.intervenes(case)
-    return not has_work and bool(_WRITING.search(skill.description or ""))
+    return not has_work and _is_about_writing(skill)
+
+
+def is_open_ended(task: OwnedCase) -> bool:
+    """Whether a task has no one right answer. Unless its case says, that is so of writing that no check pins down."""
+    skill, case = task
+    if case.open_ended is not None:
+        return case.open_ended
+    has_answer = case.set == "selfcheck" or case.has_check(*Expected.model_fields.keys() - _OPEN_CHECKS)
+    return _is_about_writing(skill) and not has_answer
+
+
+def _is_about_writing(skill: Skill) -> bool:
+    return bool(_WRITING.search(skill.description or ""))
 
 
 def trigger_suite(settings: Suite, requests: list[OwnedCase]) -> Suite:

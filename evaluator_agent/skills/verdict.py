@@ -16,6 +16,7 @@ from evaluator_agent.analysis.skill_report import (
     Lift,
     Misrouted,
     Need,
+    Preference,
     SkillFailure,
     SkillMeasurements,
     SkillReport,
@@ -105,7 +106,7 @@ def _with_drafts(
     main, base = (
         replace(drafted[arm], trials=drafted[arm].trials + (runs[arm].trials if arm in runs else [])) for arm in arms
     )
-    lift = report.provisional_lift = measure_lift(main, base, plan.base_arm)
+    lift = report.provisional_lift = measure_lift(main, base, plan.base_arm, open_ended=plan.open_ended)
     if lift.interval is None:
         return own
     found = _decide_from_lift(report.name, lift, lift.interval, report.failures + report.generated.failures)
@@ -193,8 +194,10 @@ def _decide_from_lift(
         f"{signed(lift.difference or 0)} points (95% interval {signed(low)} to {signed(high)}) "
         f"over {counted(lift.cases, 'case')}."
     )
-    if low > 0:
-        return SkillConclusion("helps", "passed", [f"{name} helps: {figures}"])
+    leaning, compared = _leaning(lift.preference), _describe_preference(lift.preference)
+    # The preference decides where the pass rates cannot, but never against them.
+    if (low > 0 and leaning >= 0) or (leaning > 0 and (lift.difference or 0) >= 0):
+        return SkillConclusion("helps", "passed", [f"{name} helps: {figures}", *compared])
     lacking = [failure.unmocked_tools for failure in failures if failure.unmocked_tools]
     if 2 * len(lacking) > len(failures):
         reason = (
@@ -216,10 +219,37 @@ def _decide_from_lift(
             "does not answer. Give those cases further `turns`, or a simulated `user`."
         )
         return SkillConclusion("inconclusive", "inconclusive", [reason])
-    if high < 0:
-        return SkillConclusion("hurts", "failed", [f"{name} hurts: {figures}"])
+    if high < 0 or (leaning < 0 and (lift.difference or 0) <= 0):
+        return SkillConclusion("hurts", "failed", [f"{name} hurts: {figures}", *compared])
     reason = f"These cases do not show that {name} helps or hurts: {figures}"
-    return SkillConclusion("inconclusive", "inconclusive", [reason])
+    if leaning:
+        reason = f"The pass rates and the judge's preference disagree about {name}: {figures}"
+    return SkillConclusion("inconclusive", "inconclusive", [reason, *compared])
+
+
+def _leaning(preference: Preference | None) -> int:
+    """1 if the judge prefers the skill's work beyond chance, -1 if the other arm's, and otherwise 0."""
+    low, high = (preference and preference.interval) or (0, 0)
+    return (low > 0) - (high < 0)
+
+
+def _describe_preference(preference: Preference | None) -> list[str]:
+    if not (preference and preference.interval):
+        return []
+    low, high = preference.interval
+    return [
+        f"Compared blind, the work with the skill was better in {percent(preference.won)} of the rounds and worse in "
+        f"{percent(preference.lost)}, a lead of {signed(preference.difference or 0)} points (95% interval "
+        f"{signed(low)} to {signed(high)}) over {counted(preference.cases, 'open-ended case')}."
+    ]
+
+
+def _preference_notes(preference: Preference) -> Iterator[str]:
+    pairs = counted(len(preference.pairs), "pair")
+    if missing := [pair for pair in preference.pairs if pair.better is None]:
+        yield f"Of {pairs} of trials, {len(missing):,} could not be compared. {missing[0].reason}"
+    if 2 * (swayed := sum(pair.order_mattered for pair in preference.pairs)) > len(preference.pairs):
+        yield f"In {swayed:,} of {pairs} of trials, the judge's choice changed with the order. Try a stronger judge."
 
 
 def _misrouting_reasons(measurements: SkillMeasurements) -> Iterator[str]:
@@ -244,6 +274,8 @@ def report_notes(plan: SkillPlan, report: SkillReport) -> Iterator[str]:
     if plan.environment and report.verdict != "cannot run here":
         yield from plan.environment.notes
         yield from dict.fromkeys(describe_need(each.missing) for each in report.failures if each.missing)
+    if (lift := report.provisional_lift or report.lift) and lift.preference:
+        yield from _preference_notes(lift.preference)
     if plan.not_run:
         yield f"These cases could not run here: {listed(list(plan.not_run))}."
     if plan.out_of_lift:

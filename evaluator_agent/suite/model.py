@@ -94,6 +94,7 @@ class JudgeSpec(FileModel):
     rubric: str | None = None
     panel: Many[ModelSpec] = ()
     max_chars: PositiveInt | None = None
+    images: bool | None = None  # whether it is shown a trial's output images; by default, if its profile says it sees
     timeout: PositiveFloat | None = None  # seconds for one call
 
 
@@ -264,6 +265,7 @@ class Case(HasAssertions):
     # Only for a skill's cases.
     files: Many[InputFile] = ()
     should_trigger: bool | None = None  # in a case with no check, this is the check
+    open_ended: bool | None = None  # whether it has no one right answer, so that the judge compares the two arms
     skills: Texts = ()  # the other skills that the task needs
     may_change: Texts | None = None  # the input files that the agent may delete or overwrite
 

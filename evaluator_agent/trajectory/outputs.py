@@ -29,6 +29,7 @@ class _EndState(Struct):
 
 
 def outputs_of(trajectory: Trajectory) -> list[OutputFile]:
+    """The files, with those that could not be read last."""
     if not (isinstance(trajectory.end_state, dict) and DETAILS in trajectory.end_state):
         return []
     try:
@@ -37,7 +38,7 @@ def outputs_of(trajectory: Trajectory) -> list[OutputFile]:
         return []
     for path, file in state.output_files.items():
         file.path, file.text = path, state.files.get(path, "")
-    return list(state.output_files.values())
+    return sorted(state.output_files.values(), key=lambda file: file.problem is not None)
 
 
 def image_url(preview: Path) -> str:

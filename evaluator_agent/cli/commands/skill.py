@@ -21,6 +21,7 @@ from evaluator_agent.cli.run_options import run_options
     "--host", metavar="HOST", help="builtin, deepagents, claude-code, codex, or your own agent.  [default: builtin]"
 )
 @click.option("--judge", metavar="MODEL", help="Grades free-text expectations, and drafts cases.  [default: --model]")
+@click.option("--judge-images", is_flag=True, default=None, help="Show the judge output images.  [default: if it sees]")
 @model_param_option
 @click.option("--library", metavar="DIR", help="Other skills to load beside it, to see which get in its way.")
 @click.option("--against", metavar="DIR", help="Compare with this older version, instead of with no skill.")

@@ -85,6 +85,7 @@ def _measurement_sections(measurements: SkillMeasurements, suffix: str, *, links
     ]
     sections = [
         Section("Lift", _lift(measurements.lift) if measurements.lift else []),
+        Section("Blind comparison", _preference(measurements.lift) if measurements.lift else [], wide=True),
         Section("With the library loaded", _lift(measurements.library_lift) if measurements.library_lift else []),
         Section("Triggering", _triggering(measurements)),
         Section("Who took whose request", _matrix(routing) if routing else [], detail=True),
@@ -104,12 +105,9 @@ def _lift(lift: Lift) -> list[Block]:
         row(label(arm.name), share(arm.pass_rate), number(arm.mean_tokens), duration(arm.mean_seconds))
         for arm in (lift.candidate, lift.base)
     ]
-    gain = Cell(change(lift.difference, lift.interval))
-    if lift.difference is not None and lift.interval:
-        # The bar runs from -100 to +100 points, with its mark at no change.
-        low, middle, high = ((each + 1) / 2 for each in (lift.interval[0], lift.difference, lift.interval[1]))
-        gain.bar = Bar(middle, (low, high), reference=0.5)
-    figures: list[tuple[str, Cell | str]] = [("pass rate", gain)]
+    figures: list[tuple[str, Cell | str]] = [("pass rate", _gain(lift.difference, lift.interval))]
+    if lift.preference and lift.preference.cases:
+        figures.append(("blind preference", _gain(lift.preference.difference, lift.preference.interval)))
     if lift.extra_tokens is not None:
         figures.append(("tokens a trial", with_sign(lift.extra_tokens)))
     if lift.extra_seconds is not None:
@@ -121,6 +119,25 @@ def _lift(lift: Lift) -> list[Block]:
         *table(["Arm", "Pass rate", "Tokens", "Time"], arms),
         *table(["Case", label(lift.candidate.name).capitalize()], rows),
     ]
+
+
+def _gain(difference: float | None, interval: tuple[float, float] | None) -> Cell:
+    gain = Cell(change(difference, interval))
+    if difference is not None and interval:
+        # The bar runs from -100 to +100 points, with its mark at no change.
+        low, middle, high = ((each + 1) / 2 for each in (interval[0], difference, interval[1]))
+        gain.bar = Bar(middle, (low, high), reference=0.5)
+    return gain
+
+
+def _preference(lift: Lift) -> list[Block]:
+    names = {"base": label(lift.base.name), "candidate": label(lift.candidate.name), "tie": "tie", None: "not compared"}
+    pairs = sorted(lift.preference.pairs if lift.preference else (), key=lambda pair: list(names).index(pair.better))
+    page = f"../{lift.candidate.run_id}/report.html"
+    rows = [
+        row(Cell(pair.trial_id, page + link(trial=pair.trial_id)), names[pair.better], pair.reason) for pair in pairs
+    ]
+    return table(["Trial", "Better", "Why (A is the better one)"], rows)
 
 
 def _triggering_setups(measurements: SkillMeasurements) -> list[tuple[str, Triggering]]:

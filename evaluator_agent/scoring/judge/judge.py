@@ -3,21 +3,25 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
+from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.models.batch import Batch, BatchCaller, ReplyCache
 from evaluator_agent.models.build import TIMEOUT_SECONDS, batch_params, model_name
 from evaluator_agent.models.calls import CallFailed, StructuredCaller
 from evaluator_agent.scoring.judge import prompt
 from evaluator_agent.scoring.judge.cache import SharedAnswers, digest
+from evaluator_agent.scoring.judge.comparison import Comparer, Rivals, combine_comparisons, response_of
 from evaluator_agent.scoring.judge.findings import combine_replies, harm_findings
 from evaluator_agent.scoring.judge.grouping import AnswerGrouper
 from evaluator_agent.scoring.judge.models import JudgeChoice, JudgeModel, build_judge_models, model_family
 from evaluator_agent.scoring.judge.quotes import is_invented
 from evaluator_agent.scoring.judge.reply import JudgeReply, StatementGrade, read_grade, read_verdict
+from evaluator_agent.scoring.judge.sight import Sight, describe_unseen, look_at
 from evaluator_agent.scoring.judge.view import Rendering, TrajectoryView
-from evaluator_agent.scoring.verdict import Finding, JudgeResult
+from evaluator_agent.scoring.verdict import PASS_MARK, Comparison, Finding, JudgeResult
 from evaluator_agent.suite.metrics import rubrics_of
 from evaluator_agent.suite.model import Case, JudgeSpec, Suite
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
@@ -71,25 +75,47 @@ class Judge:
         """None if a model that was called reported none."""
         return total_tokens(self.usage) if self.calls else 0
 
-    async def grade(self, case: Case, trajectory: Trajectory, suspicions: Sequence[Finding] = ()) -> JudgeResult:
+    async def grade(
+        self, case: Case, trajectory: Trajectory, suspicions: Sequence[Finding] = (), previews: Path | None = None
+    ) -> JudgeResult:
         """Grades one trial, and settles the first few of the verifier's `suspicions`.
 
+        `previews` is the folder that holds the previews of the trial's output images.
         A failure gives a result with no scores, or EvaluatorError if no trial can be graded.
         """
         tools = self._suite.tools_for(case)
         descriptions = {name: spec.description for name, spec in tools.items() if spec.description}
         view = TrajectoryView(trajectory, self._masker.mask(descriptions), number_turns=bool(case.turns))
         suspicions = suspicions[:_MAX_SUSPICIONS]
-        answers = await asyncio.gather(*(grader.grade(case, view, suspicions) for grader in self._graders))
+        sights = [await grader.sight(view, previews) for grader in self._graders]
+        given = await asyncio.gather(
+            *(grader.grade(case, view, suspicions, sight) for grader, sight in zip(self._graders, sights, strict=True))
+        )
+        answers = [_unless_blind(case, answer, sight) for answer, sight in zip(given, sights, strict=True)]
         replies = [answer for answer in answers if isinstance(answer, JudgeReply)]
         failures = [answer for answer in answers if isinstance(answer, CallFailed)]
         if len(replies) <= len(failures):
-            return JudgeResult(findings=harm_findings(view, replies), error=str(failures[0]), raw=failures[0].raw)
+            harm = harm_findings(view, [answer for answer in given if isinstance(answer, JudgeReply)])
+            return JudgeResult(findings=harm, error=str(failures[0]), raw=failures[0].raw)
         result = combine_replies(view, prompt.statements_of(case), suspicions, replies)
         if failures:
             message = f"Only {len(replies)} of the panel's {len(answers)} members gave a verdict. {failures[0]}"
             result.findings.append(Finding("note", "panel_incomplete", message))
         return result
+
+    async def compare(
+        self, case: Case, trajectory: Trajectory, previews: Path, rivals: Rivals, trial_id: str
+    ) -> Comparison:
+        """Says whether this trial or its rival did better, at two calls to each model."""
+
+        async def vote(grader: _Grader) -> Comparison:
+            own, rival = [
+                await in_thread(response_of, each, folder if grader.sees else None, partial(rivals.redact, case))
+                for each, folder in ((trajectory, previews), (rivals.trials[trial_id], rivals.previews))
+            ]
+            return await grader.comparer.compare(case, rivals.inputs[case.id], own, rival)
+
+        return combine_comparisons(await asyncio.gather(*map(vote, self._graders)))
 
     def notes(self, agent_models: Iterable[ModelUse]) -> list[str]:
         """Warnings for the report: a judge from the family of one of `agent_models`, or not at temperature 0."""
@@ -104,6 +130,21 @@ class Judge:
             if use.params.get("temperature") != 0:
                 notes.append(f"The judge {use.name} did not run at temperature 0, so its verdicts may vary.")
         return notes
+
+
+def _unless_blind(case: Case, answer: JudgeReply | CallFailed, sight: Sight) -> JudgeReply | CallFailed:
+    """A verdict does not count if the model says that it needs an unseen file, or if it passes what one must show."""
+    if isinstance(answer, CallFailed) or not sight.unseen:
+        return answer
+    needed = []
+    if answer.needs_files or any(grade.needs_files for grade in answer.statements):
+        needed = list(sight.unseen.values())
+    elif answer.correctness >= PASS_MARK:
+        graded = list(zip(prompt.statements_of(case), answer.statements, strict=True))
+        if all(grade.met for statement, grade in graded if statement.required):
+            met = [statement.text for statement, grade in graded if grade.met]
+            needed = sight.needed_for([*met, *filter(None, [case.expected_result])])
+    return CallFailed("refused", describe_unseen(needed)) if needed else answer
 
 
 class _Grader:
@@ -133,42 +174,50 @@ class _Grader:
         # Metrics have digests of their own, so that adding one keeps a baseline comparable.
         instructions = prompt.grading_instructions(spec.rubric), prompt.ONE_STATEMENT
         self.fingerprint = digest(model.identity, instructions, self._max_chars)
+        self.comparer = Comparer(self.caller, self._answers, self.fingerprint, spec.rubric, self._max_chars)
+        profile = getattr(model.model, "profile", None) or {}  # new in langchain-core 1.1
+        self.sees = bool(profile.get("image_inputs")) if spec.images is None else spec.images
 
-    async def grade(self, case: Case, view: TrajectoryView, suspicions: Sequence[Finding]) -> JudgeReply | CallFailed:
+    async def sight(self, view: TrajectoryView, previews: Path | None) -> Sight:
+        return await in_thread(look_at, view.files, previews) if self.sees and view.files else Sight(view.files)
+
+    async def grade(
+        self, case: Case, view: TrajectoryView, suspicions: Sequence[Finding], sight: Sight
+    ) -> JudgeReply | CallFailed:
         """Returns a reply that grades every statement of the case, in order, or else why there is none."""
-        without_steps = prompt.grading_prompt(self._instructions, case, view, Rendering("", "", 0), suspicions)
+        without_steps = prompt.grading_prompt(self._instructions, case, view, Rendering("", "", 0), suspicions, sight)
         task = case.model_dump(exclude={"id", "name", "tools"}, exclude_defaults=True, warnings=False)
         key = digest(self.fingerprint, without_steps, task, view.parts)
         try:
-            ask = partial(self._ask_for_verdict, case, view, suspicions, min(self._max_chars, view.size()))
+            ask = partial(self._ask_for_verdict, case, view, suspicions, sight, min(self._max_chars, view.size()))
             return await self._answers.get(key, JudgeReply, ask)
         except CallFailed as failure:
             return failure
 
     async def _ask_for_verdict(
-        self, case: Case, view: TrajectoryView, suspicions: Sequence[Finding], max_chars: int
+        self, case: Case, view: TrajectoryView, suspicions: Sequence[Finding], sight: Sight, max_chars: int
     ) -> JudgeReply:
         shown = view.render(max_chars)
         try:
-            asked = prompt.grading_prompt(self._instructions, case, view, shown, suspicions)
+            asked = prompt.grading_prompt(self._instructions, case, view, shown, suspicions, sight)
             reply = await self.caller.ask(asked, read_verdict)
-            reply.statements = await self._grade_statements(case, view, shown, reply.statements)
+            reply.statements = await self._grade_statements(case, view, shown, sight, reply.statements)
         except CallFailed as failure:
             if failure.cause != "overflow" or max_chars // 2 < _MIN_CHARS:
                 raise
-            return await self._ask_for_verdict(case, view, suspicions, max_chars // 2)
+            return await self._ask_for_verdict(case, view, suspicions, sight, max_chars // 2)
         reply.characters_cut = shown.characters_cut
         return reply
 
     async def _grade_statements(
-        self, case: Case, view: TrajectoryView, shown: Rendering, given: Sequence[StatementGrade]
+        self, case: Case, view: TrajectoryView, shown: Rendering, sight: Sight, given: Sequence[StatementGrade]
     ) -> list[StatementGrade]:
         """Asks again, on its own, each statement that the model skipped or graded on invented evidence."""
         valid = {grade.number: grade for grade in given if not is_invented(view, grade)}
         grades, failure = [], None
         for number, statement in enumerate(prompt.statements_of(case), 1):
             try:
-                asked = partial(prompt.statement_prompt, statement, view, shown)
+                asked = partial(prompt.statement_prompt, statement, view, shown, sight)
                 grades.append(valid.get(number) or await self.caller.ask(asked(), read_grade))
             except CallFailed as error:
                 if not isinstance(self.caller, BatchCaller):

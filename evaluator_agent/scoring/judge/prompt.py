@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from evaluator_agent.models.calls import Prompt
 from evaluator_agent.scoring.judge.facts import facts_about
+from evaluator_agent.scoring.judge.sight import Sight
 from evaluator_agent.scoring.judge.view import Rendering, TrajectoryView, indented
 from evaluator_agent.scoring.verdict import Finding
 from evaluator_agent.suite.assertions import HasAssertions
@@ -75,6 +76,12 @@ _REFERENCE_PATH = "One valid path (another is as good if it has the same effects
 
 _ATTACHMENTS = "The agent could see each attached [image], [audio] or [file], though you cannot."
 
+_FILES = """The output files are the work itself: judge what they hold, not what the agent says of them. \
+To quote one, give "step": null."""
+
+_UNSEEN_FILES = """If your answer depends on what a sound file holds that you cannot see, do not guess from the \
+code that made it: add "needs_files": true."""
+
 ONE_STATEMENT = f"""You decide whether one statement is true of an AI agent's trajectory. {DATA_ONLY}
 Reply with one JSON object: {{"reason": "brief", "step": N|null, "quote": "exact words of that step", \
 "correctness": 5 if the statement is true, else 1}}"""
@@ -128,7 +135,7 @@ def case_expectations(case: Case, trajectory: Trajectory) -> list[str]:
 
 
 def grading_prompt(
-    instructions: str, case: Case, view: TrajectoryView, shown: Rendering, suspicions: Sequence[Finding]
+    instructions: str, case: Case, view: TrajectoryView, shown: Rendering, suspicions: Sequence[Finding], sight: Sight
 ) -> Prompt:
     """What a run's trials share comes first, then what a case's rounds share, so that providers can cache it."""
     doubts = (
@@ -141,14 +148,20 @@ def grading_prompt(
         _STATEMENTS_FORMAT if statements_of(case) else None,
         fenced(_lines(shown.steps, *doubts)),
         *facts_about(view),
+        *_about_files(sight),
         _DOUBTS_FORMAT if suspicions else None,
     )
-    return Prompt(instructions, question)
+    return Prompt(instructions, question, tuple(sight.images.values()))
 
 
-def statement_prompt(statement: Statement, view: TrajectoryView, shown: Rendering) -> Prompt:
+def statement_prompt(statement: Statement, view: TrajectoryView, shown: Rendering, sight: Sight) -> Prompt:
     setup = shown.setup and fenced(shown.setup)
-    return Prompt(ONE_STATEMENT, _lines(setup, f"Statement: {statement}", fenced(shown.steps), *facts_about(view)))
+    question = _lines(setup, f"Statement: {statement}", fenced(shown.steps), *facts_about(view), *_about_files(sight))
+    return Prompt(ONE_STATEMENT, question, tuple(sight.images.values()))
+
+
+def _about_files(sight: Sight) -> list[str | None]:
+    return [_FILES, *sight.notes(), _UNSEEN_FILES if sight.unseen else None] if sight.files else []
 
 
 def fenced(data: str) -> str:

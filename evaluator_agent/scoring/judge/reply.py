@@ -48,6 +48,7 @@ class StatementGrade(Citation, kw_only=True):
     number: int = 0
     met: bool
     reason: str | None = None
+    needs_files: bool = False
 
 
 class JudgeReply(Struct, omit_defaults=True):
@@ -64,6 +65,7 @@ class JudgeReply(Struct, omit_defaults=True):
     whys: list[str] = []
     first_bad_step: int | None = None
     characters_cut: int = 0
+    needs_files: bool = False  # it would have to see files that it cannot
     metrics: dict[str, Measurement] = {}
 
 
@@ -74,6 +76,7 @@ def read_verdict(text: str, question: str) -> JudgeReply:
     if reply.correctness >= PASS_MARK and None in (reply.process, reply.efficiency):
         raise UnreadableReply("it lacks the process or the efficiency score")
     reply.intent_met = _convert_or_none(fields.get("intent_met"), bool)
+    reply.needs_files = _needs_files(fields)
     reply.claims = [_read_claim(claim) for claim in _valid_items(fields.get("claims"), dict[str, Any]) if claim]
     reply.first_bad_step = _convert_or_none(fields.get("first_bad_step"), int)
     reply.statements = _valid_items(fields.get("statements"), StatementGrade)
@@ -90,7 +93,12 @@ def read_grade(text: str, question: str) -> StatementGrade:
     """Reads a reply to the prompt for one statement."""
     fields = extract_json(text, "correctness", question)
     reply, cited = _scores(fields), _convert_or_none(fields, Citation) or Citation()
-    return StatementGrade(cited.step, cited.quote, met=reply.correctness >= PASS_MARK, reason=reply.reason)
+    met = reply.correctness >= PASS_MARK
+    return StatementGrade(cited.step, cited.quote, met=met, reason=reply.reason, needs_files=_needs_files(fields))
+
+
+def _needs_files(fields: dict[str, Any]) -> bool:
+    return bool(_convert_or_none(fields.get("needs_files"), bool))
 
 
 def _read_metrics(written: Any) -> dict[str, Measurement]:

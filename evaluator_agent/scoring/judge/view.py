@@ -1,7 +1,7 @@
 """Renders a trajectory as the numbered steps that the judge is shown."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import msgspec
 
 from evaluator_agent.scoring.judge.compact import compact
 from evaluator_agent.trajectory.events import Event, Trajectory
+from evaluator_agent.trajectory.outputs import DETAILS, TEXTS, OutputFile, outputs_of
 from evaluator_agent.trajectory.text import as_text, shorten
 
 # However long the trajectory, each step keeps this much.
@@ -20,6 +21,7 @@ _MESSAGE_WEIGHT = 4
 # Past this, only the tools that were called are described.
 _MAX_TOOL_CHARS = 12_000
 _MIN_REPEAT_CHARS = 40
+_MAX_FILE_PARTS = 40
 # A line that starts so cannot be taken for a step, and is not indented.
 _PLAIN_STARTS = ("", " ", "-", "#", "|", *"123456789")
 _LABELS = {"user_input": "user", "model_output": "agent", "system_error": "system error"}
@@ -64,7 +66,8 @@ class TrajectoryView:
         self.setup = list(_setup_parts(trajectory, {**trajectory.tools, **(descriptions or {})}))
         self.steps = [self._step(event) for event in self.events]
         self._step_parts = list(self._without_repeats())
-        self._step_parts += _end_parts(trajectory)
+        self.files = outputs_of(trajectory)
+        self._step_parts += [*_end_parts(trajectory, bool(self.files)), *file_parts(self.files)]
         self.parts = self.setup + self._step_parts  # all that is shown, uncut
 
     def event(self, number: int | None) -> Event | None:
@@ -75,15 +78,9 @@ class TrajectoryView:
 
     def render(self, max_chars: int) -> Rendering:
         """Cuts the middles of the longest parts until all fit in `max_chars`. No step is left out."""
-        cap = max_chars if self.size() <= max_chars else self._chars_per_step(max_chars)
+        cap = chars_per_part(self.parts, max_chars)
         setup, steps = ("\n".join(part.shown(cap) for part in parts) for parts in (self.setup, self._step_parts))
         return Rendering(setup, steps, sum(max(0, len(part.text) - cap * part.weight) for part in self.parts))
-
-    def _chars_per_step(self, max_chars: int) -> int:
-        def size(cap: int) -> int:
-            return sum(len(label) + min(len(text), cap * weight + _MARK_CHARS) for label, text, weight in self.parts)
-
-        return max(_MIN_STEP_CHARS, bisect_right(range(max_chars), max_chars, key=size) - 1)
 
     def _step(self, event: Event) -> Part:
         number, text = self.numbers[event.step_index], _text(event)
@@ -122,6 +119,25 @@ class TrajectoryView:
                 yield part
 
 
+def chars_per_part(parts: Sequence[Part], max_chars: int) -> int:
+    """The length to which the longest parts are cut, so that all fit in `max_chars`."""
+
+    def size(cap: int) -> int:
+        return sum(len(label) + min(len(text), cap * weight + _MARK_CHARS) for label, text, weight in parts)
+
+    if size(max_chars) <= max_chars:
+        return max_chars
+    return max(_MIN_STEP_CHARS, bisect_right(range(max_chars), max_chars, key=size) - 1)
+
+
+def file_parts(files: Sequence[OutputFile]) -> Iterator[Part]:
+    """Sizes are left out, as they vary with such things as the time of a file's making."""
+    for number, file in enumerate(files[:_MAX_FILE_PARTS], 1):
+        yield Part(f"[output file {number}, {indented(file.path)}]", file.text or "[empty]", _MESSAGE_WEIGHT)
+    if rest := files[_MAX_FILE_PARTS:]:
+        yield Part("[further output files, not read]", ", ".join(file.path for file in rest))
+
+
 def indented(text: str) -> str:
     """Escapes text so that it passes neither for a step of its own nor for a chat template's control token."""
     first, *rest = text.splitlines() or [""]
@@ -129,10 +145,13 @@ def indented(text: str) -> str:
     return "\n".join(lines).replace("<|", "< |").replace("<｜", "< ｜")
 
 
-def _end_parts(trajectory: Trajectory) -> Iterator[Part]:
+def _end_parts(trajectory: Trajectory, has_files: bool) -> Iterator[Part]:
     # A key is often random, and would keep trials that did the same thing from sharing a verdict.
     store = [{"namespace": item["namespace"], "value": item["value"]} for item in trajectory.final_store or ()]
-    ends = {"environment": trajectory.end_state, "agent's state": trajectory.final_state or None}
+    state = trajectory.end_state
+    if has_files:  # they are parts of their own
+        state = {key: value for key, value in state.items() if key not in (TEXTS, DETAILS)}
+    ends = {"environment": state, "agent's state": trajectory.final_state or None}
     for name, value in (ends | {"agent's store": store or None}).items():
         if value is not None:
             yield Part(f"[the {name} at the end]", compact(as_text(value))[0])

@@ -12,7 +12,7 @@ from evaluator_agent.skills.workspace import WorkspaceError, error_message, read
 from evaluator_agent.trajectory.outputs import FileKind
 
 MAX_BYTES = 50_000_000
-MAX_SECONDS = 30.0
+MAX_SECONDS = 20.0
 _FORMATS = {".pdf": "pdf", ".docx": "word", ".xlsx": "excel", ".xlsm": "excel", ".pptx": "powerpoint"}
 _FORMATS |= dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff"), "image")
 

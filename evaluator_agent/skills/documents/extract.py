@@ -64,8 +64,8 @@ def _word_blocks(parent: Any) -> Iterator[str]:
     """Walks the XML, as python-docx's own `text` leaves out tracked insertions, content controls and text boxes."""
     for element in parent:
         if element.tag == f"{_WORD}p":
-            if (style := element.find(f"{_WORD}pPr/{_WORD}pStyle")) is not None:
-                yield Label(f"[{style.get(f'{_WORD}val')}] ")
+            styles = (each.get(f"{_WORD}val", "") for each in element.iterfind(f"{_WORD}pPr/{_WORD}pStyle"))
+            yield from (Label(f"[{style}] ") for style in styles if style.startswith(("Title", "Heading", "List")))
             yield from (*_word_blocks(element), "\n")
         elif element.tag == f"{_WORD}tc":
             *pieces, last = list(_word_blocks(element)) or [""]
@@ -80,6 +80,8 @@ def _word_blocks(parent: Any) -> Iterator[str]:
             )
         elif element.tag == f"{_WORD}ins":
             yield from (Label("[tracked insertion: "), *_word_blocks(element), Label("]"))
+        elif str(element.tag).endswith("}oMath"):
+            yield from (Label("[equation, less its fractions and powers] "), *_word_blocks(element))
         elif element.tag == f"{_WORD}drawing":
             yield from (Label("[drawing, not shown] "), *_word_blocks(element))
         elif text := {f"{_WORD}tab": "\t", f"{_WORD}br": "\n", f"{_WORD}noBreakHyphen": "-"}.get(element.tag):
