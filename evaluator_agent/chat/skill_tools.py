@@ -30,11 +30,19 @@ def lint_skill(settings: ChatSettings, folder: PathText) -> ChatToolResult:
 
 
 def evaluate_skill(
-    settings: ChatSettings, folder: PathText, library: PathText = "", against: PathText = "", rounds: int = 0
+    settings: ChatSettings,
+    folder: PathText,
+    library: PathText = "",
+    against: PathText = "",
+    rounds: int = 0,
+    draft: bool = True,
 ) -> PlannedAction | ChatToolResult:
-    """Evaluate a skill: does it help, and get picked? library: a folder of other skills. against: an older version."""
+    """Evaluate a skill: does it help, and get picked? library: a folder of other skills. against: an older version.
+
+    draft: false to use only the skill's own cases.
+    """
     model = settings.require_model()
-    options = without_empty(store=settings.store, library=library, against=against, rounds=rounds)
+    options = without_empty(store=settings.store, library=library, against=against, rounds=rounds) | {"draft": draft}
     skill_plan = plan_skill(folder, **options)
     if not skill_plan.skill.loads:
         return lint_skill(settings, folder)
