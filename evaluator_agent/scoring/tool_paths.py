@@ -9,11 +9,12 @@ from typing import Any
 
 from msgspec import DecodeError, Struct, json
 
+from evaluator_agent._util.formatting import listed
 from evaluator_agent.scoring.alignment import Pairing, call_matches, pair_calls
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, batch_of, hit_by_fault
 from evaluator_agent.scoring.verdict import Finding, StepOutcome, ToolUse
 from evaluator_agent.suite.assertions import ExpectedCall
-from evaluator_agent.suite.matching import differences, hashable, shown
+from evaluator_agent.suite.matching import differences, hashable, matches, shown
 from evaluator_agent.trajectory.events import Call
 
 _SHOWN_CALLS = 8
@@ -199,8 +200,7 @@ def _match_wrong_tools(
 def _step_failure(step: PathStep, prefix: str, context: CheckContext) -> CheckFailure:
     expected, call = f"{prefix} {step.tool}", step.call
     if call is None:
-        happened = f"that call was not made: {describe_calls(context.calls)}"
-        return CheckFailure(f"{expected}, but {happened}.", step.due, "wrong_tool", step.tool, omission=True)
+        return CheckFailure(_missing_call(step, expected, context), step.due, "wrong_tool", step.tool, omission=True)
     if step.outcome == "wrong_tool":
         return CheckFailure(f"{expected}, but the agent called {call.tool}.", step.due, "wrong_tool", step.tool)
     if step.outcome == "wrong_arguments":
@@ -212,6 +212,21 @@ def _step_failure(step: PathStep, prefix: str, context: CheckContext) -> CheckFa
     ended = f"failed: {shown(call.result.content)}" if call.result else "never got a result"
     ended = "was rejected by the reviewer" if call.rejected else ended
     return CheckFailure(f"{expected}, but the call {ended}.", step.due, "unrecovered_error", step.tool)
+
+
+def _missing_call(step: PathStep, expected: str, context: CheckContext) -> str:
+    """Says what is missing: any call to the tool, a call with these arguments, or one more such call."""
+    own = [call for call in context.calls if call.tool == step.tool]
+    if not own:
+        return f"{expected}, but that call was not made: {describe_calls(context.calls)}."
+    if fitting := [call for call in own if not step.args or matches(step.args, call.args)]:
+        steps = listed([f"step {call.step}" for call in fitting])
+        return f"{expected}, but the path needs more such calls than the agent made ({steps})."
+    wrong, nearest = min(((differences(step.args, call.args), call) for call in own), key=lambda each: len(each[0]))
+    return (
+        f"{expected} with {shown(step.args)}, but no call to it had those arguments. "
+        f"In the nearest, at step {nearest.step}, {'; '.join(wrong[:3])}."
+    )
 
 
 def repeats(context: CheckContext) -> Iterator[Finding]:

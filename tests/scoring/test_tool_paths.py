@@ -53,6 +53,20 @@ def test_a_wrong_call_is_set_against_the_expectation_nearest_to_it():
     assert [(row.outcome, row.place) for row in trial.detail.steps] == [("missing", 1), ("wrong_arguments", 2)]
 
 
+def test_a_missing_call_to_a_tool_that_was_called_says_what_is_missing():
+    def message(case, *steps):
+        return run_trial(case, [*steps, "Hm."]).findings[0].message
+
+    assert message(calls(("get", {"id": "A"}), ("get", {"id": "B"})), use("get", id="B")).endswith(
+        'to be get with {"id":"A"}, but no call to it had those arguments. '
+        'In the nearest, at step 1, id should be "A" but is "B".'
+    )
+    for kind in ("calls", "tool_sequence"):
+        twice = message({"expected": {kind: ["get", "get"]}}, use("get"))
+        assert twice.endswith("but the path needs more such calls than the agent made (step 1).")
+    assert message(calls(("get", {"id": "A"}))).endswith("but that call was not made: the agent called no tool.")
+
+
 def test_order_counts_between_messages_and_not_within_one():
     case = {"expected": {"tool_sequence": ["find", "pay"]}}
     assert run_trial(case, [at_once(use("pay"), use("find")), "Hm."]).status == "passed"
