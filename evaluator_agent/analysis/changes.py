@@ -168,6 +168,10 @@ def _first_difference(old: TrialResult, new: TrialResult, with_args: bool) -> tu
             return None, now.step, f"Step {now.step}: calls {now.tool}, where the baseline made no more calls."
         if now is None:
             return was.step, None, f"Makes no more calls, where the baseline called {was.tool} at step {was.step}."
+        if was.turn and now.turn and now.turn < was.turn:
+            return None, now.step, f"Step {now.step}: calls {now.tool}, where the baseline ended turn {now.turn}."
+        if was.turn and now.turn and now.turn > was.turn:
+            return was.step, None, f"Ends turn {was.turn}, where the baseline called {was.tool} at step {was.step}."
         if was.tool != now.tool:
             return was.step, now.step, f"Step {now.step}: calls {now.tool}, where the baseline called {was.tool}."
         if with_args and was.args != now.args:

@@ -23,6 +23,7 @@ class ToolCall(Struct, gc=False):
     status: CallStatus
     step: int
     batch: int | None = None  # parallel calls share it
+    turn: int | None = None  # None in a baseline that did not record it
 
 
 class TrialResult(Verdict, kw_only=True):
@@ -66,7 +67,10 @@ def trial_result(trial: Trial, case: Case, trajectory: Trajectory, verdict: Verd
         answer=shorten(trajectory.answer, MAX_CHARS),
         tokens=trajectory.tokens,
         seconds=trajectory.seconds,
-        tool_calls=[ToolCall(intern(c.tool), c.args, c.status, c.step, c.request.batch) for c in trajectory.calls],
+        tool_calls=[
+            ToolCall(intern(c.tool), c.args, c.status, c.step, c.request.batch, c.request.turn)
+            for c in trajectory.calls
+        ],
         sees_tools=trajectory.sees_tools,
         recorded=trial.recorded,
         tags=case.ability_tags,
