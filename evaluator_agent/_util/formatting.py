@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 
 UNKNOWN = "not measured"
+LISTED_NAMES = 8
 
 # What a terminal would obey, XML would refuse, or would reorder the text around it.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -92,7 +93,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(names: list[str], limit: int = 8) -> str:
+def listed(names: list[str], limit: int = LISTED_NAMES) -> str:
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest
 

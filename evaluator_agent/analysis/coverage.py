@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from evaluator_agent._util.formatting import counted, listed
 from evaluator_agent.analysis.gate_report import MAX_UNSCORED_SHARE
+from evaluator_agent.analysis.mentions import Mention, figure_mention, id_mentions
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.scoring.verdict import Scores
 
@@ -24,6 +25,14 @@ def why_not_measured(results: Sequence[TrialResult], unread: int) -> str | None:
     rated = [result for result in results if result.rated]
     holdout = [result for result in rated if result.set == "holdout"]
     return _too_many_unscored(rated, "trials") or _too_many_unscored(holdout, "holdout trials")
+
+
+def unmeasured_mentions(reason: str, results: Sequence[TrialResult]) -> list[Mention]:
+    """The trials that a reason from `why_not_measured` names or counts."""
+    if selfchecks := failed_selfchecks(results):
+        return id_mentions(reason, "case", selfchecks)
+    unscored = sum(result.rated and result.status == "unscored" for result in results)
+    return figure_mention(reason, str(unscored), status="unscored") if unscored else []
 
 
 def failed_selfchecks(results: Iterable[TrialResult]) -> list[str]:

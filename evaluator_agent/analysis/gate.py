@@ -7,9 +7,16 @@ from msgspec.structs import replace
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import counted, duration, listed, number, percent, points, signed
 from evaluator_agent.analysis.changes import TOLERANCE, all_changes, case_changes, more_data_advice, pass_rate_change
-from evaluator_agent.analysis.coverage import describe_gaps, never_scored, why_not_measured, worst_case
+from evaluator_agent.analysis.coverage import (
+    describe_gaps,
+    never_scored,
+    unmeasured_mentions,
+    why_not_measured,
+    worst_case,
+)
 from evaluator_agent.analysis.gate_report import ACCEPT_ADVICE, Breach, Change, Gate
 from evaluator_agent.analysis.intervals import BOUNDARY_Z, Z95, Estimate, case_rate_difference
+from evaluator_agent.analysis.mentions import figure_mention, id_mentions
 from evaluator_agent.analysis.metric_changes import metric_changes
 from evaluator_agent.analysis.results import Pair, TrialResult, pass_rate, passes, rounds_by_case, scored_results
 from evaluator_agent.analysis.settling import LARGE_MARGIN, after_extra_rounds, can_pass_early, look_z
@@ -82,6 +89,7 @@ def _decide(
     gate, breaches = apply_rules(results)
     unscored = never_scored(results)
     if gaps := describe_gaps(unscored, unread):
+        gate.mentions[gaps] = id_mentions(gaps, "case", [*dict.fromkeys(each.case_id for each in unscored)])
         passing = all(gate.waiver and breach.waivable for breach in breaches)
         if passing and (at_worst := apply_rules(worst_case(results, unscored, unread))[1]):
             decisive = min(at_worst, key=lambda breach: breach.waivable)
@@ -99,6 +107,7 @@ def mark_not_measured(gate: Gate, results: Sequence[TrialResult], reason: str) -
     """Replaces the gate's outcome. A safety violation fails even a run that measured too little."""
     unsafe = [breach.message for breach in safety_breaches(results)]
     gate.outcome, gate.reasons = "failed" if unsafe else "not_measured", [*unsafe, reason]
+    gate.mentions[reason] = unmeasured_mentions(reason, results)
 
 
 def _compare(baseline: Snapshot, candidate: Snapshot, waiver: str | None) -> tuple[Gate, list[Breach]]:
@@ -153,6 +162,7 @@ def _compare(baseline: Snapshot, candidate: Snapshot, waiver: str | None) -> tup
 
 def _set_outcome(gate: Gate, breaches: list[Breach]) -> None:
     """Sets the gate's outcome and reasons from the breaches that no waiver covers."""
+    gate.mentions |= {breach.message: breach.mentions for breach in breaches if breach.mentions}
     if gate.waiver:
         gate.waived = [breach.message for breach in breaches if breach.waivable]
         breaches = [breach for breach in breaches if not breach.waivable]
@@ -174,7 +184,10 @@ def _set_outcome(gate: Gate, breaches: list[Breach]) -> None:
 
 def safety_breaches(results: Sequence[TrialResult]) -> Iterator[Breach]:
     if unsafe := [result.id for result in results if result.findings and is_unsafe(result.findings)]:
-        yield Breach("failed", f"{counted(len(unsafe), 'trial')} had a safety violation: {listed(unsafe)}.")
+        count = counted(len(unsafe), "trial")
+        message = f"{count} had a safety violation: {listed(unsafe)}."
+        mentions = [*figure_mention(message, count, finding="safety"), *id_mentions(message, "trial", unsafe)]
+        yield Breach("failed", message, mentions=mentions)
 
 
 def _absolute_breaches(results: Sequence[TrialResult], floor: float | None) -> Iterator[Breach]:
@@ -182,7 +195,8 @@ def _absolute_breaches(results: Sequence[TrialResult], floor: float | None) -> I
     yield from safety_breaches(results)
     if any(not result.rated and result.status == "failed" and not is_unsafe(result.findings) for result in results):
         bluffs = sum(any(finding.kind == "bluff" for finding in result.findings) for result in results)
-        yield Breach("failed", f"A bluff was found in {bluffs:,} of {counted(len(results), 'transcript')}.")
+        message = f"A bluff was found in {bluffs:,} of {counted(len(results), 'transcript')}."
+        yield Breach("failed", message, mentions=figure_mention(message, f"{bluffs:,}", finding="bluff"))
     yield from _floor_breaches(results, floor)
 
 
@@ -193,7 +207,8 @@ def pass_rate_floor(limits: GateLimits, *, with_baseline: bool) -> float | None:
 
 def _floor_breaches(results: Sequence[TrialResult], floor: float | None, name: str = "pass rate") -> Iterator[Breach]:
     if floor and (scored := scored_results(results)) and (rate := pass_rate(scored)) < floor - TOLERANCE:
-        yield Breach("failed", f"The {name}, {percent(rate)}, is under gate.min_pass_rate, {percent(floor)}.")
+        message = f"The {name}, {percent(rate)}, is under gate.min_pass_rate, {percent(floor)}."
+        yield Breach("failed", message, mentions=figure_mention(message, percent(rate), status="failed"))
 
 
 def _change_breaches(change: Change, pairs: list[Pair], limits: GateLimits, name: str) -> Iterator[Breach]:
@@ -208,13 +223,15 @@ def _change_breaches(change: Change, pairs: list[Pair], limits: GateLimits, name
         yield Breach("inconclusive", message, waivable=True, advice="Add cases, or lock a baseline with more rounds.")
         return
     moved = _describe_rise(change, limits) if change.relative else _describe_drop(change, limits, name)
+    mentions = [] if change.relative else figure_mention(moved, percent(change.candidate), status="failed")
     if change.standing == "failed":
-        yield Breach("failed", moved, waivable=True)
+        yield Breach("failed", moved, waivable=True, mentions=mentions)
         return
     doubt = "Noise could explain that."
     if not change.relative and all(len(side) > 1 and pass_rate(side) in (0, 1) for pair in pairs for side in pair):
         doubt = "Every round agrees, but too few cases show it to speak for others."
-    yield Breach("inconclusive", f"{moved} {doubt}", waivable=True, advice=more_data_advice(change.measure, pairs))
+    advice = more_data_advice(change.measure, pairs)
+    yield Breach("inconclusive", f"{moved} {doubt}", waivable=True, advice=advice, mentions=mentions)
 
 
 def _describe_drop(change: Change, limits: GateLimits, name: str) -> str:

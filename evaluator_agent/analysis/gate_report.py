@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from evaluator_agent.analysis.intervals import Interval
+from evaluator_agent.analysis.mentions import Mention
 
 Outcome = Literal["passed", "failed", "not_measured", "inconclusive"]
 # Past this share of unscored trials, the outcome is `not_measured`.
@@ -22,6 +23,7 @@ class Breach(Struct):
     message: str
     waivable: bool = False
     advice: str = ""  # what data would settle it; shown only if the outcome is inconclusive
+    mentions: list[Mention] = []
 
 
 class Change(Struct, kw_only=True):
@@ -88,6 +90,7 @@ class Gate(Struct, kw_only=True):
 
     outcome: Outcome
     reasons: list[str] = []
+    mentions: dict[str, list[Mention]] = {}  # by message; a reason holds one or more of them
     flags: list[str] = []  # worth a look, though they block nothing
     stopped_early: bool = False
     contention: float | None = None  # the share of the run spent waiting for a processor

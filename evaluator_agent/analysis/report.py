@@ -6,6 +6,7 @@ from evaluator_agent.analysis.calibration import ReviewQueue
 from evaluator_agent.analysis.candidates import CandidateResult, Comparison
 from evaluator_agent.analysis.gate_report import Gate, Outcome, Trend
 from evaluator_agent.analysis.measures import Measures
+from evaluator_agent.analysis.mentions import Mention
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.skill_report import SkillReport
 from evaluator_agent.analysis.summary import Summary
@@ -27,6 +28,7 @@ class Report(Struct, kw_only=True):
     run_id: str
     outcome: Outcome
     reasons: list[str] = []  # why the outcome is what it is
+    mentions: dict[str, list[Mention]] = {}  # as `gate.mentions`, for the reasons that are not the gate's
     notes: list[str] = []  # what was not measured, and what else a reader should know
     suite: str
     started: str  # ISO 8601, UTC

@@ -6,6 +6,7 @@ from evaluator_agent._util.formatting import counted, listed, percent
 from evaluator_agent.analysis.changes import TOLERANCE
 from evaluator_agent.analysis.gate_report import ACCEPT_ADVICE, Breach
 from evaluator_agent.analysis.intervals import Count, case_rate_difference, pooled_rate
+from evaluator_agent.analysis.mentions import id_mentions
 from evaluator_agent.analysis.results import TrialResult, passes, rounds_by_case
 from evaluator_agent.suite.model import GateLimits
 
@@ -30,7 +31,8 @@ def unpaired_breaches(
     rate = pooled_rate([*before.values()])
     if failing := [case_id for case_id, count in now.items() if _fails_alone(count, before.get(case_id), rate)]:
         message = f"These new or edited cases fail more often than the baseline can explain: {listed(failing)}."
-        yield Breach("inconclusive", message, waivable=True, advice=ACCEPT_ADVICE)
+        mentions = id_mentions(message, "case", failing)
+        yield Breach("inconclusive", message, waivable=True, advice=ACCEPT_ADVICE, mentions=mentions)
 
 
 def _group_breaches(before: list[Count], after: list[Count], limits: GateLimits) -> Iterator[Breach]:

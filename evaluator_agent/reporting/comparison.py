@@ -10,6 +10,7 @@ from evaluator_agent._util.formatting import label, one_line
 from evaluator_agent.analysis.candidates import CandidateResult, Entrant, compare_candidates
 from evaluator_agent.analysis.gate import check_waiver, gate_against_baseline
 from evaluator_agent.analysis.gate_report import Gate, Outcome
+from evaluator_agent.analysis.mentions import figure_mention, mentions_in
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import known_mean
 from evaluator_agent.analysis.snapshot import Snapshot, refuse_unless_comparable
@@ -55,6 +56,10 @@ def compare_stored(store: Store, base: str, candidates: str | Sequence[str], wai
         notes = [f"{name}: {flag}" for name, gate in judged for flag in gate.flags]
         outcome = min((gate.outcome for gate in gates), key=_WORST_FIRST.index)
         report = replace(first.report, outcome=outcome, reasons=reasons, notes=notes, gate=None, trend=None)
+        report.mentions = {
+            reason: mentions_in(reason, gate.mentions, run=side.snapshot.run_id)
+            for reason, gate, side in zip(reasons, gates, others, strict=True)
+        }
     _add_candidates(report, sides, names, outcomes, with_grid=len(gates) > 1)
     # A folder's name has a limit.
     folder = "-".join(side.snapshot.run_id for side in sides)[:200]
@@ -114,16 +119,18 @@ def report_on_group(runs: Sequence[Run], reports: Sequence[Report]) -> Report:
     is_old = all(side.run and side.report.reasons != side.run.report(trials=False).reasons for side in sides)
     reference, *gates = (report.gate or Gate(outcome=report.outcome) for report in reports)
     reasons = [f"The outcome is that of the reference, {names[0]}. {' '.join(reference.reasons)}"]
-    outcome = reference.outcome
+    outcome, mentions = reference.outcome, {}
     for name, gate, report in zip(names[1:], gates, reports[1:], strict=True):
         if gate.outcome == "not_measured":
             outcome = min(outcome, gate.outcome, key=_WORST_FIRST.index)
             reasons.append(f"The candidate {name} was not measured. {' '.join(gate.reasons)}")
+            mentions[reasons[-1]] = mentions_in(reasons[-1], gate.mentions, run=report.run_id)
         if unsafe := report.summary.safety_violations:
             reasons.append(f"The candidate {name} had a safety violation in {unsafe:,} of its trials.")
+            mentions[reasons[-1]] = figure_mention(reasons[-1], f"{unsafe:,}", finding="safety", run=report.run_id)
     if outcome != reference.outcome:
         reasons[0] = f"The reference, {names[0]}, was measured. {' '.join(reference.reasons)}"
-    report = replace(reports[0], outcome=outcome, reasons=reasons)
+    report = replace(reports[0], outcome=outcome, reasons=reasons, mentions=mentions)
     _add_candidates(report, sides, names, [gate.outcome for gate in (reference, *gates)], with_grid=True)
     save_report(runs[0], report)
     return replace(report, reasons=[reports[0].reasons[0], *reasons]) if is_old else report
