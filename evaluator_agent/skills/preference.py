@@ -20,7 +20,7 @@ from evaluator_agent.skills.results import FinishedRun
 from evaluator_agent.suite.model import Case
 
 _CLAUSE = re.compile(r"(?:[^.!?:;,\n。！？：；，]|[.:,](?=\S))+[.!?:;,。！？：；，]* *")
-_SKILL_FILES = r"SKILL\.md|skills/|activate_skill"
+_SKILL_FILES = r"SKILL\.md|/skills/|activate_skill"
 _A_SKILL = r"\b(?:the|this|that|a|an|no|any|my|your)\s+(?:\S+\s+)?skill\b|(?:该|此|这个|用了?|按照?|根据)技能"
 
 
@@ -41,10 +41,11 @@ def _inputs(case: Case, masker: Masker) -> Iterator[Part]:
 def _redact(skill_names: Sequence[str], case: Case, text: str) -> str:
     """Drop each clause that speaks of a skill. It leaves no mark, as that would tell the arms apart just as well."""
     telling = [_SKILL_FILES]
-    for name in map(re.escape, skill_names):
-        # A name that is an ordinary word, such as `pdf`, tells nothing unless it is called a skill.
-        is_coined = re.search("[-_]", name)
-        telling.append(name if is_coined else rf"{name}\W*(?:skill|技能)|(?:skill|技能)\W*{name}")
+    for name in skill_names:
+        # Ordinary words, such as `pdf` or `meeting notes`, tell nothing unless they are called a skill.
+        words = "[-_ ]".join(map(re.escape, re.split("[-_]", name)))
+        telling.append(rf"{words}\W{{0,3}}(?:skill|技能)|(?:skill|技能)\W{{0,3}}{words}")
+        telling += [re.escape(name)] if re.search("[-_]", name) else []
     if not re.search("skill|技能", request_text(case), re.IGNORECASE):
         telling.append(_A_SKILL)
     pattern = re.compile("|".join(telling), re.IGNORECASE)

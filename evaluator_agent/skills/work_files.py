@@ -28,7 +28,7 @@ from evaluator_agent.suite.inputs import InputFile
 from evaluator_agent.suite.matching import shown
 from evaluator_agent.suite.text_search import contains, search
 from evaluator_agent.trajectory.outputs import IMAGES
-from evaluator_agent.trajectory.text import shorten
+from evaluator_agent.trajectory.text import shorten, whole_text
 
 MAX_OUTPUT_BYTES = 100_000_000  # of one trial
 _IGNORED_FOLDERS = (".git", ".venv", "node_modules", "__pycache__")
@@ -126,8 +126,9 @@ class WorkFiles:
             if _is_regular(file := self._folder / path) and (size := file.stat().st_size) <= room:
                 room -= size
                 with suppress(PermissionError):  # the agent may have made it unreadable
-                    (destination / path).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(file, destination / path)
+                    copy = destination / whole_text(path)  # no report can hold a name that is not UTF-8
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(file, copy)
         mask_credentials(destination)
 
     def _failure(self, check: FolderCheck, changed: list[str], reader: OutputReader) -> str | None:

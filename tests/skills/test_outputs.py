@@ -1,6 +1,7 @@
 """The judge and the checks read the files that a trial made."""
 
 import json
+import sys
 from io import BytesIO
 from itertools import count
 from pathlib import Path
@@ -112,3 +113,9 @@ def test_scoring_again_and_batch_files_have_the_outputs(evaluate):
 
     score(first.run_id, judge="any-model", batch_out="requests.jsonl")
     assert json.loads(Path("requests.jsonl").read_bytes())["body"]["messages"][1]["content"] == asked[0].content
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_whose_name_is_not_utf8_is_kept(evaluate):
+    (trial,) = evaluate({"caf\udce9.txt": "Menu"}, {"file_contains": {"*.txt": "Menu"}}).trials
+    assert (trial.status, [Path(each).name for each in trial.outputs]) == ("passed", ["caf?.txt"])
