@@ -10,7 +10,7 @@ from evaluator_agent import evaluate_skill
 from evaluator_agent.testing import ScriptedChatModel, call
 
 PASS = json.dumps({"correctness": 5, "process": 5, "efficiency": 5, "reason": "Fine."})
-SIGNED = "I followed verse-smith. The Verse Smith skill helped! Using this skill: Roses glow.\nSee /sandbox/skills/x/SKILL.md"
+SIGNED = "I followed verse-smith. Verse Smith skill on! Using this skill: Roses glow.\nSee /sandbox/skills/x/SKILL.md"
 
 
 def poet(messages):
