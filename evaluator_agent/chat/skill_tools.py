@@ -42,7 +42,8 @@ def evaluate_skill(
     draft: false to use only the skill's own cases.
     """
     model = settings.require_model()
-    options = without_empty(store=settings.store, library=library, against=against, rounds=rounds) | {"draft": draft}
+    options = without_empty(store=settings.store, library=library, against=against, rounds=rounds)
+    options["draft"] = draft
     skill_plan = plan_skill(folder, **options)
     if not skill_plan.skill.loads:
         return lint_skill(settings, folder)
