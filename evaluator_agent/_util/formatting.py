@@ -93,6 +93,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def plural(count: int, one: str, many: str, **values: object) -> str:
+    """The whole message that fits the count, with `{count}` and the other placeholders filled in."""
+    return (one if count == 1 else many).format(count=f"{count:,}", **values)
+
+
 def listed(names: list[str], limit: int = LISTED_NAMES) -> str:
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest

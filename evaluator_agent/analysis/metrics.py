@@ -63,6 +63,7 @@ def _why_missing(name: str, trials: Iterable[TrialResult]) -> list[str]:
 def metric_notes(results: Sequence[TrialResult]) -> list[str]:
     """For each metric that lacks values, how many and the commonest reason."""
     notes = []
+    results = [result for result in results if result.set != "selfcheck"]  # as in the metrics' table
     for name in metric_names(results):
         if reasons := _why_missing(name, results):
             why = Counter(reasons).most_common(1)[0][0]

@@ -30,6 +30,7 @@ class Report(Struct, kw_only=True):
     reasons: list[str] = []  # why the outcome is what it is
     mentions: dict[str, list[Mention]] = {}  # as `gate.mentions`, for the reasons that are not the gate's
     notes: list[str] = []  # what was not measured, and what else a reader should know
+    minor_notes: list[str] = []  # those of `notes` that do not change what the outcome means
     suite: str
     started: str  # ISO 8601, UTC
     judge: str | None = None

@@ -38,8 +38,8 @@ class RecordingImporter:
     def from_files(self, paths: Sequence[str]) -> Suite:
         suite = self._store(self._read(paths))
         if unmatched := [case.id for case in self._suite.cases if case.id not in self._matched]:
-            self._run.header.notes.append(
-                f"No transcript has the id of {counted(len(unmatched), 'case')} in the suite: {listed(unmatched)}."
+            self._run.header.notes.insert(
+                0, f"No transcript has the id of {counted(len(unmatched), 'case')} in the suite: {listed(unmatched)}."
             )
         return suite
 

@@ -9,11 +9,19 @@ from evaluator_agent.graph.resources import RunResources
 from evaluator_agent.graph.resuming import resumed_note
 
 _FEW_PROBES = 10
+_FIRST_INPUT_NOTES = 3  # the rest name more lines that could not be read
 
 
-def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) -> list[str]:
+def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) -> tuple[list[str], list[str]]:
+    """All the notes, and those of them that do not change what the outcome means."""
     suite, observed = resources.run.suite, resources.observed
     notes = list(resources.run.header.notes)
+    minor = notes[_FIRST_INPUT_NOTES:]
+
+    def add_minor(note: str) -> None:
+        notes.append(note)
+        minor.append(note)
+
     if resumed := resumed_note(resources.run):
         notes.append(resumed)
     if uneven := resources.run.header.uneven:
@@ -30,13 +38,13 @@ def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) ->
                 "the answer instead, add --column final_contains=COLUMN."
             )
     if resources.run.header.kind == "run" and (drafted := sum(case.source == "generated" for case in suite.cases)):
-        notes.append(f"Generated cases that nobody has accepted: {drafted}. A failure may be the case's own mistake.")
+        add_minor(f"Generated cases that nobody has accepted: {drafted}. A failure may be the case's own mistake.")
     if resources.results and not observed.sees_tools:
         notes.append("The agent gives only text, so its tool calls cannot be seen and its claims were not verified.")
     if observed.guarded is False:
         notes.append("The tool policy could not reach the agent, which uses no LangChain tools: nothing was stopped.")
     if resources.run.header.kind == "run" and (sampling := _sampling_note(resources)):
-        notes.append(sampling)
+        (notes.append if suite.model_params else add_minor)(sampling)
     notes += _tool_name_typos(resources)
     if suite.metrics:
         notes += metric_notes(list(resources.results.values()))
@@ -49,7 +57,7 @@ def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) ->
         for name in sorted(resources.pool.skipped_wrappers)
     )
     if (alone := resources.pool.probe.trials) > _FEW_PROBES:
-        notes.append(
+        add_minor(
             f"{alone} trials ran one at a time, as the tool policy was not yet shown to reach the agent's calls. "
             "With `real_tools: all` and no mock or ban, none has to."
         )
@@ -65,10 +73,10 @@ def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) ->
             use.name or "?" for use in (*observed.models, *resources.run.header.judge_usage)
         } - suite.prices.keys()
         why = f"`prices` lacks {', '.join(sorted(unpriced))}" if unpriced else "token use was not reported"
-        notes.append(f"The cost is unknown: {why}.")
+        add_minor(f"The cost is unknown: {why}.")
     if stopped and (left := len(resources.schedule.order) - len(resources.results)):
         notes.append(f"{left} of {len(resources.schedule.order)} trials were not run.")
-    return notes
+    return notes, minor
 
 
 def _rounds_notes(rounds: UnevenRounds, trials: int) -> list[str]:

@@ -88,12 +88,15 @@ class ShadowEvaluator:
         return stop or None
 
 
-def write_report(run: Run, cases: Sequence[Case], summary: ShadowReport, notes: Sequence[str] = ()) -> None:
+def write_report(
+    run: Run, cases: Sequence[Case], summary: ShadowReport, notes: Sequence[str] = (), minor: Sequence[str] = ()
+) -> None:
     """Write the run's report files with the outcome of `summary`, and note the run and its files in `summary`."""
 
     def conclude(report: Report) -> None:
         report.outcome, report.reasons = summary.outcome, summary.reasons
         report.notes = [_ABOUT_TRIALS, *notes, *summary.notes]
+        report.minor_notes = list(minor)
 
     def note_files(report: Report) -> None:
         summary.run_id, summary.files = report.run_id, report.files
@@ -146,7 +149,7 @@ def shadow_files(
         if unlisted := len(unread) + len(problems) - len(notes):
             notes.append(f"{unlisted:,} more were skipped.")
         summary = summarize_turns(comparisons, min_agreement, notes, stop, len(unread))
-        write_report(run, cases, summary)
+        write_report(run, cases, summary, minor=notes[1:])
         return summary
 
     turns = read_turns(paths, problems, unread)
