@@ -12,7 +12,8 @@ from evaluator_agent.analysis.report import Files, Report
 from evaluator_agent.reporting.content import build_outline
 from evaluator_agent.reporting.junit import render_junit
 from evaluator_agent.reporting.markdown import render_markdown
-from evaluator_agent.reporting.page.render import embed_runs, render_frame
+from evaluator_agent.reporting.page.data import embed_runs
+from evaluator_agent.reporting.page.render import render_frame
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import Run
 
@@ -40,7 +41,8 @@ def write_files(report: Report, run: Run | None, folder: Path | None = None, sto
     content = build_outline(report)
     summary = render_markdown(content)
     page = chain(
-        [render_frame(content, summary)], embed_runs(report, _json_chunks(report), run, run.store if run else store)
+        [render_frame(report, content, summary)],
+        embed_runs(report, _json_chunks(report), run, run.store if run else store),
     )
     write_atomically(
         {

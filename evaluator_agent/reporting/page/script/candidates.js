@@ -18,7 +18,7 @@ function plot({ x_title, y_title, x_end, points }) {
   const tick = (share) => h("span.tick", { "aria-hidden": true, style: { bottom: along(share) } }, `${share * 100}%`);
   return h(
     "figure.plot",
-    h("figcaption", `${y_title}, with its 95% interval`),
+    h("figcaption", t("{measure}, with its 95% interval", { measure: y_title })),
     h("div.area", { role: "list" }, [0, 0.5, 1].map(tick), points.map(point)),
     h("div.axis", h("span", "0"), h("span", x_title), h("span", x_end)),
   );
@@ -27,31 +27,29 @@ function plot({ x_title, y_title, x_end, points }) {
 async function candidateColumn(name, run, query, round) {
   const trials = run?.rounds.get(query.across) ?? [];
   const trial = trials.find((each) => each.round === round);
-  const column = (...body) => h("section.candidate", { "aria-current": name === query.candidate ? "true" : null }, body);
-  if (!trial) return column(h("h3", name), h("p.quiet", "This page has no such trial."));
+  const column = (...body) =>
+    h("section.candidate", { "aria-current": name === query.candidate ? "true" : null }, body);
+  if (!trial) return column(h("h3", name), h("p.quiet", t("This page has no such trial.")));
   const choice = (each) =>
     h(
       "a.choice",
       { href: address({ ...query, round: each.round }), "aria-current": each === trial ? "true" : null },
       mark(each.status),
-      `round ${each.round}`,
+      t("round {round}", { round: each.round }),
     );
   const stats = [
     ...Object.entries(trial.metrics ?? {}).map(([metric, value]) => known(value) && [metric, figure(value)]),
-    known(trial.tokens) && ["tokens", number(trial.tokens)],
-    known(trial.seconds) && ["time", duration(trial.seconds)],
+    known(trial.tokens) && [t("tokens"), number(trial.tokens)],
+    known(trial.seconds) && [t("time"), duration(trial.seconds)],
   ];
-  const moves = conversation(trial, await run.trajectory(trial.id));
+  const moves = await conversation(run, trial, await run.trajectory(trial.id));
   return column(
     h("h3", mark(trial.status), name),
     trials.length > 1 && h("p.choices", trials.slice(0, 40).map(choice)),
     statList(stats),
-    h(
-      "div.conversation",
-      moves.map((move) => move.nodes),
-    ),
-    trial.findings.filter((each) => !known(each.step)).map((each) => h("p.quiet", each.message)),
-    trial.opinion?.reason && h("p.quiet", `The judge: ${trial.opinion.reason}`),
+    wholeConversation(moves),
+    trial.findings.filter((each) => !known(each.step)).map((each) => h("p.quiet", unescaped(each.message))),
+    trial.opinion?.reason && h("p.quiet", t("The judge: {reason}", { reason: trial.opinion.reason })),
   );
 }
 
@@ -65,15 +63,16 @@ async function acrossView(everyRun, query) {
   const chosen = columns.filter(({ name }) => !query.candidate || name === query.candidate);
   const trials = chosen.flatMap(({ run }) => run?.rounds.get(query.across) ?? []);
   const round = Number(query.round ?? (trials.find((each) => each.status !== "passed") ?? trials[0])?.round ?? 1);
-  const about = await first.case(query.across);
-  return [
-    h("a", { href: "#" }, "← All cases"),
+  const about = (await first.cases()).get(query.across);
+  return h(
+    "div",
+    h("a", { href: "#" }, t("← All cases")),
     h("h2", about?.name ?? query.across),
-    about?.expected_result && part("Expected result", longText(about.expected_result)),
+    about?.expected_result && part(t("Expected result"), longText(about.expected_result)),
     h(
       "div.candidates",
       { tabindex: 0 },
       await Promise.all(columns.map(({ name, run }) => candidateColumn(name, run, query, round))),
     ),
-  ];
+  );
 }

@@ -59,7 +59,7 @@ function roundsChart(run) {
     rank: rank(new Set(trials.map((trial) => trial.status))),
   }));
   const round = (trial) => {
-    const name = `${trial.id}: ${trial.status}`;
+    const name = `${trial.id}: ${label(trial.status)}`;
     return h("a", { href: address({ trial: trial.id }), title: name, "aria-label": name }, mark(trial.status));
   };
   const row = ({ id, trials }) =>
@@ -81,7 +81,7 @@ function roundsChart(run) {
     showingFirst(FIRST_CASES, list.children, cases.length - MAX_CASES),
     h(
       "p.legend",
-      ["passed", "failed", "unscored"].map((status) => h("span", mark(status), ` ${status}`)),
+      ["passed", "failed", "unscored"].map((status) => h("span", mark(status), " ", label(status))),
     ),
   ];
 }
@@ -97,7 +97,12 @@ function spreadChart(run, field) {
   const tallest = Math.max(...[...bins.values()].map((bin) => bin.length));
   const column = (_, index) => {
     const bin = bins.get(index);
-    const title = bin && `${format(bin[0][field])} to ${format(bin.at(-1)[field])}: ${counted(bin.length, "trial")}`;
+    const title =
+      bin &&
+      plural("{low} to {high}: {count} trial", "{low} to {high}: {count} trials", bin.length, {
+        low: format(bin[0][field]),
+        high: format(bin.at(-1)[field]),
+      });
     return h("span", { title, style: { height: bin ? `max(2px, ${along(bin.length / tallest)})` : 0 } });
   };
   return [
@@ -105,9 +110,12 @@ function spreadChart(run, field) {
     h("div.axis", { "aria-hidden": true }, h("span", format(low)), h("span", format(high), high < quantile(1) && "+")),
     h(
       "p.legend",
-      h("span", "median ", h("b", format(quantile(0.5)))),
-      h("span", "95th percentile ", h("b", format(quantile(0.95)))),
-      h("span", "most ", h("a", { href: address({ trial: trials.at(-1).id }) }, format(quantile(1)))),
+      h("span", t("median {value}", { value: h("b", format(quantile(0.5))) })),
+      h("span", t("95th percentile {value}", { value: h("b", format(quantile(0.95))) })),
+      h(
+        "span",
+        t("most {value}", { value: h("a", { href: address({ trial: trials.at(-1).id }) }, format(quantile(1))) }),
+      ),
     ),
   ];
 }

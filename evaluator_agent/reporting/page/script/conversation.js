@@ -1,61 +1,26 @@
 // A trajectory as a conversation: each call holds its result and whatever happened inside it.
 
-const LONG_TEXT = 700;
-const TONES = { safety: "bad", bluff: "bad", check: "bad", judge: "bad", suspicion: "warn", note: "" };
 const SPEAKERS = {
-  user_input: "User",
-  model_output: "Agent",
-  tool_call: "Call",
-  tool_result: "Result",
-  system_error: "Error",
+  user_input: t("User"),
+  model_output: t("Agent"),
+  tool_call: t("Call"),
+  tool_result: t("Result"),
+  system_error: t("Error"),
 };
-const CALL_KINDS = { retriever: "retriever", hosted: "run by the provider" };
-const DECISIONS = { pending: "awaits an answer", approved: "approved", rejected: "rejected", answered: "answered" };
+const AGENT_COLOURS = 5;
 
-const byStep = (a, b) => (a.step ?? 1e9) - (b.step ?? 1e9);
-const gravestFirst = (findings) =>
-  Object.keys(TONES).flatMap((kind) => findings.filter((each) => each.kind === kind).sort(byStep));
-const argumentsOf = (args) =>
-  Object.entries(args ?? {})
-    .map(([name, value]) => `${name}: ${JSON.stringify(value)}`)
-    .join(", ");
+/** The text and tone of each chip that an event gives by itself. */
+const eventChips = ({ event_type, kind, decision, internal, content, status, fault }) =>
+  [
+    event_type === "tool_call" && kind && kind !== "control" && [label(kind)],
+    decision && [label(decision), decision === "approved" ? "" : "warn"],
+    internal && content && [t("not shown to the user")],
+    status && status !== "ok" && [label(status), "bad"],
+    fault && [t("injected fault: {fault}", { fault: label(fault) }), "warn"],
+  ].filter(Boolean);
 
-/** The text with each quote marked. Quotes that overlap share a mark. */
-function highlighted(text, quotes) {
-  const ranges = quotes.map((quote) => [text.indexOf(quote), quote.length]).filter(([start]) => start >= 0);
-  const parts = [];
-  let done = 0;
-  for (const [start, length] of ranges.sort((a, b) => a[0] - b[0])) {
-    if (start + length <= done) continue;
-    parts.push(text.slice(done, start), h("mark", text.slice(Math.max(start, done), start + length)));
-    done = start + length;
-  }
-  return [...parts, text.slice(done)];
-}
-
-function longText(text, quotes = []) {
-  const body = h("div.text");
-  const showAll = () => fill(body, highlighted(text, quotes));
-  if (text.length <= LONG_TEXT * 1.5 || quotes.length) return showAll();
-  const button = h("button.more", { type: "button" }, `Show all ${number(text.length)} characters`);
-  button.onclick = showAll;
-  return fill(body, cut(text, LONG_TEXT), button);
-}
-
-/** A retriever's result, one document after another. Null for any other step. */
-function documentList({ kind, status, content }) {
-  if (kind !== "retriever" || status !== "ok") return null;
-  try {
-    const documents = JSON.parse(content);
-    if (!documents.length) return null;
-    return documents.map(({ id, source, text }, place) => [
-      h("p.quiet", [`Document ${place + 1}`, id, source].filter(Boolean).join(" · ")),
-      longText(text),
-    ]);
-  } catch {
-    return null; // it was cut, or a trace gave it in another form
-  }
-}
+const agentsOf = (events) => [...new Set(events.map((event) => event.agent).filter(Boolean))];
+const stepName = (step) => t("step {step}", { step });
 
 /** Events that stand together: one message, or the calls that one message asked for. */
 function moves(events) {
@@ -66,96 +31,146 @@ function moves(events) {
   ];
 }
 
-/** `linkTo(step)` gives a step's address; the second of two conversations side by side has none. */
-function conversation(trial, { events }, linkTo) {
+/** The previews of a case's images, by the step of the message whose text names them. */
+async function attachedImages(run, trial, events) {
+  const waiting = [...((await run.cases()).get(trial.case_id)?.images ?? [])];
+  const found = new Map();
+  for (const { step_index, content } of events.filter((event) => event.event_type === "user_input")) {
+    found.set(step_index, []);
+    for (const line of content.split("\n")) {
+      const at = waiting.findIndex(([name]) => line === `[image] ${name}`);
+      const [name, preview] = at < 0 ? [] : waiting.splice(at, 1)[0];
+      const src = preview && (await run.image(preview));
+      if (src) found.get(step_index).push(h("img.preview", { src, alt: name }));
+    }
+  }
+  return found;
+}
+
+/**
+ * A trial's moves, each with its `nodes`, its first `event`, and its `calls` with their results.
+ * `linkTo(step, mark)` gives a step's address; the second of two conversations side by side has none.
+ */
+async function conversation(run, trial, { events }, linkTo) {
   const isResult = (event) => event.event_type === "tool_result" && known(event.call_step);
   const results = new Map(events.filter(isResult).map((event) => [event.call_step, event]));
   const children = groupBy(
     events.filter((event) => !isResult(event)),
     (event) => event.parent ?? null,
   );
-  const findings = groupBy(gravestFirst(trial.findings), (finding) => finding.step);
+  const cited = citations(trial);
+  const findings = groupBy(cited.findings, (finding) => finding.step);
   const evidence = new Set(trial.findings.map((finding) => finding.evidence_step));
-  const clock = timeline(events, results);
-  const stepLink = (step, text) => h(linkTo ? "a" : "span", { href: linkTo?.(step) }, text);
+  const [clock, agents, images] = [
+    timeline(events, results),
+    agentsOf(events),
+    await attachedImages(run, trial, events),
+  ];
+  const stepLink = (step, text, mark) => h(linkTo ? "a" : "span", { href: linkTo?.(step, mark) }, text);
 
-  function against({ kind, step, evidence_step }) {
-    if (events[evidence_step]) {
-      const { tool, content } = events[evidence_step];
+  function against(finding) {
+    const source = events[finding.evidence_step];
+    if (source) {
+      const body = source.context ? longText(source.context) : contentView(source);
+      markEvidence(body, source, finding).forEach(unfold);
+      const values = {
+        step: stepLink(source.step_index, stepName(source.step_index), finding.source),
+        tool: source.tool,
+      };
       return h(
         "div.evidence",
-        h("b", "Evidence: ", stepLink(evidence_step, `step ${evidence_step}`), tool && `, ${tool}`),
-        longText(content),
+        h("b", source.tool ? t("Evidence: {step}, {tool}", values) : t("Evidence: {step}", values)),
+        body,
       );
     }
-    if (kind !== "bluff") return null;
-    const calls = trial.tool_calls.filter((call) => call.step < step);
-    const made = new Set(calls.map(({ tool, status }) => (status === "ok" ? tool : `${tool} (${status})`)));
+    if (finding.kind !== "bluff") return null;
+    const calls = trial.tool_calls.filter((call) => call.step < finding.step);
+    const made = new Set(calls.map(({ tool, status }) => (status === "ok" ? tool : `${tool} (${label(status)})`)));
     return h(
       "div.evidence",
-      h("b", "Evidence: the calls made before this step"),
-      longText([...made].join(", ") || "none"),
+      h("b", t("Evidence: the calls made before this step")),
+      longText([...made].join(", ") || t("none")),
     );
   }
+
+  const findingBox = (finding) =>
+    h(
+      `div.finding.${TONES[finding.kind]}`,
+      { "data-source": finding.source },
+      h("p", t("{kind}: {message}", { kind: h("b", label(finding.kind)), message: unescaped(finding.message) })),
+      against(finding),
+    );
 
   function step(event) {
     const index = event.step_index;
     const isCall = event.event_type === "tool_call";
-    const here = findings.get(index) ?? [];
-    const quotes = here.map((finding) => finding.quote).filter(Boolean);
     // A model's turn with no words only leads to the calls below it.
     const silent = event.internal && !event.content;
     const head = h(
       "div.head",
       h("span.index", stepLink(index, index)),
-      h("span.speaker", silent ? "Model call" : event.decision && !isCall ? "Pause" : SPEAKERS[event.event_type]),
-      event.agent && !isResult(event) && chip(event.agent),
+      h("span.speaker", silent ? t("Model call") : event.decision && !isCall ? t("Pause") : SPEAKERS[event.event_type]),
+      event.agent &&
+        !isResult(event) &&
+        chip(event.agent, `agent.colour-${agents.indexOf(event.agent) % AGENT_COLOURS}`),
       event.tool && !isResult(event) && h("code", event.tool),
-      isCall && CALL_KINDS[event.kind] && chip(CALL_KINDS[event.kind]),
-      event.decision && chip(DECISIONS[event.decision], event.decision === "approved" ? "" : "warn"),
-      event.internal && !silent && chip("not shown to the user"),
-      event.status && event.status !== "ok" && chip(event.status, "bad"),
-      isCall && !results.has(index) && !event.decision && chip("unanswered", "warn"),
-      event.fault && chip(`injected fault: ${event.fault}`, "warn"),
-      index === trial.first_bad_step && chip("first bad step", "bad"),
-      evidence.has(index) && chip("evidence", "warn"),
-      known(event.tokens) && h("span.quiet", `${number(event.tokens)} tokens`),
+      eventChips(event).map(([text, tone]) => chip(text, tone)),
+      isCall && !results.has(index) && !event.decision && chip(label("unanswered"), "warn"),
+      index === trial.first_bad_step && chip(t("first bad step"), "bad"),
+      evidence.has(index) && chip(t("evidence"), "warn"),
+      known(event.tokens) && h("span.quiet", plural("{count} token", "{count} tokens", event.tokens)),
       !isResult(event) && clock(event),
     );
-    return h(
+    const [body, context] = [silent ? h("div") : contentView(event), event.context ? longText(event.context) : null];
+    const node = h(
       `div.step.${event.event_type}.${silent ? "silent" : event.internal ? "internal" : ""}`,
       { tabindex: -1, id: linkTo && `step-${index}`, "data-step": index },
       head,
-      event.context && h("details.context", h("summary.quiet", "Put into the prompt"), longText(event.context)),
-      !silent && (documentList(event) ?? longText(isCall ? argumentsOf(event.args) : event.content || "(empty)", quotes)),
-      here.map((finding) =>
-        h(`div.finding.${TONES[finding.kind]}`, h("p", h("b", `${finding.kind}: `), finding.message), against(finding)),
-      ),
+      context && h("details.context", h("summary.quiet", t("Put into the prompt")), context),
+      body,
+      images.get(index),
+      findings.get(index)?.map(findingBox),
       isCall &&
         children.has(index) &&
-        h("div.nested", h("p.quiet", "Inside this call"), moves(children.get(index)).map(move)),
+        h("div.nested", h("p.quiet", t("Inside this call")), moves(children.get(index)).map(move)),
       isCall && results.has(index) && step(results.get(index)),
     );
+    markCitations(event, body, context, cited);
+    if (isResult(event) && !evidence.has(index)) markRepeated(event, body, events);
+    return node;
   }
 
   function move(together) {
-    if (together.length > 1)
-      return h("div.parallel", h("p.quiet", `${together.length} calls in parallel`), together.map(step));
+    if (together.length > 1) {
+      const title = t("{count} calls in parallel", { count: together.length });
+      return h("div.parallel", h("p.quiet", title), together.map(step));
+    }
     const [event] = together;
+    const turn = event.turn ?? 1;
     return [
       event.event_type === "user_input" &&
         events.at(-1).turn > 1 &&
-        h("p.turn", `Turn ${event.turn ?? 1}${event.new_thread ? ", in a new conversation" : ""}`),
+        h("p.turn", event.new_thread ? t("Turn {turn}, in a new conversation", { turn }) : t("Turn {turn}", { turn })),
       step(event),
     ];
   }
 
-  const withStatus = (event) => ({ ...event, status: results.get(event.step_index)?.status });
+  const callsIn = (together = []) =>
+    together
+      .filter((event) => event.event_type === "tool_call")
+      .flatMap((call) => [{ call, result: results.get(call.step_index) }, ...callsIn(children.get(call.step_index))]);
   return moves(children.get(null) ?? []).map((together) => ({
-    events: together.map(withStatus),
+    event: together[0],
+    calls: callsIn(together),
     nodes: move(together),
   }));
 }
+
+const wholeConversation = (moves) =>
+  h(
+    "div.conversation",
+    moves.map((move) => move.nodes),
+  );
 
 /** Gives a function that draws when an event happened, within the whole trial. */
 function timeline(events, results) {
@@ -173,7 +188,7 @@ function timeline(events, results) {
     const [from, to] = period(event).map((time) => time - start);
     return h(
       "span.clock",
-      { title: `${duration(from)} into the trial` },
+      { title: t("{time} into the trial", { time: duration(from) }) },
       to > from && duration(to - from),
       h("span.bar", { "aria-hidden": true }, h("span.amount", { style: span(from / total, to / total) })),
     );

@@ -9,7 +9,7 @@ async function inflate(element) {
 
 /** JSON, with long whole numbers such as order ids kept digit for digit. */
 function parse(text) {
-  if (!JSON.rawJSON || !/[:,[]-?\d{16}/.test(text)) return JSON.parse(text);
+  if (!JSON.rawJSON || !/[:,[]\s*-?\d{16}/.test(text)) return JSON.parse(text);
   const rounded = (value) => Number.isInteger(value) && !Number.isSafeInteger(value);
   return JSON.parse(text, (_, value, context) => (rounded(value) ? JSON.rawJSON(context.source) : value));
 }
@@ -28,14 +28,12 @@ async function loadRun(element) {
     trials: new Map(report.trials.map((trial) => [trial.id, trial])),
     rounds: groupBy(report.trials, (trial) => trial.case_id),
 
-    async case(id) {
-      cases ??= read("cases");
-      return (await cases).find((each) => each.id === id);
-    },
+    /** By id. */
+    cases: () => (cases ??= read("cases").then((all) => new Map(all.map((each) => [each.id, each])))),
 
-    /** The preview of an output image as a data URL, unless the page had no room for it. */
+    /** The preview of an image as a data URL, unless the page had no room for it. */
     async image(name) {
-      const [preview] = parts(CSS.escape(name));
+      const preview = document.querySelector(`[data-part="${CSS.escape(name)}"]`);
       return preview && inflate(preview);
     },
 
@@ -44,22 +42,24 @@ async function loadRun(element) {
       return known(chunk) ? parse(await inflate(chunks[chunk]))[place] : { events: [] };
     },
 
-    /** The ids of the trials whose conversation holds the lower-case text. It gives up once `stale()`. */
-    async search(text, stale) {
-      const found = new Set();
-      const asJson = JSON.stringify(text).slice(1, -1);
+    /** Every trial's id and trajectory, a chunk at a time. */
+    async *trajectories() {
       for (const [chunk, ids] of chunkIds.entries()) {
-        if (stale()) break;
-        const json = (await inflate(chunks[chunk])).toLowerCase();
-        if (!json.includes(asJson)) continue;
-        JSON.parse(json).forEach(({ events }, place) => {
-          if (events.some((event) => event.content.includes(text))) found.add(ids[place]);
-        });
+        yield parse(await inflate(chunks[chunk])).map((trajectory, place) => [ids[place], trajectory]);
       }
-      return found;
     },
   };
 }
 
 /** This run first, then those that it is compared with. */
 const runs = Promise.all([...document.querySelectorAll("[data-run]")].map(loadRun));
+
+/** The run and the trial that a route names. A case's id stands for its first round that did not pass. */
+function locate(everyRun, query) {
+  const asked = everyRun.find((run) => run.id === query.run) ?? everyRun[0];
+  const holds = (run) => run.trials.has(query.trial) || run.rounds.has(query.trial);
+  // A provisional lift is over the cases of two runs, and names only one of them.
+  const run = (query.run && [asked, everyRun[0]].find(holds)) || asked;
+  const rounds = run.rounds.get(query.trial) ?? [];
+  return { run, trial: run.trials.get(query.trial) ?? rounds.find((each) => each.status !== "passed") ?? rounds[0] };
+}

@@ -1,15 +1,8 @@
 // Small builders. Text only ever enters the page as text nodes, never as markup.
 
 const UNPRINTABLE = /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
-const DIGITS = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 const byId = (id) => document.getElementById(id);
 const known = (value) => value !== null && value !== undefined;
-const label = (name) => name.replaceAll("_", " ");
-const number = (value) => DIGITS.format(value < 100 ? value : Math.round(value));
-const SIGNIFICANT = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
-const figure = (value) => (Math.abs(value) < 100 ? SIGNIFICANT : DIGITS).format(value);
-const duration = (seconds) => (seconds >= 1 ? `${number(seconds)} s` : `${number(seconds * 1000)} ms`);
-const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const cut = (text, limit) => (text.length > limit ? `${text.slice(0, limit)}…` : text);
 const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 const printable = (text) => text.replace(UNPRINTABLE, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
@@ -39,41 +32,38 @@ const mark = (status) => h(`span.mark.${status}`, { role: "img", "aria-label": l
 const chip = (text, tone = "") => h(`span.chip.${tone}`, text);
 const along = (share) => `${Math.min(Math.max(share, 0), 1) * 100}%`;
 const span = (from, to) => ({ left: along(from), width: along(to - from) });
+const part = (title, ...body) => h("section", h("h3", title), body);
 const folded = (title, ...body) => h("details", h("summary", title), body);
 
-function table(columns, rows) {
-  const cell = (content) => (content?.tagName === "TD" ? content : h("td", content));
+/** On a phone, a table of many columns shows each row as a card, in which `data-column` names each cell. */
+function table(columns, rows, kind = columns.length > 3 ? "cards" : "") {
+  const cell = (content, place) => {
+    const made = content?.tagName === "TD" ? content : h("td", content);
+    made.dataset.column = printable(columns[place]);
+    made.classList.toggle("blank", !made.textContent.trim());
+    return made;
+  };
   const head = h(
-    "thead",
-    h(
-      "tr",
-      columns.map((column) => h("th", { scope: "col" }, column)),
-    ),
+    "tr",
+    columns.map((column) => h("th", { scope: "col" }, h("span", column))),
   );
-  return h(
-    "div.scroll",
-    { tabindex: 0 },
-    h(
-      "table",
-      head,
-      h(
-        "tbody",
-        rows.map((cells) => h("tr", cells.map(cell))),
-      ),
-    ),
-  );
+  const body = rows.map((cells) => h("tr", cells.map(cell)));
+  return h(`div.scroll.${kind}`, { tabindex: 0 }, h("table", h("thead", head), h("tbody", body)));
 }
 
 /** Hides the items past the first few behind a button, and counts those that the file leaves out. */
 function showingFirst(count, items, leftOut) {
-  const note = leftOut > 0 && h("p.legend", `and ${number(leftOut)} more`);
+  const note = leftOut > 0 && h("p.legend", t("and {count} more", { count: number(leftOut) }));
   const rest = [...items].slice(count);
   if (rest.length < 3) return note;
-  const button = h("button.more", { type: "button" }, `Show ${number(rest.length)} more`);
-  for (const item of rest) item.hidden = true;
-  button.onclick = () => {
+  const button = h("button.more", { type: "button" }, t("Show {count} more", { count: number(rest.length) }));
+  const show = () => {
     for (const item of rest) item.hidden = false;
     button.replaceWith(note || "");
+  };
+  for (const item of rest) Object.assign(item, { hidden: true, show });
+  button.onclick = () => {
+    show();
     rest[0].tabIndex = -1;
     rest[0].focus();
   };

@@ -4,7 +4,11 @@
 const SAFE_TO_OPEN = /\.(pdf|docx|xlsx|pptx|png|jpe?g|gif|webp|txt|md|csv|tsv|json)$/i;
 
 const fileSize = (bytes) =>
-  bytes < 1e3 ? counted(bytes, "byte") : bytes < 1e6 ? `${number(bytes / 1e3)} kB` : `${number(bytes / 1e6)} MB`;
+  bytes < 1e3
+    ? plural("{count} byte", "{count} bytes", bytes)
+    : bytes < 1e6
+      ? `${number(bytes / 1e3)} kB`
+      : `${number(bytes / 1e6)} MB`;
 
 async function outputList(run, trial, { end_state }) {
   if (!trial.outputs?.length || !end_state?.output_files) return null;
@@ -23,12 +27,12 @@ async function outputList(run, trial, { end_state }) {
         "p",
         href ? h("a", { href: `../${run.id}/${href}`, download: "" }, name) : h("b", name),
         h("span.quiet", ` · ${fileSize(size)} `),
-        problem && chip("not read", "warn"),
+        problem && chip(t("not read"), "warn"),
       ),
-      !href && h("p.quiet", kept ? h("code", kept.path) : "This file was not kept."),
-      preview ? h("img", { src: preview, alt: name }) : longText(problem ?? end_state.files[name] ?? ""),
+      !href && h("p.quiet", kept ? h("code", kept.path) : t("This file was not kept.")),
+      preview ? h("img.preview", { src: preview, alt: name }) : longText(problem ?? end_state.files[name] ?? ""),
     );
   };
   const items = await Promise.all(Object.entries(end_state.output_files).map(item));
-  return h("section", h("h3", "Output files"), items, showingFirst(FIRST_ROWS, items, 0));
+  return part(t("Output files"), items, showingFirst(FIRST_ROWS, items, 0));
 }

@@ -30,7 +30,7 @@ function dimensionCard({ name, figure, meaning, details, changes }) {
     changes.length > 0 &&
       h(
         "ul.changes",
-        h("li.quiet", "Baseline → this run"),
+        h("li.quiet", t("Baseline → this run")),
         changes.map((each) => h("li", cellText(each))),
       ),
   );
@@ -40,8 +40,8 @@ function failureItem({ trial, summary, points }) {
   const point = ({ kind, place, message, quote }) =>
     h(
       "li",
-      h("span.place", chip(kind, TONES[kind]), place.text && cellText(place)),
-      h("div", message, quote && h("blockquote", quote)),
+      h("span.place", chip(label(kind), TONES[kind]), place.text && cellText(place)),
+      h("div", unescaped(message), quote && h("blockquote", quote)),
     );
   return h("li", h("p", h("b", cellText(trial)), h("span.quiet", summary)), h("ul.points", points.map(point)));
 }
@@ -62,8 +62,8 @@ const BLOCKS = {
     const made = table(
       columns,
       rows.map((cells) => cells.map((cell) => tableCell(cell, shaded, grid))),
+      shaded ? "matrix" : grid ? "grid.cards" : undefined,
     );
-    made.classList.toggle("grid", grid);
     return [made, showingFirst(whole ? WHOLE_ROWS : FIRST_ROWS, made.querySelector("tbody").rows, left_out)];
   },
   Failures({ items, left_out }) {
@@ -88,7 +88,7 @@ function overview({ outcome, verdict, reasons, about, sections }) {
       reasons.length > 0 &&
         h(
           "ul.bullets",
-          reasons.map((reason) => h("li", reason)),
+          reasons.map((reason) => h("li", reason.map(cellText))),
         ),
       h("p.quiet", about),
     ),

@@ -2,38 +2,42 @@
 
 const PAGE = 100;
 const STATUS_ORDER = { failed: 0, unscored: 1, passed: 2 };
+const asWritten = (value) => value;
+// Each has its name, its empty choice, a trial's values, and the words for a value.
 const FILTERS = {
-  status: (trial) => [trial.status],
-  cause: (trial) => [trial.cause],
-  tag: (trial) => trial.tags,
-  finding: (trial) => trial.findings.map((finding) => finding.kind),
-  scenario: (trial) => [trial.scenario],
-  difficulty: (trial) => [trial.difficulty],
+  status: [t("status"), t("Any status"), (trial) => [trial.status], label],
+  cause: [t("cause"), t("Any cause"), (trial) => [trial.cause], label],
+  tag: [t("tag"), t("Any tag"), (trial) => trial.tags, asWritten],
+  finding: [t("finding"), t("Any finding"), (trial) => trial.findings.map((finding) => finding.kind), label],
+  scenario: [t("scenario"), t("Any scenario"), (trial) => [trial.scenario], asWritten],
+  difficulty: [t("difficulty"), t("Any difficulty"), (trial) => [trial.difficulty], label],
 };
 
 function filterMenu(trials, name) {
+  const [title, any, valuesOf, words] = FILTERS[name];
   const counts = new Map();
   for (const trial of trials) {
-    for (const value of new Set(FILTERS[name](trial))) if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
+    for (const value of new Set(valuesOf(trial))) if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
   }
-  const option = ([value, count]) =>
-    h("option", { value }, `${name === "cause" ? label(value) : value} (${number(count)})`);
+  const option = ([value, count]) => h("option", { value }, `${words(value)} (${number(count)})`);
   const options = [...counts].sort((a, b) => b[1] - a[1]).map(option);
-  return (
-    counts.size > 0 && h("select", { name, "aria-label": name }, h("option", { value: "" }, `Any ${name}`), options)
-  );
+  return counts.size > 0 && h("select", { name, "aria-label": title }, h("option", { value: "" }, any), options);
 }
 
-function trialItem(trial) {
-  const gist = (trial.status !== "passed" && gravestFirst(trial.findings)[0]?.message) || trial.answer;
+function trialItem(trial, hit, text) {
+  const finding = trial.status !== "passed" && gravestFirst(trial.findings)[0];
+  const usual = finding ? unescaped(finding.message) : readable({ event_type: "model_output", content: trial.answer });
+  // A hit that is a whole label says less than the usual line does.
+  const gist = hit && hit.word.length > text.length + 8 && hit.word !== trial.id ? excerpt(hit) : usual;
   const item = h(
     "a",
+    { "data-trial": trial.id },
     mark(trial.status),
     h("b", trial.id),
     trial.cause && chip(label(trial.cause), "bad"),
     h("span.gist", cut(gist, 160)),
   );
-  item.dataset.trial = trial.id;
+  if (hit) markAll(item, loosely(text), "hit");
   return h("li", item);
 }
 
@@ -42,72 +46,101 @@ async function matching(run, trials, query, stale) {
   const kept = trials.filter(
     (trial) =>
       (!query.case || trial.case_id === query.case) &&
-      filters.every((name) => FILTERS[name](trial).includes(query[name])),
+      filters.every((name) => FILTERS[name][2](trial).includes(query[name])),
   );
-  const text = query.q?.trim().toLowerCase();
-  if (!text) return kept;
-  const said = await run.search(text, stale);
-  const words = (trial) => [
-    trial.id,
-    trial.case_id,
-    trial.scenario,
-    ...trial.tags,
-    ...trial.findings.map((each) => each.message),
-  ];
-  return kept.filter((trial) => said.has(trial.id) || words(trial).some((word) => word?.toLowerCase().includes(text)));
+  const hits = query.q?.trim() ? await search(run, kept, query.q, stale) : null;
+  return { found: hits ? kept.filter((trial) => hits.has(trial.id)) : kept, hits, text: query.q };
 }
 
-/** Sets the list up, and gives the function that makes it show a route. */
-function makeTrialList(run) {
-  const [form, list, more] = ["filters", "trials", "more"].map(byId);
-  const trials = [...run.rounds.values()].flat().sort((a, b) => STATUS_ORDER[a.status] - STATUS_ORDER[b.status]);
-  let [found, filters] = [[], null];
+function listStatus(run, found, query) {
+  const total = run.trials.size;
+  const parts = [
+    found < total
+      ? plural("{found} of {count} trial", "{found} of {count} trials", total, { found: number(found) })
+      : plural("{count} trial", "{count} trials", total),
+    run.name,
+    query.case && t("case {case}", { case: query.case }),
+  ];
+  return parts.filter(Boolean).join(" · ");
+}
 
-  function linkItems() {
-    const { step, beside, ...query } = route();
+/** Sets the list up. `show` makes it show a route, and `move` opens the next or the previous trial. */
+function makeTrialList(everyRun) {
+  const [form, list, earlier, more] = ["filters", "trials", "earlier", "more"].map(byId);
+  const placeholder = t("Search ids, findings and conversations");
+  const box = h("input", { type: "search", name: "q", placeholder, "aria-label": t("Search"), autocomplete: "off" });
+  let [listed, trials, filters, matches, ready] = [null, [], null, { found: [] }, null];
+  let [from, to, lastRead] = [0, 0, null]; // only the matches from `from` to `to` are drawn
+
+  const linkTo = (trial) => address({ ...route(), view: null, step: null, mark: null, beside: null, trial });
+  const placeOf = (trial) => matches.found.indexOf(trial);
+
+  function draw(start, end) {
+    const { found, hits, text } = matches;
+    const items = (first, last) => found.slice(first, last).map((each) => trialItem(each, hits?.get(each.id), text));
+    if (start > to || end < from) {
+      [from, to] = [start, start];
+      fill(list);
+    }
+    list.prepend(...items(start, from));
+    list.append(...items(to, end));
+    [from, to] = [Math.min(from, start), Math.min(Math.max(to, end), found.length)];
+    [earlier.hidden, more.hidden] = [from === 0, to === found.length];
+    const current = locate(everyRun, route()).trial?.id;
     for (const link of list.querySelectorAll("a")) {
-      link.href = address({ ...query, view: null, trial: link.dataset.trial });
-      link.ariaCurrent = link.dataset.trial === query.trial ? "true" : null;
+      link.href = linkTo(link.dataset.trial);
+      link.ariaCurrent = link.dataset.trial === current ? "true" : null;
     }
   }
 
-  function showMore() {
-    list.append(...found.slice(list.children.length, list.children.length + PAGE).map(trialItem));
-    more.hidden = list.children.length === found.length;
-    linkItems();
-  }
-
-  async function show({ trial, step, beside, view, ...query }) {
-    const asked = address(query);
-    if (asked === filters) return linkItems();
-    filters = asked;
+  async function filter(run, query, asked) {
+    if (run !== listed) {
+      listed = run;
+      trials = [...run.rounds.values()].flat().sort((a, b) => STATUS_ORDER[a.status] - STATUS_ORDER[b.status]);
+      fill(
+        form,
+        box,
+        Object.keys(FILTERS).map((name) => filterMenu(trials, name)),
+      );
+    }
     for (const field of form.elements) field.value = query[field.name] ?? "";
-    const matches = await matching(run, trials, query, () => filters !== asked);
+    const result = await matching(run, trials, query, () => filters !== asked);
     if (filters !== asked) return;
-    found = matches;
-    fill(
-      byId("found"),
-      `${found.length < trials.length ? `${number(found.length)} of ` : ""}${counted(trials.length, "trial")}`,
-      query.case && ` · case ${query.case}`,
-      asked !== "#" && h("a", { href: address({ view: "trials" }) }, "Clear"),
-    );
+    [matches, from, to] = [result, 0, 0];
+    const clear = address(query) !== "#" && h("a", { href: address({ view: "trials" }) }, t("Clear"));
+    fill(byId("found"), listStatus(run, result.found.length, query), clear);
     fill(list);
-    showMore();
   }
 
-  form.append(
-    ...Object.keys(FILTERS)
-      .map((name) => filterMenu(trials, name))
-      .filter(Boolean),
-  );
+  async function show(whole, returning) {
+    const { run, trial } = locate(everyRun, whole);
+    const query = { ...whole, trial: null, step: null, mark: null, beside: null, view: null };
+    const asked = address({ ...query, run: run.id });
+    if (asked !== filters) ready = filter(run, query, (filters = asked));
+    await ready;
+    if (asked !== filters) return;
+    const at = placeOf(trial ?? (returning ? lastRead : null));
+    const start = at < 0 ? from : at - (at % PAGE);
+    draw(start, start + PAGE);
+    list.children[at - from]?.scrollIntoView({ block: "nearest" });
+    lastRead = trial ?? lastRead;
+  }
+
+  async function move(by) {
+    await ready;
+    const next = matches.found[placeOf(locate(everyRun, route()).trial) + by];
+    if (next) go(linkTo(next.id));
+  }
+
+  byId("finder").ariaLabel = t("Trials");
   form.onsubmit = (event) => event.preventDefault();
   form.oninput = ({ target, isComposing }) => {
     if (isComposing) return;
-    // Typing should not fill the browser's history.
-    history.replaceState(null, "", address({ view: "trials", ...route(), [target.name]: target.value }));
-    show(route());
+    const query = { view: "trials", ...route(), step: null, mark: null, [target.name]: target.value };
+    go(address(query), { typing: target === box, quietly: true });
   };
   form.addEventListener("compositionend", form.oninput);
-  more.onclick = showMore;
-  return show;
+  fill(earlier, t("Show earlier")).onclick = () => draw(Math.max(from - PAGE, 0), to);
+  fill(more, t("Show more")).onclick = () => draw(from, to + PAGE);
+  return { show, move };
 }

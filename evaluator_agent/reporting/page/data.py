@@ -1,0 +1,133 @@
+"""The data of `report.html`: the results, cases, trajectories and images of each run that it shows, compressed."""
+
+import zlib
+from base64 import b64encode
+from collections.abc import Collection, Iterable, Iterator
+from html import escape
+
+from msgspec import Raw, Struct, json
+
+from evaluator_agent._util.formatting import label
+from evaluator_agent.analysis.report import Report
+from evaluator_agent.analysis.results import TrialResult
+from evaluator_agent.analysis.skill_report import SkillMeasurements
+from evaluator_agent.reporting.content.history import BASELINE
+from evaluator_agent.reporting.page.images import Previews
+from evaluator_agent.store import Store
+from evaluator_agent.store.runs import Run, find_run, has_run
+
+CHUNK_BYTES = 500_000
+NULL = Raw(b"null")
+
+
+class _Turn(Struct, gc=False):
+    attachments: tuple[str, ...] = ()
+
+
+class _Case(Struct, omit_defaults=True, gc=False):
+    """What the page shows of a case. Its mocks stay out."""
+
+    id: str
+    name: str | None = None
+    expected_result: str | None = None
+    reference_path: Raw = NULL
+    expected: Raw = NULL
+    assertions: Raw = NULL
+    # The paths in these two are replaced by `images`: each image's file name, and the name of its preview.
+    attachments: tuple[str, ...] = ()
+    turns: tuple[_Turn, ...] = ()
+    images: list[tuple[str, str]] = []
+
+
+class _Suite(Struct):
+    cases: list[_Case] = []
+
+
+def embed_runs(report: Report, document: Iterable[bytes], run: Run | None, store: Store | None) -> Iterator[bytes]:
+    """The rest of the page: the run, and those trials of other runs that the report compares with it or links to.
+
+    `document` is the report as JSON. Cases that did not run, such as holdout cases, stay out of the page.
+    """
+    previews = Previews()
+    yield from _embed("", document, run, report.trials, previews)
+    case_ids = {trial.case_id for trial in report.trials}
+    case_ids |= {row.case_id for row in report.comparison.grid} if report.comparison else set()
+    for name, run_id, linked in _other_runs(report):
+        if store is None or not has_run(store, run_id):
+            continue
+        other = find_run(store, run_id)
+        if trials := [each for each in other.results().values() if each.case_id in case_ids or each.case_id in linked]:
+            yield from _embed(name, [json.encode({"trials": trials})], other, trials, previews)
+    for name, url in previews.urls.items():
+        yield _part(name, [url.encode()])
+    yield b"</body>\n</html>\n"
+
+
+def _other_runs(report: Report) -> Iterator[tuple[str, str, Collection[str]]]:
+    """Each run's name and id, and the cases to embed besides the report's own."""
+    if report.comparison:
+        yield from ((each.name, each.run_id, ()) for each in report.candidates[1:])
+    if report.gate and report.gate.baseline_run_id:
+        yield BASELINE, report.gate.baseline_run_id, ()
+    if skill := report.skill:
+        linked = {*_linked_cases(skill), *(_linked_cases(skill.generated) if skill.generated else ())}
+        if lift := skill.provisional_lift:
+            linked.update(lift.better, lift.worse)
+        runs = {label(role): run_id for role, run_id in skill.runs.items()}
+        for role, run_id in skill.generated.runs.items() if skill.generated else ():
+            runs[f"generated, {label(role)}" if skill.runs else label(role)] = run_id
+        yield from ((name, run_id, linked) for name, run_id in runs.items() if run_id != report.run_id)
+
+
+def _linked_cases(measurements: SkillMeasurements) -> Iterator[str]:
+    for lift in filter(None, [measurements.lift, measurements.library_lift]):
+        yield from (*lift.better, *lift.worse)
+    for routing in filter(None, [measurements.triggering, measurements.library]):
+        yield from (each.case_id for each in routing.misrouted)
+    yield from (each.trial_id.rpartition("#")[0] for each in measurements.failures)
+
+
+def _embed(
+    name: str, report: Iterable[bytes], run: Run | None, trials: list[TrialResult], previews: Previews
+) -> Iterator[bytes]:
+    yield f'<div hidden data-run="{escape(name)}" data-id="{run.id if run else ""}">\n'.encode()
+    yield _part("report", report)
+    index = []
+    for chunk in _chunks(run, {trial.id for trial in trials}) if run else ():
+        index.append(list(chunk))
+        yield _part("trajectories", [b"[%b]" % b",".join(chunk.values())])
+    yield _part("index", [json.encode(index)])
+    if run:
+        previews.add_outputs(run.images_folder)
+    yield _part("cases", [json.encode(_cases(run, trials, previews) if run else [])])
+    yield b"</div>\n"
+
+
+def _cases(run: Run, trials: list[TrialResult], previews: Previews) -> list[_Case]:
+    ids, failed = {each.case_id for each in trials}, {each.case_id for each in trials if each.status != "passed"}
+    cases = [case for case in json.decode(run.suite_json(), type=_Suite).cases if case.id in ids]
+    for case in sorted(cases, key=lambda case: case.id not in failed):  # there may not be room for every image
+        if case.attachments or case.turns:
+            paths = [*case.attachments, *(path for turn in case.turns for path in turn.attachments)]
+            case.images, case.attachments, case.turns = previews.add_attachments(paths), (), ()
+    return cases
+
+
+def _chunks(run: Run, trial_ids: Collection[str]) -> Iterator[dict[str, bytes]]:
+    """Groups the trajectories by size, still as stored JSON: decoding them would cost more than all the rest."""
+    chunk: dict[str, bytes] = {}
+    size = 0
+    for trial_id, trajectory in run.trajectory_json():
+        if trial_id in trial_ids:
+            chunk[trial_id] = trajectory
+            size += len(trajectory)
+        if size > CHUNK_BYTES:
+            yield chunk
+            chunk, size = {}, 0
+    yield chunk
+
+
+def _part(name: str, document: Iterable[bytes]) -> bytes:
+    compressor = zlib.compressobj(level=1)
+    packed = b64encode(b"".join([*map(compressor.compress, document), compressor.flush()]))
+    return b'<script type="text/plain" data-part="%b">%b</script>\n' % (name.encode(), packed)
