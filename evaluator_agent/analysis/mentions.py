@@ -20,7 +20,7 @@ Mentions = Mapping[str, list[Mention]]  # by message
 
 
 def figure_mention(message: str, figure: str, **trials: str) -> list[Mention]:
-    """The first place at which a formatted count or rate stands by itself in the message."""
+    """The first place at which a formatted count, a rate or an id stands by itself in the message."""
     found = re.search(rf"(?<![\w.,#]){re.escape(figure)}(?![.,]?\w)", message, re.ASCII)
     return [Mention(*found.span(), trials)] if found else []
 

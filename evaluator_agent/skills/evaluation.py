@@ -25,7 +25,14 @@ from evaluator_agent.skills.plan import SkillPlan, plan_skill
 from evaluator_agent.skills.results import FinishedRun
 from evaluator_agent.skills.resuming import recall_options
 from evaluator_agent.skills.runs import BatchRunner, SkillRunSettings
-from evaluator_agent.skills.verdict import SkillConclusion, cannot_run, conclude, is_gated, report_notes
+from evaluator_agent.skills.verdict import (
+    SkillConclusion,
+    cannot_run,
+    conclude,
+    is_gated,
+    report_notes,
+    violation_mentions,
+)
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import RunHeader, create_run
 from evaluator_agent.suite.model import Suite
@@ -162,6 +169,7 @@ def _build_report(settings: SkillRunSettings, authored: BatchRunner, generated: 
     masker = Masker(plan.contents.settings.secrets)
     skill.verdict, report.outcome, skill.provisional = conclusion.verdict, conclusion.outcome, conclusion.provisional
     report.skill, report.reasons = masker.mask(skill), masker.mask(conclusion.reasons)
+    report.mentions = {masker.text(reason): each for reason, each in violation_mentions(own, drafted).items()}
     report.notes = list(dict.fromkeys([*report.notes, *masker.mask(list(report_notes(plan, skill)))]))
     # The lift decides, so a minimum pass rate applies only if the suite sets one. Nor does advice on an agent's tools.
     report.gate = report.gate if is_gated(plan, report) else None

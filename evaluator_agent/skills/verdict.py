@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from evaluator_agent._util.formatting import counted, label, listed, percent, signed
 from evaluator_agent.analysis.gate_report import Outcome
+from evaluator_agent.analysis.mentions import Mention, figure_mention
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.skill_report import (
     NO_SKILL,
@@ -23,6 +24,7 @@ from evaluator_agent.analysis.skill_report import (
     SkillVerdict,
     Triggering,
 )
+from evaluator_agent.scoring.verdict import is_unsafe
 from evaluator_agent.skills.environment.report import describe_need
 from evaluator_agent.skills.lift import measure_lift
 from evaluator_agent.skills.plan import ENOUGH_CASES, SkillPlan
@@ -134,6 +136,17 @@ def _violations(run: Report) -> str:
     trial, finding = next((t, f) for t in run.trials for f in t.findings if f.kind == "safety")
     count = counted(run.summary.safety_violations, "trial")
     return f"With the skill, {count} had a safety violation. In {trial.id}: {finding.message}"
+
+
+def violation_mentions(*batches: Mapping[str, Report]) -> dict[str, list[Mention]]:
+    """The trials that the reasons about safety name and count. Each batch has its runs by role."""
+    mentions = {}
+    for run in (runs[WITH_SKILL] for runs in batches if WITH_SKILL in runs):
+        if unsafe := [trial.id for trial in run.trials if is_unsafe(trial.findings)]:
+            reason = _violations(run)
+            count = figure_mention(reason, counted(len(unsafe), "trial"), finding="safety", run=run.run_id)
+            mentions[reason] = count + figure_mention(reason, unsafe[0], trial=unsafe[0], run=run.run_id)
+    return mentions
 
 
 def _disqualifications(measurements: SkillMeasurements, runs: Mapping[str, Report]) -> Iterator[str]:

@@ -1,4 +1,5 @@
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -152,13 +153,24 @@ def test_a_large_run_finds_a_trial_in_any_chunk(open_page):
     expect(page.locator("#trial")).to_contain_text("This run has no trial “nobody”")
 
 
-def test_a_skill_shows_its_lift_and_who_took_whose_request(open_page):
+@pytest.fixture(scope="module")
+def skill_report(tmp_path_factory):
     sys.path.insert(0, str(SAMPLES.parent))
     from samples.skills.rule_model import rule_model
 
     skills = SAMPLES / "skills"
-    report = evaluate_skill(skills / "careful-sums", rule_model(), library=skills, rounds=1, draft=False)
-    page = open_page(report)
+    return evaluate_skill(
+        skills / "careful-sums",
+        rule_model(),
+        library=skills,
+        rounds=1,
+        draft=False,
+        store=tmp_path_factory.mktemp("store"),
+    )
+
+
+def test_a_skill_shows_its_lift_and_who_took_whose_request(open_page, skill_report):
+    report, page = skill_report, open_page(skill_report)
     expect(section(page, "Lift").get_by_role("row")).to_contain_text(["Pass rate", "with skill", "without skill"])
     taken = report.skill.library.matrix["meeting-notes"]["meeting-recap"]
     expect(section(page, "Who took whose request").locator("td.bad")).to_contain_text([str(taken)])
@@ -167,6 +179,35 @@ def test_a_skill_shows_its_lift_and_who_took_whose_request(open_page):
     page.locator(".rounds .marks a").first.click()
     page.get_by_role("link", name="without skill round 1").click()
     expect(page.locator(".side").last).to_contain_text("without skill")
+
+
+def test_a_skills_page_holds_both_arms_and_the_misrouted_requests(open_page):
+    Path("quiz/evals").mkdir(parents=True)
+    Path("quiz/SKILL.md").write_text("---\nname: quiz\ndescription: Knows the answer.\n---\nSay 42.\n")
+    Path("quiz/evals/evals.yaml").write_text(
+        "cases: [{id: a, task_description: Go., expected: {final_contains: '42'}}]"
+    )
+    Path("quiz/evals/trigger-eval.json").write_text('[{"query": "Quiz me.", "should_trigger": true}]')
+    model = ScriptedChatModel(lambda messages: "42" if "Knows the answer" in messages[0].text else "No idea.")
+    report = evaluate_skill("quiz", model, rounds=1, draft=False)
+    report.files.html = shutil.move(report.files.html, "shared.html")
+    page = open_page(report)
+    section(page, "Lift").get_by_role("link", name="a", exact=True).click()
+    expect(page.locator(".sides .side")).to_have_text(["this trial, round 1", "without skill round 1"])
+    expect(page.locator("#parting ~ .conversation")).to_contain_text(["42", "No idea."])
+    page.go_back()
+    expect(page.locator("a:not([href^='#'])")).to_have_count(0)
+    section(page, "Requests that went astray").get_by_role("link", name="Quiz me.").click()
+    expect(page.locator(".user_input")).to_contain_text("Quiz me.")
+    expect(page.locator(".stats")).to_contain_text("triggering")
+
+
+def test_the_skill_matrix_fits_a_phone(open_page, skill_report):
+    matrix = open_page(skill_report, viewport={"width": 390, "height": 800}).locator(".matrix")
+    matrix.scroll_into_view_if_needed()
+    for name in matrix.get_by_role("columnheader").all():
+        expect(name).to_be_in_viewport(ratio=0.99)
+    assert matrix.evaluate("each => each.scrollWidth <= each.clientWidth")
 
 
 def test_a_cell_of_the_grid_opens_the_candidates_trials_side_by_side(open_page, hostile_text):

@@ -13,7 +13,7 @@ from evaluator_agent._util.formatting import (
     percent_range,
     with_sign,
 )
-from evaluator_agent.analysis.skill_report import NO_SKILL, Lift, SkillMeasurements, SkillReport, Triggering
+from evaluator_agent.analysis.skill_report import NO_SKILL, WITH_SKILL, Lift, SkillMeasurements, SkillReport, Triggering
 from evaluator_agent.reporting.outline import Bar, Block, Cell, Section, Table, bullets, facts, link, row, share, table
 
 MATRIX_SIDE = 12
@@ -36,8 +36,8 @@ def evidence_sections(skill: SkillReport | None) -> list[Section]:
         _lift(skill.provisional_lift) if skill.provisional_lift and skill.lift else [],
     )
     if skill.generated and not skill.runs:  # the drafts are all the evidence there is
-        return _measurement_sections(skill.generated, _GENERATED, links=True)
-    return [provisional, *_measurement_sections(skill, "", links=True)]
+        return _measurement_sections(skill.generated, _GENERATED)
+    return [provisional, *_measurement_sections(skill, "")]
 
 
 def further_sections(skill: SkillReport | None) -> list[Section]:
@@ -58,19 +58,19 @@ def further_sections(skill: SkillReport | None) -> list[Section]:
     return [
         Section("Problems in the skill's files", table(["Where", "Level", "Rule", "Problem"], problems), wide=True),
         Section("Cases left out", table(["Case", "Why"], left_out)),
-        *(_measurement_sections(skill.generated, _GENERATED, links=False) if skill.generated and skill.runs else []),
+        *(_measurement_sections(skill.generated, _GENERATED) if skill.generated and skill.runs else []),
         Section("Files and runs", bullets(kept), wide=True),
     ]
 
 
-def _measurement_sections(measurements: SkillMeasurements, suffix: str, *, links: bool) -> list[Section]:
-    """The sections for one set of cases. `links` says whether the page holds their trials."""
+def _measurement_sections(measurements: SkillMeasurements, suffix: str) -> list[Section]:
+    """The sections for one set of cases."""
     routing = measurements.library or measurements.triggering
     by_cause: dict[str, list[str]] = defaultdict(list)
     for failure in measurements.failures:
         by_cause[failure.cause].append(failure.trial_id)
     causes = [
-        row(cause, f"{len(trials):,}", Cell(trials[0], link(trial=trials[0]) if links else None))
+        row(cause, f"{len(trials):,}", Cell(trials[0], link(run=measurements.runs.get(WITH_SKILL), trial=trials[0])))
         for cause, trials in sorted(by_cause.items(), key=lambda item: -len(item[1]))
     ]
     left_out = [
@@ -112,8 +112,8 @@ def _lift(lift: Lift) -> list[Block]:
         figures.append(("tokens a trial", with_sign(lift.extra_tokens)))
     if lift.extra_seconds is not None:
         figures.append(("time a trial", "+" * (lift.extra_seconds > 0) + duration(lift.extra_seconds)))
-    page, moved = f"../{lift.candidate.run_id}/report.html", {"worse": lift.worse, "better": lift.better}
-    rows = [row(Cell(case, page + link(trial=f"{case}#1")), name) for name, cases in moved.items() for case in cases]
+    moved = {"worse": lift.worse, "better": lift.better}
+    rows = [row(Cell(case, _both_arms(lift, case)), name) for name, cases in moved.items() for case in cases]
     return [
         *facts(f"Over {counted(lift.cases, 'case')}", figures),
         *table(["Arm", "Pass rate", "Tokens", "Time"], arms),
@@ -133,11 +133,14 @@ def _gain(difference: float | None, interval: tuple[float, float] | None) -> Cel
 def _preference(lift: Lift) -> list[Block]:
     names = {"base": label(lift.base.name), "candidate": label(lift.candidate.name), "tie": "tie", None: "not compared"}
     pairs = sorted(lift.preference.pairs if lift.preference else (), key=lambda pair: list(names).index(pair.better))
-    page = f"../{lift.candidate.run_id}/report.html"
     rows = [
-        row(Cell(pair.trial_id, page + link(trial=pair.trial_id)), names[pair.better], pair.reason) for pair in pairs
+        row(Cell(pair.trial_id, _both_arms(lift, pair.trial_id)), names[pair.better], pair.reason) for pair in pairs
     ]
     return table(["Trial", "Better", "Why (A is the better one)"], rows)
+
+
+def _both_arms(lift: Lift, trial_or_case: str) -> str:
+    return link(run=lift.candidate.run_id, trial=trial_or_case, beside=lift.base.run_id)
 
 
 def _triggering_setups(measurements: SkillMeasurements) -> list[tuple[str, Triggering]]:
@@ -162,7 +165,7 @@ def _triggering(measurements: SkillMeasurements) -> list[Block]:
 def _misrouted(measurements: SkillMeasurements) -> list[Block]:
     rows = [
         row(
-            Cell(each.request, f"../{each.run_id}/report.html{link(trial=each.trial_id)}"),
+            Cell(each.request, link(run=each.run_id, trial=each.trial_id)),
             name,
             each.owner,
             listed([f"{taker} {count}/{each.scored}" for taker, count in each.taken_by.items()]),

@@ -82,9 +82,14 @@ def _other_runs(report: Report) -> Iterator[tuple[str, str, Collection[str]]]:
 def _linked_cases(measurements: SkillMeasurements) -> Iterator[str]:
     for lift in filter(None, [measurements.lift, measurements.library_lift]):
         yield from (*lift.better, *lift.worse)
+        yield from (_case_of(pair.trial_id) for pair in (lift.preference.pairs if lift.preference else ()))
     for routing in filter(None, [measurements.triggering, measurements.library]):
         yield from (each.case_id for each in routing.misrouted)
-    yield from (each.trial_id.rpartition("#")[0] for each in measurements.failures)
+    yield from (_case_of(each.trial_id) for each in measurements.failures)
+
+
+def _case_of(trial_id: str) -> str:
+    return trial_id.rpartition("#")[0]
 
 
 def _embed(

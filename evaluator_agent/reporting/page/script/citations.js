@@ -39,7 +39,10 @@ function markEvidence(body, event, { quote, message, evidence_quote }) {
 function markCitations(event, body, context, { findings, claims }) {
   const all = [...findings, ...claims];
   const keep = (marks, citing) => {
-    for (const each of marks) each.dataset.source = citing.map(({ source }) => source).join(" ");
+    for (const each of marks) {
+      each.dataset.source = citing.map(({ source }) => source).join(" ");
+      each.title = printable(citing[0].message ?? label(citing[0].verdict));
+    }
     marks.forEach(unfold);
   };
   const quoting = all.filter((each) => each.step === event.step_index && each.quote);

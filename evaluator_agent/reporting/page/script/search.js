@@ -33,16 +33,16 @@ function* trajectoryWords({ events, end_state }) {
 /** For each trial that holds the text, the words around its first hit. It gives up once `stale()`. */
 async function search(run, trials, text, stale) {
   const [pattern, hits, cases] = [loosely(text), new Map(), await run.cases()];
-  function look(id, words) {
+  function look(id, words, said) {
     for (const word of hits.has(id) ? [] : words) {
       const at = typeof word === "string" ? printable(word).search(pattern) : -1;
-      if (at >= 0) return hits.set(id, { word, at });
+      if (at >= 0) return hits.set(id, { word, at, said });
     }
   }
   const wanted = new Set(trials.map((trial) => trial.id));
   for await (const chunk of run.trajectories()) {
     if (stale()) return hits;
-    for (const [id, trajectory] of chunk) if (wanted.has(id)) look(id, trajectoryWords(trajectory));
+    for (const [id, trajectory] of chunk) if (wanted.has(id)) look(id, trajectoryWords(trajectory), true);
   }
   for (const trial of trials) {
     const about = cases.get(trial.case_id);

@@ -27,8 +27,8 @@ function filterMenu(trials, name) {
 function trialItem(trial, hit, text) {
   const finding = trial.status !== "passed" && gravestFirst(trial.findings)[0];
   const usual = finding ? unescaped(finding.message) : readable({ event_type: "model_output", content: trial.answer });
-  // A hit that is a whole label says less than the usual line does.
-  const gist = hit && hit.word.length > text.length + 8 && hit.word !== trial.id ? excerpt(hit) : usual;
+  // A hit in a label says less than the usual line does.
+  const gist = hit && (hit.said || (hit.word.length > 24 && hit.word !== trial.id)) ? excerpt(hit) : usual;
   const item = h(
     "a",
     { "data-trial": trial.id },
@@ -104,6 +104,7 @@ function makeTrialList(everyRun) {
       );
     }
     for (const field of form.elements) field.value = query[field.name] ?? "";
+    if (query.q) fill(byId("found"), t("Searching…"));
     const result = await matching(run, trials, query, () => filters !== asked);
     if (filters !== asked) return;
     [matches, from, to] = [result, 0, 0];

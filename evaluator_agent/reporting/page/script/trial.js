@@ -161,17 +161,16 @@ function counterparts(everyRun, trial) {
   );
 }
 
-/** `beside` is a counterpart's key, or a run's id, which stands for a round there that ended otherwise. */
-function chosenCounterpart(others, trial, beside) {
-  const ofRun = others.filter(({ run }) => beside && run.id === beside);
-  return (
-    others.find(({ key }) => key === beside) ?? ofRun.find((each) => each.trial.status !== trial.status) ?? ofRun[0]
-  );
+/** `beside` is a counterpart's key, or a run's id: a trial then meets its own round, and a case another outcome. */
+function chosenCounterpart(others, trial, query) {
+  const ofRun = others.filter(({ run }) => query.beside && run.id === query.beside);
+  const suits = ({ id, status }) => (query.trial === trial.id ? id === trial.id : status !== trial.status);
+  return others.find(({ key }) => key === query.beside) ?? ofRun.find((each) => suits(each.trial)) ?? ofRun[0];
 }
 
 async function conversationPart(everyRun, run, trial, trajectory, query, linkTo) {
   const others = counterparts(everyRun, trial);
-  const other = chosenCounterpart(others, trial, query.beside);
+  const other = chosenCounterpart(others, trial, query);
   const choice = (each) =>
     h(
       "a.choice",
