@@ -13,7 +13,12 @@ UNIT = (
 )
 _UNITS_BEFORE = re.compile(rf"(?:\b{UNIT},? (?:at |of )?){{1,3}}$", re.IGNORECASE)
 _COMPASS = r"(?:[NS][EW]?|[EW]|[ns][ew]|(?i:north|south)(?:east|west)?|(?i:east|west))"
-_TAIL = re.compile(rf"(?:\.? {_COMPASS}\b(?!'))?(?: \d\d?(?= #))?(?i:(?:\.?[,\n]? ?{UNIT})*)")
+_CAPITALISED = r"(?:[A-ZÀ-Þ][^\W\d_]+(?:['’]s)?)"
+_PLAIN_SUFFIX = any_of("street_suffixes")
+_TAIL = re.compile(
+    rf"(?:\.? {_COMPASS}\b(?!'))?(?: \d\d?(?= #))?(?i:(?:\.?[,\n]? ?{UNIT})*)"
+    rf"(?:, (?:{_CAPITALISED} ){{1,2}}(?=[A-Z])(?i:{_PLAIN_SUFFIX})\b(?! [A-Z]))?"  # the road that a court is on
+)
 _HOUSE_NUMBER = re.compile(
     r"(?<![\w$£€¥#/.:-])(?<!\d,)(?:(?:\d{1,5}[A-Za-z]?[/-])?\d{1,6}(?:[A-Za-z]| 1/2)?,?|One(?= [A-Z]\w+ [A-Z]))"
     r" (?=[^\W\d]|\d{1,3}[a-zA-Z]{2}\b)"
@@ -22,13 +27,12 @@ _STREET_WORD = re.compile(r"(?:[^\W\d_]+(?:['’-][^\W\d_]+)*|\d{1,3}(?i:st|nd|r
 _ABBREVIATION = re.compile(r"[nsew]|[ns][ew]|st|mt|ft|dr|jr", re.IGNORECASE)
 _ONE_WORD_STREET = re.compile(r"broadway|[A-Z][a-z]{3,}(?:way|gate|side)")
 _MAX_STREET_WORDS = 6
-_CAPITALISED = r"(?:[A-ZÀ-Þ][^\W\d_]+(?:['’]s)?)"
-_PLAIN_SUFFIX = any_of("street_suffixes")
 _OTHER_FORMS = re.compile(
     r"(?i:\b(?:p\.? ?o\.? box|post office box|gpo box|locked bag|private bag|rr ?\d+,? box) #?\d+)"
     r"|\b\d{1,6} (?i:(?:[nsew]\.? )?(?:(?:county|state|us|old) )?(?:highway|hwy|route|county road|fm))[ -]\d{1,4}\b"
     r"|\b\d{1,5} [NSEW]\.? \d{3,5} [NSEW]\b"
-    r"|\b\d{1,4},? (?:[Rr]ue|[Aa]venue|[Bb]oulevard|[Cc]hemin|Calle|Via|Avenida) (?:(?:d[eu]s?|la|of|the) |[ld]')*"
+    r"|\b\d{1,4},? (?:[Rr]ue|[Aa]venue|[Bb]oulevard|[Cc]hemin|Calle|Via|Avenida|Alameda|Camino|Paseo) "
+    r"(?:(?:d[eu]s?|del|l[ao]s?|of|the) |[ld]')*"
     rf"{_CAPITALISED}(?:[ -]{_CAPITALISED}){{0,3}}"
     rf"|\b(?:Calle|Via|Viale|Rua|Avenida|Carrer|Piazza|Jalan) (?:(?:de|del|la|da|dos) )*"
     rf"(?:{_CAPITALISED},? ){{1,3}}\d{{1,4}}\b"
@@ -151,7 +155,7 @@ def _street_end(text: str, number: re.Match[str]) -> int | None:
 
 def _is_capitalised(names: list[re.Match[str]], index: int) -> bool:
     is_inner_particle = 0 < index < len(names) - 1 and names[index][0] in words("name_particles")
-    return is_inner_particle or not names[index][0].islower()
+    return is_inner_particle or not names[index][0][0].islower()
 
 
 def _is_a_phrase(names: list[re.Match[str]], index: int) -> bool:

@@ -50,11 +50,17 @@ class _Run:
 
     def names(self) -> Iterator[DetailSpan]:
         position = self._start
-        while position < self._end - 1:
-            end = self._name_end(position)
+        while position < self._end:
+            end = (position < self._end - 1 and self._name_end(position)) or self._nickname_end(position)
             if end:
                 yield DetailSpan(position, end, "name")
             position = end or position + (_brand_length(self._text, position) or 1)
+
+    def _nickname_end(self, start: int) -> int | None:
+        """Where the surname of a 老陈 or a 小郑 ends."""
+        is_surname = self._text[start] in chinese_surnames() and _surname_weight(self._text[start]) > 1
+        is_familiar = start > self._start and self._text[start - 1] in "老小" and self._is_boundary(start - 1)
+        return start + 1 if is_surname and is_familiar and self._is_boundary(start + 1) else None
 
     def _name_end(self, start: int) -> int | None:
         text = self._text
@@ -76,8 +82,6 @@ class _Run:
                 last = text[good[0] - 1]
                 is_next_word = not _given_weight(last) and chinese_count(last) > _COMMON_CHARACTER_COUNT
                 return good[-1] if is_next_word and good[0] != self._end else good[0]
-            if before.endswith(("老", "小")) and _surname_weight(surname) > 1 and self._is_boundary(given):
-                return given
         return start + 2 if self._is_given_name(start, cue) else None
 
     def _score(self, start: int, given: int, end: int, cue: int) -> int:

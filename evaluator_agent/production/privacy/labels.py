@@ -21,7 +21,7 @@ _LABELS: dict[DetailKind, str] = {
     "postcode": "zip(?:_?code)?|post(?:al)?_?code|邮编",
     "address": "addr(?:ess)?(?:_?line)?_?[12]?|street|地址|住址",
     "name": f"(?:first|last|middle|given|family|full|real|legal|preferred|maiden|sur|nick|{_PERSON})_?name"
-    "|nick|姓名|户名|昵称",
+    "|nick|(?:card|account|policy)?_?holder|xm|姓名|户名|昵称",
 }
 _KEYS = {kind: re.compile(rf"(?:^|_|(?=[^\x00-\x7f]))(?:{label})(?:e?s)?$") for kind, label in _LABELS.items()}
 _NUMBERS = ("phone", "id_number", "card", "postcode")
@@ -34,7 +34,7 @@ _SHORT_CHINESE = re.compile(r"[\u4e00-\u9fff]{2,4}")
 _PLACEHOLDERS = frozenset(("none", "null", "unknown", "n/a", "string", "true", "false", "未知", "无"))
 _SHORTEST_NUMBER = 5
 # In {"type": "passport", "number": ...}, one field labels the other.
-_VALUE_KEYS = ("value", "number", "no", "document", "answer", "值", "号码", "答", "答案")
+_VALUE_KEYS = ("value", "number", "num", "no", "id", "document", "answer", "值", "号码", "答", "答案")
 _TYPE_KEYS = ("type", "kind", "field", "label", "key", "name", "question", "类型", "字段", "题", "问题")
 _MAX_LABEL_CHARS = 40
 
@@ -97,9 +97,12 @@ def label_of(key: str, record: dict[str, Any], owner: str) -> str:
         return "product name" if _is_thing(record, owner) else "contact"
     if not key.isidentifier() or key[0].isupper():
         key = f"{owner} {key}"  # the key is itself data, as in a map from products to their numbers
-    elif _words(key) in _VALUE_KEYS:
-        told = (value for each in _TYPE_KEYS for name, value in record.items() if _words(name).split("_")[-1] == each)
-        key = next((each for each in told if isinstance(each, str) and len(each) < _MAX_LABEL_CHARS), key)
+    elif (parts := _words(key).rpartition("_"))[2] in _VALUE_KEYS:
+        # `id_type` labels `id_value`, and any type labels a bare `value`. So does the key of the record.
+        types = (f"{parts[0]}_{each}" for each in _TYPE_KEYS)
+        told = (value for each in types for name, value in record.items() if f"_{_words(name)}".endswith(each))
+        labels = (each for each in told if isinstance(each, str) and 1 < len(each) < _MAX_LABEL_CHARS)
+        key = next(labels, key if parts[0] else f"{owner} {key}")
     return _words(key).replace("_", " ")
 
 

@@ -34,7 +34,7 @@ _LABEL = re.compile(
         for name in _LABEL_NAMES
     )
 )
-_ONLY_JOINS = re.compile(r"""(?: (?:is|was|are|of)\b|[是为]|[\s"'*`:=#(\[|>【「])*""")
+_ONLY_JOINS = re.compile(r"""(?: (?:is|was|are|of|as)\b|[是为]|[\s"'*`:=#(\[|>【「])*""")
 _LIST_JOIN = re.compile(r"""[\s"',、/和及与或]*(?:and|or)?[\s"'#]*""")
 _LABEL_AFTER = re.compile(
     r"[ ,(]{0,2}(?:(?:is|that's|thats) (?:my|the|his|her) (?:new |old )?|这?是[我他她]?的?|这[个张]|(?<=\())"
@@ -53,8 +53,8 @@ _CHAIN = re.compile(
 # A long number is one piece even where a hyphen joins it to an extension or a date.
 _PIECE = re.compile(r"\d{11,}+x?(?!\.)|[^\s-]\S*?(?=-\d{11}|\s|$)")
 _MAX_PIECES = 7
-_GLUED_LABEL = re.compile(r"(?:[vw]x|qq|tel|ph|phone|mobile|cell|ssn|card|\bid|\bv)-?$", re.ASCII)
-_PART_OF_CODE = re.compile(r"(?:[a-z][-_]?|[$¥£€] ?|\d[,:])$")
+_GLUED_LABEL = re.compile(r"(?:[vw]x|qq|tel|ph|phone|mobile|cell|ssn|card|\bid|\bv)-?\Z", re.ASCII)
+_PART_OF_CODE = re.compile(r"(?:[a-z][-_]?|[$¥£€] ?|\d[,:])\Z")
 _UNIT_AFTER = re.compile(
     r"(?!(?:x|ext)\.? ?\d)[a-z]|-[a-z]+\d|(?<!\d{4})(?::\d\d|,\d{3}\b)| ?(?:元|块|万|%|(?:usd|dollars|bytes|rmb)\b)"
 )
@@ -84,10 +84,12 @@ _CERTAIN_ID = re.compile(
         [a-ceghj-pr-tw-z]{2}\ ?\d\d\ ?\d\d\ ?\d\d\ ?[a-d] | qq\ ?\d\d\ ?\d\d\ ?\d\d\ ?[a-d]  # United Kingdom
       | [a-z]{1,2}\d{6}\ ?\([\da]\) | [stfgm]\d{7}[a-z] | [a-z]{3}[pch][a-z]\d{4}[a-z]  # Hong Kong, Singapore, India
       | [eg]\d{8} | e[a-hj-np-z]\d{7}  # Chinese passports
+      | [a-z][a-z9]{4}\ ?\d{6}\ ?[a-z][a-z9]\d{1,2}[a-z]{2}  # British driving licences
+      | [1-9][a-z][a-z\d]\d-[a-z][a-z\d]\d-[a-z]{2}\d\d  # Medicare
     )(?![a-z\d])""",
     re.VERBOSE,
 )
-_POSSIBLE_ID = re.compile(r"(?<![a-z\d#_-])(?=[a-z\d-]{6,20}(?![a-z\d-]))(?=(?:[a-z-]*\d){4})\d*[a-z][a-z\d-]*")
+_POSSIBLE_ID = re.compile(r"(?<![a-z\d_-])(?=[a-z\d-]{6,22}(?![a-z\d-]))(?=(?:[a-z-]*\d){4})[\d-]*[a-z][a-z\d-]*")
 _PASSPORT = re.compile(r"[a-z]{1,2}\d{6,9}")
 
 
@@ -249,7 +251,7 @@ def _lettered(text: str) -> Iterator[DetailSpan]:
             nearby = max(0, match.start() - _TOPIC_CHARS), match.end() + _TOPIC_CHARS
             if _IDENTITY_TOPIC.search(text, *nearby):
                 yield DetailSpan(*match.span(), "id_number", doubtful=True)
-        elif label == "id_number" and same_clause and len(match[0]) > 7 and "-" not in match[0]:
+        elif label == "id_number" and same_clause and len(match[0]) > 7 and not re.match("[a-z]{2,}-", match[0]):
             yield DetailSpan(*match.span(), "id_number", doubtful=True)
 
 

@@ -14,9 +14,21 @@ card_labels_zh: 卡号 银行卡 信用卡 储蓄卡 借记卡 工资卡 银行�
 id_number_labels: >-
   passport ssn social social_security national_id national_insurance nino ni_number ni_no id_card id_number id_no
   identity identification tax_id taxpayer tin itin tfn tax_file sin licence license dl driver's_license medicare nhs
-  aadhaar nric hkid government_id gov_id state_id my_id document_number document_no doc_no sfz
-id_number_labels_zh: 身份证 身份 证件 护照 通行证 驾驶证 驾照 社保卡 社保 医保卡 军官证 台胞证 回乡证 居住证 身份證 護照
-identity_topics: travel travels traveler traveller passenger visa immigration border w-2 w-9 1099 irs kyc verify dob
+  aadhaar aadhar nric hkid government_id gov_id state_id my_id document_number document_no doc_no doc_number doc_num sfz
+  ss ss# ppt pp dln cdl learner's_permit permit photo_id identity_card identity_document travel_document id_document
+  id_doc national_identity personal_id personal_number citizen_id resident_id residence_card residence_permit voter_id
+  green_card uscis alien a-number a_number ead i-94 sevis visa_number visa_no brp evisa share_code uci pr_card
+  known_traveler known_traveller ktn redress global_entry nexus passid military_id dod dod_id edipi service_number
+  medicare_card medicaid mbi hicn health_card health_number ohip ramq phn chi nhi ihi pps ppsn utr ird crn pan_card
+  fin ic_number mykad emirates_id iqama cnic nin bvn dni nie nif curp cpf bsn pesel personnummer codice_fiscale steuer-id
+  birth_certificate
+id_number_labels_zh: >-
+  身份证 身份 证件 护照 通行证 驾驶证 驾照 社保卡 社保 医保卡 医保 军官证 士兵证 警官证 台胞证 回乡证 居住证 居留证 暂住证 永居证
+  出生证 出生证明 医学证明 残疾证 老年证 退役证 退伍证 优待证 学生证 港澳证 签证 签注 公积金账号 纳税人识别号 个人税号 字第 证号
+  身份證 身分證 護照 回鄉證 台胞證 居留證 通行證 駕照 證件 健保卡
+identity_topics: >-
+  travel travels traveler traveller passenger visa immigration border w-2 w-9 1099 irs kyc verify dob document i9 i-9
+  citizenship nationality
 postcode_labels: zip zipcode postcode postal post_code
 postcode_labels_zh: 邮编 邮政编码
 reference_labels: >-
@@ -38,7 +50,10 @@ street_suffixes: >-
 more_street_suffixes: >-
   court place pl way close circle cir loop rise grove gardens gdns parade pde square sq trail trl row walk hill ter cl
   wharf quay plaza alley croft wynd expy fwy tpke xing hts cv annex bayou heights cove ridge circuit cct view green park
-house_words: cottage cottages farm farmhouse house lodge barn manor villa mansions rectory vicarage bungalow apartments
+  lawn lawns cottages villas mansions vale chase mead meadow meadows gate end
+house_words: >-
+  cottage cottages farm farmhouse house lodge barn manor villa mansions rectory vicarage bungalow apartments forge
+  granary stables smithy grange schoolhouse
 counted: >-
   am pm a.m p.m min mins minute minutes hour hours hr hrs day days week weeks month months year years mile miles km
   meter meters metre metres feet ft inch blocks gb tb mb kg lb lbs item items piece pieces pack times people guests
@@ -183,7 +198,7 @@ relations_zh: >-
   邻居 对门 家人 家属 老板 领导 经理 主管 店长 客服 专员 顾问 司机 师傅 骑手 快递员 配送员 工程师 医生 护士 老师 学生 员工 助理
   客户 用户 顾客 客人 买家 卖家 本人
 name_cues_zh: 我是 这是 找 给 联系 通知 告诉 转告 提醒 叫 叫上 问 由 帮 替 让 请 跟 和 与 、 抄送 感谢 谢谢 尊敬的 亲爱的 应为 改成 改为 写 祝
-titles_zh: 先生 女士 小姐 老师 师傅 经理 医生 大夫 主任 教授 律师 阿姨 叔叔 奶奶 爷爷 大爷 大姐 老板 同学 警官
+titles_zh: 先生 女士 小姐 老师 师傅 经理 医生 大夫 主任 教授 律师 阿姨 叔叔 奶奶 爷爷 大爷 大姐 老板 同学 警官 主管 总监 护士
 after_a_name_zh: 你好 您好 ,你好 ,您好 收 说 的 家 本人 代收 签收 名下 已 来 要 在 是 和 、 同志 总 那边 负责 接听 联系 电话 手机 身份证
 things_zh: 商品 产品 品牌 店铺 门店 酒店 公司 车型 型号 城市 菜品 套餐 文件 银行 景点
 organisations_zh: >-

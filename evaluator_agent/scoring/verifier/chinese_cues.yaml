@@ -3,7 +3,7 @@
 cues:
   # Claims
   for_you: '[为帮给替][您你]'
-  adverb_run: (?:成功地?|顺利|经|也|都|均|还|又|刚刚?|全部|重新|正式|原路|1并|分别|相应地?|按照?[您你]的?要求|<for_you>)*
+  adverb_run: (?:成功地?|顺利|经|也|都|均|还|又|刚刚?|全部|重新|正式|原路|1并|分别|相应地?|按照?(?:[您你]的?)?要求|<for_you>)*
   # How a clause with no subject of its own may start.
   link_word: 并|同时|然后|另外|随后|接着|最后|顺便|也|还|又|再|刚|成功|重新|[将把向给在为从按用]
   # What stands between "已" and the verb: 将订单, 向张三.
