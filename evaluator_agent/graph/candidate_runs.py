@@ -22,6 +22,11 @@ async def run_candidates(
     run_one: RunOne, context: Context, request: EvaluatorInput, store: Store, asked: SeveralCandidates
 ) -> Report:
     """`run_one` makes one call of the graph. Returns the reference's report, with the comparison added."""
+    if request.get("early_stop") or request.get("extra_trials"):
+        raise EvaluatorError(
+            "--early-stop and --extra-trials would give the candidates different trials, and a comparison needs the "
+            "same ones. Leave the option out, or run one candidate with --candidate NAME."
+        )
     names, interleaving = asked.group.candidates, Interleaving(asked.group)
     earlier = await in_thread(runs_of_group, store, asked.group) if asked.earlier else {}
     requests = await in_thread(_requests, request, store, asked, earlier)

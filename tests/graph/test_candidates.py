@@ -179,6 +179,8 @@ def test_agents_whose_modules_share_a_name_are_refused():
     [
         ({}, {"candidates": "god"}, "no candidate 'god'"),
         ({"candidates": {"a": {"judge": "x"}}}, {}, "Unknown key 'judge'"),
+        ({}, {"early_stop": True}, "--early-stop .* --candidate NAME"),
+        ({}, {"extra_trials": 10}, "--extra-trials .* --candidate NAME"),
     ],
 )
 def test_bad_candidates_are_refused(settings, options, message):
