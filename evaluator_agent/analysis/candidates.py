@@ -135,9 +135,9 @@ def _pairs(reference: Entrant, other: Entrant, measure: _Measure) -> list[tuple[
         known = {case: [v for t in rounds if (v := measure.of_trial(entrant, t)) is not None] for case, rounds in cases}
         return {case: found for case, found in known.items() if found}
 
-    old, new = reference.snapshot.conditions.cases, other.snapshot.conditions.cases
+    old, new = reference.snapshot.conditions, other.snapshot.conditions
     paired = pair_by_case(values(reference), values(other))
-    return [pair for case, pair in paired.items() if old.get(case) == new.get(case)]
+    return [pair for case, pair in paired.items() if old.same_case(new, case)]
 
 
 def _grid(entrants: Sequence[Entrant]) -> tuple[list[GridRow], int]:

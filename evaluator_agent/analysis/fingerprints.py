@@ -23,6 +23,8 @@ from evaluator_agent._util.formatting import listed
 from evaluator_agent._util.masking import untagged
 from evaluator_agent._util.references import resolve, source_of
 from evaluator_agent.analysis.gate_report import SuiteVersion
+from evaluator_agent.scoring.metric_functions import REFERENCE_KEY, takes_case
+from evaluator_agent.scoring.metrics import RELEVANT_KEY
 from evaluator_agent.suite.assertions import HasAssertions
 from evaluator_agent.suite.model import Case, Suite, ToolSpec
 from evaluator_agent.trajectory.text import as_json
@@ -47,6 +49,7 @@ class Provenance(Struct, omit_defaults=True):
     setup: str | None = None
     case_code: dict[str, str] = {}  # by id, for cases with mock functions, python checks or attachments
     metrics: dict[str, str] = {}  # by name
+    metrics_take_case: bool = False  # so they can read any of its metadata
 
 
 def read_provenance(suite: Suite, folder: Path) -> Provenance:
@@ -69,6 +72,7 @@ def read_provenance(suite: Suite, folder: Path) -> Provenance:
         faults=digest(_canonical(suite.faults)) if suite.faults else None,
         setup=code(suite.setup) if suite.setup else None,
         metrics=metric_digests(suite),
+        metrics_take_case=any(takes_case(resolve(each.function)) for each in suite.metrics.values() if each.function),
         case_code={
             case.id: digest(parts)
             for case in suite.cases
@@ -98,9 +102,22 @@ def _metric_code(reference: Any) -> str | None:
 
 
 def case_digest(case: Case, provenance: Provenance) -> str:
-    """A digest of everything in the case that affects how it runs or is scored."""
+    """A digest of everything in the case that affects how it runs or is scored, whatever the user's code does."""
     content = {key: value for key, value in _canonical(case).items() if key not in _CASE_LABELS and key != "timeout"}
+    metadata = content.pop("metadata", {})
+    content |= {key: metadata[key] for key in (REFERENCE_KEY, RELEVANT_KEY) if key in metadata}
     return digest([content, case.time_limit, provenance.case_code.get(case.id)])
+
+
+def metadata_digest(case: Case, suite: Suite, provenance: Provenance) -> str | None:
+    """A digest of the case's metadata, or None if no code of the user's is given the case to read it."""
+    is_read = suite.setup or provenance.metrics_take_case or any(_functions(case))
+    return digest(_canonical(case.metadata or {})) if is_read else None
+
+
+def metadata_differs(old: str | None, new: str | None) -> bool:
+    """Only if it could be read on both sides, so that a new metric does not make every case a changed one."""
+    return bool(old and new and old != new)
 
 
 def setting_digests(suite: Suite, provenance: Provenance) -> dict[str, str]:
@@ -260,7 +277,10 @@ def next_version(old: SuiteState, new: SuiteState, version: int, run_id: str, st
         return any(getattr(case, name) != getattr(before[case.id], name) for name in _CASE_LABELS)
 
     def rewritten(case: Case) -> bool:
-        return case_digest(before[case.id], old[1]) != case_digest(case, new[1])
+        earlier = before[case.id]
+        if metadata_differs(metadata_digest(earlier, *old), metadata_digest(case, *new)):
+            return True
+        return case_digest(earlier, old[1]) != case_digest(case, new[1])
 
     recoded = set(differing(old[1].case_code, new[1].case_code))
     touched = [case for case in after.values() if case.id in before and (case != before[case.id] or case.id in recoded)]

@@ -11,9 +11,8 @@ from evaluator_agent.analysis.snapshot import Snapshot
 
 def unchanged_pairs(baseline: Snapshot, candidate: Snapshot) -> list[Pair]:
     """All trials, scored or not, of the cases that both runs ran unchanged."""
-    old, new = baseline.conditions.cases, candidate.conditions.cases
     pairs = pair_by_case(trials_by_case(baseline.trials), trials_by_case(candidate.trials))
-    return [pair for case_id, pair in pairs.items() if old.get(case_id) == new.get(case_id)]
+    return [pair for case_id, pair in pairs.items() if baseline.conditions.same_case(candidate.conditions, case_id)]
 
 
 def why_not_comparable(name: str, baseline: Snapshot, candidate: Snapshot) -> str | None:

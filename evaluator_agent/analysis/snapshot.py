@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import listed
-from evaluator_agent.analysis.fingerprints import Provenance, differing
+from evaluator_agent.analysis.fingerprints import Provenance, differing, metadata_differs
 from evaluator_agent.analysis.gate_report import ExcludedCases, UnevenRounds
 from evaluator_agent.analysis.paired import pair_by_case
 from evaluator_agent.analysis.results import Pair, Rounds, TrialResult, rounds_by_case
@@ -31,6 +31,11 @@ class RunConditions(Struct, kw_only=True):
     provenance: Provenance = field(default_factory=Provenance)
     settings: dict[str, str] = {}
     cases: dict[str, str] = {}  # id to digest, of the selected cases
+    metadata: dict[str, str] = {}  # id to digest, of those whose metadata the user's code can read
+
+    def same_case(self, other: "RunConditions", case_id: str) -> bool:
+        same = self.cases.get(case_id) == other.cases.get(case_id)
+        return same and not metadata_differs(self.metadata.get(case_id), other.metadata.get(case_id))
 
 
 class Snapshot(Struct, kw_only=True):
@@ -143,8 +148,8 @@ def refuse_unless_comparable(baseline: Snapshot, candidate: RunConditions) -> No
 
 def same_cases(baseline: Snapshot, candidate: RunConditions) -> dict[str, Rounds]:
     """The baseline's trials of the cases that the candidate runs unchanged."""
-    old, new = baseline.conditions.cases, candidate.cases
-    return {case: rounds for case, rounds in rounds_by_case(baseline.trials).items() if old.get(case) == new.get(case)}
+    by_case = rounds_by_case(baseline.trials)
+    return {case: rounds for case, rounds in by_case.items() if baseline.conditions.same_case(candidate, case)}
 
 
 def pair_cases(baseline: Snapshot, candidate: Snapshot) -> tuple[PairsByCase, list[ExcludedCases]]:
@@ -160,7 +165,7 @@ def pair_cases(baseline: Snapshot, candidate: Snapshot) -> tuple[PairsByCase, li
             continue
         if case not in old:
             left_out["not in the baseline"].append(case)
-        elif case in new and old[case] != new[case]:
+        elif case in new and not baseline.conditions.same_case(candidate.conditions, case):
             left_out[_CHANGED].append(case)
         elif case not in ran:
             left_out["not in this run"].append(case)

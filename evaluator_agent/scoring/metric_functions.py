@@ -97,6 +97,14 @@ class MetricFunction:
         return deepcopy(trajectory.final_state), reference
 
 
+def takes_case(function: Callable[..., Any]) -> bool:
+    """Whether a metric's function is given the whole case, as an evaluator is only if it asks."""
+    with suppress(TypeError, ValueError):  # `MetricFunction` refuses what has no signature
+        names = signature(function).parameters.keys()
+        return "case" in names or not _EVALUATOR_PARAMETERS & names
+    return True
+
+
 def _form_like(reference: Any) -> OutputForm:
     if isinstance(reference, dict) and "messages" in reference:
         return "messages"

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct, convert, json
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent.analysis.fingerprints import Provenance, case_digest, digest, setting_digests
+from evaluator_agent.analysis.fingerprints import Provenance, case_digest, digest, metadata_digest, setting_digests
 from evaluator_agent.analysis.gate import gate_against_baseline
 from evaluator_agent.analysis.gate_report import Gate
 from evaluator_agent.analysis.prompts import prompt_digests
@@ -30,7 +30,7 @@ def provenance_of(header: RunHeader) -> Provenance:
 
 
 def conditions_of(suite: Suite, header: RunHeader, selected: Iterable[Case]) -> RunConditions:
-    provenance = provenance_of(header)
+    provenance, cases = provenance_of(header), list(selected)
     # These bear on how long a trial takes.
     timing = {"concurrency": DEFAULT_CONCURRENCY, "workers": 1}
     timing_digests = {f"--{name}": digest(header.options.get(name, default)) for name, default in timing.items()}
@@ -39,7 +39,8 @@ def conditions_of(suite: Suite, header: RunHeader, selected: Iterable[Case]) -> 
         judge_fingerprint=header.judge_fingerprint,
         provenance=provenance,
         settings=setting_digests(suite, provenance) | timing_digests,
-        cases={case.id: case_digest(case, provenance) for case in selected},
+        cases={case.id: case_digest(case, provenance) for case in cases},
+        metadata={case.id: found for case in cases if (found := metadata_digest(case, suite, provenance))},
     )
 
 
