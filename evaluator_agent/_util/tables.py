@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -14,7 +15,7 @@ from evaluator_agent._util.errors import EvaluatorError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
 MAX_TABLE_BYTES = 200_000_000
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "big5hkscs", "cp1252")
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_ROWS = 30
 
@@ -77,7 +78,8 @@ def _decode(path: Path, data: bytes) -> str:
         return data.decode(found["encoding"] or "utf-8")
     except UnicodeDecodeError:
         raise EvaluatorError(
-            f"{path} is not text in UTF-8, UTF-16, GBK or Windows-1252. In Excel, save it as 'CSV UTF-8' or as .xlsx."
+            f"{path} is not text in UTF-8, UTF-16, GBK, Big5 or Windows-1252. "
+            "In Excel, save it as 'CSV UTF-8' or as .xlsx."
         ) from None
 
 
@@ -103,13 +105,15 @@ def _likeness(cells: list[str], keys: set[str]) -> tuple[int, int]:
     return known, 0 if known else len(set(filter(None, cells)))
 
 
-def _fit(lines: Iterable[_Line], keys: set[str]) -> tuple[int, int]:
-    """How well a separator splits the top of a file."""
-    found = [(0, 0)]
+def _fit(lines: Iterable[_Line], keys: set[str]) -> tuple[int, int, int]:
+    """How well a separator splits the top of a file: the known names it shows, the rows of one width, that width."""
+    known, widths = 0, Counter[int]()
     with suppress(EvaluatorError):  # the wrong separator breaks quotations
         for _, cells in islice(_filled(lines), _HEADER_WITHIN_ROWS):
-            found.append(_likeness(cells, keys))
-    return max(found)
+            known = max(known, _likeness(cells, keys)[0])
+            widths[len(cells)] += len(cells) > 1
+    width, rows = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
+    return known, rows, width
 
 
 def _table(origin: str, lines: Iterable[_Line], keys: set[str]) -> Table | None:

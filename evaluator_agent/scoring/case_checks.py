@@ -20,7 +20,7 @@ from evaluator_agent.scoring.tool_paths import (
     unneeded_calls,
 )
 from evaluator_agent.scoring.verdict import Finding, MilestoneResult, Slot
-from evaluator_agent.suite.assertions import HasAssertions
+from evaluator_agent.suite.assertions import AGREES_WITH, HasAssertions
 from evaluator_agent.suite.model import Milestone
 from evaluator_agent.suite.text_search import PatternTimeout
 
@@ -62,6 +62,7 @@ class CheckResults(Struct):
     tests_task: bool = False  # some check would fail an agent that did nothing
     has_limits: bool = False
     has_rubric: bool = False
+    has_metric_limit: bool = False
     names_whole_path: bool = False  # the case names every tool that the task takes
     measured: bool = True
     called_no_relevant_tool: bool = False
@@ -122,12 +123,20 @@ def _ending_finding(context: CheckContext) -> Finding:
     return Finding("check", ending, message, error.step_index if error else context.last_step)
 
 
-def _register_checks(holder: HasAssertions, checks: CheckResults) -> list[tuple[str, Any]]:
+def same_words(one: str, other: str) -> bool:
+    """Whether two texts differ only in letter case, spacing and a last full stop."""
+    first, second = (text.casefold().strip().rstrip(".。").split() for text in (one, other))
+    return first == second
+
+
+def _register_checks(
+    holder: HasAssertions, checks: CheckResults, context: CheckContext | None = None
+) -> list[tuple[str, Any]]:
     """Records what a case, turn or milestone asks for, and returns the checks that need no judge."""
     asked = []
     for kind, value in holder.checks():
         if kind == "rubric":
-            checks.has_rubric = checks.has_rubric or bool(value)
+            checks.has_rubric |= not all(context and _is_evident(statement, context) for statement in value)
             continue
         if (kind == "no_tools" and not value) or (value == () and kind != "tool_sequence"):
             continue  # it asks nothing
@@ -143,9 +152,13 @@ def _register_checks(holder: HasAssertions, checks: CheckResults) -> list[tuple[
     return asked
 
 
+def _is_evident(statement: str, context: CheckContext) -> bool:
+    return statement.startswith(AGREES_WITH) and same_words(statement.removeprefix(AGREES_WITH), context.answer)
+
+
 def _apply_checks(holder: HasAssertions, context: CheckContext, checks: CheckResults, prefix: str = "") -> None:
     best: tuple[int, PathComparison] | None = None
-    for kind, value in _register_checks(holder, checks):
+    for kind, value in _register_checks(holder, checks, context):
         try:
             failures, path = apply_check(kind, value, context)
         except NotMeasured as why:

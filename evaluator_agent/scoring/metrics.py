@@ -64,8 +64,9 @@ class MetricSet:
         for name, metric in self._metrics.items():
             if not self._applies(name, case):
                 continue
+            if metric.has_limit:
+                checks.tests_task = checks.has_metric_limit = True
             if not _is_whole(trajectory):
-                checks.tests_task |= metric.has_limit
                 reasons[name] = "The trial was cut short."
                 continue
             found = _graded(name, opinion) if name in self._rubrics else measured[name]
@@ -93,7 +94,6 @@ def _graded(name: str, opinion: JudgeResult | None) -> Measurement:
 
 
 def _check_limits(name: str, metric: Metric, found: Measurement, checks: CheckResults) -> None:
-    checks.tests_task |= metric.has_limit
     if found.value is None:
         message = f"The metric {name} has no value. {found.reason}"
         if metric.has_limit:

@@ -13,6 +13,7 @@ from evaluator_agent.scoring.case_checks import (
     milestone_failure,
     milestone_result,
     run_checks,
+    same_words,
 )
 from evaluator_agent.scoring.checks import validate_python_check
 from evaluator_agent.scoring.claim_findings import join_claim_findings
@@ -219,13 +220,29 @@ def _can_pass(checks: CheckResults, opinion: JudgeResult | None) -> bool:
         return False
     if opinion:
         return bool(opinion.scores and opinion.scores.correctness)
-    # A rubric is a check, which the others cannot stand in for. An `expected_result` only guides the judge.
-    return not checks.has_rubric and (checks.tests_task or (checks.has_limits and not _needs_judge(checks)))
+    # A rubric is a check, which the others cannot stand in for. A plain `expected_result` only guides the judge.
+    if checks.has_rubric or _answer_is_ungraded(checks):
+        return False
+    return checks.tests_task or (checks.has_limits and not _needs_judge(checks))
+
+
+def _answer_is_ungraded(checks: CheckResults) -> bool:
+    """Whether the reply must agree with the reference answer, and it takes a judge to say if it does."""
+    case = checks.context.case
+    if not (case.grade_answer and case.expected_result) or checks.has_metric_limit:
+        return False
+    return not same_words(checks.context.answer, case.expected_result)
 
 
 def _unjudged_notes(checks: CheckResults, verdict: Verdict) -> list[Finding]:
     if verdict.status == "passed" or not checks.measured or not verdict.rated:
         return []
+    if _answer_is_ungraded(checks) and not checks.has_rubric:
+        message = (
+            "The checks hold, but only a judge can say whether the reply agrees with the reference answer. Name one "
+            "with --judge. To leave a data set's reference answers out, add --column expected_result= with no name."
+        )
+        return [Finding("note", "not_measured", message)]
     if _needs_judge(checks):
         message = "Only a judge can grade what this case expects. Name one with --judge."
         return [Finding("note", "not_measured", message)]

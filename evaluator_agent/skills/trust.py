@@ -29,7 +29,8 @@ _KEYS: dict[type[BaseModel], str] = {
     model.Case: (
         "id name task_description turns user history attachments metadata expected assertions expected_result "
         "reference_path milestones scenario difficulty ability_tags set source timeout allowed_tools tools faults "
-        "injection verifier files should_trigger skills may_change forbidden_commands forbidden_paths open_ended"
+        "injection verifier files should_trigger skills may_change forbidden_commands forbidden_paths open_ended "
+        "grade_answer"
     ),
     Expected: (
         "tools_called tool_sequence calls no_forbidden_tool no_tools final_contains final_not_contains final_matches "

@@ -32,6 +32,8 @@ from evaluator_agent.suite.inputs import ExpectedItem
 from evaluator_agent.suite.text_search import compile_pattern
 from evaluator_agent.suite.values import storable
 
+# Starts a rubric statement that needs no judge where the reply is the very text that follows.
+AGREES_WITH = "The reply agrees in substance with: "
 WORK_FOLDER_CHECKS = (
     "file_exists",
     "file_not_exists",

@@ -243,6 +243,7 @@ class Case(HasAssertions):
     context: dict[str, Data] | None = None
     metadata: dict[str, Data] | None = None  # for the user's own checks; the agent never sees it
     expected_result: str | None = None
+    grade_answer: bool = False  # its other checks cannot stand in for comparing the reply with `expected_result`
     reference_path: Texts = ()
     milestones: Many[Milestone] = ()
     scenario: str | None = None

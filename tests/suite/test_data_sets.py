@@ -238,6 +238,9 @@ def test_an_adk_eval_set_expects_its_calls_and_no_others():
     written = [{"eval_id": f"c{number}", "conversation": each} for number, each in enumerate(conversations)]
     write("a.evalset.json", {"eval_set_id": "a", "eval_cases": written})
     assert statuses(evaluate(agent, "a.evalset.json", rounds=1)) == ["passed", "failed", "failed", "passed", "failed"]
+    conversations[3][0]["final_response"] = {"parts": [{"text": "It is lost."}]}
+    other = write("b.evalset.json", {"eval_cases": written[3:4]})
+    assert statuses(evaluate(agent, other, rounds=1)) == ["unscored"]
     case = load_suite("a.evalset.json").cases[3]
     assert case.expected_result == "At the depot." and "At the depot." in case.turns[0].expected.rubric[0]
 
@@ -255,3 +258,83 @@ def test_adks_older_form_and_its_scenarios():
     scenario = {"starting_prompt": "Hi", "conversation_plan": "Ask for a refund."}
     (case,) = cases("a.json", {"eval_cases": [{"eval_id": "s", "conversation_scenario": scenario}]})
     assert "Hi" in case.user.goal and "refund" in case.user.goal
+
+
+def tracking(reply):
+    return lambda messages: [calling(("c", "track", {})), result("c", "depot"), {"role": "assistant", "content": reply}]
+
+
+ADK_TURN = {"query": "Where?", "expected_tool_use": [{"tool_name": "track"}], "reference": "At the depot."}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.csv", "question,expected_tools,answer\nWhere?,track,At the depot.\n"), ("a.test.json", [ADK_TURN])],
+)
+def test_the_right_calls_do_not_pass_a_wrong_answer(name, content):
+    def status(reply, **options):
+        return statuses(evaluate(tracking(reply), write(name, content), rounds=1, **options))
+
+    assert status("Not at the depot.") == ["unscored"]
+    assert status("at the  depot") == ["passed"]
+    assert status("In our depot.", judge=ScriptedChatModel(verdict(5))) == ["passed"]
+    ignored = {"expected_result": ""}
+    assert status("No idea.", columns=ignored) == ["passed"]
+
+
+def test_a_check_of_the_answer_stands_in_for_the_reference_but_not_for_an_assertion():
+    sheet = "question,must_contain,answer\nWhere?,depot,At the depot.\n"
+    assert statuses(evaluate(tracking("In our depot."), write("a.csv", sheet), rounds=1)) == ["passed"]
+    sheet = "question,__expected1,__expected2\nWhere?,contains: depot,factuality: It is at the depot\n"
+    assert statuses(evaluate(tracking("It left the depot."), write("a.csv", sheet), rounds=1)) == ["unscored"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", [{"input": {"question": "Peru?"}, "expectedOutput": {"answer": "Lima"}}]),
+        ("a.jsonl", [{"inputs": {"question": "Peru?"}, "expectations": {"expected_response": "Lima"}}]),
+        ("a.jsonl", [{"id": 1, "question": "Peru?", "answer": "Lima", "tools": ["atlas"]}]),
+        ("a.json", {"version": 2, "questions": [{"question": "Peru?", "answer": "Lima"}]}),
+    ],
+)
+def test_wrappers_are_not_sent_to_the_agent(name, content):
+    (case,) = cases(name, content)
+    assert (case.task_description, case.expected_result) == ("Peru?", "Lima")
+
+
+def test_a_sheet_in_big5():
+    (case,) = load_suite(write("a.csv", "question,answer\n怎麼退貨？,七天內可以退貨\n", "big5")).cases
+    assert case.task_description == "怎麼退貨？"
+
+
+def test_a_decimal_comma_is_not_taken_for_the_separator():
+    with pytest.raises(EvaluatorError, match="The columns are: Frage, Antwort"):
+        cases("a.csv", "Frage;Antwort\nWie hoch?;1,5 m\n")
+
+
+def length(case, trajectory):
+    return len(trajectory.answer)
+
+
+def evaluator(outputs):
+    return len(outputs)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "column", "changed"),
+    [
+        (None, None, "owner", False),
+        (evaluator, evaluator, "owner", False),
+        (None, length, "owner", False),
+        (length, length, "owner", True),
+        (evaluator, evaluator, "relevant_documents", True),
+    ],
+)
+def test_an_edited_cell_changes_a_case_only_if_something_can_read_it(before, after, column, changed):
+    def run(metric, cell, **options):
+        write("a.csv", f"id,question,must_contain,{column}\na,Peru?,Lima,{cell}\nb,Peru!,Lima,x\n")
+        return evaluate(capitals, {"cases": "a.csv", "metrics": {"m": metric} if metric else {}}, rounds=1, **options)
+
+    run(before, "Ann")
+    assert bool(run(after, "Bo", baseline="latest").gate.left_out) == changed

@@ -16,7 +16,7 @@ from evaluator_agent.suite.model import Case
 from evaluator_agent.suite.problems import refusal
 from evaluator_agent.suite.values import TOO_DEEP
 
-_ROW_LISTS = ("examples", "data")
+_ROW_LISTS = ("examples", "data", "questions", "rows", "items", "samples")
 
 
 def read_cases_file(path: Path, columns: Columns) -> Document:
@@ -31,7 +31,7 @@ def import_data_set(document: Document, columns: Columns) -> Document:
     """The document with its rows turned into cases, if it is a data set."""
     data, location = document.data, []
     if adk.is_eval_set(data):
-        return _as_cases(document.path, adk.read_eval_set(document))
+        return _as_cases(document.path, adk.read_eval_set(document, columns.get("expected_result") != ""))
     if isinstance(data, Mapping):
         location = [key for key in _ROW_LISTS if isinstance(data.get(key), list) and "cases" not in data][:1]
         data = data[location[0]] if location else None
@@ -62,7 +62,8 @@ def _is_row(first: Any) -> bool:
     has_input = any(str(key).startswith(("task_d", "turn")) for key in first) or any(
         isinstance(first.get(key), Mapping) for key in ("user", "state")
     )
-    return not ("id" in first and (has_checks or has_input or "tools" in first))
+    has_mocks = isinstance(first.get("tools"), Mapping)
+    return not ("id" in first and (has_checks or has_input or has_mocks))
 
 
 def _from_tables(tables: list[Table], columns: Columns) -> Iterator[Imported]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent.suite.assertions import AGREES_WITH
 from evaluator_agent.suite.documents import Document
 from evaluator_agent.suite.importers.rows import Imported
 
@@ -24,7 +25,7 @@ def _is_old_case(record: Mapping[str, Any]) -> bool:
     return "name" in record and isinstance(record.get("data"), list)
 
 
-def read_eval_set(document: Document) -> Iterator[Imported]:
+def read_eval_set(document: Document, with_references: bool) -> Iterator[Imported]:
     data, origin = document.data, str(document.path or "The eval set")
     if isinstance(data, Mapping):
         written = _fields(data).get("eval_cases", [])
@@ -35,7 +36,8 @@ def read_eval_set(document: Document) -> Iterator[Imported]:
     for number, each in enumerate(written if isinstance(written, list) else [written], 1):
         place = f"{origin}, eval case {number}"
         try:
-            yield Imported(place, _case(_fields(each if isinstance(data, Mapping) else _in_present_form(each))))
+            fields = _fields(each if isinstance(data, Mapping) else _in_present_form(each))
+            yield Imported(place, _case(fields, with_references))
         except KeyError as error:
             raise EvaluatorError(f"{place}: The key {error} is missing. Add it.") from None
         except (TypeError, AttributeError):
@@ -72,7 +74,7 @@ def _in_present_form(case: Mapping[str, Any]) -> dict[str, Any]:
     return {"eval_id": case["name"], "conversation": turns, "session_input": case.get("initial_session")}
 
 
-def _case(fields: dict[str, Any]) -> dict[str, Any]:
+def _case(fields: dict[str, Any], with_references: bool) -> dict[str, Any]:
     _refuse_others(fields, _CASE_KEYS | _BOOKKEEPING)
     case: dict[str, Any] = {"id": fields["eval_id"]}
     expected: dict[str, Any] = {}
@@ -84,10 +86,10 @@ def _case(fields: dict[str, Any]) -> dict[str, Any]:
         }
     elif turns := [_turn(_fields(each)) for each in fields["conversation"]]:
         for turn, reference in turns[:-1]:
-            if reference:
-                turn["expected"].setdefault("rubric", []).append(f"The reply agrees in substance with: {reference}")
-        if turns[-1][1]:
-            case["expected_result"] = turns[-1][1]
+            if reference and with_references:
+                turn["expected"].setdefault("rubric", []).append(AGREES_WITH + reference)
+        if turns[-1][1] and with_references:
+            case |= {"expected_result": turns[-1][1], "grade_answer": True}  # ADK too compares the response
         if len(turns) == 1:
             case["task_description"], expected = turns[0][0]["user"], turns[0][0]["expected"]
         else:

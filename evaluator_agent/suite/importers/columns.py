@@ -34,6 +34,7 @@ _USUAL_NAMES: dict[str, Sequence[str]] = {
         "expected expected_output expected_answer expected_response expected_outcome reference references "
         "reference_answer reference_output reference_outputs reference_response ground_truth ground_truths "
         "ground_truth_answer gold gold_answer golden_answer correct_answer best_answer ideal ideal_answer target "
+        "expectations "
         "参考答案 标准答案 正确答案 期望答案 预期答案 期望结果 预期结果 期望输出 预期输出 期望回答 预期回答 "
         "期望回复 预期回复 参考回答 参考回复 标准回答 标准回复 參考答案 標準答案",
         "answer answers final_answer std_answer 答案",

@@ -69,6 +69,7 @@ def _add_assertion(case: dict[str, Any], row: Mapping[str, Any], written: Any) -
         raise ValueError(f"promptfoo's assertion '{kind}' needs a value.")
     if kind in _REFERENCES:
         case["expected_result"] = "\n".join(filter(None, (case.get("expected_result"), as_words(value))))
+        case["grade_answer"] = True  # it is an assertion, which must hold beside the others
         return
     if is_text:
         check = _text_check(is_text[2], bool(is_text[1]), value)

@@ -14,7 +14,7 @@ import msgspec
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.suite.importers import promptfoo
 from evaluator_agent.suite.importers.cells import as_data, as_items, as_messages, as_words, fill, is_empty
-from evaluator_agent.suite.importers.columns import CHECKS, PLACEHOLDER, Layout
+from evaluator_agent.suite.importers.columns import CHECKS, PLACEHOLDER, Layout, by_usual_name
 from evaluator_agent.suite.model import Difficulty, difficulty_named
 from evaluator_agent.suite.values import storable
 
@@ -25,6 +25,7 @@ _LISTS_OF_NAMES = (
     *("attachments", "retrieved"),
 )
 _LISTS_OF_PHRASES = ("final_contains", "final_not_contains")
+_CHECKS_OF_THE_ANSWER = ("final_contains", "final_matches")
 _STRUCTURED = ("state", "metadata", "calls", "final_json_schema", "end_state", "final_state", "final_store", "rubric")
 _CHINESE_LEVELS = {
     "简单": "easy",
@@ -84,6 +85,9 @@ def _case(row: Mapping[str, Any], layout: Layout) -> dict[str, Any]:
         case["metadata"] = metadata
     if layout.special:
         promptfoo.apply_special_columns(case, row, layout.special)
+    checks = {*case.get("expected", ()), *(each["type"] for each in case.get("assertions", ()))}
+    if "expected_result" in case and checks and checks.isdisjoint(_CHECKS_OF_THE_ANSWER):
+        case["grade_answer"] = True  # or a wrong answer would pass for its calls, or its format
     return case
 
 
@@ -102,7 +106,13 @@ def _converted(field: str, value: Any) -> Any:
         return as_items(value, r"[;|\n；、]")  # a phrase may have a comma in it
     if field in _STRUCTURED:
         return as_data(value)
-    return _reference(value) if field == "expected_result" else value
+    return _reference(_only_entry(field, value)) if field == "expected_result" else value
+
+
+def _only_entry(field: str, value: Any) -> Any:
+    """What a mapping such as `{"question": "Why?"}` holds, if its one key is a usual name of the field."""
+    is_wrapper = isinstance(value, Mapping) and len(value) == 1 and by_usual_name(field, [*map(str, value)])
+    return next(iter(value.values())) if is_wrapper else value
 
 
 def _reference(value: Any) -> str:
@@ -128,7 +138,7 @@ def _conversation(values: dict[str, Any], options: list[tuple[str, Any]], layout
             source = layout.sources.get("task_description") or layout.sources["state"]
             raise ValueError(f"This row has nothing under '{source}' to ask the agent. Fill it in, or remove the row.")
         return {"history": history} if history else {}
-    question = _without_wrapper(question)
+    question = _without_wrapper(_only_entry("task_description", question))
     case: dict[str, Any] = {}
     if isinstance(question, list) and all(isinstance(each, str) for each in question):
         case["turns"] = question
@@ -153,7 +163,7 @@ def _without_wrapper(question: Any) -> Any:
     if isinstance(data, Mapping):
         data = [data] if "content" in data else data.get("messages")
     if isinstance(data, list) and (data is question or all(isinstance(each, Mapping | list | tuple) for each in data)):
-        if not isinstance(question, str):
+        if not isinstance(question, str) or all("role" in each for each in data):
             return data
         with suppress(ValueError):
             return as_messages(data)
