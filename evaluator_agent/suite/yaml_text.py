@@ -161,15 +161,26 @@ def _children(events: Iterator[Any]) -> Iterator[Any]:
 
 def line_of(text: str, location: Sequence[str | int]) -> int | None:
     """The line of the value at a path of keys and indexes, or of as much of the path as exists. Reads JSON too."""
-    line = None
+    path = _walk(text, location)
+    return int(path[-1][0].start_mark.line) + 1 if path else None
+
+
+def span_of(text: str, location: Sequence[str | int]) -> slice | None:
+    """Where the scalar at a path of keys and indexes is written, if it is written there."""
+    path = _walk(text, location)
+    return slice(path[-1][1].start_mark.index, path[-1][1].end_mark.index) if len(path) > len(location) else None
+
+
+def _walk(text: str, location: Sequence[str | int]) -> list[tuple[Any, Any]]:
+    """The events of the label and the value at the root and at each step of a path, as far as it exists."""
+    path = []
     events: Iterator[Any] = iter(_Parser(_as_yaml(text)).get_event, None)
     with suppress(yaml.YAMLError, StopIteration):
-        node: Any = next(event for event in events if isinstance(event, yaml.NodeEvent))
-        line = node.start_mark.line + 1
+        root: Any = next(event for event in events if isinstance(event, yaml.NodeEvent))
+        path.append((root, root))
         for part in location:
-            label, node = next(_items_named(part, node, events))
-            line = label.start_mark.line + 1
-    return line
+            path.append(next(_items_named(part, path[-1][1], events)))
+    return path
 
 
 def line_of_repeated_key(json: str) -> int | None:

@@ -9,6 +9,7 @@ from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 
 from evaluator_agent import EvaluatorError, draft, evaluate, evaluator_tools
+from evaluator_agent.audit.accepting import accept_drafts
 from evaluator_agent.suite.loading import load_suite
 from evaluator_agent.testing import ScriptedChatModel, call
 
@@ -152,3 +153,25 @@ def test_a_graph_that_takes_a_state_gets_drafts_with_the_same_keys():
     written = [GOOD | {"task_description": None, "state": {key: "b"}} for key in ("ticket", "path")]
     drafts = draft(shop.suite(agent=graph, cases=[{"id": "a", "state": {"ticket": "a"}}]), writer(written))
     assert [case["state"] for case in drafts.cases] == [{"ticket": "b"}] and "'path'" in drafts.rejected[0].reason
+
+
+@pytest.mark.parametrize("name", ["new.yaml", "new.json", "new.jsonl"])
+def test_drafts_are_accepted_with_nothing_else_changed(name):
+    first = GOOD | {"task_description": "退款 012 😀", "tools": {"refund": {"returns": {"source": "generated"}}}}
+    draft(Shop().suite(), writer([first, GOOD | {"id": "edge", "kind": "boundary"}]), name, count=2)
+    path, before = Path(name), load_suite(name).cases
+    with pytest.raises(EvaluatorError, match="no draft 'edgy'"):
+        accept_drafts(path, ["edgy"])
+    assert accept_drafts(path, ["edge"]) == ["edge"]
+    assert accept_drafts(path) == ["small-refund-2"]
+    after = load_suite(name).cases
+    assert [case.source for case in after] == ["expert", "boundary"]
+    assert tuple(case.model_copy(update={"source": "generated"}) for case in after) == before
+    with pytest.raises(EvaluatorError, match="holds no case"):
+        accept_drafts(path)
+
+
+def test_accepting_keeps_comments(cli):
+    Path("new.yaml").write_text("cases:\n- {id: a, source: generated, task_description: Hi}  # read\n")
+    assert cli("draft", "new.yaml", "--accept-drafts").returncode == 0
+    assert Path("new.yaml").read_text() == "cases:\n- {id: a, source: expert, task_description: Hi}  # read\n"

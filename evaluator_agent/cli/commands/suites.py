@@ -126,8 +126,8 @@ def audit(invocation: Invocation, suite: str, judge: str | None, params: dict[st
 
 @command
 @click.argument("suite")
-@click.option("--model", required=True, metavar="MODEL", help="The model that writes the cases.")
-@click.option("-o", "--output", required=True, metavar="CASES", help="A new YAML, JSON or JSON Lines file for them.")
+@click.option("--model", metavar="MODEL", help="The model that writes the cases.")
+@click.option("-o", "--output", metavar="CASES", help="A new YAML, JSON or JSON Lines file for them.")
 @click.option("--agent", metavar="REF", help="file.py:name, module:name or file.py:build(), in place of the suite's.")
 @click.option("--count", type=int, metavar="N", help="How many cases are wanted.  [default: 8]")
 @click.option(
@@ -138,11 +138,21 @@ def audit(invocation: Invocation, suite: str, judge: str | None, params: dict[st
 @click.option("--judge", metavar="MODEL", help="Grades the useless agents.  [default: the suite's, or --model]")
 @model_param_option
 @column_option
-def draft(invocation: Invocation, suite: str, model: str, prompt: TextIO | None, **options: Any) -> int:
+@click.option("--accept-drafts", is_flag=True, help="Draft nothing: accept the drafts in the file that is named.")
+@click.option("--case", "case_ids", multiple=True, metavar="ID", help="With --accept-drafts, only this draft.")
+def draft(invocation: Invocation, suite: str, model: str | None, prompt: TextIO | None, **options: Any) -> int:
     """Have a model write cases for the tools and rules that the suite does not cover.
 
     No real tool runs. A draft is kept only if it is valid, and an idle and a bluffing agent fail it.
+    Once you have read the drafts, accept them with `draft CASES --accept-drafts`.
     """
+    accepts, case_ids = options.pop("accept_drafts"), options.pop("case_ids")
+    if accepts and not (model or options["output"]):
+        return _accept_drafts(invocation, suite, case_ids)
+    if accepts or case_ids or not (model and options["output"]):
+        raise click.UsageError(
+            "Give --model MODEL and -o CASES to draft cases, or only --accept-drafts to accept them."
+        )
     with gc_paused():
         from evaluator_agent.audit import drafting
         from evaluator_agent.execution.tool_guard import block_stray_calls
@@ -153,3 +163,11 @@ def draft(invocation: Invocation, suite: str, model: str, prompt: TextIO | None,
     drafts = drafting.draft(suite, model, prompt=prompt.read() if prompt else "", store=invocation.store, **given)
     invocation.result(drafts, lambda console: print_sections(console, drafting.draft_sections(drafts), max_rows=None))
     return 0 if drafts.cases else 2
+
+
+def _accept_drafts(invocation: Invocation, file: str, case_ids: tuple[str, ...]) -> int:
+    from evaluator_agent.audit.accepting import accept_drafts
+
+    accepted = accept_drafts(Path(file), case_ids)
+    invocation.text({"accepted": accepted}, f"These drafts in {file} are now accepted: {', '.join(accepted)}.")
+    return 0
