@@ -179,8 +179,8 @@ class _FileReader:
         yield from self._read_all(self._records())
         for trace in read_traces(self.traces.trees(), self._catching_problems):
             with self._catching_problems(f"{trace.origin}, trace {trace.id}"):
-                if trajectory := trace.trajectory():
-                    yield Transcript(trace.id or self.path.name, trajectory, origin=trace.origin)
+                if transcript := trace.transcript():
+                    yield self._placed(transcript, trace.origin, self.path.name)
                 else:
                     self.without_agent += 1
 
@@ -218,6 +218,7 @@ class _FileReader:
     def _read_all(self, records: Iterable[_Record], default_id: str = "") -> Iterator[Transcript]:
         """Reads the records of a file or of one list in it. A session's events are all in the same one."""
         logs = _Logs()
+        leading: Counter[str] = Counter()  # the types of the lines before a log's first known one
         for record in records:
             with self._catching_problems(record.origin):
                 if known := _format_of(record.value):
@@ -226,7 +227,11 @@ class _FileReader:
                     if len(logs.found) == 1 and not self.accepted:
                         # Logs open with bookkeeping, of kinds that change with every version.
                         self.pending = [problem for problem in self.pending if not problem.endswith(_UNKNOWN)]
+                        self.unread.update(leading)
+                        leading.clear()
                 else:
+                    if not self.accepted and isinstance(record.value, dict) and "type" in record.value:
+                        leading[as_text(record.value["type"])] += 1
                     items = enumerate(_items(record.value), 1)
                     inner = (_Record(item, f"{record.origin}, item {n}", f"{record.id}:{n}") for n, item in items)
                     named = isinstance(record.value, dict) and first(

@@ -14,8 +14,22 @@ from evaluator_agent.trajectory.usage import add_usage, total_tokens
 NO_CALL = "no call"
 # Any later time since the epoch is in thousandths of its unit: the year 5138 in seconds, 1973 in milliseconds.
 _LAST_SECOND = 1e11
-_INPUT_KEYS = ("input_tokens", "prompt_tokens", "promptTokens", "prompt_token_count")
-_OUTPUT_KEYS = ("output_tokens", "completion_tokens", "completionTokens", "candidates_token_count")
+_INPUT_KEYS = ("input_tokens", "prompt_tokens", "promptTokens", "prompt_token_count", "promptTokenCount")
+_OUTPUT_KEYS = (
+    "output_tokens",
+    "completion_tokens",
+    "completionTokens",
+    "candidates_token_count",
+    "candidatesTokenCount",
+)
+_CACHED_KEYS = (
+    *("cached_tokens", "cached_input_tokens", "input_cached_tokens", "cached_content_token_count", "cached"),
+    *("cache_read", "cache_read_tokens", "cache_read_input_tokens", "cacheReadInputTokens", "input_cache_read"),
+    "cachedContentTokenCount",
+)
+_DETAIL_KEYS = ("prompt_tokens_details", "input_tokens_details", "input_token_details", "prompt_token_details")
+# Anthropic's API counts what it read from its cache, or wrote to it, apart from the other input.
+ANTHROPIC_INPUT_KEYS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 def assemble(messages: list[Message], uses: Sequence[ModelUse] = ()) -> Trajectory:
@@ -56,8 +70,20 @@ def end_with(trajectory: Trajectory, ending: Ending, error: str) -> None:
 def model_use(name: Any, usage: Any) -> ModelUse:
     """A model call's tokens, from a usage record in any dialect."""
     usage = usage if isinstance(usage, dict) else {}
+    # Frameworks that give a total have added Anthropic's counts up.
+    if usage.keys() >= {*ANTHROPIC_INPUT_KEYS} and "total_tokens" not in usage:
+        return usage_sum(name, usage, ANTHROPIC_INPUT_KEYS, ("output_tokens",))
     counts = first(usage, *_INPUT_KEYS, "prompt", "input"), first(usage, *_OUTPUT_KEYS, "completion", "output")
-    return ModelUse(as_text(name) or None, {}, *map(token_count, counts))
+    read, written = map(token_count, counts)
+    cached = _cached(usage)
+    if read is not None and cached and cached > read:  # then the input cannot include them
+        read += cached
+    return ModelUse(as_text(name) or None, {}, read, written, None if read is None else cached)
+
+
+def _cached(usage: dict[str, Any]) -> int | None:
+    holders = (holder for holder in (usage, *map(usage.get, _DETAIL_KEYS)) if isinstance(holder, dict))
+    return next(filter(None, (token_count(holder.get(key)) for holder in holders for key in _CACHED_KEYS)), None)
 
 
 def usage_sum(name: Any, usage: Any, input_keys: Sequence[str], output_keys: Sequence[str]) -> ModelUse:
@@ -65,7 +91,8 @@ def usage_sum(name: Any, usage: Any, input_keys: Sequence[str], output_keys: Seq
     read, written = (
         sum(token_count((usage or {}).get(key)) or 0 for key in keys) for keys in (input_keys, output_keys)
     )
-    return ModelUse(as_text(name) or None, {}, read, written) if read or written else ModelUse(as_text(name) or None)
+    counts = (read, written, _cached(usage)) if read or written else (None, None, None)
+    return ModelUse(as_text(name) or None, {}, *counts)
 
 
 def token_count(written: Any) -> int | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from evaluator_agent.trajectory.events import ModelUse, Transcript
 from evaluator_agent.trajectory.readers.assembly import NO_CALL, assemble, epoch_seconds, has_counts, model_use
-from evaluator_agent.trajectory.readers.dialects import Message, first, tool_descriptions, translate
+from evaluator_agent.trajectory.readers.dialects import Message, first, tool_descriptions, translate, unread_kinds
 from evaluator_agent.trajectory.text import as_text, message_text
 from evaluator_agent.trajectory.usage import total_tokens
 
@@ -27,7 +27,7 @@ def read(record: dict[str, Any]) -> Iterator[Transcript]:
     trajectory.tools = tool_descriptions(agent.get("tool_definitions"))
     for event in trajectory.events:
         event.message_index = messages[event.message_index or 0]["index"]
-    yield Transcript(as_text(first(record, "trajectory_id", "session_id")), trajectory)
+    yield Transcript(as_text(first(record, "trajectory_id", "session_id")), trajectory, unread=unread_kinds(messages))
 
 
 def _messages(record: dict[str, Any], uses: list[ModelUse], inside: str | None) -> Iterator[Message]:

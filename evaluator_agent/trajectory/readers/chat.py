@@ -16,6 +16,7 @@ from evaluator_agent.trajectory.readers.dialects import (
     join_calls,
     tool_descriptions,
     translate,
+    unread_kinds,
 )
 from evaluator_agent.trajectory.readers.sessions import EventLog
 from evaluator_agent.trajectory.text import as_json, as_text
@@ -45,8 +46,9 @@ def read(record: dict[str, Any]) -> Iterator[Transcript]:
     unread: Counter[str] = Counter()
     trajectory = conversation(line.messages, unread)
     if system := first(record, *_SYSTEM_KEYS):
-        given = translate({"role": "system", "content": system})[0]["content"]
-        trajectory.system_prompt = "\n\n".join(filter(None, (given, trajectory.system_prompt)))
+        given = translate({"role": "system", "content": system})
+        unread.update(unread_kinds(given))
+        trajectory.system_prompt = "\n\n".join(filter(None, (given[0]["content"], trajectory.system_prompt)))
     trajectory.tools = tool_descriptions(line.tools)
     if line.model:
         trajectory.models = [ModelUse(as_text(line.model))]
@@ -77,15 +79,17 @@ class MessageLog(EventLog):
         return next(read({"id": self.id, "messages": self.messages}))
 
 
-def conversation(messages: list[Message], unread: Counter[str] | None = None) -> Trajectory:
-    """The trajectory of a list of messages in any dialect. Each event keeps the index of its message in this list."""
+def conversation(messages: list[Message], unread: Counter[str]) -> Trajectory:
+    """The trajectory of a list of messages in any dialect. Each event keeps the index of its message in this list.
+
+    The kinds of part that are not understood are counted in `unread`.
+    """
     if all(map(is_plain, messages)):
         trajectory = from_messages(messages)
         if not all(call.tool for call in trajectory.calls):
             raise ValueError("a tool call has no name")
         return trajectory
     translated: list[Message] = []
-    unread = Counter() if unread is None else unread
     for index, message in _with_pauses_joined(messages):
         found, kind = translate(message), message.get("type")
         if not found and ("role" in message or "content" in message or not kind) and kind not in THOUGHT_TYPES:
@@ -93,7 +97,7 @@ def conversation(messages: list[Message], unread: Counter[str] | None = None) ->
             raise ValueError(f"message {index} has the role '{role}'; use {', '.join(_PLAIN_ROLES)}")
         if not found and kind not in THOUGHT_TYPES:
             unread[as_text(kind)] += 1
-        unread.update(name for each in found for name in each.pop("unread", ()))
+        unread.update(unread_kinds(found))
         translated += [each | {"index": index} for each in found]
     translated = join_calls(translated)
     trajectory = from_messages(translated)

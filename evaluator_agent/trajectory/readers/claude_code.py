@@ -3,13 +3,12 @@
 import re
 from typing import Any
 
-from evaluator_agent.trajectory.readers.assembly import NO_CALL, epoch_seconds, usage_sum
+from evaluator_agent.trajectory.readers.assembly import ANTHROPIC_INPUT_KEYS, NO_CALL, epoch_seconds, usage_sum
 from evaluator_agent.trajectory.readers.dialects import first
 from evaluator_agent.trajectory.readers.sessions import EventLog, Record
 from evaluator_agent.trajectory.text import as_text, message_text
 from evaluator_agent.trajectory.usage import total_tokens
 
-_INPUT_KEYS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _TOTAL_INPUT_KEYS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 # The program writes these in the user's name. Each starts a line, which tells it from a tag that the user mentions.
 _INJECTED = re.compile(
@@ -25,6 +24,11 @@ _BOOKKEEPING = (
     "last-prompt",
     "custom-title",
     "ai-title",
+)
+# Other lines that hold nothing said or done, or only repeat it.
+_NOT_CONVERSATION = (
+    *("system", "summary", "attachment", "progress", "stream_event", "rate_limit_event"),
+    *("mode", "worktree-state", "pr-link", "agent-name"),
 )
 _INTERRUPTED = "[Request interrupted by user"
 
@@ -69,6 +73,8 @@ class ClaudeCodeLog(EventLog):
             self.tools |= dict.fromkeys(map(as_text, event.get("tools") or ()), "")
         elif kind == "attachment" and (queued := event["attachment"]).get("type") == "queued_command":
             self._add_user({"message": {"content": queued.get("prompt")}, "origin": queued.get("origin")}, metadata)
+        elif kind not in (*_BOOKKEEPING, *_NOT_CONVERSATION):
+            self.unread[as_text(kind) or "no type"] += 1
 
     def _call_around(self, event: Record) -> str | None:
         """A sub-agent's lines name no call in a log, but the first repeats the call's prompt."""
@@ -94,7 +100,7 @@ class ClaudeCodeLog(EventLog):
                 self._delegated[as_text(block["input"]["prompt"])] = block["id"]
         # Each block of a reply has a line of its own, which repeats the reply's id and usage.
         reply_id = message.get("id") or object()
-        use = usage_sum(message.get("model"), message.get("usage"), _INPUT_KEYS, ("output_tokens",))
+        use = usage_sum(message.get("model"), message.get("usage"), ANTHROPIC_INPUT_KEYS, ("output_tokens",))
         counted, self.uses[reply_id] = reply_id in self.uses, use
         open_id, place, earlier = self._reply
         if reply_id == open_id and all(each["role"] == "assistant" for each in self.messages[place:]):

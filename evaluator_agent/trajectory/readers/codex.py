@@ -61,6 +61,8 @@ class CodexRollout(EventLog):
             self.model = event["payload"].get("model")
         elif kind == "event_msg":
             self._add_notice(event["payload"], epoch_seconds(event.get("timestamp")))
+        elif kind and kind not in ("compacted", "world_state"):
+            self.unread[as_text(kind)] += 1
 
     def _add_item(self, item: Record, timestamp: float | None) -> None:
         kind = item.get("type")
@@ -153,6 +155,8 @@ class CodexExec(EventLog):
             self.uses[self.id], self.stop = model_use(None, event.get("usage")), None  # the thread's running total
         elif kind in ("turn.failed", "error"):
             self.stop = "crashed", as_text((event.get("error") or event).get("message"))
+        elif kind != "thread.started":
+            self.unread[as_text(kind) or "no type"] += 1
 
     def _add_item(self, item: Record, done: bool) -> None:
         kind = first(item, "type", "item_type")

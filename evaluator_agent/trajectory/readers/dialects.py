@@ -6,7 +6,8 @@ AI SDK, Pydantic AI, OpenInference and OpenTelemetry's parts. They differ mostly
 
 import json
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from evaluator_agent.trajectory.hosted import is_hosted, split_hosted
@@ -72,10 +73,28 @@ def find_messages(value: Any) -> list[Message]:
     """The messages in a model's request or reply, or in an agent's state. Anything else gives none."""
     value = decoded(value)
     if isinstance(value, list):
-        return join_calls([message for item in value for message in find_messages(item)])
+        return join_calls(_messages_of_items(value))
     if not isinstance(value, dict):
         return []
     return translate(value) or next(filter(None, (find_messages(value.get(key)) for key in _MESSAGE_KEYS)), [])
+
+
+def _messages_of_items(items: list[Any]) -> list[Message]:
+    """An item of an unknown type is named on the message before it, which a later prompt repeats with it."""
+    messages: list[Message] = []
+    unread: list[str] = []
+    for item in items:
+        messages += (found := find_messages(item))
+        if not found and isinstance(item, dict) and isinstance(item.get("type"), str):
+            unread += [item["type"]] if item["type"] not in THOUGHT_TYPES else []
+        if messages and unread:
+            messages[-1]["unread"], unread = [*messages[-1].get("unread", ()), *unread], []
+    return messages
+
+
+def unread_kinds(messages: Iterable[Message]) -> Counter[str]:
+    """How many parts of each unknown kind these translated messages left out."""
+    return Counter(kind for message in messages for kind in message.get("unread", ()))
 
 
 def join_calls(messages: list[Message]) -> list[Message]:
@@ -84,6 +103,8 @@ def join_calls(messages: list[Message]) -> list[Message]:
     for message in messages:
         if message.pop("bare", False) and joined and joined[-1]["role"] == "assistant":
             joined[-1]["tool_calls"] += message["tool_calls"]
+            if unread := message.get("unread"):
+                joined[-1]["unread"] = [*joined[-1].get("unread", ()), *unread]
         else:
             joined.append(message)
     return joined
@@ -129,15 +150,15 @@ def translate(item: dict[str, Any]) -> list[Message]:
     if role == "assistant":
         return [reply | {"tool_calls": _listed_calls(item) or calls}, *results]
     reply.pop("name", None)
-    return [*results, reply] if text or not results else results
+    if text or not results:
+        return [*results, reply]
+    return [*results[:-1], results[-1] | {"unread": unread}]
 
 
 def _pydantic_ai_messages(item: dict[str, Any]) -> list[Message]:
-    """Each part of a request is a message of its own. Of a response, only text and calls are kept."""
+    """Each part of a request is a message of its own. A response is one message."""
     if item["kind"] == "response":
-        kinds = {"text": "text", "tool-call": "tool-call", "builtin-tool-call": "tool-call"}
-        kinds |= {"builtin-tool-return": "tool-return"}
-        parts = [part | {"type": kinds[part["part_kind"]]} for part in item["parts"] if part["part_kind"] in kinds]
+        parts = [part | {"type": part["part_kind"].removeprefix("builtin-")} for part in item["parts"]]
         return translate({"role": "assistant", "parts": parts})
     messages = []
     for part in item["parts"]:

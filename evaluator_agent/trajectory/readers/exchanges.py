@@ -5,9 +5,10 @@ from typing import Any
 
 from evaluator_agent.trajectory.events import Transcript
 from evaluator_agent.trajectory.readers import chat
-from evaluator_agent.trajectory.readers.assembly import end_with
+from evaluator_agent.trajectory.readers.assembly import end_with, has_counts, model_use
 from evaluator_agent.trajectory.readers.dialects import first
 from evaluator_agent.trajectory.text import as_text
+from evaluator_agent.trajectory.usage import total_tokens
 
 _PROMPT_KEYS = ("messages", "input", "contents")
 
@@ -39,6 +40,9 @@ def read(record: dict[str, Any]) -> Iterator[Transcript]:
     messages = [*_items(first(request, *_PROMPT_KEYS), "user"), *_items(output, "assistant")]
     for transcript in chat.read(record | response | request | {"messages": messages}):
         transcript.id = as_text(first(record, "custom_id", "id")) or transcript.id
+        use = model_use(response.get("model") or request.get("model"), first(response, "usage", "usageMetadata"))
+        if has_counts(use):
+            transcript.trajectory.models, transcript.trajectory.tokens = [use], total_tokens([use])
         if error := response.get("error"):
             end_with(transcript.trajectory, "crashed", error)
         yield transcript

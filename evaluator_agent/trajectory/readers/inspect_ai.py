@@ -66,7 +66,7 @@ def read(sample: Record) -> Iterator[Transcript]:
     for name, usage in (sample.get("model_usage") or {}).items():
         # Versions differ in whether `input_tokens` includes the cached ones.
         counts = {"input": usage["total_tokens"] - usage["output_tokens"], "output": usage["output_tokens"]}
-        session.uses[name] = model_use(name, counts)
+        session.uses[name] = model_use(name, counts | {"cached": usage.get("input_tokens_cache_read")})
     if error := sample.get("error"):
         session.stop = "crashed", error["message"]
     elif limit := sample.get("limit"):

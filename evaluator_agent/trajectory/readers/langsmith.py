@@ -48,8 +48,12 @@ def read(record: dict[str, Any], parent: Span | None = None) -> Iterator[Span]:
 
 def _usage(record: dict[str, Any]) -> Any:
     if record.get("total_tokens") or record.get("prompt_tokens"):
-        return {key: record.get(key) for key in ("prompt_tokens", "completion_tokens")}
-    outputs = record.get("outputs")
+        own = {key: record.get(key) for key in ("prompt_tokens", "completion_tokens", "prompt_token_details")}
+        return own | {"cached_tokens": model_use(None, _usage_in(record.get("outputs"))).cached_tokens}
+    return _usage_in(record.get("outputs"))
+
+
+def _usage_in(outputs: Any) -> Any:
     if not isinstance(outputs, dict):
         return None
     generation = outputs.get("generations")

@@ -50,8 +50,11 @@ class OpenCodeLog(EventLog):
         for part in parts:
             self._add_part(part, info, time)
         if tokens := info.get("tokens"):
-            counts = tokens | (tokens.get("cache") or {})
-            use = usage_sum(info.get("modelID"), counts, ("input", "read", "write"), ("output", "reasoning"))
+            cache = tokens.get("cache") or {}
+            counts = tokens | {"cache_read": cache.get("read"), "cache_write": cache.get("write")}
+            use = usage_sum(
+                info.get("modelID"), counts, ("input", "cache_read", "cache_write"), ("output", "reasoning")
+            )
             # Versions differ in whether `output` includes the reasoning. `total` settles it.
             if (total := token_count(tokens.get("total"))) and use.input_tokens is not None:
                 use.output_tokens = total - use.input_tokens

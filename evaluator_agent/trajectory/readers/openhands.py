@@ -11,6 +11,10 @@ from evaluator_agent.trajectory.readers.sessions import EventLog, Record
 from evaluator_agent.trajectory.text import as_text
 
 _RESULTS = ("ObservationEvent", "AgentErrorEvent", "UserRejectObservation")
+_BOOKKEEPING = (
+    *("ConversationStateUpdateEvent", "Condensation", "CondensationRequest", "CondensationSummaryEvent"),
+    *("LLMCompletionLogEvent", "StreamingDeltaEvent", "TokenEvent", "PauseEvent"),
+)
 _NOT_CALLS = ("change_agent_state", "null", "recall", "condensation", "condensation_request")
 
 
@@ -37,6 +41,8 @@ class OpenHandsLog(EventLog):
             self._add_action(event, time)
         elif "observation" in event:
             self._add_observation(event, time)
+        else:
+            self.unread[as_text(event.get("type")) or "no type"] += 1
 
     def _add_sdk_event(self, event: Record, time: float | None) -> None:
         kind, ids = event["kind"], [event.get(key) for key in ("action_id", "tool_call_id") if event.get(key)]
@@ -63,6 +69,8 @@ class OpenHandsLog(EventLog):
         elif kind == "ConversationStateUpdateEvent" and event.get("key") == "stats":
             for name, metrics in event["value"]["usage_to_metrics"].items():
                 self.uses[name] = model_use(metrics.get("model_name"), metrics.get("accumulated_token_usage"))
+        elif kind not in _BOOKKEEPING:
+            self.unread[as_text(kind)] += 1
 
     def _add_action(self, event: Record, time: float | None) -> None:
         action, args, by_agent = event["action"], dict(event.get("args") or {}), event.get("source") == "agent"

@@ -30,6 +30,10 @@ _OUTPUT_KEYS = ("gen_ai.output.messages", "gen_ai.completion", "llm.output_messa
 _RAW_INPUT_KEYS = ("ai.prompt.messages", "input.value", "traceloop.entity.input")
 _RAW_OUTPUT_KEYS = ("gen_ai.output", "output.value", "traceloop.entity.output", "final_result")
 _DEFINITION_KEYS = ("gen_ai.tool.definitions", "llm.request.functions", "llm.tools")
+_CACHED_KEYS = (
+    *("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cached_tokens", "gen_ai.usage.details.cache_read_tokens"),
+    "llm.token_count.prompt_details.cache_read",
+)
 _MLFLOW_KEYS = {
     "mlflow.spanType": "openinference.span.kind",
     "mlflow.spanInputs": "input.value",
@@ -156,6 +160,8 @@ def apply_conventions(span: Span, attributes: Attributes, events: list[tuple[str
     usage = {
         key.rpartition(".")[2]: value for key, value in attributes.items() if key[: key.rfind(".") + 1] in prefixes
     }
+    # In these conventions the input includes the cached tokens, even under Anthropic's name for them.
+    usage["cached_tokens"] = usage.pop("cache_read_input_tokens", None) or first(attributes, *_CACHED_KEYS)
     span.use = model_use(first(attributes, *_MODEL_KEYS), usage)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from evaluator_agent.trajectory.events import Ending, ModelUse, Trajectory, Transcript
 from evaluator_agent.trajectory.readers.assembly import assemble, end_with
-from evaluator_agent.trajectory.readers.dialects import THOUGHT_TYPES, Message, translate
+from evaluator_agent.trajectory.readers.dialects import THOUGHT_TYPES, Message, translate, unread_kinds
 from evaluator_agent.trajectory.text import UNRECORDED, as_text, message_text
 
 Record = dict[str, Any]
@@ -29,8 +29,8 @@ class Session:
         messages = translate(item)
         if not messages and (kind := as_text(item.get("role") or item.get("type"))) not in THOUGHT_TYPES:
             self.unread[kind] += 1
+        self.unread.update(unread_kinds(messages))
         for message in messages:
-            self.unread.update(message.pop("unread", ()))
             self._append(message | metadata)
 
     def add_text(self, role: str, text: Any, **metadata: Any) -> None:

@@ -2,9 +2,11 @@
 
 import ast
 import re
+from math import inf
 from typing import Any, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evaluator_agent.trajectory.documents import documents_text
 from evaluator_agent.trajectory.events import ModelUse
@@ -52,7 +54,7 @@ class Span(Struct):
     def fill_from(self, other: "Span") -> None:
         """Take what this span lacks from another record of the same work."""
         if not has_counts(self.use):
-            self.use = ModelUse(self.use.name or other.use.name, {}, other.use.input_tokens, other.use.output_tokens)
+            self.use = replace(other.use, name=self.use.name or other.use.name)
         if self.kind == "other":
             self.kind = other.kind
         self.retrieves, self.agent = self.retrieves or other.retrieves, self.agent or other.agent
@@ -80,7 +82,8 @@ class SpanCollector:
     def trees(self) -> list[tuple[str, str, list[Span]]]:
         """Each trace's id, origin and root spans, with children in the order in which they started."""
         roots: dict[str, list[Span]] = {}
-        for span in sorted(self._spans.values(), key=lambda span: span.start or 0):
+        # In whole milliseconds, a quick tool starts at the same time as the model call that follows it.
+        for span in sorted(self._spans.values(), key=lambda span: (span.start or 0, span.end or inf)):
             if (parent := self._parent(span)) and parent is not span:
                 parent.children.append(span)
             else:

@@ -3,6 +3,7 @@
 A task's reference actions do not become `expected`: they are one valid path, and the benchmarks grade the end state.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from math import isclose
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from evaluator_agent.trajectory.events import Ending, Trajectory, Transcript
 from evaluator_agent.trajectory.readers.assembly import assemble, end_with, epoch_seconds, model_use
 from evaluator_agent.trajectory.readers.chat import conversation
-from evaluator_agent.trajectory.readers.dialects import translate
+from evaluator_agent.trajectory.readers.dialects import translate, unread_kinds
 from evaluator_agent.trajectory.text import as_text
 from evaluator_agent.trajectory.usage import total_tokens
 
@@ -30,10 +31,11 @@ def recognises_result(record: dict[str, Any]) -> bool:
 
 def read_result(record: dict[str, Any]) -> Iterator[Transcript]:
     """One entry of a tau-bench file."""
-    trajectory = conversation(record["traj"])
+    unread: Counter[str] = Counter()
+    trajectory = conversation(record["traj"], unread)
     if error := (record.get("info") or {}).get("error"):
         end_with(trajectory, "crashed", error)
-    yield _transcript(record, trajectory, record.get("reward"), as_text(record["task_id"]))
+    yield _transcript(record, trajectory, unread, record.get("reward"), as_text(record["task_id"]))
 
 
 def recognises_simulation(record: dict[str, Any]) -> bool:
@@ -72,10 +74,14 @@ def read_simulation(record: dict[str, Any]) -> Iterator[Transcript]:
     elif reason in _OUTAGES:
         trajectory.outage = f"The simulation ended with {reason}."
     case_id = "/".join(filter(None, map(as_text, (environment.get("domain_name"), record["task_id"]))))
-    yield _transcript(record, trajectory, (record.get("reward_info") or {}).get("reward"), case_id)
+    yield _transcript(
+        record, trajectory, unread_kinds(messages), (record.get("reward_info") or {}).get("reward"), case_id
+    )
 
 
-def _transcript(record: dict[str, Any], trajectory: Trajectory, reward: Any, case_id: str) -> Transcript:
+def _transcript(
+    record: dict[str, Any], trajectory: Trajectory, unread: Counter[str], reward: Any, case_id: str
+) -> Transcript:
     round_number = int(record.get("trial") or 0) + 1
     success = None if reward is None else isclose(float(reward), 1, abs_tol=1e-6)
-    return Transcript(as_text(record.get("id")), trajectory, case_id, round_number, success=success)
+    return Transcript(as_text(record.get("id")), trajectory, case_id, round_number, success=success, unread=unread)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 
-from evaluator_agent.trajectory.events import Trajectory
+from evaluator_agent.trajectory.events import Transcript
 from evaluator_agent.trajectory.messages import call_text, parse_arguments
 from evaluator_agent.trajectory.readers.assembly import assemble, end_with, has_counts
-from evaluator_agent.trajectory.readers.dialects import Message, find_messages
+from evaluator_agent.trajectory.readers.dialects import Message, find_messages, unread_kinds
 from evaluator_agent.trajectory.readers.span_walk import AgentWalker, TraceContent
 from evaluator_agent.trajectory.readers.spans import (
     ANSWER_KEYS,
@@ -33,7 +33,7 @@ class Trace:
         times = [time for root in roots for span in (root, *root.children) for time in (span.start, span.end) if time]
         self._seconds += max(times, default=0) - min(times, default=0)
 
-    def trajectory(self) -> Trajectory | None:
+    def transcript(self) -> Transcript | None:
         """None if the spans show no agent at work, as in a health check."""
         content = self.walker.content
         if not any(message["role"] != "user" for message in content.messages) and not content.uses:
@@ -46,7 +46,7 @@ class Trace:
         if content.error:
             paused = content.error.startswith(INTERRUPT_ERRORS)
             end_with(trajectory, "interrupted" if paused else "crashed", content.error)
-        return trajectory
+        return Transcript(self.id, trajectory, unread=unread_kinds(content.messages))
 
 
 def read_traces(

@@ -75,3 +75,20 @@ def test_a_graphs_input_is_read_though_openinference_lists_only_its_roles(steps)
     root = span(0, "CHAIN", {"messages": [USER]})
     root["attributes"]["llm.input_messages.0.message.role"] = "user"
     assert steps(root, span(1, "CHAT_MODEL", [USER], REPLY, parent_id="s0")) == ["> Refund 7", "Refunded."]
+
+
+def test_a_tool_that_starts_in_the_same_millisecond_as_the_next_model_call_counts_once(steps):
+    def observation(name, kind, start, end, given, output):
+        times = {"startTime": f"2026-01-01T00:00:0{start}Z", "endTime": f"2026-01-01T00:00:0{end}Z"}
+        return {"id": f"{name}{start}", "name": name, "type": kind, "input": given, "output": output} | times
+
+    asked = {"role": "user", "content": "Mars?"}
+    calling = {"role": "assistant", "content": "", "tool_calls": [{"id": "c", "name": "find", "args": {}}]}
+    answered = [asked, calling, {"role": "tool", "tool_call_id": "c", "content": "red"}]
+    again = {"role": "assistant", "content": "", "tool_calls": [{"id": "d", "name": "add", "args": {}}]}
+    observations = [
+        observation("model", "GENERATION", 0, 1, [asked], calling),
+        observation("model", "GENERATION", 1, 2, answered, again),
+        observation("find", "TOOL", 1, 1, {}, "red"),
+    ]
+    assert steps({"id": "t", "observations": observations}).count("red") == 1
