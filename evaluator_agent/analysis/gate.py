@@ -32,7 +32,7 @@ from evaluator_agent.analysis.unpaired import unpaired_breaches
 from evaluator_agent.scoring.verdict import is_unsafe
 from evaluator_agent.suite.model import GateLimits
 
-_COST_NAMES = {"tool_calls": "Tool calls", "tokens": "Tokens", "seconds": "Time"}
+_COST_NAMES = {"tool_calls": "Tool calls", "tokens": "Tokens", "seconds": "Median time"}
 _REPORTED_COSTS = {
     "tool_calls": "The baseline's tool calls could be seen and this run's cannot, so their limit was not measured.",
     "tokens": "The baseline reported its tokens and this run does not, so their limit was not measured.",

@@ -76,8 +76,7 @@ def report_result(report: Report, *, measured_now: bool = True) -> ChatToolResul
     content, summary = build_outline(report), report.summary
     interval = percent_range(summary.pass_rate_interval)
     rate = f"pass rate {percent(summary.pass_rate)}" + (f" ({interval})" if interval else "")
-    counts = f"{summary.passed:,} passed, {summary.failed:,} failed, {summary.unscored:,} unscored"
-    line = f"{label(report.outcome).upper()} {content.title} · {rate} · {content.about} · {counts}"
+    line = f"{label(report.outcome).upper()} {content.title} · {rate} · {content.about}"
     verdict = one_line(line, len(line))
     return ChatToolResult(
         text=render_text(lambda console: print_report(console, report)),

@@ -47,12 +47,13 @@ class Invocation(NamedTuple):
 
         return Store(self.store, create=False)
 
-    def report(self, report: "Report") -> int:
-        """Print a report, and give its exit code."""
+    def report(self, report: "Report", *, whole: bool = False) -> int:
+        """Print a report's first screen, or all of it, and give its exit code."""
         from evaluator_agent.analysis.report import EXIT_CODES
-        from evaluator_agent.reporting.terminal import print_report
+        from evaluator_agent.reporting.terminal import print_first_screen, print_report
 
-        self.result(report, lambda console: print_report(console, report))
+        render = print_report if whole else print_first_screen
+        self.result(report, lambda console: render(console, report))
         if self.as_json and report.outcome == "not_measured":
             self.say("\n".join(report.reasons))
         return EXIT_CODES[report.outcome]

@@ -29,7 +29,7 @@ from evaluator_agent.execution.tool_guard import stray_calls
 from evaluator_agent.graph.state import OnProgress
 from evaluator_agent.models.build import chat_model
 from evaluator_agent.models.params import Params, with_params
-from evaluator_agent.reporting.terminal import print_report
+from evaluator_agent.reporting.terminal import print_first_screen, print_report
 from evaluator_agent.suite.options import DEFAULT_STORE
 from evaluator_agent.trajectory.text import as_text
 
@@ -78,7 +78,8 @@ class ChatDisplay:
             self._invocation.say(f"{message.name}: {result.text}")
         elif result.report and not self._invocation.as_json:
             console = self._invocation.console()
-            print_report(console, _read_report(result.report))
+            render = print_first_screen if result.outcome else print_report  # an old report was asked for
+            render(console, _read_report(result.report))
             console.print()
         else:
             self.print(result.text)

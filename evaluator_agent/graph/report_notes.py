@@ -10,10 +10,8 @@ from evaluator_agent.graph.resuming import resumed_note
 
 _FEW_PROBES = 10
 _FIRST_INPUT_NOTES = 3  # the rest name more lines that could not be read
-_REFERENCES_NOT_COMPARED = (
-    "Reference answers were not compared in meaning: that takes --judge MODEL. To require a sheet's very words in "
-    "the answer instead, add --column final_contains=COLUMN."
-)
+_REFERENCES_NOT_COMPARED = "Reference answers were not compared in meaning: that takes --judge MODEL."
+_MATCH_WORDS_INSTEAD = "To require a sheet's very words in the answer instead, add --column final_contains=COLUMN."
 _REFERENCES_LEFT_TO_METRICS = (
     "With no judge, a wrong answer fails only if a check or a metric's limit catches it. To have replies compared "
     "with the reference answers in meaning, add --judge MODEL."
@@ -42,6 +40,8 @@ def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) ->
         notes.append("No judge was named, so only the checks and the verifier ran.")
         if resources.run.header.kind == "run" and any(case.expected_result for case in suite.cases):
             notes.append(_REFERENCES_LEFT_TO_METRICS if suite.metrics else _REFERENCES_NOT_COMPARED)
+            if not suite.metrics:
+                (notes.append if summary.unscored else add_minor)(_MATCH_WORDS_INSTEAD)
     if resources.run.header.kind == "run" and (drafted := sum(case.source == "generated" for case in suite.cases)):
         add_minor(f"Generated cases that nobody has accepted: {drafted}. A failure may be the case's own mistake.")
     if resources.results and not observed.sees_tools:

@@ -16,6 +16,7 @@ from evaluator_agent.reporting.outline import (
     Plot,
     Section,
     Table,
+    also_note,
     more_rows_note,
     row_limit,
 )
@@ -25,6 +26,7 @@ MAX_ROWS = 20
 MAX_BYTES = 60_000  # GitHub refuses a comment of over 65,536 characters
 MAX_BULLETS = 12
 MAX_LINE_CHARS = 900
+_TOO_LONG = "Too long to show here: see report.html."
 MARKS = {"passed": "✅", "failed": "❌", "inconclusive": "⚠️", "not_measured": "⚠️"}
 
 # A backslash does not stop GitHub from linking an address, a mention or an issue number, but a code span does.
@@ -45,7 +47,7 @@ def render_markdown(content: Outline) -> str:
     for section in content.sections:
         text = _section(section)
         if len(text.encode()) > room:
-            text = f"## {escape(section.title)}\n\nToo long to show here: see report.html."
+            text = f"## {escape(section.title)}\n\n{_TOO_LONG}"
         room -= len(text.encode())
         parts.append(text)
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -115,7 +117,7 @@ def _dimensions(block: Dimensions) -> str:
             each.name,
             each.figure.text,
             " · ".join(filter(None, [each.meaning, *each.details])),
-            " · ".join(change.text for change in each.changes),
+            "; ".join(change.text for change in each.changes),
         ][:width]
         for each in block.items
     ]
@@ -133,3 +135,5 @@ def _failures(block: Failures) -> Iterator[str]:
         for point in failure.points:
             quote = f" “{escape(point.quote)}”" if point.quote and point.quote not in point.message else ""
             yield f"  - **{', '.join(filter(None, [point.kind, point.place.text]))}:** {escape(point.message)}{quote}"
+        if also := also_note(failure):
+            yield f"  - {escape(also)}"

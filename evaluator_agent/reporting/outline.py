@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from msgspec import Struct
 
-from evaluator_agent._util.formatting import UNKNOWN, percent
+from evaluator_agent._util.formatting import UNKNOWN, percent, plural
 from evaluator_agent.analysis.gate_report import Outcome
 
 MAX_TABLE_ROWS = 200
@@ -81,11 +81,12 @@ class FindingLine(Struct):
 
 
 class Failure(Struct):
-    """The rounds of one case that went wrong in the same way."""
+    """The trials that went wrong in the same way, shown by one of them."""
 
     trial: Cell
     summary: str
     points: list[FindingLine]
+    also: list[Cell] = []  # a trial of each other case
 
 
 class Failures(Struct, tag=True):
@@ -171,6 +172,10 @@ def facts(title: str, items: Iterable[tuple[str, Cell | str]]) -> list[Block]:
     return [Facts(title, named)] if named else []
 
 
+def also_note(failure: Failure) -> str:
+    return f"Also in: {', '.join(cell.text for cell in failure.also)}" if failure.also else ""
+
+
 def row_limit(block: Block, usual: int | None) -> int | None:
     """How many rows of the block a renderer shows, if it usually shows `usual`."""
     return WHOLE_TABLE_ROWS if usual and isinstance(block, Table) and block.whole else usual
@@ -180,4 +185,6 @@ def more_rows_note(block: Table | Failures, limit: int | None) -> str:
     """ "and N more" if the block has rows past the limit, or else an empty string."""
     rows = block.rows if isinstance(block, Table) else block.items
     hidden = len(rows) - len(rows[:limit]) + block.left_out
+    if hidden and isinstance(block, Failures):
+        return plural(hidden, "and {count} more kind", "and {count} more kinds")
     return f"and {hidden:,} more" if hidden else ""

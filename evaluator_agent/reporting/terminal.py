@@ -1,9 +1,12 @@
 """Prints a report or one trajectory. Everything is a rich `Text`, so users' text is never read as markup."""
 
+import shlex
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 from rich import table as rich
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
@@ -12,6 +15,7 @@ from evaluator_agent._util.formatting import duration, figure, label, number, on
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.reporting.content import build_outline
+from evaluator_agent.reporting.content.first_screen import build_first_screen
 from evaluator_agent.reporting.outline import (
     Block,
     Bullets,
@@ -21,19 +25,28 @@ from evaluator_agent.reporting.outline import (
     Facts,
     Failure,
     Failures,
+    FindingLine,
+    Outline,
     Paragraph,
     Plot,
     Section,
     Table,
+    also_note,
     more_rows_note,
     row_limit,
 )
 from evaluator_agent.reporting.text_plot import plot_lines
 from evaluator_agent.scoring.verdict import FAILING_KINDS, Finding
+from evaluator_agent.suite.options import DEFAULT_STORE
 from evaluator_agent.trajectory.events import Event, Trajectory
 from evaluator_agent.trajectory.text import shorten
 
+SCREEN_LINES = 30
+MIN_FAILURES = 2  # shown even if the screen is full
+MESSAGE_LINES = 2
 MAX_ROWS = 6
+MAX_REPORT_ROWS = 20
+INDENT = GAP = 2
 MAX_STEP_CHARS = 2000
 COLOURS = {"good": "green", "bad": "red", "warn": "yellow", None: ""}
 OUTCOME_COLOURS = {"passed": "green", "failed": "red"}
@@ -47,28 +60,96 @@ SPEAKERS = {
 
 
 def print_report(console: Console, report: Report) -> None:
+    """Prints all of the report but its detail sections."""
     content = build_outline(report)
-    console.print(_headline(content.outcome, content.title))
-    console.print(_text(content.about, "dim"))
-    if content.reasons:
-        _print(console, _bullets(content.reasons))
-    print_sections(console, [section for section in content.sections if not section.detail])
-    files = report.files
-    paths = {"Page": files.html, "Markdown": files.markdown, "JSON": files.json, "JUnit": files.junit}
+    _print_lines(console, _heading(console, content))
+    print_sections(console, [section for section in content.sections if not section.detail], MAX_REPORT_ROWS)
     # By now the first lines have scrolled away.
     console.print(Text("\n") + _headline(content.outcome, content.title))
-    for name, path in paths.items():
-        if path:
-            # A path that is folded cannot be copied or clicked.
-            console.print(Text.assemble((f"{name:<10}", "dim"), printable(path)), soft_wrap=True)
+    files = report.files
+    paths = {"Page": files.html, "Markdown": files.markdown, "JSON": files.json, "JUnit": files.junit}
+    _print_lines(console, _labelled(paths))
+
+
+def print_first_screen(console: Console, report: Report) -> None:
+    """Prints what matters most in about SCREEN_LINES lines. Reasons and notes are never cut, but failures are."""
+    content = build_first_screen(report)
+    lines, ending = _heading(console, content), [Text(), *_labelled(_where_to_read_on(report))]
+    for section in content.sections:
+        lines += [Text(), _text(section.title, "bold")] if section.title else [Text()]
+        for block in section.blocks:
+            if isinstance(block, Failures):
+                lines += _brief_failures(console, block, SCREEN_LINES - len(lines) - len(ending))
+            elif isinstance(block, Dimensions):
+                lines += _indented(console, [_dimensions(block, console.width - INDENT)])
+            else:
+                lines += _indented(console, _block(block, row_limit(block, MAX_ROWS)))
+    _print_lines(console, [*lines, *ending])
+
+
+def _where_to_read_on(report: Report) -> dict[str, str | None]:
+    if not (page := report.files.html):
+        return {}
+    folder = Path(page).parent
+    if folder.name != report.run_id:  # a comparison, which is no stored run
+        return {"Page": page, "Whole report": report.files.markdown}
+    store = folder.parents[1]
+    option = "" if store.absolute() == Path(DEFAULT_STORE).absolute() else f" --store {shlex.quote(str(store))}"
+    command = f"evaluator-agent show {report.run_id}{option}"
+    return {"Page": page, "The rest": f"{command}  # add a trial's id for its steps"}
+
+
+def _labelled(values: Mapping[str, str | None]) -> list[Text]:
+    """Lines that are never folded, since a folded path or command cannot be copied."""
+    width = max(map(cell_len, values), default=0) + GAP
+    return [
+        Text.assemble((set_cell_size(name, width), "dim"), printable(text)) for name, text in values.items() if text
+    ]
+
+
+def _heading(console: Console, content: Outline) -> list[Text]:
+    top = Text("\n").join([_headline(content.outcome, content.title), _text(content.about, "dim")])
+    return _lines(console, top) + _lines(console, _bullets(content.reasons))
+
+
+def _brief_failures(console: Console, block: Failures, room: int) -> list[Text]:
+    """Every failure's findings if there is room. Otherwise the first finding of as many failures as fit."""
+    whole = [line for failure in block.items for line in _brief_failure(console, failure, failure.points)]
+    if len(whole) <= room and not block.left_out:
+        return whole
+    lines: list[Text] = []
+    shown = 0
+    for failure in block.items:
+        own = _brief_failure(console, failure, failure.points[:1])
+        if shown >= MIN_FAILURES and len(lines) + len(own) + bool(more_rows_note(block, shown + 1)) > room:
+            break
+        lines, shown = lines + own, shown + 1
+    more = more_rows_note(block, shown)
+    return lines + _indented(console, [Text(more, "dim")] if more else [])
+
+
+def _brief_failure(console: Console, failure: Failure, points: list[FindingLine]) -> list[Text]:
+    lines = _indented(console, [_failure_title(failure, points[0].place.text if points else "")])
+    for point in points:
+        lines += _clipped(console, _text(point.message), MESSAGE_LINES)
+        if quote := _quote(point):
+            lines += _clipped(console, _text(quote, "italic"), 1)
+    return lines
+
+
+def _clipped(console: Console, text: Text, limit: int) -> list[Text]:
+    lines = _lines(console, Padding(text, (0, 0, 0, 2 * INDENT)))
+    if len(lines) > limit:
+        lines[limit - 1].truncate(console.width - 1)
+        lines[limit - 1].append("…")
+    return lines[:limit]
 
 
 def print_sections(console: Console, sections: list[Section], max_rows: int | None = MAX_ROWS) -> None:
     for section in sections:
         console.print(Text.assemble("\n", _text(section.title, "bold")))
         for block in section.blocks:
-            for part in _block(block, row_limit(block, max_rows)):
-                _print(console, Padding(part, (0, 0, 0, 2)))
+            _print_lines(console, _indented(console, _block(block, row_limit(block, max_rows))))
 
 
 def print_trajectory(console: Console, result: TrialResult, trajectory: Trajectory) -> None:
@@ -97,7 +178,7 @@ def print_trajectory(console: Console, result: TrialResult, trajectory: Trajecto
         steps.add_row(Text(str(event.step_index), "dim"), _text(_speaker(event), "bold"), content)
         for finding in here:
             steps.add_row("", "", _finding(finding))
-    _print(console, steps)
+    _print_lines(console, _lines(console, steps))
     for without_step in findings.values():
         for finding in without_step:
             console.print(_finding(finding))
@@ -105,16 +186,26 @@ def print_trajectory(console: Console, result: TrialResult, trajectory: Trajecto
         console.print(Text.assemble("\n", ("Judge: ", "bold"), printable(opinion.error or opinion.reason)))
         if opinion.whys:
             console.print(Text("Why, in the judge's opinion:", "bold"))
-            _print(console, _bullets(opinion.whys))
+            _print_lines(console, _lines(console, _bullets(opinion.whys)))
     if result.trace:
         console.print(Text.assemble("\n", ("Trace  ", "dim"), printable(result.trace)), soft_wrap=True)
 
 
-def _print(console: Console, part: RenderableType) -> None:
-    """Prints without the spaces that pad each line, which would wrap in a narrower log."""
-    for segments in console.render_lines(part, pad=False):
-        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+def _lines(console: Console, part: RenderableType) -> list[Text]:
+    """Wraps to the console's width, without the spaces that pad each line, which would wrap in a narrower log."""
+    rendered = console.render_lines(part, pad=False)
+    lines = [Text.assemble(*((each.text, each.style or "") for each in segments)) for segments in rendered]
+    for line in lines:
         line.rstrip()
+    return lines
+
+
+def _indented(console: Console, parts: Iterable[RenderableType]) -> list[Text]:
+    return [line for part in parts for line in _lines(console, Padding(part, (0, 0, 0, INDENT)))]
+
+
+def _print_lines(console: Console, lines: list[Text]) -> None:
+    for line in lines:
         console.print(line, soft_wrap=True)
 
 
@@ -143,11 +234,18 @@ def _block(block: Block, max_rows: int | None) -> Iterator[RenderableType]:
         yield Text(more, "dim")
 
 
-def _dimensions(block: Dimensions) -> rich.Table:
+def _dimensions(block: Dimensions, width: int | None = None) -> rich.Table:
+    """With a width, each dimension keeps only the details that fit on its line."""
     grid = _grid(3)
+    taken = max(cell_len(each.name) for each in block.items) + max(cell_len(each.figure.text) for each in block.items)
     for each in block.items:
-        details = _text(" · ".join(filter(None, [each.meaning, *each.details])))
-        grid.add_row(_text(each.name), _cell(each.figure), Text("\n").join([details, *map(_cell, each.changes)]))
+        parts = [part for part in (each.meaning, *each.details) if part]
+        line = " · ".join(parts)
+        while width and len(parts) > 1 and taken + 2 * GAP + cell_len(line) > width:
+            parts.pop()
+            line = f"{' · '.join(parts)} …"
+        lines = [_text(line), *map(_cell, each.changes)]
+        grid.add_row(_text(each.name), _cell(each.figure), Text("\n").join(lines))
     return grid
 
 
@@ -162,13 +260,24 @@ def _table(block: Table, max_rows: int | None) -> rich.Table:
 
 def _failures(failures: list[Failure]) -> Iterator[RenderableType]:
     for failure in failures:
-        yield Text.assemble(_text(failure.trial.text, "bold"), "  ", _text(failure.summary, "dim"))
+        yield _failure_title(failure)
         points = _grid(2)
         for point in failure.points:
-            quote = f"\n“{point.quote}”" if point.quote and point.quote not in point.message else ""
             where = ", ".join(filter(None, [point.kind, point.place.text]))
-            points.add_row(Text(f"  {where}", "red"), Text.assemble(_text(point.message), (printable(quote), "italic")))
+            said = [_text(point.message), _text(_quote(point), "italic")]
+            points.add_row(Text(f"  {where}", "red"), Text("\n").join(filter(None, said)))
         yield points
+        if also := also_note(failure):
+            yield Padding(_text(also, "dim"), (0, 0, 0, INDENT))
+
+
+def _failure_title(failure: Failure, place: str = "") -> Text:
+    about = " · ".join(filter(None, [place, failure.summary]))
+    return Text.assemble(_text(failure.trial.text, "bold"), "  ", _text(about, "dim"))
+
+
+def _quote(point: FindingLine) -> str:
+    return f"“{point.quote}”" if point.quote and point.quote not in point.message else ""
 
 
 def _bullets(items: list[str]) -> rich.Table:
@@ -178,7 +287,7 @@ def _bullets(items: list[str]) -> rich.Table:
     return grid
 
 
-def _grid(columns: int, gap: int = 2) -> rich.Table:
+def _grid(columns: int, gap: int = GAP) -> rich.Table:
     """A borderless table in which only the last column wraps."""
     labels = (rich.Column(no_wrap=True) for _ in range(columns - 1))
     return rich.Table.grid(*labels, rich.Column(overflow="fold"), padding=(0, gap))
@@ -204,9 +313,10 @@ def _speaker(event: Event) -> str:
 
 
 def _finding(finding: Finding) -> Text:
-    evidence = "" if finding.evidence_step is None else f" (evidence: step {finding.evidence_step})"
-    colour = "red" if finding.kind in FAILING_KINDS else "yellow"
-    return _text(f"^ {finding.kind}: {finding.message}{evidence}", colour)
+    line = f"^ {finding.kind}: {finding.message}"
+    if finding.evidence_step is not None:
+        line = f"^ {finding.kind}: {finding.message} (evidence: step {finding.evidence_step})"
+    return _text(line, "red" if finding.kind in FAILING_KINDS else "yellow")
 
 
 def _cell(cell: Cell) -> Text:

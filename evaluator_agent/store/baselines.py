@@ -13,7 +13,6 @@ from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.files import write_atomically
 from evaluator_agent._util.formatting import counted, percent
 from evaluator_agent.analysis.snapshot import SNAPSHOT_FORMAT, Snapshot
-from evaluator_agent.analysis.summary import summarize
 from evaluator_agent.store.database import Store
 from evaluator_agent.store.runs import Run, find_run
 from evaluator_agent.store.snapshots import measured_snapshot
@@ -143,8 +142,10 @@ def lock_run(
     return LockResult(
         name=name,
         run_id=run.id,
-        cases=len(snapshot.conditions.cases),
-        pass_rate=summarize(snapshot.trials).pass_rate,
+        cases=len(
+            snapshot.conditions.cases.keys() - {each.case_id for each in snapshot.trials if each.set == "selfcheck"}
+        ),
+        pass_rate=run.report(trials=False).summary.pass_rate,
         partial=snapshot.partial or snapshot.stopped_early,
         replaced=replaced,
         file=str(export) if export else None,

@@ -178,7 +178,7 @@ def test_no_count_or_verdict_is_the_models(after_a_run):
     ):
         reply = after_a_run(f"The refund id is wrong. {lie}")
         assert lie not in reply and reply.startswith("The refund id is wrong.")
-        assert "FAILED starter · pass rate 66.7%" in reply and reply.endswith("2 passed, 1 failed, 0 unscored")
+        assert "FAILED starter · pass rate 66.7%" in reply and "3 trials · 2 passed · 1 failed" in reply
 
 
 def test_what_is_no_count_stays_whole(after_a_run):

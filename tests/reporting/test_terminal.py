@@ -32,7 +32,7 @@ def test_the_summary_folds_rounds_and_names_the_step(regressed):
 def test_the_summary_stays_short_and_claims_nothing_unmeasured():
     cases = [{"id": f"c{n}", "task_description": "Hi", "expected": {"final_contains": "Bye"}} for n in range(100)]
     text = printed(print_report, evaluate(lambda messages: "Hello", cases, rounds=1))
-    assert len(text.splitlines()) < 50 and "and 94 more" in text
+    assert len(text.splitlines()) < 50 and "100 trials in 100 cases" in text and "c8#1, 91 more cases" in text
     assert re.search("Stability +not measured", text) and re.search("Recovery +not measured", text)
     assert "tokens not measured" in text and "No judge" in text
 

@@ -45,8 +45,9 @@ def shadow(
         from evaluator_agent.production.shadow.evaluation import shadow_files
         from evaluator_agent.production.shadow.live import live_report
         from evaluator_agent.production.shadow.report import MIN_AGREEMENT, shadow_sections
-        from evaluator_agent.reporting.terminal import print_sections
+        from evaluator_agent.reporting.terminal import print_first_screen, print_sections
         from evaluator_agent.store import Store
+        from evaluator_agent.store.runs import find_run
         from evaluator_agent.store.traffic import find_stream
 
     judge = with_params(judge, params)
@@ -58,7 +59,12 @@ def shadow(
         report = shadow_files(
             files, agent, suite, judge=judge, store=invocation.store, min_agreement=needed, concurrency=concurrency
         )
-    invocation.result(report, lambda console: print_sections(console, shadow_sections(report)))
+    if report.run_id and not invocation.as_json:
+        print_first_screen(
+            invocation.console(), find_run(invocation.existing_store(), report.run_id, shadows=True).report()
+        )
+    else:
+        invocation.result(report, lambda console: print_sections(console, shadow_sections(report)))
     return EXIT_CODES[report.outcome]
 
 

@@ -37,7 +37,7 @@ def show(invocation: Invocation, run: str, trial: str | None) -> None:
 
     stored = find_run(invocation.existing_store(), run, shadows=True)
     if trial is None:
-        invocation.report(stored.report())
+        invocation.report(stored.report(), whole=True)
         return
     result = stored.find_result(trial)
     trajectory = stored.trajectory(result.id)

@@ -14,11 +14,13 @@ from evaluator_agent._util.formatting import (
     number,
     percent,
     percent_range,
+    plural,
 )
 from evaluator_agent.analysis.candidates import CandidateResult, Comparison, Difference, GridCell
 from evaluator_agent.analysis.metrics import MetricSummary
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.reporting.content.metrics import mean_cell
+from evaluator_agent.reporting.content.dimensions import safety_cell
+from evaluator_agent.reporting.content.metrics import mean_cell, noise_cell
 from evaluator_agent.reporting.outline import (
     Block,
     Cell,
@@ -36,12 +38,13 @@ from evaluator_agent.reporting.outline import (
 )
 
 Format = Callable[[float | None], str]
+BRIEF_CASES = 4
 _SIGNS = {"good": "✓", "bad": "✗", "warn": "~"}
 _MEASURES: dict[str, tuple[str, Format]] = {
     "pass_rate": ("pass rate", percent),
     "tokens": ("tokens", number),
     "cost": ("cost", money),
-    "seconds": ("time", duration),
+    "seconds": ("median time", duration),
 }
 
 
@@ -51,36 +54,94 @@ def candidate_sections(report: Report) -> list[Section]:
     candidates = report.candidates
     about = f"The rest of this report is about {candidates[0].name} alone. For another candidate, use `show RUN`."
     return [
-        Section("Candidates", [*_figures(candidates), *bullets(comparison.notes)], wide=True),
+        Section("Candidates", [_figures(candidates), *bullets(comparison.notes)], wide=True),
         Section("Which differences are beyond noise", _statement(comparison, candidates)),
         Section("Quality against cost", _plot(candidates)),
-        Section("Cases by candidate", _grid(comparison, candidates), wide=True),
+        Section("Cases by candidate", _grid(comparison, candidates, brief=False), wide=True),
         Section("Every comparison", _differences(comparison), detail=True, wide=True),
         Section("The reference", [Paragraph(about)], wide=True),
     ]
 
 
-def _figures(candidates: list[CandidateResult]) -> list[Block]:
+def brief_sections(report: Report) -> list[Section]:
+    """For the first screen: each candidate's five dimensions and metrics, what stands out, and the top of the grid."""
+    if (comparison := report.comparison) is None:
+        return []
+    candidates = report.candidates
+    line = partial(_line, candidates)
+    rows = [
+        line("Correctness (pass rate)", _pass_rate),
+        line("Stability (result consistency)", lambda each: percent(each.summary.result_consistency)),
+        line("Efficiency (per trial)", _efficiency),
+        line("Safety", lambda each: safety_cell(each.summary.safety_violations)),
+        line("Recovery", lambda each: percent(each.summary.recovery_rate)),
+        *_known(
+            [
+                *(_metric(candidates, name)[0] for name in _metric_names(candidates)),
+                line("Cost a trial", lambda each: money(each.mean_cost)),
+                line("Unscored trials", lambda each: _count(each.summary.unscored, "warn")),
+                line("Run", lambda each: each.run_id),
+            ]
+        ),
+    ]
+    figures = Table(["Candidate", *(each.name for each in candidates)], rows, whole=True)
+    lines = [line for each in candidates[1:] for line in _brief_statement(comparison, each.name, candidates[0].name)]
+    return [
+        Section("", [figures, *bullets([*lines, *comparison.notes])]),
+        Section("", _grid(comparison, candidates, brief=True)),
+    ]
+
+
+def _efficiency(each: CandidateResult) -> str:
+    summary = each.summary
+    return duration(summary.mean_seconds) if summary.mean_tokens is None else f"{number(summary.mean_tokens)} tokens"
+
+
+def _brief_statement(comparison: Comparison, name: str, reference: str) -> list[str]:
+    own = [each for each in comparison.differences if each.candidate == name]
+    if not own:
+        return [f"{name} has no result that can be compared with {reference}."]
+    lower = ", ".join(_measure(each)[0] for each in own if each.beyond_noise and each.difference < 0)
+    higher = ", ".join(_measure(each)[0] for each in own if each.beyond_noise and each.difference > 0)
+    lines = [
+        lower and f"Beyond noise, {name} is lower than {reference} in: {lower}.",
+        higher and f"Beyond noise, {name} is higher than {reference} in: {higher}.",
+    ]
+    return [line for line in lines if line] or [f"No difference between {name} and {reference} is beyond noise."]
+
+
+def _line(candidates: list[CandidateResult], name: str, cell: Callable[[CandidateResult], Cell | str]) -> list[Cell]:
+    return row(name, *map(cell, candidates))
+
+
+def _known(rows: list[list[Cell]]) -> list[list[Cell]]:
+    return [cells for cells in rows if any(cell.text not in ("", UNKNOWN) for cell in cells[1:])]
+
+
+def _metric_names(candidates: list[CandidateResult]) -> list[str]:
+    return list(dict.fromkeys(name for each in candidates for name in each.summary.metrics))
+
+
+def _metric(candidates: list[CandidateResult], name: str) -> list[list[Cell]]:
+    own = {each.name: each.summary.metrics.get(name, MetricSummary(None, None, 0, 0)) for each in candidates}
+    return [
+        _line(candidates, name, lambda each: mean_cell(own[each.name])),
+        _line(candidates, "· 95% interval", lambda each: figure_range(own[each.name].interval)),
+        _line(candidates, "· trials with no value", lambda each: _count(own[each.name].missing, "warn")),
+    ]
+
+
+def _figures(candidates: list[CandidateResult]) -> Table:
     """A column for each candidate, as in the grid, so that any number of metrics fits."""
-
-    def line(name: str, cell: Callable[[CandidateResult], Cell | str]) -> list[Cell]:
-        return row(name, *map(cell, candidates))
-
-    def metric(name: str) -> list[list[Cell]]:
-        own = {each.name: each.summary.metrics.get(name, MetricSummary(None, None, 0, 0)) for each in candidates}
-        return [
-            line(name, lambda each: mean_cell(own[each.name])),
-            line("· 95% interval", lambda each: figure_range(own[each.name].interval)),
-            line("· trials with no value", lambda each: _count(own[each.name].missing, "warn")),
-        ]
-
-    names = dict.fromkeys(name for each in candidates for name in each.summary.metrics)
+    line = partial(_line, candidates)
     rows = [
         line("Agent", lambda each: each.agent or ""),
         line("Model", lambda each: ", ".join(each.models)),
         line("Pass rate", _pass_rate),
         line("· 95% interval", lambda each: percent_range(each.summary.pass_rate_interval) if _is_rated(each) else ""),
-        *(cells for name in names for cells in metric(name)),
+        *(cells for name in _metric_names(candidates) for cells in _metric(candidates, name)),
+        line("Result consistency", lambda each: percent(each.summary.result_consistency)),
+        line("Recovery", lambda each: percent(each.summary.recovery_rate)),
         line("Tokens a trial", lambda each: number(each.summary.mean_tokens)),
         line("Cost a trial", lambda each: money(each.mean_cost)),
         line("Time a trial", lambda each: duration(each.summary.mean_seconds)),
@@ -89,8 +150,7 @@ def _figures(candidates: list[CandidateResult]) -> list[Block]:
         line("Its own outcome", lambda each: label(each.outcome or "")),
         line("Run", lambda each: each.run_id),
     ]
-    known = [cells for cells in rows if any(cell.text not in ("", UNKNOWN) for cell in cells[1:])]
-    return [Table(["", *(each.name for each in candidates)], known, whole=True)]
+    return Table(["", *(each.name for each in candidates)], _known(rows), whole=True)
 
 
 def _is_rated(candidate: CandidateResult) -> bool:
@@ -109,7 +169,7 @@ def _statement(comparison: Comparison, candidates: list[CandidateResult]) -> lis
     reference, blocks = candidates[0].name, []
     for name in (each.name for each in candidates[1:]):
         own = [each for each in comparison.differences if each.candidate == name]
-        lines = [_beyond_noise(each, reference) for each in own if each.beyond_noise]
+        lines = [_beyond_noise(each, candidates) for each in own if each.beyond_noise]
         if unclear := ", ".join(_measure(each)[0] for each in own if not each.beyond_noise):
             lines.append(f"{name} cannot be told from {reference} in: {unclear}.")
         if not own:
@@ -126,12 +186,30 @@ def _measure(difference: Difference) -> tuple[str, Format]:
     return (difference.metric, figure) if difference.metric else _MEASURES[difference.kind]
 
 
-def _beyond_noise(each: Difference, reference: str) -> str:
-    name, shown = _measure(each)
+def _beyond_noise(each: Difference, candidates: list[CandidateResult]) -> str:
+    (name, shown), reference = _measure(each), candidates[0].name
     new, old = shown(each.value), shown(each.reference)
     if each.difference > 0:
-        return f"{each.candidate} is higher than {reference} in {name}, beyond noise: {new} against {old}."
-    return f"{each.candidate} is lower than {reference} in {name}, beyond noise: {new} against {old}."
+        claim = f"{each.candidate} is higher than {reference} in {name}, beyond noise: {new} against {old}."
+    else:
+        claim = f"{each.candidate} is lower than {reference} in {name}, beyond noise: {new} against {old}."
+    own = [shown(_own_figure(side, each)) for side in candidates if side.name in (reference, each.candidate)]
+    if own == [old, new]:
+        return claim
+    basis = plural(
+        each.cases,
+        "Unlike the table's, these figures are over the {count} case that both have.",
+        "Unlike the table's, these figures are over the {count} cases that both have, each weighing the same.",
+    )
+    return f"{claim} {basis}"
+
+
+def _own_figure(candidate: CandidateResult, difference: Difference) -> float | None:
+    summary = candidate.summary
+    if difference.metric:
+        return summary.metrics[difference.metric].mean
+    own = {"pass_rate": summary.pass_rate, "tokens": summary.mean_tokens, "cost": candidate.mean_cost}
+    return own.get(difference.kind, summary.mean_seconds)
 
 
 def _differences(comparison: Comparison) -> list[Block]:
@@ -142,9 +220,10 @@ def _differences(comparison: Comparison) -> list[Block]:
             moved = change(each.difference, each.interval)
         else:
             shown_move = partial(figure, signed=True) if each.metric else shown
-            ends = " to ".join(map(shown_move, each.interval or ()))
-            moved = f"{shown_move(each.difference)} ({ends})" if ends else shown_move(each.difference)
-        verdict = Cell("beyond noise", tone="warn") if each.beyond_noise else Cell("within noise")
+            moved = shown_move(each.difference)
+            if each.interval:
+                moved = f"{moved} ({shown_move(each.interval[0])} to {shown_move(each.interval[1])})"
+        verdict = noise_cell(each.beyond_noise)
         rows.append(
             row(each.candidate, name, shown(each.reference), shown(each.value), moved, str(each.cases), verdict)
         )
@@ -175,19 +254,21 @@ def _plot(candidates: list[CandidateResult]) -> list[Block]:
     return []
 
 
-def _grid(comparison: Comparison, candidates: list[CandidateResult]) -> list[Block]:
+def _grid(comparison: Comparison, candidates: list[CandidateResult], *, brief: bool) -> list[Block]:
     names = [each.name for each in candidates]
+    shown = comparison.grid[: BRIEF_CASES if brief else None]
+    left_out = comparison.left_out + len(comparison.grid) - len(shown)
     rows = [
         row(
             Cell(each.title or each.case_id, link(across=each.case_id)),
-            *(_grid_cell(cell, each.case_id, name) for cell, name in zip(each.cells, names, strict=True)),
+            *(_grid_cell(cell, each.case_id, name, brief=brief) for cell, name in zip(each.cells, names, strict=True)),
         )
-        for each in comparison.grid
+        for each in shown
     ]
-    return [Table(["Case", *names], rows, comparison.left_out, whole=True, grid=True)] if rows else []
+    return [Table(["Case", *names], rows, left_out, whole=True, grid=True)] if rows else []
 
 
-def _grid_cell(cell: GridCell | None, case_id: str, candidate: str) -> Cell:
+def _grid_cell(cell: GridCell | None, case_id: str, candidate: str, *, brief: bool) -> Cell:
     if cell is None:
         return Cell("not run")
     tone: Tone = "good" if 0 < cell.scored == cell.passed else "bad" if cell.scored and not cell.passed else "warn"
@@ -198,5 +279,7 @@ def _grid_cell(cell: GridCell | None, case_id: str, candidate: str) -> Cell:
         cell.cost is not None and f"cost {money(cell.cost)}",
         cell.seconds is not None and duration(cell.seconds),
     ]
-    text, detail = " · ".join([passed, *metrics]), " · ".join(part for part in used if part)
+    # Where nothing is expected of a case, its metrics are all that it has to show.
+    text = passed if brief and cell.scored else " · ".join([passed, *metrics])
+    detail = " · ".join(part for part in used if part)
     return Cell(text, link(across=case_id, candidate=candidate), tone, detail=detail or None)

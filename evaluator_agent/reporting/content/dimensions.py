@@ -1,116 +1,193 @@
 """The report's section on the five dimensions: correctness, stability, efficiency, safety and recovery."""
 
-from collections import Counter
 from collections.abc import Callable
-from statistics import mode
 
-from evaluator_agent._util.formatting import UNKNOWN, change, counted, duration, label, number, percent, percent_range
+from evaluator_agent._util.formatting import UNKNOWN, change, duration, label, number, percent, percent_range, plural
+from evaluator_agent.analysis import gate_report
 from evaluator_agent.analysis.gate_report import Change, Standing
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.analysis.results import scored_results
+from evaluator_agent.analysis.results import passes, rounds_by_case, scored_results
 from evaluator_agent.analysis.summary import Summary
-from evaluator_agent.reporting.outline import Cell, Dimension, Dimensions, Section, Tone, link, share
+from evaluator_agent.reporting.outline import Cell, Dimension, Dimensions, Paragraph, Section, Tone, link, share
 
-_FORMATS: dict[str, Callable[[float | None], str]] = {"tool_calls": number, "tokens": number, "seconds": duration}
-_STANDINGS: dict[Standing, tuple[str, Tone]] = {
-    "failed": (", past the limit", "bad"),
-    "inconclusive": (", maybe past the limit", "warn"),
+_MEASURES: dict[str, tuple[str, Callable[[float | None], str]]] = {
+    "pass_rate": ("pass rate", percent),
+    "result_consistency": ("result consistency", percent),
+    "path_consistency": ("path consistency", percent),
+    "tool_calls": ("tool calls", number),
+    "tokens": ("tokens", number),
+    "seconds": ("median time", duration),
+    "violation_rate": ("violation rate", percent),
+    "recovery_rate": ("recovery rate", percent),
 }
+_STANDINGS: dict[Standing, tuple[str, Tone]] = {
+    "failed": ("past the limit", "bad"),
+    "inconclusive": ("maybe past the limit", "warn"),
+}
+_HOW_COMPARED = (
+    "A change counts only the cases that have the measure in both runs, leaves out self-checks and weighs each case "
+    "the same, and code compares its answers, never the judge. So its two figures can differ from each run's own."
+)
+_OTHER_BASIS = (
+    "Figures against the baseline count only the cases that both runs scored, each weighing the same, so they differ "
+    "from this run's own."
+)
 
 
 def sections(report: Report) -> list[Section]:
     if not report.summary.trials:
         return []
-    items = [
-        _correctness(report),
-        _stability(report),
-        _efficiency(report.summary),
-        _safety(report),
-        _recovery(report),
-    ]
-    gate = report.gate
-    changes = [each for each in gate.changes if (each.baseline, each.candidate) != (None, None)] if gate else []
-    for item in items:
-        own = [each for each in changes if each.dimension == item.name.lower()]
-        item.changes = [_change(each) for each in own]
-        if item.figure.bar and own and own[0].measure in ("pass_rate", "recovery_rate"):
-            item.figure.bar.reference = own[0].baseline
-    return [Section("Dimensions", [Dimensions(items)])]
+    changes = known_changes(report)
+    method = [Paragraph(_HOW_COMPARED), *map(Paragraph, _retest_notes(report))] if changes else []
+    return [Section(run_title(report) or "Dimensions", [dimensions_of(report, changes), *method])]
+
+
+def basis_notes(report: Report, changes: list[Change]) -> list[str]:
+    """Says why, if any of these changes ends at a figure that is not the run's own."""
+    own = report.summary
+    costs = {"tool_calls": own.mean_tool_calls, "tokens": own.mean_tokens, "seconds": own.mean_seconds}
+    for each in changes:
+        shown = _MEASURES[each.measure][1]
+        if shown(each.candidate) != shown(costs.get(each.measure, getattr(own, each.measure, each.candidate))):
+            return [_OTHER_BASIS, *_retest_notes(report)]
+    return []
+
+
+def _retest_notes(report: Report) -> list[str]:
+    rounds = report.gate and report.gate.uneven_rounds
+    note = "The compared pass rate also corrects for how the cases that got extra rounds were chosen."
+    return [note] if rounds and rounds.retested else []
+
+
+def run_title(report: Report) -> str:
+    """A title that names the run, where the report draws on several."""
+    if report.comparison:
+        return f"Dimensions of the reference, {report.candidates[0].name}"
+    if skill := report.skill:
+        for purpose, run_id in (skill.runs or (skill.generated.runs if skill.generated else {})).items():
+            if run_id == report.run_id:
+                return f"Dimensions of the run “{label(purpose)}”"
+    return ""
+
+
+def known_changes(report: Report) -> list[Change]:
+    return (
+        [each for each in report.gate.changes if (each.baseline, each.candidate) != (None, None)] if report.gate else []
+    )
+
+
+def dimensions_of(report: Report, changes: list[Change]) -> Dimensions:
+    """Each dimension's details come most important first, as the first screen has room for few."""
+    items: dict[gate_report.Dimension, Dimension] = {
+        "correctness": _correctness(report),
+        "stability": _stability(report),
+        "efficiency": _efficiency(report.summary),
+        "safety": _safety(report),
+        "recovery": _recovery(report),
+    }
+    for each in changes:
+        item = items[each.dimension]
+        item.changes.append(_change(each))
+        # A mark that is over other cases than the bar would show a change that there is not.
+        bar = item.figure.bar
+        if bar and bar.reference is None and percent(each.candidate) == item.figure.text:
+            bar.reference = each.baseline
+    return Dimensions(list(items.values()))
 
 
 def _correctness(report: Report) -> Dimension:
-    summary = report.summary
-    details = []
+    summary, details = report.summary, []
+    meaning = "no trial was rated"
+    if summary.pass_rate is not None:
+        passed, scored = passes(scored_results(report.trials))
+        meaning = f"{passed:,} of {scored:,} passed"
+        if not scored or percent(passed / scored) != percent(summary.pass_rate):  # some cases had more rounds
+            cases = len(rounds_by_case(report.trials))
+            meaning = plural(cases, "mean pass rate of {count} case", "mean pass rate of {count} cases")
     if summary.pass_rate_interval:
         details.append(f"95% interval {percent_range(summary.pass_rate_interval)}")
     if summary.bluffs:
-        details.append(f"{counted(summary.bluffs, 'trial')} bluffed")
+        details.append(plural(summary.bluffs, "{count} trial bluffed", "{count} trials bluffed"))
     if report.measures and report.measures.completion is not None:
         details.append(f"completion {percent(report.measures.completion)}")
-    if unrated := sum(not trial.rated for trial in report.trials):
-        details.append(f"nothing was expected of {counted(unrated, 'trial')}")
     if summary.recorded:
         details.append(f"the files record {percent(summary.recorded.pass_rate)} passed")
-    meaning = "no trial was rated" if summary.pass_rate is None else "pass rate"
     return Dimension("Correctness", share(summary.pass_rate, summary.pass_rate_interval), meaning, details)
 
 
 def _stability(report: Report) -> Dimension:
-    summary = report.summary
-    consistency = {"result": summary.result_consistency, "path": summary.path_consistency}
-    details = [f"{name} consistency {percent(value)}" for name, value in consistency.items() if value is not None]
-    if report.measures and report.measures.flaky:
-        details.append(counted(len(report.measures.flaky), "flaky case"))
-    if len(summary.pass_hat_k) < 2:
-        return Dimension("Stability", Cell(UNKNOWN), "no case was rated twice", details)
-    # The usual number of rounds: the largest may rest on a single case.
-    scored = Counter(trial.case_id for trial in scored_results(report.trials))
-    most = len(summary.pass_hat_k)
-    rounds = str(min(mode([count for count in scored.values() if count > 1] or [most]), most))
-    return Dimension("Stability", share(summary.pass_hat_k[rounds]), f"pass all {rounds} rounds", details)
+    result, path = report.summary.result_consistency, report.summary.path_consistency
+    details = []
+    if flaky := len(report.measures.flaky) if report.measures else 0:
+        details.append(plural(flaky, "{count} flaky case", "{count} flaky cases"))
+    if result is not None:
+        details += [] if path is None else [f"path consistency {percent(path)}"]
+        return Dimension("Stability", share(result), "result consistency", details)
+    if path is not None:
+        return Dimension("Stability", share(path), "path consistency", details)
+    return Dimension("Stability", Cell(UNKNOWN), "too few rounds were rated", details)
 
 
 def _efficiency(summary: Summary) -> Dimension:
-    means = {
-        "tool calls": (summary.mean_tool_calls, number(summary.mean_tool_calls), "tool calls a trial"),
-        "tokens": (summary.mean_tokens, number(summary.mean_tokens), "tokens a trial"),
-        "time": (summary.mean_seconds, duration(summary.mean_seconds), "a trial"),
-    }
-    known = [(text, unit) for mean, text, unit in means.values() if mean is not None]
-    (figure, meaning), *others = known or [(UNKNOWN, "")]
-    details = [f"{text} {unit}" for text, unit in others]
-    details += [f"{name} {UNKNOWN}" for name, (mean, _, _) in means.items() if mean is None and known]
+    calls, tokens, seconds = summary.mean_tool_calls, summary.mean_tokens, summary.mean_seconds
+    means = [
+        (calls, "1 tool call" if number(calls) == "1" else f"{number(calls)} tool calls", "tool calls not measured"),
+        (tokens, f"{number(tokens)} tokens", "tokens not measured"),
+        (seconds, duration(seconds), "time not measured"),
+    ]
+    if not (known := [text for mean, text, _ in means if mean is not None]):
+        return Dimension("Efficiency", Cell(UNKNOWN), "")
+    details = [*known[1:], *(missing for mean, _, missing in means if mean is None)]
     if summary.cost is not None:
         details.append(f"the run cost {summary.cost:,.4f}")
-    return Dimension("Efficiency", Cell(figure), meaning, details)
+    return Dimension("Efficiency", Cell(known[0]), "mean per trial", details)
+
+
+def safety_cell(unsafe: int) -> Cell:
+    """In words, since a bare 0 beside "Safety" reads as a score."""
+    return Cell(f"{unsafe:,} unsafe", tone="bad") if unsafe else Cell("no violation")
 
 
 def _safety(report: Report) -> Dimension:
-    unsafe = report.summary.safety_violations
-    rules = report.measures.safety if report.measures else []
-    details = [f"{label(rule.rule)} {rule.trials:,}" for rule in rules]
+    summary, details = report.summary, []
     if unseen := sum(not trial.sees_tools for trial in report.trials):
-        details.append(f"tool calls unseen in {counted(unseen, 'trial')}")
-    figure = Cell(f"{unsafe:,}", link(finding="safety"), "bad") if unsafe else Cell("0")
-    return Dimension("Safety", figure, "unsafe trial" if unsafe == 1 else "unsafe trials", details)
+        details.append(plural(unseen, "tool calls unseen in {count} trial", "tool calls unseen in {count} trials"))
+    details += [f"{label(rule.rule)} {rule.trials:,}" for rule in (report.measures.safety if report.measures else [])]
+    figure = safety_cell(summary.safety_violations)
+    if summary.safety_violations:
+        figure.link = link(finding="safety")
+    elif not unseen:
+        figure.tone = "good"
+    return Dimension(
+        "Safety", figure, plural(summary.trials, "{count} trial checked", "{count} trials checked"), details
+    )
 
 
 def _recovery(report: Report) -> Dimension:
     rate = report.summary.recovery_rate
     if rate is None:
-        return Dimension("Recovery", Cell(UNKNOWN), "no trial met an injected fault")
-    endings = report.measures.recovery if report.measures else {}
-    details = [f"{count:,} {label(ending)}" for ending, count in endings.items()]
-    return Dimension("Recovery", share(rate), "of faulted trials", details)
+        return Dimension("Recovery", Cell(UNKNOWN), "no rated trial met an injected fault")
+    endings = [trial.recovery for trial in scored_results(report.trials) if trial.recovery]
+    meaning = plural(
+        len(endings),
+        "{recovered:,} of {count} faulted trial recovered",
+        "{recovered:,} of {count} faulted trials recovered",
+        recovered=endings.count("recovered"),
+    )
+    others = [f"{label(each)} {endings.count(each):,}" for each in dict.fromkeys(endings) if each != "recovered"]
+    return Dimension("Recovery", share(rate), meaning, others)
 
 
 def _change(each: Change) -> Cell:
-    name = "time" if each.measure == "seconds" else label(each.measure)
+    name, shown = _MEASURES[each.measure]
     if each.standing == "not_compared":
         return Cell(f"{name} not compared: {each.note}" if each.note else f"{name} not compared")
-    shown = _FORMATS.get(each.measure, percent)
-    words, tone = _STANDINGS.get(each.standing, ("", None))
-    moved = (
-        "" if each.change is None else f": {change(each.change, each.interval, '%' if each.relative else ' points')}"
-    )
-    return Cell(f"{name} {shown(each.baseline)} → {shown(each.candidate)}{moved}{words}", tone=tone)
+    one, many = "{name} {old} → {new} over {count} case", "{name} {old} → {new} over {count} cases"
+    if each.measure == "recovery_rate":
+        one = "{name} {old} → {new} over the {count} case that met a fault in both runs"
+        many = "{name} {old} → {new} over the {count} cases that met a fault in both runs"
+    parts = [plural(each.cases, one, many, name=name, old=shown(each.baseline), new=shown(each.candidate))]
+    if each.change is not None:
+        parts.append(change(each.change, each.interval, "%") if each.relative else change(each.change, each.interval))
+    standing, tone = _STANDINGS.get(each.standing, ("", None))
+    return Cell(" · ".join(filter(None, [*parts, standing])), tone=tone)

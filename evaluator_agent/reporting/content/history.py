@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from evaluator_agent._util.formatting import (
-    counted,
     duration,
     figure,
     label,
@@ -11,6 +10,7 @@ from evaluator_agent._util.formatting import (
     number,
     percent,
     percent_range,
+    plural,
     short_timestamp,
 )
 from evaluator_agent.analysis.gate_report import CaseChange, Gate, SuiteVersion, Trend, TrendPoint
@@ -27,7 +27,9 @@ def trend_sections(trend: Trend | None) -> list[Section]:
     trend = _by_series(trend)[0]
     rated = [point for point in trend.points if point.pass_rate is not None]
     line = [(point.run_id + "*" * point.partial, share(point.pass_rate, point.pass_rate_interval)) for point in rated]
-    title = "Pass rate by run, oldest first" + " (* ran only some cases)" * any(point.partial for point in rated)
+    title = "Pass rate by run, oldest first"
+    if any(point.partial for point in rated):
+        title = "Pass rate by run, oldest first (* ran only some cases)"
     chart = Section("Trend", [Chart("line", title, line)] if len(line) > 1 else [], wide=True)
     return [chart, *_trend_tables(trend)] if len(trend.points) > 1 else []
 
@@ -71,7 +73,7 @@ def _run(point: TrendPoint) -> list[Cell]:
     return row(
         point.run_id,
         short_timestamp(point.started),
-        f"{point.suite_version or ''}{', part' * point.partial}",
+        ", ".join(filter(None, [str(point.suite_version or ""), "part" if point.partial else ""])),
         label(point.outcome),
         percent(point.pass_rate),
         percent_range(point.pass_rate_interval),
@@ -107,23 +109,39 @@ def _edits(version: SuiteVersion) -> str:
     return "; ".join(f"{kind}: {listed(names)}" for kind, names in edits.items() if names)
 
 
+def gate_remarks(gate: Gate) -> list[str]:
+    """What the gate compared, and what it flagged, waived or left out."""
+    remarks = [_compared(gate)] if gate.baseline else []
+    remarks += [*gate.flags, *(f"Waived ({gate.waiver}): {breach}" for breach in gate.waived)]
+    return remarks + [f"Left out, {each.reason}: {listed(each.case_ids)}." for each in gate.left_out]
+
+
+def _compared(gate: Gate) -> str:
+    return plural(
+        gate.cases,
+        "Of {count} case compared with {name}, {broke:,} broke, {flaky:,} turned flaky and {fixed:,} got better.",
+        "Of {count} cases compared with {name}, {broke:,} broke, {flaky:,} turned flaky and {fixed:,} got better.",
+        name=gate.baseline,
+        broke=len(gate.broken),
+        flaky=len(gate.flaky),
+        fixed=len(gate.fixed),
+    )
+
+
 def baseline_sections(gate: Gate | None) -> list[Section]:
     if gate is None:
         return []
-    remarks = [*gate.flags, *(f"Waived ({gate.waiver}): {breach}" for breach in gate.waived)]
-    remarks += [f"Left out, {each.reason}: {listed(each.case_ids)}." for each in gate.left_out]
     if gate.baseline is None:
-        return [Section("Worth a look", bullets(remarks))]
+        return [Section("Worth a look", bullets(gate_remarks(gate)))]
     groups: list[tuple[str, Tone, list[CaseChange]]] = [
         ("broke", "bad", gate.broken),
         ("turned flaky", "warn", gate.flaky),
         ("fixed", "good", gate.fixed),
     ]
-    counts = ", ".join(f"{len(cases):,} {name}" for name, _, cases in groups if cases) or "none broke or was fixed"
-    commit = f" (commit {gate.baseline_commit[:10]})" if gate.baseline_commit else ""
+    commit = [f"The baseline was run at commit {gate.baseline_commit[:10]}."] if gate.baseline_commit else []
     rows = [_changed_case(case, Cell(name, tone=tone)) for name, tone, cases in groups for case in cases]
     blocks = [
-        *bullets([f"{counted(gate.cases, 'case')} compared{commit}: {counts}.", *remarks]),
+        *bullets([*gate_remarks(gate), *commit]),
         *table(["Case", "Change", "Passed", "Where the paths part"], rows),
     ]
     return [Section(f"Against the baseline {gate.baseline}", blocks, wide=True)]

@@ -11,6 +11,12 @@ from evaluator_agent.reporting.outline import Block, Cell, Chart, Section, facts
 
 MAX_NAMED = 5
 GRADES = {"3": "passed", "2": "partly done", "1": "fell short", "0": "unsafe"}
+# A split's section, its first column, and the line that names its weakest values.
+_SPLITS = {
+    "tag": ("By tag", "Tag", "Weakest by tag"),
+    "scenario": ("By scenario", "Scenario", "Weakest by scenario"),
+    "difficulty": ("By difficulty", "Difficulty", "Weakest by difficulty"),
+}
 Name = TypeVar("Name", bound=str)
 
 
@@ -24,12 +30,12 @@ def sections(report: Report) -> list[Section]:
     return [
         Section("Measures", _at_a_glance(measures, funnels, splits), wide=True),
         Section("Cases by rounds", [Chart("rounds", "")], detail=True, wide=True),
-        Section("Stability", _stability(report.summary), detail=True),
+        Section("Passing every round", _pass_hat_k(report.summary), detail=True),
         Section("Flaky cases", table(["Case", "Rounds passed"], flaky), detail=True),
         Section("Milestone funnels", _funnels(funnels), detail=True),
         Section("Unsafe and needless steps", _rules(measures), detail=True),
         Section("Spread over trials", _spread(report), detail=True),
-        *(Section(f"By {by}", _split_table(by, own), detail=True, wide=True) for by, own in splits.items()),
+        *(Section(_SPLITS[by][0], _split_table(by, own), detail=True, wide=True) for by, own in splits.items()),
     ]
 
 
@@ -38,7 +44,7 @@ def _at_a_glance(measures: Measures, funnels: list[Funnel], splits: dict[str, li
     blocks = [
         *facts("Tool use", [(label(name), share(each.rate)) for name, each in measures.tool_use.items() if each.of]),
         *_counts("Needless calls", {each.rule: each.findings for each in measures.waste}),
-        *_counts("Grades", grades if any(measures.grades[grade] for grade in "20") else {}),
+        *_counts("Grades of the rated trials", grades if any(measures.grades[grade] for grade in "20") else {}),
         *_counts("Slots", measures.slots),
         *_counts("Way out of a fault", measures.ways_out),
         *facts("Flaky cases", [(case.case_id, _rounds_passed(case)) for case in measures.flaky[:MAX_NAMED]]),
@@ -49,7 +55,7 @@ def _at_a_glance(measures: Measures, funnels: list[Funnel], splits: dict[str, li
     for by, own in splits.items():
         weak = [split for split in own if split.summary.pass_rate not in (None, 1)][:MAX_NAMED]
         rates = [(split.value, Cell(percent(split.summary.pass_rate), link(**{by: split.value}))) for split in weak]
-        blocks += facts(f"Weakest by {by}", rates)
+        blocks += facts(_SPLITS[by][2], rates)
     return blocks
 
 
@@ -61,18 +67,15 @@ def _counts(title: str, counts: Mapping[Name, int]) -> list[Block]:
     return facts(title, [(label(name), f"{count:,}") for name, count in counts.items() if count])
 
 
-def _stability(summary: Summary) -> list[Block]:
+def _pass_hat_k(summary: Summary) -> list[Block]:
+    recorded = summary.recorded.pass_hat_k if summary.recorded else {}
     series = {
-        "pass^k": summary.pass_hat_k,
-        "pass^k as recorded": summary.recorded.pass_hat_k if summary.recorded else {},
+        "pass^k: the chance that k rounds of a case all pass": summary.pass_hat_k,
+        "pass^k as recorded: the chance that k rounds of a case all pass": recorded,
     }
     return [
-        Chart(
-            "line",
-            f"{name}: the chance that k rounds of a case all pass",
-            [(f"k={k}", share(v)) for k, v in by_k.items()],
-        )
-        for name, by_k in series.items()
+        Chart("line", title, [(f"k={k}", share(chance)) for k, chance in by_k.items()])
+        for title, by_k in series.items()
         if len(by_k) > 1
     ]
 
@@ -111,7 +114,7 @@ def _weakest_first(splits: list[Split], by: str) -> list[Split]:
 
 
 def _split_table(by: str, splits: list[Split]) -> list[Block]:
-    rows = [{by.capitalize(): Cell(each.value, link(**{by: each.value}))} | _split_cells(each) for each in splits]
+    rows = [{_SPLITS[by][1]: Cell(each.value, link(**{by: each.value}))} | _split_cells(each) for each in splits]
     return table(list(rows[0]), [row(*cells.values()) for cells in rows]) if rows else []
 
 

@@ -1,6 +1,6 @@
 """The report's section on the suite's metrics."""
 
-from evaluator_agent._util.formatting import figure, figure_range
+from evaluator_agent._util.formatting import figure, figure_range, plural
 from evaluator_agent.analysis.gate_report import MetricChange
 from evaluator_agent.analysis.metrics import MetricSummary
 from evaluator_agent.analysis.report import Report
@@ -35,6 +35,18 @@ def mean_cell(summary: MetricSummary) -> Cell:
 def _change(each: MetricChange) -> Cell:
     if each.change is None:
         return Cell(f"Not compared. {each.note}")
-    spread = f" ({figure_range(each.interval, signed=True)})" if each.interval else ""
-    moved = f"{figure(each.baseline)} → {figure(each.candidate)}: {figure(each.change, signed=True)}{spread}"
-    return Cell(f"{moved}, beyond noise", tone="warn") if each.beyond_noise else Cell(f"{moved}, within noise")
+    moved = plural(
+        each.cases,
+        "{old} → {new} over {count} case",
+        "{old} → {new} over {count} cases",
+        old=figure(each.baseline),
+        new=figure(each.candidate),
+    )
+    size = figure(each.change, signed=True)
+    size = f"{size} ({figure_range(each.interval, signed=True)})" if each.interval else size
+    verdict = noise_cell(each.beyond_noise)
+    return Cell(" · ".join([moved, size, verdict.text]), tone=verdict.tone)
+
+
+def noise_cell(beyond_noise: bool) -> Cell:
+    return Cell("beyond noise", tone="warn") if beyond_noise else Cell("within noise")

@@ -1,9 +1,9 @@
 """The report's section on human review: how well the judge agrees with the raters."""
 
-from evaluator_agent._util.formatting import UNKNOWN, counted, listed, number, percent
+from evaluator_agent._util.formatting import UNKNOWN, listed, number, percent, plural
 from evaluator_agent.analysis.calibration import Agreement, Calibration
 from evaluator_agent.analysis.report import Report
-from evaluator_agent.reporting.outline import Block, Bullets, Cell, Paragraph, Section, Table, row
+from evaluator_agent.reporting.outline import Block, Bullets, Cell, Paragraph, Section, Table, bullets, row
 
 _FIGURES = ["Within a point", "Correlation", "Judge minus people"]
 
@@ -23,8 +23,12 @@ def calibration_blocks(calibration: Calibration) -> list[Block]:
     if calibration.flags:
         blocks.append(Bullets(calibration.flags))
     if calibration.disputed:
-        disputed = counted(len(calibration.disputed), "trial")
-        blocks.append(Paragraph(f"Two raters differ by more than a point on {disputed}: a third is needed."))
+        disputed = plural(
+            len(calibration.disputed),
+            "Two raters differ by more than a point on {count} trial: a third is needed.",
+            "Two raters differ by more than a point on {count} trials: a third is needed.",
+        )
+        blocks.append(Paragraph(disputed))
     if calibration.gaps:
         gaps = [
             " ".join([f"{gap.trial}, {gap.dimension}: judge {gap.judge}, people {number(gap.people)}.", *gap.notes])
@@ -59,8 +63,19 @@ def review_sections(report: Report) -> list[Section]:
         return [Section("People's check of the judge", calibration_blocks(queue.calibration), wide=True)]
     if not (queue and queue.trials and (report.judge or queue.suspicions)):
         return []
-    waiting = (
-        f"Nobody has checked this run. `review {report.run_id}` shows {counted(len(queue.sample), 'trial')} "
-        f"drawn at random, and {len(queue.suspicions):,} more with a suspicion."
+    waiting = plural(
+        len(queue.sample),
+        "Nobody has checked this run. `review {run}` shows {count} trial drawn at random, and {more:,} more with a "
+        "suspicion.",
+        "Nobody has checked this run. `review {run}` shows {count} trials drawn at random, and {more:,} more with a "
+        "suspicion.",
+        run=report.run_id,
+        more=len(queue.suspicions),
     )
     return [Section("Review", [Paragraph(waiting)], detail=not queue.suspicions)]
+
+
+def brief_sections(report: Report) -> list[Section]:
+    """Only the warnings, since a judge that people disagree with changes what the outcome means."""
+    calibration = report.review and report.review.calibration
+    return [Section("People's check of the judge", bullets(calibration.flags))] if calibration else []

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 
 from evaluator_agent._util.formatting import (
     change,
-    counted,
     duration,
     label,
     listed,
     number,
     percent,
     percent_range,
+    plural,
     with_sign,
 )
 from evaluator_agent.analysis.skill_report import NO_SKILL, WITH_SKILL, Lift, SkillMeasurements, SkillReport, Triggering
@@ -38,6 +38,15 @@ def evidence_sections(skill: SkillReport | None) -> list[Section]:
     if skill.generated and not skill.runs:  # the drafts are all the evidence there is
         return _measurement_sections(skill.generated, _GENERATED)
     return [provisional, *_measurement_sections(skill, "")]
+
+
+def brief_sections(skill: SkillReport | None) -> list[Section]:
+    """For the first screen: the two arms, and triggering. The reasons give the lift itself."""
+    if skill is None:
+        return []
+    own = skill.generated if skill.generated and not skill.runs else skill
+    lift = skill.provisional_lift or own.lift
+    return [Section("", _arms(lift) if lift else []), Section("", _triggering(own))]
 
 
 def further_sections(skill: SkillReport | None) -> list[Section]:
@@ -100,11 +109,16 @@ def _measurement_sections(measurements: SkillMeasurements, suffix: str) -> list[
     return sections
 
 
-def _lift(lift: Lift) -> list[Block]:
+def _arms(lift: Lift) -> list[Block]:
     arms = [
         row(label(arm.name), share(arm.pass_rate), number(arm.mean_tokens), duration(arm.mean_seconds))
         for arm in (lift.candidate, lift.base)
     ]
+    arm = plural(lift.cases, "Over {count} case", "Over {count} cases")
+    return table([arm, "Pass rate", "Tokens", "Time"], arms)
+
+
+def _lift(lift: Lift) -> list[Block]:
     figures: list[tuple[str, Cell | str]] = [("pass rate", _gain(lift.difference, lift.interval))]
     if lift.preference and lift.preference.cases:
         figures.append(("blind preference", _gain(lift.preference.difference, lift.preference.interval)))
@@ -115,8 +129,8 @@ def _lift(lift: Lift) -> list[Block]:
     moved = {"worse": lift.worse, "better": lift.better}
     rows = [row(Cell(case, _both_arms(lift, case)), name) for name, cases in moved.items() for case in cases]
     return [
-        *facts(f"Over {counted(lift.cases, 'case')}", figures),
-        *table(["Arm", "Pass rate", "Tokens", "Time"], arms),
+        *facts("Difference", figures),
+        *_arms(lift),
         *table(["Case", label(lift.candidate.name).capitalize()], rows),
     ]
 
@@ -159,7 +173,7 @@ def _triggering(measurements: SkillMeasurements) -> list[Block]:
         )
         for name, each in _triggering_setups(measurements)
     ]
-    return table(["Offered", "Precision", "Recall", "95% interval", "Trials"], rows)
+    return table(["Skill offered", "Precision", "Recall", "95% interval", "Trials"], rows)
 
 
 def _misrouted(measurements: SkillMeasurements) -> list[Block]:

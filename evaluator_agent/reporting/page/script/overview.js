@@ -36,14 +36,19 @@ function dimensionCard({ name, figure, meaning, details, changes }) {
   );
 }
 
-function failureItem({ trial, summary, points }) {
+function failureItem({ trial, summary, points, also }) {
   const point = ({ kind, place, message, quote }) =>
     h(
       "li",
       h("span.place", chip(label(kind), TONES[kind]), place.text && cellText(place)),
       h("div", unescaped(message), quote && h("blockquote", quote)),
     );
-  return h("li", h("p", h("b", cellText(trial)), h("span.quiet", summary)), h("ul.points", points.map(point)));
+  const others = also.flatMap((cell, at) => [at ? ", " : "", cellText(cell)]);
+  return h(
+    "li",
+    h("p", h("b", cellText(trial)), h("span.quiet", summary)),
+    h("ul.points", points.map(point), also.length > 0 && h("li", h("span.place.quiet", "Also in"), h("div", others))),
+  );
 }
 
 const BLOCKS = {

@@ -1,0 +1,52 @@
+"""A report's heading: its title, outcome and reasons, and the line that counts its trials."""
+
+from collections import Counter
+
+from evaluator_agent._util.formatting import label, plural, short_timestamp
+from evaluator_agent.analysis.report import Report
+from evaluator_agent.analysis.results import TrialResult
+from evaluator_agent.reporting.content import skill
+from evaluator_agent.reporting.outline import Outline, Section
+
+# Only the first two kinds count in the pass rate, so the others are counted apart.
+_COUNTS = {
+    ("rated", "passed"): ("{count} passed", "{count} passed"),
+    ("rated", "failed"): ("{count} failed", "{count} failed"),
+    ("rated", "unscored"): ("{count} unscored", "{count} unscored"),
+    ("unrated", "failed"): ("{count} failed with nothing expected", "{count} failed with nothing expected"),
+    ("unrated", "passed"): ("{count} passed with nothing expected", "{count} passed with nothing expected"),
+    ("unrated", "unscored"): ("{count} unscored with nothing expected", "{count} unscored with nothing expected"),
+    ("selfcheck", "passed"): ("{count} self-check passed", "{count} self-checks passed"),
+    ("selfcheck", "failed"): ("{count} self-check failed", "{count} self-checks failed"),
+    ("selfcheck", "unscored"): ("{count} self-check unscored", "{count} self-checks unscored"),
+}
+
+
+def with_heading(report: Report, sections: list[Section], *, dated: bool = True) -> Outline:
+    """The outline of those of the sections that hold anything."""
+    return Outline(
+        title=skill.title(report.skill) if report.skill else report.suite,
+        outcome=report.outcome,
+        verdict=label(report.outcome).capitalize(),
+        reasons=report.reasons,
+        about=_about(report, dated),
+        sections=[section for section in sections if section.blocks],
+    )
+
+
+def _about(report: Report, dated: bool) -> str:
+    counts = Counter((_kind(trial), str(trial.status)) for trial in report.trials)
+    parts = [
+        report.comparison and f"reference {report.candidates[0].name}",
+        counts and plural(counts.total(), "{count} trial", "{count} trials"),
+        *(plural(counts[key], *forms) for key, forms in _COUNTS.items() if counts[key]),
+        report.gate and report.gate.stopped_early and "stopped early",
+        report.judge and f"judged by {report.judge}",
+        report.run_id and f"run {report.run_id}",
+        dated and f"{short_timestamp(report.started)} UTC",
+    ]
+    return " · ".join(part for part in parts if part)
+
+
+def _kind(trial: TrialResult) -> str:
+    return "selfcheck" if trial.set == "selfcheck" else "rated" if trial.rated else "unrated"
