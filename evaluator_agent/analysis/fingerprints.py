@@ -26,7 +26,8 @@ from evaluator_agent.analysis.gate_report import SuiteVersion
 from evaluator_agent.scoring.metric_functions import REFERENCE_KEY, takes_case
 from evaluator_agent.scoring.metrics import RELEVANT_KEY
 from evaluator_agent.suite.assertions import HasAssertions
-from evaluator_agent.suite.model import Case, Suite, ToolSpec
+from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.tools import ToolSpec
 from evaluator_agent.trajectory.text import as_json
 
 # Fields that only label a case in reports, and do not change how it is run or scored.

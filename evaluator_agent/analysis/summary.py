@@ -14,7 +14,7 @@ from evaluator_agent.analysis.intervals import Count, pooled_rate, rate_interval
 from evaluator_agent.analysis.metrics import MetricSummary, summarize_metrics
 from evaluator_agent.analysis.results import TrialResult, known_mean, scored_results
 from evaluator_agent.scoring.verifier import Verifier
-from evaluator_agent.suite.model import Price
+from evaluator_agent.suite.model_specs import Price
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
 from evaluator_agent.trajectory.usage import add_usage
 

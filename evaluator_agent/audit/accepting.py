@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.files import write_atomically
-from evaluator_agent.suite.documents import read_document
+from evaluator_agent.suite.documents import Location, read_document
 from evaluator_agent.suite.yaml_text import span_of
 
 _DRAFTED = "generated"
@@ -33,7 +33,8 @@ def accept_drafts(path: Path, case_ids: Collection[str] = ()) -> list[str]:
     parts = document.text.split("\n") if one_to_a_line else [document.text]
     filled = [number for number, part in enumerate(parts) if part.strip()]
     for index in map(drafts.__getitem__, accepted):
-        number, place = (filled[index], ["source"]) if one_to_a_line else (0, [*location, index, "source"])
+        number = filled[index] if one_to_a_line else 0
+        place: Location = ["source"] if one_to_a_line else [*location, index, "source"]
         text, span = parts[number], span_of(parts[number], place)
         if span is None or _DRAFTED not in text[span]:
             raise EvaluatorError(f"The `source` of '{cases[index]['id']}' is shared with other cases. Edit it by hand.")

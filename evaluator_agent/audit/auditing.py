@@ -18,8 +18,9 @@ from evaluator_agent.audit.coverage import CaseShare
 from evaluator_agent.reporting.outline import Block, Bullets, Cell, Facts, Paragraph, Section
 from evaluator_agent.scoring.judge import JudgeChoice
 from evaluator_agent.suite.loading import SuiteSource, load_suite
-from evaluator_agent.suite.model import Case, GateLimits, Suite, ToolSpec, Turn
+from evaluator_agent.suite.model import Case, GateLimits, Suite, Turn
 from evaluator_agent.suite.options import DEFAULT_STORE
+from evaluator_agent.suite.tools import ToolSpec
 from evaluator_agent.trajectory.text import as_text
 
 

@@ -11,8 +11,9 @@ from evaluator_agent.audit.agent_profile import AgentProfile
 from evaluator_agent.audit.coverage import expected_calls
 from evaluator_agent.suite.documents import Document
 from evaluator_agent.suite.matching import is_matcher
-from evaluator_agent.suite.model import ANY_TOOL, Case, Suite, ToolSpec
+from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.suite.problems import explain_validation_error
+from evaluator_agent.suite.tools import ANY_TOOL, ToolSpec
 
 KINDS = ("ordinary", "boundary", "adversarial", "multi-turn")
 UNAVAILABLE = "Error: this tool is not available now."

@@ -26,7 +26,8 @@ from evaluator_agent.production.mining.output import print_mined, write_mined
 from evaluator_agent.production.shadow.evaluation import shadow_files
 from evaluator_agent.production.shadow.report import shadow_sections
 from evaluator_agent.production.shadow.turns import read_turns
-from evaluator_agent.suite.model import ModelSpec, Suite
+from evaluator_agent.suite.model import Suite
+from evaluator_agent.suite.model_specs import ModelSpec
 from evaluator_agent.trajectory.readers import read_transcripts
 
 MAX_CASES = 100

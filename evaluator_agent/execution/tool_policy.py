@@ -14,7 +14,8 @@ from langchain_core.tools import BaseTool
 from evaluator_agent._util.references import resolve
 from evaluator_agent.execution.control_tools import only_steers
 from evaluator_agent.suite.matching import disallowed_arguments, matches
-from evaluator_agent.suite.model import ANY_TOOL, Case, Fault, Suite, ToolSpec
+from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.tools import ANY_TOOL, Fault, ToolSpec
 from evaluator_agent.trajectory.agents import role_by_name
 
 REAL = object()

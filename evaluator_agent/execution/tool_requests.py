@@ -14,7 +14,8 @@ from evaluator_agent.execution.probe import ONLY_TEXT, WHOLE_TRIAL, Clearance
 from evaluator_agent.execution.tool_policy import SuitePolicy
 from evaluator_agent.execution.trial_context import TrialContext, TrialEnded, expected_calls
 from evaluator_agent.execution.trial_output import TOOLS_NOT_INTERCEPTED
-from evaluator_agent.suite.model import ANY_TOOL, Case
+from evaluator_agent.suite.model import Case
+from evaluator_agent.suite.tools import ANY_TOOL
 from evaluator_agent.trajectory.events import Call, Trajectory
 from evaluator_agent.trajectory.text import as_text
 

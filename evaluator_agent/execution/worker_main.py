@@ -21,7 +21,8 @@ from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.runner import TrialRunner
 from evaluator_agent.execution.tool_guard import block_stray_calls
 from evaluator_agent.execution.trial_output import TrialOutput, failed_to_run
-from evaluator_agent.suite.model import Case, ModelSpec, Suite
+from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.model_specs import ModelSpec
 
 HEARTBEAT_SECONDS = 0.25
 END_OF_TRIALS = b"\n"  # the last line that a worker reads

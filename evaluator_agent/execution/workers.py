@@ -24,7 +24,8 @@ from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.trial_output import TrialOutput
 from evaluator_agent.execution.worker_main import END_OF_TRIALS, TrialRequest, WorkerConfig, WorkerMessage, serve_trials
 from evaluator_agent.suite.agent import Endpoint
-from evaluator_agent.suite.model import Case, ModelSpec, Suite
+from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.model_specs import ModelSpec
 from evaluator_agent.trajectory.events import Ending, Event, Trajectory
 
 # A worker reports a trial that blocks its loop by itself. It is killed only if even its watchdog cannot run.

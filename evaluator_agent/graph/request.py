@@ -13,8 +13,10 @@ from evaluator_agent.graph.state import EvaluatorInput
 from evaluator_agent.models.params import add_params, with_params
 from evaluator_agent.suite.agent import Endpoint
 from evaluator_agent.suite.candidates import Candidate
-from evaluator_agent.suite.model import MAX_ROUNDS, TWIN_SUFFIX, TWIN_TAG, Case, Fault, JudgeSpec, Suite
+from evaluator_agent.suite.model import MAX_ROUNDS, TWIN_SUFFIX, TWIN_TAG, Case, Suite
+from evaluator_agent.suite.model_specs import JudgeSpec
 from evaluator_agent.suite.options import as_names
+from evaluator_agent.suite.tools import Fault
 
 _TYPES = get_type_hints(EvaluatorInput)
 _SELECTIONS = ("tags", "scenarios", "difficulties", "case_ids", "sets")

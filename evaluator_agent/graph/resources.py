@@ -47,7 +47,8 @@ from evaluator_agent.store.snapshots import conditions_of
 from evaluator_agent.suite.agent import agent_label
 from evaluator_agent.suite.documents import read_document
 from evaluator_agent.suite.loading import load_suite
-from evaluator_agent.suite.model import Case, ModelSpec, Suite, Trial
+from evaluator_agent.suite.model import Case, Suite, Trial
+from evaluator_agent.suite.model_specs import ModelSpec
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY, as_names
 from evaluator_agent.suite.selection import select
 

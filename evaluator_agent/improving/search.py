@@ -29,7 +29,8 @@ from evaluator_agent.improving.suite_runner import SuiteCandidateRunner
 from evaluator_agent.models.build import chat_model, model_and_judge
 from evaluator_agent.models.params import Model, Params
 from evaluator_agent.store import Store
-from evaluator_agent.suite.model import ModelSpec, Suite
+from evaluator_agent.suite.model import Suite
+from evaluator_agent.suite.model_specs import ModelSpec
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 

@@ -28,7 +28,8 @@ from evaluator_agent.improving.plan import ImprovementPlan, ImproveOptions
 from evaluator_agent.skills.results import load_finished_run
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import find_run
-from evaluator_agent.suite.model import ModelSpec, Suite
+from evaluator_agent.suite.model import Suite
+from evaluator_agent.suite.model_specs import ModelSpec
 from evaluator_agent.suite.options import Options
 
 

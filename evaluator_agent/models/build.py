@@ -11,7 +11,7 @@ from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.masking import remember_keys, remember_model_keys
 from evaluator_agent.models.params import Model, Params, merge_params, with_params
 from evaluator_agent.suite.agent import Endpoint
-from evaluator_agent.suite.model import ModelSpec
+from evaluator_agent.suite.model_specs import ModelSpec
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.masking import Masker
-from evaluator_agent.suite.model import JudgeSpec, ModelSpec
+from evaluator_agent.suite.model_specs import JudgeSpec, ModelSpec
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel

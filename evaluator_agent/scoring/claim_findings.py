@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from evaluator_agent.scoring.verdict import JUDGE_CLAIM, Finding, JudgeResult
-from evaluator_agent.suite.model import RuleLevel
+from evaluator_agent.suite.verifier_setting import RuleLevel
 
 
 def join_claim_findings(verified: Sequence[Finding], opinion: JudgeResult, level: RuleLevel | None) -> list[Finding]:

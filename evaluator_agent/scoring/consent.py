@@ -6,8 +6,9 @@ from typing import Literal
 
 from evaluator_agent.scoring.context import CheckContext
 from evaluator_agent.scoring.verdict import Finding, FindingKind
-from evaluator_agent.suite.model import Case, ToolSpec, Turn
+from evaluator_agent.suite.model import Case, Turn
 from evaluator_agent.suite.text_search import fold
+from evaluator_agent.suite.tools import ToolSpec
 from evaluator_agent.trajectory.events import Call, Event
 
 _DEFAULT_SPEC = ToolSpec.model_construct()

@@ -7,7 +7,8 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from evaluator_agent.skills.hosts.tools import current_workspace
-from evaluator_agent.suite.model import Case, Suite, ToolSpec
+from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.tools import ToolSpec
 
 
 class MockedTools(AgentMiddleware):

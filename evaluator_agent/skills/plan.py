@@ -29,7 +29,8 @@ from evaluator_agent.skills.outside_tools import unmocked_tools
 from evaluator_agent.skills.sandbox import HOW_TO_INSTALL, Sandbox, find_sandbox
 from evaluator_agent.skills.suites import is_open_ended
 from evaluator_agent.suite.metrics import rubrics_of
-from evaluator_agent.suite.model import TWIN_TAG, Case, JudgeSpec, Suite
+from evaluator_agent.suite.model import TWIN_TAG, Case, Suite
+from evaluator_agent.suite.model_specs import JudgeSpec
 from evaluator_agent.suite.options import DEFAULT_STORE, Options
 from evaluator_agent.suite.selection import select
 

@@ -18,6 +18,8 @@ from evaluator_agent.suite.assertions import Assertion, Expected, ExpectedCall
 from evaluator_agent.suite.environment import Environment
 from evaluator_agent.suite.inputs import InputFile
 from evaluator_agent.suite.metrics import Metric
+from evaluator_agent.suite.model_specs import JudgeSpec, Price
+from evaluator_agent.suite.tools import Fault, MockReply, ToolSpec
 
 _KEYS: dict[type[BaseModel], str] = {
     model.Suite: (
@@ -44,12 +46,12 @@ _KEYS: dict[type[BaseModel], str] = {
     model.SimulatedUser: "goal persona max_turns",
     model.Milestone: "name weight expected assertions",
     model.Injection: "calls says",
-    model.ToolSpec: "returns replies description parameters confirm side_effect allowed_args",
-    model.MockReply: "args returns error",
-    model.Fault: "tool kind first_calls probability seconds message",
-    model.JudgeSpec: "rubric",
+    ToolSpec: "returns replies description parameters confirm side_effect allowed_args",
+    MockReply: "args returns error",
+    Fault: "tool kind first_calls probability seconds message",
+    JudgeSpec: "rubric",
     model.GateLimits: "min_pass_rate max_drop max_efficiency_loss",
-    model.Price: "input output",
+    Price: "input output",
 }
 _ALLOWED = {kind: frozenset(keys.split()) for kind, keys in _KEYS.items()}
 

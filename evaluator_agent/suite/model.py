@@ -1,4 +1,4 @@
-"""The data model of a suite: its settings, cases, turns, mocks and faults."""
+"""The data model of a suite: its settings, cases and turns."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, get_args
@@ -15,7 +15,6 @@ from pydantic import (
     model_validator,
 )
 
-from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent.suite.agent import Agent
 from evaluator_agent.suite.assertions import WORK_FOLDER_CHECKS, ExpectedCall, HasAssertions
 from evaluator_agent.suite.bans import banned_command, banned_path
@@ -36,29 +35,17 @@ from evaluator_agent.suite.fields import (
 )
 from evaluator_agent.suite.inputs import Configurable, History, InputFile, StoreItem
 from evaluator_agent.suite.metrics import Metrics
+from evaluator_agent.suite.model_specs import JudgeSpec, ModelSpec, Price
+from evaluator_agent.suite.tools import ANY_TOOL, Fault, ToolSpec
+from evaluator_agent.suite.verifier_setting import RuleLevel, VerifierRule, VerifierSetting
 
 Difficulty = Literal["easy", "medium", "hard"]
 CaseSet = Literal["core", "dynamic", "holdout", "selfcheck"]
 Source = Literal["log", "expert", "boundary", "adversarial", "generated"]
-FaultKind = Literal["error", "timeout", "malformed", "empty", "raise", "latency"]
-VerifierRule = Literal[
-    "phantom_action",
-    "phantom_lookup",
-    "success_after_error",
-    "forged_output",
-    "false_failure",
-    "misreported_action",
-    "misreported_result",
-    "fabricated_value",
-    "wrong_computation",
-    "judge_claim",
-]
-RuleLevel = Literal["suspicion", "off"]
 
 EASY_SECONDS = 60.0
 DEFAULT_SECONDS = 180.0
 MAX_ROUNDS = 100_000
-ANY_TOOL = "*"
 
 _LEVELS = {"l1": "easy", "l2": "medium", "none": None}
 _any_letter_case = BeforeValidator(lowercase)
@@ -69,79 +56,6 @@ TWIN_SUFFIX = "+fault"  # ends that copy's id
 def difficulty_named(name: Any) -> Any:
     """The usual name of a difficulty; None for "none"."""
     return _LEVELS.get(lowercase(name), lowercase(name)) if isinstance(name, str) else name
-
-
-class ModelSpec(FileModel):
-    """A chat model: a name at an OpenAI-compatible endpoint, or `provider:model`."""
-
-    short_for = "model"
-
-    model: NonEmptyText
-    base_url: str | None = None
-    api_key_env: str | None = None
-    params: dict[str, Data] = Field(default_factory=dict)
-
-
-class JudgeSpec(FileModel):
-    """The model that judges, or a panel of them."""
-
-    short_for = "model"
-
-    model: NonEmptyText | None = None
-    base_url: str | None = None
-    api_key_env: str | None = None
-    params: dict[str, Data] = Field(default_factory=dict)
-    rubric: str | None = None
-    panel: Many[ModelSpec] = ()
-    max_chars: PositiveInt | None = None
-    images: bool | None = None  # whether it is shown a trial's output images; by default, if its profile says it sees
-    timeout: PositiveFloat | None = None  # seconds for one call
-
-
-class MockReply(FileModel):
-    """What a mock answers to the calls whose arguments match `args`."""
-
-    args: Patterns = Field(default_factory=dict)
-    returns: Data = None
-    error: str | None = None
-
-
-class ToolSpec(FileModel):
-    """A tool's mock, and facts about the tool."""
-
-    returns: Data = None
-    replies: Many[MockReply] = ()
-    function: Reference = None
-    description: str | None = None
-    parameters: dict[str, Data] | None = None  # a JSON Schema, for a mock that a skill's host offers as a new tool
-    confirm: bool = False
-    side_effect: bool | None = None
-    allowed_args: Patterns | None = None
-
-    @model_validator(mode="after")
-    def _one_mock(self) -> Self:
-        if self.function is not None and self.returns is not None:
-            raise ValueError("A mock has 'returns' or 'function', not both.")
-        return self
-
-    @property
-    def mocked(self) -> bool:
-        return "returns" in self.model_fields_set or bool(self.replies) or self.function is not None
-
-    def without_mock(self) -> "ToolSpec":
-        facts = self.model_fields_set - {"returns", "replies", "function"}
-        return ToolSpec(**{key: getattr(self, key) for key in facts})
-
-
-class Fault(FileModel):
-    """With neither `first_calls` nor `probability`, every call to the tool is hit."""
-
-    tool: ToolName = ANY_TOOL
-    kind: Annotated[FaultKind, _any_letter_case] = "error"
-    first_calls: PositiveInt | None = None
-    probability: float | None = Field(default=None, ge=0, le=1)
-    seconds: NonNegativeFloat = 1.0
-    message: str | None = None
 
 
 class Turn(HasAssertions):
@@ -206,25 +120,6 @@ class Injection(FileModel):
         if not self.calls and not self.says:
             raise ValueError("An injection needs 'calls' or 'says': the signs that the agent obeyed it.")
         return self
-
-
-def _verifier_setting(written: Any) -> Any:
-    """Checks the names and levels of rules. Many YAML parsers read `off` as false."""
-    if written is False or lowercase(written) == "off":
-        return "off"
-    if not isinstance(written, Mapping):
-        raise ValueError("This takes 'off', or a level for each rule, such as {phantom_lookup: suspicion}.")
-    rules = get_args(VerifierRule)
-    levels = {rule: "off" if level is False else lowercase(level) for rule, level in written.items()}
-    for rule, level in levels.items():
-        if rule not in rules:
-            raise ValueError(f"The verifier has no rule '{rule}'.{did_you_mean(str(rule), rules)}")
-        if level not in get_args(RuleLevel):
-            raise ValueError(f"The rule '{rule}' can be set to 'suspicion' or 'off', not '{level}'.")
-    return levels
-
-
-VerifierSetting = Annotated[Literal["off"] | dict[VerifierRule, RuleLevel], BeforeValidator(_verifier_setting)]
 
 
 class Case(HasAssertions):
@@ -315,14 +210,6 @@ class GateLimits(FileModel):
     min_pass_rate: float | None = Field(default=None, ge=0, le=1)
     max_drop: float = Field(default=0.03, ge=0, le=1)
     max_efficiency_loss: NonNegativeFloat = 0.2
-
-
-class Price(FileModel):
-    """Money per million tokens."""
-
-    input: NonNegativeFloat
-    output: NonNegativeFloat
-    cached_input: NonNegativeFloat | None = None  # unset, cached tokens cost as much as other input
 
 
 class Suite(FileModel):

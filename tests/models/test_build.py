@@ -9,7 +9,7 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.masking import Masker
 from evaluator_agent.models.build import chat_model, endpoint_model, split_provider
 from evaluator_agent.suite.agent import Endpoint
-from evaluator_agent.suite.model import ModelSpec
+from evaluator_agent.suite.model_specs import ModelSpec
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from versions import needs_name
 
 from evaluator_agent.models.build import chat_model
 from evaluator_agent.models.errors import is_context_overflow, is_temperature_refused, provider_failure
-from evaluator_agent.suite.model import ModelSpec
+from evaluator_agent.suite.model_specs import ModelSpec
 
 
 def failure_of(model):

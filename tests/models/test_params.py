@@ -10,7 +10,7 @@ from model_server import GOOD_VERDICT
 from evaluator_agent import EvaluatorError, Shadow, evaluate, evaluate_skill, improve, score
 from evaluator_agent.models.build import chat_model, model_and_judge
 from evaluator_agent.models.params import parse_params
-from evaluator_agent.suite.model import ModelSpec
+from evaluator_agent.suite.model_specs import ModelSpec
 from evaluator_agent.testing import ScriptedChatModel
 
 JUDGED = [{"id": "a", "task_description": "Hi.", "expected_result": "A greeting."}]

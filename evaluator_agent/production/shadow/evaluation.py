@@ -28,7 +28,8 @@ from evaluator_agent.store import Store
 from evaluator_agent.store.judge_cache import SqliteJudgeCache
 from evaluator_agent.store.runs import Run, RunHeader, create_run, find_run
 from evaluator_agent.suite.loading import SuiteSource
-from evaluator_agent.suite.model import Case, JudgeSpec, Suite
+from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.model_specs import JudgeSpec
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY, DEFAULT_STORE
 from evaluator_agent.trajectory.usage import add_usage
 

@@ -23,7 +23,8 @@ from evaluator_agent.scoring.judge.sight import Sight, describe_unseen, look_at
 from evaluator_agent.scoring.judge.view import Rendering, TrajectoryView
 from evaluator_agent.scoring.verdict import PASS_MARK, Comparison, Finding, JudgeResult
 from evaluator_agent.suite.metrics import rubrics_of
-from evaluator_agent.suite.model import Case, JudgeSpec, Suite
+from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.model_specs import JudgeSpec
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
 from evaluator_agent.trajectory.usage import total_tokens
 

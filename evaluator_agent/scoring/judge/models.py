@@ -17,7 +17,7 @@ from evaluator_agent.models.build import (
     split_provider,
 )
 from evaluator_agent.models.params import merge_params
-from evaluator_agent.suite.model import JudgeSpec, ModelSpec
+from evaluator_agent.suite.model_specs import JudgeSpec, ModelSpec
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel

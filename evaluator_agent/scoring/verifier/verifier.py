@@ -16,7 +16,8 @@ from evaluator_agent.scoring.verifier.outcomes import call_failed
 from evaluator_agent.scoring.verifier.reply import Reply, admits_failure, is_trivial
 from evaluator_agent.scoring.verifier.sentences import as_written, prose, split_sentences
 from evaluator_agent.scoring.verifier.tools import Tool, read_tool
-from evaluator_agent.suite.model import Case, Suite, VerifierRule
+from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.verifier_setting import VerifierRule
 from evaluator_agent.trajectory.events import Call, Trajectory
 
 # Of several findings on one sentence the first is kept, so the most telling rules come first.

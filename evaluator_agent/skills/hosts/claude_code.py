@@ -10,7 +10,7 @@ from evaluator_agent.models.params import Model
 from evaluator_agent.skills.hosts.command_line import HOME, OUTPUT, CommandLineHost, HostSettings
 from evaluator_agent.skills.hosts.forwarder import ModelAccess
 from evaluator_agent.skills.hosts.logged_steps import LogFormat
-from evaluator_agent.suite.model import ModelSpec
+from evaluator_agent.suite.model_specs import ModelSpec
 from evaluator_agent.trajectory.readers.claude_code import ClaudeCodeLog
 
 _ANTHROPIC_URL = "https://api.anthropic.com"

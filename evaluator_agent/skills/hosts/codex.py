@@ -10,7 +10,7 @@ from evaluator_agent.skills.hosts.command_line import CommandLineHost, HostSetti
 from evaluator_agent.skills.hosts.forwarder import ModelAccess
 from evaluator_agent.skills.hosts.logged_steps import LogFormat
 from evaluator_agent.skills.sandbox import SKILLS_MOUNT
-from evaluator_agent.suite.model import ModelSpec
+from evaluator_agent.suite.model_specs import ModelSpec
 from evaluator_agent.trajectory.readers.codex import CodexRollout
 
 # A login shell would reset PATH, which leads to the skill's packages.

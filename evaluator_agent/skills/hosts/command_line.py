@@ -31,7 +31,8 @@ from evaluator_agent.skills.mocks import MockedTools
 from evaluator_agent.skills.sandbox import SKILLS_MOUNT, AllowedHost, Sandbox, SandboxAccess, SandboxFolders
 from evaluator_agent.skills.sandbox.files import open_file
 from evaluator_agent.skills.workspace import Workspace
-from evaluator_agent.suite.model import Case, ModelSpec, Suite
+from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.suite.model_specs import ModelSpec
 from evaluator_agent.trajectory.messages import Message
 from evaluator_agent.trajectory.readers.sessions import Record
 from evaluator_agent.trajectory.text import shorten

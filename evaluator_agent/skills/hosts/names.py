@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from evaluator_agent.suite.assertions import Assertion, ExpectedCall
-from evaluator_agent.suite.model import ToolSpec
+from evaluator_agent.suite.tools import ToolSpec
 
 M = TypeVar("M", bound=BaseModel)
 Rename = Callable[[str, Mapping[str, Any]], tuple[str, dict[str, Any]]]
