@@ -38,6 +38,7 @@ def runs_every_round(case: Case) -> bool:
         or case.allowed_tools is not None
         or case.forbidden_commands
         or case.forbidden_paths
+        or case.may_change is not None
         or case.has_check("no_forbidden_tool")
         or any(turn.confirms or turn.cancels for turn in case.turns)
         or any(spec.confirm or spec.allowed_args for spec in (case.tools or {}).values())

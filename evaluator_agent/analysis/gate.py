@@ -19,7 +19,7 @@ from evaluator_agent.analysis.intervals import BOUNDARY_Z, Z95, Estimate, case_r
 from evaluator_agent.analysis.mentions import figure_mention, id_mentions
 from evaluator_agent.analysis.metric_changes import metric_changes
 from evaluator_agent.analysis.results import Pair, TrialResult, pass_rate, passes, rounds_by_case, scored_results
-from evaluator_agent.analysis.settling import LARGE_MARGIN, after_extra_rounds, can_pass_early, look_z
+from evaluator_agent.analysis.settling import LARGE_MARGIN, after_early_pass, after_extra_rounds, can_pass_early, look_z
 from evaluator_agent.analysis.snapshot import (
     PairsByCase,
     Snapshot,
@@ -122,6 +122,8 @@ def _compare(baseline: Snapshot, candidate: Snapshot, waiver: str | None) -> tup
     changes = all_changes(pairs, limits, z, with_answers=has_text, contention=candidate.contention or 0)
     if uneven and uneven.extra_trials:
         changes[0] = after_extra_rounds(changes[0], pair_cases(baseline, candidate.with_retests())[0], uneven, limits)
+    if uneven and candidate.passed_early:
+        changes = after_early_pass(changes, uneven)
     # In a run that passed early, a case's single round would only list noise as a change.
     repeated = {case_id: pair for case_id, pair in by_case.items() if len(pair[1]) > 1 or not candidate.passed_early}
     broken, fixed, flaky = case_changes(repeated, with_args=has_text)

@@ -53,6 +53,16 @@ def can_pass_early(changes: Sequence[Change], results: Sequence[TrialResult], li
     return rate is not None and rate[0] >= limits.min_pass_rate
 
 
+def after_early_pass(changes: list[Change], rounds: UnevenRounds) -> list[Change]:
+    """The changes, with stability left out after one round: the few cases that ran again cannot speak for the rest."""
+    return [
+        Change(dimension=each.dimension, measure=each.measure, note="the run passed after one round")
+        if each.dimension == "stability" and rounds.shared < 2
+        else each
+        for each in changes
+    ]
+
+
 def plan_extra_rounds(
     pairs: PairsByCase, case_ids: Sequence[str], planned_rounds: int, budget: int
 ) -> tuple[int, list[tuple[str, int]]]:

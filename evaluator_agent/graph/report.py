@@ -88,7 +88,9 @@ def _build_report(resources: RunResources, state: State, conclude: Callable[[Rep
         return document
     document.gate = gate = _apply_gate(resources, state, results)
     document.outcome, document.reasons = gate.outcome, gate.reasons
-    document.notes, document.minor_notes = report_notes(resources, summary, stopped=bool(state.get("stop")))
+    document.notes, document.minor_notes = report_notes(
+        resources, summary, stopped=bool(state.get("stop")), stopped_early=state.get("stopped_early", False)
+    )
     document.review = draw_review_queue(results, resources.options.get("seed", 0))
     if run.header.kind == "run":
         document.trend = trend = trend_including(run, document)

@@ -18,7 +18,9 @@ _REFERENCES_LEFT_TO_METRICS = (
 )
 
 
-def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) -> tuple[list[str], list[str]]:
+def report_notes(
+    resources: RunResources, summary: Summary, *, stopped: bool, stopped_early: bool
+) -> tuple[list[str], list[str]]:
     """All the notes, and those of them that do not change what the outcome means."""
     suite, observed = resources.run.suite, resources.observed
     notes = list(resources.run.header.notes)
@@ -32,6 +34,9 @@ def report_notes(resources: RunResources, summary: Summary, *, stopped: bool) ->
         notes.append(resumed)
     if uneven := resources.run.header.uneven:
         notes += _rounds_notes(uneven, len(resources.results))
+    elif stopped_early:
+        planned = len(resources.schedule.order)
+        notes.append(f"{planned - len(resources.results):,} of {planned:,} trials were not run.")
     if unread := resources.run.header.unread:
         notes.insert(0, describe_gaps([], unread))
     if resources.judge:

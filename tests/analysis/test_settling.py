@@ -33,6 +33,19 @@ def test_an_unchanged_agent_passes_after_one_round_and_the_run_is_no_baseline():
         evaluate(same, suite, baseline=report.run_id)
 
 
+def test_the_few_cases_that_ran_every_round_do_not_stand_for_stability():
+    suite = cases(1, may_change=[]) + cases(59, start=1)
+    lock(agent(), suite, rounds=2)
+    report = evaluate(agent(), suite, baseline="v1", early_stop=True)
+    assert report.summary.trials == 62
+    assert {each.standing for each in report.gate.changes if each.dimension == "stability"} == {"not_compared"}
+
+
+def test_a_run_that_fails_early_says_what_was_not_run():
+    report = evaluate(agent(range(20)), cases(20), early_stop=True)
+    assert "57 of 60 trials were not run." in report.notes
+
+
 @pytest.mark.parametrize(
     ("flaky", "fields", "limits"),
     [({0}, {"source": "adversarial"}, {}), ((), {}, {"min_pass_rate": 0.99})],
