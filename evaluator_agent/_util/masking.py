@@ -5,9 +5,10 @@ import os
 import re
 import threading
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -35,6 +36,7 @@ _TAG_LETTERS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqrstz")
 _KEY_HEADER = re.compile(r"authorization|api-?key", re.IGNORECASE)
 _MIN_LONG_SECRET_CHARS = 8
 _MAX_ORIGINALS = 50_000
+_MAX_SEARCHES = 300  # with more secrets than this, one slow pass over a text beats a quick one for each
 
 _lock = threading.RLock()
 _keys: frozenset[str] = frozenset()
@@ -122,6 +124,7 @@ class Masker:
         """
         found: dict[str, SecretKind] = {}
 
+        @cache  # every event repeats the same keys, kinds and names
         def mask_found(text: str, name: str) -> str:
             text = self._mask_listed(text)
             spans = [*find_secrets(text), *_known_keys(text)]
@@ -132,7 +135,8 @@ class Masker:
 
         value = _map_text(value, mask_found)
         if recurring := _recurring(found, value):
-            value = _map_text(value, lambda text, _: _replace(text, _occurrences(text, recurring)))
+            likely_in = _shortlister(recurring)
+            value = _map_text(value, lambda text, _: _replace(text, _occurrences(text, likely_in(text))))
         return value
 
     def encode(self, value: T) -> tuple[T, bytes]:
@@ -193,7 +197,24 @@ def _recurring(found: dict[str, SecretKind], masked: Any) -> dict[str, SecretKin
     if found:
         _map_text(masked, lambda text, _: parts.append(text) or text)  # type: ignore[func-returns-value]
     whole = "\n".join(parts)
+    if len(found) > _MAX_SEARCHES:
+        return _shortlister(found)(whole)
     return {secret: kind for secret, kind in found.items() if secret in whole}
+
+
+def _shortlister(secrets: dict[str, SecretKind]) -> Callable[[str], dict[str, SecretKind]]:
+    """A function that gives the secrets which a text may hold, in a time that does not grow with their number."""
+    if len(secrets) <= _MAX_SEARCHES:
+        return lambda _: secrets
+    by_ending: dict[str, dict[str, SecretKind]] = defaultdict(dict)
+    for secret, kind in secrets.items():
+        by_ending[secret[-MIN_KEY_CHARS:]][secret] = kind
+
+    def likely_in(text: str) -> dict[str, SecretKind]:
+        pieces = (text[end - MIN_KEY_CHARS : end] for end in range(MIN_KEY_CHARS, len(text) + 1))
+        return {secret: kind for ending in by_ending.keys() & pieces for secret, kind in by_ending[ending].items()}
+
+    return likely_in
 
 
 def _known_keys(text: str) -> Iterator[SecretSpan]:
@@ -226,6 +247,8 @@ def _map_text(value: Any, change: Callable[[str, str], str], name: str = "") -> 
     """Copies the value with `change` applied to each text in it, and to the key that the text stands under."""
     if isinstance(value, str):
         return change(value, name)
+    if value is None or type(value) in (int, float, bool):
+        return value
     if isinstance(value, dict):
         return {_map_text(key, change): _map_data(item, change, _name_of(key, value)) for key, item in value.items()}
     if type(value) in (list, tuple):

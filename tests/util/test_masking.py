@@ -272,3 +272,11 @@ def test_a_skills_copy_holds_no_credential_and_its_scripts_stay_whole(tmp_path):
     catalog = SkillCatalog(tmp_path / "copies", [read_skill(Path("notes"))], [])
     shown = catalog.instructions("notes") + "".join(path.read_text() for path in Path("copies/notes").iterdir())
     assert SHAPED[3] not in shown and password not in shown and script in shown
+
+
+def test_each_of_very_many_credentials_is_also_masked_where_nothing_labels_it():
+    keys = [made_up(8 + number % 30) for number in range(700)]
+    keys += [f"{made_up(10)}{keys[0]}" for _ in range(3)]
+    labelled, bare = Masker().mask([[{"api_key": key} for key in keys], [f"{key} then x{key}" for key in keys]])
+    assert bare == [f"{each['api_key']} then x{each['api_key']}" for each in labelled]
+    assert not any(key in json.dumps(bare) for key in keys)
