@@ -67,7 +67,12 @@ def found_nothing(body: str, lexicon: Lexicon) -> bool:
     return all(value in ([], {}, None) for value in payload) and (bool(payload) or not data)
 
 
-@lru_cache(maxsize=256)  # several checks ask about each result of a trial
+def _ends(body: str) -> str:
+    """All of a text that can show a failure."""
+    return body if len(body) <= 11 * MAX_MESSAGE else body[:MAX_MESSAGE] + body[-10 * MAX_MESSAGE :]
+
+
+@lru_cache(maxsize=4096)  # several checks in turn ask about every result of a trial, and a long session has thousands
 def _text_fails(body: str, kind: ToolKind, lexicon: Lexicon) -> bool:
     opening = _OPENING_SIGNS.sub("", lexicon.fold(body[:MAX_MESSAGE]))
     ends = f"{opening}\n{body[-10 * MAX_MESSAGE :].lower()}"
@@ -116,7 +121,7 @@ class _FailureReader:
             data = data[0]
         if isinstance(data, dict):
             return self._record_fails(data, depth)
-        return isinstance(data, str) and _text_fails(data, self._tool.kind, self._lexicon)
+        return isinstance(data, str) and _text_fails(_ends(data), self._tool.kind, self._lexicon)
 
     def _record_fails(self, record: dict[Any, Any], depth: int) -> bool:
         lexicon = self._lexicon
