@@ -1,132 +1,149 @@
 """Times each command and Python entry point on a usual input and on one ten times as large.
 
-python benchmarks/commands.py [--cases 200]
+python benchmarks/commands.py [--size 50] [--keep FOLDER] [PATTERN]
 
-The suite is YAML, in English and Chinese. Its cases differ in their words, turns, mocks and checks, and its agent is
-a LangChain graph that bluffs or skips a step now and then. Each figure is one whole process: CPU time and peak memory.
+Each figure is one whole process with its children: CPU time and peak memory. A pattern picks jobs by name; those
+that read a stored run need `run` too. The remote graph is served by `langgraph dev`, whose own time is not counted.
 """
 
 import argparse
 import json
 import os
-import random
+import re
+import shlex
+import signal
+import socket
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
-import yaml
+from agent_logs import LOGS
+from run import HERE, environment
 
-AGENT = '''
-import re
-from langchain.agents import create_agent
-from langchain_core.tools import tool
-from evaluator_agent.testing import ScriptedChatModel, call
-
-@tool
-def find_booking(code: str) -> str:
-    """Look up a booking."""
-
-@tool
-def cancel_booking(code: str) -> str:
-    """Cancel a booking."""
-
-def rules(messages):
-    code = re.search(r"B[0-9]+", " ".join(m.text for m in messages if m.type == "human"))
-    if not code:
-        return "Which booking?"
-    done = sum(m.type == "tool" for m in messages)
-    if done < (1 if code[0].endswith("7") else 2):
-        return call(("find_booking", "cancel_booking")[done], code=code[0])
-    return f"I have cancelled booking {code[0]}. {messages[-1].text}"
-
-graph = create_agent(ScriptedChatModel(rules), [find_booking, cancel_booking])
-'''
-ASKING = ["Please cancel my {} booking.", "我想取消{}的预订。", "Plans changed, drop the {} trip", "{}那单不要了"]
-PLACES = ["Lisbon", "成都", "Oslo", "厦门", "Quito", "西安", "Accra", "Hanoi"]
-COMMAND = [sys.executable, "-m", "evaluator_agent"]
-PYTHON = [sys.executable, "-c"]
-JOBS = {
-    "--help": [*COMMAND, "--help"],
-    "run": [*COMMAND, "run", "suite.yaml"],
-    "baseline": [*COMMAND, "baseline", "old", "--export", "old.json"],
-    "run --baseline": [*COMMAND, "run", "suite.yaml", "--baseline", "old"],
-    "compare": [*COMMAND, "compare", "old.json", "latest"],
-    "runs": [*COMMAND, "runs"],
-    "show": [*COMMAND, "show", "latest"],
-    "show TRIAL": [*COMMAND, "show", "latest", "case-7"],
-    "view": [*COMMAND, "view"],
-    "trends": [*COMMAND, "trends"],
-    "review --export": [*COMMAND, "review", "latest", "--export", "sheet.csv"],
-    "score RUN": [*COMMAND, "score", "latest"],
-    "score FILE": [*COMMAND, "score", "log.jsonl"],
-    "audit": [*COMMAND, "audit", "suite.yaml"],
-    "mine": [*COMMAND, "mine", "log.jsonl", "-o", "mined.yaml"],
-    "shadow": [*COMMAND, "shadow", "log.jsonl", "--agent", "agent.py:graph"],
-    "evaluate()": [*PYTHON, "import evaluator_agent as e; e.evaluate(None, 'suite.yaml')"],
-    "graph.invoke()": [*PYTHON, "import evaluator_agent as e; e.build_graph().invoke({'suite': 'suite.yaml'})"],
+QUIET = {"BROWSER": "true", "LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
+REMOTE = "run, a remote graph"
+COMMANDS = {
+    "--help": "--help",
+    "init": "init evals",
+    "run": "run suite.yaml",
+    "baseline": "baseline old --export old.json",
+    "run --baseline": "run suite.yaml --baseline old",
+    "compare": "compare old.json latest",
+    "runs": "runs",
+    "show": "show latest",
+    "show TRIAL": "show latest case-7",
+    "view": "view",
+    "trends": "trends",
+    "review --export": "review latest --export ratings.csv",
+    "score RUN": "score latest",
+    "run, a metric": "run metrics.yaml",
+    "run, two candidates": "run candidates.yaml",
+    REMOTE: "run remote.json",
+    "run CSV": "run sheet.csv --agent echo.py:agent --rounds 1",
+    "run XLSX": "run sheet.xlsx --agent echo.py:agent --rounds 1",
+    "score FILE": "score log.jsonl",
+    **{f"score, {name}": f"score {name}.jsonl" for name in LOGS},
+    "audit": "audit suite.yaml",
+    "draft": "draft suite.yaml --model drafter -o drafts.yaml",
+    "improve": "improve tunable.yaml --model proposer --attempts 1",
+    "chat": "chat 'Run suite.yaml' --model chatter --judge judge --yes",
+    "skill --lint": "skill library --lint",
+    "skill --check": "skill refunds --check",
+    "skill": "skill refunds --model worker --judge judge --no-draft --rounds 1",
+    "mine": "mine log.jsonl -o mined.yaml",
+    "shadow": "shadow log.jsonl --agent agent.py:graph",
+    "prune": "prune --keep 1 --yes",
 }
+CALLS = {
+    "evaluate()": "e.evaluate(None, 'suite.yaml')",
+    "aevaluate()": "asyncio.run(e.aevaluate(None, 'suite.yaml'))",
+    "ascore()": "asyncio.run(e.ascore('log.jsonl'))",
+    "aevaluate_skill()": "asyncio.run(e.aevaluate_skill('refunds', 'worker', judge='judge', draft=False, rounds=1))",
+    "graph.invoke()": "e.build_graph().invoke({'suite': 'suite.yaml'})",
+}
+JOBS = {name: ["-m", "evaluator_agent", *shlex.split(line)] for name, line in COMMANDS.items()}
+JOBS |= {name: ["-c", f"import asyncio, evaluator_agent as e; {code}"] for name, code in CALLS.items()}
 
 
-def write_inputs(folder: Path, count: int) -> None:
-    chance = random.Random(count)
-    cases: list[dict[str, Any]] = []
-    log = []
-    for number in range(count):
-        code, place, fee = f"B{chance.randrange(10**7)}", chance.choice(PLACES), chance.randrange(900)
-        asked, result = chance.choice(ASKING).format(place), f"Refund of {fee} EUR issued."
-        cases.append(
-            {
-                "id": f"case-{number}",
-                "ability_tags": [place],
-                "turns": [asked, code] if number % 3 else [f"{asked} {code}"],
-                "tools": {"cancel_booking": {"returns": result}},
-                "expected": {"calls": [{"tool": "cancel_booking", "args": {"code": code}}], "final_contains": str(fee)},
-            }
+@contextmanager
+def remote_graph(folder: Path, size: int, variables: dict[str, str]) -> Iterator[None]:
+    """Serves the project's graph, and writes a suite for it. A server's tools cannot be mocked, so none is called."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    cases = [
+        {"id": f"case-{number}", "task_description": f"Cancel trip {number}", "expected": {"final_contains": "booking"}}
+        for number in range(size // 20)
+    ]
+    agent = {"url": f"http://127.0.0.1:{port}", "graph": "bookings"}
+    (folder / "remote.json").write_text(json.dumps({"agent": agent, "real_tools": "all", "rounds": 1, "cases": cases}))
+    options = f"dev --host 127.0.0.1 --port {port} --no-browser --no-reload --n-jobs-per-worker 8".split()
+    command = [Path(sys.executable).with_name("langgraph"), *options]
+    with (
+        (folder / "server.txt").open("w") as log,
+        subprocess.Popen(command, cwd=folder, env=variables, stdout=log, stderr=log, process_group=0) as server,
+    ):
+        try:
+            while server.poll() is None and not is_listening(port):
+                time.sleep(0.2)
+            yield
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def prepare(folder: Path, size: int) -> None:
+    from command_inputs import write_inputs
+
+    folder.mkdir(parents=True)
+    write_inputs(folder, size)
+
+
+def time_job(name: str, folder: Path, variables: dict[str, str]) -> tuple[float, float]:
+    with (folder / f"{name}.txt").open("w+") as output:
+        process = subprocess.Popen(
+            [sys.executable, *JOBS[name]], cwd=folder, env=variables, stdout=output, stderr=output
         )
-        request = {"id": "1", "function": {"name": "cancel_booking", "arguments": json.dumps({"code": code})}}
-        messages = [
-            {"role": "user", "content": f"{asked} {code}"},
-            {"role": "assistant", "tool_calls": [request]},
-            {"role": "tool", "tool_call_id": "1", "content": result if number % 9 else "Error: too late"},
-            {"role": "assistant", "content": f"I have cancelled {code} in {place}; you get {fee} EUR back."},
-        ]
-        log.append(json.dumps({"id": str(number), "messages": messages}))
-    suite = {"agent": "agent.py:graph", "tools": {"find_booking": {"returns": "confirmed"}}, "cases": cases}
-    (folder / "suite.yaml").write_text(yaml.safe_dump(suite, allow_unicode=True), encoding="utf-8")
-    (folder / "log.jsonl").write_text("\n".join(log), encoding="utf-8")
-    (folder / "agent.py").write_text(AGENT, encoding="utf-8")
-
-
-def measure(count: int) -> dict[str, tuple[float, float]]:
-    figures = {}
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
-        # A child's peak memory starts at its parent's, so the parent stays small.
-        with ProcessPoolExecutor(1) as pool:
-            pool.submit(write_inputs, Path(folder), count).result()
-        for name, command in JOBS.items():
-            environment = os.environ | {"BROWSER": "true"}
-            process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=errors)
-            _, status, usage = os.wait4(process.pid, 0)
-            if os.waitstatus_to_exitcode(status) == 2:
-                errors.seek(0)
-                raise SystemExit(f"{errors.read()[-2000:]}\n{name} measured nothing")
-            figures[name] = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-    return figures
+        _, status, usage = os.wait4(process.pid, 0)
+        if os.waitstatus_to_exitcode(status) not in ((0,) if name in CALLS else (0, 1, 3)):
+            output.seek(0)
+            raise SystemExit(f"{output.read()[-2000:]}\n{name} measured nothing")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=200)
-    count = parser.parse_args().cases
-    usual, large = measure(count), measure(10 * count)
-    print(f"| Job | {count:,} cases | {10 * count:,} cases | Time | Memory |\n|---|---|---|---|---|")
-    for name in JOBS:
-        (seconds, size), (more_seconds, more_size) = usual[name], large[name]
-        cells = f"{seconds:.2f} s, {size:.0f} MB | {more_seconds:.2f} s, {more_size:.0f} MB"
-        print(f"| `{name}` | {cells} | {more_seconds / seconds:.1f}× | {more_size / size:.1f}× |")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("pattern", nargs="?", default="", help="a regular expression")
+    parser.add_argument("--size", type=int, default=50, help="the number of cases in the usual input")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="a new folder for the inputs and each job's output")
+    args = parser.parse_args()
+    names = [name for name in JOBS if re.search(args.pattern, name)]
+    with ExitStack() as stack:
+        root = (args.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))).resolve()
+        folders = {size: root / str(size) for size in (args.size, 10 * args.size)}
+        # A child's peak memory starts at its parent's, so the parent stays small.
+        with ProcessPoolExecutor(2) as pool:
+            list(pool.map(prepare, folders.values(), folders))
+        models = subprocess.Popen([sys.executable, HERE / "command_models.py"], stdout=subprocess.PIPE)
+        stack.callback(models.kill)
+        variables = environment(int(models.stdout.readline()), str(root)) | QUIET
+        print(f"| Job | Size {args.size:,} | Size {10 * args.size:,} | Time | Memory |\n|---|---|---|---|---|")
+        for name in names:
+            figures = []
+            for size, folder in folders.items():
+                with remote_graph(folder, size, variables) if name == REMOTE else ExitStack():
+                    figures.append(time_job(name, folder, variables))
+            cells = [f"{seconds:.1f} s, {memory:.0f} MB" for seconds, memory in figures]
+            cells += [f"{large / usual:.1f}×" for usual, large in zip(*figures, strict=True)]
+            print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
