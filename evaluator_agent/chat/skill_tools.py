@@ -1,6 +1,7 @@
 """The chat's tools that lint and evaluate Agent Skills, and draft cases for them."""
 
 from pathlib import Path
+from typing import Literal
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import counted
@@ -36,24 +37,30 @@ def evaluate_skill(
     against: PathText = "",
     rounds: int = 0,
     draft: bool = True,
+    host: Literal["builtin", "deepagents", "claude-code", "codex"] = "builtin",
 ) -> PlannedAction | ChatToolResult:
     """Evaluate a skill: does it help, and get picked? library: a folder of other skills. against: an older version.
 
     draft: false to use only the skill's own cases.
     """
     model = settings.require_model()
-    options = without_empty(store=settings.store, library=library, against=against, rounds=rounds)
+    options = without_empty(store=settings.store, library=library, against=against, rounds=rounds, host=host)
     options["draft"] = draft
     skill_plan = plan_skill(folder, **options)
     if not skill_plan.skill.loads:
         return lint_skill(settings, folder)
     notes = list(skill_plan.notes)
-    notes += map(describe_need, skill_plan.environment.missing if skill_plan.environment else ())
+    if missing := skill_plan.environment.missing if skill_plan.environment else []:
+        notes += [
+            *map(describe_need, missing),
+            f"Those options belong to the command `evaluator-agent skill {folder}`.",
+        ]
     if skill_plan.sandbox:
         notes.append(f"The skill's scripts run in a sandbox ({skill_plan.sandbox.name}).")
     if skill_plan.siblings:
         notes.append(f"If the library gets in its way, up to {2 * MAX_LEAVE_ONE_OUT} leave-one-out runs come on top.")
     compared = "".join([f", in the library {library}" * bool(library), f", against {against}" * bool(against)])
+    compared += f", with the host {host}" * (host != "builtin")
     action = f"evaluate the skill in {folder} on {display_name(model)}{compared}"
     plan = ActionPlan(
         action=f"{action}, in {counted(skill_plan.rounds, 'round')}",

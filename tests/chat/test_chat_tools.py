@@ -149,6 +149,13 @@ def test_a_skill_is_linted_for_free_and_evaluated_as_planned(skills):
     assert plans[0].trials == sum(run.trials for run in run_rows(".evaluator", 10))
 
 
+def test_a_skill_is_tried_in_the_named_host_and_never_in_code_that_the_model_names(skills, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    options, folder = {"model": "any", "approve": True}, "skills/careful-sums"
+    assert "needs `codex` on PATH" in call_tool("evaluate_skill", options, folder=folder, host="codex").text
+    assert "arguments are wrong" in call_tool("evaluate_skill", options, folder=folder, host="agent.py:graph").text
+
+
 def test_drafts_go_to_the_store_and_are_never_replaced(skills):
     options = {"approve": True, "model": ScriptedChatModel(json.dumps({"evals": [{"prompt": "Add 2 and 2."}]}))}
     call_tool("draft_cases", options, folder="skills/careful-sums")
