@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field
@@ -10,10 +11,12 @@ from pydantic import BaseModel
 from evaluator_agent.analysis.skill_report import LintProblem
 from evaluator_agent.skills.loading import Skill
 from evaluator_agent.suite.assertions import Assertion
+from evaluator_agent.suite.inputs import InputFile
 from evaluator_agent.suite.matching import shown
 from evaluator_agent.suite.model import Case, Suite
 
 OPENING_TOOLS = ("activate_skill", "Skill")
+_SKILL_FOLDERS = ("references", "scripts", "assets")
 
 
 class SkippedCheck(NamedTuple):
@@ -47,6 +50,21 @@ class CaseSet(Struct):
     def add_settings(self, suite: Suite) -> None:
         """Join a file's settings to the earlier ones. Lists and mappings add up; otherwise the later file wins."""
         self.settings = _joined(self.settings, suite).model_copy(update={"cases": ()})
+
+    def without_skill(self, case: Case, skill: Skill, file: str, line: int | None) -> Case:
+        """The case without those input files that are the skill itself, which would reach the arm without it too."""
+        root = skill.folder.resolve()
+
+        def lies_in(given: InputFile, *parts: str) -> bool:
+            return any(given.source and Path(given.source).resolve().is_relative_to(root / part) for part in parts)
+
+        # Some runners load a skill through `files`. Without SKILL.md, a file under assets/ is a real input.
+        if not any(lies_in(each, skill.file.name) for each in case.files):
+            return case
+        kept = tuple(each for each in case.files if not lies_in(each, skill.file.name, *_SKILL_FOLDERS))
+        message = f"Case {case.id} lists the skill's own files as inputs. They are left out, as the skill brings them."
+        self.problems.append(LintProblem("skill-as-input", message, file, line))
+        return case.model_copy(update={"files": kept})
 
     def lint_task(self, case: Case, skill: Skill, file: str, line: int | None) -> None:
         if names_skill(case, skill.name):

@@ -94,7 +94,8 @@ def _read_suite(
         raise LoadError("evals-invalid", f"A skill's suite has no '{key}': `skill` sets the agent up. Remove it.", None)
     found.add_settings(suite)
     place = os.path.relpath(file, skill.folder)
-    for case in suite.cases:
+    for written in suite.cases:
+        case = found.without_skill(written, skill, place, None)
         if found.has(case.id):
             raise LoadError("id-repeated", f"The id {case.id} is taken by a case of another file. Change it.", None)
         try:

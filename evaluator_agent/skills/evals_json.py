@@ -133,7 +133,8 @@ class _Importer:
         if case.expected_result and not any(holder.checks() for holder in case.holders):
             changes["assertions"] = (Assertion(type="rubric", value=case.expected_result),)
             self._warn("graded-on-expected-output", f"Case {case_id} has no checks but its expected output.")
-        self.found.add(case := case.model_copy(update=changes))
+        case = self.found.without_skill(case.model_copy(update=changes), self.skill, self.place, self.line)
+        self.found.add(case)
         if not is_trigger:
             self.found.lint_task(case, self.skill, self.place, self.line)
             self._note_skipped(case_id, skipped)
@@ -234,7 +235,8 @@ class _Importer:
         root = self.skill.folder.resolve()
         candidates = [Path(os.path.realpath(base / written)) for base in (root, root / EVALS_FOLDER)]
         source = next((each for each in candidates if each.is_relative_to(root) and os.path.exists(each)), None)
-        check_input_file(source or root / written, self.skill, self.answers)
+        if source != self.skill.file.resolve():  # which `without_skill` takes out
+            check_input_file(source or root / written, self.skill, self.answers)
         if source != candidates[0]:
             message = f"'{written}' was found under {EVALS_FOLDER}/; paths start at the skill's folder."
             self._warn("file-relative-to-evals", message)

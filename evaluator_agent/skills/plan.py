@@ -150,7 +150,7 @@ class SkillPlan(Struct, kw_only=True):
         elif self.authored.paired and self.too_few_cases and not self.generated.paired:
             text += (
                 f" A verdict takes {MIN_CASES_FOR_VERDICT} tasks or more, so these can only be inconclusive. "
-                "Add tasks, or have them drafted."
+                "Add tasks, or run with neither --no-draft nor a selection of cases to have some drafted."
             )
         if self.unmocked_tools:
             text += f" It seems to count on {listed(self.unmocked_tools)}, for which there is no mock under `tools`."

@@ -12,7 +12,7 @@ from evaluator_agent.skills.case_set import should_trigger
 from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.environment.diagnosis import SCRIPT, Diagnosis
 from evaluator_agent.skills.loading import Skill
-from evaluator_agent.skills.outside_tools import unmocked_tools
+from evaluator_agent.skills.outside_tools import refused_tools, unmocked_tools
 from evaluator_agent.skills.workspace import NO_SANDBOX
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import Run, find_run
@@ -50,7 +50,8 @@ def classify_failures(
         if result.status == "failed" and result.case_id in targeted_ids:
             trajectory, case = finished.trajectories[result.id], cases[result.case_id]
             cause = _classify(skill, scripts, result, trajectory, verifier)
-            lacked = unmocked_tools(skill, [name for name, spec in suite.tools_for(case).items() if spec.mocked])
+            mocked = [name for name, spec in suite.tools_for(case).items() if spec.mocked]
+            lacked = refused_tools(skill, trajectory) or unmocked_tools(skill, mocked)
             if not set(case.skills) <= set(opened_skills(trajectory)):
                 cause = "not opened"
             if shortfall := diagnosis.shortfall(trajectory):

@@ -179,11 +179,12 @@ class BatchRunner:
         settings.tokens += _tokens(report) - spent_before
         if role == WITH_SKILL:
             await in_thread(self._note_failures, finished)
-        cut_short = len(report.trials) < len(requests) * plan.rounds
+        # A run that passes its gate early has tried every case, which is enough for a lift.
+        passed_early = bool(report.gate and report.gate.uneven_rounds)
+        cut_short = len(report.trials) < len(requests) * plan.rounds and not passed_early
         settings.out_of_budget = cut_short and self._tokens_left() == 0
-        if settings.lacking:
-            raise _Stop
-        if cut_short or all(trial.status == "unscored" and trial.ending != "timeout" for trial in report.trials):
+        unanswered = all(trial.status == "unscored" and trial.ending != "timeout" for trial in report.trials)
+        if settings.lacking or cut_short or unanswered:
             raise _Stop
         return finished
 
@@ -203,7 +204,7 @@ class BatchRunner:
     def _run_options(self, name: str, role: str) -> tuple[dict[str, Any], int]:
         """The options for `evaluate`, and the tokens that the run had used if it is resumed."""
         settings, store = self._settings, self._settings.store
-        options = picked(settings.options, *FOR_EVERY_RUN, *FOR_THE_GATE * self._is_gated(role))
+        options = picked(settings.options, *FOR_EVERY_RUN, *(FOR_THE_GATE if self._is_gated(role) else ()))
         if (left := self._tokens_left()) is not None:
             if settings.out_of_budget or left == 0:
                 settings.out_of_budget = True

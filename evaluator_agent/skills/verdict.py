@@ -54,16 +54,18 @@ def conclude(
         for role, run in (runs or drafted).items()
         if run.outcome == "not_measured"
     }
+    main = runs.get(WITH_SKILL)
+    gate = main.gate if main and is_gated(plan, main) else None
     # An unmeasured trigger test does not cancel a lift that was measured.
     if unmeasured and (report.lift is None or unmeasured.keys() & {WITH_SKILL, plan.base_arm}):
         conclusion = SkillConclusion("not measured", "not_measured", [])
+    elif report.lift is None and gate and gate.stopped_early and gate.outcome == "failed":
+        conclusion = SkillConclusion("not measured", "failed", ["The gate failed early, so no lift was measured."])
     else:
         conclusion = _decide(plan, report)
     verdict, outcome, reasons, provisional = _with_drafts(plan, report, runs, drafted, conclusion)
     if _is_unsafe(plan, runs):
         verdict, provisional, reasons = "unsafe", False, []
-    main = runs.get(WITH_SKILL)
-    gate = main.gate if main and is_gated(plan, main) else None
     if (disqualifications := list(_disqualifications(report, runs))) or (gate and gate.outcome == "failed"):
         outcome = "failed"
     elif unmeasured and outcome != "failed":

@@ -11,6 +11,7 @@ from langchain_core.messages import AIMessage
 from evaluator_agent import evaluate, evaluate_skill
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.skills.lint import lint
+from evaluator_agent.skills.plan import plan_skill
 from evaluator_agent.skills.sandbox import find_sandbox
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import find_run
@@ -140,6 +141,27 @@ def test_an_outside_tool_cannot_run_here_until_it_is_mocked(write_skill, tool):
     assert run(folder, model, cases="mocks.yaml").skill.verdict == "helps"
 
 
+def test_a_tool_that_the_skill_names_and_the_host_lacks_is_no_fault_of_the_skill(write_skill):
+    model = host(call("pantry-lookup", item="flour"), "That did not work.", without="120 g")
+    report = run(write_skill(body="Look it up with `Pantry:pantry-lookup`.", cases=tasks()), model)
+    assert (report.skill.verdict, "pantry-lookup" in report.reasons[0]) == ("cannot run here", True)
+    assert run(write_skill(body="Guess.", cases=tasks()), model).skill.verdict == "hurts"
+
+
+@pytest.mark.parametrize("body", ["Works via Pantry MCP.", "Run `codex mcp add pantry` first.", "先联网查一下重量。"])
+def test_outside_tools_are_found_in_prose(write_skill, body):
+    assert plan_skill(write_skill(body=body)).unmocked_tools
+
+
+def test_a_case_that_lists_the_skill_as_input_runs_without_those_files(write_skill):
+    listed = ["SKILL.md", "references/cups.md", "evals/files/in.csv"]
+    files = {"references/cups.md": "120", "evals/files/in.csv": "1"}
+    in_yaml = suite({"id": "y", "expected": {"final_contains": "120"}, "files": [f"../{each}" for each in listed]})
+    plan = plan_skill(write_skill(cases=tasks(1, files=listed), files=files | in_yaml))
+    assert [[file.target for file in case.files] for _, case in plan.authored.tasks] == [["in.csv"], ["in.csv"]]
+    assert [each.rule for each in plan.problems] == ["skill-as-input"] * 2
+
+
 def test_a_skill_that_asks_first_needs_a_second_turn(write_skill):
     model = host("Which flour is it?", "It is 120 g.", without="About 120 g.")
     report = run(write_skill(body="Ask which flour first.", cases=tasks()), model)
@@ -236,6 +258,22 @@ def test_cases_are_selected_and_gated_as_in_run(write_skill):
     assert (worse.outcome, worse.gate.baseline_run_id, len(worse.gate.broken)) == ("failed", first.run_id, 6)
     part = run(folder, host("120"), case_ids=["c0", "c1", "c2", "c3", "c4"], baseline=first.run_id)
     assert (part.outcome, part.summary.trials) == ("passed", 5)
+
+
+def test_stopping_early_measures_the_lift_unless_the_gate_fails(write_skill):
+    folder = write_skill(files=suite(*[{"expected": {"final_contains": "120"}}] * 12, gate={"max_drop": 0.5}))
+    options = {"rounds": 2, "early_stop": True, "baseline": run(folder, host("120")).run_id}
+    same = run(folder, host("120"), **options)
+    assert (same.skill.verdict, same.outcome, same.summary.trials) == ("helps", "passed", 12)
+    worse = run(folder, host("200"), **options)
+    assert (worse.skill.verdict, worse.outcome, "failed early" in worse.reasons[0]) == ("not measured", "failed", True)
+
+
+@needs_sandbox
+def test_a_check_that_lacks_a_program_is_no_fault_of_the_skill(write_skill):
+    folder = write_skill(files=suite({"expected": {"command_succeeds": "scalecheck out.txt"}}))
+    report = run(folder, host("120"))
+    assert (report.skill.verdict, "scalecheck is missing" in report.reasons[1]) == ("cannot run here", True)
 
 
 def test_a_budget_covers_all_the_runs_and_they_resume(write_skill):

@@ -114,7 +114,7 @@ def test_cases_as_people_save_them(write_skill):
         ({"path": "../up.txt", "content": "x"}, "file-outside-skill"),
         ("evals/evals.json", "file-leaks"),
         ("evals", "file-leaks"),
-        ("SKILL.md", "file-leaks"),
+        (".", "file-leaks"),
         ("gone.txt", "file-missing"),
     ],
 )

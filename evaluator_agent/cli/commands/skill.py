@@ -88,11 +88,12 @@ def _check(invocation: Invocation, folder: str, options: dict[str, Any]) -> int:
     from evaluator_agent.skills.plan import plan_skill
 
     kept = {name: options[name] for name in ("cases", "columns", "allow_env", "allow_hosts") if name in options}
-    if (environment := plan_skill(folder, store=invocation.store, draft=False, **kept).environment) is None:
+    plan = plan_skill(folder, store=invocation.store, draft=False, **kept)
+    if (environment := plan.environment) is None:
         return _lint(invocation, folder)
     if options.get("install"):
         environment.install(invocation.say)
-    result = needs_report(environment)
+    result = needs_report(environment, plan.unmocked_tools)
     invocation.result(result, lambda console: console.out(format_needs(result)))
     return 0 if result.ready else 2
 

@@ -168,7 +168,10 @@ class SkillEnvironment:
         if need.kind == "program":
             if name in SYSTEM_PACKAGES:
                 return f"Install it on this machine, as with: apt install {SYSTEM_PACKAGES[name]}"
-            return f"Install {name} in /usr/bin or /usr/local/bin. If a package provides it, add --install."
+            return (
+                f"Install {name} in /usr/bin or /usr/local/bin. If a pip or npm package provides it, name that under "
+                "`environment` in evals/evals.yaml, and add --install."
+            )
         if error := self._install_errors.get(need.requirement or name):
             return f"It could not be installed: {error}"
         if need.level == "mentioned":

@@ -64,9 +64,8 @@ class Diagnosis:
 
     def shortfall(self, trajectory: Trajectory) -> Shortfall | None:
         """What would explain this trial's failure. A lack that the agent went on to overcome does not."""
-        if self._environment.sandbox is None or self._environment.skill.name not in (trajectory.end_state or {}).get(
-            "opened", ()
-        ):
+        state = trajectory.end_state or {}
+        if self._environment.sandbox is None or self._environment.skill.name not in state.get("opened", ()):
             return None
         commands, found = list(self._commands(trajectory)), []
         shown = [self._missing_in(command) for command in commands]
@@ -81,10 +80,9 @@ class Diagnosis:
                     if need.level != "mentioned" or by_script or last:
                         found.append(Shortfall(need, by_script or self._is_named(need)))
         # The results of the case's own commands.
-        for result in (trajectory.end_state or {}).values():
-            if isinstance(result, str):
-                needs = self._missing_in(_Command("", result, True, frozenset()))
-                found += [Shortfall(need, need.level != "mentioned") for need in needs]
+        for result in state.get("checks", {}).values():
+            needs = self._missing_in(_Command("", result, True, frozenset()))
+            found += [Shortfall(need, need.level != "mentioned") for need in needs]
         return max(found, key=lambda each: each.decisive, default=None)
 
     def stop_reason(self, trajectory: Trajectory) -> str | None:

@@ -23,11 +23,12 @@ class NeedsReport(Struct):
     ready: bool  # nothing that it declares or plainly uses is missing
     sandbox: str | None
     needs: list[Need]
+    unmocked_tools: list[str]  # web search and MCP tools that its text calls for
 
 
-def needs_report(environment: SkillEnvironment) -> NeedsReport:
+def needs_report(environment: SkillEnvironment, unmocked_tools: list[str]) -> NeedsReport:
     sandbox = environment.sandbox.name if environment.sandbox else None
-    return NeedsReport(environment.skill.name, not environment.missing, sandbox, environment.needs)
+    return NeedsReport(environment.skill.name, not environment.missing, sandbox, environment.needs, unmocked_tools)
 
 
 def describe_need(need: Need) -> str:
@@ -51,7 +52,11 @@ def _lines(report: NeedsReport) -> Iterator[str]:
         yield f"Only mentioned or optional, and not here: {listed(absent, 20)}."
     if report.sandbox is None:
         yield f"There is no working sandbox here, so no script or command can run. {HOW_TO_INSTALL}"
-    if report.ready:
+    if report.ready and report.unmocked_tools:
+        yield f"{report.name} has the packages, programs, variables and hosts that it declares or plainly uses."
+    elif report.ready:
         yield f"{report.name} has all that it declares or plainly uses."
     else:
         yield f"{report.name} lacks {listed([need.name for need in needed if need.missing])}."
+    if report.unmocked_tools:
+        yield f"It seems to count on {listed(report.unmocked_tools)}. Give its cases a mock under `tools`."
