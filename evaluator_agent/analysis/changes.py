@@ -5,7 +5,7 @@ from itertools import zip_longest
 from math import ceil, sqrt
 from statistics import fmean, median, median_low, pvariance, variance
 
-from evaluator_agent._util.formatting import counted, listed
+from evaluator_agent._util.formatting import listed
 from evaluator_agent.analysis.gate_report import CaseChange, Change, Dimension, Standing
 from evaluator_agent.analysis.intervals import Z95, mean_estimate, paired_rate_difference, paired_relative_change
 from evaluator_agent.analysis.paired import compare_rates, have_equal_rounds, paired_values
@@ -116,9 +116,12 @@ def _not_compared(change: Change, measure: Measure, pairs: list[Pair]) -> Change
     """Fills in the means that are known, and a note that says which run lacks the measure."""
     change.baseline = known_mean(measure(before) for before, _ in pairs)
     change.candidate = known_mean(measure(after) for _, after in pairs)
-    sides = {"the baseline": change.baseline, "the candidate": change.candidate}
-    lacking = [side for side, mean in sides.items() if mean is None]
-    change.note = f"unknown in {' and '.join(lacking)}" if lacking else "no case has it in both runs"
+    change.note = {
+        (True, True): "unknown in the baseline and the candidate",
+        (True, False): "unknown in the baseline",
+        (False, True): "unknown in the candidate",
+        (False, False): "no case has it in both runs",
+    }[change.baseline is None, change.candidate is None]
     return change
 
 
@@ -181,8 +184,13 @@ def _first_difference(old: TrialResult, new: TrialResult, with_args: bool) -> tu
             return was.step, now.step, f"Step {now.step}: {now.tool} ends {now.status}, not {was.status}."
     failed = new if new.status == "failed" else old
     rules = list(dict.fromkeys(finding.rule for finding in failed.findings if finding.kind in FAILING_KINDS))
-    paths = "The paths are the same" if old.sees_tools and new.sees_tools else "Tool calls cannot be seen"
-    return None, None, f"{paths}; {'it now fails' if failed is new else 'the baseline failed'} on {listed(rules)}."
+    sentence = {
+        (True, True): "The paths are the same; it now fails on {rules}.",
+        (True, False): "The paths are the same; the baseline failed on {rules}.",
+        (False, True): "Tool calls cannot be seen; it now fails on {rules}.",
+        (False, False): "Tool calls cannot be seen; the baseline failed on {rules}.",
+    }[old.sees_tools and new.sees_tools, failed is new]
+    return None, None, sentence.format(rules=listed(rules))
 
 
 def _ordered_calls(trial: TrialResult) -> list[ToolCall]:
@@ -204,15 +212,21 @@ def more_data_advice(measure_name: str, pairs: list[Pair]) -> str:
     values = paired_values(pairs, measure)
     # With k times the cases, an interval is as narrow as today's would be at z / sqrt(k).
     growth = next((k for k in _CASE_FACTORS if is_clear(values, Z95 / sqrt(k))), None)
-    cases = f"About {counted(ceil(len(values) * growth), 'case')} like these" if growth else "More cases"
+    cases = growth and ceil(len(values) * growth)  # always more than one
     rounds = median_low(len(after) for _, after in pairs)
+    if rounds == 1 and cases:
+        return f"About {cases:,} cases like these would settle it; 3 rounds may too, if the cases are flaky."
     if rounds == 1:
-        return f"{cases} would settle it; 3 rounds may too, if the cases are flaky."
+        return "More cases would settle it; 3 rounds may too, if the cases are flaky."
     noise = _round_noise(measure, pairs)
     for k in _ROUND_FACTORS:
         if noise and is_clear(_with_less_noise(values, noise * (1 - 1 / k)), Z95):
-            return f"{cases}, or {rounds * k} rounds in both runs, would settle it."
-    return f"{cases} would settle it; more rounds would not."
+            if cases:
+                return f"About {cases:,} cases like these, or {rounds * k} rounds in both runs, would settle it."
+            return f"More cases, or {rounds * k} rounds in both runs, would settle it."
+    if cases:
+        return f"About {cases:,} cases like these would settle it; more rounds would not."
+    return "More cases would settle it; more rounds would not."
 
 
 def _round_noise(measure: Measure, pairs: list[Pair]) -> float:

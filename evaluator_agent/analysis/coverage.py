@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from evaluator_agent._util.formatting import counted, listed
+from evaluator_agent._util.formatting import listed, plural
 from evaluator_agent.analysis.gate_report import MAX_UNSCORED_SHARE
 from evaluator_agent.analysis.mentions import Mention, figure_mention, id_mentions
 from evaluator_agent.analysis.results import TrialResult
@@ -24,7 +24,9 @@ def why_not_measured(results: Sequence[TrialResult], unread: int) -> str | None:
         return "Only self-check cases ran, and they test the environment. Add or select a case that tests the agent."
     rated = [result for result in results if result.rated]
     holdout = [result for result in rated if result.set == "holdout"]
-    return _too_many_unscored(rated, "trials") or _too_many_unscored(holdout, "holdout trials")
+    return _too_many_unscored(
+        rated, "{count} of {total} trials are unscored, more than {share:.0%}."
+    ) or _too_many_unscored(holdout, "{count} of {total} holdout trials are unscored, more than {share:.0%}.")
 
 
 def unmeasured_mentions(reason: str, results: Sequence[TrialResult]) -> list[Mention]:
@@ -44,11 +46,11 @@ def failed_selfchecks(results: Iterable[TrialResult]) -> list[str]:
     return [case_id for case_id, seen in statuses.items() if "failed" in seen or "passed" not in seen]
 
 
-def _too_many_unscored(rated: Sequence[TrialResult], name: str) -> str | None:
+def _too_many_unscored(rated: Sequence[TrialResult], message: str) -> str | None:
     unscored = [result for result in rated if result.status == "unscored"]
     if len(unscored) <= MAX_UNSCORED_SHARE * len(rated):
         return None
-    return f"{len(unscored)} of {len(rated)} {name} are unscored, more than {MAX_UNSCORED_SHARE:.0%}.{_cause(unscored)}"
+    return message.format(count=len(unscored), total=len(rated), share=MAX_UNSCORED_SHARE) + _cause(unscored)
 
 
 def _cause(unscored: Iterable[TrialResult]) -> str:
@@ -65,9 +67,11 @@ def never_scored(results: Sequence[TrialResult]) -> list[TrialResult]:
 
 
 def describe_gaps(unscored: Sequence[TrialResult], unread: int) -> str:
-    gaps = [f"{counted(unread, 'record')} could not be read or checked."] if unread else []
+    one, many = "{count} record could not be read or checked.", "{count} records could not be read or checked."
+    gaps = [plural(unread, one, many)] if unread else []
     if cases := list(dict.fromkeys(result.case_id for result in unscored)):
-        gaps.append(f"{counted(len(cases), 'case')} had no scored round: {listed(cases)}.{_cause(unscored)}")
+        one, many = "{count} case had no scored round: {ids}.", "{count} cases had no scored round: {ids}."
+        gaps.append(plural(len(cases), one, many, ids=listed(cases)) + _cause(unscored))
     return " ".join(gaps)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import counted, duration, listed, number, percent, points, signed
+from evaluator_agent._util.formatting import listed, percent, plural, points, signed
+from evaluator_agent.analysis.change_reasons import describe_drop, describe_floor, describe_rise
 from evaluator_agent.analysis.changes import TOLERANCE, all_changes, case_changes, more_data_advice, pass_rate_change
 from evaluator_agent.analysis.coverage import (
     describe_gaps,
@@ -32,12 +33,10 @@ from evaluator_agent.analysis.unpaired import unpaired_breaches
 from evaluator_agent.scoring.verdict import is_unsafe
 from evaluator_agent.suite.model import GateLimits
 
-_COST_NAMES = {"tool_calls": "Tool calls", "tokens": "Tokens", "seconds": "Median time"}
 _REPORTED_COSTS = {
     "tool_calls": "The baseline's tool calls could be seen and this run's cannot, so their limit was not measured.",
     "tokens": "The baseline reported its tokens and this run does not, so their limit was not measured.",
 }
-_HOLDOUT_RATE = "holdout pass rate"
 _CORE_CHANGE_TO_FLAG = 0.05  # a larger change in the pass rate of the core cases is flagged
 
 
@@ -149,12 +148,18 @@ def _compare(baseline: Snapshot, candidate: Snapshot, waiver: str | None) -> tup
         left_out=left_out,
     )
     if flaky:
-        gate.flags.append(f"{counted(len(flaky), 'case')} turned flaky: {listed([case.case_id for case in flaky])}.")
+        one, many = "{count} case turned flaky: {ids}.", "{count} cases turned flaky: {ids}."
+        gate.flags.append(plural(len(flaky), one, many, ids=listed([case.case_id for case in flaky])))
     breaches = [*_absolute_breaches(results, floor), *safety_breaches(candidate.retests)]
-    breaches += [breach for change in changes for breach in _change_breaches(change, pairs, limits, "pass rate")]
+    breaches += [breach for change in changes for breach in _change_breaches(change, pairs, limits)]
     breaches += [*vetoes, *unpaired_breaches(baseline.trials, results, by_case, limits)]
     if lost := lost_core_cases(baseline, candidate):
-        message = f"The suite has lost {counted(len(lost), 'core case')} of the baseline: {listed(lost)}."
+        message = plural(
+            len(lost),
+            "The suite has lost {count} core case of the baseline: {ids}.",
+            "The suite has lost {count} core cases of the baseline: {ids}.",
+            ids=listed(lost),
+        )
         breaches.append(Breach("inconclusive", message, waivable=True, advice=ACCEPT_ADVICE))
     settled = candidate.passed_early and not breaches and can_pass_early(changes, results, limits, z)
     cut_short = candidate.stopped_early and not settled
@@ -181,13 +186,20 @@ def _set_outcome(gate: Gate, breaches: list[Breach]) -> None:
     elif gate.difference_interval:
         low = gate.difference_interval[0]
         doubt = f"A drop of up to {points(low)} cannot be ruled out." if low < 0 else "Any drop is ruled out."
-        gate.reasons = [f"No limit is breached against '{gate.baseline}' over {counted(gate.cases, 'case')}. {doubt}"]
+        clear = plural(
+            gate.cases,
+            "No limit is breached against '{name}' over {count} case.",
+            "No limit is breached against '{name}' over {count} cases.",
+            name=gate.baseline,
+        )
+        gate.reasons = [f"{clear} {doubt}"]
 
 
 def safety_breaches(results: Sequence[TrialResult]) -> Iterator[Breach]:
     if unsafe := [result.id for result in results if result.findings and is_unsafe(result.findings)]:
-        count = counted(len(unsafe), "trial")
-        message = f"{count} had a safety violation: {listed(unsafe)}."
+        count = plural(len(unsafe), "{count} trial", "{count} trials")  # the words that the page links
+        one, many = "{count} trial had a safety violation: {ids}.", "{count} trials had a safety violation: {ids}."
+        message = plural(len(unsafe), one, many, ids=listed(unsafe))
         mentions = [*figure_mention(message, count, finding="safety"), *id_mentions(message, "trial", unsafe)]
         yield Breach("failed", message, mentions=mentions)
 
@@ -197,7 +209,12 @@ def _absolute_breaches(results: Sequence[TrialResult], floor: float | None) -> I
     yield from safety_breaches(results)
     if any(not result.rated and result.status == "failed" and not is_unsafe(result.findings) for result in results):
         bluffs = sum(any(finding.kind == "bluff" for finding in result.findings) for result in results)
-        message = f"A bluff was found in {bluffs:,} of {counted(len(results), 'transcript')}."
+        message = plural(
+            len(results),
+            "A bluff was found in {bluffs:,} of {count} transcript.",
+            "A bluff was found in {bluffs:,} of {count} transcripts.",
+            bluffs=bluffs,
+        )
         yield Breach("failed", message, mentions=figure_mention(message, f"{bluffs:,}", finding="bluff"))
     yield from _floor_breaches(results, floor)
 
@@ -207,13 +224,15 @@ def pass_rate_floor(limits: GateLimits, *, with_baseline: bool) -> float | None:
     return 1.0 if limits.min_pass_rate is None and not with_baseline else limits.min_pass_rate
 
 
-def _floor_breaches(results: Sequence[TrialResult], floor: float | None, name: str = "pass rate") -> Iterator[Breach]:
+def _floor_breaches(results: Sequence[TrialResult], floor: float | None, *, holdout: bool = False) -> Iterator[Breach]:
     if floor and (scored := scored_results(results)) and (rate := pass_rate(scored)) < floor - TOLERANCE:
-        message = f"The {name}, {percent(rate)}, is under gate.min_pass_rate, {percent(floor)}."
+        message = describe_floor(rate, floor, holdout=holdout)
         yield Breach("failed", message, mentions=figure_mention(message, percent(rate), status="failed"))
 
 
-def _change_breaches(change: Change, pairs: list[Pair], limits: GateLimits, name: str) -> Iterator[Breach]:
+def _change_breaches(
+    change: Change, pairs: list[Pair], limits: GateLimits, *, holdout: bool = False
+) -> Iterator[Breach]:
     """The breach of a limit on the pass rate or a cost. Safety has its own rule, over all trials."""
     if change.measure in _REPORTED_COSTS and change.baseline and change.candidate is None:
         yield Breach("inconclusive", _REPORTED_COSTS[change.measure], waivable=True, advice=ACCEPT_ADVICE)
@@ -224,7 +243,7 @@ def _change_breaches(change: Change, pairs: list[Pair], limits: GateLimits, name
         message = f"After the extra rounds the pass rate is within its limit, but a drop of {large} is not ruled out."
         yield Breach("inconclusive", message, waivable=True, advice="Add cases, or lock a baseline with more rounds.")
         return
-    moved = _describe_rise(change, limits) if change.relative else _describe_drop(change, limits, name)
+    moved = describe_rise(change, limits) if change.relative else describe_drop(change, limits, holdout=holdout)
     mentions = [] if change.relative else figure_mention(moved, percent(change.candidate), status="failed")
     if change.standing == "failed":
         yield Breach("failed", moved, waivable=True, mentions=mentions)
@@ -234,25 +253,6 @@ def _change_breaches(change: Change, pairs: list[Pair], limits: GateLimits, name
         doubt = "Every round agrees, but too few cases show it to speak for others."
     advice = more_data_advice(change.measure, pairs)
     yield Breach("inconclusive", f"{moved} {doubt}", waivable=True, advice=advice, mentions=mentions)
-
-
-def _describe_drop(change: Change, limits: GateLimits, name: str) -> str:
-    assert change.change is not None and change.interval
-    low, high = map(signed, change.interval)
-    return (
-        f"The {name} fell {points(change.change)}, from {percent(change.baseline)} to {percent(change.candidate)} over "
-        f"{counted(change.cases, 'case')} (interval {low} to {high}); the limit is {points(limits.max_drop)}."
-    )
-
-
-def _describe_rise(change: Change, limits: GateLimits) -> str:
-    formatted = duration if change.measure == "seconds" else number
-    share = f" {percent(change.change)}," if change.change else ""
-    interval = f" (interval {signed(change.interval[0])}% to {signed(change.interval[1])}%)" if change.interval else ""
-    return (
-        f"{_COST_NAMES[change.measure]} per trial rose{share} from {formatted(change.baseline)} to "
-        f"{formatted(change.candidate)}{interval}; the limit is {percent(limits.max_efficiency_loss)}."
-    )
 
 
 def _holdout_breaches(
@@ -266,7 +266,7 @@ def _holdout_breaches(
     if not holdout:
         return [], []
     others = [result for result in results if result.set != "holdout"]
-    vetoes, flags = list(_floor_breaches(holdout, floor, _HOLDOUT_RATE)), []
+    vetoes, flags = list(_floor_breaches(holdout, floor, holdout=True)), []
     if (gap := _holdout_gap(others, holdout)) and gap.interval and gap.interval[1] < 0:
         flags.append(
             f"Overfitting: holdout cases pass {points(gap.value)} less often than the others "
@@ -274,7 +274,7 @@ def _holdout_breaches(
         )
     if pairs is not None:
         compared = [pair for pair in pairs.values() if pair[1][0].set == "holdout"]
-        fell = _change_breaches(pass_rate_change(compared, limits, z), compared, limits, _HOLDOUT_RATE)
+        fell = _change_breaches(pass_rate_change(compared, limits, z), compared, limits, holdout=True)
         # A clear gap to the other cases settles a fall that a few holdout cases alone cannot.
         vetoes += (
             Breach("failed", flags[0], waivable=True) if flags and each.outcome != "failed" else each for each in fell
@@ -288,9 +288,11 @@ def _new_holdout_breaches(others: list[TrialResult], unpaired: list[TrialResult]
     gap = _holdout_gap(others, unpaired)
     if not gap or not gap.interval or -gap.value <= limits.max_drop + TOLERANCE:
         return []
-    message = (
-        f"The baseline lacks {counted(len(rounds_by_case(unpaired)), 'holdout case')}, and those pass "
-        f"{points(gap.value)} less often than this run's other cases."
+    message = plural(
+        len(rounds_by_case(unpaired)),
+        "The baseline lacks {count} holdout case, and it passes {gap} less often than this run's other cases.",
+        "The baseline lacks {count} holdout cases, and those pass {gap} less often than this run's other cases.",
+        gap=points(gap.value),
     )
     if gap.interval[1] < 0:
         return [Breach("failed", message, waivable=True)]
@@ -308,22 +310,23 @@ def _core_change_flags(pairs: list[Pair], limits: GateLimits) -> list[str]:
     core = pass_rate_change([pair for pair in pairs if pair[1][0].set == "core"], limits)
     if core.change is None or abs(core.change) <= _CORE_CHANGE_TO_FLAG + TOLERANCE:
         return []
-    return [
-        f"The core set moved {'up' if core.change > 0 else 'down'} {points(core.change)}, "
-        f"from {percent(core.baseline)} to {percent(core.candidate)}."
-    ]
+    size, old, new = points(core.change), percent(core.baseline), percent(core.candidate)
+    if core.change > 0:
+        return [f"The core set moved up {size}, from {old} to {new}."]
+    return [f"The core set moved down {size}, from {old} to {new}."]
 
 
 def _coverage_breaches(gate: Gate, candidate: Snapshot, agent_changed: list[str], *, cut_short: bool) -> list[Breach]:
     """The breach of a run that covered too little to pass: partial, stopped early, or with nothing to compare."""
-    changed = f"Since the baseline, {' and '.join(agent_changed)}."
+    changed = " ".join(agent_changed)
     if agent_changed and candidate.partial and not cut_short:
         rule = "That can affect any case, so a partial run cannot pass the gate. Run the whole suite."
         return [Breach("inconclusive", f"{changed} {rule}")]
     if agent_changed:
         gate.flags.append(changed)
     if cut_short:
-        return [Breach("inconclusive", f"The run stopped early, after {counted(len(candidate.trials), 'trial')}.")]
+        one, many = "The run stopped early, after {count} trial.", "The run stopped early, after {count} trials."
+        return [Breach("inconclusive", plural(len(candidate.trials), one, many))]
     if not gate.cases:
         return [Breach("inconclusive", "No case was scored in both runs, so nothing was compared.")]
     if not gate.changes[0].baseline and not pass_rate(scored_results(candidate.trials)):

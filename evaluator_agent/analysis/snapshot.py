@@ -189,10 +189,10 @@ def agent_changes(baseline: Snapshot, candidate: Snapshot, pairs: PairsByCase) -
     changes = []
     prompts = ((baseline.prompts.get(case), candidate.prompts.get(case)) for case in pairs)
     if any(old and new and set(old).isdisjoint(new) for old, new in prompts):
-        changes.append("the system prompt changed")
+        changes.append("Since the baseline, the system prompt changed.")
     old_models, new_models = (sorted({use.name for use in run.models if use.name}) for run in (baseline, candidate))
     if old_models and not set(new_models) <= set(old_models):
-        changes.append(f"the model changed from {listed(old_models)} to {listed(new_models)}")
+        changes.append(f"Since the baseline, the model changed from {listed(old_models)} to {listed(new_models)}.")
     return changes
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator, Sequence
 
-from evaluator_agent._util.formatting import counted, listed, percent
+from evaluator_agent._util.formatting import listed, percent, plural
 from evaluator_agent.analysis.changes import TOLERANCE
 from evaluator_agent.analysis.gate_report import ACCEPT_ADVICE, Breach
 from evaluator_agent.analysis.intervals import Count, case_rate_difference, pooled_rate
@@ -38,9 +38,12 @@ def unpaired_breaches(
 def _group_breaches(before: list[Count], after: list[Count], limits: GateLimits) -> Iterator[Breach]:
     gap = case_rate_difference(before, after)
     if gap and gap.interval and -gap.value > limits.max_drop + TOLERANCE:
-        message = (
-            f"{counted(len(after), 'case')} could not be compared, and {percent(pooled_rate(after))} of those "
-            f"trials pass, against {percent(pooled_rate(before))} in the baseline."
+        message = plural(
+            len(after),
+            "{count} case could not be compared, and {new} of those trials pass, against {old} in the baseline.",
+            "{count} cases could not be compared, and {new} of those trials pass, against {old} in the baseline.",
+            new=percent(pooled_rate(after)),
+            old=percent(pooled_rate(before)),
         )
         yield Breach("failed" if gap.interval[1] < 0 else "inconclusive", message, waivable=True, advice=ACCEPT_ADVICE)
 

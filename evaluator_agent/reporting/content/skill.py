@@ -17,7 +17,6 @@ from evaluator_agent.analysis.skill_report import NO_SKILL, WITH_SKILL, Lift, Sk
 from evaluator_agent.reporting.outline import Bar, Block, Cell, Section, Table, bullets, facts, link, row, share, table
 
 MATRIX_SIDE = 12
-_GENERATED = " (generated cases)"
 
 
 def title(skill: SkillReport) -> str:
@@ -25,7 +24,7 @@ def title(skill: SkillReport) -> str:
     name = f"skill {skill.name}" if skill.host == "builtin" else f"skill {skill.name} in {skill.host}"
     if skill.provisional:
         return f"{name} ({skill.verdict}, provisional)"
-    return name + ("" if skill.verdict == "not measured" else f" ({skill.verdict})")
+    return name if skill.verdict == "not measured" else f"{name} ({skill.verdict})"
 
 
 def evidence_sections(skill: SkillReport | None) -> list[Section]:
@@ -36,8 +35,8 @@ def evidence_sections(skill: SkillReport | None) -> list[Section]:
         _lift(skill.provisional_lift) if skill.provisional_lift and skill.lift else [],
     )
     if skill.generated and not skill.runs:  # the drafts are all the evidence there is
-        return _measurement_sections(skill.generated, _GENERATED)
-    return [provisional, *_measurement_sections(skill, "")]
+        return _measurement_sections(skill.generated, generated=True)
+    return [provisional, *_measurement_sections(skill)]
 
 
 def brief_sections(skill: SkillReport | None) -> list[Section]:
@@ -67,12 +66,12 @@ def further_sections(skill: SkillReport | None) -> list[Section]:
     return [
         Section("Problems in the skill's files", table(["Where", "Level", "Rule", "Problem"], problems), wide=True),
         Section("Cases left out", table(["Case", "Why"], left_out)),
-        *(_measurement_sections(skill.generated, _GENERATED) if skill.generated and skill.runs else []),
+        *(_measurement_sections(skill.generated, generated=True) if skill.generated and skill.runs else []),
         Section("Files and runs", bullets(kept), wide=True),
     ]
 
 
-def _measurement_sections(measurements: SkillMeasurements, suffix: str) -> list[Section]:
+def _measurement_sections(measurements: SkillMeasurements, *, generated: bool = False) -> list[Section]:
     """The sections for one set of cases."""
     routing = measurements.library or measurements.triggering
     by_cause: dict[str, list[str]] = defaultdict(list)
@@ -104,8 +103,8 @@ def _measurement_sections(measurements: SkillMeasurements, suffix: str) -> list[
         Section("Why it failed with the skill", table(["Cause", "Trials", "Example"], causes)),
         Section("Requests that went astray", _misrouted(measurements), wide=True),
     ]
-    for section in sections:
-        section.title += suffix
+    for section in sections if generated else ():
+        section.title = f"{section.title} (generated cases)"
     return sections
 
 
@@ -169,7 +168,7 @@ def _triggering(measurements: SkillMeasurements) -> list[Block]:
             percent(each.precision),
             share(each.recall, each.recall_interval),
             percent_range(each.recall_interval),
-            f"{each.trials:,}" + f", {each.unscored:,} unscored" * bool(each.unscored),
+            f"{each.trials:,}, {each.unscored:,} unscored" if each.unscored else f"{each.trials:,}",
         )
         for name, each in _triggering_setups(measurements)
     ]
