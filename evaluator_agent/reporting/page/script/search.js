@@ -51,7 +51,7 @@ async function search(run, trials, text, stale) {
   return hits;
 }
 
-const excerpt = ({ word, at }) => (at > 24 ? `…${printable(word).slice(at - 16)}` : word);
+const excerpt = ({ word, at }) => (at > 7 ? `…${printable(word).slice(at - 6)}` : word);
 
 /** Marks and unfolds the hits in a trial's view. */
 function markHits(view, text) {
