@@ -7,7 +7,13 @@ from msgspec import Struct
 
 SkillVerdict = Literal["helps", "hurts", "unsafe", "inconclusive", "cannot run here", "does not load", "not measured"]
 SkillCause = Literal[
-    "not opened", "opened but not followed", "followed but wrong", "script error", "environment", "asked a question"
+    "not opened",
+    "opened but not followed",
+    "followed but wrong",
+    "script error",
+    "environment",
+    "asked a question",
+    "model too slow",
 ]
 NeedKind = Literal["pip", "npm", "program", "env", "host"]
 NeedLevel = Literal["declared", "used", "mentioned"]

@@ -52,7 +52,7 @@ def classify_failures(
             cause = _classify(skill, scripts, result, trajectory, verifier)
             mocked = [name for name, spec in suite.tools_for(case).items() if spec.mocked]
             lacked = refused_tools(skill, trajectory) or unmocked_tools(skill, mocked)
-            if not set(case.skills) <= set(opened_skills(trajectory)):
+            if cause != "model too slow" and not set(case.skills) <= set(opened_skills(trajectory)):
                 cause = "not opened"
             if shortfall := diagnosis.shortfall(trajectory):
                 failures.append(SkillFailure(result.id, "environment", missing=shortfall.need))
@@ -65,7 +65,7 @@ def classify_failures(
 
 def _lacked_a_tool(cause: SkillCause, lacked: list[str], result: TrialResult, trajectory: Trajectory) -> bool:
     """Whether the model asked for such a tool, or got nowhere without it. A skill that did its work had no need."""
-    if cause in ("not opened", "environment") or is_unsafe(result.findings):
+    if cause in ("not opened", "environment", "model too slow") or is_unsafe(result.findings):
         return False
     asked = any(call.tool in lacked or call.tool.startswith("mcp__") for call in trajectory.calls)
     return asked or (cause != "script error" and not result.outputs)
@@ -74,6 +74,8 @@ def _lacked_a_tool(cause: SkillCause, lacked: list[str], result: TrialResult, tr
 def _classify(
     skill: Skill, scripts: set[str], result: TrialResult, trajectory: Trajectory, verifier: Verifier
 ) -> SkillCause:
+    if trajectory.ending == "timeout" and not (trajectory.calls or trajectory.replies):
+        return "model too slow"
     if skill.name not in opened_skills(trajectory):
         return "not opened"
     commands = [call for call in trajectory.calls if call.tool == "execute"]

@@ -228,6 +228,12 @@ def _decide_from_lift(
         )
         fixes = dict.fromkeys(describe_need(failure.missing) for failure in failures if failure.missing)
         return SkillConclusion("cannot run here", "not_measured", [reason, *fixes])
+    if 2 * (slow := sum(failure.cause == "model too slow" for failure in failures)) > len(failures):
+        reason = (
+            f"In {slow} of {counted(len(failures), 'failed trial')}, time ran out before the model's first reply. "
+            "Raise the cases' `timeout`, or lower --concurrency."
+        )
+        return SkillConclusion("inconclusive", "not_measured", [reason])
     if 2 * (asked := sum(failure.cause == "asked a question" for failure in failures)) > len(failures):
         reason = (
             f"In {asked} of {counted(len(failures), 'failed trial')}, {name} asked the user a question that the case "

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -112,6 +113,12 @@ def test_each_failure_has_a_cause(write_skill, steps, script, cause):
     )
     assert [failure.cause for failure in report.skill.failures] == [cause]
     assert report.skill.verdict == ("cannot run here" if cause == "environment" else "inconclusive")
+
+
+def test_a_model_that_never_answers_in_time_says_nothing_of_the_skill(write_skill):
+    report = evaluate(write_skill(cases=cases(1)), lambda messages: time.sleep(1) or "Late.", timeout=0.2)
+    assert [failure.cause for failure in report.skill.failures] == ["model too slow"]
+    assert report.outcome == "not_measured" and "`timeout`" in report.reasons[0]
 
 
 def test_drafts_go_into_the_store_and_are_reported_apart(write_skill):
