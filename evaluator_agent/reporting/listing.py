@@ -7,11 +7,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from evaluator_agent._util.formatting import percent, printable, short_timestamp
+from evaluator_agent._util.formatting import label, listed, percent, printable, short_timestamp
 from evaluator_agent.reporting.content.history import agent_text
 from evaluator_agent.store.database import DATABASE_NAME, Store
 from evaluator_agent.store.runs import Run, list_runs
 from evaluator_agent.trajectory.usage import model_names
+
+MAX_MODELS = 2
+WIDE_COLUMNS = 110  # in a narrower terminal, a run's suite, agent and model share a column
 
 
 class RunRow(Struct):
@@ -45,14 +48,15 @@ def print_runs(console: Console, rows: list[RunRow]) -> None:
     if not rows:
         console.print("No run is stored yet. Start with `run`.")
         return
-    table = Table("Run", "Started (UTC)", "Suite", "Agent", "Model", "Outcome", "Trials", "Pass rate", box=None)
+    wide = console.width >= WIDE_COLUMNS
+    named = ["Suite", "Agent", "Model"] if wide else ["Suite, agent and model"]
+    table = Table("Run", "Started (UTC)", *named, "Outcome", "Trials", "Pass rate", box=None, pad_edge=False)
     for column in table.columns:
-        column.overflow, column.no_wrap = "fold", column.header in ("Run", "Started (UTC)", "Outcome")
+        column.overflow, column.no_wrap = "fold", column.header not in named
     for row in rows:
-        started = short_timestamp(row.started)
+        names = [row.suite, agent_text(row.candidate, row.agent), listed(row.models, MAX_MODELS)]
+        cells = [Text(printable(each)) for each in (names if wide else ["\n".join(filter(None, names))])]
         rate = "" if row.pass_rate is None else percent(row.pass_rate)
-        names = (
-            Text(printable(each)) for each in (row.suite, agent_text(row.candidate, row.agent), ", ".join(row.models))
-        )
-        table.add_row(row.run_id, started, *names, row.outcome or "unfinished", str(row.trials or ""), rate)
+        outcome = label(row.outcome) if row.outcome else "unfinished"
+        table.add_row(row.run_id, short_timestamp(row.started), *cells, outcome, str(row.trials or ""), rate)
     console.print(table)

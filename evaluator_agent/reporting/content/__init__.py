@@ -26,7 +26,7 @@ def build_outline(report: Report) -> Outline:
         *metrics.metric_sections(report),
         *failures.cause_sections(report, causes),
         Section("Not measured, and other notes", bullets(report.notes)),
-        *history.baseline_sections(report.gate),
+        *history.baseline_sections(report.gate, dimensions.method_notes(report)),
         *failures.sections(report, causes),
         *skill.further_sections(report.skill),
         *measures.sections(report),

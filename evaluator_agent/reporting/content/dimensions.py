@@ -8,7 +8,7 @@ from evaluator_agent.analysis.gate_report import Change, Standing
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import passes, rounds_by_case, scored_results
 from evaluator_agent.analysis.summary import Summary
-from evaluator_agent.reporting.outline import Cell, Dimension, Dimensions, Paragraph, Section, Tone, link, share
+from evaluator_agent.reporting.outline import Cell, Dimension, Dimensions, Section, Tone, link, share
 
 _MEASURES: dict[str, tuple[str, Callable[[float | None], str]]] = {
     "pass_rate": ("pass rate", percent),
@@ -25,8 +25,8 @@ _STANDINGS: dict[Standing, tuple[str, Tone]] = {
     "inconclusive": ("maybe past the limit", "warn"),
 }
 _HOW_COMPARED = (
-    "A change counts only the cases that have the measure in both runs, leaves out self-checks and weighs each case "
-    "the same, and code compares its answers, never the judge. So its two figures can differ from each run's own."
+    "Each change counts only the cases that have the measure in both runs, without self-checks, and weighs them the "
+    "same. Answers are compared by code, not by the judge. So its two figures can differ from each run's own."
 )
 _OTHER_BASIS = (
     "Figures against the baseline count only the cases that both runs scored, each weighing the same, so they differ "
@@ -37,9 +37,11 @@ _OTHER_BASIS = (
 def sections(report: Report) -> list[Section]:
     if not report.summary.trials:
         return []
-    changes = known_changes(report)
-    method = [Paragraph(_HOW_COMPARED), *map(Paragraph, _retest_notes(report))] if changes else []
-    return [Section(run_title(report) or "Dimensions", [dimensions_of(report, changes), *method])]
+    return [Section(run_title(report) or "Dimensions", [dimensions_of(report, known_changes(report))])]
+
+
+def method_notes(report: Report) -> list[str]:
+    return [_HOW_COMPARED, *_retest_notes(report)] if known_changes(report) else []
 
 
 def basis_notes(report: Report, changes: list[Change]) -> list[str]:
@@ -90,7 +92,7 @@ def dimensions_of(report: Report, changes: list[Change]) -> Dimensions:
         item.changes.append(_change(each))
         # A mark that is over other cases than the bar would show a change that there is not.
         bar = item.figure.bar
-        if bar and bar.reference is None and percent(each.candidate) == item.figure.text:
+        if bar and len(item.changes) == 1 and percent(each.candidate) == item.figure.text:
             bar.reference = each.baseline
     return Dimensions(list(items.values()))
 

@@ -128,7 +128,7 @@ def _compared(gate: Gate) -> str:
     )
 
 
-def baseline_sections(gate: Gate | None) -> list[Section]:
+def baseline_sections(gate: Gate | None, method: list[str]) -> list[Section]:
     if gate is None:
         return []
     if gate.baseline is None:
@@ -141,7 +141,7 @@ def baseline_sections(gate: Gate | None) -> list[Section]:
     commit = [f"The baseline was run at commit {gate.baseline_commit[:10]}."] if gate.baseline_commit else []
     rows = [_changed_case(case, Cell(name, tone=tone)) for name, tone, cases in groups for case in cases]
     blocks = [
-        *bullets([*gate_remarks(gate), *commit]),
+        *bullets([*gate_remarks(gate), *commit, *method]),
         *table(["Case", "Change", "Passed", "Where the paths part"], rows),
     ]
     return [Section(f"Against the baseline {gate.baseline}", blocks, wide=True)]
