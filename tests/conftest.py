@@ -8,12 +8,13 @@ from model_server import ModelServer
 
 @pytest.fixture(autouse=True)
 def clean_room(tmp_path, monkeypatch):
-    """Each test works in its own folder, with no key or tracing from outside, and forgets what it imported."""
+    """Each test works in its own folder, in English, with no outside key or tracing, and forgets its imports."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "LANGSMITH_", "LANGCHAIN_")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("EVALUATOR_LANG", "en")
     before = set(sys.modules)
     yield
     for name in set(sys.modules) - before:

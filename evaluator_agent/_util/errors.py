@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
+from evaluator_agent._util.translation import joined, t
+
 _MAX_BODY_CHARS = 500
 
 
@@ -11,18 +13,18 @@ class EvaluatorError(ValueError):
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """Suggests the known name nearest to `name`, or lists a few. The sentence starts with a space."""
+    """Suggests the known name nearest to `name`, or lists a few. It is to be added straight to a sentence."""
     by_lowercase = {option.lower(): option for option in known}
     if nearest := get_close_matches(name.lower(), by_lowercase, n=1):
-        return f" Did you mean '{by_lowercase[nearest[0]]}'?"
+        return t(" Did you mean '{name}'?", name=by_lowercase[nearest[0]])
     options = sorted(by_lowercase.values())
-    return f" Known: {', '.join(options[:12])}{', ...' if len(options) > 12 else ''}." if options else ""
+    return t(" Known: {names}.", names=joined([*options[:12], *["..."] * (len(options) > 12)])) if options else ""
 
 
 def refuse_unknown_options(given: Iterable[str], known: Collection[str]) -> None:
     for name in given:
         if name not in known:
-            raise EvaluatorError(f"There is no option '{name}'.{did_you_mean(name, known)}")
+            raise EvaluatorError(t("There is no option '{name}'.", name=name) + did_you_mean(name, known))
 
 
 def request_of(error: BaseException) -> object:

@@ -3,7 +3,8 @@
 import re
 from decimal import Decimal
 
-UNKNOWN = "not measured"
+from evaluator_agent._util.translation import joined, t
+
 LISTED_NAMES = 8
 
 # What a terminal would obey, XML would refuse, or would reorder the text around it.
@@ -22,10 +23,18 @@ def one_line(text: str, limit: int = 600) -> str:
     return line if len(line) <= limit and len(text) <= limit * 4 else f"{line[: limit - 1]}…"
 
 
+def not_measured() -> str:
+    return t("not measured")
+
+
+def span(low: str, high: str) -> str:
+    return t("{low} to {high}", low=low, high=high)
+
+
 def percent(share: float | None) -> str:
     """A share from 0 to 1 as a percentage, never rounded to 0% or 100%."""
     if share is None:
-        return UNKNOWN
+        return not_measured()
     if 0 < share < 0.001:
         return "<0.1%"
     if 0.999 < share < 1:
@@ -34,20 +43,24 @@ def percent(share: float | None) -> str:
 
 
 def percent_range(interval: tuple[float, float] | None) -> str:
-    return f"{percent(interval[0])} to {percent(interval[1])}" if interval else ""
+    return span(percent(interval[0]), percent(interval[1])) if interval else ""
 
 
-def change(value: float | None, interval: tuple[float, float] | None, unit: str = " points") -> str:
+def change(value: float | None, interval: tuple[float, float] | None, *, relative: bool = False) -> str:
     """A difference between shares, as in `-12.5 points (-20 to -5)`."""
     if value is None:
-        return UNKNOWN
-    spread = f" ({signed(interval[0])} to {signed(interval[1])})" if interval else ""
-    return f"{signed(value)}{unit}{spread}"
+        return not_measured()
+    size = f"{signed(value)}%" if relative else t("{size} points", size=signed(value))
+    return with_interval(size, span(*map(signed, interval))) if interval else size
+
+
+def with_interval(value: str, interval: str) -> str:
+    return t("{value} ({interval})", value=value, interval=interval)
 
 
 def points(share: float) -> str:
     """The size of a change in a share, as in `12.5 points`."""
-    return f"{abs(share) * 100:.1f}".removesuffix(".0") + " points"
+    return t("{size} points", size=f"{abs(share) * 100:.1f}".removesuffix(".0"))
 
 
 def signed(share: float) -> str:
@@ -62,45 +75,42 @@ def with_sign(value: float) -> str:
 
 def number(value: float | None) -> str:
     if value is None:
-        return UNKNOWN
+        return not_measured()
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.1f}".removesuffix(".0")
 
 
 def figure(value: float | None, *, signed: bool = False) -> str:
     """A number of any size, to three significant digits or as a whole number."""
     if value is None:
-        return UNKNOWN
+        return not_measured()
     size = f"{abs(value):,.0f}" if 100 <= abs(value) < 1e15 else f"{round(abs(value), 9):.3g}"
     return size if size == "0" else f"{'-' if value < 0 else '+' * signed}{size}"
 
 
 def figure_range(interval: tuple[float, float] | None, *, signed: bool = False) -> str:
-    return f"{figure(interval[0], signed=signed)} to {figure(interval[1], signed=signed)}" if interval else ""
+    return span(figure(interval[0], signed=signed), figure(interval[1], signed=signed)) if interval else ""
 
 
 def money(amount: float | None) -> str:
     """To three significant digits, with no exponent, as one trial may cost very little."""
-    return UNKNOWN if amount is None else f"{Decimal(f'{amount:.3g}'):,f}"
+    return not_measured() if amount is None else f"{Decimal(f'{amount:.3g}'):,f}"
 
 
 def duration(seconds: float | None) -> str:
     if seconds is None:
-        return UNKNOWN
-    return f"{number(seconds)} s" if abs(seconds) >= 1 else f"{number(seconds * 1000)} ms"
+        return not_measured()
+    if abs(seconds) >= 1:
+        return t("{count} s", count=number(seconds))
+    return t("{count} ms", count=number(seconds * 1000))
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def plural(count: int, one: str, many: str, **values: object) -> str:
-    """The whole message that fits the count, with `{count}` and the other placeholders filled in."""
-    return (one if count == 1 else many).format(count=f"{count:,}", **values)
-
-
 def listed(names: list[str], limit: int = LISTED_NAMES) -> str:
-    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest
+    shown = joined(names[:limit])
+    return t("{names} and {count} more", names=shown, count=f"{len(names) - limit:,}") if len(names) > limit else shown
 
 
 def label(name: str) -> str:

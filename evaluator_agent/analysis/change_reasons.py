@@ -1,6 +1,7 @@
 """Words the gate's reasons about a figure that is past its limit."""
 
-from evaluator_agent._util.formatting import duration, number, percent, plural, points, signed
+from evaluator_agent._util.formatting import duration, number, percent, points, signed
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis.gate_report import Change
 from evaluator_agent.suite.model import GateLimits
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from evaluator_agent._util.formatting import listed, plural
+from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis.gate_report import MAX_UNSCORED_SHARE
 from evaluator_agent.analysis.mentions import Mention, figure_mention, id_mentions
 from evaluator_agent.analysis.results import TrialResult

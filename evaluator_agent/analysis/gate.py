@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import listed, percent, plural, points, signed
+from evaluator_agent._util.formatting import listed, percent, points, signed
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis.change_reasons import describe_drop, describe_floor, describe_rise
 from evaluator_agent.analysis.changes import TOLERANCE, all_changes, case_changes, more_data_advice, pass_rate_change
 from evaluator_agent.analysis.coverage import (

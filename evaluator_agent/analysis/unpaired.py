@@ -2,7 +2,8 @@
 
 from collections.abc import Container, Iterator, Sequence
 
-from evaluator_agent._util.formatting import listed, percent, plural
+from evaluator_agent._util.formatting import listed, percent
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis.changes import TOLERANCE
 from evaluator_agent.analysis.gate_report import ACCEPT_ADVICE, Breach
 from evaluator_agent.analysis.intervals import Count, case_rate_difference, pooled_rate

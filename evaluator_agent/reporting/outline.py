@@ -6,7 +6,8 @@ from urllib.parse import urlencode
 
 from msgspec import Struct
 
-from evaluator_agent._util.formatting import UNKNOWN, percent, plural
+from evaluator_agent._util.formatting import not_measured, percent
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis.gate_report import Outcome
 
 MAX_TABLE_ROWS = 200
@@ -157,9 +158,9 @@ def row(*cells: Cell | str) -> list[Cell]:
 
 def table(columns: list[str], rows: list[list[Cell]], *, whole: bool = False) -> list[Block]:
     """A table without its empty columns, or no block at all if there are no rows."""
-    shown = rows[:MAX_TABLE_ROWS]
-    kept = [place for place in range(len(columns)) if any(cells[place].text not in ("", UNKNOWN) for cells in shown)]
-    cells = [[Cell("–") if cells[place].text == UNKNOWN else cells[place] for place in kept] for cells in shown]
+    shown, unknown = rows[:MAX_TABLE_ROWS], not_measured()
+    kept = [place for place in range(len(columns)) if any(cells[place].text not in ("", unknown) for cells in shown)]
+    cells = [[Cell("–") if cells[place].text == unknown else cells[place] for place in kept] for cells in shown]
     return [Table([columns[place] for place in kept], cells, len(rows) - len(shown), whole=whole)] if rows else []
 
 

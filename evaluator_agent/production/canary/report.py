@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from evaluator_agent._util.formatting import UNKNOWN, counted, label, percent, signed
+from evaluator_agent._util.formatting import counted, label, not_measured, percent, signed
 from evaluator_agent.analysis.intervals import Estimate, mean_difference, mean_estimate, rate_difference, rate_interval
 from evaluator_agent.production.canary.measures import (
     BUILT_IN_MEASURES,
@@ -86,7 +86,7 @@ def canary_sections(report: CanaryReport) -> list[Section]:
 
 def _format_estimate(estimate: Estimate | None, format_number: Callable[[float], str]) -> str:
     if estimate is None:
-        return UNKNOWN
+        return not_measured()
     spread = (
         f" ({format_number(estimate.interval[0])} to {format_number(estimate.interval[1])})"
         if estimate.interval

@@ -1,6 +1,7 @@
 """Builds a report's outline. Each module here writes some of its sections, and `build_outline` orders them."""
 
-from evaluator_agent._util.formatting import number, plural
+from evaluator_agent._util.formatting import number
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.reporting.content import (
     candidates,

@@ -4,18 +4,18 @@ from collections.abc import Callable
 from functools import partial
 
 from evaluator_agent._util.formatting import (
-    UNKNOWN,
     change,
     duration,
     figure,
     figure_range,
     label,
     money,
+    not_measured,
     number,
     percent,
     percent_range,
-    plural,
 )
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis.candidates import CandidateResult, Comparison, Difference, GridCell
 from evaluator_agent.analysis.metrics import MetricSummary
 from evaluator_agent.analysis.report import Report
@@ -115,7 +115,7 @@ def _line(candidates: list[CandidateResult], name: str, cell: Callable[[Candidat
 
 
 def _known(rows: list[list[Cell]]) -> list[list[Cell]]:
-    return [cells for cells in rows if any(cell.text not in ("", UNKNOWN) for cell in cells[1:])]
+    return [cells for cells in rows if any(cell.text not in ("", not_measured()) for cell in cells[1:])]
 
 
 def _metric_names(candidates: list[CandidateResult]) -> list[str]:
@@ -158,7 +158,7 @@ def _is_rated(candidate: CandidateResult) -> bool:
 
 
 def _pass_rate(each: CandidateResult) -> Cell:
-    return share(each.summary.pass_rate, each.summary.pass_rate_interval) if _is_rated(each) else Cell(UNKNOWN)
+    return share(each.summary.pass_rate, each.summary.pass_rate_interval) if _is_rated(each) else Cell(not_measured())
 
 
 def _count(count: int, tone: Tone) -> Cell:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from evaluator_agent._util.formatting import UNKNOWN, change, duration, label, number, percent, percent_range, plural
+from evaluator_agent._util.formatting import change, duration, label, not_measured, number, percent, percent_range
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis import gate_report
 from evaluator_agent.analysis.gate_report import Change, Standing
 from evaluator_agent.analysis.report import Report
@@ -127,7 +128,7 @@ def _stability(report: Report) -> Dimension:
         return Dimension("Stability", share(result), "result consistency", details)
     if path is not None:
         return Dimension("Stability", share(path), "path consistency", details)
-    return Dimension("Stability", Cell(UNKNOWN), "too few rounds were rated", details)
+    return Dimension("Stability", Cell(not_measured()), "too few rounds were rated", details)
 
 
 def _efficiency(summary: Summary) -> Dimension:
@@ -138,7 +139,7 @@ def _efficiency(summary: Summary) -> Dimension:
         (seconds, duration(seconds), "time not measured"),
     ]
     if not (known := [text for mean, text, _ in means if mean is not None]):
-        return Dimension("Efficiency", Cell(UNKNOWN), "")
+        return Dimension("Efficiency", Cell(not_measured()), "")
     details = [*known[1:], *(missing for mean, _, missing in means if mean is None)]
     if summary.cost is not None:
         details.append(f"the run cost {summary.cost:,.4f}")
@@ -168,7 +169,7 @@ def _safety(report: Report) -> Dimension:
 def _recovery(report: Report) -> Dimension:
     rate = report.summary.recovery_rate
     if rate is None:
-        return Dimension("Recovery", Cell(UNKNOWN), "no rated trial met an injected fault")
+        return Dimension("Recovery", Cell(not_measured()), "no rated trial met an injected fault")
     endings = [trial.recovery for trial in scored_results(report.trials) if trial.recovery]
     meaning = plural(
         len(endings),
@@ -190,6 +191,6 @@ def _change(each: Change) -> Cell:
         many = "{name} {old} → {new} over the {count} cases that met a fault in both runs"
     parts = [plural(each.cases, one, many, name=name, old=shown(each.baseline), new=shown(each.candidate))]
     if each.change is not None:
-        parts.append(change(each.change, each.interval, "%") if each.relative else change(each.change, each.interval))
+        parts.append(change(each.change, each.interval, relative=each.relative))
     standing, tone = _STANDINGS.get(each.standing, ("", None))
     return Cell(" · ".join(filter(None, [*parts, standing])), tone=tone)

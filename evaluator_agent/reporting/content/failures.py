@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 
-from evaluator_agent._util.formatting import label, listed, one_line, plural
+from evaluator_agent._util.formatting import label, listed, one_line
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis.measures import CauseGroup
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult

@@ -1,6 +1,6 @@
 """Chooses what the terminal shows when a run ends. The rest is left to `show` and the page."""
 
-from evaluator_agent._util.formatting import plural
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis.gate_report import Change
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.reporting.content import candidates, dimensions, failures, history, metrics, review, skill

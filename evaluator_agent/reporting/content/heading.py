@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from evaluator_agent._util.formatting import label, plural, short_timestamp
+from evaluator_agent._util.formatting import label, short_timestamp
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.reporting.content import skill

@@ -10,9 +10,9 @@ from evaluator_agent._util.formatting import (
     number,
     percent,
     percent_range,
-    plural,
     short_timestamp,
 )
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis.gate_report import CaseChange, Gate, SuiteVersion, Trend, TrendPoint
 from evaluator_agent.reporting.outline import Block, Cell, Chart, Section, Tone, bullets, link, row, share, table
 

@@ -1,6 +1,7 @@
 """The report's section on the suite's metrics."""
 
-from evaluator_agent._util.formatting import figure, figure_range, plural
+from evaluator_agent._util.formatting import figure, figure_range
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis.gate_report import MetricChange
 from evaluator_agent.analysis.metrics import MetricSummary
 from evaluator_agent.analysis.report import Report

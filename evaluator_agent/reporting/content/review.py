@@ -1,6 +1,7 @@
 """The report's section on human review: how well the judge agrees with the raters."""
 
-from evaluator_agent._util.formatting import UNKNOWN, listed, number, percent, plural
+from evaluator_agent._util.formatting import listed, not_measured, number, percent
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis.calibration import Agreement, Calibration
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.reporting.outline import Block, Bullets, Cell, Paragraph, Section, Table, bullets, row
@@ -52,8 +53,8 @@ def _group(name: str, group: Agreement) -> list[Cell]:
 def _figures(group: Agreement) -> list[str]:
     return [
         percent(group.agreement),
-        UNKNOWN if group.correlation is None else f"{group.correlation:.2f}",
-        UNKNOWN if group.bias is None else f"{group.bias:+.1f}",
+        not_measured() if group.correlation is None else f"{group.correlation:.2f}",
+        not_measured() if group.bias is None else f"{group.bias:+.1f}",
     ]
 
 

@@ -2,17 +2,8 @@
 
 from collections import Counter, defaultdict
 
-from evaluator_agent._util.formatting import (
-    change,
-    duration,
-    label,
-    listed,
-    number,
-    percent,
-    percent_range,
-    plural,
-    with_sign,
-)
+from evaluator_agent._util.formatting import change, duration, label, listed, number, percent, percent_range, with_sign
+from evaluator_agent._util.translation import plural
 from evaluator_agent.analysis.skill_report import NO_SKILL, WITH_SKILL, Lift, SkillMeasurements, SkillReport, Triggering
 from evaluator_agent.reporting.outline import Bar, Block, Cell, Section, Table, bullets, facts, link, row, share, table
 
