@@ -90,17 +90,23 @@ class Run(Struct, dict=True):
     def folder(self) -> Path:
         return self.store.folder / "runs" / self.id
 
+    @cached_property
+    def _outputs_root(self) -> Path:
+        """Absolute, as a trial may change the working folder."""
+        return self.store.path.parent / "runs" / self.id / "outputs"
+
     def outputs_folder(self, position: int) -> Path:
-        return self.folder / "outputs" / str(position)
+        return self._outputs_root / str(position)
 
     @property
     def images_folder(self) -> Path:
         """Holds the previews of the images among the trials' outputs."""
-        return self.folder / "outputs" / IMAGES
+        return self._outputs_root / IMAGES
 
     def outputs(self, position: int) -> tuple[str, ...]:
         """The paths of the files that the trial at this position produced."""
-        return tuple(sorted(str(path) for path in self.outputs_folder(position).rglob("*") if path.is_file()))
+        found = (self.folder / "outputs" / str(position)).rglob("*")
+        return tuple(sorted(str(path) for path in found if path.is_file()))
 
     @cached_property
     def suite(self) -> Suite:

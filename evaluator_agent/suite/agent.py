@@ -1,10 +1,10 @@
 """The ways in which a suite names its agent: a reference, a LangGraph project, or an address."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
-from urllib.parse import urlsplit
 
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
@@ -52,7 +52,9 @@ Agent = Annotated[
 def agent_label(agent: Any, folder: Path) -> str | None:
     """A short name for listings. A path is relative to `folder`, and an address keeps only its host."""
     if isinstance(agent, Endpoint):
-        return f"{agent.graph or agent.model} at {urlsplit(agent.url).netloc.rpartition('@')[2]}"
+        # `urlsplit` would take the brackets of a masked password for an IPv6 address.
+        host = re.split("[/?#]", agent.url.partition("//")[2])[0].rpartition("@")[2]
+        return f"{agent.graph or agent.model} at {host}"
     if agent is None or isinstance(agent, str):
         return agent and agent.removeprefix(os.path.join(folder, ""))
     names = (getattr(getattr(agent, "build", agent), key, None) for key in ("__qualname__", "name"))

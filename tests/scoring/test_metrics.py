@@ -220,7 +220,7 @@ def test_metrics_are_compared_with_the_baseline_and_followed_over_runs():
     assert (size.baseline, size.candidate, size.change, size.cases, size.beyond_noise) == (5, 13, 8, 8, True)
     assert scaled.change is None and "changed" in scaled.note and "does not have" in new.note
     assert [point.metrics["size"] for point in report.trend.points] == [5, 13]
-    assert "5 → 13: +8" in Path(report.files.markdown).read_text(encoding="utf-8")
+    assert "5 → 13 over 8 cases · +8" in Path(report.files.markdown).read_text(encoding="utf-8")
 
 
 def test_a_stored_run_can_be_scored_with_a_new_metric():

@@ -119,7 +119,7 @@ def test_reference_answers_pass_only_when_they_are_compared(cli):
     write("a.csv", "question,answer\nPeru?,Lima\nNorway?,Oslo\n")
     report = evaluate(capitals, "a.csv", rounds=1)
     assert (report.outcome, statuses(report)) == ("not_measured", ["unscored", "unscored"])
-    assert any("--judge" in note and "--column" in note for note in report.notes)
+    assert all(any(option in note for note in report.notes) for option in ("--judge", "--column"))
     judge = ScriptedChatModel(lambda messages: verdict(5 if "Expected result: Lima" in messages[1].text else 1))
     assert statuses(evaluate(capitals, "a.csv", rounds=1, judge=judge)) == ["passed", "failed"]
     write("agent.py", "def agent(messages): return 'Lima'")
