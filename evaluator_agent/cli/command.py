@@ -1,4 +1,4 @@
-"""The `command` decorator and what it gives every command: `--store`, `--json`, error messages and exit codes."""
+"""The `command` decorator and what it gives every command: the common options, error messages and exit codes."""
 
 import sys
 from collections.abc import Callable
@@ -11,6 +11,7 @@ import click
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import printable
 from evaluator_agent._util.process import exit_now, reserved_stdout, send_traces
+from evaluator_agent.cli.language_option import language_option
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 if TYPE_CHECKING:
@@ -121,7 +122,7 @@ def command(function: Callable[..., int | None]) -> click.Command:
             try:
                 code = function(invocation, **options) or 0
             except EvaluatorError as error:
-                code = _report_error(invocation, error)
+                code = report_error(invocation, error)
             except (KeyboardInterrupt, click.Abort):
                 invocation.say("Stopped.")
                 code = INTERRUPTED
@@ -141,11 +142,12 @@ def command(function: Callable[..., int | None]) -> click.Command:
     click_command.params += [
         click.Option(["--store"], default=DEFAULT_STORE, show_default=True, metavar="DIR", help="Where runs are kept."),
         click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON, and nothing else."),
+        language_option(),
     ]
     return click_command
 
 
-def _report_error(invocation: Invocation, error: EvaluatorError) -> int:
+def report_error(invocation: Invocation, error: EvaluatorError) -> int:
     from evaluator_agent._util.masking import Masker
 
     message = Masker().text(str(error))
