@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import in_thread, run_sync
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.execution.executor import LoopBlocked
@@ -55,7 +56,7 @@ def evaluate(
         judge: A model's name, a chat model, or a list of them for a panel. None takes the suite's, if it has one.
         store: The folder in which the run is kept.
         on_progress: Called several times a second with the run's counts.
-        options: The options of the `run` command, such as `rounds`, `tags` and `baseline`.
+        options: The options of the `run` command, such as `rounds`, `tags` and `baseline`, and `language`.
 
     Raises:
         EvaluatorError: For bad input. The message names the cause and the fix.
@@ -80,8 +81,6 @@ async def ascore(
 ) -> Report:
     """`score` for async code."""
     names = [fspath(recordings)] if isinstance(recordings, str | PathLike) else [fspath(each) for each in recordings]
-    if not names:
-        raise EvaluatorError("There is nothing to score. Name transcript files or a stored run.")
     return await run_graph(Context(None, judge, suite, on_progress), store, {**options, "recordings": names})
 
 
@@ -111,13 +110,15 @@ def score(
 async def run_graph(context: Context, folder: str | Path, options: dict[str, Any]) -> Report:
     """Call the graph once, with its store in `folder`."""
     request = validate_request(options)
-    if request.get("review"):
-        raise EvaluatorError("Only a graph call can pause for review. Use build_graph(), or the `review` command.")
-    try:
-        return await _run_graph(folder, context, request)
-    except SeveralCandidates as several:
-        asked = several
-    return await run_candidates(partial(_run_graph, folder), context, request, await in_thread(Store, folder), asked)
+    with use_language(request.get("language")):
+        if request.get("review"):
+            raise EvaluatorError("Only a graph call can pause for review. Use build_graph(), or the `review` command.")
+        try:
+            return await _run_graph(folder, context, request)
+        except SeveralCandidates as several:
+            asked = several
+        store = await in_thread(Store, folder)
+        return await run_candidates(partial(_run_graph, folder), context, request, store, asked)
 
 
 async def _run_graph(folder: str | Path, context: Context, request: EvaluatorInput) -> Report:

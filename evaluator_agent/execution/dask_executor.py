@@ -9,7 +9,9 @@ from uuid import uuid4
 from msgspec import json
 
 from evaluator_agent._util.errors import EvaluatorError, describe
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import in_thread, run_sync, start_thread
+from evaluator_agent._util.translation import current_language
 from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.trial_output import TrialOutput, failed_to_run
 from evaluator_agent.execution.workers import WorkerPool
@@ -52,7 +54,7 @@ class DaskExecutor:
     def _submit(self, case: Case, round_number: int, clearance: Clearance) -> bytes:
         arguments = (self._key, self._config, case.model_dump_json(exclude_unset=True), round_number, clearance)
         # Without pure=False, Dask would take two calls that look alike for one.
-        output: bytes = self._client.submit(run_on_dask_worker, *arguments, pure=False).result()
+        output: bytes = self._client.submit(run_on_dask_worker, *arguments, current_language(), pure=False).result()
         return output
 
 
@@ -68,10 +70,14 @@ class _Lease:
 _leases: dict[str, _Lease] = {}
 
 
-def run_on_dask_worker(key: str, config: bytes, case: str, round_number: int, clearance: Clearance) -> bytes:
+def run_on_dask_worker(
+    key: str, config: bytes, case: str, round_number: int, clearance: Clearance, language: str
+) -> bytes:
     """The Dask task: run one trial in the child process of the run that `key` names."""
     import_module("distributed").secede()  # it only waits, so it leaves its slot to the next trial
-    return json.encode(run_sync(_run_with_lease(key, config, Case.model_validate_json(case), round_number, clearance)))
+    with use_language(language):
+        output = run_sync(_run_with_lease(key, config, Case.model_validate_json(case), round_number, clearance))
+    return json.encode(output)
 
 
 async def _run_with_lease(key: str, config: bytes, case: Case, round_number: int, clearance: Clearance) -> TrialOutput:

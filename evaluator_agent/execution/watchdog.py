@@ -10,6 +10,7 @@ from contextlib import suppress
 from contextvars import Context
 
 from evaluator_agent._util.loop import start_thread
+from evaluator_agent._util.translation import chosen_language
 from evaluator_agent.execution.trial_context import TrialContext, current_trial
 
 POLL_SECONDS = 0.05
@@ -28,7 +29,9 @@ class Watchdog:
         self._watched[trial] = on_stuck
         if not self._polling:
             self._polling = True
-            Context().run(start_thread, self._poll, asyncio.get_running_loop(), threading.get_ident())
+            outside_trials = Context()
+            outside_trials.run(chosen_language.set, chosen_language.get())
+            outside_trials.run(start_thread, self._poll, asyncio.get_running_loop(), threading.get_ident())
 
     def forget(self, trial: TrialContext) -> None:
         del self._watched[trial]

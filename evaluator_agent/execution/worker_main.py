@@ -16,6 +16,7 @@ from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import start_task
 from evaluator_agent._util.masking import Masker, known_keys_in
 from evaluator_agent._util.process import exit_now, gc_paused, send_traces
+from evaluator_agent._util.translation import chosen_language
 from evaluator_agent.execution.child_process import prefork
 from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.runner import TrialRunner
@@ -36,6 +37,7 @@ class WorkerConfig(Struct):
     user_model: Raw
     folder: str
     import_path: list[str]
+    language: str
 
 
 class TrialRequest(Struct):
@@ -108,9 +110,10 @@ def prefork_workers(count: int) -> None:
 def serve_trials(requests: BinaryIO, replies: BinaryIO) -> None:
     """Load the agent, then run each requested trial, until the parent closes the pipe or dies."""
     block_stray_calls()
-    worker = _Worker(replies)
+    worker, config = _Worker(replies), json.decode(requests.readline(), type=WorkerConfig)
+    chosen_language.set(config.language)  # for as long as this process lives
     try:
-        worker.load(json.decode(requests.readline(), type=WorkerConfig))
+        worker.load(config)
     except EvaluatorError as error:
         worker.send(WorkerMessage(load_error=Masker().text(str(error))))
         exit_now(2)

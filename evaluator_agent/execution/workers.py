@@ -19,6 +19,7 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import start_thread
 from evaluator_agent._util.masking import remember_keys
 from evaluator_agent._util.process import MAX_TRACE_SECONDS
+from evaluator_agent._util.translation import current_language
 from evaluator_agent.execution.child_process import ChildProcess
 from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.trial_output import TrialOutput
@@ -39,7 +40,8 @@ def worker_config(suite: Suite, seed: int, user_model: Any) -> bytes:
         raise EvaluatorError("A live agent cannot be sent to another process. Name it as file.py:name or module:name.")
     settings = suite.model_dump_json(exclude_unset=True, exclude={"cases"})
     user = user_model.model_dump_json() if isinstance(user_model, ModelSpec) else "null"
-    return json.encode(WorkerConfig(Raw(settings), seed, Raw(user), os.getcwd(), list(map(str, sys.path))))
+    import_path = list(map(str, sys.path))
+    return json.encode(WorkerConfig(Raw(settings), seed, Raw(user), os.getcwd(), import_path, current_language()))
 
 
 class WorkerPool:

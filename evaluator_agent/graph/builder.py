@@ -14,6 +14,7 @@ from langgraph.channels import EphemeralValue
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import get_runtime
 
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import run_sync
 from evaluator_agent.graph.base import (
     CheckpointedGraph,
@@ -30,7 +31,16 @@ from evaluator_agent.graph.report import report
 from evaluator_agent.graph.request import validate_request
 from evaluator_agent.graph.resources import RunResources
 from evaluator_agent.graph.review import review
-from evaluator_agent.graph.state import LIVE_OBJECTS, Context, EvaluatorInput, EvaluatorOutput, Progress, Stage, State
+from evaluator_agent.graph.state import (
+    LIVE_OBJECTS,
+    Context,
+    EvaluatorInput,
+    EvaluatorOutput,
+    Progress,
+    Stage,
+    State,
+    language_in,
+)
 from evaluator_agent.graph.verify import NextNode, verify
 from evaluator_agent.store import Store
 from evaluator_agent.suite.options import DEFAULT_STORE
@@ -114,7 +124,10 @@ class EvaluatorGraph(CheckpointedGraph[State, Context, EvaluatorInput, Evaluator
 
 
 async def _with_context(node: Node, state: State) -> Any:
-    return await node(state, get_runtime(RunContext).context)
+    context = get_runtime(RunContext).context
+    context.language = language_in(state)
+    with use_language(context.language):
+        return await node(state, context)
 
 
 def _wait_for(work: Coroutine[Any, Any, Any]) -> Any:

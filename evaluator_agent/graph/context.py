@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from langchain_core.callbacks import Callbacks
 from langgraph.errors import GraphBubbleUp
 
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import in_thread, run_sync
 from evaluator_agent.graph.resources import RunResources, reopen_run
 from evaluator_agent.graph.state import LIVE_OBJECTS, Context, State
@@ -22,6 +24,7 @@ class RunContext(Context):
     paused: dict[str, Context]  # the graph's own: the live objects of each run that it has left unfinished
     resources: RunResources | None = None  # set by `dispatch`, or by `load`
     callbacks: Callbacks = None  # of the node that is running
+    language: str | None = None  # likewise
     escape: Future[Any] = field(default_factory=Future)  # frees a synchronous caller if a trial blocks the loop
 
     async def load(self, state: State) -> RunResources:
@@ -47,12 +50,10 @@ class RunContext(Context):
             self.paused[run.id] = Context(
                 self.agent, self.judge, run.suite if run.header.kind == "score" else self.suite
             )
-        try:
+        with use_language(self.language), closing(self.resources):
             # At a pause, running trials finish and are stored, so that their tools do not run twice.
             if error is None or isinstance(error, GraphBubbleUp):
                 await self.resources.pool.drain()
-        finally:
-            self.resources.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,18 +1,15 @@
 """The `dispatch` node: opens the run, then moves the cursor on by one wave of trials at a time."""
 
-from typing import cast
-
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import current_language
 from evaluator_agent.graph.context import RunContext
 from evaluator_agent.graph.resources import open_custom_run, open_run
-from evaluator_agent.graph.state import LIVE_OBJECTS, EvaluatorInput, State, pending_trials
+from evaluator_agent.graph.state import LIVE_OBJECTS, State, opens_run, pending_trials, request_in
 
 
 async def dispatch(state: State, context: RunContext) -> State:
-    request = cast(
-        EvaluatorInput, {key: value for key, value in state.items() if key in EvaluatorInput.__annotations__}
-    )
-    if request or state.get("outcome") or "run_id" not in state:
+    if opens_run(state):
+        request = request_in(state)
         if context.custom:
             context.resources = await in_thread(open_custom_run, context.custom, request)
         else:
@@ -20,6 +17,7 @@ async def dispatch(state: State, context: RunContext) -> State:
         if context.interleaving:
             context.interleaving.join(context.resources.run, context.resources.pool)
         wave = context.resources.schedule.next_cursor(0)
+        lasting = {key: value for key, value in request.items() if key in ("max_tokens", "scheduler")}
         # The thread may hold the state of an earlier run.
         return State(
             run_id=context.resources.run.id,
@@ -29,7 +27,7 @@ async def dispatch(state: State, context: RunContext) -> State:
             stop=None,
             stopped_early=False,
             answer_groups={},
-            call_options={key: value for key, value in request.items() if key in ("max_tokens", "scheduler")},
+            call_options=lasting | {"language": current_language()},
             tokens_spent=0,
             live_objects=[name for name in LIVE_OBJECTS if not isinstance(getattr(context, name), str | None)],
         )

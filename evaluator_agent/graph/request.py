@@ -9,6 +9,7 @@ from msgspec import convert
 from pydantic import ValidationError
 
 from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
+from evaluator_agent._util.language import use_language
 from evaluator_agent.graph.state import EvaluatorInput
 from evaluator_agent.models.params import add_params, with_params
 from evaluator_agent.suite.agent import Endpoint
@@ -25,7 +26,11 @@ _COUNTS = ("rounds", "concurrency", "workers", "max_tokens", "extra_trials")
 
 def validate_request(request: Mapping[str, Any]) -> EvaluatorInput:
     """Refuse unknown options and bad values, and drop the options that are None."""
-    given = {name: value for name, value in request.items() if value is not None}
+    with use_language(request.get("language")):
+        return _validated({name: value for name, value in request.items() if value is not None})
+
+
+def _validated(given: dict[str, Any]) -> EvaluatorInput:
     refuse_unknown_options(given, _TYPES)
     for name, value in given.items():
         try:
@@ -36,6 +41,8 @@ def validate_request(request: Mapping[str, Any]) -> EvaluatorInput:
             raise EvaluatorError(f"{name} is {value!r}; it must be a whole number, 1 or more.")
         if name == "rounds":
             check_rounds(value)
+        if name == "recordings" and not as_names(value):
+            raise EvaluatorError("There is nothing to score. Name transcript files or a stored run.")
         if name in _SELECTIONS and not value:
             raise EvaluatorError(f"{name} is empty, so no case is selected. Leave it out to run them all.")
     return cast(EvaluatorInput, given)

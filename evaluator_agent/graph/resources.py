@@ -53,7 +53,7 @@ from evaluator_agent.suite.options import DEFAULT_CONCURRENCY, as_names
 from evaluator_agent.suite.selection import select
 
 # A resumed run keeps the options that it began with, except these.
-_NOT_KEPT = ("suite", "resume", "max_tokens", "scheduler", "notes")
+_NOT_KEPT = ("suite", "resume", "max_tokens", "scheduler", "notes", "language")
 _UNLOCK_SECONDS = 0.5  # a call that was just cancelled releases its run a moment later
 
 

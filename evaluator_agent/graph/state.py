@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from typing_extensions import TypedDict
 
@@ -69,6 +69,21 @@ class Context:
     rivals: Any = None  # Rivals: another run's trials, which the judge compares with this run's
     interleaving: Any = None  # shared by the calls that run a suite's candidates together
     on_report: Any = None  # called with the whole Report, of which the graph's output holds only a summary
+
+
+def request_in(state: State) -> EvaluatorInput:
+    """The graph's input, which the state holds for the first step only."""
+    return cast(EvaluatorInput, {key: value for key, value in state.items() if key in EvaluatorInput.__annotations__})
+
+
+def opens_run(state: State) -> bool:
+    """Whether this is a run's first step. The thread may hold the state of an earlier run."""
+    return bool(request_in(state) or state.get("outcome") or "run_id" not in state)
+
+
+def language_in(state: State) -> str | None:
+    """The language that the input asks for, or after the first step, the one that the run was opened in."""
+    return state.get("language") if opens_run(state) else state.get("call_options", {}).get("language")
 
 
 def pending_trials(state: State) -> int:

@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     params: dict[str, Any]  # for the judge and the simulated user, over those that the suite gives them
     columns: dict[str, str]  # by field of a case, the data set's column that fills it
     notes: Names  # sentences to add to the report's notes
+    language: str  # of the messages and the report: "en" or "zh"
 
 
 class ScoreOptions(Options, total=False):
