@@ -170,6 +170,11 @@ def test_words_after_a_speakers_label_are_kept(text):
         ("Passports: 533380006 and A12345678.", "Passports: 900000001 and A90000002."),
         ('{"type": "passport", "number": "LH738204"}', '{"type": "passport", "number": "LH900001"}'),
         ('{"document": "512340987", "idType": "PASSPORT"}', '{"document": "900000001", "idType": "PASSPORT"}'),
+        ("still nothing at 9 rue du moulin, sorry", "still nothing at 1 Example Street, sorry"),
+        ("It went to Nygata 8 and ul. Polna 3/10.", "It went to 1 Example Street and 2 Example Street."),
+        ("We are at House 21, Street 4, since May", "We are at 1 Example Street, since May"),
+        ("我在东区3号宿舍楼502", "我在示例路1号"),
+        ('{"payee": "次仁卓玛"}', '{"payee": "某甲"}'),
         ("jane dot roe at gmail dot com", "person1@example.com"),
     ],
 )
@@ -184,6 +189,7 @@ def test_a_detail_needs_no_label_and_the_words_around_it_stay(text, redacted):
         "I waited 45 minutes on 3 different calls, and it's a 2 hour drive.",
         "Tracking 9400 1487 4587 0876 1021 97, invoice 4155550123, order 112-4455667-1234567",
         '{"display_name": "Premium Annual Plan", "product_id": "164095584317396"}',
+        "Pay via PayPal 2 times, or send 3 via email. Block 4 is in phase 2.",
         "一张发票，任何方式都行，马上要，余额不足，坐2号线到3号门",
     ],
 )

@@ -11,9 +11,9 @@ UNIT = (
     rf"(?:{_UNIT_WORD}\b\.? ?#?(?:[a-z]?-?\d{{1,5}}(?:[/-]\d{{1,3}})?-?[a-z]?|[a-z])\b|# ?\d{{1,5}}(?:-\d+)?[a-z]?\b"
     r"|(?:\d{1,3}(?:st|nd|rd|th)|ground|top|first|second|third) (?:floor|fl)\b(?: flat\b)?)"
 )
-_UNITS_BEFORE = re.compile(rf"(?:\b{UNIT},? (?:at |of )?){{1,3}}$", re.IGNORECASE)
 _COMPASS = r"(?:[NS][EW]?|[EW]|[ns][ew]|(?i:north|south)(?:east|west)?|(?i:east|west))"
 _CAPITALISED = r"(?:[A-ZÀ-Þ][^\W\d_]+(?:['’]s)?)"
+_UNITS_BEFORE = re.compile(rf"(?i:\b{UNIT},? (?:at |of )?){{1,3}}(?:(?:{_CAPITALISED},? ){{1,3}}(?<=, ))?$")
 _PLAIN_SUFFIX = any_of("street_suffixes")
 _TAIL = re.compile(
     rf"(?:\.? {_COMPASS}\b(?!'))?(?: \d\d?(?= #))?(?i:(?:\.?[,\n]? ?{UNIT})*)"
@@ -27,17 +27,24 @@ _STREET_WORD = re.compile(r"(?:[^\W\d_]+(?:['’-][^\W\d_]+)*|\d{1,3}(?i:st|nd|r
 _ABBREVIATION = re.compile(r"[nsew]|[ns][ew]|st|mt|ft|dr|jr", re.IGNORECASE)
 _ONE_WORD_STREET = re.compile(r"broadway|[A-Z][a-z]{3,}(?:way|gate|side)")
 _MAX_STREET_WORDS = 6
+# Streets in other languages, where the type comes first or ends the word, and the number may come last.
+_TYPE_FIRST = rf"(?!via |plaza )(?i:{any_of('street_types_first')}|(?:ul|av|avda|jl|jln)\.)"
+_PARTICLE = r"(?:(?:d[aeiou]s?|dell?[ao]?|l[aeo]s?|of|the) |[ld]['’])"
+_PARTICLES = f"{_PARTICLE}*"
+_NUMBER_LAST = r"\d{1,4}[A-Za-z]?(?:/\d{1,4})?\b"
+_DISTRICT = r"(?:sector|phase|block|street|pocket)[ -](?:\d{1,3}[a-z]?|[a-z])\b"
 _OTHER_FORMS = re.compile(
     r"(?i:\b(?:p\.? ?o\.? box|post office box|gpo box|locked bag|private bag|rr ?\d+,? box) #?\d+)"
     r"|\b\d{1,6} (?i:(?:[nsew]\.? )?(?:(?:county|state|us|old) )?(?:highway|hwy|route|county road|fm))[ -]\d{1,4}\b"
     r"|\b\d{1,5} [NSEW]\.? \d{3,5} [NSEW]\b"
-    r"|\b\d{1,4},? (?:[Rr]ue|[Aa]venue|[Bb]oulevard|[Cc]hemin|Calle|Via|Avenida|Alameda|Camino|Paseo) "
-    r"(?:(?:d[eu]s?|del|l[ao]s?|of|the) |[ld]')*"
-    rf"{_CAPITALISED}(?:[ -]{_CAPITALISED}){{0,3}}"
-    rf"|\b(?:Calle|Via|Viale|Rua|Avenida|Carrer|Piazza|Jalan) (?:(?:de|del|la|da|dos) )*"
-    rf"(?:{_CAPITALISED},? ){{1,3}}\d{{1,4}}\b"
-    rf"|\b(?:{_CAPITALISED}[ -])?(?:[A-ZÄÖÜ][^\W\d]*)?"
-    r"(?:[sS]tra(?:ß|ss)e|str\.|straat|gracht|gasse|weg|platz|gatan) \d{1,4}[a-z]?\b"
+    rf"|\b\d{{1,4}}(?: bis)?,? (?:{_TYPE_FIRST}|Avenue|Boulevard) {_PARTICLES}"
+    rf"{_CAPITALISED}(?:[ -]{_PARTICLES}{_CAPITALISED}){{0,3}}"
+    rf"|\b\d{{1,4}},? (?:{_TYPE_FIRST} {_PARTICLES}|(?:avenue|boulevard) {_PARTICLE}+)[^\W\d_]+(?:-[^\W\d_]+)*"
+    rf"|\b{_TYPE_FIRST} (?:{_PARTICLES}{_CAPITALISED},? ){{1,3}}(?i:n[oº°]\.? ?)?{_NUMBER_LAST}"
+    rf"|\b(?:{_CAPITALISED}[ -])?(?:[A-ZÄÖÜÅØ][^\W\d]*)?(?i:{any_of('street_endings')}|str\.) {_NUMBER_LAST}"
+    rf"|\b[^\W\d_]{{3,}}(?:stra(?:ß|ss)e|str\.|straat|gatan) {_NUMBER_LAST}"
+    rf"|\b(?i:(?:plot|house|flat|villa|h\.) ?(?:no\.? ?)?[a-z]?-?\d[\w/-]*(?:,? (?:{_DISTRICT}|{UNIT})){{0,2}}"
+    rf",? {_DISTRICT})"
 )
 _NAMED_HOUSE = re.compile(
     rf"(?i)\b(?:the )?(?:(?!{any_of('function_words')} )[a-z'’]+ ){{1,2}}{any_of('house_words')}\b"
@@ -57,8 +64,8 @@ _POSTCODE_AFTER = re.compile(
 )
 
 _NUMERAL = r"(?:[A-Za-z]?\d{1,5}[A-Za-z]?|[一二三四五六七八九十百零〇两]{1,5}|[A-Za-z甲乙丙东西南北])"
-_BUILDING = r"(?:号楼|號樓|[栋棟幢]|单元|#楼?(?=\d))"
-_ROAD = r"(?:大道|大街|胡同|[路街道巷弄里浜]|[一二三四五六七八九十]+[条段])"
+_BUILDING = r"(?:号(?:宿舍|公寓|教学)?楼|號樓|[栋棟幢]|单元|#楼?(?=\d))"
+_ROAD = r"(?:大道|大街|胡同|巷子|[路街道巷弄里浜]|[一二三四五六七八九十]+[条段])"
 _ESTATE = any_of("estate_suffixes_zh")
 _ANCHOR = re.compile(
     rf"(?:{_ROAD}[东西南北中]?段?|{_ESTATE}) ?(?=[甲乙丙]?(?:{_NUMERAL}(?:[-之]\d+)? ?[号號弄巷](?![线码口])))"
@@ -84,7 +91,7 @@ _MAX_NAME_CHARS = 10
 
 def find_addresses(text: str) -> Iterator[DetailSpan]:
     for start, end in _english(text):
-        before = _UNITS_BEFORE.search(text, max(0, start - 48), start)
+        before = _UNITS_BEFORE.search(text, max(0, start - 64), start)
         end = _TAIL.match(text, end).end()  # type: ignore[union-attr]
         yield DetailSpan(before.start() if before else start, end, "address")
         if postcode := _POSTCODE_AFTER.match(text, end):

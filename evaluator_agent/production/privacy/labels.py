@@ -88,7 +88,8 @@ def kind_of_field(key: str, value: str, record: dict[str, Any], owner: str) -> D
     if _NAME_KEY.fullmatch(_words(key)) and not _is_thing(record, owner):
         has_contact = any(_kind_of_key(each) in ("phone", "id_number", "name") or "mail" in each for each in record)
         return "name" if _PERSON_KEY.search(_words(owner)) or (has_contact and key != "名称") else None
-    return "name" if key in words("roles_zh") and key.endswith("人") and _SHORT_CHINESE.fullmatch(value) else None
+    is_role = (key in words("roles_zh") and key.endswith("人")) or re.fullmatch(_PERSON, _words(key))
+    return "name" if is_role and _SHORT_CHINESE.fullmatch(value) else None
 
 
 def label_of(key: str, record: dict[str, Any], owner: str) -> str:

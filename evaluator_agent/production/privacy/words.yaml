@@ -27,7 +27,7 @@ id_number_labels_zh: >-
   出生证 出生证明 医学证明 残疾证 老年证 退役证 退伍证 优待证 学生证 港澳证 签证 签注 公积金账号 纳税人识别号 个人税号 字第 证号
   身份證 身分證 護照 回鄉證 台胞證 居留證 通行證 駕照 證件 健保卡
 identity_topics: >-
-  travel travels traveler traveller passenger visa immigration border w-2 w-9 1099 irs kyc verify dob document i9 i-9
+  travel travels traveler traveller passenger visa immigration border w-2 w-9 1099 irs kyc verify dob document doc pax i9 i-9
   citizenship nationality
 postcode_labels: zip zipcode postcode postal post_code
 postcode_labels_zh: 邮编 邮政编码
@@ -51,9 +51,14 @@ more_street_suffixes: >-
   court place pl way close circle cir loop rise grove gardens gdns parade pde square sq trail trl row walk hill ter cl
   wharf quay plaza alley croft wynd expy fwy tpke xing hts cv annex bayou heights cove ridge circuit cct view green park
   lawn lawns cottages villas mansions vale chase mead meadow meadows gate end
+street_types_first: >-
+  rue chemin quai allée impasse calle avenida alameda camino paseo carrera carrer plaza via viale corso piazza rua
+  travessa praça ulica aleja jalan lorong strada
+street_endings: >-
+  straße strasse straat gracht gasse weg platz allee damm ufer laan plein kade gata gatan gade vägen veien vej katu utca
 house_words: >-
   cottage cottages farm farmhouse house lodge barn manor villa mansions rectory vicarage bungalow apartments forge
-  granary stables smithy grange schoolhouse
+  granary stables smithy grange schoolhouse hall tower towers residence residences residency
 counted: >-
   am pm a.m p.m min mins minute minutes hour hours hr hrs day days week weeks month months year years mile miles km
   meter meters metre metres feet ft inch blocks gb tb mb kg lb lbs item items piece pieces pack times people guests
