@@ -3,6 +3,7 @@
 import re
 from decimal import Decimal
 
+from evaluator_agent._util.labels import ROLES_WITHOUT, WORDS
 from evaluator_agent._util.translation import joined, t
 
 LISTED_NAMES = 8
@@ -114,8 +115,14 @@ def listed(names: list[str], limit: int = LISTED_NAMES) -> str:
 
 
 def label(name: str) -> str:
-    """Turns an identifier such as `wrong_tool` into words."""
-    return name.replace("_", " ")
+    """One of our identifiers, such as `wrong_tool`, in words of the current language. Any other only loses its `_`."""
+    words = name.replace("_", " ")
+    if words in WORDS:
+        return t(words)
+    for role in ROLES_WITHOUT:
+        if name.startswith(start := role.removesuffix("{skill}")):
+            return t(role, skill=name.removeprefix(start))
+    return words
 
 
 def short_timestamp(timestamp: str) -> str:
