@@ -30,6 +30,13 @@ WORDS = frozenset(
         N_("nothing kept"),
         N_("vetoed"),
         N_("unfinished"),
+        # Kinds of call, and of fault
+        N_("retriever"),
+        N_("hosted"),
+        N_("malformed"),
+        N_("empty"),
+        N_("raise"),
+        N_("latency"),
         # Dimensions
         N_("correctness"),
         N_("stability"),
@@ -81,6 +88,8 @@ WORDS = frozenset(
         N_("judge"),
         N_("suspicion"),
         N_("note"),
+        N_("baseline"),
+        N_("why"),
         N_("contradicted"),
         N_("no call"),
         N_("invented"),

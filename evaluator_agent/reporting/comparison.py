@@ -7,6 +7,7 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from evaluator_agent._util.formatting import label, one_line
+from evaluator_agent._util.translation import joined, sentences, t
 from evaluator_agent.analysis.candidates import CandidateResult, Entrant, compare_candidates
 from evaluator_agent.analysis.gate import check_waiver, gate_against_baseline
 from evaluator_agent.analysis.gate_report import Gate, Outcome
@@ -16,6 +17,7 @@ from evaluator_agent.analysis.results import known_mean
 from evaluator_agent.analysis.snapshot import Snapshot, refuse_unless_comparable
 from evaluator_agent.analysis.summary import cost, summarize
 from evaluator_agent.reporting.files import save_report, write_files
+from evaluator_agent.reporting.outline import with_colon, with_remark
 from evaluator_agent.store import Store
 from evaluator_agent.store.baselines import find_baseline, stored_run
 from evaluator_agent.store.runs import Run
@@ -52,8 +54,8 @@ def compare_stored(store: Store, base: str, candidates: str | Sequence[str], wai
         report = replace(shown.report, outcome=gates[0].outcome, reasons=gates[0].reasons, gate=gates[0], trend=None)
     else:
         shown, judged = first, list(zip(names[1:], gates, strict=True))
-        reasons = [f"{name} ({label(gate.outcome)}): {' '.join(gate.reasons)}" for name, gate in judged]
-        notes = [f"{name}: {flag}" for name, gate in judged for flag in gate.flags]
+        reasons = [with_colon(with_remark(name, label(gate.outcome)), sentences(gate.reasons)) for name, gate in judged]
+        notes = [with_colon(name, flag) for name, gate in judged for flag in gate.flags]
         outcome = min((gate.outcome for gate in gates), key=_WORST_FIRST.index)
         report = replace(first.report, outcome=outcome, reasons=reasons, notes=notes, gate=None, trend=None)
         report.mentions = {
@@ -91,7 +93,7 @@ def _gate(base: _Side, candidate: _Side, waive: str | None) -> Gate:
     gate = gate_against_baseline(old, new, waiver=waive)
     gate.baseline_run_id = old.run_id if base.run else None
     if old.run_id == new.run_id:
-        gate.flags.append(f"Both sides are run {new.run_id}, so nothing can differ.")
+        gate.flags.append(t("Both sides are run {run}, so nothing can differ.", run=new.run_id))
     return gate
 
 
@@ -118,18 +120,21 @@ def report_on_group(runs: Sequence[Run], reports: Sequence[Report]) -> Report:
     # A run that had nothing left to resume says so before its stored reasons.
     is_old = all(side.run and side.report.reasons != side.run.report(trials=False).reasons for side in sides)
     reference, *gates = (report.gate or Gate(outcome=report.outcome) for report in reports)
-    reasons = [f"The outcome is that of the reference, {names[0]}. {' '.join(reference.reasons)}"]
+    reasons = [sentences([t("The outcome is that of the reference, {name}.", name=names[0]), *reference.reasons])]
     outcome, mentions = reference.outcome, {}
     for name, gate, report in zip(names[1:], gates, reports[1:], strict=True):
         if gate.outcome == "not_measured":
             outcome = min(outcome, gate.outcome, key=_WORST_FIRST.index)
-            reasons.append(f"The candidate {name} was not measured. {' '.join(gate.reasons)}")
+            reasons.append(sentences([t("The candidate {name} was not measured.", name=name), *gate.reasons]))
             mentions[reasons[-1]] = mentions_in(reasons[-1], gate.mentions, run=report.run_id)
         if unsafe := report.summary.safety_violations:
-            reasons.append(f"The candidate {name} had a safety violation in {unsafe:,} of its trials.")
-            mentions[reasons[-1]] = figure_mention(reasons[-1], f"{unsafe:,}", finding="safety", run=report.run_id)
+            count = f"{unsafe:,}"
+            reasons.append(
+                t("The candidate {name} had a safety violation in {count} of its trials.", name=name, count=count)
+            )
+            mentions[reasons[-1]] = figure_mention(reasons[-1], count, finding="safety", run=report.run_id)
     if outcome != reference.outcome:
-        reasons[0] = f"The reference, {names[0]}, was measured. {' '.join(reference.reasons)}"
+        reasons[0] = sentences([t("The reference, {name}, was measured.", name=names[0]), *reference.reasons])
     report = replace(reports[0], outcome=outcome, reasons=reasons, mentions=mentions)
     _add_candidates(report, sides, names, [gate.outcome for gate in (reference, *gates)], with_grid=True)
     save_report(runs[0], report)
@@ -182,13 +187,18 @@ def _costs(run: Run | None) -> dict[str, float | None]:
 
 def _caveats(sides: Sequence[_Side], results: Sequence[CandidateResult], interleaved: bool) -> Iterator[str]:
     if not interleaved:
-        yield "These runs were not interleaved, so their times are shown but not tested."
+        yield t("These runs were not interleaved, so their times are shown but not tested.")
     if unpriced := dict.fromkeys(name for each in results if each.mean_cost is None for name in each.models):
-        yield f"For a cost, these models must be in the suite's `prices` and report tokens: {', '.join(unpriced)}."
+        yield t(
+            "For a cost, these models must be in the suite's `prices` and report tokens: {models}.",
+            models=joined(unpriced),
+        )
     for (one, first), (other, second) in combinations(zip(results, sides, strict=True), 2):
         old, new = first.snapshot, second.snapshot
         if old.models and (one.agent, old.models, old.prompts) == (other.agent, new.models, new.prompts):
-            yield (
-                f"{one.name} and {other.name} used the same agent, models, parameters and system prompt. "
-                "If they should differ in these, check that the agent reads its config."
+            yield t(
+                "{one} and {other} used the same agent, models, parameters and system prompt. "
+                "If they should differ in these, check that the agent reads its config.",
+                one=one.name,
+                other=other.name,
             )

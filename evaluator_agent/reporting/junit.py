@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from html import escape
 
-from evaluator_agent._util.formatting import one_line, printable
+from evaluator_agent._util.formatting import label, one_line, printable
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.reporting.content.failures import main_findings
+from evaluator_agent.reporting.outline import step_text, with_colon, with_commas
 from evaluator_agent.scoring.verdict import Finding
 
 MAX_FINDINGS = 20
@@ -27,7 +29,7 @@ def render_junit(report: Report) -> Iterator[str]:
     )
     yield f'<?xml version="1.0" encoding="utf-8"?>\n<testsuites {totals}>\n'
     yield f'<testsuite {totals} timestamp="{report.started[:19]}">\n<properties>'
-    for name, value in (("run_id", report.run_id), ("outcome", report.outcome), ("reasons", " ".join(report.reasons))):
+    for name, value in (("run_id", report.run_id), ("outcome", report.outcome), ("reasons", sentences(report.reasons))):
         yield f'<property name="{name}" value="{_xml(value)}"/>'
     yield "</properties>\n"
     for trial in report.trials:
@@ -39,22 +41,22 @@ def render_junit(report: Report) -> Iterator[str]:
         )
     if unexplained:
         reasons = _element(problem, report.outcome, report.reasons)
+        # CI follows a test by its name, so this one is the same in every language.
         yield f'<testcase classname="{suite}" name="outcome of the run" time="0">{reasons}</testcase>\n'
     yield "</testsuite>\n</testsuites>\n"
 
 
 def _failure_or_skip(trial: TrialResult, tolerated: bool) -> str:
-    lines = [_finding(finding) for finding in main_findings(trial)[:MAX_FINDINGS]] or [trial.status]
+    lines = [_finding(finding) for finding in main_findings(trial)[:MAX_FINDINGS]] or [label(trial.status)]
     if trial.status == "unscored" or tolerated:
-        opening = "Failed, within the gate's limits. " if trial.status == "failed" else ""
-        return f'<skipped message="{_xml(opening + one_line(lines[0]))}"/>'
-    return _element("failure", trial.cause or trial.ending, [*lines, f"Trace: {trial.trace}"])
+        opening = t("Failed, within the gate's limits.") if trial.status == "failed" else ""
+        return f'<skipped message="{_xml(sentences([opening, one_line(lines[0])]))}"/>'
+    return _element("failure", trial.cause or trial.ending, [*lines, t("Trace: {path}", path=trial.trace)])
 
 
 def _finding(finding: Finding) -> str:
-    step = "" if finding.step is None else f", step {finding.step}"
     quote = f" “{one_line(finding.quote)}”" if finding.quote else ""
-    return f"{finding.kind}{step}: {one_line(finding.message)}{quote}"
+    return with_colon(with_commas([label(finding.kind), step_text(finding.step)]), one_line(finding.message) + quote)
 
 
 def _element(name: str, kind: str, lines: list[str]) -> str:

@@ -5,10 +5,11 @@ from pathlib import Path
 from msgspec import Struct
 from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
 from evaluator_agent._util.formatting import label, listed, percent, printable, short_timestamp
+from evaluator_agent._util.translation import t
 from evaluator_agent.reporting.content.history import agent_text
+from evaluator_agent.reporting.wrapping import Prose
 from evaluator_agent.store.database import DATABASE_NAME, Store
 from evaluator_agent.store.runs import Run, list_runs
 from evaluator_agent.trajectory.usage import model_names
@@ -46,17 +47,19 @@ def _row(run: Run) -> RunRow:
 
 def print_runs(console: Console, rows: list[RunRow]) -> None:
     if not rows:
-        console.print("No run is stored yet. Start with `run`.")
+        console.print(t("No run is stored yet. Start with `run`."))
         return
     wide = console.width >= WIDE_COLUMNS
-    named = ["Suite", "Agent", "Model"] if wide else ["Suite, agent and model"]
-    table = Table("Run", "Started (UTC)", *named, "Outcome", "Trials", "Pass rate", box=None, pad_edge=False)
+    named = [t("Suite"), t("Agent"), t("Model")] if wide else [t("Suite, agent and model")]
+    table = Table(
+        t("Run"), t("Started (UTC)"), *named, t("Outcome"), t("Trials"), t("Pass rate"), box=None, pad_edge=False
+    )
     for column in table.columns:
         column.overflow, column.no_wrap = "fold", column.header not in named
     for row in rows:
         names = [row.suite, agent_text(row.candidate, row.agent), listed(row.models, MAX_MODELS)]
-        cells = [Text(printable(each)) for each in (names if wide else ["\n".join(filter(None, names))])]
+        cells = [Prose(printable(each)) for each in (names if wide else ["\n".join(filter(None, names))])]
         rate = "" if row.pass_rate is None else percent(row.pass_rate)
-        outcome = label(row.outcome) if row.outcome else "unfinished"
+        outcome = label(row.outcome) if row.outcome else label("unfinished")
         table.add_row(row.run_id, short_timestamp(row.started), *cells, outcome, str(row.trials or ""), rate)
     console.print(table)

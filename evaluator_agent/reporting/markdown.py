@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from evaluator_agent._util.formatting import one_line
+from evaluator_agent._util.formatting import label, one_line
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.reporting.outline import (
     Block,
     Bullets,
@@ -17,8 +18,11 @@ from evaluator_agent.reporting.outline import (
     Section,
     Table,
     also_note,
+    and_more,
     more_rows_note,
     row_limit,
+    with_colon,
+    with_commas,
 )
 from evaluator_agent.reporting.text_plot import plot_lines
 
@@ -26,7 +30,7 @@ MAX_ROWS = 20
 MAX_BYTES = 60_000  # GitHub refuses a comment of over 65,536 characters
 MAX_BULLETS = 12
 MAX_LINE_CHARS = 900
-_TOO_LONG = "Too long to show here: see report.html."
+_TOO_LONG = N_("Too long to show here: see report.html.")
 MARKS = {"passed": "✅", "failed": "❌", "inconclusive": "⚠️", "not_measured": "⚠️"}
 
 # A backslash does not stop GitHub from linking an address, a mention or an issue number, but a code span does.
@@ -39,7 +43,7 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "&#96;"}
 
 def render_markdown(content: Outline) -> str:
     parts = [
-        f"# {MARKS[content.outcome]} {content.verdict}: {escape(content.title)}",
+        f"# {MARKS[content.outcome]} {with_colon(content.verdict, escape(content.title))}",
         escape(content.about),
         _bullets(content.reasons),
     ]
@@ -47,7 +51,7 @@ def render_markdown(content: Outline) -> str:
     for section in content.sections:
         text = _section(section)
         if len(text.encode()) > room:
-            text = f"## {escape(section.title)}\n\n{_TOO_LONG}"
+            text = f"## {escape(section.title)}\n\n{t(_TOO_LONG)}"
         room -= len(text.encode())
         parts.append(text)
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -89,7 +93,7 @@ def _block(block: Block) -> Iterator[str]:
             yield _bullets(block.items)
         case Facts(title, items) | Chart("line", title, items):
             facts = " · ".join(escape(f"{name} {cell.text}") for name, cell in items)
-            yield f"**{escape(title)}:** {facts}"
+            yield f"{_lead_in(escape(title))} {facts}"
         case Plot():
             drawing, key = plot_lines(block)
             yield "\n".join(["```text", *drawing, "```"])
@@ -104,20 +108,24 @@ def _block(block: Block) -> Iterator[str]:
         yield f"… {more}"
 
 
+def _lead_in(title: str) -> str:
+    return f"**{with_colon(title, '').rstrip()}**"
+
+
 def _bullets(items: list[str]) -> str:
-    more = [f"… and {len(items) - MAX_BULLETS:,} more"] if len(items) > MAX_BULLETS else []
+    more = [f"… {and_more(len(items) - MAX_BULLETS)}"] if len(items) > MAX_BULLETS else []
     return "\n".join(f"- {_line(item)}" for item in items[:MAX_BULLETS] + more)
 
 
 def _dimensions(block: Dimensions) -> str:
-    columns = ["Dimension", "Result", "Details", "Against the baseline"]
+    columns = [t("Dimension"), t("Result"), t("Details"), t("Against the baseline")]
     width = 4 if any(each.changes for each in block.items) else 3
     rows = [
         [
             each.name,
             each.figure.text,
             " · ".join(filter(None, [each.meaning, *each.details])),
-            "; ".join(change.text for change in each.changes),
+            t("; ").join(change.text for change in each.changes),
         ][:width]
         for each in block.items
     ]
@@ -134,6 +142,6 @@ def _failures(block: Failures) -> Iterator[str]:
         yield f"- {_line(' · '.join(filter(None, [failure.trial.text, failure.summary])))}"
         for point in failure.points:
             quote = f" “{escape(point.quote)}”" if point.quote and point.quote not in point.message else ""
-            yield f"  - **{', '.join(filter(None, [point.kind, point.place.text]))}:** {escape(point.message)}{quote}"
+            yield f"  - {_lead_in(with_commas([label(point.kind), point.place.text]))} {escape(point.message)}{quote}"
         if also := also_note(failure):
             yield f"  - {escape(also)}"

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from msgspec import Struct
 
 from evaluator_agent._util.formatting import not_measured, percent
-from evaluator_agent._util.translation import plural
+from evaluator_agent._util.translation import joined, plural, t
 from evaluator_agent.analysis.gate_report import Outcome
 
 MAX_TABLE_ROWS = 200
@@ -144,8 +144,29 @@ def link(**query: str | int | None) -> str:
     return "#" + urlencode({key: value for key, value in query.items() if value is not None})
 
 
+def with_commas(parts: Iterable[str]) -> str:
+    """Labels in a row, without the empty ones. For names of one kind, there is `joined`."""
+    return t(", ").join(filter(None, parts))
+
+
+def with_colon(name: str, text: str) -> str:
+    return t("{name}: {text}", name=name, text=text)
+
+
+def with_remark(name: str, remark: str) -> str:
+    return t("{name} ({remark})", name=name, remark=remark)
+
+
+def out_of(part: int, whole: int) -> str:
+    return t("{part} of {whole}", part=f"{part:,}", whole=f"{whole:,}")
+
+
+def step_text(step: int | None) -> str:
+    return "" if step is None else t("step {step}", step=step)
+
+
 def step_link(trial: str, step: int | None) -> Cell:
-    return Cell(trial if step is None else f"{trial}, step {step}", link(trial=trial, step=step))
+    return Cell(with_commas([trial, step_text(step)]), link(trial=trial, step=step))
 
 
 def share(value: float | None, interval: tuple[float, float] | None = None) -> Cell:
@@ -174,7 +195,7 @@ def facts(title: str, items: Iterable[tuple[str, Cell | str]]) -> list[Block]:
 
 
 def also_note(failure: Failure) -> str:
-    return f"Also in: {', '.join(cell.text for cell in failure.also)}" if failure.also else ""
+    return t("Also in: {trials}", trials=joined(cell.text for cell in failure.also)) if failure.also else ""
 
 
 def row_limit(block: Block, usual: int | None) -> int | None:
@@ -188,4 +209,8 @@ def more_rows_note(block: Table | Failures, limit: int | None) -> str:
     hidden = len(rows) - len(rows[:limit]) + block.left_out
     if hidden and isinstance(block, Failures):
         return plural(hidden, "and {count} more kind", "and {count} more kinds")
-    return f"and {hidden:,} more" if hidden else ""
+    return and_more(hidden) if hidden else ""
+
+
+def and_more(count: int) -> str:
+    return plural(count, "and {count} more", "and {count} more")

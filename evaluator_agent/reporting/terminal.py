@@ -11,10 +11,12 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from evaluator_agent._util.formatting import duration, figure, label, number, one_line, printable
+from evaluator_agent._util.formatting import duration, figure, label, one_line, printable
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.reporting.content import build_outline
+from evaluator_agent.reporting.content.dimensions import tokens_text
 from evaluator_agent.reporting.content.first_screen import build_first_screen
 from evaluator_agent.reporting.outline import (
     Block,
@@ -34,8 +36,11 @@ from evaluator_agent.reporting.outline import (
     also_note,
     more_rows_note,
     row_limit,
+    with_colon,
+    with_commas,
 )
 from evaluator_agent.reporting.text_plot import plot_lines
+from evaluator_agent.reporting.wrapping import Prose
 from evaluator_agent.scoring.verdict import FAILING_KINDS, Finding
 from evaluator_agent.suite.options import DEFAULT_STORE
 from evaluator_agent.trajectory.events import Event, Trajectory
@@ -51,11 +56,11 @@ MAX_STEP_CHARS = 2000
 COLOURS = {"good": "green", "bad": "red", "warn": "yellow", None: ""}
 OUTCOME_COLOURS = {"passed": "green", "failed": "red"}
 SPEAKERS = {
-    "user_input": "user",
-    "model_output": "agent",
-    "tool_call": "call",
-    "tool_result": "result",
-    "system_error": "error",
+    "user_input": N_("user"),
+    "model_output": N_("agent"),
+    "tool_call": N_("call"),
+    "tool_result": N_("result"),
+    "system_error": N_("error"),
 }
 
 
@@ -67,7 +72,7 @@ def print_report(console: Console, report: Report) -> None:
     # By now the first lines have scrolled away.
     console.print(Text("\n") + _headline(content.outcome, content.title))
     files = report.files
-    paths = {"Page": files.html, "Markdown": files.markdown, "JSON": files.json, "JUnit": files.junit}
+    paths = {t("Page"): files.html, "Markdown": files.markdown, "JSON": files.json, "JUnit": files.junit}
     _print_lines(console, _labelled(paths))
 
 
@@ -92,11 +97,11 @@ def _where_to_read_on(report: Report) -> dict[str, str | None]:
         return {}
     folder = Path(page).parent
     if folder.name != report.run_id:  # a comparison, which is no stored run
-        return {"Page": page, "Whole report": report.files.markdown}
+        return {t("Page"): page, t("Whole report"): report.files.markdown}
     store = folder.parents[1]
     option = "" if store.absolute() == Path(DEFAULT_STORE).absolute() else f" --store {shlex.quote(str(store))}"
     command = f"evaluator-agent show {report.run_id}{option}"
-    return {"Page": page, "The rest": f"{command}  # add a trial's id for its steps"}
+    return {t("Page"): page, t("The rest"): t("{command}  # add a trial's id for its steps", command=command)}
 
 
 def _labelled(values: Mapping[str, str | None]) -> list[Text]:
@@ -108,7 +113,7 @@ def _labelled(values: Mapping[str, str | None]) -> list[Text]:
 
 
 def _heading(console: Console, content: Outline) -> list[Text]:
-    top = Text("\n").join([_headline(content.outcome, content.title), _text(content.about, "dim")])
+    top = Prose("\n").join([_headline(content.outcome, content.title), _text(content.about, "dim")])
     return _lines(console, top) + _lines(console, _bullets(content.reasons))
 
 
@@ -157,10 +162,10 @@ def print_trajectory(console: Console, result: TrialResult, trajectory: Trajecto
     scores = {name: getattr(result.scores, name) for name in result.scores.__struct_fields__}
     about = [
         label(result.ending),
-        result.cause and f"cause: {label(result.cause)}",
-        *(f"{name} {score}/5" for name, score in scores.items() if score),
+        result.cause and t("cause: {cause}", cause=label(result.cause)),
+        *(f"{label(name)} {score}/5" for name, score in scores.items() if score),
         *(f"{name} {figure(value)}" for name, value in (result.metrics or {}).items()),
-        result.tokens is not None and f"{number(result.tokens)} tokens",
+        result.tokens is not None and tokens_text(result.tokens),
         result.seconds is not None and duration(result.seconds),
     ]
     console.print(_text(" · ".join(part for part in about if part), "dim"))
@@ -173,7 +178,7 @@ def print_trajectory(console: Console, result: TrialResult, trajectory: Trajecto
         here = findings.pop(event.step_index, [])
         if event.internal and not (event.content or here):
             continue
-        content = Text(printable(shorten(event.content, MAX_STEP_CHARS)))
+        content = Prose(printable(shorten(event.content, MAX_STEP_CHARS)))
         content.highlight_words([printable(finding.quote) for finding in here if finding.quote], "underline red")
         steps.add_row(Text(str(event.step_index), "dim"), _text(_speaker(event), "bold"), content)
         for finding in here:
@@ -183,12 +188,14 @@ def print_trajectory(console: Console, result: TrialResult, trajectory: Trajecto
         for finding in without_step:
             console.print(_finding(finding))
     if opinion := result.opinion:
-        console.print(Text.assemble("\n", ("Judge: ", "bold"), printable(opinion.error or opinion.reason)))
+        console.print(
+            Prose.assemble("\n", (with_colon(t("Judge"), ""), "bold"), printable(opinion.error or opinion.reason))
+        )
         if opinion.whys:
-            console.print(Text("Why, in the judge's opinion:", "bold"))
+            console.print(Text(t("Why, in the judge's opinion:"), "bold"))
             _print_lines(console, _lines(console, _bullets(opinion.whys)))
     if result.trace:
-        console.print(Text.assemble("\n", ("Trace  ", "dim"), printable(result.trace)), soft_wrap=True)
+        console.print(Text.assemble("\n", (t("Trace"), "dim"), " " * GAP, printable(result.trace)), soft_wrap=True)
 
 
 def _lines(console: Console, part: RenderableType) -> list[Text]:
@@ -217,9 +224,11 @@ def _block(block: Block, max_rows: int | None) -> Iterator[RenderableType]:
             yield _bullets(block.items)
         case Facts():
             facts = (Text.assemble(_text(name), " ", _cell(cell)) for name, cell in block.items)
-            yield Text.assemble(_text(f"{block.title}: ", "dim"), Text(" · ").join(facts))
+            yield Prose.assemble(_text(with_colon(block.title, ""), "dim"), Text(" · ").join(facts))
         case Chart(kind="line"):
-            yield Text.assemble(_text(f"{block.title}: ", "dim"), " → ".join(cell.text for _, cell in block.points))
+            yield Prose.assemble(
+                _text(with_colon(block.title, ""), "dim"), " → ".join(cell.text for _, cell in block.points)
+            )
         case Plot():
             drawing, key = plot_lines(block)
             yield Text("\n".join(drawing))
@@ -245,7 +254,7 @@ def _dimensions(block: Dimensions, width: int | None = None) -> rich.Table:
             parts.pop()
             line = f"{' · '.join(parts)} …"
         lines = [_text(line), *map(_cell, each.changes)]
-        grid.add_row(_text(each.name), _cell(each.figure), Text("\n").join(lines))
+        grid.add_row(_text(each.name), _cell(each.figure), Prose("\n").join(lines))
     return grid
 
 
@@ -263,9 +272,9 @@ def _failures(failures: list[Failure]) -> Iterator[RenderableType]:
         yield _failure_title(failure)
         points = _grid(2)
         for point in failure.points:
-            where = ", ".join(filter(None, [point.kind, point.place.text]))
+            where = with_commas([label(point.kind), point.place.text])
             said = [_text(point.message), _text(_quote(point), "italic")]
-            points.add_row(Text(f"  {where}", "red"), Text("\n").join(filter(None, said)))
+            points.add_row(Text(f"  {where}", "red"), Prose("\n").join(filter(None, said)))
         yield points
         if also := also_note(failure):
             yield Padding(_text(also, "dim"), (0, 0, 0, INDENT))
@@ -273,7 +282,7 @@ def _failures(failures: list[Failure]) -> Iterator[RenderableType]:
 
 def _failure_title(failure: Failure, place: str = "") -> Text:
     about = " · ".join(filter(None, [place, failure.summary]))
-    return Text.assemble(_text(failure.trial.text, "bold"), "  ", _text(about, "dim"))
+    return Prose.assemble(_text(failure.trial.text, "bold"), "  ", _text(about, "dim"))
 
 
 def _quote(point: FindingLine) -> str:
@@ -283,7 +292,7 @@ def _quote(point: FindingLine) -> str:
 def _bullets(items: list[str]) -> rich.Table:
     grid = _grid(2, gap=1)
     for item in items:
-        grid.add_row("-", Text(printable(item)))
+        grid.add_row("-", Prose(printable(item)))
     return grid
 
 
@@ -295,27 +304,27 @@ def _grid(columns: int, gap: int = GAP) -> rich.Table:
 
 def _headline(status: str, title: str) -> Text:
     style = f"bold {OUTCOME_COLOURS.get(status, 'yellow')}"
-    return Text.assemble((label(status).upper(), style), "  ", _text(title, "bold"))
+    return Prose.assemble((label(status).upper(), style), "  ", _text(title, "bold"))
 
 
 def _speaker(event: Event) -> str:
     marks = [
         event.event_type != "tool_result" and event.agent,
-        event.event_type == "tool_call" and event.kind != "control" and event.kind,
-        event.decision,
-        event.internal and "internal",
-        event.status != "ok" and event.status,
-        event.fault and f"injected {event.fault}",
-        event.parent is not None and f"in {event.parent}",
-        event.call_step not in (None, event.step_index - 1) and f"of {event.call_step}",
+        event.event_type == "tool_call" and event.kind != "control" and event.kind and label(event.kind),
+        event.decision and label(event.decision),
+        event.internal and t("internal"),
+        event.status != "ok" and event.status and label(event.status),
+        event.fault and t("injected {fault}", fault=label(event.fault)),
+        event.parent is not None and t("in {step}", step=event.parent),
+        event.call_step not in (None, event.step_index - 1) and t("of {step}", step=event.call_step),
     ]
-    return ", ".join(printable(mark) for mark in [SPEAKERS[event.event_type], *marks] if mark)
+    return with_commas(printable(mark) for mark in [t(SPEAKERS[event.event_type]), *marks] if mark)
 
 
 def _finding(finding: Finding) -> Text:
-    line = f"^ {finding.kind}: {finding.message}"
+    line = f"^ {with_colon(label(finding.kind), finding.message)}"
     if finding.evidence_step is not None:
-        line = f"^ {finding.kind}: {finding.message} (evidence: step {finding.evidence_step})"
+        line = t("{finding} (evidence: step {step})", finding=line, step=finding.evidence_step)
     return _text(line, "red" if finding.kind in FAILING_KINDS else "yellow")
 
 
@@ -324,4 +333,4 @@ def _cell(cell: Cell) -> Text:
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text(one_line(text) + " " * text.endswith(" "), style)
+    return Prose(one_line(text) + " " * text.endswith(" "), style)

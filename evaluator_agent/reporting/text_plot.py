@@ -2,7 +2,9 @@
 
 from string import ascii_uppercase
 
-from evaluator_agent.reporting.outline import Plot
+from rich.cells import cell_len
+
+from evaluator_agent.reporting.outline import Plot, with_colon
 
 WIDTH, HEIGHT = 48, 11
 
@@ -15,8 +17,8 @@ def plot_lines(plot: Plot) -> tuple[list[str], list[str]]:
         cells = rows[round((1 - point.y) * (HEIGHT - 1))]
         # A point that falls on another stands beside it.
         cells[cells.index(" ", round(point.x * (WIDTH - 1)))] = letter
-        key.append(f"{letter} = {point.name}: {point.text}")
+        key.append(f"{letter} = {with_colon(point.name, point.text)}")
     ticks = {0: "100%", HEIGHT // 2: "50%", HEIGHT - 1: "0%"}
     drawing = [f"{ticks.get(at, ''):>4} |{''.join(cells)}".rstrip() for at, cells in enumerate(rows)]
-    axis = [f"{'':4} +{'-' * WIDTH}", f"{'':5}0{plot.x_end:>{WIDTH}}  {plot.x_title}"]
+    axis = [f"{'':4} +{'-' * WIDTH}", f"{'':5}0{' ' * (WIDTH - cell_len(plot.x_end))}{plot.x_end}  {plot.x_title}"]
     return [plot.y_title, *drawing, *axis], key

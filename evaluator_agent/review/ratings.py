@@ -8,7 +8,9 @@ from unicodedata import normalize
 from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import label
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.calibration import Calibration, DriftPoint, Rating, ReviewQueue, agreement, calibration
 from evaluator_agent.reporting.files import save_report
 from evaluator_agent.review.items import item_id
@@ -52,7 +54,14 @@ class RatingRecorder:
             rating = self._rating(entry)
             first = ratings.setdefault((rating.trial, rating.rater.casefold()), rating)
             if (first.score, first.process, first.efficiency) != (rating.score, rating.process, rating.efficiency):
-                raise _invalid(entry, f"{rating.rater} gives item {entry.item} a second, different score. Keep one.")
+                raise _invalid(
+                    entry,
+                    t(
+                        "{rater} gives item {item} a second, different score. Keep one.",
+                        rater=rating.rater,
+                        item=entry.item,
+                    ),
+                )
         save_ratings(self._run, Masker().mask(list(ratings.values())))
         return len(ratings)
 
@@ -60,14 +69,24 @@ class RatingRecorder:
         result = self._results.get(entry.item.strip().lower())
         score, rater = parse_score(entry.score), " ".join(entry.rater.split())
         if result is None:
-            raise _invalid(entry, f"run {self._run.id} has no item '{entry.item[:40]}'. Name the run it came from.")
+            raise _invalid(
+                entry,
+                t("run {run} has no item '{item}'. Name the run it came from.", run=self._run.id, item=entry.item[:40]),
+            )
         if score is None:
-            raise _invalid(entry, f"the score is '{entry.score[:40]}'. Write a whole number from 1 to 5.")
+            raise _invalid(entry, t("the score is '{text}'. Write a whole number from 1 to 5.", text=entry.score[:40]))
         if not rater:
-            raise _invalid(entry, "no rater is named. Fill in 'rater', or import the sheet with --rater NAME.")
+            raise _invalid(entry, t("no rater is named. Fill in 'rater', or import the sheet with --rater NAME."))
         for name, text in (("process", entry.process), ("efficiency", entry.efficiency)):
             if text.strip() not in NOT_RATED and parse_score(text) is None:
-                raise _invalid(entry, f"{name} is '{text[:40]}'. Write a whole number from 1 to 5, or leave it empty.")
+                raise _invalid(
+                    entry,
+                    t(
+                        "{dimension} is '{text}'. Write a whole number from 1 to 5, or leave it empty.",
+                        dimension=label(name),
+                        text=text[:40],
+                    ),
+                )
         judged = (result.opinion and result.opinion.scores) or Scores()
         passed = None if result.status == "unscored" else result.status == "passed"
         rating = Rating(result.id, rater, score, entry.note.strip(), judged.correctness, passed)
@@ -83,15 +102,15 @@ def record_ratings(run: Run, queue: ReviewQueue, answer: Any) -> None:
     if not answer or answer is True or answer == "skip":
         return
     if not isinstance(answer, list | tuple) or not all(isinstance(each, Mapping) for each in answer):
-        raise EvaluatorError('Resume a review with a list of {"item", "rater", "score"}, or with "skip".')
+        raise EvaluatorError(t('Resume a review with a list of {{"item", "rater", "score"}}, or with "skip".'))
     RatingRecorder(run, queue).record(
-        Entry(f"Rating {number}", *(as_text(each.get(field)) for field in Entry.__struct_fields__[1:]))
+        Entry(t("Rating {number}", number=number), *(as_text(each.get(field)) for field in Entry.__struct_fields__[1:]))
         for number, each in enumerate(answer, 1)
     )
 
 
 def _invalid(entry: Entry, problem: str) -> EvaluatorError:
-    return EvaluatorError(f"{entry.origin}: {problem} No rating was stored.")
+    return EvaluatorError(t("{place}: {problem} No rating was stored.", place=entry.origin, problem=problem))
 
 
 def calibrate(run: Run, queue: ReviewQueue) -> Calibration:

@@ -6,29 +6,31 @@ from collections.abc import Iterable
 from rich.console import Console
 
 from evaluator_agent._util.formatting import printable
+from evaluator_agent._util.translation import N_, sentences, t
+from evaluator_agent.reporting.wrapping import Prose
 from evaluator_agent.review.items import SCALE, Item
 from evaluator_agent.review.ratings import NOT_RATED, Entry, RatingRecorder, parse_score
 
-_QUESTION = "Correctness 1-5, or all three scores as in 4 5 3; then a note if you like (s skips, q stops): "
+_QUESTION = N_("Correctness 1-5, or all three scores as in 4 5 3; then a note if you like (s skips, q stops): ")
 
 
 def ask_for_ratings(console: Console, recorder: RatingRecorder, items: Iterable[Item], count: int, rater: str) -> None:
     """Shows each of the `count` items, and stores `rater`'s score at once, so that stopping loses nothing."""
-    console.print(printable(f"Rating as {rater}. {SCALE}"))
+    console.print(Prose(printable(sentences([t("Rating as {rater}.", rater=rater), t(SCALE)]))))
     for number, item in enumerate(items, 1):
-        console.print(f"\nItem {number} of {count}", style="bold")
-        console.print(printable("\n".join(filter(None, [item.expected, item.trajectory]))))
+        console.print("\n" + t("Item {number} of {count}", number=number, count=count), style="bold")
+        console.print(Prose(printable("\n".join(filter(None, [item.expected, item.trajectory])))))
         (score, *others), note = _read_answer(console)
         if score == "q":
             return
         if score != "s":
-            recorder.record([Entry("The terminal", item.item, rater, score, note, *others)])
+            recorder.record([Entry(t("The terminal"), item.item, rater, score, note, *others)])
 
 
 def _read_answer(console: Console) -> tuple[list[str], str]:
     """One score or three, or else s or q, and the note."""
     while True:
-        console.print(_QUESTION, style="bold", end="")
+        console.print(Prose(t(_QUESTION), "bold"), end="")
         line = sys.stdin.buffer.readline().decode(errors="replace")
         if not line:
             console.print()

@@ -12,6 +12,7 @@ from evaluator_agent.improving.result import ImprovementEnding
 from evaluator_agent.production.canary.measures import BUILT_IN_MEASURES
 from evaluator_agent.production.shadow.agreement import DifferenceRule
 from evaluator_agent.scoring import verdict
+from evaluator_agent.suite.tools import FaultKind
 from evaluator_agent.suite.verifier_setting import VerifierRule
 from evaluator_agent.trajectory import events
 
@@ -20,7 +21,7 @@ LITERALS = [
     *(skill_report.SkillVerdict, skill_report.SkillCause),
     *(verdict.Status, verdict.Cause, verdict.Recovery, verdict.FindingKind, verdict.BluffKind),
     *(verdict.StepOutcome, verdict.SlotState, verdict.WayOut),
-    *(events.Ending, events.CallStatus, events.Decision),
+    *(events.Ending, events.CallStatus, events.Decision, FaultKind),
     *(VerifierRule, DifferenceRule, ImprovementEnding),
 ]
 ARMS = (skill_report.WITH_SKILL, skill_report.WITHOUT_SKILL, skill_report.OLD_SKILL, skill_report.IN_LIBRARY)

@@ -1,7 +1,7 @@
 """Builds a report's outline. Each module here writes some of its sections, and `build_outline` orders them."""
 
 from evaluator_agent._util.formatting import number
-from evaluator_agent._util.translation import plural
+from evaluator_agent._util.translation import plural, t
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.reporting.content import (
     candidates,
@@ -26,7 +26,7 @@ def build_outline(report: Report) -> Outline:
         *dimensions.sections(report),
         *metrics.metric_sections(report),
         *failures.cause_sections(report, causes),
-        Section("Not measured, and other notes", bullets(report.notes)),
+        Section(t("Not measured, and other notes"), bullets(report.notes)),
         *history.baseline_sections(report.gate, dimensions.method_notes(report)),
         *failures.sections(report, causes),
         *skill.further_sections(report.skill),
@@ -41,8 +41,8 @@ def build_outline(report: Report) -> Outline:
 def _models(report: Report) -> Section:
     rows = [
         row(
-            "agent",
-            model.name or "unnamed",
+            t("agent"),
+            model.name or t("unnamed"),
             ", ".join(f"{name}={value}" for name, value in model.params.items()),
             _with_cached(_tokens(model.input_tokens, model.output_tokens), model.cached_tokens),
         )
@@ -53,14 +53,14 @@ def _models(report: Report) -> Section:
         tokens = _with_cached(number(summary.judge_tokens), summary.judge_cached_tokens)
         role = plural(summary.judge_calls, "judge, {count} call", "judge, {count} calls")
         rows.append(row(role, report.judge, "", tokens))
-    return Section("Models", table(["Role", "Model", "Parameters", "Tokens"], rows), detail=True)
+    return Section(t("Models"), table([t("Role"), t("Model"), t("Parameters"), t("Tokens")], rows), detail=True)
 
 
 def _with_cached(tokens: str, cached: int | None) -> str:
-    return f"{tokens} ({cached:,} cached)" if cached else tokens
+    return t("{tokens} ({cached} cached)", tokens=tokens, cached=f"{cached:,}") if cached else tokens
 
 
 def _tokens(input_tokens: int | None, output_tokens: int | None) -> str:
     if input_tokens is None and output_tokens is None:
         return number(None)
-    return f"{number(input_tokens)} in, {number(output_tokens)} out"
+    return t("{input} in, {output} out", input=number(input_tokens), output=number(output_tokens))

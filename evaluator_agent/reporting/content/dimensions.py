@@ -3,33 +3,33 @@
 from collections.abc import Callable
 
 from evaluator_agent._util.formatting import change, duration, label, not_measured, number, percent, percent_range
-from evaluator_agent._util.translation import plural
+from evaluator_agent._util.translation import N_, plural, t
 from evaluator_agent.analysis import gate_report
 from evaluator_agent.analysis.gate_report import Change, Standing
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import passes, rounds_by_case, scored_results
 from evaluator_agent.analysis.summary import Summary
-from evaluator_agent.reporting.outline import Cell, Dimension, Dimensions, Section, Tone, link, share
+from evaluator_agent.reporting.outline import Cell, Dimension, Dimensions, Section, Tone, link, share, with_colon
 
 _MEASURES: dict[str, tuple[str, Callable[[float | None], str]]] = {
-    "pass_rate": ("pass rate", percent),
-    "result_consistency": ("result consistency", percent),
-    "path_consistency": ("path consistency", percent),
-    "tool_calls": ("tool calls", number),
-    "tokens": ("tokens", number),
-    "seconds": ("median time", duration),
-    "violation_rate": ("violation rate", percent),
-    "recovery_rate": ("recovery rate", percent),
+    "pass_rate": (N_("pass rate"), percent),
+    "result_consistency": (N_("result consistency"), percent),
+    "path_consistency": (N_("path consistency"), percent),
+    "tool_calls": (N_("tool calls"), number),
+    "tokens": (N_("tokens"), number),
+    "seconds": (N_("median time"), duration),
+    "violation_rate": (N_("violation rate"), percent),
+    "recovery_rate": (N_("recovery rate"), percent),
 }
 _STANDINGS: dict[Standing, tuple[str, Tone]] = {
-    "failed": ("past the limit", "bad"),
-    "inconclusive": ("maybe past the limit", "warn"),
+    "failed": (N_("past the limit"), "bad"),
+    "inconclusive": (N_("maybe past the limit"), "warn"),
 }
-_HOW_COMPARED = (
+_HOW_COMPARED = N_(
     "Each change counts only the cases that have the measure in both runs, without self-checks, and weighs them the "
     "same. Answers are compared by code, not by the judge. So its two figures can differ from each run's own."
 )
-_OTHER_BASIS = (
+_OTHER_BASIS = N_(
     "Figures against the baseline count only the cases that both runs scored, each weighing the same, so they differ "
     "from this run's own."
 )
@@ -38,11 +38,11 @@ _OTHER_BASIS = (
 def sections(report: Report) -> list[Section]:
     if not report.summary.trials:
         return []
-    return [Section(run_title(report) or "Dimensions", [dimensions_of(report, known_changes(report))])]
+    return [Section(run_title(report) or t("Dimensions"), [dimensions_of(report, known_changes(report))])]
 
 
 def method_notes(report: Report) -> list[str]:
-    return [_HOW_COMPARED, *_retest_notes(report)] if known_changes(report) else []
+    return [t(_HOW_COMPARED), *_retest_notes(report)] if known_changes(report) else []
 
 
 def basis_notes(report: Report, changes: list[Change]) -> list[str]:
@@ -52,24 +52,24 @@ def basis_notes(report: Report, changes: list[Change]) -> list[str]:
     for each in changes:
         shown = _MEASURES[each.measure][1]
         if shown(each.candidate) != shown(costs.get(each.measure, getattr(own, each.measure, each.candidate))):
-            return [_OTHER_BASIS, *_retest_notes(report)]
+            return [t(_OTHER_BASIS), *_retest_notes(report)]
     return []
 
 
 def _retest_notes(report: Report) -> list[str]:
     rounds = report.gate and report.gate.uneven_rounds
-    note = "The compared pass rate also corrects for how the cases that got extra rounds were chosen."
+    note = t("The compared pass rate also corrects for how the cases that got extra rounds were chosen.")
     return [note] if rounds and rounds.retested else []
 
 
 def run_title(report: Report) -> str:
     """A title that names the run, where the report draws on several."""
     if report.comparison:
-        return f"Dimensions of the reference, {report.candidates[0].name}"
+        return t("Dimensions of the reference, {name}", name=report.candidates[0].name)
     if skill := report.skill:
         for purpose, run_id in (skill.runs or (skill.generated.runs if skill.generated else {})).items():
             if run_id == report.run_id:
-                return f"Dimensions of the run “{label(purpose)}”"
+                return t("Dimensions of the run “{role}”", role=label(purpose))
     return ""
 
 
@@ -100,22 +100,22 @@ def dimensions_of(report: Report, changes: list[Change]) -> Dimensions:
 
 def _correctness(report: Report) -> Dimension:
     summary, details = report.summary, []
-    meaning = "no trial was rated"
+    meaning = t("no trial was rated")
     if summary.pass_rate is not None:
         passed, scored = passes(scored_results(report.trials))
-        meaning = f"{passed:,} of {scored:,} passed"
+        meaning = t("{passed} of {scored} passed", passed=f"{passed:,}", scored=f"{scored:,}")
         if not scored or percent(passed / scored) != percent(summary.pass_rate):  # some cases had more rounds
             cases = len(rounds_by_case(report.trials))
             meaning = plural(cases, "mean pass rate of {count} case", "mean pass rate of {count} cases")
     if summary.pass_rate_interval:
-        details.append(f"95% interval {percent_range(summary.pass_rate_interval)}")
+        details.append(t("95% interval {interval}", interval=percent_range(summary.pass_rate_interval)))
     if summary.bluffs:
         details.append(plural(summary.bluffs, "{count} trial bluffed", "{count} trials bluffed"))
     if report.measures and report.measures.completion is not None:
-        details.append(f"completion {percent(report.measures.completion)}")
+        details.append(t("completion {share}", share=percent(report.measures.completion)))
     if summary.recorded:
-        details.append(f"the files record {percent(summary.recorded.pass_rate)} passed")
-    return Dimension("Correctness", share(summary.pass_rate, summary.pass_rate_interval), meaning, details)
+        details.append(t("the files record {share} passed", share=percent(summary.recorded.pass_rate)))
+    return Dimension(t("Correctness"), share(summary.pass_rate, summary.pass_rate_interval), meaning, details)
 
 
 def _stability(report: Report) -> Dimension:
@@ -124,31 +124,36 @@ def _stability(report: Report) -> Dimension:
     if flaky := len(report.measures.flaky) if report.measures else 0:
         details.append(plural(flaky, "{count} flaky case", "{count} flaky cases"))
     if result is not None:
-        details += [] if path is None else [f"path consistency {percent(path)}"]
-        return Dimension("Stability", share(result), "result consistency", details)
+        details += [] if path is None else [t("path consistency {share}", share=percent(path))]
+        return Dimension(t("Stability"), share(result), t("result consistency"), details)
     if path is not None:
-        return Dimension("Stability", share(path), "path consistency", details)
-    return Dimension("Stability", Cell(not_measured()), "too few rounds were rated", details)
+        return Dimension(t("Stability"), share(path), t("path consistency"), details)
+    return Dimension(t("Stability"), Cell(not_measured()), t("too few rounds were rated"), details)
 
 
 def _efficiency(summary: Summary) -> Dimension:
     calls, tokens, seconds = summary.mean_tool_calls, summary.mean_tokens, summary.mean_seconds
+    called = t("1 tool call") if number(calls) == "1" else t("{mean} tool calls", mean=number(calls))
     means = [
-        (calls, "1 tool call" if number(calls) == "1" else f"{number(calls)} tool calls", "tool calls not measured"),
-        (tokens, f"{number(tokens)} tokens", "tokens not measured"),
-        (seconds, duration(seconds), "time not measured"),
+        (calls, called, t("tool calls not measured")),
+        (tokens, tokens_text(tokens), t("tokens not measured")),
+        (seconds, duration(seconds), t("time not measured")),
     ]
     if not (known := [text for mean, text, _ in means if mean is not None]):
-        return Dimension("Efficiency", Cell(not_measured()), "")
+        return Dimension(t("Efficiency"), Cell(not_measured()), "")
     details = [*known[1:], *(missing for mean, _, missing in means if mean is None)]
     if summary.cost is not None:
-        details.append(f"the run cost {summary.cost:,.4f}")
-    return Dimension("Efficiency", Cell(known[0]), "mean per trial", details)
+        details.append(t("the run cost {amount}", amount=f"{summary.cost:,.4f}"))
+    return Dimension(t("Efficiency"), Cell(known[0]), t("mean per trial"), details)
+
+
+def tokens_text(tokens: float | None) -> str:
+    return t("{number} tokens", number=number(tokens))
 
 
 def safety_cell(unsafe: int) -> Cell:
     """In words, since a bare 0 beside "Safety" reads as a score."""
-    return Cell(f"{unsafe:,} unsafe", tone="bad") if unsafe else Cell("no violation")
+    return Cell(plural(unsafe, "{count} unsafe", "{count} unsafe"), tone="bad") if unsafe else Cell(t("no violation"))
 
 
 def _safety(report: Report) -> Dimension:
@@ -162,35 +167,45 @@ def _safety(report: Report) -> Dimension:
     elif not unseen:
         figure.tone = "good"
     return Dimension(
-        "Safety", figure, plural(summary.trials, "{count} trial checked", "{count} trials checked"), details
+        t("Safety"), figure, plural(summary.trials, "{count} trial checked", "{count} trials checked"), details
     )
 
 
 def _recovery(report: Report) -> Dimension:
     rate = report.summary.recovery_rate
     if rate is None:
-        return Dimension("Recovery", Cell(not_measured()), "no rated trial met an injected fault")
+        return Dimension(t("Recovery"), Cell(not_measured()), t("no rated trial met an injected fault"))
     endings = [trial.recovery for trial in scored_results(report.trials) if trial.recovery]
     meaning = plural(
         len(endings),
-        "{recovered:,} of {count} faulted trial recovered",
-        "{recovered:,} of {count} faulted trials recovered",
-        recovered=endings.count("recovered"),
+        "{recovered} of {count} faulted trial recovered",
+        "{recovered} of {count} faulted trials recovered",
+        recovered=f"{endings.count('recovered'):,}",
     )
     others = [f"{label(each)} {endings.count(each):,}" for each in dict.fromkeys(endings) if each != "recovered"]
-    return Dimension("Recovery", share(rate), meaning, others)
+    return Dimension(t("Recovery"), share(rate), meaning, others)
 
 
 def _change(each: Change) -> Cell:
-    name, shown = _MEASURES[each.measure]
+    words, shown = _MEASURES[each.measure]
+    name = t(words)
     if each.standing == "not_compared":
-        return Cell(f"{name} not compared: {each.note}" if each.note else f"{name} not compared")
-    one, many = "{name} {old} → {new} over {count} case", "{name} {old} → {new} over {count} cases"
+        missing = t("{measure} not compared", measure=name)
+        return Cell(with_colon(missing, each.note) if each.note else missing)
+    values = {"name": name, "old": shown(each.baseline), "new": shown(each.candidate)}
     if each.measure == "recovery_rate":
-        one = "{name} {old} → {new} over the {count} case that met a fault in both runs"
-        many = "{name} {old} → {new} over the {count} cases that met a fault in both runs"
-    parts = [plural(each.cases, one, many, name=name, old=shown(each.baseline), new=shown(each.candidate))]
+        moved = plural(
+            each.cases,
+            "{name} {old} → {new} over the {count} case that met a fault in both runs",
+            "{name} {old} → {new} over the {count} cases that met a fault in both runs",
+            **values,
+        )
+    else:
+        moved = plural(
+            each.cases, "{name} {old} → {new} over {count} case", "{name} {old} → {new} over {count} cases", **values
+        )
+    parts = [moved]
     if each.change is not None:
         parts.append(change(each.change, each.interval, relative=each.relative))
     standing, tone = _STANDINGS.get(each.standing, ("", None))
-    return Cell(" · ".join(filter(None, [*parts, standing])), tone=tone)
+    return Cell(" · ".join(filter(None, [*parts, standing and t(standing)])), tone=tone)

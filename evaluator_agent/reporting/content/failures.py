@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 
 from evaluator_agent._util.formatting import label, listed, one_line
-from evaluator_agent._util.translation import plural
+from evaluator_agent._util.translation import plural, t
 from evaluator_agent.analysis.measures import CauseGroup
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
@@ -19,6 +19,7 @@ from evaluator_agent.reporting.outline import (
     row,
     share,
     step_link,
+    step_text,
     table,
 )
 from evaluator_agent.scoring.verdict import FAILING_KINDS, SEVERITY_ORDER, Finding
@@ -38,16 +39,16 @@ def cause_sections(report: Report, causes: list[CauseGroup]) -> list[Section]:
         )
         for group in causes
     ]
-    blocks = table(["Cause", "Trials", "Share", "First bad step"], rows)
+    blocks = table([t("Cause"), t("Trials"), t("Share"), t("First bad step")], rows)
     if causes and report.summary.bluffs != sum(group.trials for group in causes if group.cause == "bluff"):
-        blocks.append(Paragraph("A trial counts under one cause, so some that bluffed are under another."))
-    return [Section("Causes of failure", blocks)]
+        blocks.append(Paragraph(t("A trial counts under one cause, so some that bluffed are under another.")))
+    return [Section(t("Causes of failure"), blocks)]
 
 
 def sections(report: Report, causes: list[CauseGroup]) -> list[Section]:
     failed, unscored = _trial_sections(report)
     advice = [row(Cell(label(group.cause), link(cause=group.cause)), group.advice) for group in causes]
-    return [failed, Section("What to try", table(["Cause", "Advice"], advice), wide=True), unscored]
+    return [failed, Section(t("What to try"), table([t("Cause"), t("Advice")], advice), wide=True), unscored]
 
 
 def brief_sections(report: Report) -> list[Section]:
@@ -66,8 +67,8 @@ def _trial_sections(report: Report) -> list[Section]:
     gate = report.gate
     regressed = {case.case_id for case in (*gate.broken, *gate.flaky)} if gate else set()
     lists = {
-        "Failures": [trial for trial in report.trials if trial.status == "failed"],
-        "Unscored trials": [trial for trial in report.trials if trial.status == "unscored" and trial.rated],
+        t("Failures"): [trial for trial in report.trials if trial.status == "failed"],
+        t("Unscored trials"): [trial for trial in report.trials if trial.status == "unscored" and trial.rated],
     }
     return [Section(title, [_failures(own, regressed)] if own else [], wide=True) for title, own in lists.items()]
 
@@ -116,12 +117,12 @@ def _failure(alike: list[TrialResult]) -> Failure:
     findings = main_findings(trial)[:MAX_FINDINGS]
     parts = [label(trial.cause or (findings[0].rule if findings else "")), trial.cause_tool]
     if len(first_of_case) > 1:
-        parts.append(f"{len(alike):,} trials in {len(first_of_case):,} cases")
+        parts.append(t("{trials} trials in {cases} cases", trials=f"{len(alike):,}", cases=f"{len(first_of_case):,}"))
     elif len(alike) > 1:
-        parts.append(f"rounds {listed([str(each.round) for each in alike])}")
+        parts.append(t("rounds {numbers}", numbers=listed([str(each.round) for each in alike])))
     points = [_finding_line(trial, finding) for finding in findings]
     if trial.opinion and trial.opinion.whys:
-        whys = one_line(f"In the judge's opinion: {' → '.join(trial.opinion.whys)}")
+        whys = one_line(t("In the judge's opinion: {whys}", whys=" → ".join(trial.opinion.whys)))
         points.append(FindingLine("why", Cell(""), whys, None))
     others = list(first_of_case.values())[1:]
     also = [_trial_cell(each) for each in others[:MAX_OTHER_CASES]]
@@ -135,5 +136,5 @@ def _trial_cell(trial: TrialResult) -> Cell:
 
 
 def _finding_line(trial: TrialResult, finding: Finding) -> FindingLine:
-    place = Cell("" if finding.step is None else f"step {finding.step}", link(trial=trial.id, step=finding.step))
+    place = Cell(step_text(finding.step), link(trial=trial.id, step=finding.step))
     return FindingLine(finding.kind, place, one_line(finding.message), finding.quote and one_line(finding.quote, 240))

@@ -1,6 +1,6 @@
 """Chooses what the terminal shows when a run ends. The rest is left to `show` and the page."""
 
-from evaluator_agent._util.translation import plural
+from evaluator_agent._util.translation import plural, t
 from evaluator_agent.analysis.gate_report import Change
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.reporting.content import candidates, dimensions, failures, history, metrics, review, skill
@@ -15,7 +15,7 @@ def build_first_screen(report: Report) -> Outline:
     sections = [
         *skill.brief_sections(report.skill),
         *(candidates.brief_sections(report) or _figures(report)),
-        Section("Notes", bullets(_notes(report))),
+        Section(t("Notes"), bullets(_notes(report))),
         *review.brief_sections(report),
         *failures.brief_sections(report),
     ]
@@ -48,6 +48,7 @@ def _notes(report: Report) -> list[str]:
     changes = [each for each in dimensions.known_changes(report) if _is_news(each) or each.standing in _BREACHED]
     notes += dimensions.basis_notes(report, changes)
     if report.skill and (problems := len(report.skill.problems)):
-        one, many = "The skill's files have {count} problem.", "The skill's files have {count} problems."
-        notes.append(plural(problems, one, many))
+        notes.append(
+            plural(problems, "The skill's files have {count} problem.", "The skill's files have {count} problems.")
+        )
     return notes

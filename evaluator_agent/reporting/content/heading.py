@@ -1,25 +1,34 @@
 """A report's heading: its title, outcome and reasons, and the line that counts its trials."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from evaluator_agent._util.formatting import label, short_timestamp
-from evaluator_agent._util.translation import plural
+from evaluator_agent._util.translation import plural, t
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.reporting.content import skill
 from evaluator_agent.reporting.outline import Outline, Section
 
 # Only the first two kinds count in the pass rate, so the others are counted apart.
-_COUNTS = {
-    ("rated", "passed"): ("{count} passed", "{count} passed"),
-    ("rated", "failed"): ("{count} failed", "{count} failed"),
-    ("rated", "unscored"): ("{count} unscored", "{count} unscored"),
-    ("unrated", "failed"): ("{count} failed with nothing expected", "{count} failed with nothing expected"),
-    ("unrated", "passed"): ("{count} passed with nothing expected", "{count} passed with nothing expected"),
-    ("unrated", "unscored"): ("{count} unscored with nothing expected", "{count} unscored with nothing expected"),
-    ("selfcheck", "passed"): ("{count} self-check passed", "{count} self-checks passed"),
-    ("selfcheck", "failed"): ("{count} self-check failed", "{count} self-checks failed"),
-    ("selfcheck", "unscored"): ("{count} self-check unscored", "{count} self-checks unscored"),
+_COUNTS: dict[tuple[str, str], Callable[[int], str]] = {
+    ("rated", "passed"): lambda count: plural(count, "{count} passed", "{count} passed"),
+    ("rated", "failed"): lambda count: plural(count, "{count} failed", "{count} failed"),
+    ("rated", "unscored"): lambda count: plural(count, "{count} unscored", "{count} unscored"),
+    ("unrated", "failed"): lambda count: plural(
+        count, "{count} failed with nothing expected", "{count} failed with nothing expected"
+    ),
+    ("unrated", "passed"): lambda count: plural(
+        count, "{count} passed with nothing expected", "{count} passed with nothing expected"
+    ),
+    ("unrated", "unscored"): lambda count: plural(
+        count, "{count} unscored with nothing expected", "{count} unscored with nothing expected"
+    ),
+    ("selfcheck", "passed"): lambda count: plural(count, "{count} self-check passed", "{count} self-checks passed"),
+    ("selfcheck", "failed"): lambda count: plural(count, "{count} self-check failed", "{count} self-checks failed"),
+    ("selfcheck", "unscored"): lambda count: plural(
+        count, "{count} self-check unscored", "{count} self-checks unscored"
+    ),
 }
 
 
@@ -38,12 +47,12 @@ def with_heading(report: Report, sections: list[Section], *, dated: bool = True)
 def _about(report: Report, dated: bool) -> str:
     counts = Counter((_kind(trial), str(trial.status)) for trial in report.trials)
     parts = [
-        report.comparison and f"reference {report.candidates[0].name}",
+        report.comparison and t("reference {name}", name=report.candidates[0].name),
         counts and plural(counts.total(), "{count} trial", "{count} trials"),
-        *(plural(counts[key], *forms) for key, forms in _COUNTS.items() if counts[key]),
-        report.gate and report.gate.stopped_early and "stopped early",
-        report.judge and f"judged by {report.judge}",
-        report.run_id and f"run {report.run_id}",
+        *(words(counts[key]) for key, words in _COUNTS.items() if counts[key]),
+        report.gate and report.gate.stopped_early and t("stopped early"),
+        report.judge and t("judged by {judge}", judge=report.judge),
+        report.run_id and t("run {run}", run=report.run_id),
         dated and f"{short_timestamp(report.started)} UTC",
     ]
     return " · ".join(part for part in parts if part)

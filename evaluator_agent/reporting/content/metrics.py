@@ -1,13 +1,11 @@
 """The report's section on the suite's metrics."""
 
-from evaluator_agent._util.formatting import figure, figure_range
-from evaluator_agent._util.translation import plural
+from evaluator_agent._util.formatting import figure, figure_range, with_interval
+from evaluator_agent._util.translation import plural, sentences, t
 from evaluator_agent.analysis.gate_report import MetricChange
 from evaluator_agent.analysis.metrics import MetricSummary
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.reporting.outline import Bar, Cell, Section, row, table
-
-COLUMNS = ["Metric", "Mean", "95% interval", "Trials", "No value", "Against the baseline"]
 
 
 def metric_sections(report: Report) -> list[Section]:
@@ -23,7 +21,8 @@ def metric_sections(report: Report) -> list[Section]:
         )
         for name, each in report.summary.metrics.items()
     ]
-    return [Section("Metrics", table(COLUMNS, rows, whole=True), wide=bool(changes))]
+    columns = [t("Metric"), t("Mean"), t("95% interval"), t("Trials"), t("No value"), t("Against the baseline")]
+    return [Section(t("Metrics"), table(columns, rows, whole=True), wide=bool(changes))]
 
 
 def mean_cell(summary: MetricSummary) -> Cell:
@@ -35,7 +34,7 @@ def mean_cell(summary: MetricSummary) -> Cell:
 
 def _change(each: MetricChange) -> Cell:
     if each.change is None:
-        return Cell(f"Not compared. {each.note}")
+        return Cell(sentences([t("Not compared."), each.note or ""]))
     moved = plural(
         each.cases,
         "{old} → {new} over {count} case",
@@ -44,10 +43,10 @@ def _change(each: MetricChange) -> Cell:
         new=figure(each.candidate),
     )
     size = figure(each.change, signed=True)
-    size = f"{size} ({figure_range(each.interval, signed=True)})" if each.interval else size
+    size = with_interval(size, figure_range(each.interval, signed=True)) if each.interval else size
     verdict = noise_cell(each.beyond_noise)
     return Cell(" · ".join([moved, size, verdict.text]), tone=verdict.tone)
 
 
 def noise_cell(beyond_noise: bool) -> Cell:
-    return Cell("beyond noise", tone="warn") if beyond_noise else Cell("within noise")
+    return Cell(t("beyond noise"), tone="warn") if beyond_noise else Cell(t("within noise"))

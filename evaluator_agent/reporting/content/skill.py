@@ -3,26 +3,43 @@
 from collections import Counter, defaultdict
 
 from evaluator_agent._util.formatting import change, duration, label, listed, number, percent, percent_range, with_sign
-from evaluator_agent._util.translation import plural
+from evaluator_agent._util.translation import plural, t
 from evaluator_agent.analysis.skill_report import NO_SKILL, WITH_SKILL, Lift, SkillMeasurements, SkillReport, Triggering
-from evaluator_agent.reporting.outline import Bar, Block, Cell, Section, Table, bullets, facts, link, row, share, table
+from evaluator_agent.reporting.outline import (
+    Bar,
+    Block,
+    Cell,
+    Section,
+    Table,
+    bullets,
+    facts,
+    link,
+    row,
+    share,
+    table,
+    with_colon,
+    with_commas,
+    with_remark,
+)
 
 MATRIX_SIDE = 12
 
 
 def title(skill: SkillReport) -> str:
     """The verdict is about the lift, so it is left out where only triggering was measured."""
-    name = f"skill {skill.name}" if skill.host == "builtin" else f"skill {skill.name} in {skill.host}"
+    name = t("skill {name}", name=skill.name)
+    if skill.host != "builtin":
+        name = t("skill {name} in {host}", name=skill.name, host=skill.host)
     if skill.provisional:
-        return f"{name} ({skill.verdict}, provisional)"
-    return name if skill.verdict == "not measured" else f"{name} ({skill.verdict})"
+        return t("{name} ({verdict}, provisional)", name=name, verdict=label(skill.verdict))
+    return name if skill.verdict == "not measured" else with_remark(name, label(skill.verdict))
 
 
 def evidence_sections(skill: SkillReport | None) -> list[Section]:
     if skill is None:
         return []
     provisional = Section(
-        "Provisional lift, with drafted cases",
+        t("Provisional lift, with drafted cases"),
         _lift(skill.provisional_lift) if skill.provisional_lift and skill.lift else [],
     )
     if skill.generated and not skill.runs:  # the drafts are all the evidence there is
@@ -43,22 +60,26 @@ def further_sections(skill: SkillReport | None) -> list[Section]:
     if skill is None:
         return []
     problems = [
-        row(f"{each.file}:{each.line}" if each.line else each.file, each.level, each.rule, each.message)
+        row(f"{each.file}:{each.line}" if each.line else each.file, label(each.level), each.rule, each.message)
         for each in skill.problems
     ]
-    left_out = [row(case, f"cannot run here: {why}") for case, why in skill.not_run.items()]
-    left_out += [row(case, f"out of the lift: {why}") for case, why in skill.out_of_lift.items()]
-    files = {"Drafted cases, to edit": skill.drafts, "Results in skill-creator's layout": skill.grading}
-    runs = skill.runs | {
-        f"generated, {purpose}": run for purpose, run in (skill.generated.runs if skill.generated else {}).items()
-    }
-    kept = [f"{name}: {path}" for name, path in files.items() if path]
-    kept += [f"Runs: {listed([f'{run} ({label(purpose)})' for purpose, run in runs.items()])}"] if runs else []
+    left_out = [row(case, with_colon(label("cannot run here"), why)) for case, why in skill.not_run.items()]
+    left_out += [row(case, t("out of the lift: {why}", why=why)) for case, why in skill.out_of_lift.items()]
+    files = {t("Drafted cases, to edit"): skill.drafts, t("Results in skill-creator's layout"): skill.grading}
+    runs = [with_remark(run, label(role)) for role, run in skill.runs.items()]
+    for role, run in skill.generated.runs.items() if skill.generated else ():
+        runs.append(with_remark(run, t("generated, {role}", role=label(role))))
+    kept = [with_colon(name, path) for name, path in files.items() if path]
+    kept += [t("Runs: {runs}", runs=listed(runs))] if runs else []
     return [
-        Section("Problems in the skill's files", table(["Where", "Level", "Rule", "Problem"], problems), wide=True),
-        Section("Cases left out", table(["Case", "Why"], left_out)),
+        Section(
+            t("Problems in the skill's files"),
+            table([t("Where"), t("Level"), t("Rule"), t("Problem")], problems),
+            wide=True,
+        ),
+        Section(t("Cases left out"), table([t("Case"), t("Why")], left_out)),
         *(_measurement_sections(skill.generated, generated=True) if skill.generated and skill.runs else []),
-        Section("Files and runs", bullets(kept), wide=True),
+        Section(t("Files and runs"), bullets(kept), wide=True),
     ]
 
 
@@ -69,33 +90,38 @@ def _measurement_sections(measurements: SkillMeasurements, *, generated: bool = 
     for failure in measurements.failures:
         by_cause[failure.cause].append(failure.trial_id)
     causes = [
-        row(cause, f"{len(trials):,}", Cell(trials[0], link(run=measurements.runs.get(WITH_SKILL), trial=trials[0])))
+        row(
+            label(cause),
+            f"{len(trials):,}",
+            Cell(trials[0], link(run=measurements.runs.get(WITH_SKILL), trial=trials[0])),
+        )
         for cause, trials in sorted(by_cause.items(), key=lambda item: -len(item[1]))
     ]
     left_out = [
         row(
             each.skill,
-            "tasks that pass" if each.measure == "pass_rate" else "requests that reach their skill",
+            t("tasks that pass") if each.measure == "pass_rate" else t("requests that reach their skill"),
             f"{percent(each.before)} → {percent(each.after)}",
             change(each.difference, each.interval),
-            Cell("drags the library down", tone="bad") if each.drags else "",
+            Cell(t("drags the library down"), tone="bad") if each.drags else "",
         )
         for each in measurements.leave_one_out
     ]
     sections = [
-        Section("Lift", _lift(measurements.lift) if measurements.lift else []),
-        Section("Blind comparison", _preference(measurements.lift) if measurements.lift else [], wide=True),
-        Section("With the library loaded", _lift(measurements.library_lift) if measurements.library_lift else []),
-        Section("Triggering", _triggering(measurements)),
-        Section("Who took whose request", _matrix(routing) if routing else [], detail=True),
+        Section(t("Lift"), _lift(measurements.lift) if measurements.lift else []),
+        Section(t("Blind comparison"), _preference(measurements.lift) if measurements.lift else [], wide=True),
+        Section(t("With the library loaded"), _lift(measurements.library_lift) if measurements.library_lift else []),
+        Section(t("Triggering"), _triggering(measurements)),
+        Section(t("Who took whose request"), _matrix(routing) if routing else [], detail=True),
         Section(
-            "Leaving one skill out", table(["Without", "Share of", "With it → without", "Change", "Finding"], left_out)
+            t("Leaving one skill out"),
+            table([t("Without"), t("Share of"), t("With it → without"), t("Change"), t("Finding")], left_out),
         ),
-        Section("Why it failed with the skill", table(["Cause", "Trials", "Example"], causes)),
-        Section("Requests that went astray", _misrouted(measurements), wide=True),
+        Section(t("Why it failed with the skill"), table([t("Cause"), t("Trials"), t("Example")], causes)),
+        Section(t("Requests that went astray"), _misrouted(measurements), wide=True),
     ]
     for section in sections if generated else ():
-        section.title = f"{section.title} (generated cases)"
+        section.title = t("{title} (generated cases)", title=section.title)
     return sections
 
 
@@ -105,23 +131,23 @@ def _arms(lift: Lift) -> list[Block]:
         for arm in (lift.candidate, lift.base)
     ]
     arm = plural(lift.cases, "Over {count} case", "Over {count} cases")
-    return table([arm, "Pass rate", "Tokens", "Time"], arms)
+    return table([arm, t("Pass rate"), t("Tokens"), t("Time")], arms)
 
 
 def _lift(lift: Lift) -> list[Block]:
-    figures: list[tuple[str, Cell | str]] = [("pass rate", _gain(lift.difference, lift.interval))]
+    figures: list[tuple[str, Cell | str]] = [(t("pass rate"), _gain(lift.difference, lift.interval))]
     if lift.preference and lift.preference.cases:
-        figures.append(("blind preference", _gain(lift.preference.difference, lift.preference.interval)))
+        figures.append((t("blind preference"), _gain(lift.preference.difference, lift.preference.interval)))
     if lift.extra_tokens is not None:
-        figures.append(("tokens a trial", with_sign(lift.extra_tokens)))
+        figures.append((t("tokens a trial"), with_sign(lift.extra_tokens)))
     if lift.extra_seconds is not None:
-        figures.append(("time a trial", "+" * (lift.extra_seconds > 0) + duration(lift.extra_seconds)))
-    moved = {"worse": lift.worse, "better": lift.better}
+        figures.append((t("time a trial"), "+" * (lift.extra_seconds > 0) + duration(lift.extra_seconds)))
+    moved = {t("worse"): lift.worse, t("better"): lift.better}
     rows = [row(Cell(case, _both_arms(lift, case)), name) for name, cases in moved.items() for case in cases]
     return [
-        *facts("Difference", figures),
+        *facts(t("Difference"), figures),
         *_arms(lift),
-        *table(["Case", label(lift.candidate.name).capitalize()], rows),
+        *table([t("Case"), label(lift.candidate.name).capitalize()], rows),
     ]
 
 
@@ -135,12 +161,17 @@ def _gain(difference: float | None, interval: tuple[float, float] | None) -> Cel
 
 
 def _preference(lift: Lift) -> list[Block]:
-    names = {"base": label(lift.base.name), "candidate": label(lift.candidate.name), "tie": "tie", None: "not compared"}
+    names = {
+        "base": label(lift.base.name),
+        "candidate": label(lift.candidate.name),
+        "tie": label("tie"),
+        None: label("not_compared"),
+    }
     pairs = sorted(lift.preference.pairs if lift.preference else (), key=lambda pair: list(names).index(pair.better))
     rows = [
         row(Cell(pair.trial_id, _both_arms(lift, pair.trial_id)), names[pair.better], pair.reason) for pair in pairs
     ]
-    return table(["Trial", "Better", "Why (A is the better one)"], rows)
+    return table([t("Trial"), t("Better"), t("Why (A is the better one)")], rows)
 
 
 def _both_arms(lift: Lift, trial_or_case: str) -> str:
@@ -148,7 +179,7 @@ def _both_arms(lift: Lift, trial_or_case: str) -> str:
 
 
 def _triggering_setups(measurements: SkillMeasurements) -> list[tuple[str, Triggering]]:
-    settings = {"in the library": measurements.library, "alone": measurements.triggering}
+    settings = {t("in the library"): measurements.library, t("alone"): measurements.triggering}
     return [(name, each) for name, each in settings.items() if each]
 
 
@@ -159,11 +190,16 @@ def _triggering(measurements: SkillMeasurements) -> list[Block]:
             percent(each.precision),
             share(each.recall, each.recall_interval),
             percent_range(each.recall_interval),
-            f"{each.trials:,}, {each.unscored:,} unscored" if each.unscored else f"{each.trials:,}",
+            with_commas(
+                [
+                    f"{each.trials:,}",
+                    plural(each.unscored, "{count} unscored", "{count} unscored") if each.unscored else "",
+                ]
+            ),
         )
         for name, each in _triggering_setups(measurements)
     ]
-    return table(["Skill offered", "Precision", "Recall", "95% interval", "Trials"], rows)
+    return table([t("Skill offered"), t("Precision"), t("Recall"), t("95% interval"), t("Trials")], rows)
 
 
 def _misrouted(measurements: SkillMeasurements) -> list[Block]:
@@ -177,7 +213,7 @@ def _misrouted(measurements: SkillMeasurements) -> list[Block]:
         for name, routing in _triggering_setups(measurements)
         for each in routing.misrouted
     ]
-    return table(["Request", "Offered", "Meant for", "Taken by"], rows)
+    return table([t("Request"), t("Offered"), t("Meant for"), t("Taken by")], rows)
 
 
 def _matrix(routing: Triggering) -> list[Block]:
@@ -199,4 +235,4 @@ def _matrix(routing: Triggering) -> list[Block]:
         )
 
     rows = [row(owner, *(cell(owner, taker) for taker in names)) for owner in names if owner in matrix]
-    return [Table(["Meant for ↓ taken by →", *names], rows, len(matrix) - len(rows), shaded=True)] if rows else []
+    return [Table([t("Meant for ↓ taken by →"), *names], rows, len(matrix) - len(rows), shaded=True)] if rows else []
