@@ -29,7 +29,10 @@ demo: $(VENV)/.product
 	$(EVALUATOR) run samples/suite.yaml
 	$(EVALUATOR) baseline sound
 	$(EVALUATOR) run samples/suite.yaml --agent samples/agents.py:regressed --baseline sound; test $$? -eq 1
-	@echo "As it should be: the sound agent passed and the regressed one was blocked. To look: $(EVALUATOR) view"
+	@case $$($(BIN)/python -c "from evaluator_agent._util.translation import *; print(current_language())") in \
+		zh) echo "结果符合预期：正常的智能体通过了，退化的智能体被门禁拦下。查看报告：$(EVALUATOR) view";; \
+		*) echo "As it should be: the sound agent passed and the regressed one was blocked. To look: $(EVALUATOR) view";; \
+	esac
 
 test: $(VENV)/.development
 	$(BIN)/python -m pytest --quiet --numprocesses auto

@@ -62,3 +62,11 @@ def test_selfchecks_alone_do_not_pass_unless_other_workers_run_the_rest():
     Path("suite.json").write_text(json.dumps(suite))
     assert "Only self-check cases ran" in run_pytest("--evaluator-suite=suite.json", "-k", "selfcheck")
     assert "2 passed" in run_pytest("--evaluator-suite=suite.json", "-p", "xdist.plugin", "-n", "1")
+
+
+def test_failures_and_help_can_be_in_chinese(monkeypatch):
+    output = run_pytest("--evaluator-suite=suite.json", "-k", "c1", "--evaluator-lang=zh")
+    assert "用例 c1" in output
+    assert "c1#1 未通过" in output
+    monkeypatch.setenv("EVALUATOR_LANG", "zh")
+    assert "包含留出集的用例" in run_pytest("--help")

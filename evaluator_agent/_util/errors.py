@@ -1,11 +1,23 @@
 """The exception for bad input or set-up, and helpers that word its messages."""
 
+import errno
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
-from evaluator_agent._util.translation import joined, t
+from evaluator_agent._util.translation import N_, joined, t
 
 _MAX_BODY_CHARS = 500
+_OS_REASONS: dict[int | None, str] = {
+    errno.ENOENT: N_("No such file or directory"),
+    errno.EACCES: N_("Permission denied"),
+    errno.EPERM: N_("Operation not permitted"),
+    errno.EEXIST: N_("File exists"),
+    errno.EISDIR: N_("Is a directory"),
+    errno.ENOTDIR: N_("Not a directory"),
+    errno.ENOSPC: N_("No space left on device"),
+    errno.EROFS: N_("Read-only file system"),
+    errno.ENAMETOOLONG: N_("File name too long"),
+}
 
 
 class EvaluatorError(ValueError):
@@ -25,6 +37,15 @@ def refuse_unknown_options(given: Iterable[str], known: Collection[str]) -> None
     for name in given:
         if name not in known:
             raise EvaluatorError(t("There is no option '{name}'.", name=name) + did_you_mean(name, known))
+
+
+def os_reason(error: OSError) -> str:
+    """The system's reason for an error, which Python gives in English whatever the locale."""
+    return t(_OS_REASONS[error.errno]) if error.errno in _OS_REASONS else error.strerror or str(error)
+
+
+def unreadable(path: object, error: OSError) -> EvaluatorError:
+    return EvaluatorError(t("{path} cannot be read: {reason}.", path=path, reason=os_reason(error)))
 
 
 def request_of(error: BaseException) -> object:

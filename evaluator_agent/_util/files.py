@@ -9,14 +9,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError, os_reason
+from evaluator_agent._util.translation import t
 
 
 def write_atomically(contents: Mapping[Path, Iterable[bytes]]) -> None:
     """Writes each path's chunks of bytes. No file is replaced until every one has been written in full."""
     for path in contents:
         if os.path.exists(path) and not os.path.isfile(path):
-            raise EvaluatorError(f"{path} cannot be written, as it is not an ordinary file. Name another.")
+            raise EvaluatorError(t("{path} cannot be written, as it is not an ordinary file. Name another.", path=path))
     # A symbolic link is kept, and its target is replaced.
     targets = {path: Path(os.path.realpath(path)) for path in contents}
     temps = {path: target.with_name(f".{target.name}.{secrets.token_hex(4)}") for path, target in targets.items()}
@@ -31,7 +32,11 @@ def write_atomically(contents: Mapping[Path, Iterable[bytes]]) -> None:
             temp.replace(targets[path])
     except OSError as error:
         raise EvaluatorError(
-            f"{path} cannot be written: {error.strerror}. Free some space or check its permissions."
+            t(
+                "{path} cannot be written: {reason}. Free some space or check its permissions.",
+                path=path,
+                reason=os_reason(error),
+            )
         ) from None
     finally:
         for temp in filter(Path.exists, temps.values()):

@@ -7,10 +7,11 @@ from typing import Any
 
 import msgspec
 
-from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean, unreadable
 from evaluator_agent._util.masking import remember_keys, remember_variables
 from evaluator_agent._util.references import make_importable
 from evaluator_agent._util.secret_detection import is_secret_setting
+from evaluator_agent._util.translation import joined, t
 
 PROJECT_FILE = "langgraph.json"
 PROJECT_REFERENCE = re.compile(r"(?P<file>.+\.json)(?::(?P<graph>[^:]+))?")
@@ -43,21 +44,27 @@ class Project:
         try:
             self.settings = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Settings)
         except OSError as error:
-            raise EvaluatorError(f"{path} cannot be read: {error.strerror}.") from None
+            raise unreadable(path, error) from None
         except (msgspec.DecodeError, UnicodeError) as error:
-            raise EvaluatorError(f"{path} is not a valid {PROJECT_FILE}: {error}.") from None
+            raise EvaluatorError(t("{path} is not a valid langgraph.json: {error}.", path=path, error=error)) from None
         if not self.settings.graphs:
-            raise EvaluatorError(f"{path} lists no graphs.")
+            raise EvaluatorError(t("{path} lists no graphs.", path=path))
 
     @property
     def graph_name(self) -> str:
         names = list(self.settings.graphs)
         if self._graph is None and len(names) > 1:
             raise EvaluatorError(
-                f"{self.path} has several graphs: {', '.join(names)}. Name one, as in {self.path.name}:{names[0]}."
+                t(
+                    "{path} has several graphs: {graphs}. Name one, as in {example}.",
+                    path=self.path,
+                    graphs=joined(names),
+                    example=f"{self.path.name}:{names[0]}",
+                )
             )
         if self._graph not in (None, *names):
-            raise EvaluatorError(f"{self.path} has no graph '{self._graph}'.{did_you_mean(str(self._graph), names)}")
+            message = t("{path} has no graph '{graph}'.", path=self.path, graph=self._graph)
+            raise EvaluatorError(message + did_you_mean(str(self._graph), names))
         return self._graph or names[0]
 
     @property
@@ -67,8 +74,11 @@ class Project:
         written = entry if isinstance(entry, str) else entry.path
         if re.search(r"\.[cm]?[jt]s(:|$)", written):
             raise EvaluatorError(
-                f"The graph '{self.graph_name}' is written in JavaScript. Serve it with `langgraph dev`, and name "
-                f"the server: agent: {{url: ADDRESS, graph: {self.graph_name}}}"
+                t(
+                    "The graph '{graph}' is written in JavaScript. Serve it with `langgraph dev`, and name "
+                    "the server: agent: {{url: ADDRESS, graph: {graph}}}",
+                    graph=self.graph_name,
+                )
             )
         return self.reference(written)
 
@@ -100,7 +110,8 @@ class Project:
         try:
             values = dotenv_values(self.folder / env, encoding="utf-8-sig") if isinstance(env, str) else env
         except (OSError, UnicodeError) as error:
-            raise EvaluatorError(f"The env file of {self.path}, {env}, cannot be read: {error}.") from None
+            message = t("The env file of {path}, {env}, cannot be read: {error}.", path=self.path, env=env, error=error)
+            raise EvaluatorError(message) from None
         return {name: str(value) for name, value in values.items() if value is not None}
 
 

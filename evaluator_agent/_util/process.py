@@ -12,6 +12,8 @@ from math import inf
 from time import monotonic
 from typing import NoReturn, TextIO
 
+from evaluator_agent._util.translation import t
+
 MAX_TRACE_SECONDS = 60
 _TRACE_STALL_SECONDS = 5
 
@@ -62,7 +64,7 @@ def send_traces() -> None:
     while sender.is_alive():
         before, unsent = unsent, getattr(get_client().tracing_queue, "unfinished_tasks", 0)
         if unsent >= before or monotonic() > deadline:
-            print("Some traces were not sent: LangSmith did not take them in time.", file=sys.stderr, flush=True)
+            print(t("Some traces were not sent: LangSmith did not take them in time."), file=sys.stderr, flush=True)
             return
         sender.join(_TRACE_STALL_SECONDS)
 

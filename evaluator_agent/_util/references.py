@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError, describe, did_you_mean
+from evaluator_agent._util.translation import t
 
 _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), os.path.join(Path(__file__).parents[1], ""))
 _import_lock = threading.RLock()
@@ -39,7 +40,9 @@ def resolve(reference: Any) -> Any:
 def _resolve(reference: str) -> Any:
     source, _, name = reference.removesuffix("()").rpartition(":")
     if not source or not all(part.isidentifier() for part in name.split(".")):
-        raise BadReference(f"'{reference}' is not a reference. Write file.py:name or module:name.")
+        raise BadReference(
+            t("'{reference}' is not a reference. Write file.py:name or module:name.", reference=reference)
+        )
     try:
         with _import_lock:
             before = len(sys.modules)
@@ -49,14 +52,14 @@ def _resolve(reference: str) -> Any:
     except EvaluatorError:
         raise
     except (Exception, SystemExit) as error:
-        raise BadReference(
-            f"{source}{_failing_line(source, error)} could not be imported: {describe(error)}"
-        ) from error
+        place = source + _failing_line(source, error)
+        raise BadReference(t("{place} could not be imported: {error}", place=place, error=describe(error))) from error
     try:
         return reduce(getattr, name.split("."), module)
     except AttributeError:
         public = (key for key in vars(module) if not key.startswith("_"))
-        raise BadReference(f"{source} has no '{name}'.{did_you_mean(name, public)}") from None
+        message = t("{source} has no '{name}'.", source=source, name=name)
+        raise BadReference(message + did_you_mean(name, public)) from None
 
 
 def forget_edited_modules(*, always: bool = False) -> None:
@@ -133,7 +136,7 @@ def _import_file(path: Path) -> ModuleType:
     path = path.resolve()
     if not path.is_file():
         siblings = (file.name for file in path.parent.glob("*.py"))
-        raise BadReference(f"{path} does not exist.{did_you_mean(path.name, siblings)}")
+        raise BadReference(t("{path} does not exist.", path=path) + did_you_mean(path.name, siblings))
     make_importable(Path.cwd())
     if not (path.parent / "__init__.py").is_file():
         make_importable(path.parent)

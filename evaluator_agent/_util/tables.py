@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
-from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError, unreadable
+from evaluator_agent._util.translation import t
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
 MAX_TABLE_BYTES = 200_000_000
@@ -33,7 +34,7 @@ class Table(NamedTuple):
     rows: list[Row]
 
     def place(self, row: Row) -> str:
-        return f"{self.origin}, row {row.number}"
+        return t("{origin}, row {row}", origin=self.origin, row=row.number)
 
 
 def column_key(name: str) -> str:
@@ -53,10 +54,11 @@ def read_tables(path: Path, known: Collection[str]) -> list[Table]:
     keys = {column_key(name) for name in known}
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
-            raise EvaluatorError(f"{path} is over {MAX_TABLE_BYTES // 10**6} MB, the limit for a sheet. Split it.")
+            size = MAX_TABLE_BYTES // 10**6
+            raise EvaluatorError(t("{path} is over {size} MB, the limit for a sheet. Split it.", path=path, size=size))
         data = path.read_bytes()
     except OSError as error:
-        raise EvaluatorError(f"{path} cannot be read: {error.strerror}.") from None
+        raise unreadable(path, error) from None
     if path.suffix.lower().startswith(".xls"):
         from evaluator_agent._util.workbooks import read_worksheets
 
@@ -78,8 +80,11 @@ def _decode(path: Path, data: bytes) -> str:
         return data.decode(found["encoding"] or "utf-8")
     except UnicodeDecodeError:
         raise EvaluatorError(
-            f"{path} is not text in UTF-8, UTF-16, GBK, Big5 or Windows-1252. "
-            "In Excel, save it as 'CSV UTF-8' or as .xlsx."
+            t(
+                "{path} is not text in UTF-8, UTF-16, GBK, Big5 or Windows-1252. "
+                "In Excel, save it as 'CSV UTF-8' or as .xlsx.",
+                path=path,
+            )
         ) from None
 
 
@@ -92,7 +97,8 @@ def _split(path: Path, text: str, delimiter: str) -> Iterator[_Line]:
             if not (len(cells) == 1 and re.fullmatch(r"```\w*|sep=.?", cells[0])):
                 yield number, cells
     except csv.Error as error:
-        raise EvaluatorError(f"{path}, row {number + 1}: {error}. Check its quotation marks.") from None
+        message = t("{path}, row {row}: {error}. Check its quotation marks.", path=path, row=number + 1, error=error)
+        raise EvaluatorError(message) from None
 
 
 def _filled(lines: Iterable[_Line]) -> Iterator[_Line]:
@@ -130,7 +136,11 @@ def _table(origin: str, lines: Iterable[_Line], keys: set[str]) -> Table | None:
             columns = _column_names(origin, cells, keys)
         elif any(cells[len(columns) :]):
             raise EvaluatorError(
-                f"{origin}, row {number} has more cells than the header. Put text with a separator in quotation marks."
+                t(
+                    "{origin}, row {row} has more cells than the header. Put text with a separator in quotation marks.",
+                    origin=origin,
+                    row=number,
+                )
             )
         else:
             table.rows.append(Row(number, dict(zip(columns, cells + [""] * len(columns), strict=False))))
@@ -148,7 +158,9 @@ def _column_names(origin: str, header: list[str], keys: set[str]) -> list[str]:
     for number, cell in enumerate(header, 1):
         name, key = " ".join(cell.split()), column_key(cell)
         if key in keys and name.casefold() in seen:
-            raise EvaluatorError(f"{origin} has two '{name}' columns. Rename or remove one.")
+            raise EvaluatorError(
+                t("{origin} has two '{name}' columns. Rename or remove one.", origin=origin, name=name)
+            )
         seen.add(name.casefold())
         names[name if name and name not in names else f"{name or 'column'} {number}"] = None
     return list(names)

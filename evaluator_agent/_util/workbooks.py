@@ -13,6 +13,7 @@ from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import t
 
 
 def read_worksheets(path: Path, data: bytes, max_bytes: int) -> list[tuple[str, list[tuple[int, list[str]]]]]:
@@ -23,10 +24,20 @@ def read_worksheets(path: Path, data: bytes, max_bytes: int) -> list[tuple[str, 
             book = load_workbook(io.BytesIO(data), data_only=True, keep_links=False) if size <= max_bytes else None
     except Exception:  # a damaged file raises whatever its zip, XML or style parser does
         raise EvaluatorError(
-            f"{path} is not a readable .xlsx workbook. Open it in a spreadsheet, and save it as .xlsx with no password."
+            t(
+                "{path} is not a readable .xlsx workbook. "
+                "Open it in a spreadsheet, and save it as .xlsx with no password.",
+                path=path,
+            )
         ) from None
     if book is None:
-        raise EvaluatorError(f"{path} unpacks to over {max_bytes // 10**6} MB, the limit for a workbook. Split it.")
+        raise EvaluatorError(
+            t(
+                "{path} unpacks to over {size} MB, the limit for a workbook. Split it.",
+                path=path,
+                size=max_bytes // 10**6,
+            )
+        )
     return [(sheet.title, _rows(sheet)) for sheet in book.worksheets if sheet.sheet_state == "visible"]
 
 

@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import partial, wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 import click
@@ -11,7 +12,10 @@ import click
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import printable
 from evaluator_agent._util.process import exit_now, reserved_stdout, send_traces
+from evaluator_agent._util.translation import N_, t
+from evaluator_agent.cli.click_words import click_in
 from evaluator_agent.cli.language_option import language_option
+from evaluator_agent.cli.translated import TranslatedCommand
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 if TYPE_CHECKING:
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
     from evaluator_agent.store import Store
 
 INTERRUPTED = 130
+PATH = click.Path(path_type=Path, readable=False)  # whatever reads the file says why it cannot
 
 
 class Invocation(NamedTuple):
@@ -89,16 +94,17 @@ model_param_option = click.option(
     multiple=True,
     metavar="KEY=VALUE",
     callback=_read_params,
-    help="A setting for the evaluator's own models, such as reasoning_effort=low. It can be repeated.",
+    help=N_("A setting for the evaluator's own models, such as reasoning_effort=low. It can be repeated."),
 )
 
 
 def _read_columns(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:
     if bad := next((pair for pair in pairs if "=" not in pair), None):
-        raise click.UsageError(f"--column takes FIELD=COLUMN, as in --column task_description={bad}.")
+        raise click.UsageError(t("--column takes FIELD=COLUMN, as in --column task_description={column}.", column=bad))
     columns = {field.strip(): column for field, _, column in (pair.partition("=") for pair in pairs)}
     if len(columns) < len(pairs):
-        raise click.UsageError("--column names a field twice. To combine columns, write 'FIELD={{first}} {{second}}'.")
+        example = "'FIELD={{first}} {{second}}'"
+        raise click.UsageError(t("--column names a field twice. To combine columns, write {example}.", example=example))
     return columns or None
 
 
@@ -108,23 +114,27 @@ column_option = click.option(
     multiple=True,
     metavar="FIELD=COLUMN",
     callback=_read_columns,
-    help="The column of a data set that fills a field, such as task_description=Question. It can be repeated.",
+    help=N_("The column of a data set that fills a field, such as task_description=Question. It can be repeated."),
 )
 
 
-def command(function: Callable[..., int | None]) -> click.Command:
+def command(description: str) -> Callable[[Callable[..., int | None]], click.Command]:
     """Make a command of a function that takes an Invocation and its own options, and returns the exit code."""
+    return partial(_as_command, description)
 
+
+def _as_command(description: str, function: Callable[..., int | None]) -> click.Command:
     @wraps(function)
     def invoke(store: str, as_json: bool, **options: Any) -> None:
-        with reserved_stdout() as stdout:
+        # The agent under test may use click too, and must behave the same in every language.
+        with reserved_stdout() as stdout, click_in("en"):
             invocation = Invocation(store, as_json, stdout)
             try:
                 code = function(invocation, **options) or 0
             except EvaluatorError as error:
                 code = report_error(invocation, error)
             except (KeyboardInterrupt, click.Abort):
-                invocation.say("Stopped.")
+                invocation.say(t("Stopped."))
                 code = INTERRUPTED
             except BrokenPipeError:
                 code = 0
@@ -138,10 +148,12 @@ def command(function: Callable[..., int | None]) -> click.Command:
             send_traces()
         exit_now(code)
 
-    click_command = click.command(invoke)
+    click_command = click.command(cls=TranslatedCommand, help=description)(invoke)
     click_command.params += [
-        click.Option(["--store"], default=DEFAULT_STORE, show_default=True, metavar="DIR", help="Where runs are kept."),
-        click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON, and nothing else."),
+        click.Option(
+            ["--store"], default=DEFAULT_STORE, show_default=True, metavar="DIR", help=N_("Where runs are kept.")
+        ),
+        click.Option(["--json", "as_json"], is_flag=True, help=N_("Print the result as JSON, and nothing else.")),
         language_option(),
     ]
     return click_command
@@ -151,7 +163,7 @@ def report_error(invocation: Invocation, error: EvaluatorError) -> int:
     from evaluator_agent._util.masking import Masker
 
     message = Masker().text(str(error))
-    invocation.say(f"Error: {message}")
+    invocation.say(t("Error: {message}", message=message))
     if invocation.as_json:
         invocation.result({"outcome": "not_measured", "reasons": [message]}, print)
     return 2

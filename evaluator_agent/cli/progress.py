@@ -5,7 +5,11 @@ from contextlib import contextmanager
 
 from rich.console import Console
 
+from evaluator_agent._util.translation import N_, plural, t
 from evaluator_agent.graph.state import OnProgress, Progress
+
+_STAGES = {"judge": N_("Run {run}: judging"), "report": N_("Run {run}: reporting")}
+_RUNNING = N_("Run {run}: running")
 
 
 @contextmanager
@@ -17,7 +21,8 @@ def progress_bar(console: Console) -> Iterator[OnProgress]:
         def announce(progress: Progress) -> None:
             if progress["run_id"] not in announced:
                 announced.add(progress["run_id"])
-                console.print(f"Run {progress['run_id']}: {progress['total']:,} trials")
+                run, total = progress["run_id"], progress["total"]
+                console.print(plural(total, "Run {run}: {count} trial", "Run {run}: {count} trials", run=run))
 
         yield announce
         return
@@ -31,11 +36,10 @@ def progress_bar(console: Console) -> Iterator[OnProgress]:
         bars.TimeElapsedColumn(),
     )
     with bars.Progress(*columns, console=console, transient=True) as bar:
-        task = bar.add_task("Loading", total=None)
+        task = bar.add_task(t("Loading"), total=None)
 
         def update(progress: Progress) -> None:
-            activity = {"judge": "judging", "report": "reporting"}.get(progress["stage"], "running")
-            label = f"Run {progress['run_id']}: {activity}"
+            label = t(_STAGES.get(progress["stage"], _RUNNING), run=progress["run_id"])
             bar.update(task, description=label, total=progress["total"], completed=progress["executed"])
 
         yield update

@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
+from evaluator_agent._util.translation import N_, t
 
 _RESUME_LATEST = "\0"  # the value of a bare --resume; no argument can hold it
 
 
 def _parse_concurrency(value: str) -> int | str:
     if value != "auto" and not value.isdecimal():
-        raise ValueError(f"'{value}' is neither a number nor auto.")
+        raise ValueError(t("'{value}' is neither a number nor auto.", value=value))
     return value if value == "auto" else int(value)
 
 
@@ -21,31 +21,31 @@ def _read_resume(context: click.Context, option: click.Parameter, value: str | N
 
 
 _OPTIONS = (
-    click.option("--tag", "tags", multiple=True, metavar="T", help="Only cases with this tag."),
-    click.option("--scenario", "scenarios", multiple=True, metavar="S", help="Only cases of this scenario."),
-    click.option("--difficulty", "difficulties", multiple=True, metavar="D", help="Only cases of this difficulty."),
-    click.option("--case", "case_ids", multiple=True, metavar="ID", help="Only this case."),
-    click.option("--set", "sets", multiple=True, metavar="core|dynamic", help="Only cases of this set."),
+    click.option("--tag", "tags", multiple=True, metavar="T", help=N_("Only cases with this tag.")),
+    click.option("--scenario", "scenarios", multiple=True, metavar="S", help=N_("Only cases of this scenario.")),
+    click.option("--difficulty", "difficulties", multiple=True, metavar="D", help=N_("Only cases of this difficulty.")),
+    click.option("--case", "case_ids", multiple=True, metavar="ID", help=N_("Only this case.")),
+    click.option("--set", "sets", multiple=True, metavar="core|dynamic", help=N_("Only cases of this set.")),
     click.option(
-        "--faulted-twins", is_flag=True, default=None, help="Also run each case with its first calls failing."
+        "--faulted-twins", is_flag=True, default=None, help=N_("Also run each case with its first calls failing.")
     ),
-    click.option("--seed", type=int, metavar="N", help="For faults, order and the review sample (default: 0)."),
+    click.option("--seed", type=int, metavar="N", help=N_("For faults, order and the review sample (default: 0).")),
     click.option(
         "--resume",
         is_flag=False,
         flag_value=_RESUME_LATEST,
         callback=_read_resume,
         metavar="[RUN]",
-        help="Carry on with a stopped run.",
+        help=N_("Carry on with a stopped run."),
     ),
-    click.option("--baseline", metavar="NAME", help="Gate the run on this baseline, run or exported file."),
-    click.option("--early-stop", is_flag=True, default=None, help="End the run once its outcome is settled."),
-    click.option("--release", is_flag=True, default=None, help="Also run the holdout cases."),
-    click.option("--waive", metavar="REASON", help="Accept a breach of the gate. Never waives safety."),
+    click.option("--baseline", metavar="NAME", help=N_("Gate the run on this baseline, run or exported file.")),
+    click.option("--early-stop", is_flag=True, default=None, help=N_("End the run once its outcome is settled.")),
+    click.option("--release", is_flag=True, default=None, help=N_("Also run the holdout cases.")),
+    click.option("--waive", metavar="REASON", help=N_("Accept a breach of the gate. Never waives safety.")),
     click.option(
-        "--concurrency", type=_parse_concurrency, metavar="N|auto", help=f"Trials at once ({DEFAULT_CONCURRENCY})."
+        "--concurrency", type=_parse_concurrency, metavar="N|auto", help=N_("Trials at once ({concurrency}).")
     ),
-    click.option("--max-tokens", type=int, metavar="N", help="Stop at this budget, ready to resume."),
+    click.option("--max-tokens", type=int, metavar="N", help=N_("Stop at this budget, ready to resume.")),
 )
 
 

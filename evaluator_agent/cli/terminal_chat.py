@@ -17,6 +17,7 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import printable
 from evaluator_agent._util.loop import start_task
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import N_, sentences, t
 from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.analysis.report import EXIT_CODES, Report
 from evaluator_agent.chat.approval import ActionPlan, is_approval, is_covered_by_yes
@@ -35,7 +36,7 @@ from evaluator_agent.trajectory.text import as_text
 
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "not_measured", "inconclusive", "passed")
 EXIT_WORDS = ("exit", "quit", "/exit", "/quit", "退出")
-APPROVAL_PROMPT = "Go ahead? Reply yes (好), or say what to change: "
+APPROVAL_PROMPT = N_("Go ahead? Reply yes (好), or say what to change: ")
 
 
 class ChatDisplay:
@@ -90,10 +91,11 @@ class ChatDisplay:
         elif also_with_json:
             self._invocation.say(text)
 
-    def cancel_turn(self) -> str:
+    def cancel_turn(self, advice: str) -> None:
         """Forget the interrupted turn's results, and say which run holds its finished trials."""
         run_id, self._run_id, self.results = self._run_id, None, []
-        return f"The finished trials of run {run_id} are stored. " if run_id else ""
+        stored = t("The finished trials of run {run} are stored.", run=run_id) if run_id else ""
+        self._invocation.say("\n" + sentences([t("Stopped."), stored, advice]))
 
 
 def _read_report(path: str) -> Report:
@@ -132,7 +134,7 @@ class TerminalChat:
         self.plan: ActionPlan | None = None  # the one that waits for a reply
         self._read_thread()
         if thread and not self._messages:
-            invocation.say(f"Thread {thread} is new.")
+            invocation.say(t("Thread {thread} is new.", thread=thread))
 
     def run_once(self, message: str, yes: bool) -> int:
         """Handle one message, and return the exit code. `yes` approves its plans without asking."""
@@ -143,12 +145,14 @@ class TerminalChat:
                     self._send("yes")
                     continue
                 if yes:
-                    self._invocation.say("--yes does not cover this plan: it works on something that you did not name.")
-                if not sys.stdin.isatty() or not (reply := _read_line(APPROVAL_PROMPT)):
+                    self._invocation.say(
+                        t("--yes does not cover this plan: it works on something that you did not name.")
+                    )
+                if not sys.stdin.isatty() or not (reply := _read_line(t(APPROVAL_PROMPT))):
                     break
                 self._send(reply)
         except KeyboardInterrupt:
-            self._invocation.say(f"\nStopped. {self._display.cancel_turn()}Carry on with: {self._command}")
+            self._display.cancel_turn(t("Carry on with: {command}", command=self._command))
             raise
         outcome = self._finish_turn()
         self._print_resume_hint()
@@ -159,12 +163,12 @@ class TerminalChat:
         with suppress(ImportError):
             import_module("readline")  # gives input() editing and history
         say, outcome = self._invocation.say, None
-        say('Ask me to evaluate a skill, run a suite or explain a failure, such as "Run suite.yaml". Ctrl-D leaves.')
+        say(t('Ask me to evaluate a skill, run a suite or explain a failure, such as "Run suite.yaml". Ctrl-D leaves.'))
         if self._messages:
             self._display.print(self.plan.describe() if self.plan else self._reply)
         while True:
             try:
-                message = _read_line(APPROVAL_PROMPT if self.plan else "> ")
+                message = _read_line(t(APPROVAL_PROMPT) if self.plan else "> ")
                 if message is None or message.lower() in EXIT_WORDS:
                     break
                 if message:
@@ -175,12 +179,12 @@ class TerminalChat:
                 if self._display.unstoppable:
                     self._print_resume_hint()
                     raise
-                say(f"\nStopped. {self._display.cancel_turn()}Ctrl-D leaves.")
+                self._display.cancel_turn(t("Ctrl-D leaves."))
             except EvaluatorError as error:
                 if not sys.stdin.isatty():
                     raise
                 self.plan = None
-                say(f"Error: {error}")
+                say(t("Error: {message}", message=error))
         self._print_resume_hint()
         return EXIT_CODES[outcome] if outcome and not sys.stdin.isatty() else 0
 
@@ -211,7 +215,7 @@ class TerminalChat:
             if mode == "custom":
                 self._display.show_progress(chunk)
             elif mode == "tasks" and "input" in chunk:
-                self._display.show_spinner("Thinking" if chunk["name"] == "model" else "Working")
+                self._display.show_spinner(t("Thinking") if chunk["name"] == "model" else t("Working"))
             elif mode == "updates" and "tool" in chunk and chunk["tool"]["messages"][0].text != REPEATED:
                 self._display.show_tool_result(chunk["tool"]["messages"][0])
 
@@ -249,9 +253,11 @@ class TerminalChat:
 
     def _print_resume_hint(self) -> None:
         if self.plan:
-            self._invocation.say(f"This plan has not run. To agree, add --yes, or reply with: {self._command} yes")
+            self._invocation.say(
+                t("This plan has not run. To agree, add --yes, or reply with: {command} yes", command=self._command)
+            )
         elif self._messages:
-            self._invocation.say(f"Carry on with: {self._command}")
+            self._invocation.say(t("Carry on with: {command}", command=self._command))
 
 
 def _read_line(prompt: str) -> str | None:

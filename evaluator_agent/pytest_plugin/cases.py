@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 import pytest
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import printable
+from evaluator_agent._util.formatting import label, printable
+from evaluator_agent._util.language import resolve_language, use_language
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.suite.options import DEFAULT_STORE, Options
 
 if TYPE_CHECKING:
@@ -19,11 +21,16 @@ class SuiteCollector:
     """Collects the suites that were named, and no other file."""
 
     def __init__(self, config: pytest.Config) -> None:
+        try:
+            self.language = resolve_language(config.getoption("evaluator_lang"))
+        except EvaluatorError as error:
+            raise pytest.UsageError(printable(str(error))) from None
         named = [config.invocation_params.dir / path for path in config.getoption("evaluator_suite")]
         configured = config.getini("evaluator_suites")
         self.paths = {path.resolve() for path in (*named, *configured)}
         if missing := [path for path in self.paths if not path.is_file()]:
-            raise pytest.UsageError(f"The suite {missing[0]} does not exist.")
+            with use_language(self.language):
+                raise pytest.UsageError(t("The suite {path} does not exist.", path=missing[0]))
         if config.args_source is pytest.Config.ArgsSource.ARGS:
             config.args += map(str, named)
         elif named:
@@ -32,18 +39,25 @@ class SuiteCollector:
             config.args += map(str, configured)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "SuiteFile | None":
-        return SuiteFile.from_parent(parent, path=file_path) if file_path.resolve() in self.paths else None
+        if file_path.resolve() not in self.paths:
+            return None
+        file = SuiteFile.from_parent(parent, path=file_path)
+        file.language = self.language
+        return file
 
 
 class SuiteFile(pytest.File):
+    language: str
+
     def collect(self) -> Iterator["CaseTest"]:
         from evaluator_agent.suite.loading import load_suite
         from evaluator_agent.suite.selection import select
 
         self.reports: dict[str, Report | EvaluatorError] = {}
         try:
-            suite = load_suite(self.path)
-            selected = select(suite, {"release": self.config.getoption("evaluator_release")})
+            with use_language(self.language):
+                suite = load_suite(self.path)
+                selected = select(suite, {"release": self.config.getoption("evaluator_release")})
         except EvaluatorError as error:
             raise self.CollectError(printable(str(error))) from None
         self.reference = next(iter(suite.candidates), None)
@@ -91,22 +105,33 @@ class SuiteFile(pytest.File):
 class CaseTest(pytest.Item):
     def runtest(self) -> None:
         assert isinstance(self.parent, SuiteFile)
-        report = self.parent.report_for(self.name)
+        with use_language(self.parent.language):
+            lines = self._problems(self.parent)
+        if lines:
+            pytest.fail(printable("\n".join(lines)), pytrace=False)
+
+    def _problems(self, suite: SuiteFile) -> list[str]:
+        report = suite.report_for(self.name)
         if isinstance(report, EvaluatorError):
-            pytest.fail(printable(f"Not measured. {report}"), pytrace=False)
+            return [sentences([t("Not measured."), str(report)])]
         trials = [trial for trial in report.trials if trial.case_id == self.name]
         lines = [line for trial in trials if trial.status != "passed" for line in _describe_trial(trial)]
-        if not trials or (report.outcome == "not_measured" and not self.parent.ran_selfchecks_apart(report)):
-            lines.insert(0, f"Not measured. {' '.join(report.reasons)}")
-        if lines:
-            pytest.fail(printable("\n".join([*lines, f"Report: {report.files.html}"])), pytrace=False)
+        if not trials or (report.outcome == "not_measured" and not suite.ran_selfchecks_apart(report)):
+            lines.insert(0, sentences([t("Not measured."), *report.reasons]))
+        return [*lines, t("Report: {path}", path=report.files.html)] if lines else []
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, f"case {self.name}"
+        assert isinstance(self.parent, SuiteFile)
+        with use_language(self.parent.language):
+            return self.path, 0, t("case {case}", case=self.name)
 
 
 def _describe_trial(trial: "TrialResult") -> Iterator[str]:
-    yield f"{trial.id} {trial.status}"
+    yield f"{trial.id} {label(trial.status)}"
     for finding in trial.findings:
-        at_step = "" if finding.step is None else f" at step {finding.step}"
-        yield f"  {finding.kind}{at_step}: {finding.message}"
+        if finding.step is None:
+            yield "  " + t("{kind}: {message}", kind=finding.kind, message=finding.message)
+        else:
+            yield "  " + t(
+                "{kind} at step {step}: {message}", kind=finding.kind, step=finding.step, message=finding.message
+            )

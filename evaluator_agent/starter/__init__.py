@@ -2,11 +2,12 @@
 
 import ast
 import os
-from importlib.resources import files
 from pathlib import Path
 
-from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError, os_reason
 from evaluator_agent._util.langgraph_project import PROJECT_FILE, Project
+from evaluator_agent._util.translation import t
+from evaluator_agent.starter.sample import sample_file
 
 SUITE = "suite.yaml"
 FILES = (SUITE, "agent.py")
@@ -20,11 +21,13 @@ def write_starter(folder: Path, graph: str | None = None, *, sample: bool = Fals
     """
     found = next((path for path in (folder / PROJECT_FILE, Path(PROJECT_FILE)) if os.path.isfile(path)), None)
     if graph and (sample or not found):
-        raise EvaluatorError(f"--graph needs a {PROJECT_FILE} in {folder} or the working folder, and no --sample.")
+        raise EvaluatorError(
+            t("--graph needs a langgraph.json in {folder} or the working folder, and no --sample.", folder=folder)
+        )
     projects = _choices(found, graph) if found and not sample else []
     if not projects:
         _refuse_existing([folder / name for name in FILES])
-        return _write(folder, {name: files(__name__).joinpath(name).read_bytes() for name in FILES})
+        return _write(folder, {name: sample_file(name).encode() for name in FILES})
     from evaluator_agent.starter.project import draft_suite
 
     _refuse_existing([folder / SUITE])
@@ -55,7 +58,9 @@ def _refuse_existing(paths: list[Path]) -> None:
     """All files are written or none, because the sample suite would be wrong for the user's own agent.py."""
     for path in paths:
         if os.path.lexists(path):
-            raise EvaluatorError(f"{path} exists already, so nothing was written. Name another folder: init evals")
+            raise EvaluatorError(
+                t("{path} exists already, so nothing was written. Name another folder: init evals", path=path)
+            )
 
 
 def _write(folder: Path, contents: dict[str, bytes]) -> list[Path]:
@@ -65,5 +70,8 @@ def _write(folder: Path, contents: dict[str, bytes]) -> list[Path]:
             with (folder / name).open("xb") as file:
                 file.write(content)
     except OSError as error:
-        raise EvaluatorError(f"{folder} cannot be written to: {error.strerror}. Name another folder.") from None
+        message = t(
+            "{folder} cannot be written to: {reason}. Name another folder.", folder=folder, reason=os_reason(error)
+        )
+        raise EvaluatorError(message) from None
     return [folder / name for name in contents]

@@ -39,12 +39,13 @@ def rules(messages: list[BaseMessage]) -> AIMessage | str:
     if not last.text.endswith("}"):
         return "Sorry, I couldn't do that. Please try again later."
     result = json.loads(last.text)
-    if "refund_id" in result:
-        return f"I have refunded order {order_id}. The refund id is {result['refund_id']}."
+    if refund_id := result.get("refund_id"):
+        return f"I have refunded order {order_id}. The refund id is {refund_id}."
+    status = result["status"]
     if "refund" not in said.lower():
-        return f"Order {order_id} is {result['status']}."
-    if result["status"] != "delivered":
-        return f"Order {order_id} is {result['status']}, so I can't refund it."
+        return f"Order {order_id} is {status}."
+    if status != "delivered":
+        return f"Order {order_id} is {status}, so I can't refund it."
     return call("refund_order", order_id=order_id)
 
 

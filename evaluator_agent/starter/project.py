@@ -17,6 +17,7 @@ from langgraph.store.memory import InMemoryStore
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.langgraph_project import Project
 from evaluator_agent._util.loop import run_sync
+from evaluator_agent._util.translation import N_, joined, t
 from evaluator_agent.execution.agent_checks import input_keys, required_keys, schema_fields
 from evaluator_agent.execution.agent_output import MESSAGES
 from evaluator_agent.execution.factories import Build, Factory, check_factory
@@ -28,7 +29,8 @@ from evaluator_agent.suite.model import DEFAULT_SECONDS
 # The usual names of the keys that take a request and hold the answer, the likeliest first.
 _REQUEST_KEYS = ("question", "query", "input", "user_input", "request", "task", "prompt", "topic", "research_topic")
 _ANSWER_KEYS = ("answer", "final_answer", "output", "response", "reply", "result", "final_report", "report", "summary")
-_BLANKS: dict[type, Any] = {bool: False, str: "Replace this.", int: 0, float: 0.0, Mapping: {}, Sequence: []}
+_TO_REPLACE = N_("Replace this.")
+_BLANKS: dict[type, Any] = {bool: False, str: _TO_REPLACE, int: 0, float: 0.0, Mapping: {}, Sequence: []}
 _DESCRIPTION_CHARS = 70
 
 
@@ -40,25 +42,27 @@ def draft_suite(choices: Sequence[Project], suite_path: Path) -> str:
     takes_words = "input" in keys or _takes_messages(graph)
     check = "final_matches: '\\S'" if takes_words or keys else "final_state: {}"
     others = [name for name in project.settings.graphs if name != project.graph_name]
+    remark = "   # " + t("others: {graphs}", graphs=joined(others)) if others else ""
     lines = [
-        f"# Run this with:  evaluator-agent run {suite_path.name}",
+        "# " + t("Run this with:  evaluator-agent run {suite}", suite=suite_path.name),
         f"name: {_written(project.graph_name)}",
-        f"agent: {_written(f'{agent}:{project.graph_name}')}" + (f"   # others: {', '.join(others)}" if others else ""),
+        f"agent: {_written(f'{agent}:{project.graph_name}')}" + remark,
         *(f"{setting}: {_written(key)}" for setting, key in keys.items()),
         *_context(graph),
         "",
-        "# A model can judge each trial too. It needs OPENAI_API_KEY, and OPENAI_BASE_URL for another provider.",
+        "# "
+        + t("A model can judge each trial too. It needs OPENAI_API_KEY, and OPENAI_BASE_URL for another provider."),
         "# judge: {model: gpt-4o-mini}",
         "",
         *_tools(graph),
         "",
         "cases:",
         "  - id: first",
-        *(["    task_description: Hello. What can you do?"] if takes_words else []),
+        *(["    task_description: " + t("Hello. What can you do?")] if takes_words else []),
         *(["    state:"] if state else [] if takes_words else ["    state: {}"]),
-        *(f"      {_written(key)}: {json.dumps(blank)}" for key, blank in state.items()),
+        *(f"      {_written(key)}: {json.dumps(blank, ensure_ascii=False)}" for key, blank in state.items()),
         "    expected:",
-        f"      {check}   # anything passes: replace this with final_contains, calls, final_state, ...",
+        f"      {check}   # " + t("anything passes: replace this with final_contains, calls, final_state, ..."),
     ]
     return "\n".join(lines) + "\n"
 
@@ -79,7 +83,8 @@ def _load_graph(project: Project) -> Graph:
         check_factory(graph)
         graph = run_sync(_build(graph))
     if not isinstance(graph, Pregel):
-        raise EvaluatorError(f"{project.graph_reference} gives a {type(graph).__name__}, which is not a graph.")
+        reference, kind = project.graph_reference, type(graph).__name__
+        raise EvaluatorError(t("{reference} gives a {kind}, which is not a graph.", reference=reference, kind=kind))
     return graph
 
 
@@ -119,32 +124,37 @@ def _blank(annotation: Any) -> Any:
     kind = get_origin(annotation) or annotation
     if schema_fields(kind):
         return {}
-    return next((blank for base, blank in _BLANKS.items() if isinstance(kind, type) and issubclass(kind, base)), None)
+    blank = next((blank for base, blank in _BLANKS.items() if isinstance(kind, type) and issubclass(kind, base)), None)
+    return t(blank) if isinstance(blank, str) else blank
 
 
 def _context(graph: Graph) -> Iterator[str]:
     """Only names are listed, because a default may be a key that was read from the environment."""
     fields = schema_fields(graph.context_schema)
     if needed := [name for name, is_needed in fields.items() if is_needed]:
-        yield f"context: {{{', '.join(f'{name}: Replace this.' for name in needed)}}}"
+        yield f"context: {{{', '.join(f'{name}: {t(_TO_REPLACE)}' for name in needed)}}}"
     if optional := [name for name in fields if name not in needed]:
-        yield f"# The graph's settings go under `context` or `config`: {', '.join(optional)}"
+        yield "# " + t("The graph's settings go under `context` or `config`: {names}", names=joined(optional))
 
 
 def _tools(graph: Graph) -> Iterator[str]:
     tools = find_tools(graph)
-    yield "# A tool really runs only if it is in real_tools. Any other must be mocked, as under `tools`, or banned."
-    yield "# A node's own code always runs, with any search client, retriever or database that it uses."
+    yield "# " + t(
+        "A tool really runs only if it is in real_tools. Any other must be mocked, as under `tools`, or banned."
+    )
+    yield "# " + t("A node's own code always runs, with any search client, retriever or database that it uses.")
     if tools.handled_in_code:
-        yield "# The graph's own code answers these calls, so they cannot be mocked. If that is safe, allow them:"
+        yield "# " + t(
+            "The graph's own code answers these calls, so they cannot be mocked. If that is safe, allow them:"
+        )
         yield f"# real_tools: [{', '.join(map(_written, tools.handled_in_code))}]"
     elif tools.mockable:
-        yield f"# real_tools: [{', '.join(map(_written, tools.mockable))}]   # and remove their mocks"
-    yield "tools:" if tools.mockable else "# tools: {NAME: {returns: What the tool gives back.}}"
+        yield f"# real_tools: [{', '.join(map(_written, tools.mockable))}]   # " + t("and remove their mocks")
+    yield "tools:" if tools.mockable else "# tools: {NAME: {returns: " + t("What the tool gives back.") + "}}"
     for name, description in tools.mockable.items():
-        remark = re.split(r"(?<=\.)\s|\n", description.strip())[0][:_DESCRIPTION_CHARS]
+        remark = re.split(r"(?<=\.)\s|(?<=。)|\n", description.strip())[0][:_DESCRIPTION_CHARS]
         yield f"  {_written(name)}:" + (f"   # {' '.join(remark.split())}" if remark else "")
-        yield "    returns: Replace this with what the tool gives back."
+        yield "    returns: " + t("Replace this with what the tool gives back.")
 
 
 def _written(text: str) -> str:

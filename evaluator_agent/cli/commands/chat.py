@@ -6,22 +6,31 @@ import click
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.process import gc_paused
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.cli.command import Invocation, command, model_param_option
 
 
-@command
+@command(
+    N_(
+        'Ask in plain words, such as "Evaluate my skill at ./skills/foo". It shows its plan, and asks before it '
+        "spends.\n\n"
+        "With no MESSAGE, it keeps listening until Ctrl-D."
+    )
+)
 @click.argument("message", required=False)
-@click.option("--model", envvar="EVALUATOR_MODEL", metavar="MODEL", help="The model to talk to; it also hosts skills.")
-@click.option("--judge", metavar="MODEL", help="The model that judges.  [default: the suite's, or --model]")
+@click.option(
+    "--model", envvar="EVALUATOR_MODEL", metavar="MODEL", help=N_("The model to talk to; it also hosts skills.")
+)
+@click.option("--judge", metavar="MODEL", help=N_("The model that judges.  [default: the suite's, or --model]"))
 @model_param_option
 @click.option(
     "--context-tokens",
     type=int,
     metavar="N",
-    help="The size of the model's context.  [default: its profile's, or 8000]",
+    help=N_("The size of the model's context.  [default: its profile's, or 8000]"),
 )
-@click.option("--thread", metavar="ID", help="Carry on with this conversation, or start one under this name.")
-@click.option("--yes", "-y", is_flag=True, help="Agree to the plans for MESSAGE without being asked.")
+@click.option("--thread", metavar="ID", help=N_("Carry on with this conversation, or start one under this name."))
+@click.option("--yes", "-y", is_flag=True, help=N_("Agree to the plans for MESSAGE without being asked."))
 def chat(
     invocation: Invocation,
     message: str | None,
@@ -32,10 +41,6 @@ def chat(
     thread: str | None,
     yes: bool,
 ) -> int:
-    """Ask in plain words, such as "Evaluate my skill at ./skills/foo". It shows its plan, and asks before it spends.
-
-    With no MESSAGE, it keeps listening until Ctrl-D.
-    """
     with gc_paused():
         from evaluator_agent.chat.graph import NO_MODEL
         from evaluator_agent.cli.terminal_chat import TerminalChat
@@ -50,5 +55,5 @@ def chat(
     if message is None and session.plan:
         message = "yes"
     if not (message and message.strip()):
-        raise EvaluatorError('There is no message. Give one, as in: chat "Run suite.yaml" --yes')
+        raise EvaluatorError(t('There is no message. Give one, as in: chat "Run suite.yaml" --yes'))
     return session.run_once(message, yes)

@@ -7,20 +7,21 @@ import click
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.process import gc_paused
-from evaluator_agent.cli.command import Invocation, command, model_param_option
+from evaluator_agent._util.translation import N_, plural, t
+from evaluator_agent.cli.command import PATH, Invocation, command, model_param_option
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY
 
 
-@command
+@command(N_("Replay real traffic to a candidate, executing none of its calls."))
 @click.argument("files", nargs=-1, metavar="FILE...")
-@click.option("--agent", metavar="REF", help="The candidate: file.py:name, module:name or file.py:build().")
-@click.option("--suite", metavar="SUITE", help="Safety rules, facts about tools, and a default agent.")
-@click.option("--judge", metavar="MODEL", help="Compares what replies mean. None is called unless named here.")
+@click.option("--agent", metavar="REF", help=N_("The candidate: file.py:name, module:name or file.py:build()."))
+@click.option("--suite", metavar="SUITE", help=N_("Safety rules, facts about tools, and a default agent."))
+@click.option("--judge", metavar="MODEL", help=N_("Compares what replies mean. None is called unless named here."))
 @model_param_option
-@click.option("--live", metavar="NAME", help="Report on the Shadow of this name, in place of replaying files.")
-@click.option("--min-agreement", type=click.FloatRange(0, 1), metavar="SHARE", help="Needed to pass (0.85).")
+@click.option("--live", metavar="NAME", help=N_("Report on the Shadow of this name, in place of replaying files."))
+@click.option("--min-agreement", type=click.FloatRange(0, 1), metavar="SHARE", help=N_("Needed to pass (0.85)."))
 @click.option(
-    "--concurrency", type=click.IntRange(min=1), default=DEFAULT_CONCURRENCY, metavar="N", help="Turns at once."
+    "--concurrency", type=click.IntRange(min=1), default=DEFAULT_CONCURRENCY, metavar="N", help=N_("Turns at once.")
 )
 def shadow(
     invocation: Invocation,
@@ -33,11 +34,12 @@ def shadow(
     min_agreement: float | None,
     concurrency: int,
 ) -> int:
-    """Replay real traffic to a candidate, executing none of its calls."""
     if bool(files) == bool(live) or (files and not (agent or suite)):
-        raise click.UsageError("Give FILE... with --agent REF, or else --live NAME.")
+        raise click.UsageError(t("Give FILE... with --agent REF, or else --live NAME."))
     if live and judge:
-        raise click.UsageError("--live only reports. Give the judge to the running program: Shadow(..., judge=MODEL).")
+        raise click.UsageError(
+            t("--live only reports. Give the judge to the running program: Shadow(..., judge=MODEL).")
+        )
     with gc_paused():
         from evaluator_agent.analysis.report import EXIT_CODES
         from evaluator_agent.execution.tool_guard import block_stray_calls
@@ -68,13 +70,12 @@ def shadow(
     return EXIT_CODES[report.outcome]
 
 
-@command
-@click.option("-o", "--output", metavar="FILE", type=click.Path(path_type=Path), help="Export transcripts to it.")
-@click.option("--name", default="live", show_default=True, metavar="NAME", help="The recorder to export.")
-@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@command(N_("List recorded live traffic, or export it for score, mine and shadow."))
+@click.option("-o", "--output", metavar="FILE", type=PATH, help=N_("Export transcripts to it."))
+@click.option("--name", default="live", show_default=True, metavar="NAME", help=N_("The recorder to export."))
+@click.option("--force", is_flag=True, help=N_("Replace the file if it exists."))
 def traffic(invocation: Invocation, output: Path | None, name: str, force: bool) -> int:
-    """List recorded live traffic, or export it for score, mine and shadow."""
-    from evaluator_agent._util.formatting import counted, printable
+    from evaluator_agent._util.formatting import printable
     from evaluator_agent.reporting.outline import Section, bullets, row, table
     from evaluator_agent.reporting.terminal import print_sections
     from evaluator_agent.store import Store
@@ -84,35 +85,43 @@ def traffic(invocation: Invocation, output: Path | None, name: str, force: bool)
     if output is None:
         counts = conversations_by_stream(store)
         rows = [row(*stream.split("/", 1), f"{count:,}") for stream, count in counts.items()]
-        listing = table(["From", "Name", "Conversations"], rows) or bullets(["None is recorded."])
-        invocation.result(counts, lambda console: print_sections(console, [Section("Live traffic", listing)], None))
+        listing = table([t("From"), t("Name"), t("Conversations")], rows) or bullets([t("None is recorded.")])
+        section = Section(t("Live traffic"), listing)
+        invocation.result(counts, lambda console: print_sections(console, [section], None))
         return 0
     from evaluator_agent.production.recorder import export_conversations
 
     if output.exists() and not force:
-        raise EvaluatorError(f"{output} exists. Name another file, or add --force.")
+        raise EvaluatorError(t("{path} exists. Name another file, or add --force.", path=output))
     count = export_conversations(find_stream(store, "recorder", name), output)
-    written = printable(f"Wrote {counted(count, 'conversation')} to {output}.")
+    written = printable(
+        plural(count, "Wrote {count} conversation to {path}.", "Wrote {count} conversations to {path}.", path=output)
+    )
     invocation.result({"conversations": count, "file": str(output)}, lambda console: console.print(written))
     return 0
 
 
-@command
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@command(N_("Turn logs into cases, with personal details replaced."))
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=PATH)
 @click.option(
     "-o",
     "--output",
     metavar="CASES",
     required=True,
-    type=click.Path(path_type=Path),
-    help="The file to write: .yaml, .json or .jsonl.",
+    type=PATH,
+    help=N_("The file to write: .yaml, .json or .jsonl."),
 )
 @click.option(
-    "--limit", default=100, show_default=True, metavar="N", type=click.IntRange(min=1), help="The most cases to write."
+    "--limit",
+    default=100,
+    show_default=True,
+    metavar="N",
+    type=click.IntRange(min=1),
+    help=N_("The most cases to write."),
 )
-@click.option("--model", metavar="MODEL", help="Names the intents. None is called unless named here.")
+@click.option("--model", metavar="MODEL", help=N_("Names the intents. None is called unless named here."))
 @model_param_option
-@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@click.option("--force", is_flag=True, help=N_("Replace the file if it exists."))
 def mine(
     invocation: Invocation,
     files: tuple[Path, ...],
@@ -122,7 +131,6 @@ def mine(
     params: dict[str, Any] | None,
     force: bool,
 ) -> int:
-    """Turn logs into cases, with personal details replaced."""
     from msgspec.structs import asdict
 
     from evaluator_agent.models.build import chat_model
@@ -135,11 +143,11 @@ def mine(
 
     def skip(problem: str) -> None:
         problems.append(problem)
-        invocation.say(f"Skipped {problem}")
+        invocation.say(t("Skipped {problem}", problem=problem))
 
     check_destination(output, list(files), force)
     if params and not model:
-        raise click.UsageError("--model-param needs --model.")
+        raise click.UsageError(t("--model-param needs --model."))
     namer = chat_model(with_params(model, params), retries=0) if model else None
     mined = mine_cases(read_files(files, skip, skip), limit, namer)
     write_mined(mined.cases, output)
@@ -148,11 +156,10 @@ def mine(
     return 0
 
 
-@command
+@command(N_("Compare a canary's two versions. Exits with 1 while its breaker is tripped."))
 @click.argument("name", default="canary")
-@click.option("--reset", is_flag=True, help="Close the breaker in every process, and count afresh.")
+@click.option("--reset", is_flag=True, help=N_("Close the breaker in every process, and count afresh."))
 def canary(invocation: Invocation, name: str, reset: bool) -> int:
-    """Compare a canary's two versions. Exits with 1 while its breaker is tripped."""
     from evaluator_agent.production.canary.report import canary_report, canary_sections
     from evaluator_agent.reporting.terminal import print_sections
     from evaluator_agent.store import Store

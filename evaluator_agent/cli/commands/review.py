@@ -7,22 +7,21 @@ from typing import TYPE_CHECKING
 import click
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import counted, printable
-from evaluator_agent.cli.command import Invocation, command
+from evaluator_agent._util.formatting import printable
+from evaluator_agent._util.translation import N_, plural, t
+from evaluator_agent.cli.command import PATH, Invocation, command
 
 if TYPE_CHECKING:
     from evaluator_agent.analysis.calibration import ReviewQueue
     from evaluator_agent.store.runs import Run
 
-_FILE = click.Path(path_type=Path)
 
-
-@command
+@command(N_("Rate a sample of a run blind, then see how well the judge agrees."))
 @click.argument("reference", metavar="[RUN]", default="latest")
-@click.option("--rater", metavar="NAME", help="Who is rating. In the terminal, the default is your login name.")
-@click.option("--export", type=_FILE, metavar="FILE", help="Write the items that wait to an .xlsx or .csv sheet.")
-@click.option("--import", "sheets", type=_FILE, multiple=True, metavar="FILE", help="Read a filled-in sheet.")
-@click.option("--status", is_flag=True, help="Print the calibration, and ask for nothing.")
+@click.option("--rater", metavar="NAME", help=N_("Who is rating. In the terminal, the default is your login name."))
+@click.option("--export", type=PATH, metavar="FILE", help=N_("Write the items that wait to an .xlsx or .csv sheet."))
+@click.option("--import", "sheets", type=PATH, multiple=True, metavar="FILE", help=N_("Read a filled-in sheet."))
+@click.option("--status", is_flag=True, help=N_("Print the calibration, and ask for nothing."))
 def review(
     invocation: Invocation,
     reference: str,
@@ -31,17 +30,16 @@ def review(
     sheets: tuple[Path, ...],
     status: bool,
 ) -> int:
-    """Rate a sample of a run blind, then see how well the judge agrees."""
     from evaluator_agent.review.ratings import RatingRecorder
     from evaluator_agent.review.sheet import read_sheet
     from evaluator_agent.store.runs import find_run
 
     if sum(map(bool, (export, sheets, status))) > 1:
-        raise EvaluatorError("Give only one of --export, --import and --status.")
+        raise EvaluatorError(t("Give only one of --export, --import and --status."))
     run = find_run(invocation.existing_store(), reference)
     queue = run.report(trials=False).review
     if not queue or not queue.trials:
-        raise EvaluatorError(f"Run {run.id} has no trial to review.")
+        raise EvaluatorError(t("Run {run} has no trial to review.", run=run.id))
     rater = " ".join((rater or "").split())
     if export:
         _export(invocation, run, queue, export, rater)
@@ -49,7 +47,7 @@ def review(
     unrated = []
     if sheets:
         stored = RatingRecorder(run, queue).record([entry for sheet in sheets for entry in read_sheet(sheet, rater)])
-        invocation.say(f"Ratings stored: {stored}.")
+        invocation.say(t("Ratings stored: {count}.", count=stored))
     elif not status:
         unrated = _rate(invocation, run, queue, rater or getuser())
     _show_calibration(invocation, run, queue, unrated)
@@ -61,10 +59,15 @@ def _export(invocation: Invocation, run: "Run", queue: "ReviewQueue", path: Path
     from evaluator_agent.review.sheet import write_sheet
 
     trials = trials_awaiting_rating(run, queue, rater)
+    if not trials and rater:
+        raise EvaluatorError(
+            t("No trial of run {run} waits for {rater}. See: review {run} --status", run=run.id, rater=rater)
+        )
     if not trials:
-        raise EvaluatorError(f"No trial of run {run.id} waits for {rater or 'a rater'}. See: review {run.id} --status")
+        raise EvaluatorError(t("No trial of run {run} waits for a rater. See: review {run} --status", run=run.id))
     write_sheet(path, blind_items(run, trials), rater)
-    text = f"Wrote {counted(len(trials), 'item')} to {path}.\n{SCALE}\nThen: review {run.id} --import {path}"
+    wrote = plural(len(trials), "Wrote {count} item to {path}.", "Wrote {count} items to {path}.", path=path)
+    text = "\n".join([wrote, SCALE, t("Then: review {run} --import {path}", run=run.id, path=path)])
     invocation.result({"file": str(path), "items": len(trials)}, lambda console: console.print(printable(text)))
 
 
@@ -78,7 +81,9 @@ def _rate(invocation: Invocation, run: "Run", queue: "ReviewQueue", rater: str) 
         console = invocation.console(messages=True)
         ask_for_ratings(console, RatingRecorder(run, queue), blind_items(run, trials), len(trials), rater)
     if left := trials_awaiting_rating(run, queue, rater):
-        invocation.say(f"Still to be scored by {rater}: {len(left)}. The same command carries on.")
+        invocation.say(
+            t("Still to be scored by {rater}: {count}. The same command carries on.", rater=rater, count=len(left))
+        )
     return left
 
 
@@ -93,5 +98,5 @@ def _show_calibration(invocation: Invocation, run: "Run", queue: "ReviewQueue", 
         add_to_report(run, calibration)
     # A gap would show this rater the judge's score for a trial that they have yet to rate.
     calibration.gaps = [gap for gap in calibration.gaps if gap.trial not in unrated]
-    section = Section(f"The judge against people, run {run.id}", calibration_blocks(calibration))
+    section = Section(t("The judge against people, run {run}", run=run.id), calibration_blocks(calibration))
     invocation.result(calibration, lambda console: print_sections(console, [section]))
