@@ -47,7 +47,7 @@ def chat(
         from evaluator_agent.execution.tool_guard import block_stray_calls
 
     if not model:
-        raise EvaluatorError(NO_MODEL)
+        raise EvaluatorError(t(NO_MODEL))
     block_stray_calls()
     session = TerminalChat(invocation, model, judge, thread, params, context_tokens)
     if message is None and not yes:

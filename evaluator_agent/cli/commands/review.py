@@ -67,7 +67,7 @@ def _export(invocation: Invocation, run: "Run", queue: "ReviewQueue", path: Path
         raise EvaluatorError(t("No trial of run {run} waits for a rater. See: review {run} --status", run=run.id))
     write_sheet(path, blind_items(run, trials), rater)
     wrote = plural(len(trials), "Wrote {count} item to {path}.", "Wrote {count} items to {path}.", path=path)
-    text = "\n".join([wrote, SCALE, t("Then: review {run} --import {path}", run=run.id, path=path)])
+    text = "\n".join([wrote, t(SCALE), t("Then: review {run} --import {path}", run=run.id, path=path)])
     invocation.result({"file": str(path), "items": len(trials)}, lambda console: console.print(printable(text)))
 
 
