@@ -29,7 +29,7 @@ class Prose(Text):
         """`join` builds on this, so what it returns wraps in the same way."""
         return Prose(plain, self.style)
 
-    def wrap(self, console: Console, width: int, **options: Any) -> Lines:  # type: ignore[override]
+    def wrap(self, console: Console, width: int, **options: Any) -> Lines:
         if options.get("no_wrap") or not _HAS_HAN.search(self.plain):
             return super().wrap(console, width, **options)
         lines = Lines()
