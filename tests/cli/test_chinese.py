@@ -4,8 +4,10 @@ from pathlib import Path
 from unicodedata import east_asian_width
 
 import pytest
+from model_server import GOOD_VERDICT
 
 from evaluator_agent.cli import cli as group
+from evaluator_agent.reporting.listing import run_rows
 
 ENGLISH_PROSE = re.compile(r"\b[A-Za-z]?[a-z]+ [a-z]+ [a-z]+\b")
 
@@ -55,3 +57,15 @@ def test_an_agent_that_uses_click_is_left_in_english(cli):
     done = cli("run", "suite.json", "--lang", "zh")
     assert done.returncode == 0
     assert "共 1 次试验" in done.stderr
+
+
+@pytest.mark.parametrize(("reply", "runs"), [("是", 1), ("否", 0)])
+def test_a_plan_is_answered_in_chinese(cli, model_server, reply, runs):
+    function = {"name": "run_suite", "arguments": json.dumps({"suite": "suite.yaml", "rounds": 1})}
+    replies = iter([{"content": None, "tool_calls": [{"id": "1", "type": "function", "function": function}]}])
+    model_server.reply = lambda request: next(replies, "好的。") if "tools" in request else GOOD_VERDICT
+    cli("init")
+    done = cli("chat", "--model", "m", "--lang", "zh", input=f"运行 suite.yaml\n{reply}\n")
+    assert done.returncode == 0
+    assert "继续对话：" in done.stderr
+    assert len(run_rows(".evaluator", 10)) == runs
