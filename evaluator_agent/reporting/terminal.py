@@ -40,7 +40,7 @@ from evaluator_agent.reporting.outline import (
     with_commas,
 )
 from evaluator_agent.reporting.text_plot import plot_lines
-from evaluator_agent.reporting.wrapping import Prose
+from evaluator_agent.reporting.wrapping import Prose, print_prose
 from evaluator_agent.scoring.verdict import FAILING_KINDS, Finding
 from evaluator_agent.suite.options import DEFAULT_STORE
 from evaluator_agent.trajectory.events import Event, Trajectory
@@ -152,7 +152,7 @@ def _clipped(console: Console, text: Text, limit: int) -> list[Text]:
 
 def print_sections(console: Console, sections: list[Section], max_rows: int | None = MAX_ROWS) -> None:
     for section in sections:
-        console.print(Text.assemble("\n", _text(section.title, "bold")))
+        print_prose(console, "\n", _text(section.title, "bold"))
         for block in section.blocks:
             _print_lines(console, _indented(console, _block(block, row_limit(block, max_rows))))
 
@@ -168,7 +168,7 @@ def print_trajectory(console: Console, result: TrialResult, trajectory: Trajecto
         result.tokens is not None and tokens_text(result.tokens),
         result.seconds is not None and duration(result.seconds),
     ]
-    console.print(_text(" · ".join(part for part in about if part), "dim"))
+    print_prose(console, _text(" · ".join(part for part in about if part), "dim"))
     console.print()
     findings: dict[int | None, list[Finding]] = defaultdict(list)
     for finding in result.findings:
@@ -186,11 +186,9 @@ def print_trajectory(console: Console, result: TrialResult, trajectory: Trajecto
     _print_lines(console, _lines(console, steps))
     for without_step in findings.values():
         for finding in without_step:
-            console.print(_finding(finding))
+            print_prose(console, _finding(finding))
     if opinion := result.opinion:
-        console.print(
-            Prose.assemble("\n", (with_colon(t("Judge"), ""), "bold"), printable(opinion.error or opinion.reason))
-        )
+        print_prose(console, "\n", Text(with_colon(t("Judge"), ""), "bold"), printable(opinion.error or opinion.reason))
         if opinion.whys:
             console.print(Text(t("Why, in the judge's opinion:"), "bold"))
             _print_lines(console, _lines(console, _bullets(opinion.whys)))

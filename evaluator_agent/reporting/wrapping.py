@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from rich.cells import cell_len
-from rich.console import Console
+from rich.console import Console, Group
 from rich.containers import Lines
 from rich.text import Text
 
@@ -37,6 +37,11 @@ class Prose(Text):
             for line in paragraph.divide(_line_starts(paragraph.plain, width)):
                 lines.extend(Text.wrap(line, console, width, **options))  # which folds a word that is too long
         return lines
+
+
+def print_prose(console: Console, *parts: str | Text, end: str = "\n") -> None:
+    """`console.print` copies a bare text into a plain `Text`, but leaves a group as it is."""
+    console.print(Group(Prose.assemble(*parts, end=end)))
 
 
 def _line_starts(text: str, width: int) -> list[int]:

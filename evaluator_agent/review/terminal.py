@@ -4,10 +4,11 @@ import sys
 from collections.abc import Iterable
 
 from rich.console import Console
+from rich.text import Text
 
 from evaluator_agent._util.formatting import printable
 from evaluator_agent._util.translation import N_, sentences, t
-from evaluator_agent.reporting.wrapping import Prose
+from evaluator_agent.reporting.wrapping import print_prose
 from evaluator_agent.review.items import SCALE, Item
 from evaluator_agent.review.ratings import NOT_RATED, Entry, RatingRecorder, parse_score
 
@@ -16,10 +17,10 @@ _QUESTION = N_("Correctness 1-5, or all three scores as in 4 5 3; then a note if
 
 def ask_for_ratings(console: Console, recorder: RatingRecorder, items: Iterable[Item], count: int, rater: str) -> None:
     """Shows each of the `count` items, and stores `rater`'s score at once, so that stopping loses nothing."""
-    console.print(Prose(printable(sentences([t("Rating as {rater}.", rater=rater), t(SCALE)]))))
+    print_prose(console, printable(sentences([t("Rating as {rater}.", rater=rater), t(SCALE)])))
     for number, item in enumerate(items, 1):
         console.print("\n" + t("Item {number} of {count}", number=number, count=count), style="bold")
-        console.print(Prose(printable("\n".join(filter(None, [item.expected, item.trajectory])))))
+        print_prose(console, printable("\n".join(filter(None, [item.expected, item.trajectory]))))
         (score, *others), note = _read_answer(console)
         if score == "q":
             return
@@ -30,7 +31,7 @@ def ask_for_ratings(console: Console, recorder: RatingRecorder, items: Iterable[
 def _read_answer(console: Console) -> tuple[list[str], str]:
     """One score or three, or else s or q, and the note."""
     while True:
-        console.print(Prose(t(_QUESTION), "bold"), end="")
+        print_prose(console, Text(t(_QUESTION), "bold"), end="")
         line = sys.stdin.buffer.readline().decode(errors="replace")
         if not line:
             console.print()

@@ -1,15 +1,19 @@
 """Review in Chinese, and sheets that pass between the languages."""
 
 import csv
+import io
 
 import pytest
 from openpyxl import load_workbook
+from rich.cells import cell_len
+from rich.console import Console
 
 from evaluator_agent import EvaluatorError, evaluate
 from evaluator_agent._util.language import use_language
 from evaluator_agent.review.items import SCALE, blind_items, review_request
 from evaluator_agent.review.ratings import RatingRecorder
 from evaluator_agent.review.sheet import read_sheet, write_sheet
+from evaluator_agent.review.terminal import ask_for_ratings
 from evaluator_agent.scoring.judge.prompt import CORRECTNESS, EFFICIENCY, PROCESS
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import find_run, load_ratings
@@ -81,3 +85,15 @@ def test_a_column_named_in_both_languages_is_refused(tmp_path):
     (path := tmp_path / "sheet.csv").write_text("条目,评分,score\nt1,4,2\n", encoding="utf-8")
     with pytest.raises(EvaluatorError, match="two 'score' columns"):
         read_sheet(path, "mei")
+
+
+def test_the_terminal_asks_in_chinese_and_fills_its_lines(reviewed, monkeypatch):
+    run, queue = reviewed
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("４　还行\n".encode())))
+    console = Console(file=io.StringIO(), width=80, color_system=None)
+    with use_language("zh"):
+        ask_for_ratings(console, RatingRecorder(run, queue), blind_items(run, queue.trials), 1, "小梅")
+    lines = console.file.getvalue().splitlines()
+    assert lines[0].startswith("评审人：小梅。给正确性打分") and lines[-1].endswith("q 退出）：")
+    assert all(74 <= cell_len(line) <= 80 for line in lines[:3])
+    assert [(each.score, each.note) for each in load_ratings(run)] == [(4, "还行")]
