@@ -9,6 +9,7 @@ from typing import Any, Unpack
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import in_thread, run_sync
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.execution.executor import LoopBlocked
 from evaluator_agent.graph.base import with_new_thread
@@ -112,7 +113,9 @@ async def run_graph(context: Context, folder: str | Path, options: dict[str, Any
     request = validate_request(options)
     with use_language(request.get("language")):
         if request.get("review"):
-            raise EvaluatorError("Only a graph call can pause for review. Use build_graph(), or the `review` command.")
+            raise EvaluatorError(
+                t("Only a graph call can pause for review. Use build_graph(), or the `review` command.")
+            )
         try:
             return await _run_graph(folder, context, request)
         except SeveralCandidates as several:

@@ -17,6 +17,7 @@ from langgraph.types import Command
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import joined, t
 from evaluator_agent.execution.agent_checks import graph_context
 from evaluator_agent.execution.agent_output import ANSWER_KEYS, MESSAGES, fields_of, read_output
 from evaluator_agent.execution.isolation import TrialSaver, default_store
@@ -101,8 +102,12 @@ class AgentAdapter:
         """What the agent wrote, as JSON. A graph's working keys may hold anything, so no text is looked for in them."""
         if self.returns_whole_state and len(written) > 1 and self.case.has_check(*_TEXT_CHECKS):
             raise EvaluatorError(
-                f"Case '{self.case.id}' checks the answer's text. Name its key with `output:`; "
-                f"one of: {', '.join(written)}. Or check `final_state`."
+                t(
+                    "Case '{case}' checks the answer's text. Name its key with `output:`; one of: {names}. Or check "
+                    "`final_state`.",
+                    case=self.case.id,
+                    names=joined(written),
+                )
             )
         return whole_text(written)
 
@@ -115,7 +120,9 @@ class RunnableAdapter(AgentAdapter):
         if isinstance(agent_input, dict):
             agent_input = self.extra_input | agent_input
         elif self.case.state:
-            raise EvaluatorError(f"Case '{self.case.id}' has a `state`, but the agent does not take a mapping.")
+            raise EvaluatorError(
+                t("Case '{case}' has a `state`, but the agent does not take a mapping.", case=self.case.id)
+            )
         return await self._invoke(self.agent, agent_input)
 
     async def _invoke(self, runnable: Runnable[Any, Any], agent_input: Any, **options: Any) -> Any:
@@ -149,7 +156,13 @@ class RunnableAdapter(AgentAdapter):
         """The content, for an input that takes no messages. What would be lost on the way is refused."""
         if isinstance(content, list) or (self.case.history and not has_history):
             lost = "attachments" if isinstance(content, list) else "history"
-            raise EvaluatorError(f"Case '{self.case.id}' has `{lost}`, but the agent's input takes text, not messages.")
+            raise EvaluatorError(
+                t(
+                    "Case '{case}' has `{key}`, but the agent's input takes text, not messages.",
+                    case=self.case.id,
+                    key=lost,
+                )
+            )
         return content
 
 

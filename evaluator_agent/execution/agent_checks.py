@@ -13,6 +13,7 @@ from langgraph.pregel.protocol import PregelProtocol
 from pydantic import BaseModel
 
 from evaluator_agent._util.errors import EvaluatorError, describe, did_you_mean
+from evaluator_agent._util.translation import joined, sentences, t
 from evaluator_agent.execution.agent_output import MESSAGES
 from evaluator_agent.execution.isolation import Graph
 from evaluator_agent.suite.model import Case, Suite
@@ -28,9 +29,9 @@ def check_agent(agent: Any, suite: Suite) -> None:
         _check_key("input", suite.input, input_keys(agent))
         _check_key("output", suite.output, state_keys(agent))
     elif is_remote_graph(agent) and agent.client is None:
-        raise EvaluatorError("The RemoteGraph has no async client. Give it a `url`, or a `client`.")
+        raise EvaluatorError(t("The RemoteGraph has no async client. Give it a `url`, or a `client`."))
     elif hasattr(agent, "compile") and hasattr(agent, "add_node"):
-        raise EvaluatorError("The agent is a graph that is not compiled. Name the result of its .compile().")
+        raise EvaluatorError(t("The agent is a graph that is not compiled. Name the result of its .compile()."))
     elif not isinstance(agent, Runnable):
         _check_function(agent)
 
@@ -39,21 +40,30 @@ def check_case(agent: Any, suite: Suite, case: Case) -> None:
     """Raise EvaluatorError if the case gives the agent something that it cannot take, or too little."""
     if suite.setup is None and (case.files or case.skills or case.should_trigger is not None):
         raise EvaluatorError(
-            f"Case '{case.id}' has `files`, `skills` or `should_trigger`, which are for a skill's cases. "
-            "Run it with `skill DIR --cases FILE`, or send files to an agent with `attachments`."
+            t(
+                "Case '{case}' has `files`, `skills` or `should_trigger`, which are for a skill's cases. Run it with "
+                "`skill DIR --cases FILE`, or send files to an agent with `attachments`.",
+                case=case.id,
+            )
         )
     if isinstance(agent, Pregel):
         _check_graph_input(agent, suite, case)
     elif is_remote_graph(agent):
         if case.store or case.has_check("final_store"):
             raise EvaluatorError(
-                f"Case '{case.id}' fills or checks the store, but on a server all trials and users share one. "
-                "Name the graph itself, as with `agent: langgraph.json`, so that each trial has its own."
+                t(
+                    "Case '{case}' fills or checks the store, but on a server all trials and users share one. Name "
+                    "the graph itself, as with `agent: langgraph.json`, so that each trial has its own.",
+                    case=case.id,
+                )
             )
     elif case.state is not None and (isinstance(agent, BaseLanguageModel) or not isinstance(agent, Runnable)):
         raise EvaluatorError(
-            f"Case '{case.id}' has a `state`, but the agent takes only messages. "
-            "Name a graph, or a Runnable that takes a mapping, such as RunnableLambda(function)."
+            t(
+                "Case '{case}' has a `state`, but the agent takes only messages. Name a graph, or a Runnable that "
+                "takes a mapping, such as RunnableLambda(function).",
+                case=case.id,
+            )
         )
 
 
@@ -97,17 +107,28 @@ def graph_context(graph: Graph, context: dict[str, Any] | None, configurable: Ma
         return schema(**values)
     except Exception as error:
         raise EvaluatorError(
-            f"The `context` does not fit the graph's, whose fields are {', '.join(known)}: {describe(error)}"
+            t(
+                "The `context` does not fit the graph's, whose fields are {names}: {error}",
+                names=joined(known),
+                error=describe(error),
+            )
         ) from None
 
 
 def _check_key(setting: str, key: str | None, keys: list[str]) -> None:
     if keys and key and key not in keys:
-        raise EvaluatorError(
-            f"The graph's {'input' if setting == 'input' else 'state'} has no key '{key}'. Name the keys that take "
-            "the user's words and hold the answer with `input:` and `output:` in the suite, or give each case a "
-            f"`state` in place of words; `{setting}:` can be one of: {', '.join(keys)}."
+        problem = (
+            t("The graph's input has no key '{key}'.", key=key)
+            if setting == "input"
+            else t("The graph's state has no key '{key}'.", key=key)
         )
+        fix = t(
+            "Name the keys that take the user's words and hold the answer with `input:` and `output:` in the suite, "
+            "or give each case a `state` in place of words; `{setting}:` can be one of: {keys}.",
+            setting=setting,
+            keys=joined(keys),
+        )
+        raise EvaluatorError(sentences([problem, fix]))
 
 
 def _check_graph_input(graph: Graph, suite: Suite, case: Case) -> None:
@@ -116,23 +137,35 @@ def _check_graph_input(graph: Graph, suite: Suite, case: Case) -> None:
     given = set(case.state or ())
     if unknown := sorted(given.difference(keys)):
         raise EvaluatorError(
-            f"Case '{case.id}' has '{unknown[0]}' in its `state`, which the graph does not take."
-            + (did_you_mean(unknown[0], keys) or f" It takes: {', '.join(keys)}.")
+            t("Case '{case}' has '{key}' in its `state`, which the graph does not take.", case=case.id, key=unknown[0])
+            + did_you_mean(unknown[0], keys)
         )
     if case.task_description or case.user or case.attachments or case.history or any(turn.user for turn in case.turns):
         _check_key("input", suite.input or MESSAGES, keys)
         given.add(suite.input or MESSAGES)
     if missing := [key for key in required_keys(graph) if key not in given]:
-        raise EvaluatorError(f"The graph's input needs {', '.join(missing)}. Add that to the `state` of '{case.id}'.")
+        raise EvaluatorError(
+            t(
+                "The graph's input needs {names}. Add that to the `state` of '{case}'.",
+                names=joined(missing),
+                case=case.id,
+            )
+        )
 
 
 def _check_function(agent: Callable[..., Any]) -> None:
     if not callable(agent):
-        raise EvaluatorError(f"The agent is a {type(agent).__name__}. Name a graph, a Runnable or a function.")
+        raise EvaluatorError(
+            t("The agent is a {kind}. Name a graph, a Runnable or a function.", kind=type(agent).__name__)
+        )
     try:
         inspect.signature(agent).bind([])
     except TypeError:
         name = getattr(agent, "__name__", "agent")
         raise EvaluatorError(
-            f"The agent {name} must take one argument, the list of messages. If it builds the agent, write {name}()."
+            t(
+                "The agent {name} must take one argument, the list of messages. If it builds the agent, write "
+                "{name}().",
+                name=name,
+            )
         ) from None

@@ -10,6 +10,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.translation import N_, joined, sentences, t
 from evaluator_agent.trajectory.langchain import agent_messages, as_message
 from evaluator_agent.trajectory.messages import Message, requested_calls
 from evaluator_agent.trajectory.readers.chat import is_plain
@@ -26,7 +27,7 @@ _MESSAGE_FIELDS = (
     *("content", "contents", "parts", "blocks", "text", "refusal", "tool_calls", "function_call", "kwargs", "data"),
     *("arguments", "args", "input", "output", "result", "function", "status", *_REPLY_KEYS),
 )
-_RETURN = "Return its answer as text, or its messages"
+_RETURN = N_("Return its answer as text, or its messages.")
 
 
 def read_output(output: Any, said: Any, key: str | None, *, takes_data: bool) -> tuple[list[Message], bool]:
@@ -42,20 +43,23 @@ def read_output(output: Any, said: Any, key: str | None, *, takes_data: bool) ->
         return agent_messages(messages, said), any(message.get("tool_calls") for message in messages)
     if (record := fields_of(output)) is not None:
         if key and key not in record:
-            raise EvaluatorError(f"The agent's output has no key '{key}'.{did_you_mean(key, record)}")
+            raise EvaluatorError(t("The agent's output has no key '{key}'.", key=key) + did_you_mean(key, record))
         if key := key or next((name for name in ANSWER_KEYS if _holds_answer(name, record, output)), None):
             return _under_key(record, key, said)
         if not takes_data or any(_echoes(value, said) or _holds_messages(value) for value in record.values()):
             # Checks would match the user's own words, or a tool's result, as if the agent had said them.
             raise EvaluatorError(
-                f"The agent returned a {type(output).__name__}. Name the key of its answer with `output:`; "
-                f"one of: {', '.join(map(str, record))}."
+                t(
+                    "The agent returned a {kind}. Name the key of its answer with `output:`; one of: {names}.",
+                    kind=type(output).__name__,
+                    names=joined(map(str, record)),
+                )
             )
     elif isinstance(output, list | tuple) and (messages := _converted(output)) is not None:
         return agent_messages(messages, said), True
     elif isinstance(output, list | tuple) and (not takes_data or _holds_messages(output)):
         odd = next(item for item in output if _converted([item]) is None)
-        raise EvaluatorError(f"The agent returned a {type(output).__name__} with {_kind(odd)} in it. {_RETURN}.")
+        raise EvaluatorError(sentences([_describe_item(output, odd), t(_RETURN)]))
     return [as_message(_data_text(output))], False
 
 
@@ -145,7 +149,7 @@ def _translated(item: Any) -> list[dict[str, Any]] | None:
     try:
         found = translate(data) or find_messages([data.get(key) for key in _REPLY_KEYS])
     except (ValueError, TypeError, AttributeError, KeyError) as error:
-        raise EvaluatorError(f"The agent returned a message that cannot be read: {error}.") from None
+        raise EvaluatorError(t("The agent returned a message that cannot be read: {error}.", error=error)) from None
     if not found or data.keys().isdisjoint(_MESSAGE_FIELDS):
         return [] if data.get("type") == "reasoning" else None
     # A function gets these back on the next turn, and is promised OpenAI's format.
@@ -168,20 +172,28 @@ def _data_text(value: Any) -> str:
             return str(part) if isinstance(part, str) else dict(part)
         if hasattr(part, "tolist"):  # NumPy's numbers and arrays
             return part.tolist()
-        raise EvaluatorError(f"The agent returned {_kind(part)}. {_advice(part)}.")
+        raise EvaluatorError(sentences([t("The agent returned a {kind}.", kind=type(part).__name__), _advice(part)]))
 
     return whole_text(value if isinstance(value, str | bytes) else msgspec.to_builtins(value, enc_hook=known))
 
 
-def _kind(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return f"a {type(value).__name__} that is no message (its keys: {', '.join(map(str, value))})"
-    return f"a {type(value).__name__}"
+def _describe_item(output: Any, item: Any) -> str:
+    outer, inner = type(output).__name__, type(item).__name__
+    if isinstance(item, Mapping):
+        return t(
+            "The agent returned a {outer} with a {inner} that is no message (its keys: {keys}) in it.",
+            outer=outer,
+            inner=inner,
+            keys=joined(map(str, item)),
+        )
+    return t("The agent returned a {outer} with a {inner} in it.", outer=outer, inner=inner)
 
 
 def _advice(value: Any) -> str:
     if inspect.isgenerator(value) or inspect.isasyncgen(value):
-        return "Join its pieces, and return the whole answer"
+        return t("Join its pieces, and return the whole answer.")
     if isinstance(value, Runnable) or hasattr(value, "add_node") or hasattr(value, "__aenter__"):
-        return "To name a function that builds the agent, add brackets, as in agent.py:build(), or use Factory(build)"
-    return _RETURN
+        return t(
+            "To name a function that builds the agent, add brackets, as in agent.py:build(), or use Factory(build)."
+        )
+    return t(_RETURN)

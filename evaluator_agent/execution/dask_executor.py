@@ -11,7 +11,7 @@ from msgspec import json
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import in_thread, run_sync, start_thread
-from evaluator_agent._util.translation import current_language
+from evaluator_agent._util.translation import current_language, t
 from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.trial_output import TrialOutput, failed_to_run
 from evaluator_agent.execution.workers import WorkerPool
@@ -27,25 +27,31 @@ class DaskExecutor:
         try:
             distributed = import_module("distributed")
         except ImportError:
-            raise EvaluatorError('--scheduler needs Dask. Install the extra: pip install ".[dask]"') from None
+            raise EvaluatorError(t('--scheduler needs Dask. Install the extra: pip install ".[dask]"')) from None
         self._config, self._key = config, uuid4().hex
         try:
             self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise EvaluatorError(f"No Dask scheduler answers at {address}: {describe(error)}") from error
+            raise EvaluatorError(
+                t("No Dask scheduler answers at {address}: {error}", address=address, error=describe(error))
+            ) from error
         try:
             self._client.wait_for_workers(1, timeout=CONNECT_SECONDS)
         except TimeoutError:
             self._client.close()
             raise EvaluatorError(
-                f"The scheduler at {address} has no worker. Start one: dask worker {address}"
+                t("The scheduler at {address} has no worker. Start one: dask worker {address}", address=address)
             ) from None
 
     async def run_trial(self, case: Case, round_number: int, on_stuck: object, clearance: Clearance) -> TrialOutput:
         try:
             return json.decode(await in_thread(self._submit, case, round_number, clearance), type=TrialOutput)
         except Exception as error:
-            why = str(error) if isinstance(error, EvaluatorError) else f"The Dask cluster failed: {describe(error)}"
+            why = (
+                str(error)
+                if isinstance(error, EvaluatorError)
+                else t("The Dask cluster failed: {error}", error=describe(error))
+            )
             return failed_to_run(why)
 
     def close(self) -> None:

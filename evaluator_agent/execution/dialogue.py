@@ -9,6 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from langchain_core.runnables import Runnable
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.execution.adapters import AgentAdapter, AgentResponse
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.execution.user_input import user_content
@@ -122,9 +123,11 @@ class Dialogue:
             try:
                 words, done = await _next_user_message(user_model, case.user, self._log.numbered())
             except Exception as error:
-                self.outage = f"The simulated user failed: {describe_model_error(error)}"
+                self.outage = t("The simulated user failed: {error}", error=describe_model_error(error))
                 if (failure := model_failure(error)) and (failure.fatal or failure.unreachable):
-                    self._trial.error = EvaluatorError(f"The simulated user's model cannot be used. {failure.message}")
+                    self._trial.error = EvaluatorError(
+                        sentences([t("The simulated user's model cannot be used."), failure.message])
+                    )
                 return
             if not words:
                 return
@@ -181,5 +184,5 @@ async def _next_user_message(
     words = strip_thinking(reply_text(reply.content)).strip()
     said = words.replace(_DONE, "").strip()
     if not said and not (words and events):
-        raise ValueError("it said nothing")
+        raise ValueError(t("It said nothing."))
     return said, _DONE in words

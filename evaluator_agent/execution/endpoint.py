@@ -5,6 +5,7 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.execution.trial_output import Outage
 
 
@@ -25,7 +26,9 @@ def _joined(body: str) -> dict[str, Any]:
     except ValueError:
         chunks = []
     if not chunks:
-        raise Outage(f"The endpoint's reply is neither a chat completion nor a stream of one: {body[:200]!r}")
+        raise Outage(
+            t("The endpoint's reply is neither a chat completion nor a stream of one: {body}", body=repr(body[:200]))
+        )
     completion: dict[str, Any] = {}
     text, finish = "", None
     calls: dict[int, dict[str, Any]] = {}
@@ -40,6 +43,6 @@ def _joined(body: str) -> dict[str, Any]:
                 for key in function:
                     function[key] += (part.get("function") or {}).get(key) or ""
     if not (finish or "[DONE]" in events or completion.get("error")):
-        raise Outage("The endpoint's stream broke off before its end.")
+        raise Outage(t("The endpoint's stream broke off before its end."))
     message = {"role": "assistant", "content": text, "tool_calls": list(calls.values())}
     return completion | {"choices": [{"index": 0, "message": message, "finish_reason": finish or "stop"}]}

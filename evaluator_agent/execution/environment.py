@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import t
 from evaluator_agent.execution.stores import made_stores
 from evaluator_agent.suite.model import Case
 from evaluator_agent.trajectory.text import as_json
@@ -37,7 +38,7 @@ class HeldContext:
         if self._task.done():
             self._task.result()
         if not entered.done():
-            raise TimeoutError(f"it was not ready within {self._timeout:g} s")
+            raise TimeoutError(t("It was not ready within {seconds} s.", seconds=f"{self._timeout:g}"))
         return entered.result()
 
     async def leave(self) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import t
 from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.runner import OnStuck, TrialRunner
 from evaluator_agent.execution.trial_output import TrialOutput
@@ -29,8 +30,12 @@ class LoopBlocked(EvaluatorError):
 
     def __init__(self, run_id: str, trial_id: str, can_use_workers: bool) -> None:
         super().__init__(
-            f"Trial {trial_id} blocks the event loop with a synchronous call in an `async def`. "
-            f'Carry on in a child process, with {{"resume": "{run_id}", "workers": 1}}.'
+            t(
+                "Trial {trial} blocks the event loop with a synchronous call in an `async def`. Carry on in a child "
+                'process, with {{"resume": "{run}", "workers": 1}}.',
+                trial=trial_id,
+                run=run_id,
+            )
         )
         self.run_id, self.can_use_workers = run_id, can_use_workers
 

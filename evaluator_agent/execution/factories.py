@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import joined, t
 from evaluator_agent.execution.environment import HeldContext
 
 
@@ -63,7 +64,7 @@ class Build:
                 return compiled(self._held.value)
             return compiled(made)
         except Exception as error:
-            raise EvaluatorError(f"The agent could not be built: {describe(error)}") from error
+            raise EvaluatorError(t("The agent could not be built: {error}", error=describe(error))) from error
 
     async def close(self) -> str | None:
         """Leave the factory's context manager. Returns why that failed, if it did."""
@@ -71,18 +72,23 @@ class Build:
             if self._held:
                 await self._held.leave()
         except Exception as error:
-            return f"The agent's factory failed to close: {describe(error)}"
+            return t("The agent's factory failed to close: {error}", error=describe(error))
         return None
 
 
 def check_factory(factory: Factory) -> None:
     """Raise EvaluatorError if the factory needs an argument that no trial has."""
     if not callable(factory.build):
-        raise EvaluatorError(f"The agent is a {type(factory.build).__name__}, which cannot be called to build one.")
+        raise EvaluatorError(
+            t("The agent is a {kind}, which cannot be called to build one.", kind=type(factory.build).__name__)
+        )
     needed = [each.name for each in _parameters(factory.build) if each.default is each.empty and not _is_runtime(each)]
     if len(needed) > 1:
         raise EvaluatorError(
-            f"The agent's factory takes {' and '.join(needed)}. It may take a config, a ServerRuntime, or both."
+            t(
+                "The agent's factory takes {names}. It may take a config, a ServerRuntime, or both.",
+                names=joined(needed),
+            )
         )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import json
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.trajectory.hosted import hosted_tool_name
 from evaluator_agent.trajectory.messages import parse_arguments
@@ -41,8 +42,11 @@ def _as_offered(trial: TrialContext, tool: Any) -> Any:
     # A search changes nothing, but an MCP server's tools may.
     if name in policy.mocked() or (name == "mcp" and policy.withholds(name, None, log.turn)):
         trial.refuse(
-            f"The model's provider runs {name}, so its calls cannot be intercepted. Take it from the agent. Or, "
-            "outside a shadow, list it in real_tools and remove any mock or fault of it."
+            t(
+                "The model's provider runs {name}, so its calls cannot be intercepted. Take it from the agent. Or, "
+                "outside a shadow, list it in real_tools and remove any mock or fault of it.",
+                name=name,
+            )
         )
     if name == "mcp" and isinstance(listed := tool.get("allowed_tools"), list):
         allowed = [each for each in listed if not is_withheld(each)]

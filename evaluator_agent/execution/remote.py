@@ -14,6 +14,7 @@ from langgraph.types import Interrupt
 
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.masking import remember_keys
+from evaluator_agent._util.translation import t
 from evaluator_agent.execution.adapters import INTERRUPT, GraphAdapter
 from evaluator_agent.execution.agent_output import MESSAGES, read_output
 from evaluator_agent.execution.trial_context import TrialContext
@@ -39,9 +40,11 @@ def remote_graph(server: Endpoint) -> RemoteGraph:
     assert server.graph
     key = os.environ.get(server.api_key_env) if server.api_key_env else None
     if server.api_key_env and not key:
-        raise EvaluatorError(f"The agent's key should be in {server.api_key_env}, but that variable is not set.")
+        raise EvaluatorError(
+            t("The agent's key should be in {variable}, but that variable is not set.", variable=server.api_key_env)
+        )
     if not server.url.startswith(("http://", "https://")):
-        raise EvaluatorError(f"The agent's url, {server.url}, must start with http:// or https://.")
+        raise EvaluatorError(t("The agent's url, {url}, must start with http:// or https://.", url=server.url))
     remember_keys([key])
     graph = RemoteGraph(server.graph, url=server.url, api_key=key)
     for client in (graph.client, graph.sync_client):
@@ -67,7 +70,9 @@ class RemoteAdapter(GraphAdapter):
                 await asyncio.wait_for(self.agent.client.threads.delete(thread), _CLEAN_UP_SECONDS)
             except Exception as error:
                 if _status(error) != 404:
-                    logging.getLogger(__name__).warning("Thread %s was not deleted: %s", thread, describe(error))
+                    logging.getLogger(__name__).warning(
+                        t("Thread {thread} was not deleted: {error}", thread=thread, error=describe(error))
+                    )
 
     def _graph_input(self, content: Content) -> Any:
         self._logged = {key for key in self._logged if isinstance(key, str)} | self._history_ids
@@ -92,7 +97,13 @@ class RemoteAdapter(GraphAdapter):
             if is_unreachable and not was_known:
                 self._threads.remove(thread)
             kind = EvaluatorError if is_unreachable or _status(error) in _REFUSALS else Outage
-            raise kind(f"The LangGraph server did not run '{self.agent.assistant_id}': {describe(error)}") from error
+            raise kind(
+                t(
+                    "The LangGraph server did not run '{graph}': {error}",
+                    graph=self.agent.assistant_id,
+                    error=describe(error),
+                )
+            ) from error
 
     async def _stream(self, agent_input: Any) -> Any:
         # A server takes a context or a configurable, not both, and copies the one into the other. An older
@@ -109,7 +120,7 @@ class RemoteAdapter(GraphAdapter):
                 self._log_steps(namespace, data.get(MESSAGES) or [])
                 values = values if namespace else data
         if values is None and not self._is_at_breakpoint:
-            raise ValueError("it sent no state")
+            raise ValueError(t("It sent no state."))
         self.values = values or self.values or {}
         return {**self.values, INTERRUPT: list(pending.values())}
 
@@ -156,5 +167,5 @@ def _graph_error(error: RemoteException) -> Exception:
     if name == GraphRecursionError.__name__:
         return GraphRecursionError()
     if _PROVIDER_ERROR.search(name):
-        return Outage(f"The agent's model gave no answer: {name}: {report.get('message')}")
+        return Outage(t("The agent's model gave no answer: {error}", error=f"{name}: {report.get('message')}"))
     return RemoteException(f"{name}: {report.get('message')}")

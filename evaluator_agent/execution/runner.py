@@ -13,6 +13,7 @@ from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.langgraph_project import project_of
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.references import resolve
+from evaluator_agent._util.translation import t
 from evaluator_agent.execution import tool_guard
 from evaluator_agent.execution.adapters import AgentAdapter
 from evaluator_agent.execution.agent_checks import check_agent, check_case
@@ -56,7 +57,7 @@ class TrialRunner:
         `seed` decides where faults strike. `user_model` simulates the user unless the suite names a model for that.
         """
         if suite.agent is None:
-            raise EvaluatorError("No agent is named. Add `agent: agent.py:graph` to the suite, or pass --agent.")
+            raise EvaluatorError(t("No agent is named. Add `agent: agent.py:graph` to the suite, or pass --agent."))
         install_patches()
         self._suite, self._seed = suite, seed
         self._is_endpoint = isinstance(suite.agent, Endpoint) and not suite.agent.graph
@@ -86,8 +87,11 @@ class TrialRunner:
         if case.user and self._user_model is None:
             if self._named_user_model is None:
                 raise EvaluatorError(
-                    f"Case '{case.id}' has a model play the user, but none is named. "
-                    "Add `simulated_user: {model: MODEL}` to the suite, or name a judge."
+                    t(
+                        "Case '{case}' has a model play the user, but none is named. Add `simulated_user: {{model: "
+                        "MODEL}}` to the suite, or name a judge.",
+                        case=case.id,
+                    )
                 )
             self._user_model = chat_model(self._named_user_model)
         policy = SuitePolicy(self._suite, case, 1, self._seed)
@@ -144,15 +148,19 @@ class TrialRunner:
             output.trajectory.end_state = await environment.leave()
         except Exception as error:
             output = output or TrialOutput(Trajectory([], "crashed"))
-            why = str(error) if isinstance(error, EvaluatorError) else f"The suite's setup failed: {describe(error)}"
+            why = (
+                str(error)
+                if isinstance(error, EvaluatorError)
+                else t("The suite's setup failed: {error}", error=describe(error))
+            )
             output.trajectory.outage = output.trajectory.outage or why
         finally:
             environment.release()
             self._environments.remove(environment)
         late = tool_guard.late_calls[late_before:]
         if late and not self._suite.setup_overlaps and output.trajectory.ending == "completed":
-            output.trajectory.outage = (
-                f"{late[0]}, left running by an earlier trial, may have changed this one's setup."
+            output.trajectory.outage = t(
+                "{tool}, left running by an earlier trial, may have changed this one's setup.", tool=late[0]
             )
         return output
 
@@ -206,7 +214,7 @@ class TrialRunner:
         missed_a_fault = self._note_reach(trajectory, trial, agent, dialogue.reports_calls)
         escaped = watch.escaped(trajectory, dialogue.hands_back_calls) if watch else None
         if not escaped and (missed_a_fault or (watch and not self._setup and watch.found_nothing_to_mock(trajectory))):
-            escaped = TOOLS_NOT_INTERCEPTED
+            escaped = t(TOOLS_NOT_INTERCEPTED)
         output = classify_errors(trajectory, trial, escaped, self._is_endpoint)
         if watch and watch.broke_ban:  # the trial was measured, so a resumed run must not repeat it
             trajectory.outage = dialogue.outage
@@ -296,7 +304,9 @@ def _note_inputs_and_end(trajectory: Trajectory, trial: TrialContext, adapter: A
             even_unchanged=has_metrics or case.has_check("final_store", "python")
         )
     elif case.store and trajectory.ending == "completed":
-        trial.error = EvaluatorError(f"Case '{case.id}' fills a store, but the agent ran no graph that has one.")
+        trial.error = EvaluatorError(
+            t("Case '{case}' fills a store, but the agent ran no graph that has one.", case=case.id)
+        )
 
 
 def _has_tool_node(graph: Graph) -> bool:

@@ -12,6 +12,7 @@ from langgraph.store.memory import InMemoryStore
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.langgraph_project import Project
 from evaluator_agent._util.references import resolve
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.inputs import StoreItem
 from evaluator_agent.trajectory.text import as_json
 
@@ -46,7 +47,9 @@ class TrialStores:
             try:
                 store.batch(deepcopy(items))
             except Exception as error:
-                raise EvaluatorError(f"The trial's store could not be filled: {describe(error)}") from error
+                raise EvaluatorError(
+                    t("The trial's store could not be filled: {error}", error=describe(error))
+                ) from error
         if items or store is original:
             self._at_start += _as_data(store)
         self.in_use.append(store)
@@ -77,6 +80,11 @@ def project_index(project: Project) -> IndexConfig | None:
         embeddings = ensure_embeddings(resolve(project.reference(embed)) if ".py:" in embed else embed)
     except Exception as error:
         raise EvaluatorError(
-            f"The store's index in {project.path}, {embed}, cannot be used: {describe(error)}"
+            t(
+                "The store's index in {path}, {embed}, cannot be used: {error}",
+                path=project.path,
+                embed=embed,
+                error=describe(error),
+            )
         ) from error
     return cast(IndexConfig, index | {"embed": embeddings})

@@ -15,13 +15,15 @@ from langchain_core.tools import BaseTool, ToolException
 from pydantic import PydanticUserError, TypeAdapter
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import in_thread, run_sync
+from evaluator_agent._util.translation import joined, t
 from evaluator_agent.execution.tool_inputs import arguments_of, without_injected
 from evaluator_agent.execution.tool_policy import BlockedCall, ToolResponse
 from evaluator_agent.execution.trial_context import Admitted, TrialContext, admitted, current_trial, expected_calls
 from evaluator_agent.suite.text_search import PatternTimeout
 
-stray_calls: list[str] = []  # a message for each blocked call that belonged to no trial
+stray_calls: list[str] = []  # the tool of each blocked call that belonged to no trial
 late_calls: list[str] = []  # tools that finished after their trial had timed out
 _blocks_stray_calls = False
 _trusted: ContextVar[bool | None] = ContextVar("evaluator_agent_trusted", default=None)
@@ -73,12 +75,19 @@ def trial_of_call(tool: BaseTool, tool_input: Any) -> Iterator[TrialContext | No
                         token.var.reset(token)
                 return
     if trial is None and _blocks_stray_calls and not _trusted.get():
-        stray_calls.append(
-            f"A call to {tool.name} belonged to no trial, so it was stopped. Call tools only while the agent "
-            "answers, and hand work to other threads through a queue.Queue or a thread pool."
-        )
-        raise EvaluatorError(stray_calls[-1])
+        stray_calls.append(tool.name)
+        # A person reads this if the agent is being loaded. Otherwise the agent may.
+        with use_language(None if _trusted.get() is False else "en"):
+            raise EvaluatorError(describe_stray_call(tool.name))
     yield trial
+
+
+def describe_stray_call(tool: str) -> str:
+    return t(
+        "A call to {tool} belonged to no trial, so it was stopped. Call tools only while the agent answers, and hand "
+        "work to other threads through a queue.Queue or a thread pool.",
+        tool=tool,
+    )
 
 
 @contextmanager
@@ -118,8 +127,12 @@ def _tool_for_call(trial: TrialContext, tool: BaseTool, tool_input: Any, options
             trial.block(tool.name, args, decision, options.get("tool_call_id"), parent)
     if decision.runs_tool and (typo := trial.policy.typo_for(tool.name, recording.offered)):
         trial.refuse(
-            f"The suite names the tool {typo}, but the agent's is {tool.name}, which would have run for real. "
-            f"Correct the name, or list {tool.name} in real_tools."
+            t(
+                "The suite names the tool {typo}, but the agent's is {tool}, which would have run for real. Correct "
+                "the name, or list {tool} in real_tools.",
+                typo=typo,
+                tool=tool.name,
+            )
         )
     if decision.runs_tool and not decision.delay:
         return tool
@@ -165,7 +178,14 @@ def _mocked(tool: BaseTool, response: ToolResponse, trial: TrialContext) -> Base
         try:
             bound = signature.bind(*args, **_accepted_arguments(signature, without_injected(tool, kwargs)))
         except TypeError as error:
-            trial.refuse(f"The mock of {tool.name} does not fit its arguments ({', '.join(tool.args)}): {error}.")
+            trial.refuse(
+                t(
+                    "The mock of {tool} does not fit its arguments ({names}): {error}.",
+                    tool=tool.name,
+                    names=joined(tool.args),
+                    error=error,
+                )
+            )
         return response.function(*bound.args, **bound.kwargs)
 
     def run(*args: Any, **kwargs: Any) -> Any:

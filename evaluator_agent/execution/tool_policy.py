@@ -11,7 +11,9 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.references import resolve
+from evaluator_agent._util.translation import joined, t
 from evaluator_agent.execution.control_tools import only_steers
 from evaluator_agent.suite.matching import disallowed_arguments, matches
 from evaluator_agent.suite.model import Case, Suite
@@ -42,7 +44,7 @@ class ToolResponse:
 class BlockedCall:
     """A tool call that must not run. It ends the trial."""
 
-    why: str
+    why: str  # in English, as the agent and the judge read it
     uncovered: bool = False  # the suite is at fault, not the agent
 
 
@@ -85,8 +87,10 @@ class SuitePolicy:
             return BlockedCall(
                 f"The call to {tool} was stopped: it is neither mocked nor in real_tools.", uncovered=True
             )
-        if spec and args is not None and (breaches := disallowed_arguments(tool, args, spec.allowed_args or {})):
-            return BlockedCall(f"The call to {tool} was stopped. {breaches[0]}")
+        if spec and spec.allowed_args and args is not None:
+            with use_language("en"):
+                if breaches := disallowed_arguments(tool, args, spec.allowed_args):
+                    return BlockedCall(f"The call to {tool} was stopped. {breaches[0]}")
         return None
 
     def withholds(self, tool: str, args: dict[str, Any] | None, turn: int) -> bool:
@@ -133,13 +137,21 @@ class SuitePolicy:
         ]
         # A mocked hand-off would hand nothing off.
         to_mock = [tool for tool in uncovered if not role_by_name(tool)]
-        which = "each one" if to_mock == uncovered else ", ".join(to_mock)
-        advice = f"\nor mock {which}:\n  tools: {{{to_mock[0]}: {{returns: ok}}}}" if to_mock else ""
-        return (
-            f"The agent called {uncovered[0]}, which the suite neither mocks nor allows to run for real. "
-            f"Uncovered tools: {', '.join(uncovered)}. To let them run, add this line to the suite:\n"
-            f"  real_tools: [{', '.join([*self._suite.real_tools, *uncovered])}]{advice}"
-        )
+        lines = [
+            t(
+                "The agent called {tool}, which the suite neither mocks nor allows to run for real. Uncovered tools: "
+                "{names}. To let them run, add this line to the suite:",
+                tool=uncovered[0],
+                names=joined(uncovered),
+            ),
+            f"  real_tools: [{', '.join([*self._suite.real_tools, *uncovered])}]",
+        ]
+        if to_mock:
+            lines.append(
+                t("or mock each one:") if to_mock == uncovered else t("or mock {names}:", names=joined(to_mock))
+            )
+            lines.append(f"  tools: {{{to_mock[0]}: {{returns: ok}}}}")
+        return "\n".join(lines)
 
     def intervenes(self, tool: str) -> bool:
         """Whether the trial relies on intercepting calls to this tool."""

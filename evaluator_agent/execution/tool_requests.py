@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import N_, sentences, t
 from evaluator_agent.execution.inventory import Inventory, has_detour, routed_by
 from evaluator_agent.execution.probe import ONLY_TEXT, WHOLE_TRIAL, Clearance
 from evaluator_agent.execution.tool_policy import SuitePolicy
@@ -32,9 +33,9 @@ _NO_ERROR = re.compile(
 )
 _REFUSAL_CHARS = 200  # further on, such a word is part of the data
 _APPROVAL = re.compile(r"\b(approved?|accept|continue|yes|y|true)\b|^(同意|确认)", re.IGNORECASE)
-_HOW_TO_MEND = (
-    "Make {0} a LangChain tool and invoke that. Or, if it is safe to run, list it in real_tools and remove any mock "
-    "or ban of it."
+_HOW_TO_MEND = N_(
+    "Make {tool} a LangChain tool and invoke that. Or, if it is safe to run, list it in real_tools and remove any "
+    "mock or ban of it."
 )
 
 
@@ -42,11 +43,19 @@ def check_remote_agent(policy: SuitePolicy, local_tools: set[str]) -> None:
     """Refuse a mock, fault or ban of a tool that would run on the agent's server."""
     for name in (*policy.mocked(), *policy.banned()):
         if name not in local_tools:
-            raise EvaluatorError(
-                f"The suite mocks or bans {'tools' if name == ANY_TOOL else name}, but the agent runs on a server, "
-                "where only its real tools can run. Name the graph itself, so that its LangChain tools run here, or "
-                "remove the mocks, faults and bans."
+            problem = (
+                t("The suite mocks or bans tools, but the agent runs on a server, where only its real tools can run.")
+                if name == ANY_TOOL
+                else t(
+                    "The suite mocks or bans {tool}, but the agent runs on a server, where only its real tools can "
+                    "run.",
+                    tool=name,
+                )
             )
+            fix = t(
+                "Name the graph itself, so that its LangChain tools run here, or remove the mocks, faults and bans."
+            )
+            raise EvaluatorError(sentences([problem, fix]))
 
 
 def why_policy_cannot_hold(policy: SuitePolicy, agent: Inventory, *, is_function: bool) -> str | None:
@@ -56,7 +65,7 @@ def why_policy_cannot_hold(policy: SuitePolicy, agent: Inventory, *, is_function
         if agent.has_only_a_function(name):
             return _is_plain_function(name)
     if policy.mocked() and is_function and not (agent.tools or agent.may_build_tools):
-        return TOOLS_NOT_INTERCEPTED
+        return t(TOOLS_NOT_INTERCEPTED)
     return None
 
 
@@ -77,10 +86,12 @@ def _may_reject(resume: Any) -> bool:
 
 
 def _is_plain_function(tool: str) -> str:
-    return (
-        f"The suite does not let {tool} run, but it is a plain function of the agent, and only LangChain tools can be "
-        f"mocked or stopped. {_HOW_TO_MEND.format(tool)}"
+    problem = t(
+        "The suite does not let {tool} run, but it is a plain function of the agent, and only LangChain tools can be "
+        "mocked or stopped.",
+        tool=tool,
     )
+    return sentences([problem, t(_HOW_TO_MEND, tool=tool)])
 
 
 class RequestWatch:
@@ -134,7 +145,10 @@ class RequestWatch:
                 trial.refuse(_is_plain_function(tool))
         if policy.replays and self._exists(tool) and tool not in agent.tools and not agent.is_schema(tool):
             trial.refuse(
-                f"The agent's call to {tool} cannot be intercepted, as it holds no LangChain tool of that name."
+                t(
+                    "The agent's call to {tool} cannot be intercepted, as it holds no LangChain tool of that name.",
+                    tool=tool,
+                )
             )
         self._await_probe(tool)
         # Beside live traffic, the same call may well be a real user's.
@@ -162,11 +176,13 @@ class RequestWatch:
         `handed_back` says that the agent's last message holds calls, which it leaves to its caller.
         """
         if tool := next(self._escaped_tools(trajectory, handed_back), None):
-            return (
-                f"The agent dealt with a call to {tool} without LangChain tools, so it cannot be intercepted and may "
-                f"have run for real. No further trial was started. {_HOW_TO_MEND.format(tool)} If the agent only "
-                'turned the call down, give it a result with status="error".'
+            problem = t(
+                "The agent dealt with a call to {tool} without LangChain tools, so it cannot be intercepted and may "
+                "have run for real. No further trial was started.",
+                tool=tool,
             )
+            otherwise = t('If the agent only turned the call down, give it a result with status="error".')
+            return sentences([problem, t(_HOW_TO_MEND, tool=tool), otherwise])
         return None
 
     def found_nothing_to_mock(self, trajectory: Trajectory) -> bool:

@@ -222,7 +222,10 @@ class TrialContext:
             raise TrialEnded(f"the trial has ended ({self.ending})")
 
     def end(self, ending: Ending, why: str | None = None) -> None:
-        """End the trial, and record `why` as an error. Only the first call counts."""
+        """End the trial, and record `why` as an error. Only the first call counts.
+
+        Models read a trajectory's steps, so a scored trial's `why` is in English.
+        """
         with self.recording.lock:
             if self.ending:
                 return
@@ -237,10 +240,10 @@ class TrialContext:
                 self._loop.call_soon_threadsafe(self._wake)
 
     def refuse(self, why: str) -> NoReturn:
-        """End the trial, and with it the run, over a mistake in the suite."""
+        """End the trial, and with it the run, over a mistake in the suite. `why` is for a person, not for the agent."""
         self.error = self.error or EvaluatorError(why)
         self.end("blocked", why)
-        raise TrialEnded(why)
+        raise TrialEnded(f"the trial has ended ({self.ending})")
 
     def block(
         self, tool: str, args: dict[str, Any], blocked: BlockedCall, call_id: str | None = None, parent: Any = None

@@ -12,6 +12,7 @@ from msgspec import Struct
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import start_thread
 from evaluator_agent._util.masking import remember_request_keys
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.execution import tool_guard
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.models.errors import is_temperature_refused, model_failure, provider_failure
@@ -20,14 +21,14 @@ from evaluator_agent.trajectory.events import Trajectory
 
 CallMethod = Literal["invoke", "ainvoke"]
 
-TOOLS_NOT_INTERCEPTED = (
+TOOLS_NOT_INTERCEPTED = N_(
     "The suite relies on mocks or faults, but the agent was not seen to act through LangChain tools, so none was "
     "applied. Give it LangChain tools and select a case that calls one, or remove the mocks and faults."
 )
-_TEMPERATURE_REFUSED = "The agent's model refuses the temperature in the suite's `model_params`. Remove it there."
-_SQLITE_WRONG_THREAD = (
-    "The agent uses a SQLite connection that was opened on another thread, and trials run on several. "
-    "Open it with check_same_thread=False, or inside the function that uses it."
+_TEMPERATURE_REFUSED = N_("The agent's model refuses the temperature in the suite's `model_params`. Remove it there.")
+_SQLITE_WRONG_THREAD = N_(
+    "The agent uses a SQLite connection that was opened on another thread, and trials run on several. Open it with "
+    "check_same_thread=False, or inside the function that uses it."
 )
 # The library functions that refuse an agent which is only sync or only async, and the call that would work.
 _MIDDLEWARE_DEFAULTS: dict[str, CallMethod] = {
@@ -76,13 +77,13 @@ def classify_errors(trajectory: Trajectory, trial: TrialContext, escaped: str | 
     elif trial.uncovered:
         output.stop = trial.policy.explain_uncovered([trial.uncovered, *trajectory.tools])
     elif tool_guard.stray_calls:
-        output.stop = tool_guard.stray_calls[0]
+        output.stop = tool_guard.describe_stray_call(tool_guard.stray_calls[0])
     elif isinstance(error, EvaluatorError):
         output.stop = str(error)
     elif isinstance(error, Outage):
         trajectory.outage = str(error)
     elif isinstance(error, sqlite3.ProgrammingError) and _without_numbers(error) == _sqlite_thread_error():
-        output.stop = _SQLITE_WRONG_THREAD
+        output.stop = t(_SQLITE_WRONG_THREAD)
     elif failure := (
         (error and provider_failure(error))
         or (model_error and model_failure(model_error))
@@ -92,10 +93,10 @@ def classify_errors(trajectory: Trajectory, trial: TrialContext, escaped: str | 
         output.unreachable, output.rate_limited = failure.unreachable, failure.rate_limited
         # An endpoint is the agent, so its server errors are the agent's crashes.
         if not is_endpoint or failure.fatal or failure.unreachable or failure.rate_limited or failure.refused:
-            trajectory.outage = f"The agent's model gave no answer: {failure.message}"
+            trajectory.outage = t("The agent's model gave no answer: {error}", error=failure.message)
             output.stop = trajectory.outage if failure.fatal else None
     elif model_error and "temperature" in trial.model_params and is_temperature_refused(model_error):
-        output.stop = _TEMPERATURE_REFUSED
+        output.stop = t(_TEMPERATURE_REFUSED)
     trajectory.outage = output.stop or trajectory.outage
     return output
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.text import as_text
 
 Content = str | list[dict[str, Any]] | None  # None where a case gives only a state
@@ -32,7 +33,9 @@ def _attached(path: Path) -> tuple[dict[str, Any], str]:
     try:
         data = path.read_bytes()
     except OSError as error:
-        raise EvaluatorError(f"The attachment {path} cannot be read: {error.strerror}.") from None
+        raise EvaluatorError(
+            t("The attachment {path} cannot be read: {error}.", path=path, error=error.strerror)
+        ) from None
     kind = "image/webp" if path.suffix.lower() == ".webp" else mimetypes.guess_type(path)[0]
     kind, encoded = kind or "application/octet-stream", b64encode(data).decode()
     url = f"data:{kind};base64,{encoded}"

@@ -16,7 +16,7 @@ from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import start_task
 from evaluator_agent._util.masking import Masker, known_keys_in
 from evaluator_agent._util.process import exit_now, gc_paused, send_traces
-from evaluator_agent._util.translation import chosen_language
+from evaluator_agent._util.translation import chosen_language, t
 from evaluator_agent.execution.child_process import prefork
 from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.runner import TrialRunner
@@ -92,7 +92,11 @@ class _Worker:
                 output = await self._runner.run_trial(case, request.round, on_stuck, request.clearance)
             self.send(WorkerMessage(request.id, output))
         except Exception as error:
-            why = str(error) if isinstance(error, EvaluatorError) else f"A worker failed: {describe(error)}"
+            why = (
+                str(error)
+                if isinstance(error, EvaluatorError)
+                else t("A worker failed: {error}", error=describe(error))
+            )
             self.send(WorkerMessage(request.id, failed_to_run(why)))
 
     def _report_and_exit(self, request: TrialRequest, output: TrialOutput) -> None:

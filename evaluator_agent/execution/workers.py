@@ -19,7 +19,7 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import start_thread
 from evaluator_agent._util.masking import remember_keys
 from evaluator_agent._util.process import MAX_TRACE_SECONDS
-from evaluator_agent._util.translation import current_language
+from evaluator_agent._util.translation import current_language, t
 from evaluator_agent.execution.child_process import ChildProcess
 from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.trial_output import TrialOutput
@@ -37,7 +37,9 @@ _SIGKILL_EXIT_CODE = -9  # killed from outside, perhaps for lack of memory, so n
 def worker_config(suite: Suite, seed: int, user_model: Any) -> bytes:
     """Encode what a worker needs to load the agent. Raises EvaluatorError if the agent is a live object."""
     if suite.agent is not None and not isinstance(suite.agent, str | Endpoint):
-        raise EvaluatorError("A live agent cannot be sent to another process. Name it as file.py:name or module:name.")
+        raise EvaluatorError(
+            t("A live agent cannot be sent to another process. Name it as file.py:name or module:name.")
+        )
     settings = suite.model_dump_json(exclude_unset=True, exclude={"cases"})
     user = user_model.model_dump_json() if isinstance(user_model, ModelSpec) else "null"
     import_path = list(map(str, sys.path))
@@ -194,7 +196,7 @@ class WorkerHandle:
         error: Exception = lost
         if not self.ready.done():
             error = EvaluatorError(
-                load_error or f"A worker exited with code {lost.exit_code} while it loaded the agent."
+                load_error or t("A worker exited with code {code} while it loaded the agent.", code=lost.exit_code)
             )
             self.ready.set_exception(error)
         while self._pending:

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.graph.candidates import SeveralCandidates
 from evaluator_agent.graph.interleaving import Interleaving
@@ -24,8 +25,10 @@ async def run_candidates(
     """`run_one` makes one call of the graph. Returns the reference's report, with the comparison added."""
     if request.get("early_stop") or request.get("extra_trials"):
         raise EvaluatorError(
-            "--early-stop and --extra-trials would give the candidates different trials, and a comparison needs the "
-            "same ones. Leave the option out, or run one candidate with --candidate NAME."
+            t(
+                "--early-stop and --extra-trials would give the candidates different trials, and a comparison needs "
+                "the same ones. Leave the option out, or run one candidate with --candidate NAME."
+            )
         )
     names, interleaving = asked.group.candidates, Interleaving(asked.group)
     earlier = await in_thread(runs_of_group, store, asked.group) if asked.earlier else {}
@@ -44,7 +47,9 @@ async def run_candidates(
                 for run in interleaving.runs.values():
                     if run.header.candidate not in earlier:
                         await in_thread(run.discard)
-                raise EvaluatorError(f"The candidate '{name}' cannot be run. {error}") from error
+                raise EvaluatorError(
+                    sentences([t("The candidate '{name}' cannot be run.", name=name), str(error)])
+                ) from error
         interleaving.open()
         reports = await asyncio.gather(*(tasks[name] for name in names))
     finally:

@@ -7,6 +7,7 @@ from pathlib import Path
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.langgraph_project import code_reference, project_of
 from evaluator_agent._util.sources import import_root, imported_files, reference_files
+from evaluator_agent._util.translation import joined, t
 from evaluator_agent.graph.state import EvaluatorInput
 from evaluator_agent.store.runs import Run, RunGroup
 from evaluator_agent.suite.model import Suite
@@ -18,8 +19,11 @@ class SeveralCandidates(EvaluatorError):
 
     def __init__(self, group: RunGroup, earlier: Run | None) -> None:
         super().__init__(
-            f"The suite has the candidates {', '.join(group.candidates)}, and one call of the graph runs one. "
-            'Name it, as in {"candidates": NAME}, or compare them all with evaluate() or the `run` command.'
+            t(
+                "The suite has the candidates {names}, and one call of the graph runs one. Name it, as in "
+                '{{"candidates": NAME}}, or compare them all with evaluate() or the `run` command.',
+                names=joined(group.candidates),
+            )
         )
         self.group, self.earlier = group, earlier
 
@@ -31,11 +35,13 @@ def only_candidate(suite: Suite, request: EvaluatorInput, earlier: Run | None, *
     names = list(dict.fromkeys(as_names(request.get("candidates")))) or list(suite.candidates)
     for name in names:
         if name not in suite.candidates:
-            raise EvaluatorError(f"The suite has no candidate '{name}'.{did_you_mean(name, suite.candidates)}")
+            raise EvaluatorError(
+                t("The suite has no candidate '{name}'.", name=name) + did_you_mean(name, suite.candidates)
+            )
     if len(names) < 2:
         return next(iter(names), None)
     if earlier:
-        raise EvaluatorError(f"Run {earlier.id} did not compare these candidates. Run without --resume.")
+        raise EvaluatorError(t("Run {run} did not compare these candidates. Run without --resume.", run=earlier.id))
     _refuse_clashes({name: suite.candidates[name].agent or request.get("agent") or suite.agent for name in names})
     raise SeveralCandidates(RunGroup(secrets.token_hex(4), names), None)
 
@@ -48,13 +54,23 @@ def _refuse_clashes(agents: dict[str, object]) -> None:
         for module in sorted(modules.keys() & other_modules.keys()):
             if modules[module] != other_modules[module]:
                 raise EvaluatorError(
-                    f"The candidates '{one}' and '{other}' each import their own {module}, and Python would give both "
-                    "the same one. Rename one, or run each alone with --candidate NAME and give the runs to `compare`."
+                    t(
+                        "The candidates '{one}' and '{other}' each import their own {module}, and Python would give "
+                        "both the same one. Rename one, or run each alone with --candidate NAME and give the runs to "
+                        "`compare`.",
+                        one=one,
+                        other=other,
+                        module=module,
+                    )
                 )
         if None not in (environment, other_environment) and environment != other_environment:
             raise EvaluatorError(
-                f"The projects of the candidates '{one}' and '{other}' set different variables. "
-                "Run each alone with --candidate NAME, and give the runs to `compare`."
+                t(
+                    "The projects of the candidates '{one}' and '{other}' set different variables. Run each alone "
+                    "with --candidate NAME, and give the runs to `compare`.",
+                    one=one,
+                    other=other,
+                )
             )
 
 

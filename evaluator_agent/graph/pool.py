@@ -9,6 +9,7 @@ from typing import NamedTuple
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import escape_hatch, in_thread
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.execution.concurrency import AdaptiveConcurrency
 from evaluator_agent.execution.environment import outputs_folder
@@ -166,7 +167,12 @@ class TrialPool:
             spent = self.tokens_spent
             if spent >= budget and (more_to_start or self._tasks.queued or self._submitted < self.total):
                 self.stop(
-                    f"The budget of {budget:,} tokens is spent ({spent:,}). Carry on with --resume {self._run.id}."
+                    t(
+                        "The budget of {budget} tokens is spent ({spent}). Carry on with --resume {run}.",
+                        budget=f"{budget:,}",
+                        spent=f"{spent:,}",
+                        run=self._run.id,
+                    )
                 )
 
     async def drain(self) -> None:
@@ -242,7 +248,7 @@ class TrialPool:
         assert self._escape
         for pool in self._peers:
             pool._abandoned = True
-            pool.stop("The event loop was blocked.")
+            pool.stop(t("The event loop was blocked."))
         try:
             try:
                 self._run.save_trajectories([(trial, self._masker.encode(output.trajectory)[1])])

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import counted, listed
+from evaluator_agent._util.formatting import listed
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import plural, t
 from evaluator_agent.store.runs import Run
 from evaluator_agent.suite.model import Case, Suite, Trial
 from evaluator_agent.suite.options import Options
@@ -38,9 +39,13 @@ class RecordingImporter:
     def from_files(self, paths: Sequence[str]) -> Suite:
         suite = self._store(self._read(paths))
         if unmatched := [case.id for case in self._suite.cases if case.id not in self._matched]:
-            self._run.header.notes.insert(
-                0, f"No transcript has the id of {counted(len(unmatched), 'case')} in the suite: {listed(unmatched)}."
+            note = plural(
+                len(unmatched),
+                "No transcript has the id of {count} case in the suite: {names}.",
+                "No transcript has the id of {count} cases in the suite: {names}.",
+                names=listed(unmatched),
             )
+            self._run.header.notes.insert(0, note)
         return suite
 
     def from_run(self, source: Run) -> Suite:
@@ -57,9 +62,14 @@ class RecordingImporter:
             stored += len(batch)
         problems = [self._masker.text(problem) for problem in self._problems[:_PROBLEMS_LISTED]]
         if not stored:
-            raise EvaluatorError("\n".join(["There is nothing to score: no trajectory could be read.", *problems[:5]]))
-        unlisted = len(self._problems) - len(problems)
-        self._run.header.notes += problems + ([f"{unlisted:,} more problems are not listed."] if unlisted else [])
+            raise EvaluatorError(
+                "\n".join([t("There is nothing to score: no trajectory could be read."), *problems[:5]])
+            )
+        if unlisted := len(self._problems) - len(problems):
+            problems.append(
+                plural(unlisted, "{count} more problem is not listed.", "{count} more problems are not listed.")
+            )
+        self._run.header.notes += problems
         return self._suite.model_copy(update={"cases": tuple(self._cases)})
 
     def _read(self, paths: Sequence[str]) -> Iterator[tuple[Trial, Trajectory]]:
@@ -72,7 +82,13 @@ class RecordingImporter:
             case_id, wanted = self._cases[index].id, self._masker.text(transcript.id)
             rounds[case_id] += 1
             if (trial_id := unique_id(wanted, ids)) != wanted:
-                self._problems.append(f"{transcript.origin}: its id is taken, so it is scored as '{trial_id}'.")
+                self._problems.append(
+                    t(
+                        "{origin}: its id is taken, so it is scored as '{trial}'.",
+                        origin=transcript.origin,
+                        trial=trial_id,
+                    )
+                )
             round_number = transcript.round or rounds[case_id]
             yield Trial(position, trial_id, index, round_number, transcript.success), transcript.trajectory
 
@@ -90,15 +106,23 @@ class RecordingImporter:
 
     def _case_of(self, case_id: str, transcript: Transcript) -> Case:
         """A transcript whose checks cannot be used is still verified."""
-        why = "only a suite may name a `python` check"
-        if "python" not in (transcript.expected or ()):
+        if "python" in (transcript.expected or ()):
+            problem = t(
+                "{origin}: its `expected` is not checked, as only a suite may name a `python` check.",
+                origin=transcript.origin,
+            )
+        else:
             try:
                 return Case.model_validate({"id": case_id, "expected": transcript.expected or None})
             except ValidationError as error:
                 first = error.errors()[0]
-                why = f"`{'.'.join(map(str, first['loc']))}` is not valid ({first['msg']})"
-        self._problems.append(f"{transcript.origin}: its `expected` is not checked, as {why}.")
-        self._run.header.unread += 1
+                problem = t(
+                    "{origin}: its `expected` is not checked, as `{key}` is not valid ({error}).",
+                    origin=transcript.origin,
+                    key=".".join(map(str, first["loc"])),
+                    error=first["msg"],
+                )
+        self._skip(problem)
         return Case(id=case_id)
 
     def _skip(self, problem: str) -> None:
@@ -111,7 +135,7 @@ class RecordingImporter:
         self._run.header.uneven = source.header.uneven and replace(source.header.uneven, retested={})
         planned = select(source.suite, cast(Options, source.header.options)) if source.header.kind == "run" else []
         for index in sorted(set(planned) - {trial.case_index for trial in source.trials()}):
-            self._skip(f"Run {source.id} ended before case {source.suite.cases[index].id}.")
+            self._skip(t("Run {run} ended before case {case}.", run=source.id, case=source.suite.cases[index].id))
         for trial, trajectory in source.trajectories():
             case = source.suite.cases[trial.case_index]
             if self._suite.cases is not source.suite.cases:
@@ -122,7 +146,7 @@ class RecordingImporter:
                 if _inputs(self._cases[index]) != _inputs(case):
                     self._cases[index] = case
                     self._problems.append(
-                        f"Case {case.id} now asks the agent something else, so it is scored as it was."
+                        t("Case {case} now asks the agent something else, so it is scored as it was.", case=case.id)
                     )
             yield trial, trajectory
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec import json
 
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.calibration import draw_review_queue
 from evaluator_agent.analysis.fingerprints import core_edit_flag
 from evaluator_agent.analysis.gate import gate_against_baseline, gate_without_baseline, mark_not_measured
@@ -126,5 +127,5 @@ def _apply_gate(resources: RunResources, state: State, results: list[TrialResult
     if stop := state.get("stop"):
         mark_not_measured(gate, results, stop)
     elif relies_on_unreachable_tools(resources):
-        mark_not_measured(gate, results, TOOLS_NOT_INTERCEPTED)
+        mark_not_measured(gate, results, t(TOOLS_NOT_INTERCEPTED))
     return gate

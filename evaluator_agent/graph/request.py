@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
 from evaluator_agent._util.language import use_language
+from evaluator_agent._util.translation import t
 from evaluator_agent.graph.state import EvaluatorInput
 from evaluator_agent.models.params import add_params, with_params
 from evaluator_agent.suite.agent import Endpoint
@@ -36,21 +37,27 @@ def _validated(given: dict[str, Any]) -> EvaluatorInput:
         try:
             value = given[name] = convert(_paths_as_text(value), _TYPES[name])
         except msgspec.ValidationError as error:
-            raise EvaluatorError(f"The option {name} cannot be {value!r}: {error}.") from None
+            raise EvaluatorError(
+                t("The option {name} cannot be {value}: {error}.", name=name, value=repr(value), error=error)
+            ) from None
         if name in _COUNTS and value != "auto" and value < 1:
-            raise EvaluatorError(f"{name} is {value!r}; it must be a whole number, 1 or more.")
+            raise EvaluatorError(
+                t("{name} is {value}; it must be a whole number, 1 or more.", name=name, value=repr(value))
+            )
         if name == "rounds":
             check_rounds(value)
         if name == "recordings" and not as_names(value):
-            raise EvaluatorError("There is nothing to score. Name transcript files or a stored run.")
+            raise EvaluatorError(t("There is nothing to score. Name transcript files or a stored run."))
         if name in _SELECTIONS and not value:
-            raise EvaluatorError(f"{name} is empty, so no case is selected. Leave it out to run them all.")
+            raise EvaluatorError(t("{name} is empty, so no case is selected. Leave it out to run them all.", name=name))
     return cast(EvaluatorInput, given)
 
 
 def check_rounds(rounds: int) -> None:
     if rounds > MAX_ROUNDS:
-        raise EvaluatorError(f"rounds is {rounds:,}; the limit is {MAX_ROUNDS:,}.")
+        raise EvaluatorError(
+            t("rounds is {rounds}; the limit is {limit}.", rounds=f"{rounds:,}", limit=f"{MAX_ROUNDS:,}")
+        )
 
 
 def _paths_as_text(value: Any) -> Any:
@@ -109,5 +116,5 @@ def _endpoint(agent: Mapping[str, Any]) -> Endpoint:
         return Endpoint.model_validate(agent)
     except ValidationError:
         raise EvaluatorError(
-            "An agent that is a mapping is an endpoint: give url, and model or graph, and maybe api_key_env."
+            t("An agent that is a mapping is an endpoint: give url, and model or graph, and maybe api_key_env.")
         ) from None

@@ -15,6 +15,7 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.langgraph_project import code_reference, project_of
 from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.references import BadReference, forget_edited_modules, source_of
+from evaluator_agent._util.translation import joined, t
 from evaluator_agent.analysis.fingerprints import attachment_digests, metric_digests, read_provenance
 from evaluator_agent.analysis.gate import check_waiver
 from evaluator_agent.analysis.results import TrialResult
@@ -112,7 +113,7 @@ def _open_run(
     if "recordings" in request:
         return _open_recordings(store, request, source, context)
     if source is None:
-        raise EvaluatorError('No suite is named. Give one as {"suite": "suite.yaml"}.')
+        raise EvaluatorError(t('No suite is named. Give one as {{"suite": "suite.yaml"}}.'))
     suite = load_suite(source, columns=request.get("columns"))
     # Names are kept with the run, so that they need not be given again to resume it.
     for name, live in (("agent", context.agent), ("judge", context.judge)):
@@ -144,8 +145,11 @@ def _open_run(
     header.suite_digest = sha256(suite_json + asked + source_of(code_reference(suite.agent)) + attached).hexdigest()
     if earlier and earlier.header.suite_digest != header.suite_digest:
         raise EvaluatorError(
-            f"Run {earlier.id} cannot be resumed: its suite, agent, judge or selection has changed since it began, "
-            "and old trials would be mixed with new ones. Undo the change, or run without --resume."
+            t(
+                "Run {run} cannot be resumed: its suite, agent, judge or selection has changed since it began, and "
+                "old trials would be mixed with new ones. Undo the change, or run without --resume.",
+                run=earlier.id,
+            )
         )
     header = earlier.header if earlier else header
     folder = Path(path).parent if path else Path.cwd()
@@ -165,7 +169,9 @@ def _open_run(
         executor = make_executor(suite, selected, request, _user_model(suite, judge_choice))
     except BadReference as error:
         if path and "agent" not in request and error.reference == suite.agent:
-            raise EvaluatorError(f"{read_document(Path(source)).place(('agent',))}: {error}") from error
+            raise EvaluatorError(
+                t("{place}: {problem}", place=read_document(Path(source)).place(("agent",)), problem=error)
+            ) from error
         raise
 
     run = earlier or create_run(store, masked.name, suite_json, header, lock=True)
@@ -208,8 +214,13 @@ def _refuse_without_live_objects(run: Run, state: State, context: Context) -> No
     if missing := [name for name in needed if getattr(context, name) is None]:
         given = ", ".join(f'"{name}": ...' for name in missing)
         raise EvaluatorError(
-            f"Run {run.id} was given its {' and '.join(missing)} as objects, which no checkpoint holds. "
-            f"Give them again: invoke(None, config, context={{{given}}})."
+            t(
+                "Run {run} was given its {names} as objects, which no checkpoint holds. Give them again: invoke(None, "
+                "config, context={{{given}}}).",
+                run=run.id,
+                names=joined(missing),
+                given=given,
+            )
         )
 
 
@@ -227,7 +238,9 @@ def _open_recordings(store: Store, request: EvaluatorInput, source: Any, context
     is_run = len(names) == 1 and (names[0] == "latest" or names[0].isalnum()) and not Path(names[0]).exists()
     earlier = find_run(store, names[0]) if is_run else None
     if earlier and earlier.header.kind == "shadow":
-        raise EvaluatorError(f"Run {earlier.id} holds a shadow's single turns, which cannot be scored. Score the logs.")
+        raise EvaluatorError(
+            t("Run {run} holds a shadow's single turns, which cannot be scored. Score the logs.", run=earlier.id)
+        )
     if source is not None:
         suite = load_suite(source, to_run=False, columns=request.get("columns"))
     else:
@@ -316,7 +329,9 @@ def _schedule(
         comparable = same_cases(baseline, conditions)
     live, extra = header.kind == "run", header.extra_trials
     if "extra_trials" in request and not (live and baseline):
-        raise EvaluatorError("--extra-trials settles a comparison by running the agent, so it needs `run --baseline`.")
+        raise EvaluatorError(
+            t("--extra-trials settles a comparison by running the agent, so it needs `run --baseline`.")
+        )
     return Schedule(suite, trials, request, comparable, live=live, judged=bool(header.judge), extra=extra), baseline
 
 
@@ -325,8 +340,10 @@ def _record_provenance(suite: Suite, header: RunHeader, folder: Path) -> None:
     provenance = to_builtins(read_provenance(suite, folder))
     if header.provenance and header.provenance | {"commit": None} != provenance | {"commit": None}:
         raise EvaluatorError(
-            "The run cannot be resumed: the code of a mock, a python check, a metric or the setup has changed since "
-            "it began. Undo the change, or run without --resume."
+            t(
+                "The run cannot be resumed: the code of a mock, a python check, a metric or the setup has changed "
+                "since it began. Undo the change, or run without --resume."
+            )
         )
     header.provenance = header.provenance or provenance
 
@@ -335,7 +352,7 @@ def _make_judge(store: Store, suite: Suite, choice: Any, request: EvaluatorInput
     batch, choice = open_batch(request), choice and with_params(choice, request.get("params"))
     judge = make_judge(suite, choice, SqliteJudgeCache(store), request.get("concurrency", DEFAULT_CONCURRENCY), batch)
     if batch and judge is None:
-        raise EvaluatorError("Batch files need a judge. Name its model with --judge, or in the suite.")
+        raise EvaluatorError(t("Batch files need a judge. Name its model with --judge, or in the suite."))
     return judge
 
 

@@ -14,6 +14,7 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import listed, short_timestamp
 from evaluator_agent._util.references import file_of_module, reload_when_edited
 from evaluator_agent._util.sources import imported_files, reference_files, users_code_in
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.analysis.fingerprints import code_digest, digest
 from evaluator_agent.analysis.prompts import prompt_digests
 from evaluator_agent.store import Store
@@ -23,6 +24,16 @@ from evaluator_agent.suite.model import Suite
 from evaluator_agent.trajectory.events import ModelUse
 
 _CLOCK_TIME = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m\b)?", re.IGNORECASE)
+_CHANGED = {
+    "prompt": N_(
+        "The agent's system prompt has changed since run {run} began, so its trials measure two different agents. Run "
+        "without --resume."
+    ),
+    "model": N_(
+        "The agent's model has changed since run {run} began, so its trials measure two different agents. Run without "
+        "--resume."
+    ),
+}
 
 
 def run_to_resume(store: Store, reference: str | bool, suite_name: str, suite_path: str | None) -> Run:
@@ -30,17 +41,19 @@ def run_to_resume(store: Store, reference: str | bool, suite_name: str, suite_pa
     if isinstance(reference, str):
         run = find_run(store, reference)
         if run.header.kind == "shadow":
-            raise EvaluatorError(f"Run {run.id} is a shadow's, which cannot be resumed. Run `shadow` again.")
+            raise EvaluatorError(t("Run {run} is a shadow's, which cannot be resumed. Run `shadow` again.", run=run.id))
         if run.header.kind != "run":
             raise EvaluatorError(
-                f"Run {run.id} only scored recorded trials. Run `score` again; no verdict is paid twice."
+                t("Run {run} only scored recorded trials. Run `score` again; no verdict is paid twice.", run=run.id)
             )
         return run
     runs = [
         run for run in list_runs(store, suite_name) if (run.header.kind, run.header.suite_path) == ("run", suite_path)
     ]
     if not runs:
-        raise EvaluatorError(f"The store at {store.folder} holds no run of this suite to resume. Run without --resume.")
+        raise EvaluatorError(
+            t("The store at {folder} holds no run of this suite to resume. Run without --resume.", folder=store.folder)
+        )
     if runs[0].finished and runs[0].report(trials=False).outcome == "not_measured":
         return runs[0]
     return next((run for run in runs if not run.finished), runs[0])
@@ -55,9 +68,11 @@ def nothing_to_resume(run: Run, planned_trials: int, has_budget: bool) -> str | 
     scored = sum(trial.status != "unscored" for trial in report.trials)
     if scored < planned_trials and not (report.gate and report.gate.stopped_early):
         return None
-    return (
-        f"No trial was run: run {run.id}, of {short_timestamp(run.started)} UTC, had already finished, and this is its "
-        "stored report. To measure the agent now, run without --resume."
+    return t(
+        "No trial was run: run {run}, of {time} UTC, had already finished, and this is its stored report. To measure "
+        "the agent now, run without --resume.",
+        run=run.id,
+        time=short_timestamp(run.started),
     )
 
 
@@ -66,9 +81,11 @@ def resumed_note(run: Run) -> str | None:
         return None
     counts = run.trials_by_start()
     earlier = sum(count for start, count in counts.items() if start != run.header.resumed)
-    return (
-        f"This run began at {short_timestamp(run.started)} UTC and was resumed: "
-        f"{earlier:,} of its {sum(counts.values()):,} trials are from before that."
+    return t(
+        "This run began at {time} UTC and was resumed: {earlier} of its {total} trials are from before that.",
+        time=short_timestamp(run.started),
+        earlier=f"{earlier:,}",
+        total=f"{sum(counts.values()):,}",
     )
 
 
@@ -98,10 +115,22 @@ def refuse_if_changed(run: Run, suite: Suite, folder: Path) -> None:
     """Refuse to go on with a run whose agent is not the one that it began with."""
     if then := run.header.agent_code:
         edited = [name for name, old in then.files.items() if _file_digest(folder / name) != old]
-        if edited or then.functions != read_agent_code(suite, folder).functions:
+        if edited:
             raise EvaluatorError(
-                f"Run {run.id} cannot be resumed: {listed(edited) or 'the code of its agent'} has changed since it "
-                "began, and old trials would be mixed with new ones. Undo the change, or run without --resume."
+                t(
+                    "Run {run} cannot be resumed: {files} has changed since it began, and old trials would be mixed "
+                    "with new ones. Undo the change, or run without --resume.",
+                    run=run.id,
+                    files=listed(edited),
+                )
+            )
+        if then.functions != read_agent_code(suite, folder).functions:
+            raise EvaluatorError(
+                t(
+                    "Run {run} cannot be resumed: the code of its agent has changed since it began, and old trials "
+                    "would be mixed with new ones. Undo the change, or run without --resume.",
+                    run=run.id,
+                )
             )
     if reason := mixed_trials(run):
         raise EvaluatorError(reason)
@@ -121,10 +150,7 @@ def mixed_trials(run: Run) -> str | None:
     for (what, _), by_start in groups.items():
         steady = [frozenset.intersection(*trials) for trials in by_start.values()]
         if max(map(len, by_start.values())) > 1 and all(steady) and not frozenset.intersection(*steady):
-            return (
-                f"The agent's {what} has changed since run {run.id} began, so its trials measure two different "
-                "agents. Run without --resume."
-            )
+            return t(_CHANGED[what], run=run.id)
     return None
 
 
@@ -139,7 +165,7 @@ def _observations(run: Run) -> Iterator[tuple[str, str, str, frozenset[str]]]:
     for start, trial_id, stored in run.trajectory_json_by_start():
         seen, case_id = decode(stored), trial_id.rpartition("#")[0]
         if seen.models and not seen.outage:
-            yield start, case_id, "system prompt", prompt_digests(_CLOCK_TIME.sub("0:00", seen.system_prompt), start)
+            yield start, case_id, "prompt", prompt_digests(_CLOCK_TIME.sub("0:00", seen.system_prompt), start)
             yield start, case_id, "model", frozenset([digest([seen.models[0].name, seen.models[0].params])])
 
 

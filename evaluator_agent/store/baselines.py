@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.files import write_atomically
-from evaluator_agent._util.formatting import counted, percent
+from evaluator_agent._util.formatting import percent
+from evaluator_agent._util.translation import N_, plural, sentences, t
 from evaluator_agent.analysis.snapshot import SNAPSHOT_FORMAT, Snapshot
 from evaluator_agent.store.database import Store
 from evaluator_agent.store.runs import Run, find_run
@@ -19,7 +20,7 @@ from evaluator_agent.store.snapshots import measured_snapshot
 
 _NAME = re.compile(r"\w[\w.@+/-]{0,99}")
 _FILE_SUFFIX = ".json"
-_EXPORT_HINT = "Write one with `baseline NAME --export FILE`."
+_EXPORT_HINT = N_("Write one with `baseline NAME --export FILE`.")
 
 
 class BaselineRow(Struct):
@@ -42,8 +43,11 @@ def lock_baseline(store: Store, baseline: Snapshot) -> None:
 def check_name(name: str) -> None:
     if not _NAME.fullmatch(name) or name == "latest" or name.lower().endswith(_FILE_SUFFIX):
         raise EvaluatorError(
-            f"'{name}' cannot name a baseline. Use letters, digits and . _ - such as v1.2, but not 'latest' or a "
-            "file's name. To write a file, add --export FILE."
+            t(
+                "'{name}' cannot name a baseline. Use letters, digits and . _ - such as v1.2, but not 'latest' or a "
+                "file's name. To write a file, add --export FILE.",
+                name=name,
+            )
         )
 
 
@@ -61,11 +65,11 @@ def find_baseline(store: Store, reference: str) -> Snapshot:
         return read_baseline(Path(reference))
     if reference == "latest" or (reference and store.query("SELECT 1 FROM runs WHERE instr(id, ?) = 1", [reference])):
         return measured_snapshot(find_run(store, reference))
-    hint = did_you_mean(reference, (each.name for each in list_baselines(store)))
-    raise EvaluatorError(
-        f"There is no baseline or run '{reference}' in {store.folder}, and no such file.{hint} "
-        "Lock a run with `baseline NAME`."
+    problem = t(
+        "There is no baseline or run '{name}' in {folder}, and no such file.", name=reference, folder=store.folder
     )
+    hint = did_you_mean(reference, (each.name for each in list_baselines(store)))
+    raise EvaluatorError(sentences([problem + hint, t("Lock a run with `baseline NAME`.")]))
 
 
 def stored_run(store: Store, snapshot: Snapshot) -> Run | None:
@@ -77,14 +81,17 @@ def stored_run(store: Store, snapshot: Snapshot) -> Run | None:
 def export_baseline(baseline: Snapshot, run: Run, path: Path, *, with_text: bool) -> None:
     if with_text:
         trajectories = {trial.id: trajectory for trial, trajectory in run.trajectories()}
-        exported = replace(baseline, trials=[replace(t, trace="") for t in baseline.trials], trajectories=trajectories)
+        trials = [replace(trial, trace="") for trial in baseline.trials]
+        exported = replace(baseline, trials=trials, trajectories=trajectories)
     else:
         exported = baseline.without_text()
     try:
         if path.is_file() and path.stat().st_size and b'"baseline_format"' not in path.read_bytes():
-            raise EvaluatorError(f"{path} exists and is not a baseline, so it was left alone. Name another file.")
+            raise EvaluatorError(
+                t("{path} exists and is not a baseline, so it was left alone. Name another file.", path=path)
+            )
     except OSError as error:
-        raise EvaluatorError(f"{path} cannot be written: {error.strerror}.") from error
+        raise EvaluatorError(t("{path} cannot be written: {error}.", path=path, error=error.strerror)) from error
     write_atomically({path: [json.format(json.encode(exported), indent=1), b"\n"]})
 
 
@@ -92,14 +99,18 @@ def read_baseline(path: Path) -> Snapshot:
     try:
         text = path.read_text(encoding="utf-8-sig")
         if json.decode(text, type=_FormatField).baseline_format > SNAPSHOT_FORMAT:
-            raise EvaluatorError(f"{path} was written by a newer evaluator-agent. Upgrade, or export it again.")
+            raise EvaluatorError(
+                t("{path} was written by a newer evaluator-agent. Upgrade, or export it again.", path=path)
+            )
         return json.decode(text, type=Snapshot)
     except OSError as error:
-        raise EvaluatorError(f"The baseline file {path} cannot be read: {error.strerror}. {_EXPORT_HINT}") from error
+        problem = t("The baseline file {path} cannot be read: {error}.", path=path, error=error.strerror)
+        raise EvaluatorError(sentences([problem, t(_EXPORT_HINT)])) from error
     except UnicodeDecodeError as error:
-        raise EvaluatorError(f"{path} is not UTF-8. Save it as UTF-8, or export it again.") from error
+        raise EvaluatorError(t("{path} is not UTF-8. Save it as UTF-8, or export it again.", path=path)) from error
     except (msgspec.DecodeError, RecursionError) as error:
-        raise EvaluatorError(f"{path} is not a baseline file, or is damaged: {error}. {_EXPORT_HINT}") from error
+        problem = t("{path} is not a baseline file, or is damaged: {error}.", path=path, error=error)
+        raise EvaluatorError(sentences([problem, t(_EXPORT_HINT)])) from error
 
 
 class LockResult(Struct):
@@ -113,14 +124,26 @@ class LockResult(Struct):
     with_text: bool
 
     def describe(self) -> str:
-        figures = f"{counted(self.cases, 'case')}, pass rate {percent(self.pass_rate)}"
-        lines = [f"Locked run {self.run_id} as '{self.name}': {figures}."]
+        lines = [
+            plural(
+                self.cases,
+                "Locked run {run} as '{name}': {count} case, pass rate {rate}.",
+                "Locked run {run} as '{name}': {count} cases, pass rate {rate}.",
+                run=self.run_id,
+                name=self.name,
+                rate=percent(self.pass_rate),
+            )
+        ]
         if self.replaced:
-            lines.append(f"It replaces run {self.replaced}; `baseline {self.name} {self.replaced}` brings that back.")
+            lines.append(
+                t("It replaces run {run}; `baseline {name} {run}` brings that back.", run=self.replaced, name=self.name)
+            )
         if self.partial:
-            lines.append("The run covers only part of its suite, and only that part can be compared.")
-        if self.file:
-            lines.append(f"Wrote {self.file}, {'with' if self.with_text else 'without'} the conversations.")
+            lines.append(t("The run covers only part of its suite, and only that part can be compared."))
+        if self.file and self.with_text:
+            lines.append(t("Wrote {path}, with the conversations.", path=self.file))
+        elif self.file:
+            lines.append(t("Wrote {path}, without the conversations.", path=self.file))
         return "\n".join(lines)
 
 

@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 DATABASE_NAME = "evaluator.db"
@@ -39,7 +40,9 @@ class Store:
         self.path = (self._named / DATABASE_NAME).absolute()
         self.lock = threading.RLock()
         if not create and not self.path.exists():
-            raise EvaluatorError(f"There is no store at {self.folder}. Start with `run`, or name one with --store.")
+            raise EvaluatorError(
+                t("There is no store at {folder}. Start with `run`, or name one with --store.", folder=self.folder)
+            )
         _stores.add(weakref.ref(self, _stores.discard))
         with self.lock, self.translate_errors():
             self._make_folder()
@@ -94,13 +97,19 @@ class Store:
             yield
         except (sqlite3.OperationalError, OSError) as error:
             raise EvaluatorError(
-                f"The store at {self.folder} cannot be used: {error}. Free some space or check its permissions; "
-                "what it holds is safe, and --resume carries on."
+                t(
+                    "The store at {folder} cannot be used: {error}. Free some space or check its permissions; what it "
+                    "holds is safe, and --resume carries on.",
+                    folder=self.folder,
+                    error=error,
+                )
             ) from error
         except sqlite3.DatabaseError as error:
             if type(error) is not sqlite3.DatabaseError:
                 raise
-            raise EvaluatorError(f"{self.path} is damaged: {error}. Name another folder with --store.") from error
+            raise EvaluatorError(
+                t("{path} is damaged: {error}. Name another folder with --store.", path=self.path, error=error)
+            ) from error
 
     def _make_folder(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -113,8 +122,11 @@ class Store:
         applied = set() if is_new else {name for (name,) in self.query("SELECT name FROM _sqlite_migrations")}
         if applied - KNOWN_MIGRATIONS:
             raise EvaluatorError(
-                f"The store at {self.folder} was written by a newer evaluator-agent. "
-                "Upgrade, or name another folder with --store."
+                t(
+                    "The store at {folder} was written by a newer evaluator-agent. Upgrade, or name another folder "
+                    "with --store.",
+                    folder=self.folder,
+                )
             )
         if applied != KNOWN_MIGRATIONS:
             # Only now, since sqlite-utils imports NumPy and pandas, which would slow every command.

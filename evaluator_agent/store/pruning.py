@@ -9,7 +9,8 @@ from time import time
 
 from msgspec import Struct
 
-from evaluator_agent._util.formatting import counted, short_timestamp
+from evaluator_agent._util.formatting import short_timestamp
+from evaluator_agent._util.translation import joined, plural, t
 from evaluator_agent.store.checkpoints import StoreSaver
 from evaluator_agent.store.database import Store
 from evaluator_agent.store.runs import Run, RunBusy, has_run, list_runs
@@ -40,15 +41,22 @@ class Pruning(Struct):
 
     def describe(self) -> str:
         lines = [f"{run.run_id}  {short_timestamp(run.started)}  {run.suite}" for run in self.runs]
-        lines += [f"Chat thread {thread}" for thread in self.threads]
-        lines += [f"Run {run_id} stays, as {why}." for run_id, why in self.spared.items()]
-        counts = {"run": len(self.runs), "chat thread": len(self.threads), "recorded conversation": self.conversations}
-        if not (what := ", ".join(counted(count, noun) for noun, count in counts.items() if count)):
-            lines.append("There is nothing to delete.")
+        lines += [t("Chat thread {thread}", thread=thread) for thread in self.threads]
+        lines += self.spared.values()
+        amounts = [
+            (len(self.runs), plural(len(self.runs), "{count} run", "{count} runs")),
+            (len(self.threads), plural(len(self.threads), "{count} chat thread", "{count} chat threads")),
+            (
+                self.conversations,
+                plural(self.conversations, "{count} recorded conversation", "{count} recorded conversations"),
+            ),
+        ]
+        if not (what := joined(amount for count, amount in amounts if count)):
+            lines.append(t("There is nothing to delete."))
         elif self.deleted:
-            lines.append(f"Deleted {what}, which freed {self.freed_bytes / 1e6:,.1f} MB.")
+            lines.append(t("Deleted {what}, which freed {size} MB.", what=what, size=f"{self.freed_bytes / 1e6:,.1f}"))
         else:
-            lines.append(f"This would delete {what}. Add --yes to do so.")
+            lines.append(t("This would delete {what}. Add --yes to do so.", what=what))
         return "\n".join(lines)
 
 
@@ -103,18 +111,21 @@ def _old_runs(newest_first: list[Run], keep: int, cutoff: float) -> Iterator[Run
 
 def _reasons_to_stay(store: Store, runs: list[Run], old: set[str]) -> dict[str, str]:
     """Why each of the `old` runs that is still needed stays."""
-    reasons = {run_id: "it has been reviewed" for (run_id,) in store.query("SELECT DISTINCT run_id FROM reviews")}
+    reviewed = store.query("SELECT DISTINCT run_id FROM reviews")
+    reasons = {run_id: t("Run {run} stays, as it has been reviewed.", run=run_id) for (run_id,) in reviewed}
     for name, run_id in store.query("SELECT name, run_id FROM baselines"):
-        reasons[run_id] = f"it is the baseline '{name}'"
+        reasons[run_id] = t("Run {run} stays, as it is the baseline '{name}'.", run=run_id, name=name)
     for run in runs:
         if run.header.kind == "shadow" and run.suite_name.startswith("shadow/"):
-            reasons[run.id] = "a live shadow adds to it"
+            reasons[run.id] = t("Run {run} stays, as a live shadow adds to it.", run=run.id)
         elif run.id in old and _is_running(run):
-            reasons[run.id] = "it is running"
+            reasons[run.id] = t("Run {run} stays, as it is running.", run=run.id)
     # One step only, or a series of runs that were each gated on the last could never be pruned.
     for run in [run for run in runs if run.id not in old or run.id in reasons]:
-        for prefix in _runs_used_by(run):
-            reasons = {each: f"run {run.id} is compared with it" for each in old if each.startswith(prefix)} | reasons
+        used = tuple(_runs_used_by(run))
+        for each in old:
+            if each.startswith(used) and each not in reasons:
+                reasons[each] = t("Run {run} stays, as run {other} is compared with it.", run=each, other=run.id)
     return {run.id: reasons[run.id] for run in runs if run.id in old and run.id in reasons}
 
 

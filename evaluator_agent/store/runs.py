@@ -14,6 +14,7 @@ from msgspec import Struct, json
 from msgspec.structs import astuple, replace
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.translation import joined, t
 from evaluator_agent.analysis.calibration import Rating
 from evaluator_agent.analysis.gate_report import UnevenRounds
 from evaluator_agent.analysis.report import Files, Report
@@ -123,7 +124,10 @@ class Run(Struct, dict=True):
                 self._lock.acquire(wait_seconds)
             except Timeout:
                 raise RunBusy(
-                    f"Run {self.id} is still running, in another process or thread. Wait for it, or stop it first."
+                    t(
+                        "Run {run} is still running, in another process or thread. Wait for it, or stop it first.",
+                        run=self.id,
+                    )
                 ) from None
 
     def unlock(self) -> None:
@@ -172,7 +176,9 @@ class Run(Struct, dict=True):
         if rows := self.store.query(sql, [self.id, trial_id]):
             return _trajectory(rows[0][0])
         known = (trial.id for trial in self.trials())
-        raise EvaluatorError(f"Run {self.id} has no trial '{trial_id}'.{did_you_mean(trial_id, known)}")
+        raise EvaluatorError(
+            t("Run {run} has no trial '{trial}'.", run=self.id, trial=trial_id) + did_you_mean(trial_id, known)
+        )
 
     def results(self) -> dict[int, TrialResult]:
         """The stored results, by position and in order."""
@@ -189,15 +195,20 @@ class Run(Struct, dict=True):
         found = [each for each in results if each.id == reference] or [e for e in results if e.case_id == reference]
         if not found:
             known = (result.id for result in results)
-            raise EvaluatorError(f"Run {self.id} has no scored trial '{reference}'.{did_you_mean(reference, known)}")
+            raise EvaluatorError(
+                t("Run {run} has no scored trial '{name}'.", run=self.id, name=reference)
+                + did_you_mean(reference, known)
+            )
         return min(found, key=lambda result: result.status != "failed")
 
     def report(self, *, trials: bool = True) -> Report:
         (stored,) = self.store.query("SELECT report FROM runs WHERE id = ?", [self.id])[0]
         if stored is None and self.header.kind == "shadow":
-            raise EvaluatorError(f"Run {self.id} has no report. Write it with `shadow --live NAME`, or shadow again.")
+            raise EvaluatorError(
+                t("Run {run} has no report. Write it with `shadow --live NAME`, or shadow again.", run=self.id)
+            )
         if stored is None:
-            raise EvaluatorError(f"Run {self.id} has not finished. Carry on with: run SUITE --resume {self.id}")
+            raise EvaluatorError(t("Run {run} has not finished. Carry on with: run SUITE --resume {run}", run=self.id))
         report = json.decode(stored, type=Report)
         report.files = Files(*(path and str(self.folder / Path(path).name) for path in astuple(report.files)))
         if trials:
@@ -320,14 +331,22 @@ def find_run(store: Store, reference: str = "latest", *, shadows: bool = False) 
         return found[0]
     if found:
         raise EvaluatorError(
-            f"'{reference}' could be any of {', '.join(run.id for run in found[:5])}. Type more of it."
+            t(
+                "'{name}' could be any of {names}. Type more of it.",
+                name=reference,
+                names=joined(run.id for run in found[:5]),
+            )
         )
     known = [run.id for run in list_runs(store, limit=50)]
     if not known:
-        raise EvaluatorError(f"The store at {store.folder} holds no run yet. Start with `run`.")
+        raise EvaluatorError(t("The store at {folder} holds no run yet. Start with `run`.", folder=store.folder))
     if reference == "latest":
-        raise EvaluatorError(f"The store at {store.folder} holds only shadows' runs. Start with `run`, or give an id.")
-    raise EvaluatorError(f"There is no run '{reference}' in {store.folder}.{did_you_mean(reference, known)}")
+        raise EvaluatorError(
+            t("The store at {folder} holds only shadows' runs. Start with `run`, or give an id.", folder=store.folder)
+        )
+    raise EvaluatorError(
+        t("There is no run '{name}' in {folder}.", name=reference, folder=store.folder) + did_you_mean(reference, known)
+    )
 
 
 def _select(store: Store, where: str, value: str | bool | None, limit: int = -1) -> list[Run]:

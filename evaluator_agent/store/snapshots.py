@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct, convert, json
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.analysis.fingerprints import Provenance, case_digest, digest, metadata_digest, setting_digests
 from evaluator_agent.analysis.gate import gate_against_baseline
 from evaluator_agent.analysis.gate_report import Gate
@@ -88,8 +89,9 @@ def measured_snapshot(run: Run) -> Snapshot:
     """The snapshot of a finished run. A run that was not measured is refused."""
     report = run.report()
     if report.outcome == "not_measured" or report.summary.pass_rate is None:
-        why = " ".join(report.reasons) if report.outcome == "not_measured" else "None of its trials was scored."
-        raise EvaluatorError(f"Run {run.id} was not measured, so it cannot be locked or compared. {why}")
+        problem = t("Run {run} was not measured, so it cannot be locked or compared.", run=run.id)
+        why = report.reasons if report.outcome == "not_measured" else [t("None of its trials was scored.")]
+        raise EvaluatorError(sentences([problem, *why]))
     gate = report.gate or Gate(outcome=report.outcome)
     return take_snapshot(run, report.trials, stopped_early=gate.stopped_early, contention=gate.contention)
 

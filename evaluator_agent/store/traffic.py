@@ -9,11 +9,17 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct, json
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.store.database import Store
 
 RecordKind = Literal["conversation", "comparison", "assignment", "turn", "feedback"]
 
 _PAGE = 500
+_NOTHING_FROM = {
+    "recorder": N_("The store at {folder} holds nothing from a recorder named '{name}'."),
+    "shadow": N_("The store at {folder} holds nothing from a shadow named '{name}'."),
+    "canary": N_("The store at {folder} holds nothing from a canary named '{name}'."),
+}
 
 
 class TrafficRecord(NamedTuple):
@@ -74,9 +80,7 @@ def find_stream(store: Store, owner: str, name: str) -> TrafficStream:
     stream = TrafficStream(store, f"{owner}/{name}")
     if not stream.last_id():
         known = [each.partition("/")[2] for each in conversations_by_stream(store) if each.startswith(f"{owner}/")]
-        raise EvaluatorError(
-            f"The store at {store.folder} holds nothing from a {owner} named '{name}'.{did_you_mean(name, known)}"
-        )
+        raise EvaluatorError(t(_NOTHING_FROM[owner], folder=store.folder, name=name) + did_you_mean(name, known))
     return stream
 
 

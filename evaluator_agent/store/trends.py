@@ -8,6 +8,7 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.fingerprints import next_version
 from evaluator_agent.analysis.gate_report import SuiteVersion, Trend, TrendPoint
 from evaluator_agent.analysis.report import Report
@@ -65,7 +66,10 @@ def suite_named(store: Store, reference: str) -> str:
     for run in list_runs(store):
         if run.header.suite_path and os.path.abspath(run.header.suite_path) == os.path.abspath(reference):
             return run.suite_name
-    raise EvaluatorError(f"No suite '{reference}' has run in {store.folder}.{did_you_mean(reference, names)}")
+    raise EvaluatorError(
+        t("No suite '{name}' has run in {folder}.", name=reference, folder=store.folder)
+        + did_you_mean(reference, names)
+    )
 
 
 def same_stored_suite(one: Run, other: Run) -> bool:
@@ -77,8 +81,12 @@ def find_trends(store: Store, suite: str | None, tags: Sequence[str], last: int)
     """The trend of one suite, or of each if none is named, narrowed to `tags` if there are any."""
     names = [suite_named(store, suite)] if suite else suite_names(store)
     found = [trend for name in names if (trend := read_trend(store, name, last)).points]
+    if not found and suite:
+        raise EvaluatorError(
+            t("The store at {folder} holds no finished run of {suite}.", folder=store.folder, suite=suite)
+        )
     if not found:
-        raise EvaluatorError(f"The store at {store.folder} holds no finished run of {suite or 'a suite'}.")
+        raise EvaluatorError(t("The store at {folder} holds no finished run of a suite.", folder=store.folder))
     if tags:
         found = _by_tags(found, tags)
     return found
@@ -88,7 +96,7 @@ def _by_tags(found: list[Trend], tags: Sequence[str]) -> list[Trend]:
     known = {tag for trend in found for point in trend.points for tag in point.tags}
     for tag in tags:
         if tag not in known:
-            raise EvaluatorError(f"No case in these runs has the tag '{tag}'.{did_you_mean(tag, known)}")
+            raise EvaluatorError(t("No case in these runs has the tag '{tag}'.", tag=tag) + did_you_mean(tag, known))
     for trend in found:
         for point in trend.points:
             point.tags = {tag: rate for tag, rate in point.tags.items() if tag in tags}

@@ -21,6 +21,10 @@ def test_the_graphs_run_under_langgraph_dev(server, model_server):
     result = server.post("/runs/wait", json={"assistant_id": "evaluator", "input": request}).json()
     assert result.get("outcome") == "passed", result
 
+    in_chinese = {"suite": request["suite"], "rounds": 1, "language": "zh"}
+    result = server.post("/runs/wait", json={"assistant_id": "evaluator", "input": in_chinese}).json()
+    assert "未指定裁判" in Path(result["files"]["json"]).read_text(encoding="utf-8")
+
     (assistant,) = server.post("/assistants/search", json={"graph_id": "evaluator"}).json()
     assert (
         "suite" in server.get(f"/assistants/{assistant['assistant_id']}/schemas").json()["input_schema"]["properties"]
