@@ -202,13 +202,17 @@ def _triggering(measurements: SkillMeasurements) -> list[Block]:
     return table([t("Skill offered"), t("Precision"), t("Recall"), t("95% interval"), t("Trials")], rows)
 
 
+def _skill_name(name: str) -> str:
+    return t("(none)") if name == NO_SKILL else name
+
+
 def _misrouted(measurements: SkillMeasurements) -> list[Block]:
     rows = [
         row(
             Cell(each.request, link(run=each.run_id, trial=each.trial_id)),
             name,
-            each.owner,
-            listed([f"{taker} {count}/{each.scored}" for taker, count in each.taken_by.items()]),
+            _skill_name(each.owner),
+            listed([f"{_skill_name(taker)} {count}/{each.scored}" for taker, count in each.taken_by.items()]),
         )
         for name, routing in _triggering_setups(measurements)
         for each in routing.misrouted
@@ -234,5 +238,9 @@ def _matrix(routing: Triggering) -> list[Block]:
             f"{count:,}", tone="good" if owner == taker else "bad", bar=Bar(count / sum(matrix[owner].values()))
         )
 
-    rows = [row(owner, *(cell(owner, taker) for taker in names)) for owner in names if owner in matrix]
-    return [Table([t("Meant for ↓ taken by →"), *names], rows, len(matrix) - len(rows), shaded=True)] if rows else []
+    rows = [row(_skill_name(owner), *(cell(owner, taker) for taker in names)) for owner in names if owner in matrix]
+    return (
+        [Table([t("Meant for ↓ taken by →"), *map(_skill_name, names)], rows, len(matrix) - len(rows), shaded=True)]
+        if rows
+        else []
+    )
