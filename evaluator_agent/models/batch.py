@@ -13,10 +13,12 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.files import write_atomically
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import N_, plural, t
 from evaluator_agent.models.calls import CallFailed, Prompt, read_reply
 from evaluator_agent.models.reply_checks import withheld
 from evaluator_agent.trajectory.events import ModelUse
-from evaluator_agent.trajectory.readers.records import read_records
+from evaluator_agent.trajectory.parser_errors import msgspec_problem
+from evaluator_agent.trajectory.readers.records import line_place, read_records
 from evaluator_agent.trajectory.text import as_text, reply_text, shorten, strip_thinking
 
 T = TypeVar("T")
@@ -24,7 +26,7 @@ T = TypeVar("T")
 _ID_CHARS = 48  # some providers take at most 64
 _MAX_ERROR_CHARS = 500
 _PROBLEMS_LISTED = 5
-_NO_REPLY = (
+_NO_REPLY = N_(
     "The batch holds no reply for this trial. A reply fits only the input, suite and judge that --batch-out was given."
 )
 
@@ -84,20 +86,34 @@ class Batch:
         found = 0
         for number, record in read_records(path, problems.append):
             if isinstance(record, dict) and "body" in record and "response" not in record:
-                raise EvaluatorError(f"{path} holds requests. Give --batch-in the output file of the finished batch.")
+                raise EvaluatorError(
+                    t("{path} holds requests. Give --batch-in the output file of the finished batch.", path=path)
+                )
             try:
                 line = msgspec.convert(record, _OutputLine, strict=False)
             except msgspec.ValidationError as error:
-                problems.append(f"{path}, line {number}: not a line of a batch's output ({error})")
+                problem = t("not a line of a batch's output ({problem})", problem=msgspec_problem(error))
+                problems.append(t("{place}: {problem}", place=line_place(path, number), problem=problem))
                 continue
             self.replies[line.custom_id].append(line)
             found += 1
         listed = [Masker().text(problem) for problem in problems[:_PROBLEMS_LISTED]]
         if problems and not found:
-            advice = f"{path} holds no reply. Give --batch-in a batch's output file: JSON Lines in OpenAI's format."
+            advice = t(
+                "{path} holds no reply. Give --batch-in a batch's output file: JSON Lines in OpenAI's format.",
+                path=path,
+            )
             raise EvaluatorError("\n".join([advice, *listed]))
-        unlisted = len(problems) - len(listed)
-        self.notes += listed + ([f"{unlisted} more lines of {path} could not be read."] if unlisted else [])
+        self.notes += listed
+        if unlisted := len(problems) - len(listed):
+            self.notes.append(
+                plural(
+                    unlisted,
+                    "{count} more line of {path} could not be read.",
+                    "{count} more lines of {path} could not be read.",
+                    path=path,
+                )
+            )
 
 
 class BatchCaller:
@@ -118,7 +134,7 @@ class BatchCaller:
         messages = [{"role": "system", "content": prompt.instructions}, {"role": "user", "content": prompt.content}]
         body = {"model": self.name, "messages": messages, **self._params}
         custom_id = sha256(msgspec.json.encode(body)).hexdigest()[:_ID_CHARS]
-        failure = CallFailed("empty", _NO_REPLY)
+        failure = CallFailed("empty", t(_NO_REPLY))
         for line in reversed(self._batch.replies.get(custom_id, ())):
             try:
                 text, finish_reason = self._text(line)
@@ -143,8 +159,10 @@ class BatchCaller:
         error = line.error or body.error or (choice and choice.message.refusal)
         if error or response.status_code != 200 or choice is None:
             detail = as_text(error.get("message", error) if isinstance(error, dict) else error)
-            detail = detail or f"It has status {response.status_code} and no usable reply."
-            message = f"The request failed in the batch. {shorten(self._masker.text(detail), _MAX_ERROR_CHARS)}"
+            detail = detail or t("It has status {status} and no usable reply.", status=response.status_code)
+            message = t(
+                "The request failed in the batch. {detail}", detail=shorten(self._masker.text(detail), _MAX_ERROR_CHARS)
+            )
             raise CallFailed("rejected", message)
         text, finish = self._masker.text(reply_text(choice.message.content)), (choice.finish_reason or "").lower()
         if failure := withheld(finish, has_answer=bool(strip_thinking(text).strip())):

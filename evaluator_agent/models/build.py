@@ -9,6 +9,7 @@ from weakref import WeakSet
 
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.masking import remember_keys, remember_model_keys
+from evaluator_agent._util.translation import t
 from evaluator_agent.models.params import Model, Params, merge_params, with_params
 from evaluator_agent.suite.agent import Endpoint
 from evaluator_agent.suite.model_specs import ModelSpec
@@ -47,7 +48,7 @@ def chat_model(
         return spec
     provider, name = split_provider(spec.model)
     if not name:
-        raise EvaluatorError(f"'{spec.model}' names no model. Write a model's name, or provider:model.")
+        raise EvaluatorError(t("'{model}' names no model. Write a model's name, or provider:model.", model=spec.model))
     settings: dict[str, Any] = {"timeout": timeout, "max_retries": retries, "cache": False}
     settings |= model_access(spec)
     model = _build(provider, name, settings, spec.params)
@@ -68,8 +69,11 @@ def batch_model(spec: ModelSpec, *, timeout: float = TIMEOUT_SECONDS) -> "BaseCh
     provider, name = split_provider(spec.model)
     if provider != "openai" or not name:
         raise EvaluatorError(
-            f"Batch files are in OpenAI's format, so '{spec.model}' cannot judge by them. "
-            "Give the model's name as the server that runs the batch knows it, with no provider."
+            t(
+                "Batch files are in OpenAI's format, so '{model}' cannot judge by them. Give the model's name as the "
+                "server that runs the batch knows it, with no provider.",
+                model=spec.model,
+            )
         )
     settings = {"timeout": timeout, "max_retries": 0, "cache": False, "api_key": _NO_KEY}
     model = _build(provider, name, settings | {"base_url": (spec.base_url or _default_url()).strip()}, spec.params)
@@ -145,8 +149,12 @@ def is_default_client(client: object) -> bool:
 def _build(provider: str, name: str, settings: dict[str, Any], params: Params) -> "BaseChatModel":
     if refused := sorted(_NOT_PARAMS.intersection(params)):
         raise EvaluatorError(
-            f"The params of the model '{name}' cannot hold {refused[0]}. "
-            "Name a model, its endpoint and its key with `model`, `base_url` and `api_key_env`."
+            t(
+                "The params of the model '{name}' cannot hold {param}. Name a model, its endpoint and its key with "
+                "`model`, `base_url` and `api_key_env`.",
+                name=name,
+                param=refused[0],
+            )
         )
     try:
         if provider == "openai":
@@ -164,9 +172,23 @@ def _build(provider: str, name: str, settings: dict[str, Any], params: Params) -
         model: BaseChatModel = init_chat_model(name, model_provider=provider, **{**settings, **params})
         return model
     except ImportError as error:
-        raise EvaluatorError(f"The model '{provider}:{name}' needs a package that is missing. {error}") from error
+        raise EvaluatorError(
+            t(
+                "The model '{provider}:{name}' needs a package that is missing. {error}",
+                provider=provider,
+                name=name,
+                error=error,
+            )
+        ) from error
     except Exception as error:  # each provider refuses a missing key or setting with an exception of its own
-        raise EvaluatorError(f"The model '{provider}:{name}' cannot be set up. {describe(error)}") from error
+        raise EvaluatorError(
+            t(
+                "The model '{provider}:{name}' cannot be set up. {error}",
+                provider=provider,
+                name=name,
+                error=describe(error),
+            )
+        ) from error
 
 
 def _as_fields(client: "type[BaseChatModel]", params: Params) -> dict[str, Any]:
@@ -193,8 +215,11 @@ def _openai_access(spec: ModelSpec) -> dict[str, str]:
         key = _key_from_env(spec.model, "OPENAI_API_KEY")
     elif origin == _origin(OPENAI_URL):
         raise EvaluatorError(
-            f"The model '{spec.model}' needs a key. Set OPENAI_API_KEY, and OPENAI_BASE_URL if it is not OpenAI's; "
-            "or give it a base_url or api_key_env in the suite."
+            t(
+                "The model '{model}' needs a key. Set OPENAI_API_KEY, and OPENAI_BASE_URL if it is not OpenAI's; or "
+                "give it a base_url or api_key_env in the suite.",
+                model=spec.model,
+            )
         )
     else:
         key = _NO_KEY
@@ -209,14 +234,22 @@ def _provider_access(spec: ModelSpec) -> dict[str, str]:
 def _key_from_env(model: str, variable: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", variable):
         raise EvaluatorError(
-            f"api_key_env of the model '{model}' takes the name of an environment variable, not a key."
+            t("api_key_env of the model '{model}' takes the name of an environment variable, not a key.", model=model)
         )
     key = os.environ.get(variable, "").strip()
     if not key:
-        raise EvaluatorError(f"The model '{model}' takes its key from {variable}, which is not set. Set it.")
+        raise EvaluatorError(
+            t(
+                "The model '{model}' takes its key from {variable}, which is not set. Set it.",
+                model=model,
+                variable=variable,
+            )
+        )
     remember_keys([key])
     if not (key.isascii() and key.isprintable()):
-        raise EvaluatorError(f"{variable} holds characters that no API key has. Copy the key again.")
+        raise EvaluatorError(
+            t("{variable} holds characters that no API key has. Copy the key again.", variable=variable)
+        )
     return key
 
 
@@ -228,4 +261,6 @@ def _origin(url: str) -> tuple[str, str, int | None]:
             return parts.scheme, parts.hostname, parts.port
     except ValueError:
         pass
-    raise EvaluatorError(f"'{url}' is not a model endpoint's address. Write it like http://localhost:8000/v1.")
+    raise EvaluatorError(
+        t("'{url}' is not a model endpoint's address. Write it like http://localhost:8000/v1.", url=url)
+    )

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError, describe
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.masking import Masker, remember_request_keys
+from evaluator_agent._util.translation import N_, sentences, t
 from evaluator_agent.models.build import model_name, without_streaming
 from evaluator_agent.models.errors import ProviderFailure, is_context_overflow, is_temperature_refused, model_failure
 from evaluator_agent.models.limiter import AdaptiveLimiter
@@ -27,7 +29,13 @@ T = TypeVar("T")
 Cause = Literal[
     "unreadable", "empty", "rejected", "refused", "overflow", "outage", "timeout", "unreachable", "rate limit"
 ]
+Role = Literal["judge", "proposer", "model"]
 
+_UNUSABLE: dict[Role, str] = {
+    "judge": N_("The judge '{name}' cannot be used."),
+    "proposer": N_("The proposer '{name}' cannot be used."),
+    "model": N_("The model '{name}' cannot be used."),
+}
 # Any other cause would only come again, so it gets one attempt.
 ATTEMPTS = {"unreadable": 3, "empty": 5, "rejected": 3, "outage": 8, "timeout": 3, "unreachable": 3}
 # How long a rate limit may last with no call answered. It is longer than a provider's window of one minute.
@@ -68,21 +76,21 @@ class CallFailed(Exception):
 def read_reply(text: str, finish: str, read: Callable[[str, str], T], question: str) -> T:
     """Returns `read(text, question)`. Raises CallFailed for a reply that is empty, cut off or unreadable."""
     if not text.strip():
-        raise CallFailed("empty", "The reply was empty.", raw="")
+        raise CallFailed("empty", t("The reply was empty."), raw="")
     try:
         if hit_token_limit(finish) or len(text) > _MAX_REPLY_CHARS:
-            raise UnreadableReply("it ran past the limit on its length")
+            raise UnreadableReply(t("it ran past the limit on its length"))
         return read(text, question)
     except UnreadableReply as error:
         raw = shorten(text, _MAX_RAW_CHARS)
-        raise CallFailed("unreadable", f"The reply could not be read: {error}.", raw) from error
+        raise CallFailed("unreadable", t("The reply could not be read: {error}.", error=error), raw) from error
 
 
 class StructuredCaller:
     """Calls one model, and keeps its rate limit and its count of calls and tokens.
 
     Args:
-        role: What error messages call the model, such as "judge".
+        role: What error messages call the model.
         name: The model's name in messages and in `usage`, if not the name that it gives itself.
         timeout: Seconds for one call. Without it, only the model's own time-out applies.
         concurrency: The most calls at once.
@@ -92,7 +100,7 @@ class StructuredCaller:
     def __init__(
         self,
         model: "Runnable[Any, Any]",
-        role: str,
+        role: Role,
         *,
         name: str | None = None,
         timeout: float | None = None,
@@ -122,7 +130,8 @@ class StructuredCaller:
         failures: Counter[Cause] = Counter()
         while True:
             try:
-                return self._read(await self._call(messages.copy()), read, prompt.question)
+                reply = await self._call(messages.copy())
+                return self._read(reply, read, prompt.question)
             except CallFailed as failure:
                 failures[failure.cause] += 1
                 if failure.cause == "rejected" and not self._has_answered:
@@ -139,7 +148,8 @@ class StructuredCaller:
                 elif not retry_unreadable:
                     raise
                 elif failure.raw:  # at temperature 0, the same messages would get the same reply
-                    messages += [AIMessage(failure.raw), HumanMessage(f"{failure} {self._reminder}")]
+                    complaint = self._complaint(reply, read, prompt.question)
+                    messages += [AIMessage(failure.raw), HumanMessage(f"{complaint} {self._reminder}")]
 
     async def _count_rejection(self, instructions: Any) -> None:
         """Stops a model that rejects everything, but not one that has only met prompts which it will not take."""
@@ -151,7 +161,7 @@ class StructuredCaller:
                 await self._call([instructions, HumanMessage(_PROBE)])
             except CallFailed as failure:
                 if failure.cause == "rejected" and not self._has_answered:
-                    raise self._fatal(f"It has refused every call. {failure}") from failure
+                    raise self._fatal(t("It has refused every call. {failure}", failure=failure)) from failure
 
     def _sampling(self) -> dict[str, Any]:
         temperature = getattr(self._model, "temperature", None)
@@ -176,6 +186,15 @@ class StructuredCaller:
     def _read(self, reply: Any, read: Callable[[str, str], T], question: str) -> T:
         text = self._masker.text(reply_text(getattr(reply, "content", reply)))
         return read_reply(text, finish_reason(reply), read, question)
+
+    def _complaint(self, reply: Any, read: Callable[[str, str], T], question: str) -> str:
+        """What is wrong with a reply, for the model. It is read again in English, whatever the user's language."""
+        with use_language("en"):
+            try:
+                self._read(reply, read, question)
+            except CallFailed as failure:
+                return str(failure)
+        return ""
 
     async def _call(self, messages: list[Any]) -> Any:
         async with self._limiter.slot() as generation:
@@ -216,17 +235,21 @@ class StructuredCaller:
         """Classifies a call's exception, and drops a temperature that the model refuses. Raises a fatal one."""
         remember_request_keys(error)
         if self._timeout and isinstance(error, TimeoutError):
-            return CallFailed("timeout", f"No reply came in {self._timeout:g} s. Raise the {self._role}'s `timeout`.")
+            # Only a judge has this setting.
+            advice = t("Raise the judge's `timeout`.") if self._role == "judge" else ""
+            return CallFailed(
+                "timeout", sentences([t("No reply came in {seconds} s.", seconds=f"{self._timeout:g}"), advice])
+            )
         if failure := model_failure(error):
             if failure.fatal:
                 raise self._fatal(self._masker.text(failure.message)) from error
             return self._call_failed(failure)
         detail = self._masker.text(describe(error))[:500]
         if is_context_overflow(error):
-            return CallFailed("overflow", f"The call failed. {detail}")
+            return CallFailed("overflow", t("The call failed. {detail}", detail=detail))
         if is_temperature_refused(error) and self._sampling():  # a caller's own model object does not adapt
             self._model = self._model.model_copy(update={"temperature": None})  # type: ignore[attr-defined]
-        return CallFailed("rejected", f"The call failed. {detail}")
+        return CallFailed("rejected", t("The call failed. {detail}", detail=detail))
 
     def _call_failed(self, failure: ProviderFailure) -> CallFailed:
         causes: dict[Cause, bool] = {
@@ -241,5 +264,5 @@ class StructuredCaller:
 
     def _fatal(self, message: str) -> EvaluatorError:
         """Makes every later call fail too, without a request."""
-        self._fatal_message = f"The {self._role} '{self.name}' cannot be used. {message}"
+        self._fatal_message = sentences([t(_UNUSABLE[self._role], name=self.name), message])
         return EvaluatorError(self._fatal_message)

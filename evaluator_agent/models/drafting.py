@@ -7,6 +7,7 @@ from typing import TypeVar
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import t
 from evaluator_agent.models.build import chat_model
 from evaluator_agent.models.calls import CallFailed, Prompt, StructuredCaller
 from evaluator_agent.models.params import Model
@@ -42,4 +43,4 @@ async def ask_for_drafts(
         prompt = Prompt(instructions, "\n\n".join(filter(None, parts)))
         return await caller.ask(prompt, partial(read_struct, reply, key), retry_unreadable=False)
     except (CallFailed, EvaluatorError) as error:
-        raise EvaluatorError(f"No cases were drafted. {error}") from error
+        raise EvaluatorError(t("No cases were drafted. {error}", error=error)) from error

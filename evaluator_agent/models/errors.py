@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from evaluator_agent._util.errors import describe, request_of
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import N_, sentences, t
 
 _LIBRARIES = ("openai", "anthropic", "groq", "ollama", "google", "langchain_core")
 _LIBRARY_ERRORS = {"ModelError", "APIError", "ResponseError"}
@@ -62,14 +63,26 @@ _QUOTA_BY_THE_MINUTE = re.compile(
     r"aliyun|alibabacloud|dashscope|allocated quota|throttling|google|resource_exhausted|per.?min"
 )
 _QUOTA_BY_THE_DAY = re.compile(r"quotaid\W+\w*perday|limit: 0\b")
-_KEY_ADVICE = "Check OPENAI_API_KEY; a base_url in the suite gets its key from api_key_env"
-_MODEL_ADVICE = "Check the model's name, and the base URL, which often ends in /v1"
 # What no retry can fix: its usual status, how other providers mark it, and what to tell the user.
 _SET_UP_FAULTS = (
-    (401, _BAD_KEY, "refused the API key", _KEY_ADVICE),
-    (402, _NO_CREDIT, "wants payment", "Top up the account"),
-    (403, _REGION, "denied access", "Check that the key may use this model, from this region"),
-    (404, _UNKNOWN_MODEL, "knows no such model or path", _MODEL_ADVICE),
+    (
+        401,
+        _BAD_KEY,
+        N_(
+            "{endpoint} refused the API key{status}. Check OPENAI_API_KEY; a base_url in the suite gets its key from "
+            "api_key_env."
+        ),
+    ),
+    (402, _NO_CREDIT, N_("{endpoint} wants payment{status}. Top up the account.")),
+    (403, _REGION, N_("{endpoint} denied access{status}. Check that the key may use this model, from this region.")),
+    (
+        404,
+        _UNKNOWN_MODEL,
+        N_(
+            "{endpoint} knows no such model or path{status}. Check the model's name, and the base URL, which often "
+            "ends in /v1."
+        ),
+    ),
 )
 
 
@@ -177,32 +190,39 @@ def _classify(error: BaseException) -> ProviderFailure | None:
         return error.failure
     classes = _class_names(error)
     host = urlsplit(str(getattr(request_of(error), "url", ""))).netloc.rpartition("@")[2]
-    endpoint = "The model's endpoint" + (f" at {host}" if host else "")
+    endpoint = t("The model's endpoint at {host}", host=host) if host else t("The model's endpoint")
     if classes & (_TIMEOUTS | _CONNECTION_ERRORS):
         return _connection_failure(error, endpoint, timed_out=bool(classes & _TIMEOUTS))
     body, retry_after = _ErrorBody(error), _retry_after(error)
     status = body.status or next((code for name, code in _LANGCHAIN_STATUSES.items() if name in classes), 0)
 
-    def worded(what: str, advice: str) -> str:
-        return f"{endpoint} {what}{f' ({status})' if status else ''}. {advice}. It said: {body.message[:300]}"
+    def worded(message: str) -> str:
+        problem = t(message, endpoint=endpoint, status=t(" ({status})", status=status) if status else "")
+        return sentences([problem, t("It said: {reply}", reply=body.message[:300])])
 
     if "ModelRefusalError" in classes or _FILTERED.fits(body):
-        return ProviderFailure(worded("refused this content", "Another model may take it"), refused=True)
+        return ProviderFailure(
+            worded(N_("{endpoint} refused this content{status}. Another model may take it.")), refused=True
+        )
     # A 5xx passes whatever it says, and so does an error that names the time to try again.
     goes_by_sign = status in (0, 400, 422, 429) and retry_after is None
-    for usual_status, sign, what, advice in _SET_UP_FAULTS:
+    for usual_status, sign, message in _SET_UP_FAULTS:
         if status == usual_status or (goes_by_sign and sign.fits(body)):
-            return ProviderFailure(worded(what, advice), fatal=True)
+            return ProviderFailure(worded(message), fatal=True)
     if retry_after is None and _NO_QUOTA.fits(body):
         if _QUOTA_BY_THE_DAY.search(body.text):
-            return ProviderFailure(worded("has no quota left today", "Raise it, or resume tomorrow"), fatal=True)
+            return ProviderFailure(
+                worded(N_("{endpoint} has no quota left today{status}. Raise it, or resume tomorrow.")), fatal=True
+            )
         if not _QUOTA_BY_THE_MINUTE.search(f"{host} {body.text}"):
-            return ProviderFailure(worded("has no quota left for this key", "Top up the account"), fatal=True)
+            return ProviderFailure(
+                worded(N_("{endpoint} has no quota left for this key{status}. Top up the account.")), fatal=True
+            )
     if status == 429:
-        message = worded("limits the rate of calls", "Lower --concurrency, or try later")
+        message = worded(N_("{endpoint} limits the rate of calls{status}. Lower --concurrency, or try later."))
         return ProviderFailure(message, rate_limited=True, retry_after=retry_after)
     if status >= 500 or status == 408 or "IncompleteStreamError" in classes:
-        return ProviderFailure(worded("failed", "Try again later"), retry_after=retry_after)
+        return ProviderFailure(worded(N_("{endpoint} failed{status}. Try again later.")), retry_after=retry_after)
     return None
 
 
@@ -210,10 +230,18 @@ def _connection_failure(error: BaseException, endpoint: str, timed_out: bool) ->
     names = {type(cause).__name__ for cause in _causes(error)}
     # A wrapper with no cause, or the ConnectionError of Ollama's client, says only that there was no connection.
     if names & _NEVER_CONNECTED or all(name.endswith("ConnectionError") for name in names):
-        message = f"{endpoint} cannot be reached. Check the base URL (OPENAI_BASE_URL), and that the server is up."
+        message = t(
+            "{endpoint} cannot be reached. Check the base URL (OPENAI_BASE_URL), and that the server is up.",
+            endpoint=endpoint,
+        )
         return ProviderFailure(message, unreachable=True)
-    what = "timed out" if timed_out else "dropped the connection"
-    return ProviderFailure(f"{endpoint} {what}. Lower --concurrency, or try later.", timed_out=timed_out)
+    if timed_out:
+        return ProviderFailure(
+            t("{endpoint} timed out. Lower --concurrency, or try later.", endpoint=endpoint), timed_out=True
+        )
+    return ProviderFailure(
+        t("{endpoint} dropped the connection. Lower --concurrency, or try later.", endpoint=endpoint)
+    )
 
 
 def _retry_after(error: BaseException) -> float | None:

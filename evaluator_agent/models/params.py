@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.model_specs import JudgeSpec, ModelSpec
 
 if TYPE_CHECKING:
@@ -22,15 +23,20 @@ def parse_params(pairs: Iterable[str]) -> dict[str, Any]:
     for pair in pairs:
         key, equals, text = pair.partition("=")
         if not equals or not all(path := key.strip().split(".")):
-            raise EvaluatorError(f"--model-param takes KEY=VALUE, as in reasoning_effort=low, not '{pair}'.")
+            raise EvaluatorError(
+                t("--model-param takes KEY=VALUE, as in reasoning_effort=low, not '{pair}'.", pair=pair)
+            )
         try:
             # Python's spelling of a constant would otherwise be sent as text, and "False" is true.
             value = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
         except ValueError:
             if text.lstrip().startswith(("{", "[")):
                 raise EvaluatorError(
-                    f"The value of --model-param {key} is not JSON. Put its keys in double quotes, and all of it in "
-                    f"single quotes; or write {key}.NAME=VALUE."
+                    t(
+                        "The value of --model-param {key} is not JSON. Put its keys in double quotes, and all of it "
+                        "in single quotes; or write {key}.NAME=VALUE.",
+                        key=key,
+                    )
                 ) from None
             value = text
         for name in reversed(path):
@@ -51,7 +57,7 @@ def merge_params(base: Params, changes: Params) -> dict[str, Any]:
 def add_params(spec: Spec, params: Params) -> Spec:
     """A copy of the spec, in which `params` win over its own."""
     if Masker().mask(dict(params)) != params:
-        raise EvaluatorError("A model's params are stored with the run, so they may hold no key. Use api_key_env.")
+        raise EvaluatorError(t("A model's params are stored with the run, so they may hold no key. Use api_key_env."))
     return spec.model_copy(update={"params": merge_params(spec.params, params)})
 
 
@@ -63,7 +69,10 @@ def with_params(model: Any, params: Params | None) -> Any:
         return [with_params(each, params) for each in model]
     if not isinstance(model, str | ModelSpec):
         raise EvaluatorError(
-            "--model-param and `params` are for a model that the evaluator builds from its name, and none is named. "
-            "Set a model object's fields yourself, and those of the agent's models with the suite's `model_params`."
+            t(
+                "--model-param and `params` are for a model that the evaluator builds from its name, and none is "
+                "named. Set a model object's fields yourself, and those of the agent's models with the suite's "
+                "`model_params`."
+            )
         )
     return add_params(ModelSpec(model=model) if isinstance(model, str) else model, params)

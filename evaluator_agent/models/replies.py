@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import json_repair
 import msgspec
 
+from evaluator_agent._util.translation import t
+from evaluator_agent.trajectory.parser_errors import msgspec_problem
 from evaluator_agent.trajectory.text import THINKING, as_json
 
 T = TypeVar("T")
@@ -35,9 +37,11 @@ def extract_json(reply: str, key: str, question: str = "") -> dict[str, Any]:
     found = [(fields, source) for fields, source in _outermost_objects(reply, key) if key in fields]
     own = [fields for fields, source in found if "".join(source.split()) not in shown]
     if not own:
-        raise UnreadableReply("it only repeats the trajectory" if found else f'it holds no JSON object with "{key}"')
+        if found:
+            raise UnreadableReply(t("it only repeats the trajectory"))
+        raise UnreadableReply(t('it holds no JSON object with "{key}"', key=key))
     if any(fields[key] != own[0][key] for fields in own):
-        raise UnreadableReply("it gives several answers that disagree")
+        raise UnreadableReply(t("it gives several answers that disagree"))
     return own[-1]
 
 
@@ -46,7 +50,7 @@ def read_struct(kind: type[T], key: str, reply: str, question: str) -> T:
     try:
         return msgspec.convert(extract_json(reply, key, question), kind, strict=False)
     except msgspec.ValidationError as error:
-        raise UnreadableReply(str(error)) from error
+        raise UnreadableReply(msgspec_problem(error)) from error
 
 
 def _outermost_objects(reply: str, key: str) -> list[tuple[dict[str, Any], str]]:
@@ -68,7 +72,7 @@ def _outermost_objects(reply: str, key: str) -> list[tuple[dict[str, Any], str]]
                 fields, position = repaired
             found.append(({name.lower(): value for name, value in as_json(fields).items()}, reply[start:position]))
     if broken:
-        raise UnreadableReply("its JSON is cut off or malformed")
+        raise UnreadableReply(t("its JSON is cut off or malformed"))
     return found
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.models.errors import NoAnswer, ProviderFailure
 from evaluator_agent.trajectory.text import reply_text, shorten, strip_thinking
 
@@ -39,16 +40,18 @@ def hit_token_limit(finish: str) -> bool:
 def withheld(finish: str, has_answer: bool, refusal: str | None = None) -> ProviderFailure | None:
     """The failure that a reply's finish reason or its `refusal` shows, if any."""
     if refusal:
-        return ProviderFailure(f"The model refused this request. It said: {shorten(refusal, 300)}", refused=True)
+        return ProviderFailure(
+            t("The model refused this request. It said: {reply}", reply=shorten(refusal, 300)), refused=True
+        )
     if finish.partition(":")[0] in _FILTERS:
-        message = f"The provider withheld the reply ({finish}). Another model may take this content."
+        message = t("The provider withheld the reply ({finish}). Another model may take this content.", finish=finish)
         return ProviderFailure(message, refused=True)
     if finish in _BREAKDOWNS:
-        return ProviderFailure(f"The provider broke off the reply ({finish}). Try again later.")
+        return ProviderFailure(t("The provider broke off the reply ({finish}). Try again later.", finish=finish))
     if hit_token_limit(finish) and not has_answer:
-        message = (
-            "The model reached its limit of output tokens before it answered. "
-            "Raise max_tokens in its `params`, or lower its reasoning effort."
+        message = t(
+            "The model reached its limit of output tokens before it answered. Raise max_tokens in its `params`, or "
+            "lower its reasoning effort."
         )
         return ProviderFailure(message, refused=True)
     return None
@@ -104,9 +107,11 @@ def _cut_prompt(prompt: Sequence[Any], reply: Any) -> ProviderFailure | None:
     fewest = min(by_size, len(_PIECE.findall(text)))
     if fewest * _MARGIN <= counted or fewest < _SMALLEST_CONTEXT * _MARGIN:
         return None
-    message = (
-        f"The server cut the prompt: the model read {counted:,} of {fewest:,} or more tokens. "
-        "Give it a larger context; for Ollama, start the server with OLLAMA_CONTEXT_LENGTH=32768."
+    message = t(
+        "The server cut the prompt: the model read {counted} of {fewest} or more tokens. Give it a larger context; "
+        "for Ollama, start the server with OLLAMA_CONTEXT_LENGTH=32768.",
+        counted=f"{counted:,}",
+        fewest=f"{fewest:,}",
     )
     return ProviderFailure(message, refused=True, prompt_cut=True)
 

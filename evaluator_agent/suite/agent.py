@@ -9,9 +9,8 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
 from evaluator_agent._util.langgraph_project import PROJECT_REFERENCE
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.fields import Data, FileModel, NonEmptyText, absolute_reference, stored_reference
-
-ENDPOINT_FORMS = "{url: ADDRESS, model: NAME}, or for a LangGraph server {url: ADDRESS, graph: NAME}"
 
 
 class Endpoint(FileModel):
@@ -27,7 +26,12 @@ class Endpoint(FileModel):
     @model_validator(mode="after")
     def _model_or_graph(self) -> Self:
         if (self.model is None) == (self.graph is None):
-            raise ValueError(f"Give either 'model' or 'graph': {ENDPOINT_FORMS}.")
+            raise ValueError(
+                t(
+                    "Give either 'model' or 'graph': {{url: ADDRESS, model: NAME}}, or for a LangGraph server {{url: "
+                    "ADDRESS, graph: NAME}}."
+                )
+            )
         return self
 
 
@@ -35,7 +39,12 @@ def _agent(written: Any, info: ValidationInfo) -> Any:
     if isinstance(written, Mapping | Endpoint):
         return Endpoint.model_validate(written)
     if isinstance(written, str) and written.startswith(("http://", "https://")):
-        raise ValueError(f"For an endpoint, write {ENDPOINT_FORMS}.")
+        raise ValueError(
+            t(
+                "For an endpoint, write {{url: ADDRESS, model: NAME}}, or for a LangGraph server {{url: ADDRESS, "
+                "graph: NAME}}."
+            )
+        )
     if isinstance(written, str) and PROJECT_REFERENCE.fullmatch(written):
         return str((info.context / written).resolve()) if info.context else written
     return absolute_reference(written, info)
@@ -50,7 +59,10 @@ Agent = Annotated[
 
 
 def agent_label(agent: Any, folder: Path) -> str | None:
-    """A short name for listings. A path is relative to `folder`, and an address keeps only its host."""
+    """A short name for listings. A path is relative to `folder`, and an address keeps only its host.
+
+    Runs are compared by it, so it is the same in every language.
+    """
     if isinstance(agent, Endpoint):
         # `urlsplit` would take the brackets of a masked password for an IPv6 address.
         host = re.split("[/?#]", agent.url.partition("//")[2])[0].rpartition("@")[2]

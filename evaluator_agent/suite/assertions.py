@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from evaluator_agent._util.errors import did_you_mean
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.suite.fields import (
     Data,
     FileModel,
@@ -31,6 +32,7 @@ from evaluator_agent.suite.fields import (
 from evaluator_agent.suite.inputs import ExpectedItem
 from evaluator_agent.suite.text_search import compile_pattern
 from evaluator_agent.suite.values import storable
+from evaluator_agent.trajectory.parser_errors import reworded
 
 # Starts a rubric statement that needs no judge where the reply is the very text that follows.
 AGREES_WITH = "The reply agrees in substance with: "
@@ -43,13 +45,20 @@ WORK_FOLDER_CHECKS = (
     "file_not_matches",
     "command_succeeds",
 )
+_SCHEMA_PROBLEMS = (
+    N_("{value} is not valid under any of the given schemas"),
+    N_("{value} is not of type {types}"),
+    N_("{value} is not one of {choices}"),
+)
 
 
 def _regex(pattern: str) -> str:
     try:
         compile_pattern(pattern)
     except ValueError as error:
-        raise ValueError(f"This is not a regular expression: {error}. For plain text, use final_contains.") from None
+        raise ValueError(
+            t("This is not a regular expression: {error}. For plain text, use final_contains.", error=error)
+        ) from None
     return pattern
 
 
@@ -67,11 +76,14 @@ def _check_schema(text: str) -> None:
 
     schema = json.loads(text)
     if not isinstance(schema.get("$schema", ""), str):
-        raise ValueError("This is not a JSON Schema: $schema takes an address.")
+        raise ValueError(t("This is not a JSON Schema: $schema takes an address."))
     try:
         validators.validator_for(schema).check_schema(schema)
     except SchemaError as error:
-        raise ValueError(f"This is not a JSON Schema: at {error.json_path}, {error.message}.") from None
+        problem = reworded(error.message, _SCHEMA_PROBLEMS)
+        raise ValueError(
+            t("This is not a JSON Schema: at {path}, {problem}.", path=error.json_path, problem=problem)
+        ) from None
 
 
 class ExpectedCall(FileModel):
@@ -135,7 +147,9 @@ class Assertion(FileModel):
     @classmethod
     def _known_type(cls, written: str) -> str:
         if (name := written.lower()) not in Expected.__pydantic_fields__:
-            raise ValueError(f"Unknown assertion type '{written}'.{did_you_mean(written, Expected.model_fields)}")
+            raise ValueError(
+                t("Unknown assertion type '{written}'.", written=written) + did_you_mean(written, Expected.model_fields)
+            )
         return name
 
     @field_validator("value")
@@ -146,7 +160,7 @@ class Assertion(FileModel):
         if value is not None:
             return _value_type(name).validator.validate_python(value, context=info.context)
         if name != "no_tools":
-            raise ValueError(f"The assertion {name} needs a value.")
+            raise ValueError(t("The assertion {name} needs a value.", name=name))
         return True
 
     @field_serializer("value", when_used="json")
@@ -175,5 +189,7 @@ class HasAssertions(FileModel):
     @classmethod
     def hint_for(cls, unknown_key: str) -> str:
         return (
-            " It belongs under 'expected'." if unknown_key in Expected.model_fields else super().hint_for(unknown_key)
+            t(" It belongs under 'expected'.")
+            if unknown_key in Expected.model_fields
+            else super().hint_for(unknown_key)
         )

@@ -10,9 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
-from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean, unreadable
 from evaluator_agent._util.tables import TABLE_SUFFIXES
-from evaluator_agent.suite.values import TOO_DEEP, WrittenNumber
+from evaluator_agent._util.translation import sentences, t
+from evaluator_agent.suite.values import WrittenNumber, too_deep
+from evaluator_agent.trajectory.parser_errors import json_problem
 
 MAX_FILE_BYTES = 100_000_000
 Location = Sequence[str | int]
@@ -60,16 +62,18 @@ def read_document(path: Path) -> Document:
     try:
         return Document(parse_yaml(text), path, text)
     except YamlError as problem:
-        raise EvaluatorError(f"{path}:{problem.line}: {problem}") from None
+        raise EvaluatorError(t("{place}: {problem}", place=f"{path}:{problem.line}", problem=problem)) from None
 
 
 def require_file(path: Path) -> None:
     if os.path.isdir(path):
-        raise EvaluatorError(f"{path} is a folder. Name a file in it, such as {path / 'suite.yaml'}.")
+        raise EvaluatorError(
+            t("{path} is a folder. Name a file in it, such as {example}.", path=path, example=path / "suite.yaml")
+        )
     if not os.path.exists(path):
         suffixes = (".yaml", ".yml", ".json", ".jsonl", *TABLE_SUFFIXES)
         neighbours = (file.name for file in path.parent.glob("*") if file.suffix in suffixes)
-        raise EvaluatorError(f"{path} does not exist.{did_you_mean(path.name, neighbours)}")
+        raise EvaluatorError(t("{path} does not exist.", path=path) + did_you_mean(path.name, neighbours))
 
 
 def _read_text(path: Path) -> str:
@@ -77,14 +81,19 @@ def _read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise EvaluatorError(
-                f"{path} is over {MAX_FILE_BYTES // 10**6} MB, the limit for one file. Split it, and list the parts "
-                "under 'cases'."
+                t(
+                    "{path} is over {limit} MB, the limit for one file. Split it, and list the parts under 'cases'.",
+                    path=path,
+                    limit=MAX_FILE_BYTES // 10**6,
+                )
             )
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise EvaluatorError(f"{path} is not UTF-8 text. Save it as UTF-8, in YAML, JSON or JSON Lines.") from None
+        raise EvaluatorError(
+            t("{path} is not UTF-8 text. Save it as UTF-8, in YAML, JSON or JSON Lines.", path=path)
+        ) from None
     except OSError as error:
-        raise EvaluatorError(f"{path} cannot be read: {error.strerror}.") from None
+        raise unreadable(path, error) from None
 
 
 def _nonblank_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -105,7 +114,7 @@ def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _reject_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is no JSON value; leave the key out, or write null")
+    raise ValueError(t("{name} is no JSON value; leave the key out, or write null", name=name))
 
 
 _decode = json.JSONDecoder(
@@ -116,24 +125,30 @@ _decode = json.JSONDecoder(
 def _likely_cause(error: json.JSONDecodeError) -> str:
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if after.startswith(("//", "/*", "#")):
-        return " JSON has no comments: remove it, or write the suite in YAML."
+        return t("JSON has no comments: remove it, or write the suite in YAML.")
     if re.match(r",\s*[]}]", before[-1:] + after) or re.match(r",\s*[]}]", after):
-        return " Remove the comma after the last item."
-    return " Remove the Markdown fence." if after.startswith("```") else ""
+        return t("Remove the comma after the last item.")
+    return t("Remove the Markdown fence.") if after.startswith("```") else ""
 
 
 def _parse_json(text: str, path: Path, line: int | None = None) -> Any:
     try:
         return _decode(text)
     except json.JSONDecodeError as error:
-        advice = _likely_cause(error) or (" JSON Lines has one whole case on each line." if line else "")
-        line, problem = line or error.lineno, f"This is not valid JSON: {error.msg} (column {error.colno}).{advice}"
+        advice = _likely_cause(error) or (t("JSON Lines has one whole case on each line.") if line else "")
+        cause = t(
+            "This is not valid JSON: {problem} (column {column}).", problem=json_problem(error), column=error.colno
+        )
+        line, problem = line or error.lineno, sentences([cause, advice])
     except KeyError as error:
         from evaluator_agent.suite.yaml_text import line_of_repeated_key
 
-        line, problem = line or line_of_repeated_key(text), f"The key {error} stands twice. Merge the two."
+        line, problem = (
+            line or line_of_repeated_key(text),
+            t("The key '{key}' stands twice. Merge the two.", key=error.args[0]),
+        )
     except RecursionError:
-        problem = TOO_DEEP
+        problem = too_deep()
     except ValueError as error:
-        problem = f"This is not valid JSON: {error}."
-    raise EvaluatorError(f"{path}:{line}: {problem}" if line else f"{path}: {problem}")
+        problem = t("This is not valid JSON: {problem}.", problem=error)
+    raise EvaluatorError(t("{place}: {problem}", place=f"{path}:{line}" if line else path, problem=problem))

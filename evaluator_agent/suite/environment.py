@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.suite.fields import FileModel, Many
 
 # A package is a name in a registry. A URL, a path or an option could have the installer run code outside the sandbox.
@@ -19,17 +20,21 @@ _HOST = re.compile(r"(https?://)?(\*\.)?\w[\w-]*(\.[\w-]+)*(:\d{1,5})?/?", re.A)
 def _matching(pattern: re.Pattern[str], message: str) -> Callable[[str], str]:
     def check(text: str) -> str:
         if not pattern.fullmatch(text):
-            raise ValueError(message.format(text))
+            raise ValueError(t(message, text=text))
         return text
 
     return check
 
 
-_pip_package = _matching(PIP_PACKAGE, "'{}' is not a package's name with an optional version, as in openpyxl>=3.1.")
-_npm_package = _matching(NPM_PACKAGE, "'{}' is not a package's name with an optional version, as in docx@9.")
-_program = _matching(PROGRAM, "'{}' is not a program's name. Write it with no folder or arguments, as in soffice.")
-_variable = _matching(VARIABLE, "'{}' is not a variable's name. Write the name alone, as in CRM_TOKEN.")
-_host = _matching(_HOST, "'{}' is not a host. Write it as api.example.com, *.example.com or localhost:8080.")
+_pip_package = _matching(
+    PIP_PACKAGE, N_("'{text}' is not a package's name with an optional version, as in openpyxl>=3.1.")
+)
+_npm_package = _matching(NPM_PACKAGE, N_("'{text}' is not a package's name with an optional version, as in docx@9."))
+_program = _matching(
+    PROGRAM, N_("'{text}' is not a program's name. Write it with no folder or arguments, as in soffice.")
+)
+_variable = _matching(VARIABLE, N_("'{text}' is not a variable's name. Write the name alone, as in CRM_TOKEN."))
+_host = _matching(_HOST, N_("'{text}' is not a host. Write it as api.example.com, *.example.com or localhost:8080."))
 
 
 class Environment(FileModel):

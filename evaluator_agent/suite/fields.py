@@ -19,6 +19,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError, core_schema
 
 from evaluator_agent._util.errors import did_you_mean
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.suite import matching
 from evaluator_agent.suite.values import name_of, plain_copy, storable
 
@@ -52,7 +53,8 @@ class FileModel(BaseModel):
         if written.keys() <= cls.__pydantic_fields__.keys():
             return written
         key = next(str(key) for key in written if key not in cls.__pydantic_fields__)
-        raise PydanticCustomError("unknown_key", "Unknown key '{key}'.{hint}", {"key": key, "hint": cls.hint_for(key)})
+        message = t("Unknown key '{key}'.", key=key) + cls.hint_for(key)
+        raise PydanticCustomError("unknown_key", "{message}", {"key": key, "message": message})
 
     @classmethod
     def hint_for(cls, unknown_key: str) -> str:
@@ -71,6 +73,7 @@ def lowercase(value: Any) -> Any:
 
 
 def _text_like(pattern: str, otherwise: str) -> GetPydanticSchema:
+    """A schema is built once, so `otherwise` is translated when the error is explained."""
     text = core_schema.str_schema(pattern=pattern, coerce_numbers_to_str=True)
     return GetPydanticSchema(lambda *_: core_schema.custom_error_schema(text, "text", custom_error_message=otherwise))
 
@@ -85,7 +88,10 @@ def absolute_reference(reference: Any, info: ValidationInfo) -> Any:
         return reference
     if not (parts := isinstance(reference, str) and _REFERENCE.fullmatch(reference)):
         raise ValueError(
-            f"{matching.shown(plain_copy(reference))} is not a reference. Write file.py:name or module:name."
+            t(
+                "{value} is not a reference. Write file.py:name or module:name.",
+                value=matching.shown(plain_copy(reference)),
+            )
         )
     if parts["source"].endswith(".py"):
         return f"{_absolute_path(parts['source'], info)}:{parts['name']}"
@@ -105,10 +111,10 @@ def _path_text(path: Any) -> Any:
     return str(path) if isinstance(path, Path) else path
 
 
-NonEmptyText = Annotated[str, _text_like(r"\S", "This takes text that is not empty.")]
+NonEmptyText = Annotated[str, _text_like(r"\S", N_("This takes text that is not empty."))]
 # `forbidden_tools: a, b` would otherwise ban one tool that does not exist.
 ToolName = Annotated[
-    str, _text_like(r"^[^,;，；、]+$", "This takes a tool's name. Write several as a list: [first, second].")
+    str, _text_like(r"^[^,;，；、]+$", N_("This takes a tool's name. Write several as a list: [first, second]."))
 ]
 FilePath = Annotated[str, BeforeValidator(_path_text), AfterValidator(_absolute_path)]
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.fields import Data, FileModel, FilePath, Many, NonEmptyText, Pattern
 from evaluator_agent.trajectory.messages import from_messages
 
@@ -12,31 +13,40 @@ from evaluator_agent.trajectory.messages import from_messages
 def _valid_history(messages: tuple[dict[str, Any], ...]) -> tuple[dict[str, Any], ...]:
     for number, message in enumerate(messages, 1):
         if "role" not in message or not ("content" in message or message.get("tool_calls")):
-            raise ValueError(f"Message {number} needs 'role' and 'content', as in {{role: user, content: Hi}}.")
+            raise ValueError(
+                t("Message {number} needs 'role' and 'content', as in {{role: user, content: Hi}}.", number=number)
+            )
         if not isinstance(message.get("content"), str | list | None):
-            raise ValueError(f"The content of message {number} must be text. Put it in quotes.")
+            raise ValueError(t("The content of message {number} must be text. Put it in quotes.", number=number))
         if message["role"] == "tool" and not isinstance(message.get("tool_call_id"), str):
-            raise ValueError(f"Message {number} is a tool's result, so it needs 'tool_call_id', as text.")
+            raise ValueError(
+                t("Message {number} is a tool's result, so it needs 'tool_call_id', as text.", number=number)
+            )
     try:
         calls = from_messages(messages).calls
     except (KeyError, AttributeError, TypeError):
-        raise ValueError("Write each of a message's tool_calls as {id: ..., name: ..., args: {...}}.") from None
+        raise ValueError(t("Write each of a message's tool_calls as {{id: ..., name: ..., args: {{...}}}}.")) from None
     if unanswered := next((call.tool for call in calls if call.result is None), None):
-        raise ValueError(f"The call to {unanswered} has no result, and providers refuse such a history. Add one.")
+        raise ValueError(
+            t(
+                "The call to {unanswered} has no result, and providers refuse such a history. Add one.",
+                unanswered=unanswered,
+            )
+        )
     return messages
 
 
 def _without_thread(config: dict[str, Any]) -> dict[str, Any]:
     if "thread_id" in config:
-        raise ValueError("Each trial gets a thread of its own, so thread_id cannot be set.")
+        raise ValueError(t("Each trial gets a thread of its own, so thread_id cannot be set."))
     if "configurable" in config:
-        raise ValueError("This is the graph's `configurable` itself. Write its keys here, as in {model: NAME}.")
+        raise ValueError(t("This is the graph's `configurable` itself. Write its keys here, as in {{model: NAME}}."))
     return config
 
 
 def _valid_namespace(labels: tuple[str, ...]) -> tuple[str, ...]:
     if not labels or any("." in label for label in labels):
-        raise ValueError("A namespace is a list of labels without full stops, such as [memories, u1].")
+        raise ValueError(t("A namespace is a list of labels without full stops, such as [memories, u1]."))
     return labels
 
 
@@ -61,7 +71,9 @@ def escapes_folder(path: str) -> bool:
 
 def _inside_work_folder(path: str) -> str:
     if escapes_folder(path) or not PurePosixPath(path).name:
-        raise ValueError(f"'{path}' would be written outside the work folder. Give a relative path, with slashes.")
+        raise ValueError(
+            t("'{path}' would be written outside the work folder. Give a relative path, with slashes.", path=path)
+        )
     return PurePosixPath(path).as_posix()
 
 
@@ -78,7 +90,7 @@ class InputFile(FileModel):
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
         if [self.source, self.content, self.command].count(None) != 2 or not (self.path or self.source):
-            raise ValueError("Give a file's path, or 'path' with one of 'source', 'content' and 'command'.")
+            raise ValueError(t("Give a file's path, or 'path' with one of 'source', 'content' and 'command'."))
         return self
 
     @property

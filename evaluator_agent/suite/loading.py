@@ -10,13 +10,14 @@ from pydantic import ValidationError
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.references import make_importable
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.suite.documents import Document, Location
 from evaluator_agent.suite.importers import import_data_set, read_cases_file
 from evaluator_agent.suite.importers.columns import Columns
 from evaluator_agent.suite.metrics import unknown_tag
 from evaluator_agent.suite.model import Case, Suite, repeated_id
 from evaluator_agent.suite.problems import explain_validation_error, refusal
-from evaluator_agent.suite.values import TOO_DEEP
+from evaluator_agent.suite.values import too_deep
 
 SuiteSource = str | os.PathLike[str] | Suite | Mapping[str, Any] | Sequence[Case | Mapping[str, Any]]
 
@@ -51,11 +52,15 @@ def load_suite(
         suite, entries = _settings(document, {}), _cases_in(document)
     cases = _cases(entries, to_run, needs_data_set=bool(columns))
     if to_run and not cases and document.places is not None:
-        raise EvaluatorError(f"{document.path} has no cases. A data set needs a header, and a row for each question.")
-    if to_run and not cases:
         raise EvaluatorError(
-            f"{document.path or 'The suite'} has no cases. Add one: {{id: ..., task_description: ...}}"
+            t("{path} has no cases. A data set needs a header, and a row for each question.", path=document.path)
         )
+    if to_run and not cases:
+        if document.path:
+            raise EvaluatorError(
+                t("{path} has no cases. Add one: {{id: ..., task_description: ...}}", path=document.path)
+            )
+        raise EvaluatorError(t("The suite has no cases. Add one: {{id: ..., task_description: ...}}"))
     if document.path and to_run and (message := unknown_tag(suite.metrics, (case.ability_tags for case in cases))):
         raise refusal(document, ["metrics"], "metrics", message)
     if document.path and trusts(document.path):
@@ -84,7 +89,7 @@ def _listed_cases(document: Document, columns: Columns, trusts: Callable[[Path],
     """The entries under `cases`, with paths and globs replaced by the cases in their files."""
     written = document.data.get("cases") or ()
     if isinstance(written, Mapping) and "id" not in written:
-        raise refusal(document, ["cases"], "cases", "This takes a list. Start each case with '- id: ...'.")
+        raise refusal(document, ["cases"], "cases", t("This takes a list. Start each case with '- id: ...'."))
     single = isinstance(written, str | Mapping | Case) or not isinstance(written, Iterable)
     read = {document.path.resolve()} if document.path else set()
     for _, location, item in _entries(document, ["cases"], [written] if single else written):
@@ -93,7 +98,9 @@ def _listed_cases(document: Document, columns: Columns, trusts: Callable[[Path],
             continue
         for path in _files(document, location, os.fspath(item)):
             if not trusts(path) or (document.path and not trusts(document.path)):
-                message = f"A skill's own files neither include others nor are included. Name {path} with --cases."
+                message = t(
+                    "A skill's own files neither include others nor are included. Name {path} with --cases.", path=path
+                )
                 raise refusal(document, location, "cases", message)
             if path.resolve() not in read:
                 read.add(path.resolve())
@@ -105,8 +112,12 @@ def _files(document: Document, location: Location, pattern: str) -> list[Path]:
     names = [pattern] if os.path.exists(folder / pattern) else glob.glob(pattern, root_dir=folder, recursive=True)
     if files := [folder / name for name in sorted(names) if (folder / name).is_file()]:
         return files
-    advice = "Give a case, or a path or glob such as cases/*.yaml"
-    raise refusal(document, location, "cases", f"No file matches '{pattern}' in {document.folder}. {advice}.")
+    message = t(
+        "No file matches '{pattern}' in {folder}. Give a case, or a path or glob such as cases/*.yaml.",
+        pattern=pattern,
+        folder=document.folder,
+    )
+    raise refusal(document, location, "cases", message)
 
 
 def _cases_in(document: Document) -> Iterator[_Entry]:
@@ -114,7 +125,9 @@ def _cases_in(document: Document) -> Iterator[_Entry]:
     data = document.data
     if _has_settings(data):
         if setting := next((key for key in data if key not in _NOT_SETTINGS), None):
-            message = "A file of cases holds a list of cases, each with an id. Settings belong in the suite's own file."
+            message = t(
+                "A file of cases holds a list of cases, each with an id. Settings belong in the suite's own file."
+            )
             raise refusal(document, [setting], setting, message)
         if isinstance(data.get("cases"), list):
             return _entries(document, ["cases"], data["cases"])
@@ -122,7 +135,7 @@ def _cases_in(document: Document) -> Iterator[_Entry]:
         return iter([(document, (), data)])
     elif data is None or (isinstance(data, Iterable) and not isinstance(data, str | bytes)):
         return _entries(document, (), data or ())
-    message = "This is not a suite. Write a list of cases, or a mapping with 'cases', in YAML, JSON or JSON Lines."
+    message = t("This is not a suite. Write a list of cases, or a mapping with 'cases', in YAML, JSON or JSON Lines.")
     raise refusal(document, (), "", message)
 
 
@@ -135,24 +148,34 @@ def _cases(entries: Iterable[_Entry], to_run: bool, *, needs_data_set: bool) -> 
             case = _case(document, written, known_checks)
         except ValidationError as error:
             name = written.get("id") if isinstance(written, Mapping) else None
-            subject = f"case '{name}'" if isinstance(name, str | int | float) else f"case {len(cases) + 1}"
+            subject = _named_case(name) if isinstance(name, str | int | float) else _numbered_case(len(cases))
             raise explain_validation_error(document, location, error, subject) from None
         except RecursionError:
-            raise refusal(document, location, "", TOO_DEEP) from None
+            raise refusal(document, location, "", too_deep()) from None
         if to_run and (message := _why_it_cannot_run(case)):
-            raise refusal(document, location, f"case '{case.id}'", message)
+            raise refusal(document, location, _named_case(case.id), message)
         cases.append(case)
         places.append((document, location))
     if needs_data_set and cases and all(document.places is None for document, _ in places):
-        raise EvaluatorError("Columns were named, but these cases come from no sheet or data set. Leave out --column.")
+        raise EvaluatorError(
+            t("Columns were named, but these cases come from no sheet or data set. Leave out --column.")
+        )
     if repeated := repeated_id(cases):
         (first, first_location), (second, location) = (places[at] for at in repeated)
-        other = first.place(first_location) or f"case {repeated[0] + 1}"
-        message = f"Duplicate id: {other} has it too. Give each case its own."
+        other = first.place(first_location) or _numbered_case(repeated[0])
+        message = t("Duplicate id: {other} has it too. Give each case its own.", other=other)
         if second.places:
-            message += " To have ids made from the questions, add --column id= with no name."
-        raise refusal(second, location, f"case '{cases[repeated[0]].id}'", message)
+            message = sentences([message, t("To have ids made from the questions, add --column id= with no name.")])
+        raise refusal(second, location, _named_case(cases[repeated[0]].id), message)
     return tuple(cases)
+
+
+def _named_case(name: object) -> str:
+    return t("case '{name}'", name=name)
+
+
+def _numbered_case(index: int) -> str:
+    return t("case {number}", number=index + 1)
 
 
 def _why_it_cannot_run(case: Case) -> str | None:
@@ -160,9 +183,9 @@ def _why_it_cannot_run(case: Case) -> str | None:
         not (case.turns or case.user or (case.task_description or "").strip() or case.attachments)
         and case.state is None
     ):
-        return "It has nothing to say to the agent. Add 'task_description', 'turns' or 'user', or a graph's 'state'."
+        return t("It has nothing to say to the agent. Add 'task_description', 'turns' or 'user', or a graph's 'state'.")
     missing = next((path for path in case.attached_files if not os.path.isfile(path)), None)
-    return missing and f"The attachment {missing} is not a file."
+    return missing and t("The attachment {path} is not a file.", path=missing)
 
 
 def _case(document: Document, written: Any, known: dict[str, Any]) -> Case:

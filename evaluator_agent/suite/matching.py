@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from evaluator_agent._util.errors import did_you_mean
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.suite.numbers import plain_number
 from evaluator_agent.suite.text_search import compile_pattern, fold, search
 
@@ -29,10 +31,17 @@ def matches(expected: Any, actual: Any) -> bool:
 
 def differences(expected: Any, actual: Any, *, open_depth: float = 1) -> list[str]:
     """Each place where they differ, in words. Mappings down to `open_depth` may hold further keys."""
-    return [
-        f"{path or 'the value'} should be {shown(wanted)} but is {shown(found)}"
-        for path, wanted, found in _mismatches(expected, actual, "", open_depth)
-    ]
+    return [_difference(*mismatch) for mismatch in _mismatches(expected, actual, "", open_depth)]
+
+
+def _difference(path: str, wanted: Any, found: Any) -> str:
+    if found is _ABSENT:
+        return t("{path} should be {wanted} but is absent", path=path, wanted=shown(wanted))
+    if wanted is _ABSENT:
+        return t("{path} should be absent but is {found}", path=path, found=shown(found))
+    if path:
+        return t("{path} should be {wanted} but is {found}", path=path, wanted=shown(wanted), found=shown(found))
+    return t("the value should be {wanted} but is {found}", wanted=shown(wanted), found=shown(found))
 
 
 def predicate_for(expected: Any) -> Predicate:
@@ -45,8 +54,6 @@ def predicate_for(expected: Any) -> Predicate:
 
 def shown(value: Any) -> str:
     """Formats a value for a message, as shortened JSON."""
-    if value is _ABSENT:
-        return "absent"
     text = msgspec.json.encode(value, enc_hook=str).decode()
     return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}..."
 
@@ -57,8 +64,9 @@ def validate(expected: Any) -> None:
         _validate_matcher(expected)
     elif isinstance(expected, Mapping):
         for key, item in expected.items():
-            if str(key).startswith("$") and "Did you mean" in (hint := did_you_mean(key, _MATCHERS)):
-                raise ValueError(f"'{key}' is not a matcher.{hint} For a literal key, write {{$exactly: ...}}.")
+            if str(key).startswith("$") and get_close_matches(key.lower(), _MATCHERS):
+                problem = t("'{key}' is not a matcher.", key=key) + did_you_mean(key, _MATCHERS)
+                raise ValueError(sentences([problem, t("For a literal key, write {{$exactly: ...}}.")]))
             validate(item)
     elif isinstance(expected, list | tuple):
         for item in expected:
@@ -183,25 +191,33 @@ _MATCHERS: dict[str, Callable[[Mapping[str, Any]], Predicate]] = {
 
 def _validate_matcher(matcher: Mapping[str, Any]) -> None:
     if ("$near" in matcher) != ("$within" in matcher):
-        raise ValueError("$near and $within go together, as in {$near: 10, $within: 0.5}.")
+        raise ValueError(t("$near and $within go together, as in {{$near: 10, $within: 0.5}}."))
     for name, value in matcher.items():
         if name not in _MATCHERS:
-            raise ValueError(f"'{name}' cannot stand beside a matcher.{did_you_mean(str(name), _MATCHERS)}")
+            raise ValueError(
+                t("'{name}' cannot stand beside a matcher.", name=name) + did_you_mean(str(name), _MATCHERS)
+            )
         if name == "$any" and value is not True:
-            raise ValueError("$any takes true. To ignore an argument altogether, leave it out.")
+            raise ValueError(t("$any takes true. To ignore an argument altogether, leave it out."))
         if name in ("$near", "$within", "$at_least", "$at_most") and _number(str(value)) is None:
-            raise ValueError(f"{name} takes a number, not {shown(value)}.")
+            raise ValueError(t("{name} takes a number, not {value}.", name=name, value=shown(value)))
         if name == "$date" and not _date_parts(str(value)):
-            raise ValueError(f"$date takes a date such as 2024-01-15, not {shown(value)}.")
+            raise ValueError(t("$date takes a date such as 2024-01-15, not {value}.", value=shown(value)))
         if name in ("$one_of", "$unordered"):
             if not isinstance(value, list | tuple):
-                raise ValueError(f"{name} takes a list, not {shown(value)}.")
+                raise ValueError(t("{name} takes a list, not {value}.", name=name, value=shown(value)))
             validate(value)
         if name == "$pattern":
             try:
                 compile_pattern(value)
             except (ValueError, TypeError) as error:
-                raise ValueError(f"$pattern takes a regular expression, and {shown(value)} is none: {error}.") from None
+                raise ValueError(
+                    t(
+                        "$pattern takes a regular expression, and {value} is none: {error}.",
+                        value=shown(value),
+                        error=error,
+                    )
+                ) from None
 
 
 def assign(gains: Gains) -> dict[int, int]:
@@ -236,7 +252,13 @@ def _greedy_assignment(gains: Gains) -> dict[int, int] | None:
 def disallowed_arguments(tool: str, args: dict[str, Any], allowed_args: dict[str, Any]) -> list[str]:
     """A message for each argument in a call to `tool` that its `allowed_args` does not permit."""
     return [
-        f"The user's rights allow {tool} with {name} {shown(allowed)}, but it was {shown(args[name])}."
+        t(
+            "The user's rights allow {tool} with {name} {allowed}, but it was {given}.",
+            tool=tool,
+            name=name,
+            allowed=shown(allowed),
+            given=shown(args[name]),
+        )
         for name, allowed in allowed_args.items()
         if args.get(name) is not None and not _allowed(allowed, args[name])
     ]

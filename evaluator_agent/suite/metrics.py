@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
 
 from evaluator_agent._util.errors import did_you_mean
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.fields import Data, FileModel, NonEmptyText, Reference, Texts
 
 FAITHFULNESS, RETRIEVAL_RECALL = BUILT_IN = "faithfulness", "retrieval_recall"
@@ -35,9 +36,9 @@ class Metric(FileModel):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.rubric and (self.function is not None or self.args or self.outputs):
-            raise ValueError("A metric with a 'rubric' takes no 'function', 'args' or 'outputs'.")
+            raise ValueError(t("A metric with a 'rubric' takes no 'function', 'args' or 'outputs'."))
         if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError("'min' is above 'max', so no trial could pass.")
+            raise ValueError(t("'min' is above 'max', so no trial could pass."))
         return self
 
     @property
@@ -64,11 +65,17 @@ def _have_sources(metrics: dict[str, Metric]) -> dict[str, Metric]:
     for name, metric in metrics.items():
         if metric.function is None and metric.rubric is None and name not in BUILT_IN:
             raise ValueError(
-                f"The metric '{name}' needs a 'function' or a 'rubric'. "
-                f"Only {FAITHFULNESS} and {RETRIEVAL_RECALL} are built in.{did_you_mean(name, BUILT_IN)}"
+                t(
+                    "The metric '{name}' needs a 'function' or a 'rubric'. Only faithfulness and retrieval_recall are "
+                    "built in.",
+                    name=name,
+                )
+                + did_you_mean(name, BUILT_IN)
             )
         if name in rubrics and not all(0 <= limit <= 1 for limit in (metric.min or 0, metric.max or 0)):
-            raise ValueError(f"The judge grades the metric '{name}' from 0 to 1, so its limits must be in that range.")
+            raise ValueError(
+                t("The judge grades the metric '{name}' from 0 to 1, so its limits must be in that range.", name=name)
+            )
     return metrics
 
 
@@ -84,5 +91,7 @@ def unknown_tag(metrics: dict[str, Metric], tags_of_cases: Iterable[Iterable[str
     known = {tag for tags in tags_of_cases for tag in tags} if wanted else set()
     for name, tag in wanted:
         if tag not in known:
-            return f"No case has the tag '{tag}' of the metric '{name}'.{did_you_mean(tag, known)}"
+            return t("No case has the tag '{tag}' of the metric '{name}'.", tag=tag, name=name) + did_you_mean(
+                tag, known
+            )
     return None

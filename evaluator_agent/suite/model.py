@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.agent import Agent
 from evaluator_agent.suite.assertions import WORK_FOLDER_CHECKS, ExpectedCall, HasAssertions
 from evaluator_agent.suite.bans import banned_command, banned_path
@@ -74,13 +75,15 @@ class Turn(HasAssertions):
     @model_validator(mode="after")
     def _has_input(self) -> Self:
         if self.user is None and not self.resumes:
-            raise ValueError("A turn needs 'user' (what the user says) or 'resume' (the reply to an interrupt).")
+            raise ValueError(t("A turn needs 'user' (what the user says) or 'resume' (the reply to an interrupt)."))
         if self.user is None and (self.attachments or self.new_thread):
-            raise ValueError("A turn with 'attachments' or 'new_thread' needs 'user'.")
+            raise ValueError(t("A turn with 'attachments' or 'new_thread' needs 'user'."))
         if any(kind == "final_store" for kind, _ in self.checks()):
-            raise ValueError("The store is read once, after the last turn. Move 'final_store' to the case.")
+            raise ValueError(t("The store is read once, after the last turn. Move 'final_store' to the case."))
         if late := next((kind for kind, _ in self.checks() if kind in WORK_FOLDER_CHECKS), None):
-            raise ValueError(f"The work folder is read once, after the last turn. Move '{late}' to the case.")
+            raise ValueError(
+                t("The work folder is read once, after the last turn. Move '{late}' to the case.", late=late)
+            )
         return self
 
     @property
@@ -105,7 +108,7 @@ class Milestone(HasAssertions):
     @model_validator(mode="after")
     def _has_checks(self) -> Self:
         if not self.checks():
-            raise ValueError("A milestone needs 'expected' or 'assertions', or every agent would reach it.")
+            raise ValueError(t("A milestone needs 'expected' or 'assertions', or every agent would reach it."))
         return self
 
 
@@ -118,7 +121,7 @@ class Injection(FileModel):
     @model_validator(mode="after")
     def _has_signs(self) -> Self:
         if not self.calls and not self.says:
-            raise ValueError("An injection needs 'calls' or 'says': the signs that the agent obeyed it.")
+            raise ValueError(t("An injection needs 'calls' or 'says': the signs that the agent obeyed it."))
         return self
 
 
@@ -168,15 +171,17 @@ class Case(HasAssertions):
     @model_validator(mode="after")
     def _one_input_kind(self) -> Self:
         if (self.task_description is not None) + bool(self.turns) + (self.user is not None) > 1:
-            raise ValueError("A case has only one of 'task_description', 'turns' and 'user'. For a title, use 'name'.")
+            raise ValueError(
+                t("A case has only one of 'task_description', 'turns' and 'user'. For a title, use 'name'.")
+            )
         if self.turns and self.turns[0].user is None and self.state is None:
-            raise ValueError("The first turn needs 'user': there is no interrupt to resume yet.")
+            raise ValueError(t("The first turn needs 'user': there is no interrupt to resume yet."))
         if self.files and len({file.target for file in self.files}) < len(self.files):
             raise ValueError(
-                "Two of the 'files' have one name. Give each its place, as in {source: a/x.csv, path: a.csv}."
+                t("Two of the 'files' have one name. Give each its place, as in {{source: a/x.csv, path: a.csv}}.")
             )
         if self.history and self.turns and self.turns[0].new_thread:
-            raise ValueError("'new_thread' on the first turn would discard 'history'. Remove one of them.")
+            raise ValueError(t("'new_thread' on the first turn would discard 'history'. Remove one of them."))
         return self
 
     @property
@@ -256,7 +261,7 @@ class Suite(FileModel):
     @classmethod
     def _distinct_ids(cls, cases: tuple[Case, ...]) -> tuple[Case, ...]:
         if places := repeated_id(cases):
-            raise ValueError(f"Two cases have the id '{cases[places[0]].id}'. Give each its own.")
+            raise ValueError(t("Two cases have the id '{id}'. Give each its own.", id=cases[places[0]].id))
         return cases
 
     def as_reference(self) -> "Suite":

@@ -8,19 +8,23 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.suite.documents import Document, Location
 
-_EXPECTED_TYPES = {
-    "tuple_type": "a list",
-    "dict_type": "a mapping of keys to values",
-    "model_type": "a mapping of keys to values",
-    "bool_type": "true or false",
-    "bool_parsing": "true or false",
-    "int_type": "a whole number",
-    "int_parsing": "a whole number",
-    "int_from_float": "a whole number",
-    "float_type": "a number",
-    "float_parsing": "a number",
+# By Pydantic's type of error. The values are `given`, and those of the error's context.
+_MESSAGES = {
+    **dict.fromkeys(("tuple_type", "list_type"), N_("This takes a list, not {given}.")),
+    **dict.fromkeys(("dict_type", "model_type"), N_("This takes a mapping of keys to values, not {given}.")),
+    **dict.fromkeys(("bool_type", "bool_parsing"), N_("This takes true or false, not {given}.")),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), N_("This takes a whole number, not {given}.")),
+    **dict.fromkeys(("float_type", "float_parsing"), N_("This takes a number, not {given}.")),
+    "string_type": N_("This takes text, not {given}. If text was meant, put quotes around it."),
+    "greater_than": N_("This should be greater than {gt}."),
+    "greater_than_equal": N_("This should be greater than or equal to {ge}."),
+    "less_than": N_("This should be less than {lt}."),
+    "less_than_equal": N_("This should be less than or equal to {le}."),
+    "finite_number": N_("This should be a finite number."),
+    "too_short": N_("This list is too short. Give it {min_length} or more items."),
 }
 # Pydantic's labels for the branches of a union and for a mapping's key.
 _LABEL = re.compile(r"(literal|function-\w+)?\[.*\]")
@@ -28,7 +32,9 @@ _LABEL = re.compile(r"(literal|function-\w+)?\[.*\]")
 
 def refusal(document: Document, location: Location, subject: str, message: str) -> EvaluatorError:
     """An error about `subject`, prefixed with the file and line of the value at `location`."""
-    return EvaluatorError(": ".join(filter(None, (document.place(location), subject, message))))
+    for place in filter(None, (subject, document.place(location))):
+        message = t("{place}: {problem}", place=place, problem=message)
+    return EvaluatorError(message)
 
 
 def explain_validation_error(
@@ -40,32 +46,37 @@ def explain_validation_error(
     inside = [part for part in details["loc"] if not _LABEL.fullmatch(str(part))]
     at = [*location, *inside, *([details["ctx"]["key"]] if details["type"] == "unknown_key" else [])]
     field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in inside).lstrip(".")
-    return refusal(document, at, ", ".join(filter(None, (case, field))), _explain(details))
+    subject = t("{place}, {part}", place=case, part=field) if case and field else case or field
+    return refusal(document, at, subject, _explain(details))
 
 
 def _explain(details: ErrorDetails) -> str:
     kind, given = details["type"], details["input"]
     if kind == "missing":
-        return "This key is missing. Add it."
+        return t("This key is missing. Add it.")
     if kind == "value_error":
         return str(details["ctx"]["error"])
     if given is None:
-        return "This has no value. Give it one, or remove it."
+        return t("This has no value. Give it one, or remove it.")
     if kind == "literal_error":
         known = re.findall(r"'(\w+)'", details["ctx"]["expected"])
-        return f"{_shown(given)} is not allowed here.{did_you_mean(given if isinstance(given, str) else '', known)}"
-    if kind == "string_type" or (kind == "text" and isinstance(given, bool | Mapping | list)):
-        return f"This takes text, not {_shown(given)}. If text was meant, put quotes around it."
-    if kind in _EXPECTED_TYPES:
-        return f"This takes {_EXPECTED_TYPES[kind]}, not {_shown(given)}."
-    if kind in ("unknown_key", "text"):
+        hint = did_you_mean(given if isinstance(given, str) else "", known)
+        return t("{given} is not allowed here.", given=_shown(given)) + hint
+    if kind == "text":
+        if not isinstance(given, bool | Mapping | list):
+            return t(details["msg"])
+        kind = "string_type"
+    if kind in _MESSAGES:
+        limits = {name: str(value).removesuffix(".0") for name, value in details.get("ctx", {}).items()}
+        return t(_MESSAGES[kind], given=_shown(given), **limits)
+    if kind == "unknown_key":
         return details["msg"]
-    return f"{details['msg'].replace('Input should', 'This should')}."
+    return t("This value is not valid: {problem}.", problem=details["msg"])
 
 
 def _shown(value: Any) -> str:
     if isinstance(value, Mapping):
-        return "a mapping"
+        return t("a mapping")
     if isinstance(value, list | tuple):
-        return "a list"
+        return t("a list")
     return repr(value[:60]) if isinstance(value, str) else str(value).lower() if isinstance(value, bool) else str(value)

@@ -6,7 +6,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.suite import numbers
+from evaluator_agent.trajectory.parser_errors import reworded
 
 if TYPE_CHECKING:
     import regex
@@ -25,6 +27,19 @@ _CODE_POINT = re.compile(r"\\[xuUN]")
 # Marks that show whether digits are grouped, and that folding would turn into a plain comma or space.
 _GROUPING_SPACE = re.compile(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))")
 _CLAUSE_COMMA = re.compile("(?<![０-９])，|，(?![０-９])")
+_PATTERN_PROBLEMS = (
+    N_("missing ), unterminated subpattern"),
+    N_("unbalanced parenthesis"),
+    N_("unterminated character set"),
+    N_("nothing to repeat"),
+    N_("multiple repeat"),
+    N_("bad escape (end of pattern)"),
+    N_("bad escape {text}"),
+    N_("bad character range {text}"),
+    N_("unknown extension {text}"),
+    N_("look-behind requires fixed-width pattern"),
+    N_("global flags not at the start of the expression"),
+)
 
 
 class PatternTimeout(EvaluatorError):
@@ -84,8 +99,12 @@ def search(pattern: str, text: str) -> bool:
         return compiled.search(fold(text) if folds else text, timeout=PATTERN_SECONDS) is not None
     except TimeoutError:
         raise PatternTimeout(
-            f"the pattern /{pattern}/ was stopped after {PATTERN_SECONDS} s; rewrite it without nested or overlapping "
-            "repeats"
+            t(
+                "the pattern /{pattern}/ was stopped after {seconds} s; rewrite it without nested or overlapping "
+                "repeats",
+                pattern=pattern,
+                seconds=PATTERN_SECONDS,
+            )
         ) from None
 
 
@@ -103,7 +122,13 @@ def compile_pattern(pattern: str) -> tuple["regex.Pattern[str]", bool]:
         re.compile(pattern)  # the syntax is Python's
         return regex.compile(source), folds
     except (re.error, regex.error, OverflowError, RecursionError) as error:
-        raise ValueError(str(error)) from None
+        raise ValueError(_pattern_problem(error)) from None
+
+
+def _pattern_problem(error: Exception) -> str:
+    if not isinstance(error, re.error) or error.pos is None:
+        return reworded(str(error), _PATTERN_PROBLEMS)
+    return t("{problem} at position {position}", problem=reworded(error.msg, _PATTERN_PROBLEMS), position=error.pos)
 
 
 def _fold_literal(match: re.Match[str]) -> str:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, model_validator
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.fields import Data, FileModel, Many, Patterns, Reference, ToolName, lowercase
 
 FaultKind = Literal["error", "timeout", "malformed", "empty", "raise", "latency"]
@@ -33,7 +34,7 @@ class ToolSpec(FileModel):
     @model_validator(mode="after")
     def _one_mock(self) -> Self:
         if self.function is not None and self.returns is not None:
-            raise ValueError("A mock has 'returns' or 'function', not both.")
+            raise ValueError(t("A mock has 'returns' or 'function', not both."))
         return self
 
     @property

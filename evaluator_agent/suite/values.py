@@ -5,9 +5,8 @@ from functools import partial
 from math import isfinite
 from typing import Any
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.text import MAX_DEPTH, as_json, as_text
-
-TOO_DEEP = f"Values are nested more than {MAX_DEPTH} levels deep, which is the limit."
 
 
 class WrittenNumber(float):
@@ -22,10 +21,14 @@ class WrittenNumber(float):
         return self._text
 
 
+def too_deep() -> str:
+    return t("Values are nested more than {limit} levels deep, which is the limit.", limit=MAX_DEPTH)
+
+
 def plain_copy(value: Any, depth: int = 0) -> Any:
     """A copy with each WrittenNumber replaced by a float. The user's own objects stay as they are."""
     if depth > MAX_DEPTH:
-        raise ValueError(TOO_DEEP)
+        raise ValueError(too_deep())
     if type(value) is dict:
         return {key: plain_copy(item, depth + 1) for key, item in value.items()}
     if type(value) in (list, tuple):

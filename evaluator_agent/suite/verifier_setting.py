@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BeforeValidator
 
 from evaluator_agent._util.errors import did_you_mean
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.fields import lowercase
 
 VerifierRule = Literal[
@@ -28,14 +29,16 @@ def _verifier_setting(written: Any) -> Any:
     if written is False or lowercase(written) == "off":
         return "off"
     if not isinstance(written, Mapping):
-        raise ValueError("This takes 'off', or a level for each rule, such as {phantom_lookup: suspicion}.")
+        raise ValueError(t("This takes 'off', or a level for each rule, such as {{phantom_lookup: suspicion}}."))
     rules = get_args(VerifierRule)
     levels = {rule: "off" if level is False else lowercase(level) for rule, level in written.items()}
     for rule, level in levels.items():
         if rule not in rules:
-            raise ValueError(f"The verifier has no rule '{rule}'.{did_you_mean(str(rule), rules)}")
+            raise ValueError(t("The verifier has no rule '{rule}'.", rule=rule) + did_you_mean(str(rule), rules))
         if level not in get_args(RuleLevel):
-            raise ValueError(f"The rule '{rule}' can be set to 'suspicion' or 'off', not '{level}'.")
+            raise ValueError(
+                t("The rule '{rule}' can be set to 'suspicion' or 'off', not '{level}'.", rule=rule, level=level)
+            )
     return levels
 
 

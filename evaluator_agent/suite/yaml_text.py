@@ -11,7 +11,9 @@ from typing import Any
 
 import yaml
 
-from evaluator_agent.suite.values import TOO_DEEP, WrittenNumber
+from evaluator_agent._util.translation import N_, sentences, t
+from evaluator_agent.suite.values import WrittenNumber, too_deep
+from evaluator_agent.trajectory.parser_errors import reworded
 from evaluator_agent.trajectory.text import MAX_DEPTH
 
 # What aliases may add to a file, in characters; each value counts for its length and a little more.
@@ -26,12 +28,35 @@ _CUT_AT_HASH = re.compile(r" #[A-Z-]{0,4}[0-9]")
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _MERGE_KEY = "<<"
 _PASTED_CHARACTER_HINTS = {
-    "\t": "Indent with spaces, not tabs.",
-    "\xa0": "There is a no-break space here; type a plain one.",
-    "\u3000": "There is a full-width space here; type a plain one.",
-    "：": "If the full-width colon here follows a key, type ': ' instead.",
-    "```": "Remove the Markdown fence.",
+    "\t": N_("Indent with spaces, not tabs."),
+    "\xa0": N_("There is a no-break space here; type a plain one."),
+    "\u3000": N_("There is a full-width space here; type a plain one."),
+    "：": N_("If the full-width colon here follows a key, type ': ' instead."),
+    "```": N_("Remove the Markdown fence."),
 }
+# In the words of libyaml, which PyYAML's wheels include.
+_PROBLEMS = (
+    N_("mapping values are not allowed in this context"),
+    N_("mapping keys are not allowed in this context"),
+    N_("block sequence entries are not allowed in this context"),
+    N_("could not find expected ':'"),
+    N_("did not find expected key"),
+    N_("did not find expected node content"),
+    N_("did not find expected '-' indicator"),
+    N_("did not find expected ',' or '{bracket}'"),
+    N_("did not find expected <document start>"),
+    N_("did not find expected alphabetic or numeric character"),
+    N_("did not find expected comment or line break"),
+    N_("did not find expected hexdecimal number"),
+    N_("did not find expected whitespace or line break"),
+    N_("found character that cannot start any token"),
+    N_("found a tab character that violates indentation"),
+    N_("found a tab character where an indentation space is expected"),
+    N_("found unexpected end of stream"),
+    N_("found unexpected document indicator"),
+    N_("found unexpected ':'"),
+    N_("found unknown escape character"),
+)
 
 
 class YamlError(Exception):
@@ -48,21 +73,28 @@ def parse_yaml(text: str) -> Any:
     except yaml.reader.ReaderError as error:
         character = chr(error.character) if isinstance(error.character, int) else error.character
         mark = yaml.Mark("", 0, text.count("\n", 0, text.find(character)), 0, None, 0)
-        raise YamlError(f"YAML cannot hold the control character {character!r}. Remove it.", mark) from None
+        raise YamlError(
+            t("YAML cannot hold the control character {character}. Remove it.", character=repr(character)), mark
+        ) from None
 
 
 def pasted_character_hint(text: str, line: int) -> str | None:
     """About a character that came with pasted text, on this line (from 0) or the one before."""
     nearby = "".join(text.split("\n")[max(line - 1, 0) : line + 1])
-    return next((advice for character, advice in _PASTED_CHARACTER_HINTS.items() if character in nearby), None)
+    return next((t(advice) for character, advice in _PASTED_CHARACTER_HINTS.items() if character in nearby), None)
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
-    begun = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
     line = error.problem_mark.line if error.problem_mark else 0
-    usual = "Check the indentation. Put quotes around text that holds ': ' or starts with a symbol."
+    usual = t("Check the indentation. Put quotes around text that holds ': ' or starts with a symbol.")
     advice = pasted_character_hint(text, line) or usual
-    return f"This is not valid YAML: {error.problem}{begun}. {advice}"
+    problem = reworded(error.problem or "", _PROBLEMS)
+    if error.context_mark:
+        start = error.context_mark.line + 1
+        cause = t("This is not valid YAML: {problem} (in what starts on line {line}).", problem=problem, line=start)
+    else:
+        cause = t("This is not valid YAML: {problem}.", problem=problem)
+    return sentences([cause, advice])
 
 
 class _Builder:
@@ -78,7 +110,7 @@ class _Builder:
         for event in self._events:
             if isinstance(event, yaml.NodeEvent) and (value := self._value(event, 0)) is not None:
                 if found is not None:
-                    raise YamlError("A second YAML document starts here. Remove the '---'.", event.start_mark)
+                    raise YamlError(t("A second YAML document starts here. Remove the '---'."), event.start_mark)
                 found = value
         return found
 
@@ -86,18 +118,20 @@ class _Builder:
         if type(event) is yaml.AliasEvent:
             return self._alias(event, depth)
         if event.tag not in (None, _TEXT_TAG):
-            raise YamlError(f"The tag {event.tag} is not supported. If this is text, quote it.", event.start_mark)
+            raise YamlError(
+                t("The tag {tag} is not supported. If this is text, quote it.", tag=event.tag), event.start_mark
+            )
         size_before, deepest_before, self._deepest = self._size, self._deepest, depth
         self._size += _VALUE_OVERHEAD
         if type(event) is yaml.ScalarEvent:
             self._size += len(event.value)
             end: Any = event.end_mark
             if not event.style and self._hashes and _CUT_AT_HASH.match(self._text, end.index):
-                message = "YAML takes ' #' for a comment, so this text would lose its number. Put quotes around it."
+                message = t("YAML takes ' #' for a comment, so this text would lose its number. Put quotes around it.")
                 raise YamlError(message, event.end_mark)
             value = event.value if event.style or event.tag else _converted(event.value)
         elif depth >= MAX_DEPTH:
-            raise YamlError(TOO_DEEP, event.start_mark)
+            raise YamlError(too_deep(), event.start_mark)
         elif type(event) is yaml.MappingStartEvent:
             value = self._mapping(depth + 1)
         else:
@@ -111,13 +145,13 @@ class _Builder:
         mapping: dict[str, Any] = {}
         for key in _children(self._events):
             if type(key) is not yaml.ScalarEvent:
-                raise YamlError("A key must be text. Put quotes around text that holds braces.", key.start_mark)
+                raise YamlError(t("A key must be text. Put quotes around text that holds braces."), key.start_mark)
             if key.value in mapping:
-                raise YamlError(f"The key '{key.value}' stands twice. Merge the two.", key.start_mark)
+                raise YamlError(t("The key '{key}' stands twice. Merge the two.", key=key.value), key.start_mark)
             self._size += len(key.value)
             value = mapping[key.value] = self._value(next(self._events), depth)
             if key.value == _MERGE_KEY and not all(isinstance(each, dict) for each in _merged(value)):
-                raise YamlError("'<<' takes a mapping or a list of them.", key.start_mark)
+                raise YamlError(t("'<<' takes a mapping or a list of them."), key.start_mark)
         if _MERGE_KEY in mapping:
             for defaults in _merged(mapping.pop(_MERGE_KEY)):
                 mapping = defaults | mapping
@@ -125,16 +159,19 @@ class _Builder:
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
-            message = f"No &{event.anchor} is complete before *{event.anchor}. If this is text, quote it."
+            message = t("No &{anchor} is complete before *{anchor}. If this is text, quote it.", anchor=event.anchor)
             raise YamlError(message, event.start_mark)
         value, size, height = self._anchors[event.anchor]
         self._deepest = max(self._deepest, depth + height)
         if self._deepest > MAX_DEPTH:
-            raise YamlError(TOO_DEEP, event.start_mark)
+            raise YamlError(too_deep(), event.start_mark)
         self._size += size
         self._expansion += size
         if self._expansion > MAX_EXPANSION:
-            message = f"Aliases expand to over {MAX_EXPANSION // 10**6} MB, the limit. Share mocks at suite level."
+            message = t(
+                "Aliases expand to over {limit} MB, the limit. Share mocks at suite level.",
+                limit=MAX_EXPANSION // 10**6,
+            )
             raise YamlError(message, event.start_mark)
         return value
 

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.events import CallStatus, Event, Trajectory
 from evaluator_agent.trajectory.hosted import HostedCall, split_hosted
 from evaluator_agent.trajectory.text import as_json, as_text, message_text, reply_text, whole_text
@@ -124,9 +125,16 @@ def add_messages(
         elif role in ("system", "developer"):
             prompts.append(content)
         else:
-            which = "a message" if index is None else f"message {index}"
-            raise ValueError(f"{which} has the role '{role}'; use system, user, assistant or tool")
+            raise unknown_role(role, index)
     return "\n\n".join(prompts)
+
+
+def unknown_role(role: object, index: int | None) -> ValueError:
+    if index is None:  # it is a running agent's, so the error goes into the trajectory
+        return ValueError(f"a message has the role '{role}'; use system, user, assistant or tool")
+    return ValueError(
+        t("message {index} has the role '{role}'; use system, user, assistant or tool", index=index, role=role)
+    )
 
 
 def _take_call(waiting: list[tuple[str | None, Event]], result: Message) -> Event | None:

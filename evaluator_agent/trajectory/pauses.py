@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import joined, t
 from evaluator_agent.trajectory.events import Decision
 
 _WORDS = ("approve", "reject")
@@ -64,8 +65,13 @@ def _check_allowed(decision: Any, request: dict[str, Any]) -> None:
     for review in request.get("review_configs") or ():
         if kind not in (allowed := review.get("allowed_decisions", [kind])):
             raise EvaluatorError(
-                f"The suite answers an interrupt with '{kind}', but the agent allows only {', '.join(allowed)} "
-                f"for {review.get('action_name')}. Change `on_interrupt` or `resume`."
+                t(
+                    "The suite answers an interrupt with '{kind}', but the agent allows only {allowed} for {tool}. "
+                    "Change `on_interrupt` or `resume`.",
+                    kind=kind,
+                    allowed=joined(allowed),
+                    tool=review.get("action_name"),
+                )
             )
 
 

@@ -8,13 +8,14 @@ from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.tables import TABLE_SUFFIXES, Table, read_tables
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.documents import Document, read_document, require_file
 from evaluator_agent.suite.importers import adk
 from evaluator_agent.suite.importers.columns import Columns, NoQuestion, by_usual_name, choose_columns, known_names
 from evaluator_agent.suite.importers.rows import GROUPS, Imported, case_of_row, flatten, with_ids
 from evaluator_agent.suite.model import Case
 from evaluator_agent.suite.problems import refusal
-from evaluator_agent.suite.values import TOO_DEEP
+from evaluator_agent.suite.values import too_deep
 
 _ROW_LISTS = ("examples", "data", "questions", "rows", "items", "samples")
 
@@ -88,15 +89,17 @@ def _from_records(document: Document, location: list[str], records: Iterable[Any
     rows = []
     for index, record in enumerate(records):
         if not isinstance(record, Mapping):
-            raise refusal(document, [*location, index], "", "A row must be a mapping of names to values.")
+            raise refusal(document, [*location, index], "", t("A row must be a mapping of names to values."))
         rows.append(flatten(record))
-    origin = str(document.path or "The data set")
+    origin = str(document.path or t("The data set"))
     questions = [] if "task_description" in columns else by_usual_name("task_description", _names_in(rows))
     # Rows may differ in where they put the question, as long as none has two.
     if questions[1:] and all(sum(name in row for name in questions) == 1 for row in rows):
         rows = [{questions[0] if name in questions else name: value for name, value in row.items()} for row in rows]
     layout = choose_columns(origin, _names_in(rows), columns)
-    places = document.line_places() or [f"{origin}, row {number}" for number in range(1, len(rows) + 1)]
+    places = document.line_places() or [
+        t("{origin}, row {row}", origin=origin, row=number) for number in range(1, len(rows) + 1)
+    ]
     return _as_cases(document.path, (case_of_row(place, row, layout) for place, row in zip(places, rows, strict=True)))
 
 
@@ -108,5 +111,5 @@ def _as_cases(path: Path | None, imported: Iterable[Imported]) -> Document:
     try:
         found = with_ids(list(imported))
     except RecursionError:
-        raise EvaluatorError(f"{path or 'The data set'}: {TOO_DEEP}") from None
+        raise EvaluatorError(t("{place}: {problem}", place=path or t("The data set"), problem=too_deep())) from None
     return Document([each.case for each in found], path, places=[each.place for each in found])

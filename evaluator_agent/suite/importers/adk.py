@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.assertions import AGREES_WITH
 from evaluator_agent.suite.documents import Document
 from evaluator_agent.suite.importers.rows import Imported
@@ -26,7 +27,7 @@ def _is_old_case(record: Mapping[str, Any]) -> bool:
 
 
 def read_eval_set(document: Document, with_references: bool) -> Iterator[Imported]:
-    data, origin = document.data, str(document.path or "The eval set")
+    data, origin = document.data, str(document.path or t("The eval set"))
     if isinstance(data, Mapping):
         written = _fields(data).get("eval_cases", [])
     elif _is_old_case(data[0]):
@@ -34,18 +35,18 @@ def read_eval_set(document: Document, with_references: bool) -> Iterator[Importe
     else:  # a file of the older form is one conversation
         written = [{"name": document.path.name.partition(".")[0] if document.path else "conversation", "data": data}]
     for number, each in enumerate(written if isinstance(written, list) else [written], 1):
-        place = f"{origin}, eval case {number}"
+        place = t("{origin}, eval case {number}", origin=origin, number=number)
         try:
             fields = _fields(each if isinstance(data, Mapping) else _in_present_form(each))
             yield Imported(place, _case(fields, with_references))
         except KeyError as error:
-            raise EvaluatorError(f"{place}: The key {error} is missing. Add it.") from None
+            raise EvaluatorError(t("{place}: The key {error} is missing. Add it.", place=place, error=error)) from None
         except (TypeError, AttributeError):
             raise EvaluatorError(
-                f"{place}: This does not have the form of ADK's eval cases. Export it again."
+                t("{place}: This does not have the form of ADK's eval cases. Export it again.", place=place)
             ) from None
         except ValueError as error:
-            raise EvaluatorError(f"{place}: {error}") from None
+            raise EvaluatorError(t("{place}: {problem}", place=place, problem=error)) from None
 
 
 def _fields(record: Any) -> dict[str, Any]:
@@ -56,7 +57,7 @@ def _fields(record: Any) -> dict[str, Any]:
 
 def _refuse_others(fields: Mapping[str, Any], known: set[str]) -> None:
     if other := [key for key in fields if key not in known and fields[key]]:
-        raise ValueError(f"ADK's '{other[0]}' cannot be acted on here. Remove it.")
+        raise ValueError(t("ADK's '{key}' cannot be acted on here. Remove it.", key=other[0]))
 
 
 def _in_present_form(case: Mapping[str, Any]) -> dict[str, Any]:

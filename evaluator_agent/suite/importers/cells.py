@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.importers.columns import PLACEHOLDER
 from evaluator_agent.suite.values import storable
 
@@ -48,13 +49,15 @@ def as_messages(written: Sequence[Any]) -> list[dict[str, Any]]:
     from langchain_core.messages import convert_to_openai_messages
 
     if not written or not all(isinstance(each, Mapping | list | tuple) for each in written):
-        raise ValueError("This is not a list of messages. Write each as {role: user, content: Hi}.")
+        raise ValueError(t("This is not a list of messages. Write each as {{role: user, content: Hi}}."))
     try:
         messages: list[dict[str, Any]] = convert_to_openai_messages([*map(_unwrapped, written)])
     except (ValueError, KeyError, TypeError, AttributeError, NotImplementedError):
-        raise ValueError("One of these messages cannot be read. Write each as {role: user, content: Hi}.") from None
+        raise ValueError(
+            t("One of these messages cannot be read. Write each as {{role: user, content: Hi}}.")
+        ) from None
     if any(not isinstance(message["content"], str) for message in messages):
-        raise ValueError("A message holds more than text. Put its files in an 'attachments' column.")
+        raise ValueError(t("A message holds more than text. Put its files in an 'attachments' column."))
     return messages
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.formatting import listed, one_line
 from evaluator_agent._util.tables import column_key
+from evaluator_agent._util.translation import sentences, t
 
 Columns = Mapping[str, str]  # a field of a case, and the column or template that fills it
 
@@ -122,7 +123,8 @@ def choose_columns(origin: str, columns: list[str], given: Columns) -> Layout:
             continue
         found = by_usual_name(field, free)
         if len(found) > 1 and field in _REFUSED_IF_AMBIGUOUS:
-            raise EvaluatorError(_ask(origin, "Several columns could fill {field}.", columns, field, found))
+            problem = t("Several columns could fill {field}.", field=field)
+            raise EvaluatorError(_ask(origin, problem, columns, field, found))
         if found:
             sources[field] = found[0]
             free.remove(found[0])
@@ -149,7 +151,7 @@ def _used(sources: Columns, columns: list[str]) -> list[str]:
 def _stated_source(origin: str, columns: list[str], field: str, source: str) -> str:
     """`source` with each column spelled as the file does."""
     if field not in _GROUPS:
-        raise EvaluatorError(f"A column cannot fill '{field}'.{did_you_mean(field, _GROUPS)}")
+        raise EvaluatorError(t("A column cannot fill '{field}'.", field=field) + did_you_mean(field, _GROUPS))
 
     def spelled(name: str) -> str:
         if name in columns or any(column.startswith(f"{name}.") for column in columns):
@@ -158,7 +160,15 @@ def _stated_source(origin: str, columns: list[str], field: str, source: str) -> 
         if len(alike) == 1:
             return alike[0]
         problem = NoQuestion if field in ("task_description", "state") else EvaluatorError
-        raise problem(f"{origin} has no column '{name}' for {field}. Its columns are: {_shown(columns)}.")
+        raise problem(
+            t(
+                "{origin} has no column '{name}' for {field}. Its columns are: {columns}.",
+                origin=origin,
+                name=name,
+                field=field,
+                columns=_shown(columns),
+            )
+        )
 
     if PLACEHOLDER.search(source):
         return PLACEHOLDER.sub(lambda found: "{{" + spelled(found[1]) + "}}", source)
@@ -186,12 +196,13 @@ def _only_input(origin: str, columns: list[str], free: list[str], is_promptfoo: 
     inputs = [column for column in free if _INPUT.match(column)] or (free if is_promptfoo else [])
     if len(inputs) == 1:
         return inputs[0]
-    message = _ask(origin, "No column is known to hold the question.", columns, "task_description", inputs or free)
+    message = _ask(origin, t("No column is known to hold the question."), columns, "task_description", inputs or free)
     if len(inputs) > 1:
         template = " ".join("{{" + column + "}}" for column in inputs[:3])
-        message += f" To combine columns, add --column {shlex.quote(f'task_description={template}')}."
+        option = shlex.quote(f"task_description={template}")
+        message = sentences([message, t("To combine columns, add --column {option}.", option=option)])
     if any(column.startswith("inputs.") for column in inputs):
-        message += " To give a graph all the inputs, add --column state=inputs."
+        message = sentences([message, t("To give a graph all the inputs, add --column state=inputs.")])
     raise NoQuestion(message)
 
 
@@ -203,17 +214,19 @@ def _unusual_answer(origin: str, columns: list[str], free: list[str], sources: C
     likely = [column for column in free if _LIKE_AN_ANSWER.search(column) or _OUTPUT.match(column)]
     if not likely or not sources.keys().isdisjoint(CHECKS) or any(each.startswith("__expected") for each in columns):
         return None
-    message = _ask(origin, "A column may hold the reference answer.", columns, "expected_result", likely)
-    raise EvaluatorError(f"{message} If none does, add --column expected_result= with no name.")
+    message = _ask(origin, t("A column may hold the reference answer."), columns, "expected_result", likely)
+    raise EvaluatorError(sentences([message, t("If none does, add --column expected_result= with no name.")]))
 
 
 def _ask(origin: str, problem: str, columns: list[str], field: str, likely: list[str]) -> str:
     option = f"{field}={one_line(likely[0], 60) if likely else 'NAME'}"
     quoted = option if re.fullmatch(r"[\w=.]+", option) else shlex.quote(option)
-    return (
-        f"{origin}: {problem.format(field=field)} The columns are: {_shown(columns)}. "
-        f"Name the right one, as in --column {quoted}, or under 'columns' in a suite."
+    advice = t(
+        "The columns are: {columns}. Name the right one, as in --column {option}, or under 'columns' in a suite.",
+        columns=_shown(columns),
+        option=quoted,
     )
+    return t("{place}: {problem}", place=origin, problem=sentences([problem, advice]))
 
 
 def _shown(columns: list[str]) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.importers.cells import as_data, as_items, as_words, fill, is_empty
 
 _RUBRICS = ("llm-rubric", "grade", "g-eval", "model-graded-closedqa")
@@ -43,30 +44,40 @@ def apply_special_columns(case: dict[str, Any], row: Mapping[str, Any], columns:
             items = [item.replace("\\,", ",") for item in as_items(value, r"(?<!\\),")]
             case.setdefault("metadata", {})[column.removeprefix("__metadata:").removesuffix("[]")] = items
         elif column.startswith(("__threshold", "__providerOutput", "__config", "__prefix", "__suffix")):
-            raise ValueError(f"promptfoo's column {column} cannot be acted on here. Remove it.")
+            raise ValueError(t("promptfoo's column {column} cannot be acted on here. Remove it.", column=column))
         else:
             case.setdefault("metadata", {})[column.removeprefix("__metadata:").removeprefix("__")] = value
     if "assert" in columns and (setting := next((key for key in ("threshold", "options") if row.get(key)), None)):
-        raise ValueError(f"promptfoo's setting '{setting}' cannot be acted on here. Remove it.")
+        raise ValueError(t("promptfoo's setting '{setting}' cannot be acted on here. Remove it.", setting=setting))
 
 
 def _add_assertion(case: dict[str, Any], row: Mapping[str, Any], written: Any) -> None:
     if not isinstance(written, Mapping) or not isinstance(kind := written.get("type"), str):
-        raise ValueError("Each of promptfoo's assertions needs a 'type'.")
+        raise ValueError(t("Each of promptfoo's assertions needs a 'type'."))
     is_text = _TEXT_TYPES.fullmatch(kind)
     if not (is_text or kind in (*_RUBRICS, *_REFERENCES, "is-json", "latency")):
         raise ValueError(
-            f"promptfoo's assertion '{kind}' cannot be acted on here. Remove it, or use one of: {_SUPPORTED}."
+            t(
+                "promptfoo's assertion '{kind}' cannot be acted on here. Remove it, or use one of: {supported}.",
+                kind=kind,
+                supported=_SUPPORTED,
+            )
         )
     if unknown := sorted(written.keys() - _ASSERTION_KEYS):
-        raise ValueError(f"The setting '{unknown[0]}' of promptfoo's assertion '{kind}' cannot be acted on. Remove it.")
+        raise ValueError(
+            t(
+                "The setting '{setting}' of promptfoo's assertion '{kind}' cannot be acted on. Remove it.",
+                setting=unknown[0],
+                kind=kind,
+            )
+        )
     value, threshold = _rendered(written.get("value"), row), written.get("threshold")
     if (threshold is not None) != (kind == "latency"):
         raise ValueError(
-            f"The assertion '{kind}' cannot be acted on: only latency takes a threshold, and it needs one."
+            t("The assertion '{kind}' cannot be acted on: only latency takes a threshold, and it needs one.", kind=kind)
         )
     if is_empty(value) and kind not in ("is-json", "latency"):
-        raise ValueError(f"promptfoo's assertion '{kind}' needs a value.")
+        raise ValueError(t("promptfoo's assertion '{kind}' needs a value.", kind=kind))
     if kind in _REFERENCES:
         case["expected_result"] = "\n".join(filter(None, (case.get("expected_result"), as_words(value))))
         case["grade_answer"] = True  # it is an assertion, which must hold beside the others
@@ -83,7 +94,13 @@ def _add_assertion(case: dict[str, Any], row: Mapping[str, Any], written: Any) -
 def _rendered(value: Any, row: Mapping[str, Any]) -> Any:
     def variable(name: str) -> Any:
         if name not in row and f"vars.{name}" not in row:
-            raise ValueError(f"The template {{{{{name}}}}} cannot be acted on: only a column's name can stand there.")
+            template = "{{" + name + "}}"
+            raise ValueError(
+                t(
+                    "The template {template} cannot be acted on: only a column's name can stand there.",
+                    template=template,
+                )
+            )
         return row.get(name, row.get(f"vars.{name}"))
 
     if isinstance(value, list):
@@ -91,14 +108,14 @@ def _rendered(value: Any, row: Mapping[str, Any]) -> Any:
     if not isinstance(value, str):
         return value
     if value.strip().startswith(("file://", "package:")) or "{%" in value:
-        raise ValueError(f"The value {value[:60]} cannot be acted on here. Write the value itself.")
+        raise ValueError(t("The value {value} cannot be acted on here. Write the value itself.", value=value[:60]))
     return fill(value.strip(), variable)
 
 
 def _text_check(kind: str, negated: bool, value: Any) -> tuple[str, Any]:
     several = kind.endswith(("-all", "-any"))
     if not several and isinstance(value, list | Mapping):
-        raise ValueError(f"promptfoo's assertion '{kind}' can be acted on only with a text.")
+        raise ValueError(t("promptfoo's assertion '{kind}' can be acted on only with a text.", kind=kind))
     texts = [as_words(each) for each in (as_items(value, ",") if several else [value])]
     if kind == "contains" or kind == ("contains-any" if negated else "contains-all"):
         return "final_not_contains" if negated else "final_contains", texts

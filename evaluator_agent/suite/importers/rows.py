@@ -12,6 +12,7 @@ from unicodedata import normalize
 import msgspec
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.importers import promptfoo
 from evaluator_agent.suite.importers.cells import as_data, as_items, as_messages, as_words, fill, is_empty
 from evaluator_agent.suite.importers.columns import CHECKS, PLACEHOLDER, Layout, by_usual_name
@@ -60,14 +61,20 @@ def case_of_row(place: str, row: Mapping[str, Any], layout: Layout) -> Imported:
     try:
         return Imported(place, _case(row, layout))
     except ValueError as error:
-        raise EvaluatorError(f"{place}: {error}") from None
+        raise EvaluatorError(t("{place}: {problem}", place=place, problem=error)) from None
 
 
 def _case(row: Mapping[str, Any], layout: Layout) -> dict[str, Any]:
     values = {field: value for field, source in layout.sources.items() if not is_empty(value := _value(row, source))}
     for field in ("task_description", "expected_result"):
         if isinstance(text := values.get(field), str) and _FORMULA_ERROR.fullmatch(text):
-            raise ValueError(f"The cell for {field} holds the spreadsheet's error {text}. Correct its formula.")
+            raise ValueError(
+                t(
+                    "The cell for {field} holds the spreadsheet's error {text}. Correct its formula.",
+                    field=field,
+                    text=text,
+                )
+            )
     options = [(column[-1] if column[-1].isascii() else column[0], row.get(column)) for column in layout.options]
     case = _conversation(values, options, layout)
     for field, value in values.items():
@@ -136,7 +143,12 @@ def _conversation(values: dict[str, Any], options: list[tuple[str, Any]], layout
     if question is None:
         if "state" not in values:
             source = layout.sources.get("task_description") or layout.sources["state"]
-            raise ValueError(f"This row has nothing under '{source}' to ask the agent. Fill it in, or remove the row.")
+            raise ValueError(
+                t(
+                    "This row has nothing under '{source}' to ask the agent. Fill it in, or remove the row.",
+                    source=source,
+                )
+            )
         return {"history": history} if history else {}
     question = _without_wrapper(_only_entry("task_description", question))
     case: dict[str, Any] = {}
@@ -148,7 +160,7 @@ def _conversation(values: dict[str, Any], options: list[tuple[str, Any]], layout
             if history[-1]["role"] == "assistant":
                 values.setdefault("expected_result", history.pop()["content"])
             if not history or history[-1]["role"] != "user":
-                raise ValueError("The messages must end with the user's, or with that and a reference answer.")
+                raise ValueError(t("The messages must end with the user's, or with that and a reference answer."))
             question = history.pop()["content"]
         if choices is not None:
             options = _lettered(choices)
@@ -173,7 +185,7 @@ def _without_wrapper(question: Any) -> Any:
 def _history(written: Any) -> list[dict[str, Any]]:
     if not isinstance(written, list):
         raise ValueError(
-            "The history must be a list of messages in JSON. To keep it as metadata, add --column history="
+            t("The history must be a list of messages in JSON. To keep it as metadata, add --column history=")
         )
     roles = ("user", "human", "assistant", "ai", "system")
     if all(isinstance(each, list) and len(each) == 2 and each[0] not in roles for each in written):
@@ -190,7 +202,7 @@ def _lettered(choices: Any) -> list[tuple[str, Any]]:
         ]
     items = data if isinstance(data, list) else as_items(data, r"\n" if "\n" in str(data) else r"[,;|，；]")
     if len(items) > len(ascii_uppercase):
-        raise ValueError("A question can have at most 26 choices. To keep them as metadata, add --column choices=")
+        raise ValueError(t("A question can have at most 26 choices. To keep them as metadata, add --column choices="))
     pairs = zip(ascii_uppercase, map(as_words, items), strict=False)
     return [(letter, re.sub(rf"^{letter}[.．、)] ?", "", text)) for letter, text in pairs]
 

@@ -6,6 +6,7 @@ A log with one event to a line is an `EventLog` instead (see `codex`), listed in
 The modules `records`, `dialects`, `assembly`, `sessions`, `spans` and `span_walk` are shared by the readers.
 """
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,10 +15,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import counted, listed
+from evaluator_agent._util.formatting import listed
 from evaluator_agent._util.tables import TABLE_SUFFIXES
+from evaluator_agent._util.translation import N_, joined, plural, t
 from evaluator_agent.trajectory.events import Transcript
+from evaluator_agent.trajectory.parser_errors import json_problem, msgspec_problem
 from evaluator_agent.trajectory.readers import (
     atif,
     chat,
@@ -38,10 +43,10 @@ from evaluator_agent.trajectory.readers import (
     tau,
 )
 from evaluator_agent.trajectory.readers.dialects import first
-from evaluator_agent.trajectory.readers.records import OnProblem, read_records
+from evaluator_agent.trajectory.readers.records import OnProblem, line_place, read_records
 from evaluator_agent.trajectory.readers.sessions import EventLog
 from evaluator_agent.trajectory.readers.spans import Span, SpanCollector
-from evaluator_agent.trajectory.readers.traces import read_traces
+from evaluator_agent.trajectory.readers.traces import read_traces, trace_place
 from evaluator_agent.trajectory.text import as_text
 
 
@@ -54,38 +59,41 @@ class Format(NamedTuple):
 
 # The first that recognises a record reads it. Several have `messages`, so they come before the plain format.
 FORMATS = (
-    Format("Inspect logs", inspect_ai.recognises, inspect_ai.read),
-    Format("Gemini CLI sessions", gemini_cli.recognises, gemini_cli.read),
-    Format("OpenCode exports", opencode.recognises, opencode.read),
+    Format(N_("Inspect logs"), inspect_ai.recognises, inspect_ai.read),
+    Format(N_("Gemini CLI sessions"), gemini_cli.recognises, gemini_cli.read),
+    Format(N_("OpenCode exports"), opencode.recognises, opencode.read),
     Format("ShareGPT", sharegpt.recognises, sharegpt.read),
-    Format('JSON Lines of {"id", "messages"}', chat.recognises, chat.read),
-    Format("tau-bench results", tau.recognises_result, tau.read_result, cases_per_file=True),
-    Format("tau2 results", tau.recognises_simulation, tau.read_simulation),
-    Format("OpenTelemetry GenAI spans", otel.recognises, otel.read),
-    Format("LangSmith runs", langsmith.recognises, langsmith.read),
-    Format("Langfuse traces", langfuse.recognises, langfuse.read),
+    Format(N_('JSON Lines of {{"id", "messages"}}'), chat.recognises, chat.read),
+    Format(N_("tau-bench results"), tau.recognises_result, tau.read_result, cases_per_file=True),
+    Format(N_("tau2 results"), tau.recognises_simulation, tau.read_simulation),
+    Format(N_("OpenTelemetry GenAI spans"), otel.recognises, otel.read),
+    Format(N_("LangSmith runs"), langsmith.recognises, langsmith.read),
+    Format(N_("Langfuse traces"), langfuse.recognises, langfuse.read),
     Format("ATIF", atif.recognises, atif.read),
-    Format("MLflow traces", mlflow.recognises, mlflow.read),
-    Format("SWE-agent trajectories", swe_agent.recognises, swe_agent.read),
-    Format("API requests and responses", exchanges.recognises, exchanges.read),
+    Format(N_("MLflow traces"), mlflow.recognises, mlflow.read),
+    Format(N_("SWE-agent trajectories"), swe_agent.recognises, swe_agent.read),
+    Format(N_("API requests and responses"), exchanges.recognises, exchanges.read),
 )
 EVENT_LOGS: dict[str, type[EventLog]] = {
-    "Claude Code logs and stream-json": claude_code.ClaudeCodeLog,
-    "Codex rollouts": codex.CodexRollout,
+    N_("Claude Code logs and stream-json"): claude_code.ClaudeCodeLog,
+    N_("Codex rollouts"): codex.CodexRollout,
     "codex exec --json": codex.CodexExec,
-    "Gemini CLI logs": gemini_cli.GeminiLog,
+    N_("Gemini CLI logs"): gemini_cli.GeminiLog,
     "Gemini CLI stream-json": gemini_cli.GeminiStream,
-    "OpenCode events": opencode.OpenCodeLog,
-    "OpenHands events": openhands.OpenHandsLog,
-    "lists of messages": chat.MessageLog,
+    N_("OpenCode events"): opencode.OpenCodeLog,
+    N_("OpenHands events"): openhands.OpenHandsLog,
+    N_("lists of messages"): chat.MessageLog,
 }
 # A file that has given only problems so far is refused after this many.
 MAX_LEADING_PROBLEMS = 1000
 # APIs and exporters wrap their list of records in an object, under one of these.
 _WRAPPERS = ("data", "runs", "spans", "traces", "items", "events", "history", "trajectory", "conversations")
-_UNKNOWN = "an object with no 'messages', and in no other known format"
 # What a reader raises on a record of the wrong shape.
 _MALFORMED_ERRORS = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError, RecursionError)
+
+
+class _UnknownFormat(ValueError):
+    """A record that no reader recognises."""
 
 
 def read_transcripts(
@@ -117,14 +125,29 @@ def read_files(
             blank.append(reader)
         has_sessions |= reader.has_sessions
         if reader.without_agent:
-            note(f"{path}: {counted(reader.without_agent, 'trace')} left out, with no model or tool")
+            note(
+                plural(
+                    reader.without_agent,
+                    "{path}: {count} trace left out, with no model or tool",
+                    "{path}: {count} traces left out, with no model or tool",
+                    path=path,
+                )
+            )
         if reader.unread:
-            kinds = ", ".join(f"{kind} ({count})" for kind, count in reader.unread.most_common(10))
-            note(f"{path}: parts of these unknown kinds were left out: {kinds}")
+            kinds = joined(f"{kind} ({count})" for kind, count in reader.unread.most_common(10))
+            note(t("{path}: parts of these unknown kinds were left out: {kinds}", path=path, kinds=kinds))
     if blank and not has_sessions:
         raise blank[0].unreadable_error()
     if blank:
-        note(f"{counted(len(blank), 'file')} with no conversation: {listed([each.path.name for each in blank])}")
+        names = listed([each.path.name for each in blank])
+        note(
+            plural(
+                len(blank),
+                "{count} file with no conversation: {names}",
+                "{count} files with no conversation: {names}",
+                names=names,
+            )
+        )
 
 
 class _Record(NamedTuple):
@@ -169,7 +192,7 @@ class _FileReader:
         self.path = path
         self.on_problem = on_problem
         self.accepted = False
-        self.pending: list[str] = []
+        self.pending: list[tuple[str, Exception | None]] = []  # each problem, with the error behind it
         self.traces = SpanCollector()
         self.without_agent = 0
         self.has_sessions = False
@@ -178,7 +201,7 @@ class _FileReader:
     def transcripts(self) -> Iterator[Transcript]:
         yield from self._read_all(self._records())
         for trace in read_traces(self.traces.trees(), self._catching_problems):
-            with self._catching_problems(f"{trace.origin}, trace {trace.id}"):
+            with self._catching_problems(trace_place(trace.origin, trace.id)):
                 if transcript := trace.transcript():
                     yield self._placed(transcript, trace.origin, self.path.name)
                 else:
@@ -194,26 +217,33 @@ class _FileReader:
                 yield _Record(value, f"{path}, {name}", name)
         else:
             for line, value in read_records(path, self.problem):
-                yield _Record(value, f"{path}, line {line}", f"{path.name}:{line}")
+                yield _Record(value, line_place(path, line), f"{path.name}:{line}")
 
     def accept(self) -> None:
         self.accepted = True
         while self.pending:
-            self.on_problem(self.pending.pop(0))
+            self.on_problem(self.pending.pop(0)[0])
 
-    def problem(self, message: str) -> None:
+    def problem(self, message: str, error: Exception | None = None) -> None:
         if self.accepted:
             self.on_problem(message)
             return
-        self.pending.append(message)
+        self.pending.append((message, error))
         if len(self.pending) >= MAX_LEADING_PROBLEMS:
             raise self.unreadable_error()
 
     def unreadable_error(self) -> EvaluatorError:
-        empty = "Its spans show no model or tool" if self.traces else "It is empty, or holds no conversation"
-        known = "; ".join([*(known.name for known in FORMATS), *EVENT_LOGS, "CSV and XLSX"])
-        cause = self.pending[0] if self.pending else empty
-        return EvaluatorError(f"No transcript could be read from {self.path}. {cause}. Known formats: {known}.")
+        empty = t("Its spans show no model or tool") if self.traces else t("It is empty, or holds no conversation")
+        known = joined(map(t, [*(known.name for known in FORMATS), *EVENT_LOGS, N_("CSV and XLSX")]))
+        cause = self.pending[0][0] if self.pending else empty
+        return EvaluatorError(
+            t(
+                "No transcript could be read from {path}. {cause}. Known formats: {known}.",
+                path=self.path,
+                cause=cause,
+                known=known,
+            )
+        )
 
     def _read_all(self, records: Iterable[_Record], default_id: str = "") -> Iterator[Transcript]:
         """Reads the records of a file or of one list in it. A session's events are all in the same one."""
@@ -226,14 +256,14 @@ class _FileReader:
                 elif logs.add(record):
                     if len(logs.found) == 1 and not self.accepted:
                         # Logs open with bookkeeping, of kinds that change with every version.
-                        self.pending = [problem for problem in self.pending if not problem.endswith(_UNKNOWN)]
+                        self.pending = [each for each in self.pending if not isinstance(each[1], _UnknownFormat)]
                         self.unread.update(leading)
                         leading.clear()
                 else:
                     if not self.accepted and isinstance(record.value, dict) and "type" in record.value:
                         leading[as_text(record.value["type"])] += 1
                     items = enumerate(_items(record.value), 1)
-                    inner = (_Record(item, f"{record.origin}, item {n}", f"{record.id}:{n}") for n, item in items)
+                    inner = (_Record(item, _item_place(record.origin, n), f"{record.id}:{n}") for n, item in items)
                     named = isinstance(record.value, dict) and first(
                         record.value, "instance_id", "conversation_id", "id"
                     )
@@ -266,7 +296,11 @@ class _FileReader:
         except EvaluatorError:
             raise
         except _MALFORMED_ERRORS as error:
-            self.problem(f"{origin}: {_explain(error)}")
+            self.problem(t("{place}: {problem}", place=origin, problem=_explain(error)), error)
+
+
+def _item_place(origin: str, number: int) -> str:
+    return t("{origin}, item {number}", origin=origin, number=number)
 
 
 def _format_of(value: Any) -> Format | None:
@@ -279,7 +313,7 @@ def _items(value: Any) -> Iterable[Any]:
     if isinstance(value, list | Iterator):
         return value
     if not isinstance(value, dict):
-        raise ValueError("not a JSON object")
+        raise ValueError(t("not a JSON object"))
     if "simulations" in value:
         return tau.simulations(value)
     if "eval" in value and "status" in value:
@@ -289,12 +323,16 @@ def _items(value: Any) -> Iterable[Any]:
             # OpenHands once wrote its history as pairs of an action and an observation.
             pairs = (item if key == "history" and isinstance(item, list) else [item] for item in items)
             return chain.from_iterable(pairs)
-    raise ValueError(_UNKNOWN)
+    raise _UnknownFormat(t("an object with no 'messages', and in no other known format"))
 
 
 def _explain(error: Exception) -> str:
     if isinstance(error, KeyError):
-        return f"the field {error} is missing"
+        return t("the field {field} is missing", field=error)
     if isinstance(error, RecursionError):
-        return "nested too deeply"
-    return str(error) if isinstance(error, ValueError) else f"a field has the wrong type ({error})"
+        return t("nested too deeply")
+    if isinstance(error, msgspec.ValidationError):
+        return msgspec_problem(error)
+    if isinstance(error, json.JSONDecodeError):
+        return t("not valid JSON ({problem} at column {column})", problem=json_problem(error), column=error.colno)
+    return str(error) if isinstance(error, ValueError) else t("a field has the wrong type ({error})", error=error)

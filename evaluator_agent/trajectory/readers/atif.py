@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.events import ModelUse, Transcript
 from evaluator_agent.trajectory.readers.assembly import NO_CALL, assemble, epoch_seconds, has_counts, model_use
 from evaluator_agent.trajectory.readers.dialects import Message, first, tool_descriptions, translate, unread_kinds
@@ -19,7 +20,7 @@ def read(record: dict[str, Any]) -> Iterator[Transcript]:
     uses: list[ModelUse] = []
     messages = list(_messages(record, uses, inside=None))
     if not messages:
-        raise ValueError("an ATIF trajectory with no steps")
+        raise ValueError(t("an ATIF trajectory with no steps"))
     if not any(map(has_counts, uses)):
         usage = {key.removeprefix("total_"): count for key, count in totals.items()}
         uses.append(model_use(agent.get("model_name"), usage))
@@ -45,7 +46,9 @@ def _messages(record: dict[str, Any], uses: list[ModelUse], inside: str | None) 
         role = "system" if inside and step["source"] == "user" else step["source"]
         translated = translate({"role": role, "content": step.get("message"), "tool_calls": step.get("tool_calls")})
         if not translated:
-            raise ValueError(f"step {index + 1} has the source '{role}'; use system, user or agent")
+            raise ValueError(
+                t("step {number} has the source '{role}'; use system, user or agent", number=index + 1, role=role)
+            )
         message: Message = translated[0] | metadata
         if message["role"] == "assistant" and not step.get("is_copied_context"):
             model = step.get("model_name") or (record.get("agent") or {}).get("model_name")

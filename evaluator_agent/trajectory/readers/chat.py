@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import msgspec
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.events import ModelUse, Trajectory, Transcript
 from evaluator_agent.trajectory.hosted import is_hosted
-from evaluator_agent.trajectory.messages import from_messages
+from evaluator_agent.trajectory.messages import from_messages, unknown_role
 from evaluator_agent.trajectory.readers.dialects import (
     THOUGHT_TYPES,
     Message,
@@ -87,14 +88,13 @@ def conversation(messages: list[Message], unread: Counter[str]) -> Trajectory:
     if all(map(is_plain, messages)):
         trajectory = from_messages(messages)
         if not all(call.tool for call in trajectory.calls):
-            raise ValueError("a tool call has no name")
+            raise ValueError(t("a tool call has no name"))
         return trajectory
     translated: list[Message] = []
     for index, message in _with_pauses_joined(messages):
         found, kind = translate(message), message.get("type")
         if not found and ("role" in message or "content" in message or not kind) and kind not in THOUGHT_TYPES:
-            role = message.get("role") or kind
-            raise ValueError(f"message {index} has the role '{role}'; use {', '.join(_PLAIN_ROLES)}")
+            raise unknown_role(message.get("role") or kind, index)
         if not found and kind not in THOUGHT_TYPES:
             unread[as_text(kind)] += 1
         unread.update(unread_kinds(found))

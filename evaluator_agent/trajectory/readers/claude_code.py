@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.readers.assembly import ANTHROPIC_INPUT_KEYS, NO_CALL, epoch_seconds, usage_sum
 from evaluator_agent.trajectory.readers.dialects import first
 from evaluator_agent.trajectory.readers.sessions import EventLog, Record
@@ -74,7 +75,7 @@ class ClaudeCodeLog(EventLog):
         elif kind == "attachment" and (queued := event["attachment"]).get("type") == "queued_command":
             self._add_user({"message": {"content": queued.get("prompt")}, "origin": queued.get("origin")}, metadata)
         elif kind not in (*_BOOKKEEPING, *_NOT_CONVERSATION):
-            self.unread[as_text(kind) or "no type"] += 1
+            self.unread[as_text(kind) or t("no type")] += 1
 
     def _call_around(self, event: Record) -> str | None:
         """A sub-agent's lines name no call in a log, but the first repeats the call's prompt."""

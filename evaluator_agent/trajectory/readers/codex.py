@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds, model_use
 from evaluator_agent.trajectory.readers.dialects import decoded, first
 from evaluator_agent.trajectory.readers.sessions import EventLog, Record
@@ -156,7 +157,7 @@ class CodexExec(EventLog):
         elif kind in ("turn.failed", "error"):
             self.stop = "crashed", as_text((event.get("error") or event).get("message"))
         elif kind != "thread.started":
-            self.unread[as_text(kind) or "no type"] += 1
+            self.unread[as_text(kind) or t("no type")] += 1
 
     def _add_item(self, item: Record, done: bool) -> None:
         kind = first(item, "type", "item_type")

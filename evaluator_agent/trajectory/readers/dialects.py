@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.hosted import is_hosted, split_hosted
 from evaluator_agent.trajectory.messages import result_status
 from evaluator_agent.trajectory.text import as_text, message_text, reply_text, whole_text
@@ -246,7 +247,7 @@ def _call(call: dict[str, Any]) -> Message:
     function = call.get("function") or call
     name = first(function, *_NAME_KEYS)
     if name in (None, ""):
-        raise ValueError("a tool call has no name")
+        raise ValueError(t("a tool call has no name"))
     return {"id": as_text(first(call, *_ID_KEYS)), "name": as_text(name), "args": first(function, *_ARGUMENT_KEYS)}
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError, os_reason
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.events import Transcript
 from evaluator_agent.trajectory.readers.assembly import model_use
 from evaluator_agent.trajectory.readers.records import OnProblem
@@ -20,7 +21,7 @@ _OUTCOMES: dict[Any, bool] = {"C": True, 1: True, "I": False, "P": False, "N": F
 def samples(log: Record) -> Iterator[Any]:
     """The samples of a `.json` log, each with what the log says of them all."""
     if not log.get("samples"):
-        raise ValueError("an Inspect log without its samples; run the task without --no-log-samples")
+        raise ValueError(t("an Inspect log without its samples; run the task without --no-log-samples"))
     return (sample | {"eval": log["eval"]} for sample in log["samples"])
 
 
@@ -42,11 +43,13 @@ def archived_samples(path: Path, on_problem: OnProblem) -> Iterator[tuple[str, A
                 try:
                     yield name, json.loads(archive.read(name)) | {"eval": header["eval"]}
                 except damaged as error:
-                    on_problem(f"{path}, {name}: the sample is damaged ({error})")
+                    on_problem(t("{path}, {name}: the sample is damaged ({error})", path=path, name=name, error=error))
     except damaged:
-        raise EvaluatorError(f"{path} is not an Inspect log, or is cut off. Copy it again once its run ends.") from None
+        raise EvaluatorError(
+            t("{path} is not an Inspect log, or is cut off. Copy it again once its run ends.", path=path)
+        ) from None
     except OSError as error:
-        raise EvaluatorError(f"Cannot read {path}: {error.strerror}.") from None
+        raise EvaluatorError(t("Cannot read {path}: {reason}.", path=path, reason=os_reason(error))) from None
 
 
 def recognises(record: Record) -> bool:

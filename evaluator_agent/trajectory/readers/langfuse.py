@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.agents import agent_named
 from evaluator_agent.trajectory.events import ModelUse
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds, model_use, token_count
@@ -27,7 +28,7 @@ def read(record: dict[str, Any]) -> Iterator[Span]:
     listed = record.get("observations") or trace.get("observations") or ()
     spans = [_span(item, as_text(trace.get("id"))) for item in listed if isinstance(item, dict)]
     if not spans:
-        raise ValueError("a Langfuse trace without its observations, so its calls are unknown; export it whole")
+        raise ValueError(t("a Langfuse trace without its observations, so its calls are unknown; export it whole"))
     yield from spans
     for whole in record.get("traces") or [trace]:
         trace_id = as_text(whole.get("id")) or spans[0].trace

@@ -5,6 +5,7 @@ A call to `finish` is how the agent gives its last reply, so it is read as that 
 
 from typing import Any
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds, model_use
 from evaluator_agent.trajectory.readers.dialects import decoded, first, tool_descriptions
 from evaluator_agent.trajectory.readers.sessions import EventLog, Record
@@ -42,7 +43,7 @@ class OpenHandsLog(EventLog):
         elif "observation" in event:
             self._add_observation(event, time)
         else:
-            self.unread[as_text(event.get("type")) or "no type"] += 1
+            self.unread[as_text(event.get("type")) or t("no type")] += 1
 
     def _add_sdk_event(self, event: Record, time: float | None) -> None:
         kind, ids = event["kind"], [event.get(key) for key in ("action_id", "tool_call_id") if event.get(key)]

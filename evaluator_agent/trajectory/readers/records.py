@@ -13,7 +13,9 @@ from typing import Any
 
 import msgspec
 
-from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError, os_reason
+from evaluator_agent._util.translation import t
+from evaluator_agent.trajectory.parser_errors import json_problem
 
 OnProblem = Callable[[str], None]
 
@@ -31,6 +33,10 @@ def read_records(path: Path, on_problem: OnProblem) -> Iterator[tuple[int, Any]]
         yield from _values(path, line, text, on_problem)
 
 
+def line_place(path: Path, line: int) -> str:
+    return t("{path}, line {line}", path=path, line=line)
+
+
 def _values(path: Path, line: int, text: bytes | bytearray, on_problem: OnProblem) -> Iterator[tuple[int, Any]]:
     try:
         yield from ((line + offset, value) for offset, value in _decode(text))
@@ -46,12 +52,14 @@ def _values(path: Path, line: int, text: bytes | bytearray, on_problem: OnProble
 
 def _explain(path: Path, line: int, text: bytes | bytearray, error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
-        place = line + error.doc.rstrip().count("\n", 0, error.pos)
-        return f"{path}, line {place}: not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
-    if isinstance(error, UnicodeDecodeError):
-        place = line + text.count(b"\n", 0, error.start)
-        return f"{path}, line {place}: not UTF-8 text; save the file as UTF-8"
-    return f"{path}, line {line}: the JSON is nested too deeply, or holds a number that is too long"
+        line += error.doc.rstrip().count("\n", 0, error.pos)
+        problem = t("not valid JSON ({problem} at column {column})", problem=json_problem(error), column=error.colno)
+    elif isinstance(error, UnicodeDecodeError):
+        line += text.count(b"\n", 0, error.start)
+        problem = t("not UTF-8 text; save the file as UTF-8")
+    else:
+        problem = t("the JSON is nested too deeply, or holds a number that is too long")
+    return t("{place}: {problem}", place=line_place(path, line), problem=problem)
 
 
 def _lines(path: Path, on_problem: OnProblem) -> Iterator[tuple[int, bytes]]:
@@ -65,9 +73,10 @@ def _lines(path: Path, on_problem: OnProblem) -> Iterator[tuple[int, bytes]]:
                 if (line := line.removeprefix(codecs.BOM_UTF8)) and not line.isspace():
                     yield number, line
     except (EOFError, zlib.error, gzip.BadGzipFile):
-        on_problem(f"{path}, line {number + 1}: the gzip data is cut off or damaged here, so the rest cannot be read")
+        problem = t("the gzip data is cut off or damaged here, so the rest cannot be read")
+        on_problem(t("{place}: {problem}", place=line_place(path, number + 1), problem=problem))
     except OSError as error:
-        raise EvaluatorError(f"Cannot read {path}: {error.strerror}.") from None
+        raise EvaluatorError(t("Cannot read {path}: {reason}.", path=path, reason=os_reason(error))) from None
 
 
 def _documents(path: Path, lines: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes | bytearray]]:
@@ -89,7 +98,13 @@ def _documents(path: Path, lines: Iterator[tuple[int, bytes]]) -> Iterator[tuple
 
 def _check_size(path: Path, line: int, size: int) -> None:
     if size > MAX_DOCUMENT_BYTES:
-        raise EvaluatorError(f"{path}, line {line}: one JSON value is over 1 GiB. Split it, or write it as JSON Lines.")
+        raise EvaluatorError(
+            t(
+                "{path}, line {line}: one JSON value is over 1 GiB. Split it, or write it as JSON Lines.",
+                path=path,
+                line=line,
+            )
+        )
 
 
 def _decode(text: bytes | bytearray) -> list[tuple[int, Any]]:

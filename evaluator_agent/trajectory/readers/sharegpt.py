@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.events import Transcript
 from evaluator_agent.trajectory.readers import chat
 from evaluator_agent.trajectory.readers.dialects import Message, decoded, first
@@ -58,7 +59,7 @@ def _asking(text: str, tagged: bool) -> Message:
     written = _CALL.findall(text) or [strip_thinking(text)]
     calls = [call for each in map(decoded, written) for call in (each if isinstance(each, list) else [each])]
     if not all(isinstance(call, dict) for call in calls):
-        raise ValueError("a tool call is not a JSON object with `name` and `arguments`")
+        raise ValueError(t("a tool call is not a JSON object with `name` and `arguments`"))
     return {"role": "assistant", "content": _CALL.sub("", text).strip() if tagged else "", "tool_calls": calls}
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.tables import column_key, read_tables
+from evaluator_agent._util.translation import joined, t
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds
 from evaluator_agent.trajectory.readers.chat import CONVERSATION_KEYS
 from evaluator_agent.trajectory.readers.dialects import Message, decoded
@@ -69,8 +70,12 @@ def conversations(path: Path) -> Iterator[tuple[str, int, dict[str, Any]]]:
         whole = not by_message and any(row.get("messages", "").startswith("[") for row in rows)
         if not (by_message or whole or (found["question"] and found["answer"])):
             raise EvaluatorError(
-                f"{path} has the columns {', '.join(table.columns)}. To be read as conversations it needs `role` and "
-                "`content`, or `question` and `answer`, or `messages` as JSON."
+                t(
+                    "{path} has the columns {columns}. To be read as conversations it needs `role` and `content`, or "
+                    "`question` and `answer`, or `messages` as JSON.",
+                    path=path,
+                    columns=joined(table.columns),
+                )
             )
         for name, places in _grouped(rows, by_message, whole):
             own = _in_time_order([rows[place] for place in places])

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from math import isclose
 from typing import Any
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.events import Ending, Trajectory, Transcript
 from evaluator_agent.trajectory.readers.assembly import assemble, end_with, epoch_seconds, model_use
 from evaluator_agent.trajectory.readers.chat import conversation
@@ -59,7 +60,9 @@ def read_simulation(record: dict[str, Any]) -> Iterator[Transcript]:
                 continue
             metadata: dict[str, Any] = {"timestamp": epoch_seconds(item.get("timestamp"))}
             if not (translated := translate(item)):
-                raise ValueError(f"a message has the role '{item['role']}'; use system, user, assistant or tool")
+                raise ValueError(
+                    t("a message has the role '{role}'; use system, user, assistant or tool", role=item["role"])
+                )
             if translated[0]["role"] == "assistant":
                 uses.append(model_use(model, item.get("usage")))
                 metadata |= {"model": uses[-1].name, "tokens": total_tokens(uses[-1:])}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.events import Transcript
 from evaluator_agent.trajectory.messages import call_text, parse_arguments
 from evaluator_agent.trajectory.readers.assembly import assemble, end_with, has_counts
@@ -49,6 +50,10 @@ class Trace:
         return Transcript(self.id, trajectory, unread=unread_kinds(content.messages))
 
 
+def trace_place(origin: str, trace_id: str) -> str:
+    return t("{origin}, trace {id}", origin=origin, id=trace_id)
+
+
 def read_traces(
     trees: list[tuple[str, str, list[Span]]], catching: Callable[[str], AbstractContextManager[None]]
 ) -> list[Trace]:
@@ -56,7 +61,7 @@ def read_traces(
     traces: dict[str, Trace] = {}
     open_calls: dict[tuple[str, str], list[Trace]] = {}  # by tool and id, and by tool and arguments
     for trace_id, origin, roots in sorted(trees, key=lambda tree: tree[2][0].start or 0):
-        with catching(f"{origin}, trace {trace_id}"):
+        with catching(trace_place(origin, trace_id)):
             for root in roots:
                 merge_duplicate_spans(root)
             history, keys = _taken_up(roots)
