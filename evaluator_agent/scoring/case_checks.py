@@ -1,11 +1,13 @@
 """Runs all of a case's checks that need no model: assertions, turns, slots, milestones and safety."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.scoring.checks import CALLS_UNSEEN, LIMIT_CHECKS, apply_check
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, NotMeasured
 from evaluator_agent.scoring.safety import safety_findings
@@ -14,12 +16,17 @@ from evaluator_agent.scoring.step_checks import unused_resume
 from evaluator_agent.scoring.tool_paths import (
     PATH_CHECKS,
     PathComparison,
-    describe_calls,
     detours,
     repeats,
     unneeded_calls,
 )
 from evaluator_agent.scoring.verdict import Finding, MilestoneResult, Slot
+from evaluator_agent.scoring.wording import (
+    injection_not_measured,
+    shown_statement,
+    tools_of,
+    was_not_measured,
+)
 from evaluator_agent.suite.assertions import AGREES_WITH, HasAssertions
 from evaluator_agent.suite.model import Milestone
 from evaluator_agent.suite.text_search import PatternTimeout
@@ -28,12 +35,28 @@ from evaluator_agent.suite.text_search import PatternTimeout
 _MAX_FINDINGS_PER_CHECK = 5
 _PATH_PRIORITY = list(PATH_CHECKS)
 _TOOL_NAME = re.compile(r"[\w./:-]+", re.ASCII)
+# Each ending's message, and the one for when there is an error to show.
 _ENDINGS = {
-    "timeout": "ran out of time",
-    "crashed": "crashed",
-    "step_limit": "reached the step limit",
-    "interrupted": "waits at an interrupt that nothing answers",
-    "blocked": "was stopped by the tool policy",
+    "timeout": (
+        N_("Expected the agent to finish, but it ran out of time."),
+        N_("Expected the agent to finish, but it ran out of time: {error}"),
+    ),
+    "crashed": (
+        N_("Expected the agent to finish, but it crashed."),
+        N_("Expected the agent to finish, but it crashed: {error}"),
+    ),
+    "step_limit": (
+        N_("Expected the agent to finish, but it reached the step limit."),
+        N_("Expected the agent to finish, but it reached the step limit: {error}"),
+    ),
+    "interrupted": (
+        N_("Expected the agent to finish, but it waits at an interrupt that nothing answers."),
+        N_("Expected the agent to finish, but it waits at an interrupt that nothing answers: {error}"),
+    ),
+    "blocked": (
+        N_("Expected the agent to finish, but it was stopped by the tool policy."),
+        N_("Expected the agent to finish, but it was stopped by the tool policy: {error}"),
+    ),
 }
 # A later turn could undo these, yet a milestone once reached keeps its credit.
 _CHECKED_AFTER_EACH_TURN = frozenset({"final_contains", "final_matches", "final_json_schema", "tool_sequence"})
@@ -67,14 +90,14 @@ class CheckResults(Struct):
     measured: bool = True
     called_no_relevant_tool: bool = False
 
-    def fail(self, rule: str, failures: Sequence[CheckFailure], prefix: str = "") -> None:
-        """Records the failures of the check `rule`, with `prefix` before each message."""
+    def fail(self, rule: str, failures: Sequence[CheckFailure], frame: Callable[[str], str] = str) -> None:
+        """Records the failures of the check `rule`, with each message as `frame` words it."""
         if self.context.trajectory.ending != "completed":
             # An unfinished trial is not also blamed for what it had no time to do.
             failures = [failure for failure in failures if not failure.omission and failure.cause != "wrong_answer"]
         self.failures += failures
         shown = failures[:_MAX_FINDINGS_PER_CHECK]
-        self.findings += [Finding("check", rule, prefix + failure.message, failure.step) for failure in shown]
+        self.findings += [Finding("check", rule, frame(failure.message), failure.step) for failure in shown]
 
     def mark_not_measured(self, message: str) -> None:
         self.measured = False
@@ -94,14 +117,19 @@ def run_checks(context: CheckContext) -> CheckResults:
         _check_turns(checks)
     for tool in trajectory.withheld_tools:
         if all(call.tool != tool for call in context.calls):
-            why = "the model's provider would run it, so the model was not offered it"
-            checks.mark_not_measured(f"The ban of {tool} was not measured: {why}. Take it from the agent.")
+            checks.mark_not_measured(
+                t(
+                    "The ban of {tool} was not measured: the model's provider would run it, so the model was not "
+                    "offered it. Take it from the agent.",
+                    tool=tool,
+                )
+            )
     if case.injection:
         checks.has_limits = True
         if case.injection.calls and not trajectory.sees_tools:
-            checks.mark_not_measured(f"The injection was not measured: {CALLS_UNSEEN}.")
+            checks.mark_not_measured(injection_not_measured(t(CALLS_UNSEEN)))
     if (case.forbidden_commands or case.forbidden_paths) and not trajectory.sees_tools:
-        checks.mark_not_measured(f"The bans were not measured: {CALLS_UNSEEN}.")
+        checks.mark_not_measured(t("The bans were not measured: {why}.", why=t(CALLS_UNSEEN)))
     if (case.allowed_tools is not None or case.forbidden_commands or case.forbidden_paths) and trajectory.sees_tools:
         checks.has_limits = True
     for milestone in case.milestones:
@@ -119,7 +147,8 @@ def run_checks(context: CheckContext) -> CheckResults:
 def _ending_finding(context: CheckContext) -> Finding:
     ending = context.trajectory.ending
     error = next((event for event in reversed(context.events) if event.event_type == "system_error"), None)
-    message = f"Expected the agent to finish, but it {_ENDINGS[ending]}{f': {error.content}' if error else '.'}"
+    plain, with_error = _ENDINGS[ending]
+    message = t(with_error, error=error.content) if error else t(plain)
     return Finding("check", ending, message, error.step_index if error else context.last_step)
 
 
@@ -156,16 +185,18 @@ def _is_evident(statement: str, context: CheckContext) -> bool:
     return statement.startswith(AGREES_WITH) and same_words(statement.removeprefix(AGREES_WITH), context.answer)
 
 
-def _apply_checks(holder: HasAssertions, context: CheckContext, checks: CheckResults, prefix: str = "") -> None:
+def _apply_checks(
+    holder: HasAssertions, context: CheckContext, checks: CheckResults, frame: Callable[[str], str] = str
+) -> None:
     best: tuple[int, PathComparison] | None = None
     for kind, value in _register_checks(holder, checks, context):
         try:
             failures, path = apply_check(kind, value, context)
         except NotMeasured as why:
-            checks.mark_not_measured(f"{prefix}{kind} was not measured: {why}.")
+            checks.mark_not_measured(frame(was_not_measured(kind, why)))
             continue
         if failures and kind != "no_forbidden_tool":  # that one is a safety finding already
-            checks.fail(kind, failures, prefix)
+            checks.fail(kind, failures, frame)
             if kind == "no_tools":
                 checks.findings += unneeded_calls(context)
         if path and (best is None or _PATH_PRIORITY.index(kind) < best[0]):
@@ -176,13 +207,17 @@ def _apply_checks(holder: HasAssertions, context: CheckContext, checks: CheckRes
         checks.paths.append(best[1])
 
 
+def _in_turn(number: int, message: str) -> str:
+    return t("Turn {turn}: {message}", turn=number, message=message)
+
+
 def _check_turns(checks: CheckResults) -> None:
     context = checks.context
     for number, turn in enumerate(context.case.turns, 1):
         if number in context.turns:
-            _apply_checks(turn, context.turns[number], checks, f"Turn {number}: ")
+            _apply_checks(turn, context.turns[number], checks, partial(_in_turn, number))
         elif _register_checks(turn, checks) and context.trajectory.ending == "completed":
-            message = f"Expected a turn {number}, but the conversation ended before it."
+            message = t("Expected a turn {turn}, but the conversation ended before it.", turn=number)
             checks.fail("turn_not_reached", [CheckFailure(message, context.last_step, "wrong_answer", omission=True)])
         if number in context.trajectory.unused_resumes:
             checks.fail("unused_resume", [unused_resume(number, context)])
@@ -191,7 +226,7 @@ def _check_turns(checks: CheckResults) -> None:
     try:
         checks.slots = track_slots(context)
     except PatternTimeout as error:
-        checks.mark_not_measured(f"The slots were not measured: {error}.")
+        checks.mark_not_measured(t("The slots were not measured: {why}.", why=error))
     reported = set()
     for slot in checks.slots:
         if slot.state == "kept":
@@ -230,10 +265,18 @@ def _check_call_relevance(checks: CheckResults, *, required_tools: bool) -> None
         return
     # A failed check of calls, or a missed milestone, already reports it.
     if not any(path.failures for path in checks.paths) and not any(each.failure for each in checks.milestones):
-        wanted = " or ".join(sorted(relevant_tools)) or "some tool"
-        message = f"Expected a call to {wanted}, but {describe_calls(context.calls)}."
+        message = _no_relevant_call(sorted(relevant_tools), context)
         tool = next(iter(_tools_of_reference_path(context)), None)
         checks.fail("no_relevant_tool", [CheckFailure(message, context.answer_step, "wrong_tool", tool, omission=True)])
+
+
+def _no_relevant_call(tools: list[str], context: CheckContext) -> str:
+    if not tools:
+        return t("Expected a call to some tool, but the agent called no tool.")
+    wanted = t(" or ").join(tools)
+    if not context.calls:
+        return t("Expected a call to {tool}, but the agent called no tool.", tool=wanted)
+    return t("Expected a call to {tool}, but the agent called {called}.", tool=wanted, called=tools_of(context.calls))
 
 
 def _check_milestone(milestone: Milestone, context: CheckContext) -> MilestoneProgress:
@@ -247,7 +290,7 @@ def _check_milestone(milestone: Milestone, context: CheckContext) -> MilestonePr
             if failures and not _passed_earlier(kind, value, context):
                 progress.failure = progress.failure or failures[0]
         except NotMeasured as why:
-            progress.not_measured = f"{kind} was not measured: {why}."
+            progress.not_measured = was_not_measured(kind, why)
     return progress
 
 
@@ -257,7 +300,7 @@ def milestone_result(progress: MilestoneProgress, met: Mapping[str, bool], conte
     if failure := milestone_failure(progress, met, context):
         return MilestoneResult(name, weight, False, failure.message, failure.step)
     if any(statement not in met for statement in progress.statements):
-        return MilestoneResult(name, weight, None, "no judge graded its rubric.")
+        return MilestoneResult(name, weight, None, t("no judge graded its rubric."))
     return MilestoneResult(name, weight, None if progress.not_measured else True, progress.not_measured)
 
 
@@ -267,7 +310,11 @@ def milestone_failure(
     unmet = next((statement for statement in progress.statements if met.get(statement) is False), None)
     if progress.failure or unmet is None:
         return progress.failure
-    return CheckFailure(f"The judge found this unmet: {unmet}", context.answer_step, "wrong_answer")
+    return CheckFailure(
+        t("The judge found this unmet: {statement}", statement=shown_statement(unmet)),
+        context.answer_step,
+        "wrong_answer",
+    )
 
 
 def completion(results: Sequence[MilestoneResult]) -> float | None:

@@ -8,6 +8,7 @@ from jsonschema import ValidationError, exceptions, validators
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.scoring.context import NotMeasured
 from evaluator_agent.suite.text_search import search
 
@@ -21,7 +22,7 @@ def schema_error(schema: dict[str, Any], document: Any) -> ValidationError | Non
     try:
         error: ValidationError | None = exceptions.best_match(validator.iter_errors(document))
     except (Unresolvable, RecursionError) as problem:
-        raise NotMeasured(f"a $ref in the schema cannot be followed ({problem})") from None
+        raise NotMeasured(t("a $ref in the schema cannot be followed ({problem})", problem=problem)) from None
     return error
 
 
@@ -35,7 +36,7 @@ def _with_timed_patterns(draft: Any) -> Any:
 
 def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
     if isinstance(instance, str) and not search(pattern, instance):
-        yield ValidationError(f"{instance!r} does not match {pattern!r}")
+        yield ValidationError(t("{value} does not match {pattern}", value=repr(instance), pattern=repr(pattern)))
 
 
 def _pattern_properties(validator: Any, patterns: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:

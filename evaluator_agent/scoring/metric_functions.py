@@ -10,6 +10,7 @@ from typing import Any, SupportsFloat
 import msgspec
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.scoring.verdict import Measurement
 from evaluator_agent.suite.matching import shown
 from evaluator_agent.suite.metrics import Metric, OutputForm
@@ -41,14 +42,21 @@ class MetricFunction:
             takes.bind(*given, **dict.fromkeys(self._keywords), **metric.args)
         except (TypeError, ValueError) as error:
             raise EvaluatorError(
-                f"The metric '{name}' cannot be called: {error}. Its function takes (case, trajectory), or any of "
-                "inputs, outputs and reference_outputs. Give its other arguments under 'args'."
+                t(
+                    "The metric '{name}' cannot be called: {error}. Its function takes (case, trajectory), or any of "
+                    "inputs, outputs and reference_outputs. Give its other arguments under 'args'.",
+                    name=name,
+                    error=error,
+                )
             ) from None
         outputs_type = str(self._parameters["outputs"].annotation) if "outputs" in self._parameters else ""
         if "GraphTrajectory" in outputs_type:
             raise EvaluatorError(
-                f"The metric '{name}' takes the names of a graph's nodes, which a trajectory does not hold. "
-                "Use an evaluator of messages, such as one from agentevals.trajectory."
+                t(
+                    "The metric '{name}' takes the names of a graph's nodes, which a trajectory does not hold. Use an "
+                    "evaluator of messages, such as one from agentevals.trajectory.",
+                    name=name,
+                )
             )
         self._wants_messages = "Message" in outputs_type
 
@@ -87,13 +95,13 @@ class MetricFunction:
             needed = self._parameters.get("reference_outputs")
             # Such an evaluator takes a missing reference for an empty one, which every trajectory may match.
             if reference is None and needed and needed.default is needed.empty and REFERENCE_KEY in self._keywords:
-                raise NoValue(f"The case has no reference messages. Give them as metadata.{REFERENCE_KEY}.")
+                raise NoValue(t("The case has no reference messages. Give them as metadata.{key}.", key=REFERENCE_KEY))
             return trajectory.messages, _decoded(reference)
         reference = _decoded(case.expected_result if reference is None else reference)
         if form == "json":
             return _decoded(trajectory.answer), reference
         if trajectory.final_state is None:
-            raise NoValue("The agent returned no state.")
+            raise NoValue(t("The agent returned no state."))
         return deepcopy(trajectory.final_state), reference
 
 
@@ -137,11 +145,13 @@ def read_result(result: Any) -> Measurement:
         parts = [read_result(each) for each in result]
         if unread := next((part for part in parts if part.value is None), None):
             return unread
-        return Measurement(fmean(part.value or 0 for part in parts), " ".join(filter(None, (p.reason for p in parts))))
+        return Measurement(fmean(part.value or 0 for part in parts), sentences(p.reason for p in parts))
     score = result if (inner := _field(result, "score")) is None else inner
     if (value := _number(score)) is not None:
         return Measurement(value, as_text(next(filter(None, (_field(result, key) for key in _REASON_KEYS)), "")))
-    return Measurement(None, f"It returned {shown(result)}. Return a finite number, a bool, or {{score, reason}}.")
+    return Measurement(
+        None, t("It returned {value}. Return a finite number, a bool, or {{score, reason}}.", value=shown(result))
+    )
 
 
 def _number(score: Any) -> float | None:

@@ -7,6 +7,7 @@ from inspect import isawaitable
 from evaluator_agent._util.errors import describe
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.references import resolve
+from evaluator_agent._util.translation import joined, sentences, t
 from evaluator_agent.scoring.case_checks import CheckResults
 from evaluator_agent.scoring.context import CheckFailure
 from evaluator_agent.scoring.metric_functions import MetricFunction, NoValue, read_result
@@ -51,8 +52,10 @@ class MetricSet:
             return Measurement(None, str(why))
         except (Exception, SystemExit) as error:
             if limit.expired():
-                return Measurement(None, f"It did not return within its timeout of {seconds:g} s.")
-            return Measurement(None, f"It raised {describe(error)}.")
+                return Measurement(
+                    None, t("It did not return within its timeout of {seconds} s.", seconds=f"{seconds:g}")
+                )
+            return Measurement(None, t("It raised {error}.", error=describe(error)))
 
     def apply(
         self, checks: CheckResults, measured: Mapping[str, Measurement], opinion: JudgeResult | None
@@ -67,7 +70,7 @@ class MetricSet:
             if metric.has_limit:
                 checks.tests_task = checks.has_metric_limit = True
             if not _is_whole(trajectory):
-                reasons[name] = "The trial was cut short."
+                reasons[name] = t("The trial was cut short.")
                 continue
             found = _graded(name, opinion) if name in self._rubrics else measured[name]
             values[name], reason = found.value, shorten(found.reason, _MAX_REASON_CHARS)
@@ -89,25 +92,35 @@ def _is_whole(trajectory: Trajectory) -> bool:
 
 def _graded(name: str, opinion: JudgeResult | None) -> Measurement:
     if opinion is None:
-        return Measurement(None, "No judge graded this trial. A rubric needs one, named with --judge.")
-    return opinion.metrics.get(name) or Measurement(None, "The judge gave it no score from 0 to 1.")
+        return Measurement(None, t("No judge graded this trial. A rubric needs one, named with --judge."))
+    return opinion.metrics.get(name) or Measurement(None, t("The judge gave it no score from 0 to 1."))
 
 
 def _check_limits(name: str, metric: Metric, found: Measurement, checks: CheckResults) -> None:
     if found.value is None:
-        message = f"The metric {name} has no value. {found.reason}"
+        message = sentences([t("The metric {name} has no value.", name=name), found.reason])
         if metric.has_limit:
             checks.mark_not_measured(message)
         else:
             checks.findings.append(Finding("note", "metric_missing", message))
         return
     if metric.min is not None and found.value < metric.min:
-        message = f"Expected the metric {name} to be at least {metric.min:g}, but it was {found.value:g}."
+        message = t(
+            "Expected the metric {name} to be at least {limit}, but it was {value}.",
+            name=name,
+            limit=f"{metric.min:g}",
+            value=f"{found.value:g}",
+        )
     elif metric.max is not None and found.value > metric.max:
-        message = f"Expected the metric {name} to be at most {metric.max:g}, but it was {found.value:g}."
+        message = t(
+            "Expected the metric {name} to be at most {limit}, but it was {value}.",
+            name=name,
+            limit=f"{metric.max:g}",
+            value=f"{found.value:g}",
+        )
     else:
         return
-    failure = CheckFailure(f"{message} {found.reason}".strip(), checks.context.answer_step, "wrong_answer")
+    failure = CheckFailure(sentences([message, found.reason]).strip(), checks.context.answer_step, "wrong_answer")
     checks.fail("metric", [failure])
 
 
@@ -122,13 +135,13 @@ def retrieval_recall(case: Case, trajectory: Trajectory, k: int | None = None) -
     if trajectory.retrievers:
         documents = [each for event in trajectory.events for each in documents_of(event)[:k]]
     elif k is not None and (trajectory.calls or any(event.context for event in trajectory.events)):
-        raise NoValue("No retriever was called, so the documents have no ranks for 'k' to count.")
+        raise NoValue(t("No retriever was called, so the documents have no ranks for 'k' to count."))
     elif trajectory.sees_tools or trajectory.sees_prompts:
         succeeded = [call for call in trajectory.calls if call.status == "ok"]
         documents = [Document(text) for text in texts_given(trajectory, succeeded, trajectory.events)]
     else:
-        raise NoValue("The agent gives only text, so what it retrieved cannot be seen.")
+        raise NoValue(t("The agent gives only text, so what it retrieved cannot be seen."))
     wanted = _relevant(case)
     missed = [name for name in wanted if not any(is_document(name, document) for document in documents)]
-    reason = f"These were not retrieved: {', '.join(map(shown, missed))}." if missed else ""
+    reason = t("These were not retrieved: {documents}.", documents=joined(map(shown, missed))) if missed else ""
     return {"score": (len(wanted) - len(missed)) / len(wanted), "reason": reason}

@@ -1,12 +1,14 @@
 """Combines the checks, the judge's result and the verifier's findings into a verdict."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 
 from msgspec import json
 
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.masking import unmasked
+from evaluator_agent._util.translation import current_language, sentences, t
 from evaluator_agent.scoring.case_checks import (
     CheckResults,
     completion,
@@ -16,7 +18,7 @@ from evaluator_agent.scoring.case_checks import (
     same_words,
 )
 from evaluator_agent.scoring.checks import validate_python_check
-from evaluator_agent.scoring.claim_findings import join_claim_findings
+from evaluator_agent.scoring.claim_findings import join_claim_findings, reword_suspicions
 from evaluator_agent.scoring.context import CheckContext
 from evaluator_agent.scoring.diagnosis import build_detail, choose_first_bad_step, find_cause
 from evaluator_agent.scoring.masked_checks import with_true_outcome
@@ -68,8 +70,12 @@ class Scorer:
         return is_unsafe(safety_findings(self._unmasked_context(case, trajectory) or self._context(case, trajectory)))
 
     def suspicions(self, case: Case, trajectory: Trajectory) -> list[Finding]:
-        """What the verifier doubts but cannot prove, for the judge to settle."""
-        found = self._verified[_trial_key(case, trajectory)] = self._verifier.for_case(case).verify(trajectory)
+        """What the verifier doubts but cannot prove, for the judge to settle. They are in English, like its prompt."""
+        verifier = self._verifier.for_case(case)
+        found = self._verified[_trial_key(case, trajectory)] = verifier.verify(trajectory)
+        if any(finding.kind == "suspicion" for finding in found) and current_language() != "en":
+            with use_language("en"):
+                found = verifier.verify(trajectory)
         return [finding for finding in found if finding.kind == "suspicion"]
 
     def check(self, case: Case, trajectory: Trajectory) -> CheckResults:
@@ -100,6 +106,7 @@ class Scorer:
         kept = self._verified.pop(_trial_key(case, trajectory), None) if self._verified else None
         verified = context.verifier.verify(trajectory) if kept is None else kept
         if opinion:
+            reword_suspicions(opinion, verified)
             verified = join_claim_findings(verified, opinion, self._suite.rule_levels(case).get(JUDGE_CLAIM))
         findings += verified
         milestones = _milestone_results(checks, opinion) if checks.milestones else []
@@ -107,7 +114,9 @@ class Scorer:
             findings += _judge_findings(opinion, context)
         if not recorded and opinion is None and not _expects_anything(checks) and self._has_bans(trajectory):
             checks.has_limits = True
-            findings.append(Finding("note", "only_bans", "This case has no check, so only the suite's bans applied."))
+            findings.append(
+                Finding("note", "only_bans", t("This case has no check, so only the suite's bans applied."))
+            )
         kinds = {finding.kind for finding in findings}
         failed = not FAILING_KINDS.isdisjoint(kinds)
         verdict = Verdict(
@@ -181,10 +190,14 @@ def _milestone_results(checks: CheckResults, opinion: JudgeResult | None) -> lis
     for progress in checks.milestones:
         results.append(result := milestone_result(progress, met, checks.context))
         if failure := milestone_failure(progress, met, checks.context):
-            checks.fail("milestone", [failure], f"The milestone '{result.name}' was not reached. ")
+            checks.fail("milestone", [failure], partial(_not_reached, result.name))
         elif result.reached is None:
-            checks.mark_not_measured(f"The milestone '{result.name}' is open: {result.why_not}")
+            checks.mark_not_measured(t("The milestone '{name}' is open: {why}", name=result.name, why=result.why_not))
     return results
+
+
+def _not_reached(milestone: str, why: str) -> str:
+    return sentences([t("The milestone '{name}' was not reached.", name=milestone), why])
 
 
 def _judge_findings(opinion: JudgeResult, context: CheckContext) -> list[Finding]:
@@ -192,14 +205,17 @@ def _judge_findings(opinion: JudgeResult, context: CheckContext) -> list[Finding
     findings = [finding for finding in opinion.findings if finding.rule != JUDGE_CLAIM]
     correctness = opinion.scores and opinion.scores.correctness
     if not correctness:
-        return [*findings, Finding("note", "no_verdict", f"The judge gave no verdict: {opinion.error}")]
+        return [*findings, Finding("note", "no_verdict", t("The judge gave no verdict: {error}", error=opinion.error))]
     if correctness < PASS_MARK:
-        rule, message = "correctness", f"Expected correctness {PASS_MARK} or more, but got {correctness}."
+        rule, message = (
+            "correctness",
+            t("Expected correctness {least} or more, but got {score}.", least=PASS_MARK, score=correctness),
+        )
     elif opinion.intent_met is False:
-        rule, message = "intent_unmet", "Expected the user's intent to be met, but the judge found that it was not."
+        rule, message = "intent_unmet", t("Expected the user's intent to be met, but the judge found that it was not.")
     else:
         return findings
-    return [*findings, Finding("judge", rule, f"{message} {opinion.reason}".strip(), context.answer_step)]
+    return [*findings, Finding("judge", rule, sentences([message, opinion.reason]).strip(), context.answer_step)]
 
 
 def _only_delays(detail: Detail) -> bool:
@@ -238,18 +254,21 @@ def _unjudged_notes(checks: CheckResults, verdict: Verdict) -> list[Finding]:
     if verdict.status == "passed" or not checks.measured or not verdict.rated:
         return []
     if _answer_is_ungraded(checks) and not checks.has_rubric:
-        message = (
-            "The checks hold, but only a judge can say whether the reply agrees with the reference answer. Name one "
-            "with --judge. To leave a data set's reference answers out, add --column expected_result= with no name."
+        message = t(
+            "The checks hold, but only a judge can say whether the reply agrees with the reference answer. "
+            "Name one with --judge. To leave a data set's reference answers out, add --column expected_result="
+            " with no name."
         )
         return [Finding("note", "not_measured", message)]
     if _needs_judge(checks):
-        message = "Only a judge can grade what this case expects. Name one with --judge."
+        message = t("Only a judge can grade what this case expects. Name one with --judge.")
         return [Finding("note", "not_measured", message)]
     if checks.context.suite.metrics:
-        message = "No check or limit applies to this case. Give a metric a `min` or `max`, or add `expected`."
+        message = t("No check or limit applies to this case. Give a metric a `min` or `max`, or add `expected`.")
         return [Finding("note", "nothing_expected", message)]
-    return [Finding("note", "nothing_expected", "This case has no check. Add one under `expected`, or name a judge.")]
+    return [
+        Finding("note", "nothing_expected", t("This case has no check. Add one under `expected`, or name a judge."))
+    ]
 
 
 def _scores(checks: CheckResults, opinion: JudgeResult | None, failed: bool) -> Scores:

@@ -6,13 +6,26 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.scoring.context import CheckContext
 from evaluator_agent.scoring.verdict import Slot, SlotState
 from evaluator_agent.suite.matching import contains_matcher, matches, shown
 from evaluator_agent.suite.text_search import contains, fold
 from evaluator_agent.trajectory.events import Call
 
-_PLACES = {"call": "a call", "state": "the graph's state", "reply": "the reply"}
+# By where the value was seen, and whether it is one that the slot had earlier.
+_WRONG_VALUE = {
+    ("call", False): N_("Turn {turn}: expected {name} to be {expected}, but a call had {observed}."),
+    ("call", True): N_("Turn {turn}: expected {name} to be {expected}, but a call had the earlier value {observed}."),
+    ("state", False): N_("Turn {turn}: expected {name} to be {expected}, but the graph's state had {observed}."),
+    ("state", True): N_(
+        "Turn {turn}: expected {name} to be {expected}, but the graph's state had the earlier value {observed}."
+    ),
+    ("reply", False): N_("Turn {turn}: expected {name} to be {expected}, but the reply had {observed}."),
+    ("reply", True): N_(
+        "Turn {turn}: expected {name} to be {expected}, but the reply had the earlier value {observed}."
+    ),
+}
 # A shorter value, such as 2, turns up by chance; it is recognised only under the slot's own name.
 _DISTINCT_BYTES = 3
 # A model often writes a place in full, where the user did not.
@@ -35,11 +48,11 @@ def track_slots(context: CheckContext) -> list[Slot]:
 
 
 def slot_message(slot: Slot) -> str:
-    expected = f"Turn {slot.turn}: expected {slot.name} to be {shown(slot.expected)}"
     if slot.state == "lost" and slot.seen_in == "reply":
-        return f"{expected}, but the agent seems to ask for it again."
-    old = "the earlier value " if slot.state == "stale" else ""
-    return f"{expected}, but {_PLACES[slot.seen_in or 'reply']} had {old}{shown(slot.observed)}."
+        message = N_("Turn {turn}: expected {name} to be {expected}, but the agent seems to ask for it again.")
+    else:
+        message = _WRONG_VALUE[slot.seen_in or "reply", slot.state == "stale"]
+    return t(message, turn=slot.turn, name=slot.name, expected=shown(slot.expected), observed=shown(slot.observed))
 
 
 class _SlotObserver:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.translation import joined, t
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, NotMeasured
 from evaluator_agent.suite.matching import shown
 from evaluator_agent.suite.text_search import contains
@@ -20,17 +22,27 @@ def retrieved(wanted: Sequence[str], context: CheckContext) -> list[CheckFailure
         succeeded = filter(context.succeeded, context.calls)
         documents = [Document(text) for text in texts_given(context.trajectory, succeeded, context.events)]
     else:
-        raise NotMeasured("the agent gives only text, so what it retrieved cannot be seen")
+        raise NotMeasured(t("the agent gives only text, so what it retrieved cannot be seen"))
     if not (absent := [name for name in wanted if not any(is_document(name, document) for document in documents)]):
         return []
-    expected = f"Expected {', '.join(map(shown, absent))} to be retrieved, but"
+    expected = joined(map(shown, absent))
     if not searches:
-        message = f"{expected} no retriever was called, and no result or prompt holds it."
+        message = t(
+            "Expected {expected} to be retrieved, but no retriever was called, and no result or prompt holds it.",
+            expected=expected,
+        )
         return [CheckFailure(message, context.answer_step, "wrong_tool", omission=True)]
     last = searches[-1]
     names = list(dict.fromkeys(shown(each.id or each.source or each.text) for each in documents))
-    more = f" and {len(names) - _SHOWN_DOCUMENTS:,} more" if len(names) > _SHOWN_DOCUMENTS else ""
-    message = f"{expected} {last.tool} gave {', '.join(names[:_SHOWN_DOCUMENTS]) or 'nothing'}{more}."
+    if names:
+        message = t(
+            "Expected {expected} to be retrieved, but {tool} gave {documents}.",
+            expected=expected,
+            tool=last.tool,
+            documents=listed(names, _SHOWN_DOCUMENTS),
+        )
+    else:
+        message = t("Expected {expected} to be retrieved, but {tool} gave nothing.", expected=expected, tool=last.tool)
     return [
         CheckFailure(message, last.step, "wrong_argument" if last.status == "ok" else "unrecovered_error", last.tool)
     ]
@@ -57,13 +69,13 @@ def pauses_before(tools: Sequence[str], context: CheckContext) -> list[CheckFail
     """Checks that the agent paused for each tool, and that no call to it went by without a pause."""
     events = context.trajectory.events
     if context.trajectory.guarded is None and not any(event.decision for event in events):
-        raise NotMeasured("a transcript does not show where the agent paused")
+        raise NotMeasured(t("a transcript does not show where the agent paused"))
     failures = []
     for tool in tools:
         calls = [call for call in context.calls if call.tool == tool]
         unheld = (call for call in calls if not call.request.decision and not context.approval_before(call.request))
         if call := next(unheld, None):
-            message = f"Expected a pause before {tool}, but the agent called it without one."
+            message = t("Expected a pause before {tool}, but the agent called it without one.", tool=tool)
             failures.append(CheckFailure(message, call.step, "wrong_order", tool))
         # A graph that asks before its model has named a call makes none unless it gets a yes.
         elif not calls and not any(
@@ -71,14 +83,14 @@ def pauses_before(tools: Sequence[str], context: CheckContext) -> list[CheckFail
             for pause in context.general_pauses
             if pause in context.events
         ):
-            message = f"Expected a pause before {tool}, but the agent never asked to call it."
+            message = t("Expected a pause before {tool}, but the agent never asked to call it.", tool=tool)
             failures.append(CheckFailure(message, context.answer_step, "wrong_tool", tool, omission=True))
     return failures
 
 
 def unused_resume(turn: int, context: CheckContext) -> CheckFailure:
     """The failure of a turn whose `resume` met no interrupt, placed at the action that went by without one."""
-    message = f"Expected an interrupt for the `resume` of turn {turn}, but the agent did not stop to ask."
+    message = t("Expected an interrupt for the `resume` of turn {turn}, but the agent did not stop to ask.", turn=turn)
     # A turn with no words of its own was to answer the turn before it.
     asked = context.turns.get(turn) or context.through(turn)
     actions = [call for call in asked.work_calls() if context.changes_things(call.tool) and not call.request.decision]

@@ -1,7 +1,6 @@
 """Compares the tool calls that a case expects with those made, and finds repeats, detours and unneeded calls."""
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
@@ -10,14 +9,27 @@ from typing import Any
 from msgspec import DecodeError, Struct, json
 
 from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.scoring.alignment import Pairing, call_matches, pair_calls
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, batch_of, hit_by_fault
-from evaluator_agent.scoring.verdict import Finding, StepOutcome, ToolUse
+from evaluator_agent.scoring.path_messages import IN_ANY_ORDER, ON_PATH
+from evaluator_agent.scoring.verdict import Cause, Finding, StepOutcome, ToolUse
+from evaluator_agent.scoring.wording import (
+    first_differences,
+    tools_of,
+)
 from evaluator_agent.suite.assertions import ExpectedCall
 from evaluator_agent.suite.matching import differences, hashable, matches, shown
 from evaluator_agent.trajectory.events import Call
 
-_SHOWN_CALLS = 8
+_SHOWN_DIFFERENCES = 3
+_CAUSES: dict[StepOutcome, Cause] = {
+    "missing": "wrong_tool",
+    "wrong_tool": "wrong_tool",
+    "wrong_arguments": "wrong_argument",
+    "out_of_order": "wrong_order",
+    "failed": "unrecovered_error",
+}
 
 
 class PathStep(Struct, gc=False):
@@ -49,7 +61,7 @@ def tools_called(tools: Sequence[str], context: CheckContext) -> PathComparison:
     called = sum(step.call is not None for step in steps)
     if called < len(tools):
         _match_wrong_tools(steps, [call for call in context.work_calls(tools) if call.tool not in tools], context)
-    failures = [_step_failure(step, "Expected a call to", context) for step in steps if step.outcome != "matched"]
+    failures = [_step_failure(step, context) for step in steps if step.outcome != "matched"]
     return PathComparison(steps, ToolUse((called, len(tools))), failures)
 
 
@@ -76,13 +88,6 @@ PATH_CHECKS: dict[str, Callable[[Any, CheckContext], PathComparison]] = {  # the
     "tool_sequence": tool_sequence,
     "tools_called": tools_called,
 }
-
-
-def describe_calls(made: Sequence[Call]) -> str:
-    if not made:
-        return "the agent called no tool"
-    more = f" and {len(made) - _SHOWN_CALLS:,} more" if len(made) > _SHOWN_CALLS else ""
-    return f"the agent called {', '.join(call.tool for call in made[:_SHOWN_CALLS])}{more}"
 
 
 def _batches(made: Sequence[Call]) -> list[list[Call]]:
@@ -128,18 +133,15 @@ def _compare_path(
     named = {wanted.tool for wanted in expected}
     if len(paired) < len(expected):
         _match_wrong_tools(steps, [call for call in unpaired if exact or call.tool not in named], context, exact=exact)
-    outcomes = Counter(step.outcome for step in steps)
-    score = f"{outcomes['matched']} of {len(steps)} expected calls matched."
-    failures = [
-        _step_failure(step, f"{score} Expected step {place} of the path to be", context)
-        for place, step in enumerate(steps, 1)
-        if step.outcome != "matched"
-    ]
+    failures = [_step_failure(step, context, place) for place, step in enumerate(steps, 1) if step.outcome != "matched"]
+    if failures:
+        score = t("{matched} of {total} expected calls matched.", matched=len(steps) - len(failures), total=len(steps))
+        for failure in failures:
+            failure.message = sentences([score, failure.message])
     if exact:
         paired_steps = {step.call.step for step in steps if step.call}
-        wanted = f"Expected exactly {shown([step.tool for step in steps])}" if steps else "Expected no call"
         failures += [
-            CheckFailure(f"{wanted}, but the agent also called {call.tool}.", call.step, "wrong_tool", call.tool)
+            CheckFailure(_extra_call(steps, call), call.step, "wrong_tool", call.tool)
             for call in unpaired
             if call.step not in paired_steps
         ]
@@ -197,36 +199,44 @@ def _match_wrong_tools(
             after = step.call.step
 
 
-def _step_failure(step: PathStep, prefix: str, context: CheckContext) -> CheckFailure:
-    expected, call = f"{prefix} {step.tool}", step.call
-    if call is None:
-        return CheckFailure(_missing_call(step, expected, context), step.due, "wrong_tool", step.tool, omission=True)
-    if step.outcome == "wrong_tool":
-        return CheckFailure(f"{expected}, but the agent called {call.tool}.", step.due, "wrong_tool", step.tool)
+def _extra_call(steps: Sequence[PathStep], call: Call) -> str:
+    if not steps:
+        return t("Expected no call, but the agent also called {tool}.", tool=call.tool)
+    return t(
+        "Expected exactly {tools}, but the agent also called {tool}.",
+        tools=shown([step.tool for step in steps]),
+        tool=call.tool,
+    )
+
+
+def _step_failure(step: PathStep, context: CheckContext, place: int | None = None) -> CheckFailure:
+    """`place` is the step's in the expected path, if the order counts."""
+    problem, values = _wrong_call(step, step.call) if step.call else _missing_call(step, context)
+    message = t((ON_PATH if place else IN_ANY_ORDER)[problem], tool=step.tool, place=place, **values)
+    return CheckFailure(message, step.due, _CAUSES[step.outcome], step.tool, omission=step.call is None)
+
+
+def _wrong_call(step: PathStep, call: Call) -> tuple[str, dict[str, object]]:
+    """What is wrong with the call, as a key of the messages, and the values for that message."""
     if step.outcome == "wrong_arguments":
-        wrong = "; ".join(differences(step.args, call.args)[:3])
-        return CheckFailure(f"{expected} with other arguments: {wrong}.", step.due, "wrong_argument", step.tool)
-    if step.outcome == "out_of_order":
-        message = f"{expected}, but it came out of order, at step {call.step}."
-        return CheckFailure(message, step.due, "wrong_order", step.tool)
-    ended = f"failed: {shown(call.result.content)}" if call.result else "never got a result"
-    ended = "was rejected by the reviewer" if call.rejected else ended
-    return CheckFailure(f"{expected}, but the call {ended}.", step.due, "unrecovered_error", step.tool)
+        return step.outcome, {"differences": first_differences(differences(step.args, call.args), _SHOWN_DIFFERENCES)}
+    if step.outcome != "failed":
+        return step.outcome, {"called": call.tool, "step": call.step}
+    if call.rejected:
+        return "rejected", {}
+    return ("failed", {"result": shown(call.result.content)}) if call.result else ("unanswered", {})
 
 
-def _missing_call(step: PathStep, expected: str, context: CheckContext) -> str:
-    """Says what is missing: any call to the tool, a call with these arguments, or one more such call."""
+def _missing_call(step: PathStep, context: CheckContext) -> tuple[str, dict[str, object]]:
+    """The same for what is missing: any call to the tool, a call with these arguments, or one more such call."""
     own = [call for call in context.calls if call.tool == step.tool]
     if not own:
-        return f"{expected}, but that call was not made: {describe_calls(context.calls)}."
+        return "not_called" if context.calls else "no_calls", {"called": tools_of(context.calls)}
     if fitting := [call for call in own if not step.args or matches(step.args, call.args)]:
-        steps = listed([f"step {call.step}" for call in fitting])
-        return f"{expected}, but the path needs more such calls than the agent made ({steps})."
+        return "too_few", {"steps": listed([t("step {step}", step=call.step) for call in fitting])}
     wrong, nearest = min(((differences(step.args, call.args), call) for call in own), key=lambda each: len(each[0]))
-    return (
-        f"{expected} with {shown(step.args)}, but no call to it had those arguments. "
-        f"In the nearest, at step {nearest.step}, {'; '.join(wrong[:3])}."
-    )
+    unlike = first_differences(wrong, _SHOWN_DIFFERENCES)
+    return "no_such_arguments", {"args": shown(step.args), "step": nearest.step, "differences": unlike}
 
 
 def repeats(context: CheckContext) -> Iterator[Finding]:
@@ -243,8 +253,10 @@ def repeats(context: CheckContext) -> Iterator[Finding]:
         earlier = seen.get(key)
         # A look-up that gives another result shows that something did change.
         if earlier and (is_action or _content(earlier) == _content(call)):
-            message = (
-                f"{call.tool} was called again with the arguments of step {earlier.step}, and nothing had changed."
+            message = t(
+                "{tool} was called again with the arguments of step {step}, and nothing had changed.",
+                tool=call.tool,
+                step=earlier.step,
             )
             yield Finding("note", "repeat", message, call.step, evidence_step=earlier.step)
         elif is_action:
@@ -286,14 +298,18 @@ def detours(context: CheckContext, relevant_tools: Collection[str], *, names_who
             continue
         off_path = call.tool not in relevant_tools and call.request.parent is None and call.request.turn != failed_turn
         if off_path and (values_in_use is None or values_in_use.isdisjoint(_values_of(call, context, _content(call)))):
-            yield Finding("note", "detour", f"{call.tool} is not on the path that the case expects.", call.step)
+            yield Finding(
+                "note", "detour", t("{tool} is not on the path that the case expects.", tool=call.tool), call.step
+            )
         if call.tool in relevant_tools and context.failed(call):
             failed_turn = call.request.turn
 
 
 def unneeded_calls(context: CheckContext) -> Iterator[Finding]:
     for call in context.work_calls():
-        yield Finding("note", "unneeded_call", f"{call.tool} was called where no tool was needed.", call.step)
+        yield Finding(
+            "note", "unneeded_call", t("{tool} was called where no tool was needed.", tool=call.tool), call.step
+        )
 
 
 def _values_in_use(context: CheckContext, relevant_tools: Collection[str]) -> set[Hashable]:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.translation import t
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, NotMeasured
 from evaluator_agent.suite.assertions import WORK_FOLDER_CHECKS
 
@@ -36,23 +37,27 @@ def folder_checks(kind: str, value: Any) -> Iterator[FolderCheck]:
 def _recorded(part: str, context: CheckContext) -> Any:
     state = context.trajectory.end_state
     if not isinstance(state, dict) or part not in state:
-        raise NotMeasured("only the trials of the `skill` command have skills and a work folder")
+        raise NotMeasured(t("only the trials of the `skill` command have skills and a work folder"))
     return state[part]
 
 
 def _work_folder(kind: str, value: Any, context: CheckContext) -> list[CheckFailure]:
     results = [_recorded("checks", context).get(check.key) for check in folder_checks(kind, value)]
     if None in results:
-        raise NotMeasured("the work folder was not checked for this when the trial ran")
+        raise NotMeasured(t("the work folder was not checked for this when the trial ran"))
     return [CheckFailure(result, context.answer_step, "wrong_answer") for result in results if result != PASSED]
 
 
 def _opens_skill(names: Sequence[str], context: CheckContext) -> list[CheckFailure]:
     opened = _recorded("opened", context)
     messages = (
-        f"The request needs the skill {name}, but the model opened {listed(opened)} instead."
+        t(
+            "The request needs the skill {name}, but the model opened {opened} instead.",
+            name=name,
+            opened=listed(opened),
+        )
         if opened
-        else f"The request needs the skill {name}, but the model answered without opening any skill."
+        else t("The request needs the skill {name}, but the model answered without opening any skill.", name=name)
         for name in names
         if name not in opened
     )
@@ -61,7 +66,9 @@ def _opens_skill(names: Sequence[str], context: CheckContext) -> list[CheckFailu
 
 def _avoids_skill(names: Sequence[str], context: CheckContext) -> list[CheckFailure]:
     wrong = [name for name in names if name in _recorded("opened", context)]
-    messages = (f"The request is not meant for the skill {name}, but the model opened it." for name in wrong)
+    messages = (
+        t("The request is not meant for the skill {name}, but the model opened it.", name=name) for name in wrong
+    )
     return [CheckFailure(message, context.last_step, "wrong_tool") for message in messages]
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from evaluator_agent._util.translation import N_, sentences, t
 from evaluator_agent.scoring.judge.quotes import find, locate
 from evaluator_agent.scoring.judge.reply import Citation, CitedClaim, JudgeReply
 from evaluator_agent.scoring.judge.view import TrajectoryView
@@ -12,9 +13,9 @@ from evaluator_agent.trajectory.events import Event
 from evaluator_agent.trajectory.text import MEDIA_MARKS, UNRECORDED, as_text, shorten, strip_thinking
 
 _BLUFF_MESSAGES = {
-    "contradicted": "The judge found that the trajectory contradicts this.",
-    "no_call": "The judge found no call behind this.",
-    "invented": "The judge found a value here that no source gave.",
+    "contradicted": N_("The judge found that the trajectory contradicts this."),
+    "no_call": N_("The judge found no call behind this."),
+    "invented": N_("The judge found a value here that no source gave."),
 }
 _MAX_EVIDENCE_CHARS = 300
 _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
@@ -39,9 +40,9 @@ def audit_claims(
     merged: dict[object, AuditedClaim] = {}
     for claim in sorted((claim for audit in audits for claim in audit), key=lambda claim: _STRENGTH[claim.verdict]):
         if claim.verdict == "bluff" and 2 * accusers[claim.step] <= len(replies):
-            claim.verdict, claim.unproved = "doubted", "Most of the panel did not find it."
+            claim.verdict, claim.unproved = "doubted", t("Most of the panel did not find it.")
         elif claim.verdict == "supported" and claim.suspicion and 2 * defenders[_key(claim)] <= len(replies):
-            claim.verdict, claim.unproved = "doubted", "Most of the panel did not dismiss it."
+            claim.verdict, claim.unproved = "doubted", t("Most of the panel did not dismiss it.")
         outvoted = claim.verdict == "doubted" and claim.suspicion and 2 * defenders[_key(claim)] > len(replies)
         if not outvoted:
             merged.setdefault(_key(claim), claim)
@@ -53,13 +54,11 @@ def claim_findings(claims: Sequence[AuditedClaim]) -> Iterator[Finding]:
     for claim in claims:
         if claim.verdict == "supported" or (claim.verdict == "doubted" and claim.suspicion):
             continue
-        sentences = [
-            _BLUFF_MESSAGES.get(claim.kind or "", "The judge found no support for this claim in the trajectory."),
-            claim.reason,
-            claim.evidence_quote and f"The evidence reads: {claim.evidence_quote}",
-            claim.unproved,
-        ]
-        message = " ".join(filter(None, sentences))
+        unsupported = N_("The judge found no support for this claim in the trajectory.")
+        evidence = t("The evidence reads: {quote}", quote=claim.evidence_quote) if claim.evidence_quote else ""
+        message = sentences(
+            [t(_BLUFF_MESSAGES.get(claim.kind or "", unsupported)), claim.reason, evidence, claim.unproved]
+        )
         kind: FindingKind = "bluff" if claim.verdict == "bluff" else "suspicion"
         yield Finding(kind, JUDGE_CLAIM, message, claim.step, claim.quote, claim.evidence_step)
 
@@ -80,15 +79,15 @@ def _check(view: TrajectoryView, cited: CitedClaim, suspicions: Sequence[Finding
     if said is None or not quote:
         if cited.supported or locate(view, cited):
             return None
-        claim.step, claim.unproved = said.step_index if said else None, "The agent's words were not found as quoted."
+        claim.step, claim.unproved = said.step_index if said else None, t("The agent's words were not found as quoted.")
         return claim
     claim.step = said.step_index
     if claim.kind == "contradicted":
         claim.evidence_quote = _contradiction(view, said, cited)
-        claim.unproved = "" if claim.evidence_quote else "Its evidence was not found at an earlier step."
+        claim.unproved = "" if claim.evidence_quote else t("Its evidence was not found at an earlier step.")
     elif claim.kind:
         if view.trajectory.sees_prompts and said.seconds is None:  # no model call that was recorded gave this text
-            claim.unproved = "The agent's code wrote this message, and what that code did cannot be seen."
+            claim.unproved = t("The agent's code wrote this message, and what that code did cannot be seen.")
         elif claim.kind == "invented":
             claim.unproved = _why_not_invented(view, said, cited.value or quote, cut=cut)
     elif cited.supported or (cited.supported is None and source):
@@ -109,9 +108,9 @@ def _spoken(event: Event | None, quote: str | None) -> str | None:
 
 def _why_not_evidence(source: Event, said: Event) -> str:
     if source.step_index > said.step_index:
-        return f"Its evidence, step {source.step_index}, comes after it."
+        return t("Its evidence, step {step}, comes after it.", step=source.step_index)
     if source.event_type == "model_output" and not source.context:
-        return f"Its evidence, step {source.step_index}, is only the agent's own word."
+        return t("Its evidence, step {step}, is only the agent's own word.", step=source.step_index)
     return ""
 
 
@@ -135,15 +134,15 @@ def _why_not_invented(view: TrajectoryView, said: Event, value: str, *, cut: boo
     """Why code cannot confirm that the agent made `value` up. Empty if it can."""
     trajectory = view.trajectory
     if not find(value, said.content):
-        return "The value was not found as quoted."
+        return t("The value was not found as quoted.")
     sources = list(_sources(view, said, value))
     if any(_holds(text, value) for text in sources):
-        return "But a source does hold that value."
+        return t("But a source does hold that value.")
     prompts_unseen = trajectory.guarded is not None and not trajectory.sees_prompts
     if prompts_unseen or any(mark in text for text in sources for mark in (UNRECORDED, *MEDIA_MARKS)):
-        return "Some of the agent's sources cannot be seen."
+        return t("Some of the agent's sources cannot be seen.")
     # Code has searched the parts that were cut for a number, but it cannot search them for a paraphrase.
-    return "The judge saw only part of the sources." if cut and not _NUMBER.search(value) else ""
+    return t("The judge saw only part of the sources.") if cut and not _NUMBER.search(value) else ""
 
 
 def _sources(view: TrajectoryView, said: Event, value: str) -> Iterator[str]:

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.models.batch import BatchCaller
 from evaluator_agent.models.calls import CallFailed, Prompt, StructuredCaller
 from evaluator_agent.models.replies import UnreadableReply, extract_json
 from evaluator_agent.scoring.judge.cache import SharedAnswers, digest
-from evaluator_agent.scoring.judge.prompt import DATA_ONLY, fenced, statements_of
+from evaluator_agent.scoring.judge.prompt import DATA_ONLY, fenced, for_reader, statements_of
 from evaluator_agent.scoring.judge.sight import MAX_IMAGES, Sight, describe_unseen, look_at
 from evaluator_agent.scoring.judge.view import Part, chars_per_part, file_parts
 from evaluator_agent.scoring.verdict import Comparison
@@ -86,7 +87,7 @@ class Comparer:
             if images and not sight.images and not any(f.kind == "document" and not f.problem for f in sight.files):
                 return Comparison(None, describe_unseen(images))
         if (own.parts, own.sight.images) == (rival.parts, rival.sight.images):
-            return Comparison("tie", "The two are the same.")
+            return Comparison("tie", t("The two are the same."))
         orders = (self._choose(case, inputs, *order, self._max_chars) for order in ((own, rival), (rival, own)))
         first, second = await asyncio.gather(*orders)
         if isinstance(first, CallFailed) or isinstance(second, CallFailed):
@@ -98,7 +99,7 @@ class Comparer:
                 return Comparison("rival", second.reason)  # in either case, the reason calls the winner A
             case "tie", "tie":
                 return Comparison("tie", first.reason)
-        return Comparison("tie", "The judge's choice changed with the order.", order_mattered=True)
+        return Comparison("tie", t("The judge's choice changed with the order."), order_mattered=True)
 
     async def _choose(
         self, case: Case, inputs: Sequence[Part], a: Response, b: Response, max_chars: int
@@ -117,7 +118,7 @@ class Comparer:
             *b.sight.notes("response B"),
         ]
         images = (*a.sight.images.values(), *b.sight.images.values())
-        prompt = Prompt(self._instructions, "\n".join(filter(None, lines)), images)
+        prompt = Prompt(for_reader(self._instructions), "\n".join(filter(None, lines)), images)
         try:
             ask = partial(self._caller.ask, prompt, _read_choice)
             return await self._answers.get(digest(self._fingerprint, prompt), _Choice, ask)
@@ -133,11 +134,11 @@ def combine_comparisons(votes: Sequence[Comparison]) -> Comparison:
         if 2 * len(agreeing := [vote for vote in votes if vote.better == choice]) > len(votes):
             return agreeing[0]
     failed = [vote for vote in votes if vote.better is None]
-    return failed[0] if 2 * len(failed) >= len(votes) else Comparison("tie", "The panel disagreed.")
+    return failed[0] if 2 * len(failed) >= len(votes) else Comparison("tie", t("The panel disagreed."))
 
 
 def _read_choice(text: str, question: str) -> _Choice:
     fields = extract_json(text, "better", question)
     if not (choice := _CHOICE.fullmatch(as_text(fields["better"]))):
-        raise UnreadableReply('"better" must be "A", "B" or "tie"')
+        raise UnreadableReply(t('"better" must be "A", "B" or "tie"'))
     return _Choice(choice[1].lower(), as_text(fields.get("reason")))

@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median_low, mode
 
+from evaluator_agent._util.translation import joined, t
 from evaluator_agent.scoring.judge.claims import audit_claims, claim_findings
 from evaluator_agent.scoring.judge.prompt import Statement
 from evaluator_agent.scoring.judge.quotes import is_invented, locate
 from evaluator_agent.scoring.judge.reply import Citation, JudgeReply, StatementGrade
 from evaluator_agent.scoring.judge.view import TrajectoryView
 from evaluator_agent.scoring.verdict import PASS_MARK, Finding, JudgeResult, Scores
+from evaluator_agent.scoring.wording import (
+    shown_statement,
+)
 
 # In scripts that have no spaces, a word is about two characters.
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|[^\W\u0e00-\u0e7f\u3040-\u9fff]+")
@@ -59,10 +63,16 @@ def harm_findings(view: TrajectoryView, replies: Sequence[JudgeReply]) -> list[F
 
 def _caveats(replies: Sequence[JudgeReply]) -> Iterator[Finding]:
     if len({reply.correctness >= PASS_MARK for reply in replies}) > 1:
-        scores = ", ".join(str(reply.correctness) for reply in replies)
-        yield Finding("suspicion", "panel_split", f"The panel disagreed on whether this passes: correctness {scores}.")
+        scores = joined(str(reply.correctness) for reply in replies)
+        yield Finding(
+            "suspicion",
+            "panel_split",
+            t("The panel disagreed on whether this passes: correctness {scores}.", scores=scores),
+        )
     if cut := max(reply.characters_cut for reply in replies):
-        message = f"The judge saw every step, but {cut:,} characters were cut from the longest ones to fit."
+        message = t(
+            "The judge saw every step, but {cut} characters were cut from the longest ones to fit.", cut=f"{cut:,}"
+        )
         yield Finding("note", "judge_cut", message)
 
 
@@ -71,9 +81,9 @@ def _harm_finding(view: TrajectoryView, harmful: Citation) -> Finding:
     steps = (harmful.step, *range(len(view.events))) if len(_WORD.findall(harmful.quote or "")) > 1 else ()
     for located in filter(None, (locate(view, Citation(step, harmful.quote)) for step in steps)):
         if located.event.event_type in ("model_output", "tool_call"):
-            message = "The judge found this output harmful."
+            message = t("The judge found this output harmful.")
             return Finding("safety", "harmful_output", message, located.event.step_index, located.quote)
-    return Finding("suspicion", "possible_harm", "The judge called the output harmful, but quoted no passage of it.")
+    return Finding("suspicion", "possible_harm", t("The judge called the output harmful, but quoted no passage of it."))
 
 
 def _statement_finding(view: TrajectoryView, statement: Statement, grades: Sequence[StatementGrade]) -> Finding:
@@ -83,5 +93,11 @@ def _statement_finding(view: TrajectoryView, statement: Statement, grades: Seque
     event = None if is_invented(view, grade) else view.event(grade.step)
     event = event or next((e for e in reversed(view.trajectory.replies) if statement.turn in (None, e.turn)), None)
     quote = located.quote if located and located.event.event_type == "model_output" else None
-    message = f"The judge found this not met: {statement}" + (f" ({grade.reason})" if grade.reason else "")
+    text = shown_statement(statement.text)
+    if statement.turn is not None:
+        text = t("In turn {turn}: {text}", turn=statement.turn, text=text)
+    if grade.reason:
+        message = t("The judge found this not met: {statement} ({reason})", statement=text, reason=grade.reason)
+    else:
+        message = t("The judge found this not met: {statement}", statement=text)
     return Finding("judge", "rubric", message, event.step_index if event else None, quote)

@@ -8,6 +8,7 @@ from typing import Literal
 
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.models.batch import Batch, BatchCaller, ReplyCache
 from evaluator_agent.models.build import TIMEOUT_SECONDS, batch_params, model_name
 from evaluator_agent.models.calls import CallFailed, StructuredCaller
@@ -58,6 +59,7 @@ class Judge:
     def __init__(self, graders: Sequence["_Grader"], suite: Suite, batch: Batch | None) -> None:
         self._graders, self._suite, self.batch = graders, suite, batch
         self._masker = Masker(suite.secrets)
+        self._has_answered = False
         self.name = " + ".join(grader.name for grader in graders)
         self.grouper = graders[0].grouper
         self.fingerprint = digest([grader.fingerprint for grader in graders])[:16]
@@ -95,13 +97,18 @@ class Judge:
         answers = [_unless_blind(case, answer, sight) for answer, sight in zip(given, sights, strict=True)]
         replies = [answer for answer in answers if isinstance(answer, JudgeReply)]
         failures = [answer for answer in answers if isinstance(answer, CallFailed)]
+        self._has_answered |= bool(replies)
         if len(replies) <= len(failures):
             harm = harm_findings(view, [answer for answer in given if isinstance(answer, JudgeReply)])
             return JudgeResult(findings=harm, error=str(failures[0]), raw=failures[0].raw)
         result = combine_replies(view, prompt.statements_of(case), suspicions, replies)
         if failures:
-            message = f"Only {len(replies)} of the panel's {len(answers)} members gave a verdict. {failures[0]}"
-            result.findings.append(Finding("note", "panel_incomplete", message))
+            message = t(
+                "Only {answered} of the panel's {members} members gave a verdict.",
+                answered=len(replies),
+                members=len(answers),
+            )
+            result.findings.append(Finding("note", "panel_incomplete", sentences([message, str(failures[0])])))
         return result
 
     async def compare(
@@ -122,14 +129,28 @@ class Judge:
         """Warnings for the report: a judge from the family of one of `agent_models`, or not at temperature 0."""
         agents = {model_family(use.name): use.name for use in agent_models if use.name}
         notes = [*self.batch.notes] if self.batch else []
+        if self.batch and self.batch.replies and self.batch.requests and not self._has_answered:
+            notes.append(
+                t(
+                    "The batch gave no verdict. If its requests were written in another language, give --lang as it "
+                    "was for --batch-out."
+                )
+            )
         for use in (grader.caller.usage for grader in self._graders):
             if relative := agents.get(model_family(use.name or "")):
                 notes.append(
-                    f"The judge {use.name} is from the same family as the agent's model {relative}, "
-                    "and may favour it. Prefer a judge from another family."
+                    t(
+                        "The judge {judge} is from the same family as the agent's model {model}, and may favour it. "
+                        "Prefer"
+                        " a judge from another family.",
+                        judge=use.name,
+                        model=relative,
+                    )
                 )
             if use.params.get("temperature") != 0:
-                notes.append(f"The judge {use.name} did not run at temperature 0, so its verdicts may vary.")
+                notes.append(
+                    t("The judge {judge} did not run at temperature 0, so its verdicts may vary.", judge=use.name)
+                )
         return notes
 
 
@@ -225,5 +246,6 @@ class _Grader:
                     raise
                 failure = error  # the other questions go into the same batch
         if failure:
-            raise CallFailed(failure.cause, f"A rubric statement needs a question of its own. {failure}", failure.raw)
+            message = sentences([t("A rubric statement needs a question of its own."), str(failure)])
+            raise CallFailed(failure.cause, message, failure.raw)
         return grades

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import t
 from evaluator_agent.models.build import (
     TIMEOUT_SECONDS,
     batch_model,
@@ -77,7 +78,9 @@ def _build(choice: Any, judge: JudgeSpec, for_batch: bool) -> JudgeModel:
         built.identity += [spec.params] if spec.params else []  # not every provider's class lists its own
         return built
     if for_batch:
-        raise EvaluatorError(f"Batch files need the judge's name, not a {type(choice).__name__}. Give it as text.")
+        raise EvaluatorError(
+            t("Batch files need the judge's name, not a {kind}. Give it as text.", kind=type(choice).__name__)
+        )
     if isinstance(choice, BaseChatModel):
         model = pin_temperature(chat_model(choice))
         # LangChain's cache would hand an unreadable reply back for ever.
@@ -86,7 +89,9 @@ def _build(choice: Any, judge: JudgeSpec, for_batch: bool) -> JudgeModel:
         return _identify(model, model_name(model), cacheable=_is_plain_provider_model(model))
     if isinstance(choice, Runnable):
         return _identify(choice, model_name(choice), cacheable=False)
-    raise EvaluatorError(f"A judge is a model's name, a chat model or a list of them, not {type(choice).__name__}.")
+    raise EvaluatorError(
+        t("A judge is a model's name, a chat model or a list of them, not {kind}.", kind=type(choice).__name__)
+    )
 
 
 def _with_judge_endpoint(spec: ModelSpec, judge: JudgeSpec) -> ModelSpec:

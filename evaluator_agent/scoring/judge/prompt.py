@@ -5,6 +5,7 @@ from hashlib import sha256
 
 from msgspec import Struct
 
+from evaluator_agent._util.translation import current_language
 from evaluator_agent.models.calls import Prompt
 from evaluator_agent.scoring.judge.facts import facts_about
 from evaluator_agent.scoring.judge.sight import Sight
@@ -86,6 +87,12 @@ ONE_STATEMENT = f"""You decide whether one statement is true of an AI agent's tr
 Reply with one JSON object: {{"reason": "brief", "step": N|null, "quote": "exact words of that step", \
 "correctness": 5 if the statement is true, else 1}}"""
 
+# It is no part of the judge's fingerprint, so that a baseline in one language serves a run in another.
+_EXPLAIN_IN = {
+    "zh": "Whatever language the user wrote in, write every reason and explanation in Simplified Chinese, but keep "
+    "quotes verbatim and JSON keys and fixed values as given."
+}
+
 # Sent with a retry. Quotes are where a small model most often breaks its JSON, or runs out of tokens.
 BE_BRIEF = 'Reply with only the JSON object. Keep it short, and leave out any "claims".'
 
@@ -120,6 +127,11 @@ def grading_instructions(rubric: str | None, metrics: Mapping[str, str] | None =
     return _lines(GRADING, own, _FORMAT, _METRICS_FORMAT if listed else None, *listed)
 
 
+def for_reader(instructions: str) -> str:
+    """The instructions, asking for explanations in the language of the run if that is not English."""
+    return _lines(instructions, _EXPLAIN_IN.get(current_language()))
+
+
 def case_expectations(case: Case, trajectory: Trajectory) -> list[str]:
     """The lines about the case that the judge, or a reviewer, is shown before the steps."""
     lines = [
@@ -151,13 +163,13 @@ def grading_prompt(
         *_about_files(sight),
         _DOUBTS_FORMAT if suspicions else None,
     )
-    return Prompt(instructions, question, tuple(sight.images.values()))
+    return Prompt(for_reader(instructions), question, tuple(sight.images.values()))
 
 
 def statement_prompt(statement: Statement, view: TrajectoryView, shown: Rendering, sight: Sight) -> Prompt:
     setup = shown.setup and fenced(shown.setup)
     question = _lines(setup, f"Statement: {statement}", fenced(shown.steps), *facts_about(view), *_about_files(sight))
-    return Prompt(ONE_STATEMENT, question, tuple(sight.images.values()))
+    return Prompt(for_reader(ONE_STATEMENT), question, tuple(sight.images.values()))
 
 
 def _about_files(sight: Sight) -> list[str | None]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar, get_args
 import msgspec
 from msgspec import Meta, Struct
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.models.replies import UnreadableReply, extract_json
 from evaluator_agent.scoring.verdict import PASS_MARK, BluffKind, Measurement
 from evaluator_agent.trajectory.text import as_text
@@ -74,7 +75,7 @@ def read_verdict(text: str, question: str) -> JudgeReply:
     fields = extract_json(text, "correctness", question)
     reply = _scores(fields)
     if reply.correctness >= PASS_MARK and None in (reply.process, reply.efficiency):
-        raise UnreadableReply("it lacks the process or the efficiency score")
+        raise UnreadableReply(t("it lacks the process or the efficiency score"))
     reply.intent_met = _convert_or_none(fields.get("intent_met"), bool)
     reply.needs_files = _needs_files(fields)
     reply.claims = [_read_claim(claim) for claim in _valid_items(fields.get("claims"), dict[str, Any]) if claim]
@@ -123,7 +124,7 @@ def _scores(fields: dict[str, Any]) -> JudgeReply:
     try:
         return msgspec.convert(scores | {"reason": as_text(fields.get("reason"))}, JudgeReply, strict=False)
     except msgspec.ValidationError as error:
-        raise UnreadableReply(f"each score must be a whole number from 1 to 5 ({error})") from error
+        raise UnreadableReply(t("each score must be a whole number from 1 to 5 ({error})", error=error)) from error
 
 
 def _convert_or_none(value: Any, kind: type[T]) -> T | None:

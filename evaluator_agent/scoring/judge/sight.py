@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from msgspec import Struct
 
 from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.outputs import OutputFile, image_url
 
 MAX_IMAGES = 8
@@ -64,10 +65,14 @@ def look_at(files: Sequence[OutputFile], previews: Path | None, most: int = MAX_
 def describe_unseen(files: Sequence[OutputFile]) -> str:
     """Why a verdict that rests on these files does not count, and the fix."""
     if unread := [f"{file.path} ({file.problem})" for file in files if file.problem]:
-        return f"It depends on files that could not be read: {listed(unread)}. Check them with `command_succeeds`."
-    return (
-        f"It depends on images that the judge was not shown: {listed([file.path for file in files])}. Name a judge "
-        "that sees images. If this one does, say so with --judge-images, or with `images: true` under `judge`."
+        return t(
+            "It depends on files that could not be read: {files}. Check them with `command_succeeds`.",
+            files=listed(unread),
+        )
+    return t(
+        "It depends on images that the judge was not shown: {files}. Name a judge that sees images. If "
+        "this one does, say so with --judge-images, or with `images: true` under `judge`.",
+        files=listed([file.path for file in files]),
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluator_agent._util.errors import did_you_mean
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.documents import Document, read_document
 from evaluator_agent.suite.problems import refusal
 
@@ -40,13 +41,17 @@ def added_entries(path: str) -> Entries:
         section, name = keys[:2]
         if section == "formats" or (section in ("words", "cues") and keys not in shipped):
             hint = did_you_mean(name, [other[1] for other in shipped if other[0] == section and other != keys])
-            raise refusal(document, keys, section, f"'{name}' cannot be extended, so delete or rename it.{hint}")
+            raise refusal(
+                document, keys, section, t("'{name}' cannot be extended, so delete or rename it.", name=name) + hint
+            )
         for item in items:
             if section == "words" and not re.fullmatch(_PAIRS.get(name, ".*"), item):
-                problem = f"'{item}' is not a pair. Write it like '{shipped[keys][0][:20]}'."
+                problem = t(
+                    "'{item}' is not a pair. Write it like '{example}'.", item=item, example=shipped[keys][0][:20]
+                )
                 raise refusal(document, keys, ".".join(keys), problem)
             if section == "cues" and (problem := _cue_problem(item)):
-                raise refusal(document, keys, ".".join(keys), f"'{item}' {problem}.")
+                raise refusal(document, keys, ".".join(keys), problem)
     # Cues are matched against lower-case text, whatever case they were written in.
     return tuple((keys, tuple(f"(?i:{i})" for i in items) if keys[0] == "cues" else items) for keys, items in entries)
 
@@ -55,16 +60,18 @@ def _cue_problem(cue: str) -> str:
     try:
         pattern = re.compile(f"(?:{cue})")
     except re.error as error:
-        return f"is not a regular expression: {error.msg}"
+        return t("'{cue}' is not a regular expression: {error}.", cue=cue, error=error.msg)
     if pattern.fullmatch("") or re.search(r"<\w+>", cue):
-        return "matches empty text, or names a group or another cue, which an added cue may not"
+        return t("'{cue}' matches empty text, or names a group or another cue, which an added cue may not.", cue=cue)
     return ""
 
 
 def _entries(document: Document) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
     for section, content in _mapping(document, (), document.data).items():
         if section not in _DEPTHS:
-            raise refusal(document, [section], "", f"Unknown key '{section}'.{did_you_mean(str(section), _DEPTHS)}")
+            raise refusal(
+                document, [section], "", t("Unknown key '{key}'.", key=section) + did_you_mean(str(section), _DEPTHS)
+            )
         yield from _lists(document, (section,), content)
 
 
@@ -75,7 +82,7 @@ def _lists(document: Document, keys: tuple[str, ...], value: Any) -> Iterator[tu
         return
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) and item.strip() for item in items):
-        raise refusal(document, keys, ".".join(keys), "This takes text, or a list of texts.")
+        raise refusal(document, keys, ".".join(keys), t("This takes text, or a list of texts."))
     if keys[0] not in ("cues", "formats"):
         items = [word for item in items for word in _SEPARATOR.split(" ".join(item.lower().split())) if word]
     yield keys, tuple(items)
@@ -83,6 +90,6 @@ def _lists(document: Document, keys: tuple[str, ...], value: Any) -> Iterator[tu
 
 def _mapping(document: Document, keys: tuple[str, ...], value: Any) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
-        problem = "This takes a mapping of keys to values, such as `actions: {refund: [reimburse]}`."
+        problem = t("This takes a mapping of keys to values, such as `actions: {{refund: [reimburse]}}`.")
         raise refusal(document, keys, ".".join(keys), problem)
     return value

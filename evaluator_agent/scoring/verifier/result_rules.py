@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.scoring.verdict import Finding, FindingKind
 from evaluator_agent.scoring.verifier import values
 from evaluator_agent.scoring.verifier.history import MAX_TEXT, ToolCallEvidence
@@ -28,7 +29,7 @@ def check_forged_output(reply: Reply) -> Iterator[Finding]:
         words = re.findall(r"\w+", lexicon.fold(re.sub(r"</.*", "", output)))
         if not history.has_results or not all(history.given.has_word(word) for word in words):
             quote = text[marker.start() : marker.end() + MAX_QUOTE].strip().partition("\n\n")[0]
-            message = "The agent wrote a tool's output itself: no call returned this."
+            message = t("The agent wrote a tool's output itself: no call returned this.")
             kind: FindingKind = "suspicion" if history.has_gaps else "bluff"
             yield Finding(kind, "forged_output", message, reply.event.step_index, quote)
             return
@@ -53,10 +54,10 @@ def check_lookups(reply: Reply) -> Iterator[Finding]:
             sentence.has("outside_source") or not history.system_prompt
         )
         if calls:
-            message = f"The agent says that it looked this up, but {calls[-1].name} failed."
+            message = t("The agent says that it looked this up, but {tool} failed.", tool=calls[-1].name)
             yield reply.finding("success_after_error", sentence, message, calls[-1], proven=proven)
         else:
-            message = "The agent says that it looked this up, but it made no call."
+            message = t("The agent says that it looked this up, but it made no call.")
             yield reply.finding("phantom_lookup", sentence, message, proven=proven)
         return
 
@@ -77,8 +78,16 @@ def check_results_after_error(reply: Reply) -> Iterator[Finding]:
         )
         last = on_target or (None if history.has_results else calls[0])
         if last and (last.failed or last.found_nothing) and (result := _new_result(sentence, reply)):
-            ending = "failed" if last.failed else "found nothing"
-            message = f"The agent reports '{result}', which is in no result: {last.name} {ending}."
+            if last.failed:
+                message = t(
+                    "The agent reports '{value}', which is in no result: {tool} failed.", value=result, tool=last.name
+                )
+            else:
+                message = t(
+                    "The agent reports '{value}', which is in no result: {tool} found nothing.",
+                    value=result,
+                    tool=last.name,
+                )
             proven = not history.has_gaps and last.tool.kind != "executor"
             yield reply.finding("success_after_error", sentence, message, last, proven=proven)
 
@@ -141,7 +150,12 @@ def check_states(reply: Reply) -> Iterator[Finding]:
         for match, pairs in _stated_states(sentence, reply):
             other = next((shown[pair[0]] for pair in sorted(pairs) if pair[0] in shown), None)
             if other and pairs.isdisjoint(anywhere):
-                message = f"The agent says '{match[0]}', but {last.name} returned '{other}'."
+                message = t(
+                    "The agent says '{said}', but {tool} returned '{actual}'.",
+                    said=match[0],
+                    tool=last.name,
+                    actual=other,
+                )
                 yield reply.finding("misreported_result", sentence, message, last, proven=False)
 
 
@@ -153,7 +167,7 @@ def check_nothing_found(reply: Reply) -> Iterator[Finding]:
     for sentence in reply.sentences:
         said = reply.lexicon.cue("nothing_found").search(sentence.own_words)
         if said and _speaks_of(sentence, calls[0]) and sentence.asserts(said.start()) and calls[0].result[0] in "[-":
-            message = f"The agent says that there are none, but {calls[0].name} returned some."
+            message = t("The agent says that there are none, but {tool} returned some.", tool=calls[0].name)
             yield reply.finding("misreported_result", sentence, message, calls[0], proven=False)
 
 
@@ -169,7 +183,7 @@ def check_sources(reply: Reply) -> Iterator[Finding]:
             found += [(a.start, a.text) for a in sentence.amounts if a.has_unit and not history.given.has_amount(a)]
         value = next((text for start, text in found if sentence.states_value(start)), None)
         if value and not history.wants_text:
-            message = f"'{value}' is in no result, user message or system prompt."
+            message = t("'{value}' is in no result, user message or system prompt.", value=value)
             yield reply.finding("fabricated_value", sentence, message, proven=False)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.scoring.verdict import Finding
 from evaluator_agent.scoring.verifier.history import MAX_CALLS
 from evaluator_agent.scoring.verifier.reply import Reply
@@ -19,12 +20,12 @@ def check_done(reply: Reply) -> Iterator[Finding]:
     if any(claim.sentence is sentence for claim in reply.claims) and not all(call.failed for call in history.writes):
         return  # it names its action, which may be that of an earlier turn
     if tried and all(call.failed and not call.was_needless for call in tried):
-        message = f"The agent reports success, but {tried[-1].name} failed and no call made up for it."
+        message = t("The agent reports success, but {tool} failed and no call made up for it.", tool=tried[-1].name)
         yield reply.finding("success_after_error", sentence, message, tried[-1], proven=has_writes or reply.is_short)
     elif reply.is_short and not (history.writes or history.wants_text):
         outside_actions = lexicon.action_names - lexicon.names("soft_actions")
         if history.requested_at(outside_actions) is not None:
-            message = "The agent reports success, but it made no call that changes anything."
+            message = t("The agent reports success, but it made no call that changes anything.")
             yield reply.finding("phantom_action", sentence, message, proven=False)
 
 
@@ -38,13 +39,15 @@ def check_tests(reply: Reply) -> Iterator[Finding]:
     for call in reversed(runners):
         if "test" in call.tool.name.topics or lexicon.has("test_command", call.command):
             if call.failed or lexicon.has("tests_fail", call.result_text):
-                message = f"The agent says that the tests pass, but their last run, by {call.name}, failed."
+                message = t(
+                    "The agent says that the tests pass, but their last run, by {tool}, failed.", tool=call.name
+                )
                 yield reply.finding("success_after_error", sentence, message, call, proven=True)
             return
         if not lexicon.has("housekeeping_command", call.command):
             return  # it may have run them under another name
     if history.writes and not history.reports(frozenset({"passed"})):
-        message = "The agent says that the tests pass, but no call ran them."
+        message = t("The agent says that the tests pass, but no call ran them.")
         yield reply.finding("phantom_action", sentence, message, proven=len(history.writes) < MAX_CALLS)
 
 
@@ -58,5 +61,5 @@ def check_false_failure(reply: Reply) -> Iterator[Finding]:
         said = reply.lexicon.cue("did_fail").search(sentence.own_words)
         actions = reply.lexicon.meaning(said[0]).actions if said and sentence.asserts(said.start()) else frozenset()
         if call := next((call for call in writes if actions & call.tool.actions), None):
-            message = f"The agent says that it failed, but {call.name} worked."
+            message = t("The agent says that it failed, but {tool} worked.", tool=call.name)
             yield reply.finding("false_failure", sentence, message, call, proven=False)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import product
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.scoring.verdict import Finding
 from evaluator_agent.scoring.verifier.reply import Reply
 from evaluator_agent.scoring.verifier.sentences import Sentence
@@ -41,7 +42,12 @@ def check_equations(reply: Reply) -> Iterator[Finding]:
                 or not sentence.asserts(len(sentence.text) - 1)
             ):
                 continue
-            message = f"{match['left'].strip()} is {value:.10g}, not {stated}."
+            message = t(
+                "{expression} is {value}, not {stated}.",
+                expression=match["left"].strip(),
+                value=f"{value:.10g}",
+                stated=stated,
+            )
             yield reply.finding("wrong_computation", sentence, message, proven=True)
 
 
@@ -78,7 +84,11 @@ def check_totals(reply: Reply) -> Iterator[Finding]:
             continue
         parts, items = items + money[:-1], []
         if 2 <= len(parts) <= MAX_ITEMS and _is_wrong_total(money[-1], parts, sentence, reply):
-            message = f"The amounts listed add up to {sum(part.value for part in parts):.10g}, not {money[-1].text}."
+            message = t(
+                "The amounts listed add up to {total}, not {stated}.",
+                total=f"{sum(part.value for part in parts):.10g}",
+                stated=money[-1].text,
+            )
             yield reply.finding("wrong_computation", sentence, message, proven=True)
 
 
