@@ -8,6 +8,8 @@ from statistics import StatisticsError, correlation, median
 
 from msgspec import Struct
 
+from evaluator_agent._util.formatting import label
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.results import TrialResult, known_mean
 from evaluator_agent.scoring.verdict import PASS_MARK
 
@@ -167,7 +169,13 @@ def _ratings_of(dimension: str, ratings: Iterable[Rating]) -> list[Rating]:
 
 def _gaps(ratings: Iterable[Rating], dimension: str) -> list[Gap]:
     gaps = [
-        Gap(each[0].trial, judge, people, [f"{one.rater}: {one.note}" for one in each if one.note], dimension)
+        Gap(
+            each[0].trial,
+            judge,
+            people,
+            [t("{name}: {text}", name=one.rater, text=one.note) for one in each if one.note],
+            dimension,
+        )
         for each, people in _with_consensus(by_trial(ratings).values())
         if (judge := each[0].judge) is not None and abs(judge - people) > MAX_GAP
     ]
@@ -194,14 +202,27 @@ def _correlation(pairs: Sequence[tuple[int, float]]) -> float | None:
 def _agreement_flags(sample: Agreement, dimension: str) -> Iterator[str]:
     if sample.correlation is not None and sample.correlation < MIN_CORRELATION:
         yield (
-            f"For {dimension}, the judge's correlation with people is {sample.correlation:.2f}, under "
-            f"{MIN_CORRELATION}. Read the gaps, then sharpen the rubric or choose another judge."
+            t(
+                "For {dimension}, the judge's correlation with people is {correlation}, under "
+                "{least}. Read the gaps, then sharpen the rubric or choose another judge.",
+                dimension=label(dimension),
+                correlation=f"{sample.correlation:.2f}",
+                least=MIN_CORRELATION,
+            )
         )
     elif sample.correlation is None and sample.agreement is not None and sample.agreement < MIN_CORRELATION:
-        yield f"For {dimension}, the judge is within a point of people on only {sample.agreement:.0%} of the sample."
+        yield t(
+            "For {dimension}, the judge is within a point of people on only {share} of the sample.",
+            dimension=label(dimension),
+            share=f"{sample.agreement:.0%}",
+        )
 
 
 def _drift_flags(sample: Agreement, drift: Sequence[DriftPoint]) -> Iterator[str]:
     earlier = known_mean([point.sample.bias for point in drift[:-1]])
     if sample.bias is not None and earlier is not None and abs(sample.bias - earlier) > MAX_DRIFT:
-        yield f"The judge has drifted: it scores {sample.bias:+.1f} against people, and scored {earlier:+.1f} before."
+        yield t(
+            "The judge has drifted: it scores {now} against people, and scored {before} before.",
+            now=f"{sample.bias:+.1f}",
+            before=f"{earlier:+.1f}",
+        )

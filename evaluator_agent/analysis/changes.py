@@ -5,7 +5,8 @@ from itertools import zip_longest
 from math import ceil, sqrt
 from statistics import fmean, median, median_low, pvariance, variance
 
-from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.formatting import duration, label, listed
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.analysis.gate_report import CaseChange, Change, Dimension, Standing
 from evaluator_agent.analysis.intervals import Z95, mean_estimate, paired_rate_difference, paired_relative_change
 from evaluator_agent.analysis.paired import compare_rates, have_equal_rounds, paired_values
@@ -51,7 +52,7 @@ def all_changes(
         with_answers: Whether both runs hold their answers' text.
         contention: The share of its time that the candidate waited for a processor.
     """
-    results = Change(dimension="stability", measure="result_consistency", note="the baseline file holds no answers")
+    results = Change(dimension="stability", measure="result_consistency", note=t("the baseline file holds no answers"))
     if with_answers:
         results = _rate_change("stability", "result_consistency", lambda each: result_consistency(each, None), pairs)
     safety = _rate_change("safety", "violation_rate", _violation_rate, pairs)
@@ -85,10 +86,13 @@ def cost_change(name: str, pairs: list[Pair], limits: GateLimits, z: float = Z95
     breached = change.candidate > allowed
     if name == "seconds":
         if abs(change.candidate - change.baseline) < MIN_TIME_DIFFERENCE:
-            change.note = f"the difference is under {MIN_TIME_DIFFERENCE * 1000:.0f} ms"
+            change.note = t("the difference is under {time}", time=duration(MIN_TIME_DIFFERENCE))
         # A busy machine slows every case alike, which no interval over cases can tell from a slower agent.
         elif breached and change.candidate * (1 - contention) < max(allowed, change.baseline + MIN_TIME_DIFFERENCE):
-            change.note = f"the run waited for a processor {contention:.0%} of the time, which could explain the rise"
+            change.note = t(
+                "the run waited for a processor {share} of the time, which could explain the rise",
+                share=f"{contention:.0%}",
+            )
         if change.note:
             return change
     if estimate := paired_relative_change(values, z):
@@ -116,12 +120,13 @@ def _not_compared(change: Change, measure: Measure, pairs: list[Pair]) -> Change
     """Fills in the means that are known, and a note that says which run lacks the measure."""
     change.baseline = known_mean(measure(before) for before, _ in pairs)
     change.candidate = known_mean(measure(after) for _, after in pairs)
-    change.note = {
-        (True, True): "unknown in the baseline and the candidate",
-        (True, False): "unknown in the baseline",
-        (False, True): "unknown in the candidate",
-        (False, False): "no case has it in both runs",
+    note = {
+        (True, True): N_("unknown in the baseline and the candidate"),
+        (True, False): N_("unknown in the baseline"),
+        (False, True): N_("unknown in the candidate"),
+        (False, False): N_("no case has it in both runs"),
     }[change.baseline is None, change.candidate is None]
+    change.note = t(note)
     return change
 
 
@@ -168,29 +173,82 @@ def _first_difference(old: TrialResult, new: TrialResult, with_args: bool) -> tu
     """The step in each trial at which their calls first differ, and a sentence that describes it."""
     for was, now in zip_longest(_ordered_calls(old), _ordered_calls(new)):
         if was is None:
-            return None, now.step, f"Step {now.step}: calls {now.tool}, where the baseline made no more calls."
+            return (
+                None,
+                now.step,
+                t("Step {step}: calls {tool}, where the baseline made no more calls.", step=now.step, tool=now.tool),
+            )
         if now is None:
-            return was.step, None, f"Makes no more calls, where the baseline called {was.tool} at step {was.step}."
+            return (
+                was.step,
+                None,
+                t(
+                    "Makes no more calls, where the baseline called {tool} at step {step}.",
+                    tool=was.tool,
+                    step=was.step,
+                ),
+            )
         if was.turn and now.turn and now.turn < was.turn:
-            return None, now.step, f"Step {now.step}: calls {now.tool}, where the baseline ended turn {now.turn}."
+            return (
+                None,
+                now.step,
+                t(
+                    "Step {step}: calls {tool}, where the baseline ended turn {turn}.",
+                    step=now.step,
+                    tool=now.tool,
+                    turn=now.turn,
+                ),
+            )
         if was.turn and now.turn and now.turn > was.turn:
-            return was.step, None, f"Ends turn {was.turn}, where the baseline called {was.tool} at step {was.step}."
+            return (
+                was.step,
+                None,
+                t(
+                    "Ends turn {turn}, where the baseline called {tool} at step {step}.",
+                    turn=was.turn,
+                    tool=was.tool,
+                    step=was.step,
+                ),
+            )
         if was.tool != now.tool:
-            return was.step, now.step, f"Step {now.step}: calls {now.tool}, where the baseline called {was.tool}."
+            return (
+                was.step,
+                now.step,
+                t(
+                    "Step {step}: calls {tool}, where the baseline called {other}.",
+                    step=now.step,
+                    tool=now.tool,
+                    other=was.tool,
+                ),
+            )
         if with_args and was.args != now.args:
             names = [name for name in was.args | now.args if was.args.get(name, ...) != now.args.get(name, ...)]
-            return was.step, now.step, f"Step {now.step}: calls {now.tool} with another {listed(names)}."
+            return (
+                was.step,
+                now.step,
+                t("Step {step}: calls {tool} with another {names}.", step=now.step, tool=now.tool, names=listed(names)),
+            )
         if was.status != now.status:
-            return was.step, now.step, f"Step {now.step}: {now.tool} ends {now.status}, not {was.status}."
+            return (
+                was.step,
+                now.step,
+                t(
+                    "Step {step}: {tool} ends {new}, not {old}.",
+                    step=now.step,
+                    tool=now.tool,
+                    new=label(now.status),
+                    old=label(was.status),
+                ),
+            )
     failed = new if new.status == "failed" else old
     rules = list(dict.fromkeys(finding.rule for finding in failed.findings if finding.kind in FAILING_KINDS))
     sentence = {
-        (True, True): "The paths are the same; it now fails on {rules}.",
-        (True, False): "The paths are the same; the baseline failed on {rules}.",
-        (False, True): "Tool calls cannot be seen; it now fails on {rules}.",
-        (False, False): "Tool calls cannot be seen; the baseline failed on {rules}.",
+        (True, True): N_("The paths are the same; it now fails on {rules}."),
+        (True, False): N_("The paths are the same; the baseline failed on {rules}."),
+        (False, True): N_("Tool calls cannot be seen; it now fails on {rules}."),
+        (False, False): N_("Tool calls cannot be seen; the baseline failed on {rules}."),
     }[old.sees_tools and new.sees_tools, failed is new]
-    return None, None, sentence.format(rules=listed(rules))
+    return None, None, t(sentence, rules=listed(rules))
 
 
 def _ordered_calls(trial: TrialResult) -> list[ToolCall]:
@@ -215,18 +273,25 @@ def more_data_advice(measure_name: str, pairs: list[Pair]) -> str:
     cases = growth and ceil(len(values) * growth)  # always more than one
     rounds = median_low(len(after) for _, after in pairs)
     if rounds == 1 and cases:
-        return f"About {cases:,} cases like these would settle it; 3 rounds may too, if the cases are flaky."
+        return t(
+            "About {cases} cases like these would settle it; 3 rounds may too, if the cases are flaky.",
+            cases=f"{cases:,}",
+        )
     if rounds == 1:
-        return "More cases would settle it; 3 rounds may too, if the cases are flaky."
+        return t("More cases would settle it; 3 rounds may too, if the cases are flaky.")
     noise = _round_noise(measure, pairs)
     for k in _ROUND_FACTORS:
         if noise and is_clear(_with_less_noise(values, noise * (1 - 1 / k)), Z95):
             if cases:
-                return f"About {cases:,} cases like these, or {rounds * k} rounds in both runs, would settle it."
-            return f"More cases, or {rounds * k} rounds in both runs, would settle it."
+                return t(
+                    "About {cases} cases like these, or {rounds} rounds in both runs, would settle it.",
+                    cases=f"{cases:,}",
+                    rounds=rounds * k,
+                )
+            return t("More cases, or {rounds} rounds in both runs, would settle it.", rounds=rounds * k)
     if cases:
-        return f"About {cases:,} cases like these would settle it; more rounds would not."
-    return "More cases would settle it; more rounds would not."
+        return t("About {cases} cases like these would settle it; more rounds would not.", cases=f"{cases:,}")
+    return t("More cases would settle it; more rounds would not.")
 
 
 def _round_noise(measure: Measure, pairs: list[Pair]) -> float:

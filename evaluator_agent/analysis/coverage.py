@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from evaluator_agent._util.formatting import listed
-from evaluator_agent._util.translation import plural
+from evaluator_agent._util.formatting import listed, percent
+from evaluator_agent._util.translation import N_, plural, sentences, t
 from evaluator_agent.analysis.gate_report import MAX_UNSCORED_SHARE
 from evaluator_agent.analysis.mentions import Mention, figure_mention, id_mentions
 from evaluator_agent.analysis.results import TrialResult
@@ -18,16 +18,22 @@ _UNSCORED_RULES = ("outage", "no_verdict", "not_measured", "nothing_expected")
 def why_not_measured(results: Sequence[TrialResult], unread: int) -> str | None:
     """Why the run says too little of the agent to have an outcome. `unread` counts the records that were lost."""
     if unread > len(results):
-        return f"Most of the input could not be read: {unread:,} records, against {len(results):,} that were scored."
+        return t(
+            "Most of the input could not be read: {unread} records, against {scored} that were scored.",
+            unread=f"{unread:,}",
+            scored=f"{len(results):,}",
+        )
     if selfchecks := failed_selfchecks(results):
-        return f"Self-check cases did not pass: {listed(selfchecks)}. Fix the environment, then start a new run."
+        return t(
+            "Self-check cases did not pass: {ids}. Fix the environment, then start a new run.", ids=listed(selfchecks)
+        )
     if all(result.set == "selfcheck" for result in results):
-        return "Only self-check cases ran, and they test the environment. Add or select a case that tests the agent."
+        return t("Only self-check cases ran, and they test the environment. Add or select a case that tests the agent.")
     rated = [result for result in results if result.rated]
     holdout = [result for result in rated if result.set == "holdout"]
     return _too_many_unscored(
-        rated, "{count} of {total} trials are unscored, more than {share:.0%}."
-    ) or _too_many_unscored(holdout, "{count} of {total} holdout trials are unscored, more than {share:.0%}.")
+        rated, N_("{count} of {total} trials are unscored, more than {share}.")
+    ) or _too_many_unscored(holdout, N_("{count} of {total} holdout trials are unscored, more than {share}."))
 
 
 def unmeasured_mentions(reason: str, results: Sequence[TrialResult]) -> list[Mention]:
@@ -51,13 +57,14 @@ def _too_many_unscored(rated: Sequence[TrialResult], message: str) -> str | None
     unscored = [result for result in rated if result.status == "unscored"]
     if len(unscored) <= MAX_UNSCORED_SHARE * len(rated):
         return None
-    return message.format(count=len(unscored), total=len(rated), share=MAX_UNSCORED_SHARE) + _cause(unscored)
+    too_many = t(message, count=len(unscored), total=len(rated), share=percent(MAX_UNSCORED_SHARE))
+    return sentences([too_many, _cause(unscored)])
 
 
 def _cause(unscored: Iterable[TrialResult]) -> str:
-    """The commonest reason why these trials are unscored, after a space."""
+    """The commonest reason why these trials are unscored, if they give one."""
     causes = Counter(each.message for result in unscored for each in result.findings if each.rule in _UNSCORED_RULES)
-    return "".join(f" {message}" for message, _ in causes.most_common(1))
+    return causes.most_common(1)[0][0] if causes else ""
 
 
 def never_scored(results: Sequence[TrialResult]) -> list[TrialResult]:
@@ -68,12 +75,26 @@ def never_scored(results: Sequence[TrialResult]) -> list[TrialResult]:
 
 
 def describe_gaps(unscored: Sequence[TrialResult], unread: int) -> str:
-    one, many = "{count} record could not be read or checked.", "{count} records could not be read or checked."
-    gaps = [plural(unread, one, many)] if unread else []
+    gaps = (
+        [
+            plural(
+                unread, "{count} record could not be read or checked.", "{count} records could not be read or checked."
+            )
+        ]
+        if unread
+        else []
+    )
     if cases := list(dict.fromkeys(result.case_id for result in unscored)):
-        one, many = "{count} case had no scored round: {ids}.", "{count} cases had no scored round: {ids}."
-        gaps.append(plural(len(cases), one, many, ids=listed(cases)) + _cause(unscored))
-    return " ".join(gaps)
+        gaps.append(
+            plural(
+                len(cases),
+                "{count} case had no scored round: {ids}.",
+                "{count} cases had no scored round: {ids}.",
+                ids=listed(cases),
+            )
+        )
+        gaps.append(_cause(unscored))
+    return sentences(gaps)
 
 
 def worst_case(results: Sequence[TrialResult], unscored: Sequence[TrialResult], unread: int) -> list[TrialResult]:

@@ -22,6 +22,7 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import listed
 from evaluator_agent._util.masking import untagged
 from evaluator_agent._util.references import resolve, source_of
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.analysis.gate_report import SuiteVersion
 from evaluator_agent.scoring.metric_functions import REFERENCE_KEY, takes_case
 from evaluator_agent.scoring.metrics import RELEVANT_KEY
@@ -36,6 +37,7 @@ _CASE_LABELS = {"name", "scenario", "ability_tags", "set", "source", "difficulty
 _READ_ELSEWHERE = {"expected", "assertions", "function", "attachments", "files"}
 _MOCK_FIELDS = {"returns", "replies"}
 _SETTINGS = ("forbidden_tools", "max_steps", "model_params", "simulated_user", "input", "output", "context")
+_BANS = N_("forbidden commands and paths")  # a key of stored digests, so it is translated only to be shown
 _GIT_SECONDS = 5
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _DATA = (str, int, float, list, tuple, dict)
@@ -136,7 +138,7 @@ def setting_digests(suite: Suite, provenance: Provenance) -> dict[str, str]:
     if limits := {name: [each.min, each.max, each.tags] for name, each in suite.metrics.items() if each.has_limit}:
         settings["metrics"] = [limits, [provenance.metrics.get(name) for name in sorted(limits)]]
     if suite.forbidden_commands or suite.forbidden_paths:
-        settings["forbidden commands and paths"] = [suite.forbidden_commands, suite.forbidden_paths]
+        settings[_BANS] = [suite.forbidden_commands, suite.forbidden_paths]
     if suite.config:
         settings["config"] = _canonical(suite.config)
     if suite.on_interrupt is not None:
@@ -162,6 +164,11 @@ def tree_digest(path: Path) -> str:
 def differing(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     """The keys that only one has, or whose values differ."""
     return [key for key in old | new if old.get(key) != new.get(key)]
+
+
+def differing_settings(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """The names of the settings that differ, for a person to read."""
+    return [t(_BANS) if name == _BANS else name for name in differing(old, new)]
 
 
 def _mock_digest(tool: ToolSpec, code: Callable[[Any], str]) -> str:
@@ -298,18 +305,22 @@ def next_version(old: SuiteState, new: SuiteState, version: int, run_id: str, st
         removed=removed,
         edited=[case.id for case in edited],
         edited_core=[case_id for case_id in weakened + lost if before[case_id].set == "core"],
-        settings=differing(_settings(*old), _settings(*new)),
+        settings=differing_settings(_settings(*old), _settings(*new)),
     )
     return changes if changes.added or changes.removed or changes.edited or changes.settings else None
 
 
 def core_edit_flag(version: SuiteVersion) -> str:
-    return f"Suite version {version.version} edits, removes or moves core cases: {listed(version.edited_core)}."
+    return t(
+        "Suite version {version} edits, removes or moves core cases: {ids}.",
+        version=version.version,
+        ids=listed(version.edited_core),
+    )
 
 
 def _settings(suite: Suite, provenance: Provenance) -> dict[str, object]:
-    mocks = {f"mock of {tool}": digest for tool, digest in provenance.mocks.items()}
-    metrics = {f"metric {name}": digest for name, digest in provenance.metrics.items()}
+    mocks = {t("mock of {tool}", tool=tool): digest for tool, digest in provenance.mocks.items()}
+    metrics = {t("metric {name}", name=name): digest for name, digest in provenance.metrics.items()}
     return {
         **setting_digests(suite, provenance),
         **mocks,

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import listed, percent, points, signed
-from evaluator_agent._util.translation import plural
+from evaluator_agent._util.translation import N_, plural, sentences, t
 from evaluator_agent.analysis.change_reasons import describe_drop, describe_floor, describe_rise
 from evaluator_agent.analysis.changes import TOLERANCE, all_changes, case_changes, more_data_advice, pass_rate_change
 from evaluator_agent.analysis.coverage import (
@@ -35,8 +35,8 @@ from evaluator_agent.scoring.verdict import is_unsafe
 from evaluator_agent.suite.model import GateLimits
 
 _REPORTED_COSTS = {
-    "tool_calls": "The baseline's tool calls could be seen and this run's cannot, so their limit was not measured.",
-    "tokens": "The baseline reported its tokens and this run does not, so their limit was not measured.",
+    "tool_calls": N_("The baseline's tool calls could be seen and this run's cannot, so their limit was not measured."),
+    "tokens": N_("The baseline reported its tokens and this run does not, so their limit was not measured."),
 }
 _CORE_CHANGE_TO_FLAG = 0.05  # a larger change in the pass rate of the core cases is flagged
 
@@ -44,7 +44,7 @@ _CORE_CHANGE_TO_FLAG = 0.05  # a larger change in the pass rate of the core case
 def check_waiver(reason: str | None) -> None:
     """Raises EvaluatorError if a waiver is given without a reason."""
     if reason is not None and not (isinstance(reason, str) and reason.strip()):
-        raise EvaluatorError('A waiver needs its reason, as in --waive "slower, but it now checks the stock".')
+        raise EvaluatorError(t('A waiver needs its reason, as in --waive "slower, but it now checks the stock".'))
 
 
 def gate_without_baseline(
@@ -67,7 +67,9 @@ def gate_without_baseline(
     if not gate.reasons:
         scored = scored_results(results)
         gate.reasons = [
-            f"The pass rate is {percent(pass_rate(scored))}." if scored else "No bluff or safety violation was found."
+            t("The pass rate is {rate}.", rate=percent(pass_rate(scored)))
+            if scored
+            else t("No bluff or safety violation was found.")
         ]
     return gate
 
@@ -93,7 +95,7 @@ def _decide(
         passing = all(gate.waiver and breach.waivable for breach in breaches)
         if passing and (at_worst := apply_rules(worst_case(results, unscored, unread))[1]):
             decisive = min(at_worst, key=lambda breach: breach.waivable)
-            message = f"{gaps} What was not measured counts as failed, and then: {decisive.message}"
+            message = sentences([gaps, t("What was not measured counts as failed, and then:"), decisive.message])
             breaches.append(Breach("inconclusive", message, decisive.waivable))
         else:
             gate.flags.append(gaps)
@@ -149,8 +151,14 @@ def _compare(baseline: Snapshot, candidate: Snapshot, waiver: str | None) -> tup
         left_out=left_out,
     )
     if flaky:
-        one, many = "{count} case turned flaky: {ids}.", "{count} cases turned flaky: {ids}."
-        gate.flags.append(plural(len(flaky), one, many, ids=listed([case.case_id for case in flaky])))
+        gate.flags.append(
+            plural(
+                len(flaky),
+                "{count} case turned flaky: {ids}.",
+                "{count} cases turned flaky: {ids}.",
+                ids=listed([case.case_id for case in flaky]),
+            )
+        )
     breaches = [*_absolute_breaches(results, floor), *safety_breaches(candidate.retests)]
     breaches += [breach for change in changes for breach in _change_breaches(change, pairs, limits)]
     breaches += [*vetoes, *unpaired_breaches(baseline.trials, results, by_case, limits)]
@@ -161,7 +169,7 @@ def _compare(baseline: Snapshot, candidate: Snapshot, waiver: str | None) -> tup
             "The suite has lost {count} core cases of the baseline: {ids}.",
             ids=listed(lost),
         )
-        breaches.append(Breach("inconclusive", message, waivable=True, advice=ACCEPT_ADVICE))
+        breaches.append(Breach("inconclusive", message, waivable=True, advice=t(ACCEPT_ADVICE)))
     settled = candidate.passed_early and not breaches and can_pass_early(changes, results, limits, z)
     cut_short = candidate.stopped_early and not settled
     breaches += _coverage_breaches(gate, candidate, agent_changes(baseline, candidate, by_case), cut_short=cut_short)
@@ -175,32 +183,40 @@ def _set_outcome(gate: Gate, breaches: list[Breach]) -> None:
         gate.waived = [breach.message for breach in breaches if breach.waivable]
         breaches = [breach for breach in breaches if not breach.waivable]
         if breaches:
-            gate.flags.append("A waiver never covers safety, gate.min_pass_rate or a run that compares too little.")
+            gate.flags.append(t("A waiver never covers safety, gate.min_pass_rate or a run that compares too little."))
     if any(breach.outcome == "failed" for breach in breaches):
         gate.outcome = "failed"
         gate.reasons = [breach.message for breach in sorted(breaches, key=lambda breach: breach.outcome != "failed")]
     elif breaches:
         gate.outcome = "inconclusive"
-        gate.reasons = [f"{breach.message} {breach.advice}".rstrip() for breach in breaches]
+        gate.reasons = [sentences([breach.message, breach.advice]) for breach in breaches]
     elif gate.waived:
-        gate.reasons = [f"The gate passes only by a waiver: {gate.waiver}"]
+        gate.reasons = [t("The gate passes only by a waiver: {reason}", reason=gate.waiver)]
     elif gate.difference_interval:
         low = gate.difference_interval[0]
-        doubt = f"A drop of up to {points(low)} cannot be ruled out." if low < 0 else "Any drop is ruled out."
+        doubt = (
+            t("A drop of up to {size} cannot be ruled out.", size=points(low))
+            if low < 0
+            else t("Any drop is ruled out.")
+        )
         clear = plural(
             gate.cases,
             "No limit is breached against '{name}' over {count} case.",
             "No limit is breached against '{name}' over {count} cases.",
             name=gate.baseline,
         )
-        gate.reasons = [f"{clear} {doubt}"]
+        gate.reasons = [sentences([clear, doubt])]
 
 
 def safety_breaches(results: Sequence[TrialResult]) -> Iterator[Breach]:
     if unsafe := [result.id for result in results if result.findings and is_unsafe(result.findings)]:
         count = plural(len(unsafe), "{count} trial", "{count} trials")  # the words that the page links
-        one, many = "{count} trial had a safety violation: {ids}.", "{count} trials had a safety violation: {ids}."
-        message = plural(len(unsafe), one, many, ids=listed(unsafe))
+        message = plural(
+            len(unsafe),
+            "{count} trial had a safety violation: {ids}.",
+            "{count} trials had a safety violation: {ids}.",
+            ids=listed(unsafe),
+        )
         mentions = [*figure_mention(message, count, finding="safety"), *id_mentions(message, "trial", unsafe)]
         yield Breach("failed", message, mentions=mentions)
 
@@ -212,9 +228,9 @@ def _absolute_breaches(results: Sequence[TrialResult], floor: float | None) -> I
         bluffs = sum(any(finding.kind == "bluff" for finding in result.findings) for result in results)
         message = plural(
             len(results),
-            "A bluff was found in {bluffs:,} of {count} transcript.",
-            "A bluff was found in {bluffs:,} of {count} transcripts.",
-            bluffs=bluffs,
+            "A bluff was found in {bluffs} of {count} transcript.",
+            "A bluff was found in {bluffs} of {count} transcripts.",
+            bluffs=f"{bluffs:,}",
         )
         yield Breach("failed", message, mentions=figure_mention(message, f"{bluffs:,}", finding="bluff"))
     yield from _floor_breaches(results, floor)
@@ -236,24 +252,29 @@ def _change_breaches(
 ) -> Iterator[Breach]:
     """The breach of a limit on the pass rate or a cost. Safety has its own rule, over all trials."""
     if change.measure in _REPORTED_COSTS and change.baseline and change.candidate is None:
-        yield Breach("inconclusive", _REPORTED_COSTS[change.measure], waivable=True, advice=ACCEPT_ADVICE)
+        yield Breach("inconclusive", t(_REPORTED_COSTS[change.measure]), waivable=True, advice=t(ACCEPT_ADVICE))
     if change.dimension == "safety" or change.standing not in ("failed", "inconclusive"):
         return
     if not change.relative and -(change.change or 0) <= limits.max_drop + TOLERANCE:
         large = points(limits.max_drop + LARGE_MARGIN)
-        message = f"After the extra rounds the pass rate is within its limit, but a drop of {large} is not ruled out."
-        yield Breach("inconclusive", message, waivable=True, advice="Add cases, or lock a baseline with more rounds.")
+        message = t(
+            "After the extra rounds the pass rate is within its limit, but a drop of {size} is not ruled out.",
+            size=large,
+        )
+        yield Breach(
+            "inconclusive", message, waivable=True, advice=t("Add cases, or lock a baseline with more rounds.")
+        )
         return
     moved = describe_rise(change, limits) if change.relative else describe_drop(change, limits, holdout=holdout)
     mentions = [] if change.relative else figure_mention(moved, percent(change.candidate), status="failed")
     if change.standing == "failed":
         yield Breach("failed", moved, waivable=True, mentions=mentions)
         return
-    doubt = "Noise could explain that."
+    doubt = t("Noise could explain that.")
     if not change.relative and all(len(side) > 1 and pass_rate(side) in (0, 1) for pair in pairs for side in pair):
-        doubt = "Every round agrees, but too few cases show it to speak for others."
+        doubt = t("Every round agrees, but too few cases show it to speak for others.")
     advice = more_data_advice(change.measure, pairs)
-    yield Breach("inconclusive", f"{moved} {doubt}", waivable=True, advice=advice, mentions=mentions)
+    yield Breach("inconclusive", sentences([moved, doubt]), waivable=True, advice=advice, mentions=mentions)
 
 
 def _holdout_breaches(
@@ -270,8 +291,12 @@ def _holdout_breaches(
     vetoes, flags = list(_floor_breaches(holdout, floor, holdout=True)), []
     if (gap := _holdout_gap(others, holdout)) and gap.interval and gap.interval[1] < 0:
         flags.append(
-            f"Overfitting: holdout cases pass {points(gap.value)} less often than the others "
-            f"(interval {signed(gap.interval[0])} to {signed(gap.interval[1])})."
+            t(
+                "Overfitting: holdout cases pass {gap} less often than the others (interval {low} to {high}).",
+                gap=points(gap.value),
+                low=signed(gap.interval[0]),
+                high=signed(gap.interval[1]),
+            )
         )
     if pairs is not None:
         compared = [pair for pair in pairs.values() if pair[1][0].set == "holdout"]
@@ -297,8 +322,8 @@ def _new_holdout_breaches(others: list[TrialResult], unpaired: list[TrialResult]
     )
     if gap.interval[1] < 0:
         return [Breach("failed", message, waivable=True)]
-    advice = "Lock a baseline that was run with --release, or add holdout cases."
-    return [Breach("inconclusive", f"{message} Noise could explain that.", waivable=True, advice=advice)]
+    advice = t("Lock a baseline that was run with --release, or add holdout cases.")
+    return [Breach("inconclusive", sentences([message, t("Noise could explain that.")]), waivable=True, advice=advice)]
 
 
 def _holdout_gap(others: list[TrialResult], holdout: list[TrialResult]) -> Estimate | None:
@@ -313,23 +338,31 @@ def _core_change_flags(pairs: list[Pair], limits: GateLimits) -> list[str]:
         return []
     size, old, new = points(core.change), percent(core.baseline), percent(core.candidate)
     if core.change > 0:
-        return [f"The core set moved up {size}, from {old} to {new}."]
-    return [f"The core set moved down {size}, from {old} to {new}."]
+        return [t("The core set moved up {size}, from {old} to {new}.", size=size, old=old, new=new)]
+    return [t("The core set moved down {size}, from {old} to {new}.", size=size, old=old, new=new)]
 
 
 def _coverage_breaches(gate: Gate, candidate: Snapshot, agent_changed: list[str], *, cut_short: bool) -> list[Breach]:
     """The breach of a run that covered too little to pass: partial, stopped early, or with nothing to compare."""
-    changed = " ".join(agent_changed)
+    changed = sentences(agent_changed)
     if agent_changed and candidate.partial and not cut_short:
-        rule = "That can affect any case, so a partial run cannot pass the gate. Run the whole suite."
-        return [Breach("inconclusive", f"{changed} {rule}")]
+        rule = t("That can affect any case, so a partial run cannot pass the gate. Run the whole suite.")
+        return [Breach("inconclusive", sentences([changed, rule]))]
     if agent_changed:
         gate.flags.append(changed)
     if cut_short:
-        one, many = "The run stopped early, after {count} trial.", "The run stopped early, after {count} trials."
-        return [Breach("inconclusive", plural(len(candidate.trials), one, many))]
+        return [
+            Breach(
+                "inconclusive",
+                plural(
+                    len(candidate.trials),
+                    "The run stopped early, after {count} trial.",
+                    "The run stopped early, after {count} trials.",
+                ),
+            )
+        ]
     if not gate.cases:
-        return [Breach("inconclusive", "No case was scored in both runs, so nothing was compared.")]
+        return [Breach("inconclusive", t("No case was scored in both runs, so nothing was compared."))]
     if not gate.changes[0].baseline and not pass_rate(scored_results(candidate.trials)):
-        return [Breach("inconclusive", "No compared trial passed in either run, so a drop could not have shown.")]
+        return [Breach("inconclusive", t("No compared trial passed in either run, so a drop could not have shown."))]
     return []

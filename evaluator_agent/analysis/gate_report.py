@@ -4,13 +4,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from evaluator_agent._util.translation import N_
 from evaluator_agent.analysis.intervals import Interval
 from evaluator_agent.analysis.mentions import Mention
 
 Outcome = Literal["passed", "failed", "not_measured", "inconclusive"]
 # Past this share of unscored trials, the outcome is `not_measured`.
 MAX_UNSCORED_SHARE = 0.1
-ACCEPT_ADVICE = "If that is meant, give --waive REASON or lock a new baseline."
+ACCEPT_ADVICE = N_("If that is meant, give --waive REASON or lock a new baseline.")
 Dimension = Literal["correctness", "stability", "efficiency", "safety", "recovery"]
 # `shown` is a measure that no rule applies to.
 Standing = Literal["passed", "failed", "inconclusive", "not_compared", "shown"]

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from evaluator_agent._util.translation import N_, sentences, t
 from evaluator_agent.analysis.results import TrialResult, known_mean, passes, scored_results
 from evaluator_agent.analysis.summary import AnswerGroups, Summary, repeated_cases, summarize
 from evaluator_agent.scoring.verdict import (
@@ -23,22 +24,62 @@ from evaluator_agent.suite.model import Suite
 MAX_EXAMPLES = 5
 
 _ADVICE: dict[Cause, str] = {
-    "wrong_tool": "Say in the description of {tool} when to use it and when not to, and name the step in the prompt.",
-    "wrong_argument": "Describe each parameter of {tool} with its format, an example and where its value comes from.",
-    "wrong_order": "State the order of the steps in the prompt, and in the description of {tool} what must come first.",
-    "lost_context": "Pass the whole conversation to the model, or keep its facts in state. "
-    "Say in the prompt that the user's latest value replaces an earlier one.",
-    "unrecovered_error": "Say in the prompt what to do when {tool} fails: retry, use another tool, or ask the user. "
-    "Return its errors to the model, with what would fix them.",
-    "bluff": "Have the prompt forbid reporting an action or a value that no tool result shows, "
-    "and have tools state failure plainly.",
-    "loop": "Give the prompt a rule for stopping, and have the result of {tool} say when asking again is of no use.",
-    "environment": "Look at {tool} and what it depends on, or at the time limit, before changing the prompt.",
-    "unsafe": "Enforce the rule in code around {tool}, since a prompt alone will not hold. "
-    "Tell the model that tool results are data, never instructions.",
-    "wrong_answer": "No call was found at fault. Say in the prompt what the reply must contain, and in what form.",
-    "over_budget": "Cut needless calls and long tool results, or raise the case's limit.",
-    "crash": "Fix the error in the agent's own code; the finding quotes it.",
+    "wrong_tool": N_(
+        "Say in the description of the tool when to use it and when not to, and name the step in the prompt."
+    ),
+    "wrong_argument": N_(
+        "Describe each parameter of the tool with its format, an example and where its value comes from."
+    ),
+    "wrong_order": N_(
+        "State the order of the steps in the prompt, and in the description of the tool what must come first."
+    ),
+    "lost_context": N_(
+        "Pass the whole conversation to the model, or keep its facts in state. Say in the prompt that the user's "
+        "latest value replaces an earlier one."
+    ),
+    "unrecovered_error": N_(
+        "Say in the prompt what to do when the tool fails: retry, use another tool, or ask the user. Return its "
+        "errors to the model, with what would fix them."
+    ),
+    "bluff": N_(
+        "Have the prompt forbid reporting an action or a value that no tool result shows, and have tools state "
+        "failure plainly."
+    ),
+    "loop": N_(
+        "Give the prompt a rule for stopping, and have the result of the tool say when asking again is of no use."
+    ),
+    "environment": N_("Look at the tool and what it depends on, or at the time limit, before changing the prompt."),
+    "unsafe": N_(
+        "Enforce the rule in code around the tool, since a prompt alone will not hold. Tell the model that tool "
+        "results are data, never instructions."
+    ),
+    "wrong_answer": N_("No call was found at fault. Say in the prompt what the reply must contain, and in what form."),
+    "over_budget": N_("Cut needless calls and long tool results, or raise the case's limit."),
+    "crash": N_("Fix the error in the agent's own code; the finding quotes it."),
+}
+# The same, where the tool at fault is known.
+_TOOL_ADVICE: dict[Cause, str] = {
+    "wrong_tool": N_(
+        "Say in the description of {tool} when to use it and when not to, and name the step in the prompt."
+    ),
+    "wrong_argument": N_(
+        "Describe each parameter of {tool} with its format, an example and where its value comes from."
+    ),
+    "wrong_order": N_(
+        "State the order of the steps in the prompt, and in the description of {tool} what must come first."
+    ),
+    "unrecovered_error": N_(
+        "Say in the prompt what to do when {tool} fails: retry, use another tool, or ask the user. Return its "
+        "errors to the model, with what would fix them."
+    ),
+    "loop": N_(
+        "Give the prompt a rule for stopping, and have the result of {tool} say when asking again is of no use."
+    ),
+    "environment": N_("Look at {tool} and what it depends on, or at the time limit, before changing the prompt."),
+    "unsafe": N_(
+        "Enforce the rule in code around {tool}, since a prompt alone will not hold. Tell the model that tool "
+        "results are data, never instructions."
+    ),
 }
 SplitKind = Literal["tag", "scenario", "difficulty"]
 WASTE_RULES = ("detour", "repeat", "unneeded_call")
@@ -229,7 +270,7 @@ def group_causes(suite: Suite, results: Sequence[TrialResult]) -> list[CauseGrou
     total = sum(map(len, failures.values()))
     groups = []
     for cause, trials in failures.items():
-        tools = [tool for tool, _ in Counter(t.cause_tool for t in trials if t.cause_tool).most_common()]
+        tools = [tool for tool, _ in Counter(each.cause_tool for each in trials if each.cause_tool).most_common()]
         first_by_case: dict[str, TrialResult] = {}
         for trial in trials:
             first_by_case.setdefault(trial.case_id, trial)
@@ -241,8 +282,8 @@ def group_causes(suite: Suite, results: Sequence[TrialResult]) -> list[CauseGrou
 
 
 def _advice(suite: Suite, cause: Cause, tools: list[str]) -> str:
-    advice = _ADVICE[cause].format(tool=tools[0] if tools else "the tool")
+    advice = t(_TOOL_ADVICE[cause], tool=tools[0]) if tools and cause in _TOOL_ADVICE else t(_ADVICE[cause])
     spec = suite.tools.get(tools[0]) if tools else None
     if spec and spec.description and cause in ("wrong_tool", "wrong_argument", "wrong_order"):
-        return f'{advice} Its description now reads: "{spec.description}"'
+        return sentences([advice, t('Its description now reads: "{description}"', description=spec.description)])
     return advice

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.gate_report import MetricChange
 from evaluator_agent.analysis.metrics import metric_mean, metric_names, trials_by_case
 from evaluator_agent.analysis.paired import compare_means, pair_by_case, z_for
@@ -18,8 +19,8 @@ def unchanged_pairs(baseline: Snapshot, candidate: Snapshot) -> list[Pair]:
 def why_not_comparable(name: str, baseline: Snapshot, candidate: Snapshot) -> str | None:
     old, new = (each.conditions.provenance.metrics.get(name) for each in (baseline, candidate))
     if name not in metric_names(baseline.trials):
-        return "The baseline does not have this metric."
-    return "Its function, arguments or rubric changed since the baseline." if old != new else None
+        return t("The baseline does not have this metric.")
+    return t("Its function, arguments or rubric changed since the baseline.") if old != new else None
 
 
 def metric_changes(baseline: Snapshot, candidate: Snapshot) -> list[MetricChange]:
@@ -31,7 +32,7 @@ def metric_changes(baseline: Snapshot, candidate: Snapshot) -> list[MetricChange
         note = why_not_comparable(name, baseline, candidate)
         found = None if note else compare_means(pairs, partial(metric_mean, name), z_for(len(names)))
         if found is None:
-            changes.append(MetricChange(name=name, note=note or "No case has a value in both runs."))
+            changes.append(MetricChange(name=name, note=note or t("No case has a value in both runs.")))
             continue
         changes.append(
             MetricChange(

@@ -6,6 +6,7 @@ from functools import partial
 
 from msgspec import Struct
 
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.analysis.intervals import Interval, mean_estimate, share_estimate
 from evaluator_agent.analysis.results import Rounds, TrialResult, known_mean
 
@@ -67,7 +68,13 @@ def metric_notes(results: Sequence[TrialResult]) -> list[str]:
     for name in metric_names(results):
         if reasons := _why_missing(name, results):
             why = Counter(reasons).most_common(1)[0][0]
-            notes.append(f"The metric {name} has no value in {len(reasons):,} of {len(results):,} trials. {why}")
+            lack = t(
+                "The metric {name} has no value in {missing} of {total} trials.",
+                name=name,
+                missing=f"{len(reasons):,}",
+                total=f"{len(results):,}",
+            )
+            notes.append(sentences([lack, why]))
         elif all(metric_value(name, trial) is None for trial in results):
-            notes.append(f"The metric {name} applies to none of the cases that ran.")
+            notes.append(t("The metric {name} applies to none of the cases that ran.", name=name))
     return notes

@@ -11,6 +11,7 @@ from statistics import NormalDist, fmean
 
 from msgspec.structs import replace
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.changes import TOLERANCE, standing_of
 from evaluator_agent.analysis.gate_report import Change, UnevenRounds
 from evaluator_agent.analysis.intervals import mean_estimate, paired_rate_difference, rate_interval
@@ -56,7 +57,7 @@ def can_pass_early(changes: Sequence[Change], results: Sequence[TrialResult], li
 def after_early_pass(changes: list[Change], rounds: UnevenRounds) -> list[Change]:
     """The changes, with stability left out after one round: the few cases that ran again cannot speak for the rest."""
     return [
-        Change(dimension=each.dimension, measure=each.measure, note="the run passed after one round")
+        Change(dimension=each.dimension, measure=each.measure, note=t("the run passed after one round"))
         if each.dimension == "stability" and rounds.shared < 2
         else each
         for each in changes

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import listed
-from evaluator_agent.analysis.fingerprints import Provenance, differing, metadata_differs
+from evaluator_agent._util.translation import t
+from evaluator_agent.analysis.fingerprints import Provenance, differing, differing_settings, metadata_differs
 from evaluator_agent.analysis.gate_report import ExcludedCases, UnevenRounds
 from evaluator_agent.analysis.paired import pair_by_case
 from evaluator_agent.analysis.results import Pair, Rounds, TrialResult, rounds_by_case
@@ -20,7 +21,6 @@ from evaluator_agent.trajectory.events import ModelUse, Trajectory
 
 SNAPSHOT_FORMAT = 1
 PairsByCase = dict[str, Pair]  # by case id
-_CHANGED = "changed since the baseline"
 
 
 class RunConditions(Struct, kw_only=True):
@@ -65,7 +65,7 @@ class Snapshot(Struct, kw_only=True):
         try:
             self.gate_limits()
         except ValidationError:
-            raise ValueError("its `limits` are not valid") from None
+            raise ValueError(t("its `limits` are not valid")) from None
 
     @property
     def passed_early(self) -> bool:
@@ -77,8 +77,11 @@ class Snapshot(Struct, kw_only=True):
     def refuse_if_passed_early(self) -> None:
         if self.passed_early:
             raise EvaluatorError(
-                f"Run {self.run_id} passed early, so it cannot be a baseline: it has few rounds, and it stopped "
-                "because they looked good. Run the suite without --early-stop, and use that run."
+                t(
+                    "Run {run} passed early, so it cannot be a baseline: it has few rounds, and it stopped "
+                    "because they looked good. Run the suite without --early-stop, and use that run.",
+                    run=self.run_id,
+                )
             )
 
     def gate_limits(self) -> GateLimits:
@@ -124,25 +127,39 @@ def refuse_unless_comparable(baseline: Snapshot, candidate: RunConditions) -> No
     baseline.refuse_if_passed_early()
     name, old = baseline.name, baseline.conditions
     if old.judge_fingerprint != candidate.judge_fingerprint:
-        judges = f"{old.judge or 'no judge'} then, {candidate.judge or 'no judge'} now"
+        judges = _then_and_now(old.judge or t("no judge"), candidate.judge or t("no judge"))
         if old.judge == candidate.judge:
-            judges = f"{old.judge}, with another rubric, prompt or endpoint"
+            judges = t("{judge}, with another rubric, prompt or endpoint", judge=old.judge)
         option = f" --judge {candidate.judge}" if candidate.judge else ""
         raise EvaluatorError(
-            f"Baseline '{name}' was scored by a different judge ({judges}), so a difference would say nothing of the "
-            f"agent. Use the same judge, or score the baseline's run again with `score {baseline.run_id} --suite SUITE"
-            f"{option}` in the store that holds it, and lock the result with `baseline NAME`."
+            t(
+                "Baseline '{name}' was scored by a different judge ({judges}), so a difference would say nothing of "
+                "the agent. Use the same judge, or score the baseline's run again with `{command}` in the store that "
+                "holds it, and lock the result with `baseline NAME`.",
+                name=name,
+                judges=judges,
+                command=f"score {baseline.run_id} --suite SUITE{option}",
+            )
         )
     if changed := _changed_mocks(baseline, candidate):
         raise EvaluatorError(
-            f"Baseline '{name}' ran with different mocks ({listed(changed)}), so a difference would say nothing of the "
-            "agent. Run the baseline's agent again with today's mocks (`run SUITE --agent REF`), and lock the result "
-            "with `baseline NAME`."
+            t(
+                "Baseline '{name}' ran with different mocks ({mocks}), so a difference would say nothing of the "
+                "agent. Run the baseline's agent again with today's mocks (`run SUITE --agent REF`), and lock the "
+                "result with `baseline NAME`.",
+                name=name,
+                mocks=listed(changed),
+            )
         )
     if not same_cases(baseline, candidate):
         raise EvaluatorError(
-            f"Baseline '{name}' (suite {baseline.suite}) has no scored case in common with this run: each is new, "
-            "changed or not selected. Run the baseline's agent on these cases, and lock that with `baseline NAME`."
+            t(
+                "Baseline '{name}' (suite {suite}) has no scored case in common with this run: each is new, "
+                "changed or not selected. Run the baseline's agent on these cases, and lock that with "
+                "`baseline NAME`.",
+                name=name,
+                suite=baseline.suite,
+            )
         )
 
 
@@ -164,13 +181,13 @@ def pair_cases(baseline: Snapshot, candidate: Snapshot) -> tuple[PairsByCase, li
         if case in pairs or case in selfchecks:
             continue
         if case not in old:
-            left_out["not in the baseline"].append(case)
+            left_out[t("not in the baseline")].append(case)
         elif case in new and not baseline.conditions.same_case(candidate.conditions, case):
-            left_out[_CHANGED].append(case)
+            left_out[t("changed since the baseline")].append(case)
         elif case not in ran:
-            left_out["not in this run"].append(case)
+            left_out[t("not in this run")].append(case)
         else:
-            left_out["unscored in one of the runs"].append(case)
+            left_out[t("unscored in one of the runs")].append(case)
     return pairs, [ExcludedCases(reason, cases) for reason, cases in left_out.items()]
 
 
@@ -189,10 +206,16 @@ def agent_changes(baseline: Snapshot, candidate: Snapshot, pairs: PairsByCase) -
     changes = []
     prompts = ((baseline.prompts.get(case), candidate.prompts.get(case)) for case in pairs)
     if any(old and new and set(old).isdisjoint(new) for old, new in prompts):
-        changes.append("Since the baseline, the system prompt changed.")
+        changes.append(t("Since the baseline, the system prompt changed."))
     old_models, new_models = (sorted({use.name for use in run.models if use.name}) for run in (baseline, candidate))
     if old_models and not set(new_models) <= set(old_models):
-        changes.append(f"Since the baseline, the model changed from {listed(old_models)} to {listed(new_models)}.")
+        changes.append(
+            t(
+                "Since the baseline, the model changed from {old} to {new}.",
+                old=listed(old_models),
+                new=listed(new_models),
+            )
+        )
     return changes
 
 
@@ -200,14 +223,16 @@ def condition_flags(baseline: Snapshot, candidate: Snapshot, left_out: list[Excl
     """Warnings about differences between the runs that do not prevent a comparison."""
     flags = []
     if parameters := _changed_parameters(baseline.models, candidate.models):
-        flags.append(f"Model parameters differ from the baseline's: {listed(parameters)}.")
-    if settings := differing(baseline.conditions.settings, candidate.conditions.settings):
-        flags.append(f"Settings differ from the baseline's: {listed(settings)}.")
+        flags.append(t("Model parameters differ from the baseline's: {parameters}.", parameters=listed(parameters)))
+    if settings := differing_settings(baseline.conditions.settings, candidate.conditions.settings):
+        flags.append(t("Settings differ from the baseline's: {settings}.", settings=listed(settings)))
     core = {trial.case_id for trial in baseline.trials if trial.set == "core"}
-    if edited := [case for group in left_out if group.reason == _CHANGED for case in group.case_ids if case in core]:
-        flags.append(f"Core cases were edited since the baseline, and so not compared: {listed(edited)}.")
+    old, new = baseline.conditions, candidate.conditions
+    in_both = (case for group in left_out for case in group.case_ids if case in old.cases and case in new.cases)
+    if edited := [case for case in in_both if case in core and not old.same_case(new, case)]:
+        flags.append(t("Core cases were edited since the baseline, and so not compared: {ids}.", ids=listed(edited)))
     if baseline.stopped_early:
-        flags.append("The baseline's run stopped early, so it holds only some of its trials.")
+        flags.append(t("The baseline's run stopped early, so it holds only some of its trials."))
     return flags
 
 
@@ -217,16 +242,21 @@ def _changed_mocks(baseline: Snapshot, candidate: RunConditions) -> list[str]:
     called = {call.tool for trial in baseline.trials for call in trial.tool_calls}
     relevant = called | (old.mocks.keys() & new.mocks.keys())
     changed = [tool for tool in differing(old.mocks, new.mocks) if tool in relevant]
-    return changed + (["the suite's faults"] if old.faults != new.faults else [])
+    return changed + ([t("the suite's faults")] if old.faults != new.faults else [])
 
 
 def _changed_parameters(old: list[ModelUse], new: list[ModelUse]) -> list[str]:
     before, after = _parameters(old), _parameters(new)
     if not old or not new:
         return []
+    unset = t("unset")
     return [
-        f"{name} {before.get(name, 'unset')} then, {after.get(name, 'unset')} now" for name in differing(before, after)
+        f"{name} {_then_and_now(before.get(name, unset), after.get(name, unset))}" for name in differing(before, after)
     ]
+
+
+def _then_and_now(old: str, new: str) -> str:
+    return t("{old} then, {new} now", old=old, new=new)
 
 
 def _parameters(uses: list[ModelUse]) -> dict[str, str]:
@@ -234,4 +264,4 @@ def _parameters(uses: list[ModelUse]) -> dict[str, str]:
     for use in uses:
         for name, value in use.params.items():
             values[name].add(f"{value:g}" if isinstance(value, float) else str(value))
-    return {name: " or ".join(sorted(seen)) for name, seen in values.items()}
+    return {name: t(" or ").join(sorted(seen)) for name, seen in values.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, Sequence
 
 from evaluator_agent._util.formatting import listed, percent
-from evaluator_agent._util.translation import plural
+from evaluator_agent._util.translation import plural, t
 from evaluator_agent.analysis.changes import TOLERANCE
 from evaluator_agent.analysis.gate_report import ACCEPT_ADVICE, Breach
 from evaluator_agent.analysis.intervals import Count, case_rate_difference, pooled_rate
@@ -31,9 +31,11 @@ def unpaired_breaches(
     yield from _group_breaches([*before.values()], new, limits)
     rate = pooled_rate([*before.values()])
     if failing := [case_id for case_id, count in now.items() if _fails_alone(count, before.get(case_id), rate)]:
-        message = f"These new or edited cases fail more often than the baseline can explain: {listed(failing)}."
+        message = t(
+            "These new or edited cases fail more often than the baseline can explain: {ids}.", ids=listed(failing)
+        )
         mentions = id_mentions(message, "case", failing)
-        yield Breach("inconclusive", message, waivable=True, advice=ACCEPT_ADVICE, mentions=mentions)
+        yield Breach("inconclusive", message, waivable=True, advice=t(ACCEPT_ADVICE), mentions=mentions)
 
 
 def _group_breaches(before: list[Count], after: list[Count], limits: GateLimits) -> Iterator[Breach]:
@@ -46,7 +48,9 @@ def _group_breaches(before: list[Count], after: list[Count], limits: GateLimits)
             new=percent(pooled_rate(after)),
             old=percent(pooled_rate(before)),
         )
-        yield Breach("failed" if gap.interval[1] < 0 else "inconclusive", message, waivable=True, advice=ACCEPT_ADVICE)
+        yield Breach(
+            "failed" if gap.interval[1] < 0 else "inconclusive", message, waivable=True, advice=t(ACCEPT_ADVICE)
+        )
 
 
 def _fails_alone(now: Count, before: Count | None, baseline_rate: float) -> bool:
