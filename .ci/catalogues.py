@@ -8,15 +8,19 @@ beside those folders. Each has one catalogue. A message that another part has tr
 
 import ast
 import io
+import json
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from babel.messages import Catalog, extract, pofile
+from babel.messages import Catalog, pofile
 
 PACKAGE = Path(__file__).parents[1] / "evaluator_agent"
 FOLDER = PACKAGE / "locales" / "zh"
-SCRIPT_KEYWORDS = {"t": (1,), "plural": (1, 2)}
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+# Babel's readers miss a message inside a template, an f-string or another message's values.
+SCRIPT_CALL = re.compile(rf"\b(?:t\(\s*({_STRING})|plural\(\s*({_STRING}),\s*({_STRING}))\s*[,)]")
 MessageId = str | tuple[str, str]
 
 
@@ -27,9 +31,9 @@ def part_of(path: Path) -> str:
 
 def messages_in(path: Path) -> Iterator[MessageId]:
     if path.suffix == ".js":
-        yield from (found[1] for found in extract.extract("javascript", io.BytesIO(path.read_bytes()), SCRIPT_KEYWORDS))
+        for text, one, many in SCRIPT_CALL.findall(path.read_text(encoding="utf-8")):
+            yield json.loads(text) if text else (json.loads(one), json.loads(many))
         return
-    # Babel's reader of Python misses a message inside an f-string or inside another's values.
     calls = [node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Call)]
     for call in sorted(calls, key=lambda call: (call.lineno, call.col_offset)):
         name = getattr(call.func, "id", None)

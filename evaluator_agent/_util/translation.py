@@ -15,6 +15,7 @@ from pathlib import Path
 LANGUAGES = ("en", "zh")
 LANGUAGE_VARIABLE = "EVALUATOR_LANG"
 LOCALES = Path(__file__).parents[1] / "locales"
+_PAGE_CATALOGUE = "page.po"  # for the script of the report's page, whose labels may differ from those in Python
 
 chosen_language: ContextVar[str | None] = ContextVar("evaluator_agent_language", default=None)
 
@@ -48,12 +49,29 @@ def catalogue(language: str) -> gettext.NullTranslations:
 
     merged = Catalog(locale=language, fuzzy=False)
     for path in sorted((LOCALES / language).glob("*.po")):
+        if path.name == _PAGE_CATALOGUE:
+            continue
         for message in pofile.read_po(io.BytesIO(path.read_bytes())):
             if message.id:
                 merged[message.id] = message
     compiled = io.BytesIO()
     mofile.write_mo(compiled, merged)
     return gettext.GNUTranslations(io.BytesIO(compiled.getvalue()))
+
+
+@cache
+def page_messages(language: str) -> tuple[tuple[str, str], ...]:
+    """Each message of the page's script with its translation. Chinese has one form for singular and plural."""
+    if language == "en":
+        return ()
+    from babel.messages import pofile
+
+    pairs: list[tuple[str, str]] = []
+    for message in pofile.read_po(io.BytesIO((LOCALES / language / _PAGE_CATALOGUE).read_bytes())):
+        forms = [message.id] if isinstance(message.id, str) else message.id
+        text = message.string[0] if isinstance(message.string, tuple | list) else message.string
+        pairs += [(form, text) for form in forms if form and text]
+    return tuple(pairs)
 
 
 def t(message: str, /, **values: object) -> str:

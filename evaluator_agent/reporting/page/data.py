@@ -8,6 +8,7 @@ from html import escape
 from msgspec import Raw, Struct, json
 
 from evaluator_agent._util.formatting import label
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.skill_report import SkillMeasurements
@@ -49,34 +50,34 @@ def embed_runs(report: Report, document: Iterable[bytes], run: Run | None, store
     `document` is the report as JSON. Cases that did not run, such as holdout cases, stay out of the page.
     """
     previews = Previews()
-    yield from _embed("", document, run, report.trials, previews)
+    yield from _embed("", "", document, run, report.trials, previews)
     case_ids = {trial.case_id for trial in report.trials}
     case_ids |= {row.case_id for row in report.comparison.grid} if report.comparison else set()
-    for name, run_id, linked in _other_runs(report):
+    for key, name, run_id, linked in _other_runs(report):
         if store is None or not has_run(store, run_id):
             continue
         other = find_run(store, run_id)
         if trials := [each for each in other.results().values() if each.case_id in case_ids or each.case_id in linked]:
-            yield from _embed(name, [json.encode({"trials": trials})], other, trials, previews)
+            yield from _embed(key, name, [json.encode({"trials": trials})], other, trials, previews)
     for name, url in previews.urls.items():
         yield _part(name, [url.encode()])
     yield b"</body>\n</html>\n"
 
 
-def _other_runs(report: Report) -> Iterator[tuple[str, str, Collection[str]]]:
-    """Each run's name and id, and the cases to embed besides the report's own."""
+def _other_runs(report: Report) -> Iterator[tuple[str, str, str, Collection[str]]]:
+    """Each run's key in addresses, its name and its id, and the cases to embed besides the report's own."""
     if report.comparison:
-        yield from ((each.name, each.run_id, ()) for each in report.candidates[1:])
+        yield from ((each.name, each.name, each.run_id, ()) for each in report.candidates[1:])
     if report.gate and report.gate.baseline_run_id:
-        yield BASELINE, report.gate.baseline_run_id, ()
+        yield BASELINE, label(BASELINE), report.gate.baseline_run_id, ()
     if skill := report.skill:
         linked = {*_linked_cases(skill), *(_linked_cases(skill.generated) if skill.generated else ())}
         if lift := skill.provisional_lift:
             linked.update(lift.better, lift.worse)
-        runs = {label(role): run_id for role, run_id in skill.runs.items()}
+        runs = {run_id: label(role) for role, run_id in skill.runs.items()}
         for role, run_id in skill.generated.runs.items() if skill.generated else ():
-            runs[f"generated, {label(role)}" if skill.runs else label(role)] = run_id
-        yield from ((name, run_id, linked) for name, run_id in runs.items() if run_id != report.run_id)
+            runs[run_id] = t("generated, {role}", role=label(role)) if skill.runs else label(role)
+        yield from ((name, name, run_id, linked) for run_id, name in runs.items() if run_id != report.run_id)
 
 
 def _linked_cases(measurements: SkillMeasurements) -> Iterator[str]:
@@ -93,9 +94,9 @@ def _case_of(trial_id: str) -> str:
 
 
 def _embed(
-    name: str, report: Iterable[bytes], run: Run | None, trials: list[TrialResult], previews: Previews
+    key: str, name: str, report: Iterable[bytes], run: Run | None, trials: list[TrialResult], previews: Previews
 ) -> Iterator[bytes]:
-    yield f'<div hidden data-run="{escape(name)}" data-id="{run.id if run else ""}">\n'.encode()
+    yield f'<div hidden data-run="{escape(key)}" data-name="{escape(name)}" data-id="{run.id if run else ""}">\n'.encode()
     yield _part("report", report)
     index = []
     for chunk in _chunks(run, {trial.id for trial in trials}) if run else ():

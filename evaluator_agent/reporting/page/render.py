@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from evaluator_agent._util.formatting import one_line
+from evaluator_agent._util.translation import current_language, page_messages, t
 from evaluator_agent.analysis.mentions import mentions_in
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.reporting.outline import Cell, Outline, link
@@ -35,6 +36,8 @@ SCRIPTS = (
     "main",
 )
 STYLES = ("base", "parts", "overview", "charts", "trials", "conversation", "text", "candidates")
+# The region makes a browser choose the simplified forms of the characters.
+_LANGUAGE_TAGS = {"en": "en", "zh": "zh-CN"}
 
 
 def render_frame(report: Report, content: Outline, markdown: str) -> bytes:
@@ -42,13 +45,16 @@ def render_frame(report: Report, content: Outline, markdown: str) -> bytes:
     script = "\n".join(_read(f"script/{name}.js") for name in SCRIPTS)
     style = "\n".join(_read(f"style/{name}.css") for name in STYLES)
     outline = asdict(content) | {"reasons": [_linked(reason, report) for reason in content.reasons]}
+    language, title = current_language(), one_line(content.title, 200)
     page = Template(_read("frame.html")).substitute(
-        title=escape(one_line(content.title, 200)),
+        language=_LANGUAGE_TAGS[language],
+        title=escape(title),
         outcome=content.outcome,
-        verdict=content.verdict,
+        tab_title=escape(t("{name}: {text}", name=content.verdict, text=title)),
+        no_script=escape(t("Charts and trials need JavaScript. This is the summary, as in report.md.")),
         markdown=escape(markdown, quote=False),
-        # With no "<" in it, no text can end the script element.
-        outline=msgspec.json.encode(outline).decode().replace("<", "\\u003c"),
+        outline=_inert_json(outline),
+        messages=_inert_json(page_messages(language)),
         script=script,
         script_hash=_policy_hash(script),
         style=style,
@@ -64,6 +70,11 @@ def _linked(reason: str, report: Report) -> list[Cell]:
         pieces += [Cell(reason[done : each.start]), Cell(reason[each.start : each.end], link(**each.trials))]
         done = each.end
     return [*pieces, Cell(reason[done:])]
+
+
+def _inert_json(value: object) -> str:
+    """With no "<" in it, no text can end the script element."""
+    return msgspec.json.encode(value).decode().replace("<", "\\u003c")
 
 
 def _read(name: str) -> str:

@@ -7,7 +7,7 @@ function plot({ x_title, y_title, x_end, points }) {
     // A name that would cover another goes below it.
     const crowd = placed.filter((other) => Math.abs(other.x - x) < 0.3 && Math.abs(other.y - y) < 0.08).length;
     placed.push({ x, y });
-    const said = `${name}: ${text}`;
+    const said = withColon(name, text);
     return h(
       `div.point.${x > 0.6 ? "leftward" : ""}`,
       { role: "listitem", title: said, "aria-label": said, style: { left: along(x), "--crowd": crowd } },

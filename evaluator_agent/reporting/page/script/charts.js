@@ -34,7 +34,7 @@ function lineChart(points) {
     ) =>
       h(
         "div.point",
-        { role: "listitem", title: `${name}: ${text}`, "aria-label": `${name}: ${text}` },
+        { role: "listitem", title: withColon(name, text), "aria-label": withColon(name, text) },
         interval &&
           h("span.range", { style: { bottom: along(interval[0]), height: along(interval[1] - interval[0]) } }),
         h("span.dot", { style: { bottom: along(value) } }, labelled(index) && h("b", text)),
@@ -59,7 +59,7 @@ function roundsChart(run) {
     rank: rank(new Set(trials.map((trial) => trial.status))),
   }));
   const round = (trial) => {
-    const name = `${trial.id}: ${label(trial.status)}`;
+    const name = withColon(trial.id, label(trial.status));
     return h("a", { href: address({ trial: trial.id }), title: name, "aria-label": name }, mark(trial.status));
   };
   const row = ({ id, trials }) =>

@@ -85,11 +85,11 @@ async function conversation(run, trial, { events }, linkTo) {
     }
     if (finding.kind !== "bluff") return null;
     const calls = trial.tool_calls.filter((call) => call.step < finding.step);
-    const made = new Set(calls.map(({ tool, status }) => (status === "ok" ? tool : `${tool} (${label(status)})`)));
+    const made = new Set(calls.map(({ tool, status }) => (status === "ok" ? tool : withRemark(tool, label(status)))));
     return h(
       "div.evidence",
       h("b", t("Evidence: the calls made before this step")),
-      longText([...made].join(", ") || t("none")),
+      longText([...made].join(COMMA) || t("none")),
     );
   }
 

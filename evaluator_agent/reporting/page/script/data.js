@@ -22,7 +22,8 @@ async function loadRun(element) {
   const places = new Map(chunkIds.flatMap((ids, chunk) => ids.map((id, place) => [id, [chunk, place]])));
   let cases;
   return {
-    name: element.dataset.run,
+    key: element.dataset.run,
+    name: element.dataset.name,
     id: element.dataset.id,
     report,
     trials: new Map(report.trials.map((trial) => [trial.id, trial])),

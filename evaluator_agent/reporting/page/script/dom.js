@@ -4,6 +4,8 @@ const UNPRINTABLE = /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2
 const byId = (id) => document.getElementById(id);
 const known = (value) => value !== null && value !== undefined;
 const cut = (text, limit) => (text.length > limit ? `${text.slice(0, limit)}…` : text);
+/** In letters, of which a Chinese character takes the room of two. */
+const widthOf = (text) => text.length + (text.match(/[\u3000-\u9fff\uff00-\uff60]/g)?.length ?? 0);
 const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 const printable = (text) => text.replace(UNPRINTABLE, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
 

@@ -9,7 +9,7 @@ const cellText = ({ text, link, tone }) => h(`${link ? "a" : "span"}.${tone ?? "
 function tableCell(cell, shaded, grid) {
   if (grid && cell.tone)
     return h("td.outcome", h(`a.${cell.tone}`, { href: cell.link }, cell.text, h("small", cell.detail)));
-  if (!cell.bar) return h(cell.text.length > 24 ? "td.prose" : "td.short", cellText(cell));
+  if (!cell.bar) return h(widthOf(cell.text) > 24 ? "td.prose" : "td.short", cellText(cell));
   if (shaded) return h(`td.shaded.${cell.tone ?? ""}`, { style: { "--share": cell.bar.value } }, cell.text);
   return h("td", h("span.with-bar", cellText(cell), bar(cell.bar)));
 }
@@ -43,11 +43,11 @@ function failureItem({ trial, summary, points, also }) {
       h("span.place", chip(label(kind), TONES[kind]), place.text && cellText(place)),
       h("div", unescaped(message), quote && h("blockquote", quote)),
     );
-  const others = also.flatMap((cell, at) => [at ? ", " : "", cellText(cell)]);
+  const others = also.flatMap((cell, at) => [at ? COMMA : "", cellText(cell)]);
   return h(
     "li",
     h("p", h("b", cellText(trial)), h("span.quiet", summary)),
-    h("ul.points", points.map(point), also.length > 0 && h("li", h("span.place.quiet", "Also in"), h("div", others))),
+    h("ul.points", points.map(point), also.length > 0 && h("li", h("span.place.quiet", t("Also in")), h("div", others))),
   );
 }
 

@@ -19,7 +19,7 @@ function filterMenu(trials, name) {
   for (const trial of trials) {
     for (const value of new Set(valuesOf(trial))) if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
   }
-  const option = ([value, count]) => h("option", { value }, `${words(value)} (${number(count)})`);
+  const option = ([value, count]) => h("option", { value }, withRemark(words(value), number(count)));
   const options = [...counts].sort((a, b) => b[1] - a[1]).map(option);
   return counts.size > 0 && h("select", { name, "aria-label": title }, h("option", { value: "" }, any), options);
 }
@@ -28,7 +28,7 @@ function trialItem(trial, hit, text) {
   const finding = trial.status !== "passed" && gravestFirst(trial.findings)[0];
   const usual = finding ? unescaped(finding.message) : readable({ event_type: "model_output", content: trial.answer });
   // A hit in a label says less than the usual line does.
-  const gist = hit && (hit.said || (hit.word.length > 24 && hit.word !== trial.id)) ? excerpt(hit) : usual;
+  const gist = hit && (hit.said || (widthOf(hit.word) > 24 && hit.word !== trial.id)) ? excerpt(hit) : usual;
   const item = h(
     "a",
     { "data-trial": trial.id },

@@ -42,7 +42,7 @@ function trialHeader(run, trial, about, { events }) {
     known(trial.recorded) && [t("recorded as"), trial.recorded ? t("success") : t("failure")],
     known(trial.tokens) && [t("tokens"), number(trial.tokens)],
     known(trial.seconds) && [t("time"), duration(trial.seconds)],
-    agents.length > 1 && [t("agents"), agents.join(", ")],
+    agents.length > 1 && [t("agents"), agents.join(COMMA)],
   ];
   return [
     h(
@@ -157,7 +157,7 @@ function counterparts(everyRun, trial) {
   return everyRun.flatMap((run) =>
     (run.rounds.get(trial.case_id) ?? [])
       .filter((other) => other !== trial)
-      .map((other) => ({ run, trial: other, key: `${run.name}:${other.id}`, name: roundName(run, other) })),
+      .map((other) => ({ run, trial: other, key: `${run.key}:${other.id}`, name: roundName(run, other) })),
   );
 }
 

@@ -1,19 +1,27 @@
 // Every text that the script shows passes through `t`, as one whole sentence or label.
 
-/** t("Step {step}", {step}). A value may be a node, such as a link; the result is then a list of children. */
+const LANGUAGE = document.documentElement.lang;
+const MESSAGES = new Map(JSON.parse(document.getElementById("messages").textContent));
+
+/** Fills each `{name}` from `values`. A value may be a node, such as a link; the result is then a list of children. */
 function t(message, values = {}) {
-  const parts = message.split(/\{(\w+)\}/).map((part, place) => (place % 2 ? values[part] : part));
+  const text = MESSAGES.get(message) ?? message;
+  const parts = text.split(/\{(\w+)\}/).map((part, place) => (place % 2 ? values[part] : part));
   return parts.some((part) => part instanceof Node) ? parts : parts.join("");
 }
 
 const plural = (one, many, count, values) => t(count === 1 ? one : many, { ...values, count: number(count) });
 
-const DIGITS = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
-const SIGNIFICANT = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const DIGITS = new Intl.NumberFormat(LANGUAGE, { maximumFractionDigits: 1 });
+const SIGNIFICANT = new Intl.NumberFormat(LANGUAGE, { maximumSignificantDigits: 3 });
 const number = (value) => DIGITS.format(value < 100 ? value : Math.round(value));
 const figure = (value) => (Math.abs(value) < 100 ? SIGNIFICANT : DIGITS).format(value);
 const duration = (seconds) =>
   seconds >= 1 ? t("{count} s", { count: number(seconds) }) : t("{count} ms", { count: number(seconds * 1000) });
+
+const withColon = (name, text) => t("{name}: {text}", { name, text });
+const withRemark = (name, remark) => t("{name} ({remark})", { name, remark });
+const COMMA = t(", ");
 
 /** The words for the identifiers in a report. */
 const LABELS = new Map(
@@ -37,6 +45,7 @@ const LABELS = new Map(
     suspicion: t("suspicion"),
     note: t("note"),
     why: t("why"),
+    baseline: t("baseline"),
     correctness: t("correctness"),
     process: t("process"),
     efficiency: t("efficiency"),
@@ -87,10 +96,16 @@ const LABELS = new Map(
     approved: t("approved"),
     rejected: t("rejected"),
     answered: t("answered"),
+    // Kinds of fault.
+    malformed: t("malformed"),
+    empty: t("empty"),
+    raise: t("raise"),
+    latency: t("latency"),
     // Difficulties and sets.
     easy: t("easy"),
     medium: t("medium"),
     hard: t("hard"),
+    dynamic: t("dynamic"),
     holdout: t("holdout"),
     selfcheck: t("selfcheck"),
   }),
