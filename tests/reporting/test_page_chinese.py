@@ -15,7 +15,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 ROOT = Path(__file__).parents[2]
 SCRIPTS = sorted((ROOT / "evaluator_agent/reporting/page/script").glob("*.js"))
 # Names, which are the same in every language.
-NAMES = r"`[^`]*`|--[a-z-]+|[\w./\\-]*[._/\\\d][\w./\\-]*|\b(?:token|pass|ID|UTC|kB|RuntimeError|scripted|evaluator)\b"
+NAMES = r"`[^`]*`|--[a-z-]+|[\w./\\-]*[._/\\\d][\w./\\-]*|\b(?:token|pass|ID|UTC|kB|RuntimeError|scripted)\b"
 # Every text and label, folded or not, but for code and the case's own JSON.
 TEXTS = """() => [...document.body.querySelectorAll(":not(script, noscript, code, code *, .tree *)")].flatMap((each) => [
     ...[...each.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE).map((node) => node.data),

@@ -96,7 +96,8 @@ def _case_of(trial_id: str) -> str:
 def _embed(
     key: str, name: str, report: Iterable[bytes], run: Run | None, trials: list[TrialResult], previews: Previews
 ) -> Iterator[bytes]:
-    yield f'<div hidden data-run="{escape(key)}" data-name="{escape(name)}" data-id="{run.id if run else ""}">\n'.encode()
+    run_id = run.id if run else ""
+    yield f'<div hidden data-run="{escape(key)}" data-name="{escape(name)}" data-id="{run_id}">\n'.encode()
     yield _part("report", report)
     index = []
     for chunk in _chunks(run, {trial.id for trial in trials}) if run else ():
