@@ -16,8 +16,9 @@ ROOT = Path(__file__).parents[2]
 SCRIPTS = sorted((ROOT / "evaluator_agent/reporting/page/script").glob("*.js"))
 # Names, which are the same in every language.
 NAMES = r"`[^`]*`|--[a-z-]+|[\w./\\-]*[._/\\\d][\w./\\-]*|\b(?:token|pass|ID|UTC|kB|RuntimeError|scripted)\b"
+PYTHON_NAMES = "LangChain|<locals>|<lambda>"
 # Every text and label, folded or not, but for code and the case's own JSON.
-TEXTS = """() => [...document.body.querySelectorAll(":not(script, noscript, code, code *, .tree *)")].flatMap((each) => [
+TEXTS = """[...document.body.querySelectorAll(":not(script, noscript, code, code *, .tree *)")].flatMap((each) => [
     ...[...each.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE).map((node) => node.data),
     ...["title", "aria-label", "placeholder", "alt", "data-column"].map((name) => each.getAttribute(name) ?? ""),
 ]).concat(document.title)"""
@@ -36,7 +37,7 @@ REFUND = {
 
 
 def english_on(page):
-    texts = {re.sub(NAMES, " ", text, flags=re.ASCII) for text in page.evaluate(TEXTS)}
+    texts = {re.sub(f"{NAMES}|{PYTHON_NAMES}", " ", text, flags=re.ASCII) for text in page.evaluate(TEXTS)}
     return {text for text in texts if re.search("[A-Za-z]{2}", text)}
 
 
@@ -56,7 +57,7 @@ def bluffed(tmp_path_factory):
 def test_no_view_of_a_run_holds_english(open_page, bluffed):
     page = open_page(bluffed)
     expect(page.locator("html")).to_have_attribute("lang", "zh-CN")
-    expect(page).to_have_title("未通过：商店")
+    expect(page).to_have_title("无法判定：商店")
     expect(page.locator(".rounds")).to_be_visible()
     english = english_on(page)
     page.locator("#overview a[href*='beside']").first.click()
