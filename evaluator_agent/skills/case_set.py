@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct, field
 from pydantic import BaseModel
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.skill_report import LintProblem
 from evaluator_agent.skills.loading import Skill
 from evaluator_agent.suite.assertions import Assertion
@@ -62,21 +63,28 @@ class CaseSet(Struct):
         if not any(lies_in(each, skill.file.name) for each in case.files):
             return case
         kept = tuple(each for each in case.files if not lies_in(each, skill.file.name, *_SKILL_FOLDERS))
-        message = f"Case {case.id} lists the skill's own files as inputs. They are left out, as the skill brings them."
+        message = t(
+            "Case {case} lists the skill's own files as inputs. They are left out, as the skill brings them.",
+            case=case.id,
+        )
         self.problems.append(LintProblem("skill-as-input", message, file, line))
         return case.model_copy(update={"files": kept})
 
     def lint_task(self, case: Case, skill: Skill, file: str, line: int | None) -> None:
         if names_skill(case, skill.name):
-            message = f"Case {case.id} names the skill, so it is kept out of the lift."
+            message = t("Case {case} names the skill, so it is kept out of the lift.", case=case.id)
             self.problems.append(LintProblem("prompt-names-skill", message, file, line))
         for rule in self.settings.tools_named(case):
             if rule.endswith(")") and not rule.startswith(("Bash(", "Read(")):
-                message = f"'{rule}' is no tool's name, so it has no effect. Use forbidden_paths or may_change."
+                message = t(
+                    "'{rule}' is no tool's name, so it has no effect. Use forbidden_paths or may_change.", rule=rule
+                )
                 self.problems.append(LintProblem("key-ignored", message, file, line))
         if not expects_anything(case):
-            self.not_run.setdefault(case.id, "it has no expected result and no check that can be applied")
-            message = f"Case {case.id} cannot be scored. Say what is expected of it, or give it `open_ended: true`."
+            self.not_run.setdefault(case.id, t("it has no expected result and no check that can be applied"))
+            message = t(
+                "Case {case} cannot be scored. Say what is expected of it, or give it `open_ended: true`.", case=case.id
+            )
             self.problems.append(LintProblem("nothing-expected", message, file, line))
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.skill_report import LintProblem
 from evaluator_agent.skills.case_set import CaseSet, is_trigger_request
 from evaluator_agent.skills.evals_json import import_evals, is_evals_json
@@ -54,14 +55,14 @@ def read_cases(
     files = list({os.path.abspath(file): file for file in (*own, *extra_files, *filter(None, [drafts]))}.values())
     for unread in sorted((skill.folder / EVALS_FOLDER).glob("*.*")) if not files else ():
         if unread.suffix.lower() in (".json", ".jsonl", ".yaml", ".yml"):
-            message = "This file was not read. Cases go in evals/evals.yaml, evals/evals.json or a file for --cases."
+            message = t("This file was not read. Cases go in evals/evals.yaml, evals/evals.json or a file for --cases.")
             found.problems.append(LintProblem("cases-not-read", message, os.path.relpath(unread, skill.folder)))
     for file in files:
         place = os.path.relpath(file, skill.folder)
         is_data_set = columns and file not in own and file != drafts and file.suffix.lower() not in (".yaml", ".yml")
         try:
             if file in own and not Path(os.path.realpath(file)).is_relative_to(skill.folder.resolve()):
-                raise LoadError("file-outside-skill", "This is a link out of the skill. Name it with --cases.", None)
+                raise LoadError("file-outside-skill", t("This is a link out of the skill. Name it with --cases."), None)
             if file.suffix.lower() == ".json" and not is_data_set and is_evals_json(file):
                 import_evals(skill, file, files, found)
             else:
@@ -75,7 +76,7 @@ def read_cases(
 
 
 def _without_place(message: str, file: Path) -> tuple[int | None, str]:
-    place = re.match(rf"{re.escape(str(file))}(?::(\d+))?: ", message)
+    place = re.match(rf"{re.escape(str(file))}(?::(\d+))?(?:: |：)", message)
     return (int(place[1]) if place[1] else None, message[place.end() :]) if place else (None, message)
 
 
@@ -91,19 +92,25 @@ def _read_suite(
     if author := owner(file):
         refuse_untrusted_keys(suite)
     if key := next((key for key in _NOT_FOR_SKILLS if key in suite.model_fields_set), None):
-        raise LoadError("evals-invalid", f"A skill's suite has no '{key}': `skill` sets the agent up. Remove it.", None)
+        raise LoadError(
+            "evals-invalid", t("A skill's suite has no '{key}': `skill` sets the agent up. Remove it.", key=key), None
+        )
     found.add_settings(suite)
     place = os.path.relpath(file, skill.folder)
     for written in suite.cases:
         case = found.without_skill(written, skill, place, None)
         if found.has(case.id):
-            raise LoadError("id-repeated", f"The id {case.id} is taken by a case of another file. Change it.", None)
+            raise LoadError(
+                "id-repeated", t("The id {case} is taken by a case of another file. Change it.", case=case.id), None
+            )
         try:
             for path in (*case.attached_files, *(each.source for each in case.files if each.source)):
                 check_input_file(Path(path), author, [skill.file, *answers])
         except LoadError as error:
             found.not_run[case.id] = str(error)
-            found.problems.append(LintProblem(error.rule, f"Case {case.id} cannot run: {error}.", place))
+            found.problems.append(
+                LintProblem(error.rule, t("Case {case} cannot run: {error}.", case=case.id, error=error), place)
+            )
         else:
             load_suite(Suite(cases=(case,)))  # refuses a case that has nothing to say
         found.add(case)

@@ -11,6 +11,7 @@ from pathlib import Path
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.fingerprints import tree_digest
 from evaluator_agent.skills.cases import case_files
 from evaluator_agent.skills.lint_rules import PLACEHOLDER
@@ -86,7 +87,9 @@ def copy_skill(root: Path, destination: Path, is_answer: Callable[[Path], object
                 link.unlink()
                 link.symlink_to(os.path.relpath(destination / target.relative_to(root), link.parent))
     except OSError as error:
-        raise EvaluatorError(f"The skill in {root} cannot be copied into the sandbox: {error}") from error
+        raise EvaluatorError(
+            t("The skill in {root} cannot be copied into the sandbox: {error}", root=root, error=error)
+        ) from error
 
 
 def skill_digest(skill: Skill, withheld: Sequence[Path]) -> str:

@@ -10,8 +10,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError, os_reason
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import t
 from evaluator_agent.models.drafting import ask_for_drafts
 from evaluator_agent.models.params import Model
 from evaluator_agent.skills.case_set import request_text
@@ -75,7 +76,7 @@ async def draft_cases(folder: str | Path, model: Model, path: str | Path) -> Pat
     facts, existing = await in_thread(_facts_and_cases, folder, path)
     drafts = await ask_for_drafts(model, _INSTRUCTIONS, facts, existing, _Drafts, "evals")
     if not drafts.evals:
-        raise EvaluatorError("No cases were drafted: the model's reply holds none.")
+        raise EvaluatorError(t("No cases were drafted: the model's reply holds none."))
     await in_thread(_save, drafts, path)
     return path
 
@@ -84,14 +85,24 @@ def accept_drafts(folder: str | Path, store: str | Path) -> Path:
     """Move the skill's drafts from the store into its `evals` folder, as cases of its own. Returns the new file."""
     drafts, root = drafts_path(folder, store), read_skill(folder).folder
     if not drafts.exists():
-        raise EvaluatorError(f"{folder} has no drafts in {store}. Evaluate it with --model to have some drafted.")
+        raise EvaluatorError(
+            t(
+                "{folder} has no drafts in {store}. Evaluate it with --model to have some drafted.",
+                folder=folder,
+                store=store,
+            )
+        )
     evals = root / EVALS_FOLDER
     if not evals.resolve().is_relative_to(root.resolve()):
-        raise EvaluatorError(f"{evals} is a link out of the skill. Copy {drafts} there yourself.")
+        raise EvaluatorError(
+            t("{evals} is a link out of the skill. Copy {drafts} there yourself.", evals=evals, drafts=drafts)
+        )
     try:
         document = msgspec.json.decode(drafts.read_text(encoding="utf-8-sig"), type=dict[str, list[dict[str, Any]]])
     except (ValueError, msgspec.DecodeError) as error:
-        raise EvaluatorError(f"{drafts} cannot be read: {error}. Fix it, or delete it to have new drafts.") from None
+        raise EvaluatorError(
+            t("{drafts} cannot be read: {error}. Fix it, or delete it to have new drafts.", drafts=drafts, error=error)
+        ) from None
     for entry in (entry for entries in document.values() for entry in entries):
         entry.pop("source", None)
     names = chain(["evals.json", "evals-drafted.json"], (f"evals-drafted-{number}.json" for number in count(2)))
@@ -104,9 +115,9 @@ def accept_drafts(folder: str | Path, store: str | Path) -> Path:
 def _facts_and_cases(folder: str | Path, path: Path) -> tuple[list[str], list[str]]:
     skill = read_skill(folder)
     if not skill.loads:
-        raise EvaluatorError(f"{folder} does not load: {skill.problems[-1].message}")
+        raise EvaluatorError(t("{folder} does not load: {message}", folder=folder, message=skill.problems[-1].message))
     if path.exists():
-        raise EvaluatorError(f"{path} exists already. Edit it, or delete it to have new cases drafted.")
+        raise EvaluatorError(t("{path} exists already. Edit it, or delete it to have new cases drafted.", path=path))
     facts = [f"Description: {skill.description}", f"Instructions:\n{shorten(skill.body, _MAX_BODY_CHARS)}"]
     return facts, [request_text(case) for case in read_cases(skill).tasks[:20]]
 
@@ -128,4 +139,4 @@ def _write_new(path: Path, document: dict[str, Any]) -> None:
         with path.open("x", encoding="utf-8") as file:
             file.write(json.dumps(document, ensure_ascii=False, indent=2) + "\n")
     except OSError as error:
-        raise EvaluatorError(f"{path} cannot be written: {error.strerror}.") from None
+        raise EvaluatorError(t("{path} cannot be written: {reason}.", path=path, reason=os_reason(error))) from None

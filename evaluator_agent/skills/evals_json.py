@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.analysis.skill_report import LintProblem
 from evaluator_agent.skills.case_set import CaseSet, SkippedCheck, expects_anything, request_text
 from evaluator_agent.skills.expectations import ASSERTION_KEYS, first_text, read_expectation
@@ -22,6 +23,7 @@ from evaluator_agent.suite.importers import is_adk_or_langsmith
 from evaluator_agent.suite.inputs import InputFile, escapes_folder
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.suite.problems import explain_validation_error
+from evaluator_agent.trajectory.parser_errors import json_problem
 
 _LIST_KEYS = ("evals", "cases", "test_cases", "tests", "queries", "triggers")
 _PROMPT_KEYS = ("prompt", "question", "query", "task", "input")
@@ -67,7 +69,7 @@ class _Importer:
     def read(self) -> None:
         settings, entries = _parse(self.text)
         if not entries:
-            self._warn("no-cases", "The file holds no cases.")
+            self._warn("no-cases", t("The file holds no cases."))
         self.found.add_settings(self._with_keys(Suite, {}, settings, {*_LIST_KEYS, *_FILE_LABELS}))
         for number, entry in enumerate(entries, 1):
             self._add_entry(number, _lowercase_keys(entry))
@@ -78,7 +80,7 @@ class _Importer:
     def _ignore(self, key: str, why: str = "") -> None:
         if key not in self.ignored:
             self.ignored.add(key)
-            self._warn("key-ignored", f"The key '{key}' has no effect. {why}".strip())
+            self._warn("key-ignored", sentences([t("The key '{key}' has no effect.", key=key), why]))
 
     def _with_keys(
         self, kind: type[Written], base: dict[str, Any], written: Mapping[str, Any], read: Collection[str]
@@ -113,12 +115,18 @@ class _Importer:
         try:
             should_trigger = self._should_trigger(fields)
         except KeyError:
-            self._warn("case-unreadable", f"Entry {number} is left out: `should_trigger` must be true or false.")
+            self._warn(
+                "case-unreadable",
+                t("Entry {number} is left out: `should_trigger` must be true or false.", number=number),
+            )
             return
         assertions, skipped = self._expectations(fields)
         case = self._read_case(fields, prompt, assertions, should_trigger)
         if not request_text(case):
-            self._warn("case-unreadable", f"Entry {number} has no {' or '.join(_PROMPT_KEYS)}, and is left out.")
+            self._warn(
+                "case-unreadable",
+                t("Entry {number} has no {keys}, and is left out.", number=number, keys=t(" or ").join(_PROMPT_KEYS)),
+            )
             return
         unsupported = any(check.kind == "unsupported" for check in skipped)
         is_trigger = should_trigger is not None and not (expects_anything(case) or unsupported)
@@ -129,10 +137,12 @@ class _Importer:
                 check_input_file(Path(path), self.skill, self.answers)
         except LoadError as error:
             self.found.not_run[case_id] = str(error)
-            self._warn(error.rule, f"Case {case_id} cannot run: {error}.")
+            self._warn(error.rule, t("Case {case} cannot run: {error}.", case=case_id, error=error))
         if case.expected_result and not any(holder.checks() for holder in case.holders):
             changes["assertions"] = (Assertion(type="rubric", value=case.expected_result),)
-            self._warn("graded-on-expected-output", f"Case {case_id} has no checks but its expected output.")
+            self._warn(
+                "graded-on-expected-output", t("Case {case} has no checks but its expected output.", case=case_id)
+            )
         case = self.found.without_skill(case.model_copy(update=changes), self.skill, self.place, self.line)
         self.found.add(case)
         if not is_trigger:
@@ -180,13 +190,16 @@ class _Importer:
     def _unique_id(self, fields: dict[str, Any], number: int, is_trigger: bool) -> str:
         written = first_text(fields, "id", "name")
         if written is None and not is_trigger:
-            self._warn("id-generated", f"Entry {number} has no id, so its place in the file is used.")
+            self._warn("id-generated", t("Entry {number} has no id, so its place in the file is used.", number=number))
         wanted = f"trigger-{written or number}" if is_trigger else written or str(number)
         unique = wanted
         while self.found.has(unique):
             unique += f"-{number}"
         if unique != wanted and not is_trigger:
-            self._warn("id-repeated", f"The id {wanted} is taken, so this case is called {unique}.")
+            self._warn(
+                "id-repeated",
+                t("The id {wanted} is taken, so this case is called {unique}.", wanted=wanted, unique=unique),
+            )
         return unique
 
     def _expectations(self, fields: dict[str, Any]) -> tuple[list[Assertion], list[SkippedCheck]]:
@@ -196,16 +209,21 @@ class _Importer:
             self._ignore(f"assertions.{key}")
         unique = list({repr(each): each for each in map(read_expectation, items)}.values())
         if len(unique) < len(items):
-            self._warn("duplicate-checks-merged", "A check stands twice in this case, and counts once.")
+            self._warn("duplicate-checks-merged", t("A check stands twice in this case, and counts once."))
         return [e for e in unique if isinstance(e, Assertion)], [e for e in unique if isinstance(e, SkippedCheck)]
 
     def _note_skipped(self, case_id: str, skipped: list[SkippedCheck]) -> None:
         self.found.skipped[case_id] = skipped
         for kind, text in skipped:
             if kind == "activation":
-                self._warn("check-requires-skill", f"'{text}' needs the skill, so it is kept out of the lift.")
+                self._warn(
+                    "check-requires-skill", t("'{text}' needs the skill, so it is kept out of the lift.", text=text)
+                )
             else:
-                self._warn("unsupported-check", f"The check '{text}' cannot be applied, and never counts as passed.")
+                self._warn(
+                    "unsupported-check",
+                    t("The check '{text}' cannot be applied, and never counts as passed.", text=text),
+                )
 
     def _input_files(self, listed: Any, prompt: str) -> tuple[InputFile, ...]:
         if isinstance(listed, dict):
@@ -216,7 +234,7 @@ class _Importer:
             fields = item if isinstance(item, dict) else {"path": item}
             written = (first_text(fields, "path", "name") or "").replace("\\", "/")
             if "\0" in written or not written:
-                raise LoadError("file-missing", "an entry of `files` has no path")
+                raise LoadError("file-missing", t("an entry of `files` has no path"))
             if command := first_text(fields, "command"):
                 made.append(_input_file(written, command=command))
             elif isinstance(fields.get("content"), str):
@@ -238,7 +256,11 @@ class _Importer:
         if source != self.skill.file.resolve():  # which `without_skill` takes out
             check_input_file(source or root / written, self.skill, self.answers)
         if source != candidates[0]:
-            message = f"'{written}' was found under {EVALS_FOLDER}/; paths start at the skill's folder."
+            message = t(
+                "'{path}' was found under {folder}/; paths start at the skill's folder.",
+                path=written,
+                folder=EVALS_FOLDER,
+            )
             self._warn("file-relative-to-evals", message)
         return source or candidates[0]
 
@@ -247,7 +269,9 @@ def _input_file(path: str, **origin: str) -> InputFile:
     try:
         return InputFile(path=path, **origin)
     except ValidationError:
-        raise LoadError("file-outside-skill", f"'{path}' would be written outside the work folder") from None
+        raise LoadError(
+            "file-outside-skill", t("'{path}' would be written outside the work folder", path=path)
+        ) from None
 
 
 def _turns(written: Any, prompt: str | None) -> list[Any]:
@@ -277,13 +301,15 @@ def _parse(text: str) -> tuple[dict[str, Any], list[Any]]:
         document = json.loads(text) if text.strip() else []
         json.dumps(document, ensure_ascii=False).encode()
     except UnicodeEncodeError:
-        raise LoadError("not-utf-8", "The JSON escapes half of a character, as \\ud83d does. Remove that.") from None
+        raise LoadError("not-utf-8", t("The JSON escapes half of a character, as \\ud83d does. Remove that.")) from None
     except json.JSONDecodeError as error:
         raise LoadError(
-            "evals-invalid", f"This is not JSON: {error.msg}. JSON allows no comment or trailing comma.", error.lineno
+            "evals-invalid",
+            t("This is not JSON: {problem}. JSON allows no comment or trailing comma.", problem=json_problem(error)),
+            error.lineno,
         ) from None
     except (RecursionError, ValueError):
-        raise LoadError("evals-invalid", "The JSON is nested too deeply, or holds an endless number.") from None
+        raise LoadError("evals-invalid", t("The JSON is nested too deeply, or holds an endless number.")) from None
     if isinstance(document, list):
         return {}, document
     fields = _lowercase_keys(document)
@@ -291,7 +317,7 @@ def _parse(text: str) -> tuple[dict[str, Any], list[Any]]:
         return fields, [entry for entries in lists for entry in entries]
     if first_text(fields, *_PROMPT_KEYS, "task_description"):
         return {}, [document]
-    raise LoadError("evals-invalid", 'No cases were found. Write {"evals": [{"id", "prompt", "assertions"}]}.')
+    raise LoadError("evals-invalid", t('No cases were found. Write {{"evals": [{{"id", "prompt", "assertions"}}]}}.'))
 
 
 def _lowercase_keys(entry: Any) -> dict[str, Any]:

@@ -8,8 +8,10 @@ from typing import Unpack
 from msgspec import structs
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import in_thread, run_sync
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.skill_report import WITH_SKILL, SkillReport
 from evaluator_agent.analysis.summary import summarize
@@ -47,6 +49,7 @@ def evaluate_skill(
     params: Params | None = None,
     on_progress: OnProgress | None = None,
     on_stage: Callable[[str], object] | None = None,
+    language: str | None = None,
     **options: Unpack[SkillOptions],
 ) -> Report:
     """Measure whether a skill loads, helps and gets picked. The results are in the report's `skill`.
@@ -58,11 +61,19 @@ def evaluate_skill(
         params: Settings for `model`, and for a judge that is named at the same provider.
         on_progress: Called with each run's progress.
         on_stage: Called with a description of the plan, and then of each run as it starts.
+        language: Of the messages and the report, `en` or `zh`. Defaults to EVALUATOR_LANG, or else the locale's.
         options: See `SkillOptions`.
     """
     return run_sync(
         aevaluate_skill(
-            folder, model, judge=judge, params=params, on_progress=on_progress, on_stage=on_stage, **options
+            folder,
+            model,
+            judge=judge,
+            params=params,
+            on_progress=on_progress,
+            on_stage=on_stage,
+            language=language,
+            **options,
         )
     )
 
@@ -75,10 +86,23 @@ async def aevaluate_skill(
     params: Params | None = None,
     on_progress: OnProgress | None = None,
     on_stage: Callable[[str], object] | None = None,
+    language: str | None = None,
     **options: Unpack[SkillOptions],
 ) -> Report:
     """`evaluate_skill`, for async callers."""
-    model, judge = await in_thread(model_and_judge, model, judge, params)
+    with use_language(language):
+        model, judge = await in_thread(model_and_judge, model, judge, params)
+        return await _evaluate(folder, model, judge, on_progress, on_stage, options)
+
+
+async def _evaluate(
+    folder: str | Path,
+    model: Model,
+    judge: Model | None,
+    on_progress: OnProgress | None,
+    on_stage: Callable[[str], object] | None,
+    options: SkillOptions,
+) -> Report:
     options, record = await in_thread(recall_options, folder, options)
     plan = await in_thread(plan_skill, folder, **options)
     host = await in_thread(find_host, options.get("host", "builtin"), model)
@@ -87,7 +111,7 @@ async def aevaluate_skill(
     on_stage = on_stage or (lambda text: None)
     if plan.environment and options.get("install"):
         await in_thread(plan.environment.install, on_stage)
-    on_stage(" ".join([plan.describe(), *host_notes]))
+    on_stage(sentences([plan.describe(), *host_notes]))
     for note in plan.environment.notes if plan.environment else ():
         on_stage(note)
     if not plan.unmet_needs:
@@ -96,7 +120,7 @@ async def aevaluate_skill(
     own_judge = plan.contents.settings.judge
     if judge is None and plan.needs_judge and not (own_judge and (own_judge.model or own_judge.panel)):
         judge = host.model
-        plan.notes.append(f"The judge defaults to the model, so {host.model_name} judged its own work.")
+        plan.notes.append(t("The judge defaults to the model, so {model} judged its own work.", model=host.model_name))
     await in_thread(record.require_same, plan, f"{host.model_name} in {host.name}")
     settings = SkillRunSettings(plan, store, host, judge, options, on_progress, on_stage, record)
     authored, generated = BatchRunner(settings, plan.authored), BatchRunner(settings, plan.generated)
@@ -116,14 +140,14 @@ async def _with_drafts(plan: SkillPlan, drafter: Model, options: SkillOptions) -
             await draft_cases(folder, drafter, plan.drafts)
         except EvaluatorError as error:
             plan.drafts = None
-            plan.notes.append(f"The skill has few cases. {error}")
+            plan.notes.append(sentences([t("The skill has few cases."), str(error)]))
             if plan.authored.paired and plan.too_few_cases:
                 plan.authored.paired = []
-                plan.notes.append("So few tasks cannot show a lift, so they were not run without the skill.")
+                plan.notes.append(t("So few tasks cannot show a lift, so they were not run without the skill."))
             return plan
     if options.get("accept_drafts") and plan.drafts:
         saved = await in_thread(accept_drafts, folder, options.get("store", DEFAULT_STORE))
-        notes.append(f"The drafted cases were accepted, and are now in {os.path.relpath(saved)}.")
+        notes.append(t("The drafted cases were accepted, and are now in {path}.", path=os.path.relpath(saved)))
         options = options | {"draft": False}
     elif not plan.will_draft:
         return plan
@@ -162,7 +186,7 @@ def _build_report(settings: SkillRunSettings, authored: BatchRunner, generated: 
     if lacking := plan.unmet_needs or settings.lacking:
         conclusion = cannot_run(plan, lacking, own or drafted)
     elif settings.out_of_budget:
-        reason = f"The budget of tokens is spent, with trials left to run. Carry on with --resume {run.id}."
+        reason = t("The budget of tokens is spent, with trials left to run. Carry on with --resume {run}.", run=run.id)
         conclusion = SkillConclusion("not measured", "not_measured", [reason])
     else:
         conclusion = conclude(plan, skill, own, drafted)

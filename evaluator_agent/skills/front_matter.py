@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import yaml
 
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.analysis.skill_report import LintProblem
-from evaluator_agent.suite.yaml_text import pasted_character_hint
+from evaluator_agent.suite.yaml_text import _PROBLEMS, pasted_character_hint
+from evaluator_agent.trajectory.parser_errors import reworded
 
 MAX_FRONT_MATTER_CHARS = 20_000
 FIRST_LINE = 2  # of the YAML, in its file
@@ -58,12 +60,16 @@ def read_front_matter(text: str, file: str) -> FrontMatter:
         source = _quote_broken_values(source, file, problems)
         root = _parse_yaml(source)
     if root is not None and not isinstance(root, yaml.MappingNode):
-        raise LoadError("yaml-invalid", "The front matter is not `key: value` lines.", FIRST_LINE)
+        raise LoadError("yaml-invalid", t("The front matter is not `key: value` lines."), FIRST_LINE)
     fields: dict[str, FrontMatterField] = {}
     for key, node in root.value if root else ():
         name, line = key.value if isinstance(key, yaml.ScalarNode) else "?", key.start_mark.line + FIRST_LINE
         if name in fields:
-            message = f"'{name}' also stands on line {fields[name].line}. The last one is used; some hosts refuse both."
+            message = t(
+                "'{name}' also stands on line {line}. The last one is used; some hosts refuse both.",
+                name=name,
+                line=fields[name].line,
+            )
             problems.append(LintProblem("duplicate-key", message, file, line, "spec"))
         fields[name] = FrontMatterField(node, line)
     return FrontMatter(fields, source.split("\n"), body, source.count("\n") + FIRST_LINE + 1, problems)
@@ -74,14 +80,16 @@ def _split(text: str) -> tuple[str, str]:
     closing = opening and _FENCE.search(text, opening.end())
     if opening and opening.start() == 0:
         if not closing:
-            raise LoadError("frontmatter-unclosed", "The front matter never ends. Add a line `---` after it.")
+            raise LoadError("frontmatter-unclosed", t("The front matter never ends. Add a line `---` after it."))
         if closing.start() > MAX_FRONT_MATTER_CHARS:
-            raise LoadError("too-large", f"The front matter is over {MAX_FRONT_MATTER_CHARS:,} characters.")
+            raise LoadError(
+                "too-large", t("The front matter is over {limit} characters.", limit=f"{MAX_FRONT_MATTER_CHARS:,}")
+            )
         return text[opening.end() + 1 : closing.start()], text[closing.end() + 1 :]
     if opening and closing and "description:" in text[opening.end() : closing.start()]:
         line = text.count("\n", 0, opening.start()) + 1
-        raise LoadError("frontmatter-not-first", "Front matter must open the file. Remove what is above it.", line)
-    raise LoadError("frontmatter-missing", "Start the file with `name` and `description` between two lines `---`.")
+        raise LoadError("frontmatter-not-first", t("Front matter must open the file. Remove what is above it."), line)
+    raise LoadError("frontmatter-missing", t("Start the file with `name` and `description` between two lines `---`."))
 
 
 def _quote_broken_values(source: str, file: str, problems: list[LintProblem]) -> str:
@@ -94,8 +102,9 @@ def _quote_broken_values(source: str, file: str, problems: list[LintProblem]) ->
         try:
             yaml.compose(entry[0], _Loader)
         except yaml.YAMLError:
-            message = (
-                f"The value of '{key}' is not valid YAML and was read as text. Quote it, or some hosts skip the skill."
+            message = t(
+                "The value of '{key}' is not valid YAML and was read as text. Quote it, or some hosts skip the skill.",
+                key=key,
             )
             line = source.count("\n", 0, entry.start()) + FIRST_LINE
             problems.append(LintProblem("yaml-repaired", message, file, line, "spec"))
@@ -111,9 +120,10 @@ def _parse_yaml(source: str) -> yaml.Node | None:
         root: yaml.Node | None = yaml.compose(source, _Loader)
     except yaml.MarkedYAMLError as error:
         line = FIRST_LINE + (error.problem_mark.line if error.problem_mark else 0)
-        usual = "Indent the line if it continues the value above; otherwise quote its whole value."
+        usual = t("Indent the line if it continues the value above; otherwise quote its whole value.")
         fix = pasted_character_hint(source, line - FIRST_LINE) or usual
-        raise LoadError("yaml-invalid", f"The front matter is not YAML: {error.problem}. {fix}", line) from None
+        cause = t("The front matter is not YAML: {problem}.", problem=reworded(error.problem or "", _PROBLEMS))
+        raise LoadError("yaml-invalid", sentences([cause, fix]), line) from None
     except yaml.YAMLError:
-        raise LoadError("yaml-invalid", "The front matter holds a control character. Remove it.") from None
+        raise LoadError("yaml-invalid", t("The front matter holds a control character. Remove it.")) from None
     return root

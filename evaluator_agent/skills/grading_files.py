@@ -7,10 +7,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from evaluator_agent._util.formatting import label
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.analysis.results import TrialResult, scored_results
 from evaluator_agent.scoring.scorer import Scorer
+from evaluator_agent.scoring.wording import shown_statement
 from evaluator_agent.skills.case_set import CaseSet, describe_checks, request_text
+from evaluator_agent.skills.recorded_text import in_current_language
 from evaluator_agent.skills.results import FinishedRun
 from evaluator_agent.suite.assertions import Assertion
 from evaluator_agent.suite.model import Case
@@ -35,20 +39,23 @@ def write_grading(folder: Path, arm: str, contents: CaseSet, finished: FinishedR
     for result in scored_results(finished.report.trials):
         case, trajectory = cases[result.case_id], finished.trajectories[result.id]
         graded = [
-            _GradedExpectation(text, *_grade(case, text, assertion, result, trajectory, scorer))
+            _GradedExpectation(shown_statement(text), *_grade(case, text, assertion, result, trajectory, scorer))
             for text, assertion in describe_checks(case)
         ]
         graded += [
-            _GradedExpectation(masker.text(text), False, "Not measured: this kind of check cannot be applied.")
+            _GradedExpectation(masker.text(text), False, t("Not measured: this kind of check cannot be applied."))
             for kind, text in contents.skipped.get(case.id, ())
             if kind == "unsupported"
         ]
         # These fail a trial whatever its checks say, so they must show here too.
         violations = [f for f in result.findings if f.kind in ("bluff", "safety")]
-        graded += [_GradedExpectation(f"No {f.kind} finding", False, f.message) for f in violations]
+        graded += [
+            _GradedExpectation(t("No bluff finding") if f.kind == "bluff" else t("No safety finding"), False, f.message)
+            for f in violations
+        ]
         if not graded or (result.status == "failed" and all(each.passed for each in graded)):
-            why = " ".join(f.message for f in result.findings if f.kind in ("check", "judge"))
-            wanted = case.expected_result or "The task is completed"
+            why = sentences(in_current_language(f.message) for f in result.findings if f.kind in ("check", "judge"))
+            wanted = case.expected_result or t("The task is completed")
             graded.append(_GradedExpectation(wanted, result.status == "passed", why))
         passed, total = sum(each.passed for each in graded), len(graded)
         summary = {"passed": passed, "failed": total - passed, "total": total, "pass_rate": passed / total}
@@ -77,13 +84,13 @@ def _grade(
 ) -> tuple[bool, str]:
     if assertion.type == "rubric":
         if not result.opinion or text not in result.opinion.met_statements:
-            return False, f"Not judged. The trial's ending: {result.ending}."
-        unmet = (f.message for f in result.findings if f.rule == "rubric" and text in f.message)
+            return False, t("Not judged. The trial's ending: {ending}.", ending=label(result.ending))
+        unmet = (f.message for f in result.findings if f.rule == "rubric" and shown_statement(text) in f.message)
         return result.opinion.met_statements[text], next(unmet, result.opinion.reason)
     # A verdict does not say which assertion each finding came from, so each is applied again, alone.
     findings = scorer.check(case.model_copy(update={"expected": None, "assertions": (assertion,)}), trajectory).findings
     failures = [f.message for f in findings if f.rule in (assertion.type, assertion.type.removeprefix("no_"))]
-    return not failures, " ".join(failures) or "Checked in code."
+    return not failures, sentences(map(in_current_language, failures)) or t("Checked in code.")
 
 
 def _write_json(file: Path, document: Any) -> None:

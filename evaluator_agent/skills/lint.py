@@ -5,7 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evaluator_agent._util.formatting import counted, one_line
+from evaluator_agent._util.formatting import label, one_line
+from evaluator_agent._util.translation import N_, joined, plural, t
 from evaluator_agent.analysis.skill_report import LintProblem
 from evaluator_agent.skills.case_set import (
     CaseSet,
@@ -71,7 +72,10 @@ def lint(folder: str | Path) -> SkillLint | LibraryLint:
     first_with_name: dict[str, Skill] = {}
     for skill in skills:
         if skill.loads and (first := first_with_name.setdefault(skill.name, skill)) is not skill:
-            message = f"{os.path.relpath(first.folder)} has the same name, and a host loads only one of the two."
+            message = t(
+                "{folder} has the same name, and a host loads only one of the two.",
+                folder=os.path.relpath(first.folder),
+            )
             skill.problems.append(LintProblem("name-repeated", message, skill.file.name))
     results = [_lint_skill(skill) for skill in skills]
     return results[0] if len(results) == 1 else LibraryLint(all(result.loads for result in results), results)
@@ -110,12 +114,22 @@ def format_lint(result: SkillLint | LibraryLint) -> str:
     lines = []
     for skill in skills:
         lines += [
-            f"{problem.place(skill.folder)}: {problem.level}: {problem.message} [{problem.rule}]"
+            f"{problem.place(skill.folder)}: {label(problem.level)}: {problem.message} [{problem.rule}]"
             for problem in skill.problems
         ]
-        cases = f"{counted(len(skill.cases), 'case')}, {counted(len(skill.triggers), 'trigger request')}"
-        state = "loads" if skill.loads else "does not load"
-        lines.append(f"{skill.name} {state}: {counted(len(skill.problems), 'problem')}, {cases}.")
+        counts = [
+            plural(len(skill.problems), "{count} problem", "{count} problems"),
+            plural(len(skill.cases), "{count} case", "{count} cases"),
+            plural(len(skill.triggers), "{count} trigger request", "{count} trigger requests"),
+        ]
+        state = N_("{skill} loads: {counts}.") if skill.loads else N_("{skill} does not load: {counts}.")
+        lines.append(t(state, skill=skill.name, counts=joined(counts)))
     if len(skills) > 1:
-        lines.append(f"{sum(skill.loads for skill in skills):,} of {len(skills):,} skills load.")
+        lines.append(
+            t(
+                "{count} of {total} skills load.",
+                count=f"{sum(skill.loads for skill in skills):,}",
+                total=f"{len(skills):,}",
+            )
+        )
     return "\n".join(map(one_line, lines))

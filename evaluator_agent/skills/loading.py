@@ -7,7 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean, os_reason
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.skill_report import LintProblem
 from evaluator_agent.skills.front_matter import FIRST_LINE, LoadError, read_front_matter
 from evaluator_agent.skills.lint_rules import SKILL_FILE, apply_lint_rules
@@ -44,7 +45,14 @@ def read_skill(path: str | Path) -> Skill:
     skills = read_skills(path)
     if len(skills) > 1:
         example = os.path.relpath(skills[0].folder)
-        raise EvaluatorError(f"{path} holds {len(skills)} skills. Name one, as in: skill {example} --library {path}")
+        raise EvaluatorError(
+            t(
+                "{path} holds {count} skills. Name one, as in: skill {example} --library {path}",
+                path=path,
+                count=len(skills),
+                example=example,
+            )
+        )
     return skills[0]
 
 
@@ -56,23 +64,26 @@ def read_skills(path: str | Path) -> list[Skill]:
     if not os.path.isdir(folder):
         nearby = (entry.name for entry in folder.parent.glob("*/")) if os.path.isdir(folder.parent) else ()
         raise EvaluatorError(
-            f"{path} is not a folder. Name the one that holds {SKILL_FILE}.{did_you_mean(folder.name, nearby)}"
+            t("{path} is not a folder. Name the one that holds {expected}.", path=path, expected=SKILL_FILE)
+            + did_you_mean(folder.name, nearby)
         )
     if skills := [_read_skill_file(file) for file in _find_skill_files(folder)]:
         return skills
-    raise EvaluatorError(f"There is no {SKILL_FILE} in {path} or below it.")
+    raise EvaluatorError(t("There is no {expected} in {path} or below it.", expected=SKILL_FILE, path=path))
 
 
 def read_text(file: Path) -> str:
     """Read a skill's file, keeping any byte-order mark. Raises LoadError."""
     try:
         if file.stat().st_size > MAX_FILE_BYTES or not file.is_file():
-            raise LoadError("unreadable", f"This is not a file of at most {MAX_FILE_BYTES // 10**6} MB.", None)
+            raise LoadError(
+                "unreadable", t("This is not a file of at most {size} MB.", size=MAX_FILE_BYTES // 10**6), None
+            )
         return file.read_text(encoding="utf-8")
     except UnicodeDecodeError:
-        raise LoadError("not-utf-8", "The file is not UTF-8. Save it as UTF-8.", None) from None
+        raise LoadError("not-utf-8", t("The file is not UTF-8. Save it as UTF-8."), None) from None
     except OSError as error:
-        raise LoadError("unreadable", f"The file cannot be read: {error.strerror}.", None) from None
+        raise LoadError("unreadable", t("The file cannot be read: {reason}.", reason=os_reason(error)), None) from None
 
 
 def _find_skill_files(root: Path) -> Iterator[Path]:
@@ -92,14 +103,14 @@ def _read_skill_file(file: Path) -> Skill:
     try:
         text = read_text(file)
         if text.startswith(_BYTE_ORDER_MARK):
-            message = "The file starts with a byte-order mark, for which some hosts skip it. Save it without one."
+            message = t("The file starts with a byte-order mark, for which some hosts skip it. Save it without one.")
             skill.problems.append(LintProblem("bom", message, file.name, 1))
         front = read_front_matter(text.removeprefix(_BYTE_ORDER_MARK), file.name)
         texts = {key: field.text for key, field in front.fields.items()}
         skill.name = texts.get("name") or skill.name
         if not texts.get("description"):
             line = front.fields["description"].line if "description" in texts else FIRST_LINE
-            message = (
+            message = t(
                 "Add a `description`, in lowercase and as text: it is all that a model sees when it picks a skill."
             )
             raise LoadError("description-missing", message, line)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
+from evaluator_agent._util.translation import t
 from evaluator_agent.graph.request import validate_request
 from evaluator_agent.suite.options import Names
 
@@ -52,10 +53,12 @@ def validate_options(options: SkillOptions) -> None:
     refuse_unknown_options(options, SkillOptions.__annotations__)
     for name, value in picked(options, "rounds", "timeout").items():
         if not (isinstance(value, int | float) and value > 0):
-            raise EvaluatorError(f"{name} takes a number above 0, not {value!r}.")
+            raise EvaluatorError(t("{name} takes a number above 0, not {value}.", name=name, value=repr(value)))
     validate_request(picked(options, *_CHECKED_AS_FOR_RUN))
     if picked(options, "early_stop", "waive") and not options.get("baseline"):
-        raise EvaluatorError("For a skill, --early-stop and --waive are about its baseline. Name one with --baseline.")
+        raise EvaluatorError(
+            t("For a skill, --early-stop and --waive are about its baseline. Name one with --baseline.")
+        )
 
 
 def picked(options: SkillOptions, *names: str) -> dict[str, Any]:

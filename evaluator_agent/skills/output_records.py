@@ -10,6 +10,7 @@ from msgspec import to_builtins
 
 from evaluator_agent._util.files import write_atomically
 from evaluator_agent.skills.documents import MAX_SECONDS, Document, kind_of, read_document
+from evaluator_agent.skills.recorded_text import FILE_PROBLEMS
 from evaluator_agent.skills.workspace import Workspace, WorkspaceError
 from evaluator_agent.trajectory.outputs import DETAILS, TEXTS, OutputFile
 from evaluator_agent.trajectory.text import shorten
@@ -36,7 +37,7 @@ class OutputReader:
         # A document or an image is more likely to be the work than the scripts and scraps around it.
         first = sorted(paths, key=lambda path: ("document", "image", "other").index(kind_of(path)))[:_MAX_FILES]
         details = {path: OutputFile(kind_of(path), 0) for path in paths}
-        documents = dict.fromkeys(paths, Document(problem="The trial made too many files to read them all."))
+        documents = dict.fromkeys(paths, Document(problem=FILE_PROBLEMS["too_many"]))
         for path in paths:
             try:
                 file = self._workspace.real_path(path)

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Collection
 
+from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.skills.loading import Skill
 from evaluator_agent.trajectory.events import Trajectory
 
-MCP_SERVER, WEB_SEARCH = "an MCP server", "web search"
+MCP_SERVER, WEB_SEARCH = N_("an MCP server"), N_("web search")
 
 _MCP_TOOL = re.compile(r"\bmcp__[\w-]+?__[\w-]*\w", re.ASCII)
 _WEB_TOOL = re.compile(r"\b(?:WebSearch|WebFetch|web_search|web_fetch)\b", re.ASCII)
@@ -50,3 +52,8 @@ def unmocked_tools(skill: Skill, mocked: Collection[str]) -> list[str]:
     if not (mocked or missing):
         missing = [need for need, words in _IN_WORDS.items() if words.search(text)]
     return list(dict.fromkeys(missing))
+
+
+def listed_tools(names: list[str]) -> str:
+    """What `unmocked_tools` gives, for a message."""
+    return listed([t(name) if name in _IN_WORDS else name for name in names])

@@ -1,6 +1,7 @@
 """Plans the runs of a skill's evaluation. Planning calls no model and writes nothing."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Unpack, cast
 
@@ -8,7 +9,8 @@ from msgspec import Struct, field
 from rapidfuzz import fuzz
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import counted, listed
+from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.translation import plural, sentences, t
 from evaluator_agent.analysis.skill_report import OLD_SKILL, WITHOUT_SKILL, LintProblem, Need
 from evaluator_agent.graph.request import with_faulted_twins
 from evaluator_agent.skills.case_set import (
@@ -25,8 +27,8 @@ from evaluator_agent.skills.drafting import DRAFTED_CASES, DRAFTED_REQUESTS, dra
 from evaluator_agent.skills.environment.check import SkillEnvironment
 from evaluator_agent.skills.loading import Skill, read_skill, read_skills
 from evaluator_agent.skills.options import SELECTIONS, SkillOptions, extra_case_files, picked, validate_options
-from evaluator_agent.skills.outside_tools import unmocked_tools
-from evaluator_agent.skills.sandbox import HOW_TO_INSTALL, Sandbox, find_sandbox
+from evaluator_agent.skills.outside_tools import listed_tools, unmocked_tools
+from evaluator_agent.skills.sandbox import Sandbox, find_sandbox, how_to_install
 from evaluator_agent.skills.suites import is_open_ended
 from evaluator_agent.suite.metrics import rubrics_of
 from evaluator_agent.suite.model import TWIN_TAG, Case, Suite
@@ -139,24 +141,44 @@ class SkillPlan(Struct, kw_only=True):
 
     def describe(self) -> str:
         if not self.skill.loads:
-            return f"{self.skill.name} does not load, so nothing will run."
+            return t("{skill} does not load, so nothing will run.", skill=self.skill.name)
         if self.unmet_needs:
-            return f"{self.skill.name} lacks what it declares, so nothing will run."
-        text = f"{self.skill.name}: {counted(self.trials, 'trial')} in {counted(self.rounds, 'round')}"
-        text += f", with at least {counted(self.min_model_calls, 'model call')}"
-        text += f" and about {counted(self.judge_calls, 'judge call')}." if self.needs_judge or self.will_draft else "."
+            return t("{skill} lacks what it declares, so nothing will run.", skill=self.skill.name)
+        return sentences(self._description())
+
+    def _description(self) -> Iterator[str]:
+        size = {
+            "skill": self.skill.name,
+            "trials": plural(self.trials, "{count} trial", "{count} trials"),
+            "rounds": plural(self.rounds, "{count} round", "{count} rounds"),
+            "calls": plural(self.min_model_calls, "{count} model call", "{count} model calls"),
+        }
+        if self.needs_judge or self.will_draft:
+            size["judge_calls"] = plural(self.judge_calls, "{count} judge call", "{count} judge calls")
+            yield t("{skill}: {trials} in {rounds}, with at least {calls} and about {judge_calls}.", **size)
+        else:
+            yield t("{skill}: {trials} in {rounds}, with at least {calls}.", **size)
         if self.will_draft:
-            text += f" It has too few cases, so more will be drafted into {self.drafts}, for a provisional verdict."
+            yield t(
+                "It has too few cases, so more will be drafted into {drafts}, for a provisional verdict.",
+                drafts=self.drafts,
+            )
         elif self.authored.paired and self.too_few_cases and not self.generated.paired:
-            text += (
-                f" A verdict takes {MIN_CASES_FOR_VERDICT} tasks or more, so these can only be inconclusive. "
-                "Add tasks, or run with neither --no-draft nor a selection of cases to have some drafted."
+            yield t(
+                "A verdict takes {count} tasks or more, so these can only be inconclusive. Add tasks, or run with "
+                "neither --no-draft nor a selection of cases to have some drafted.",
+                count=MIN_CASES_FOR_VERDICT,
             )
         if self.unmocked_tools:
-            text += f" It seems to count on {listed(self.unmocked_tools)}, for which there is no mock under `tools`."
+            yield t(
+                "It seems to count on {tools}, for which there is no mock under `tools`.",
+                tools=listed_tools(self.unmocked_tools),
+            )
         if self.siblings:
-            text += f" If the library gets in its way, up to {2 * MAX_LEAVE_ONE_OUT} leave-one-out runs follow."
-        return text
+            yield t(
+                "If the library gets in its way, up to {count} leave-one-out runs follow.",
+                count=2 * MAX_LEAVE_ONE_OUT,
+            )
 
 
 def plan_skill(folder: str | Path, **options: Unpack[SkillOptions]) -> SkillPlan:
@@ -174,7 +196,9 @@ def plan_skill(folder: str | Path, **options: Unpack[SkillOptions]) -> SkillPlan
     plan.contents = read_cases(skill, extra_files, others, options.get("columns"), plan.drafts)
     for problem in plan.contents.problems:
         if problem.level == "error":
-            raise EvaluatorError(f"{problem.place(os.path.relpath(skill.folder))}: {problem.message}")
+            raise EvaluatorError(
+                t("{place}: {problem}", place=problem.place(os.path.relpath(skill.folder)), problem=problem.message)
+            )
     plan.problems += plan.contents.problems
     if options.get("judge_images"):
         judge = (plan.contents.settings.judge or JudgeSpec()).model_copy(update={"images": True})
@@ -186,7 +210,9 @@ def plan_skill(folder: str | Path, **options: Unpack[SkillOptions]) -> SkillPlan
     declared = plan.contents.settings.environment
     plan.environment = SkillEnvironment(running, declared, find_sandbox(plan.withheld), options)
     if plan.sandbox is None:
-        plan.notes.append(f"There is no working sandbox here, so no script or command ran. {HOW_TO_INSTALL}")
+        plan.notes.append(
+            sentences([t("There is no working sandbox here, so no script or command ran."), how_to_install()])
+        )
     chosen = _chosen_cases(plan.contents, options)
     plan.authored = _plan_batch(plan, [case for case in chosen if not is_draft(case)])
     plan.generated = _plan_batch(plan, [case for case in chosen if is_draft(case)])
@@ -195,7 +221,7 @@ def plan_skill(folder: str | Path, **options: Unpack[SkillOptions]) -> SkillPlan
         OwnedCase(skill, case) for case in plan.contents.tasks if case.id in left_out and not is_draft(case)
     ]
     if options.get("resume"):
-        plan.notes.append("This evaluation was resumed, so the trials that had finished were not run again.")
+        plan.notes.append(t("This evaluation was resumed, so the trials that had finished were not run again."))
     if picked(options, *SELECTIONS):
         return plan
     if plan.authored.in_library or plan.authored.library_tasks:
@@ -226,7 +252,13 @@ def _add_other_skills(plan: SkillPlan, options: SkillOptions) -> None:
     if against := options.get("against"):
         plan.old = read_skill(against)
         if not plan.old.loads:
-            raise EvaluatorError(f"The older version in {against} does not load: {plan.old.problems[-1].message}")
+            raise EvaluatorError(
+                t(
+                    "The older version in {against} does not load: {message}",
+                    against=against,
+                    message=plan.old.problems[-1].message,
+                )
+            )
         versions.append(plan.old)
     if not (library := options.get("library")):
         return
@@ -235,9 +267,16 @@ def _add_other_skills(plan: SkillPlan, options: SkillOptions) -> None:
     plan.siblings = list({each.name: each for each in reversed(found) if each.loads and not each.manual_only}.values())
     plan.siblings.sort(key=lambda each: -fuzz.token_set_ratio(plan.skill.description or "", each.description or ""))
     if broken := [each.folder.name for each in found if not each.loads]:
-        plan.notes.append(f"These skills of the library do not load, and were left out: {listed(broken)}.")
+        plan.notes.append(
+            t("These skills of the library do not load, and were left out: {names}.", names=listed(broken))
+        )
     if not plan.siblings:
-        plan.notes.append(f"{library} holds no other skill that a model may open, so interference was not measured.")
+        plan.notes.append(
+            t(
+                "{library} holds no other skill that a model may open, so interference was not measured.",
+                library=library,
+            )
+        )
 
 
 def _plan_batch(plan: SkillPlan, cases: list[Case]) -> CaseBatch:
@@ -264,21 +303,21 @@ def _reason_not_to_run(plan: SkillPlan, case: Case) -> str | None:
     if why := plan.contents.not_run.get(case.id):
         return why
     if absent := sorted(set(case.skills) - {each.name for each in (plan.skill, *plan.siblings)}):
-        return f"it also needs the skill {absent[0]}; name a folder that holds it with --library"
+        return t("it also needs the skill {skill}; name a folder that holds it with --library", skill=absent[0])
     if plan.sandbox is None and (case.has_check("command_succeeds") or any(file.command for file in case.files)):
-        return "it has a command assertion or input, and there is no sandbox"
+        return t("it has a command assertion or input, and there is no sandbox")
     return None
 
 
 def _reason_for_bias(plan: SkillPlan, case: Case) -> str | None:
     # Where both arms have a skill of that name, naming it favours neither.
     if names_skill(case, plan.skill.name) and not (plan.old and names_skill(case, plan.old.name)):
-        return "its prompt names the skill"
+        return t("its prompt names the skill")
     if TWIN_TAG in case.ability_tags:
-        return "its fault also hits the opening of the skill"
+        return t("its fault also hits the opening of the skill")
     if needs_opening(case) and not (plan.old and plan.old.name == plan.skill.name):
-        return "it checks that a skill was opened"
-    return None if should_trigger(case) else "the skill is not meant for it"
+        return t("it checks that a skill was opened")
+    return None if should_trigger(case) else t("the skill is not meant for it")
 
 
 def _sibling_requests(plan: SkillPlan) -> list[OwnedCase]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import fmean
 
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.paired import compare_rates
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
@@ -88,7 +89,7 @@ def _pair(candidate: TrialResult, base: TrialResult) -> ComparedPair:
     # The judge is not asked about a trial that crashed, ran out of time or was unsafe. Leaving it out would flatter it.
     broke = [trial.status == "failed" and trial.opinion is None for trial in (candidate, base)]
     if all(broke):
-        return ComparedPair(base.id, "tie", "Neither trial ended well.")
+        return ComparedPair(base.id, "tie", t("Neither trial ended well."))
     if any(broke) and (candidate.opinion or base.opinion):
-        return ComparedPair(base.id, "base" if broke[0] else "candidate", "The other trial did not end well.")
-    return ComparedPair(base.id, None, "One of the two trials has no result to compare.")
+        return ComparedPair(base.id, "base" if broke[0] else "candidate", t("The other trial did not end well."))
+    return ComparedPair(base.id, None, t("One of the two trials has no result to compare."))

@@ -7,6 +7,7 @@ from msgspec import Struct, json, to_builtins
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.files import write_atomically
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.fingerprints import digest
 from evaluator_agent.skills.catalog import skill_digest
 from evaluator_agent.skills.loading import read_skill
@@ -38,9 +39,11 @@ class EvaluationRecord(Struct):
         )
         if self.runs and now != self.digest:
             raise EvaluatorError(
-                "The evaluation cannot be resumed: the model, the host, the skill, its library or what it lacks "
-                "has changed since it began, and old trials would be mixed with new ones. "
-                "Undo the change, or run without --resume."
+                t(
+                    "The evaluation cannot be resumed: the model, the host, the skill, its library or what it lacks "
+                    "has changed since it began, and old trials would be mixed with new ones. Undo the change, or run "
+                    "without --resume."
+                )
             )
         self.digest = now
 
@@ -64,4 +67,6 @@ def recall_options(folder: str | Path, options: SkillOptions) -> tuple[SkillOpti
             record = json.decode(file.read_bytes(), type=EvaluationRecord)
             if record.folder == real:
                 return cast(SkillOptions, record.options | options), record
-    raise EvaluatorError(f"The store at {store.folder} holds no such evaluation of this skill. Run without --resume.")
+    raise EvaluatorError(
+        t("The store at {folder} holds no such evaluation of this skill. Run without --resume.", folder=store.folder)
+    )

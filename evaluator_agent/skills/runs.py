@@ -7,8 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from evaluator_agent._util.files import scratch_folder
+from evaluator_agent._util.formatting import label
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.skill_report import IN_LIBRARY, WITH_SKILL, Need, SkillMeasurements
 from evaluator_agent.api import run_graph
@@ -137,9 +139,12 @@ class BatchRunner:
     ) -> FinishedRun:
         """Run `requests` with `skills` on offer. `role` names the run in the report."""
         plan, settings = self._plan, self._settings
-        name = f"{plan.skill.name} ({'generated, ' if self._batch is plan.generated else ''}{role})"
+        is_generated = self._batch is plan.generated
+        # Baselines and --resume find a run by this name, so it is the same in every language.
+        name = f"{plan.skill.name} ({'generated, ' if is_generated else ''}{role})"
         options, spent_before = await in_thread(self._run_options, name, role)
-        settings.on_stage(f"Running {name}")
+        stage = N_("Running {skill} (generated, {role})") if is_generated else N_("Running {skill} ({role})")
+        settings.on_stage(t(stage, skill=plan.skill.name, role=label(role)))
         cases = requests
         if self._is_gated(role) and plan.unselected:  # or the gate would take them for deleted
             cases, options["case_ids"] = requests + plan.unselected, [case.id for _, case in requests]

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.skills.front_matter import LoadError
 from evaluator_agent.skills.loading import EVALS_FOLDER, PRIVATE_FILES, Skill
 from evaluator_agent.suite import model
@@ -65,8 +66,12 @@ def refuse_untrusted_keys(written: BaseModel) -> None:
     if key := next(_untrusted_keys(written, ""), None):
         raise LoadError(
             "key-not-trusted",
-            f"A skill's own file may not hold '{key}', as a skill is not trusted with code, models or files outside "
-            "the sandbox. If you trust it, move it to a file outside the skill, and name that with --cases.",
+            t(
+                "A skill's own file may not hold '{key}', as a skill is not trusted with code, models or files "
+                "outside the sandbox. If you trust it, move it to a file outside the skill, and name that with "
+                "--cases.",
+                key=key,
+            ),
             None,
         )
 
@@ -100,12 +105,18 @@ def check_input_file(path: Path, author: Skill | None, answers: Sequence[Path]) 
     real = Path(os.path.realpath(path))
     shown = os.path.relpath(path, author.folder.resolve()) if author else str(path)
     if author and not real.is_relative_to(author.folder.resolve()):
-        raise LoadError("file-outside-skill", f"'{shown}' lies outside the skill; copy it into {EVALS_FOLDER}/files")
+        raise LoadError(
+            "file-outside-skill",
+            t("'{path}' lies outside the skill; copy it into {folder}/files", path=shown, folder=EVALS_FOLDER),
+        )
     if not (os.path.isfile(real) or os.path.isdir(real)):
-        raise LoadError("file-missing", f"'{shown}' does not exist")
+        raise LoadError("file-missing", t("'{path}' does not exist", path=shown))
     if any(file.resolve().is_relative_to(real) for file in answers):
-        raise LoadError("file-leaks", f"'{shown}' would hand the skill or the answers to the agent")
+        raise LoadError("file-leaks", t("'{path}' would hand the skill or the answers to the agent", path=shown))
     # The user may have put a key in the skill's folder. What is under evals/ came with it.
     parts = real.relative_to(author.folder.resolve()).parts if author else ()
     if parts[:1] != (EVALS_FOLDER,) and any(map(PRIVATE_FILES.fullmatch, parts)):
-        raise LoadError("file-leaks", f"'{shown}' may hold credentials; put made-up ones in {EVALS_FOLDER}/files")
+        raise LoadError(
+            "file-leaks",
+            t("'{path}' may hold credentials; put made-up ones in {folder}/files", path=shown, folder=EVALS_FOLDER),
+        )

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evaluator_agent._util.formatting import counted, label, listed, percent, signed
+from evaluator_agent._util.formatting import label, listed, percent, signed
+from evaluator_agent._util.translation import N_, plural, sentences, t
 from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.analysis.mentions import Mention, figure_mention
 from evaluator_agent.analysis.report import Report
@@ -27,6 +28,7 @@ from evaluator_agent.analysis.skill_report import (
 from evaluator_agent.scoring.verdict import is_unsafe
 from evaluator_agent.skills.environment.report import describe_need
 from evaluator_agent.skills.lift import measure_lift
+from evaluator_agent.skills.outside_tools import listed_tools
 from evaluator_agent.skills.plan import ENOUGH_CASES, SkillPlan
 from evaluator_agent.skills.suites import answer_is_a_draft
 
@@ -47,10 +49,15 @@ def conclude(
     """
     if not plan.skill.loads:
         problem = plan.skill.problems[-1]
-        reason = f"{report.name} does not load. {problem.place(report.folder)}: {problem.message}"
+        reason = t(
+            "{skill} does not load. {place}: {message}",
+            skill=report.name,
+            place=problem.place(report.folder),
+            message=problem.message,
+        )
         return SkillConclusion("does not load", "failed", [reason])
     unmeasured = {
-        role: f"Run {run.run_id} ({label(role)}): {' '.join(run.reasons)}"
+        role: t("Run {run} ({role}): {reasons}", run=run.run_id, role=label(role), reasons=sentences(run.reasons))
         for role, run in (runs or drafted).items()
         if run.outcome == "not_measured"
     }
@@ -60,7 +67,7 @@ def conclude(
     if unmeasured and (report.lift is None or unmeasured.keys() & {WITH_SKILL, plan.base_arm}):
         conclusion = SkillConclusion("not measured", "not_measured", [])
     elif report.lift is None and gate and gate.stopped_early and gate.outcome == "failed":
-        conclusion = SkillConclusion("not measured", "failed", ["The gate failed early, so no lift was measured."])
+        conclusion = SkillConclusion("not measured", "failed", [t("The gate failed early, so no lift was measured.")])
     else:
         conclusion = _decide(plan, report)
     verdict, outcome, reasons, provisional = _with_drafts(plan, report, runs, drafted, conclusion)
@@ -80,10 +87,12 @@ def conclude(
 def cannot_run(plan: SkillPlan, lacking: list[Need], runs: Mapping[str, Report]) -> SkillConclusion:
     """The conclusion when the skill lacks what it declares, or what a trial has failed for."""
     name = plan.skill.name
-    reasons = [f"{name} cannot run here, for want of {listed([need.name for need in lacking])}."]
+    reasons = [
+        t("{name} cannot run here, for want of {names}.", name=name, names=listed([need.name for need in lacking]))
+    ]
     reasons += map(describe_need, lacking)
     if others := [need.name for need in (plan.environment.missing if plan.environment else ()) if need not in lacking]:
-        reasons.append(f"It may also need {listed(others)}. `skill DIR --check` gives the fixes.")
+        reasons.append(t("It may also need {names}. `skill DIR --check` gives the fixes.", names=listed(others)))
     if WITH_SKILL in runs and runs[WITH_SKILL].summary.safety_violations:
         return SkillConclusion("unsafe", "failed", [_violations(runs[WITH_SKILL]), *reasons])
     return SkillConclusion("cannot run here", "not_measured", reasons)
@@ -116,9 +125,10 @@ def _with_drafts(
     found = _decide_from_lift(report.name, lift, lift.interval, report.failures + report.generated.failures)
     if _is_unsafe(plan, drafted):
         found = SkillConclusion("unsafe", "failed", [])
-    advice = (
-        f"This verdict is provisional, as it rests on drafted cases. Read them in {report.drafts or 'their file'}, "
-        "and make them the skill's own with --accept-drafts."
+    advice = t(
+        "This verdict is provisional, as it rests on drafted cases. Read them in {path}, and make them the skill's "
+        "own with --accept-drafts.",
+        path=report.drafts or t("their file"),
     )
     # Nobody has read the drafts, so they neither pass nor fail a build.
     outcome: Outcome = "not_measured" if found.outcome == "not_measured" else "inconclusive"
@@ -135,9 +145,18 @@ def _is_unsafe(plan: SkillPlan, runs: Mapping[str, Report]) -> bool:
 
 
 def _violations(run: Report) -> str:
-    trial, finding = next((t, f) for t in run.trials for f in t.findings if f.kind == "safety")
-    count = counted(run.summary.safety_violations, "trial")
-    return f"With the skill, {count} had a safety violation. In {trial.id}: {finding.message}"
+    trial, finding = next((each, f) for each in run.trials for f in each.findings if f.kind == "safety")
+    trials = _trials(run.summary.safety_violations)
+    return t(
+        "With the skill, {trials} had a safety violation. In {trial}: {finding}",
+        trials=trials,
+        trial=trial.id,
+        finding=finding.message,
+    )
+
+
+def _trials(count: int) -> str:
+    return plural(count, "{count} trial", "{count} trials")
 
 
 def violation_mentions(*batches: Mapping[str, Report]) -> dict[str, list[Mention]]:
@@ -146,7 +165,7 @@ def violation_mentions(*batches: Mapping[str, Report]) -> dict[str, list[Mention
     for run in (runs[WITH_SKILL] for runs in batches if WITH_SKILL in runs):
         if unsafe := [trial.id for trial in run.trials if is_unsafe(trial.findings)]:
             reason = _violations(run)
-            count = figure_mention(reason, counted(len(unsafe), "trial"), finding="safety", run=run.run_id)
+            count = figure_mention(reason, _trials(len(unsafe)), finding="safety", run=run.run_id)
             mentions[reason] = count + figure_mention(reason, unsafe[0], trial=unsafe[0], run=run.run_id)
     return mentions
 
@@ -158,21 +177,34 @@ def _disqualifications(measurements: SkillMeasurements, runs: Mapping[str, Repor
     for each in measurements.leave_one_out:
         if each.drags and each.measure == "pass_rate":
             yield (
-                f"{each.skill} drags the library down: without it, {percent(each.after)} of the tasks' trials pass, "
-                f"against {percent(each.before)} with it."
+                t(
+                    "{skill} drags the library down: without it, {after} of the tasks' trials pass, against {before} "
+                    "with it.",
+                    skill=each.skill,
+                    after=percent(each.after),
+                    before=percent(each.before),
+                )
             )
         elif each.drags:
             yield (
-                f"{each.skill} drags the library down: without it, {percent(each.after)} of the requests that it "
-                f"competes for reach their skill, against {percent(each.before)} with it."
+                t(
+                    "{skill} drags the library down: without it, {after} of the requests that it competes for reach "
+                    "their skill, against {before} with it.",
+                    skill=each.skill,
+                    after=percent(each.after),
+                    before=percent(each.before),
+                )
             )
     if (loaded := measurements.library_lift) and loaded.interval and loaded.interval[1] < 0:
         yield (
-            f"With the library loaded, {percent(loaded.candidate.pass_rate)} of the tasks' trials pass, against "
-            f"{percent(loaded.base.pass_rate)} with the skill alone."
+            t(
+                "With the library loaded, {loaded} of the tasks' trials pass, against {alone} with the skill alone.",
+                loaded=percent(loaded.candidate.pass_rate),
+                alone=percent(loaded.base.pass_rate),
+            )
         )
     if (alone := measurements.triggering) and measurements.lift and 2 * len(_mostly_misrouted(alone)) > alone.requests:
-        yield "Most requests go astray, even with no other skill loaded."
+        yield t("Most requests go astray, even with no other skill loaded.")
 
 
 def _mostly_misrouted(triggering: Triggering) -> list[Misrouted]:
@@ -185,17 +217,21 @@ def _decide(plan: SkillPlan, report: SkillReport) -> SkillConclusion:
         return _decide_from_lift(report.name, report.lift, report.lift.interval, report.failures)
     if plan.not_run and not plan.authored.tasks:
         case_id, why = next(iter(plan.not_run.items()))
-        return SkillConclusion("cannot run here", "not_measured", [f"No task can run here. Case {case_id}: {why}."])
+        return SkillConclusion(
+            "cannot run here",
+            "not_measured",
+            [t("No task can run here. Case {case}: {reason}.", case=case_id, reason=why)],
+        )
     if plan.authored.tasks:
-        reason = "No lift was measured. Add tasks, so that there are at least five."
+        reason = t("No lift was measured. Add tasks, so that there are at least five.")
         if len(plan.out_of_lift) >= len(plan.authored.tasks):
-            reason = "Every task would bias the lift, so none was measured. Add tasks that do not name the skill."
+            reason = t("Every task would bias the lift, so none was measured. Add tasks that do not name the skill.")
         return SkillConclusion("inconclusive", "inconclusive", [reason])
     if report.triggering:
         failed = any(_mostly_misrouted(part) for part in (report.triggering, report.library) if part)
-        reason = "There are no tasks, so only triggering was measured."
+        reason = t("There are no tasks, so only triggering was measured.")
         return SkillConclusion("not measured", "failed" if failed else "passed", [reason])
-    reason = f"{report.name} has no cases. Add some to evals/evals.yaml or evals/evals.json."
+    reason = t("{skill} has no cases. Add some to evals/evals.yaml or evals/evals.json.", skill=report.name)
     return SkillConclusion("not measured", "not_measured", [reason])
 
 
@@ -203,49 +239,83 @@ def _decide_from_lift(
     name: str, lift: Lift, interval: tuple[float, float], failures: list[SkillFailure]
 ) -> SkillConclusion:
     low, high = interval
-    base = "with the older version" if lift.base.name == OLD_SKILL else "without it"
-    figures = (
-        f"{percent(lift.candidate.pass_rate)} passed with it and {percent(lift.base.pass_rate)} {base}, a lift of "
-        f"{signed(lift.difference or 0)} points (95% interval {signed(low)} to {signed(high)}) "
-        f"over {counted(lift.cases, 'case')}."
-    )
+    values = {"name": name, "figures": _describe_lift(lift, low, high)}
     leaning, compared = _leaning(lift.preference), _describe_preference(lift.preference)
     # The preference decides where the pass rates cannot, but never against them.
     if (low > 0 and leaning >= 0) or (leaning > 0 and (lift.difference or 0) >= 0):
-        return SkillConclusion("helps", "passed", [f"{name} helps: {figures}", *compared])
+        return SkillConclusion("helps", "passed", [t("{name} helps: {figures}", **values), *compared])
     lacking = [failure.unmocked_tools for failure in failures if failure.unmocked_tools]
     if 2 * len(lacking) > len(failures):
-        reason = (
-            f"{name} cannot run here: it counts on {listed(lacking[0])}, which no trial has unless it is mocked. "
-            "Add a mock under `tools`, in evals/evals.yaml or in a file for --cases."
+        reason = t(
+            "{name} cannot run here: it counts on {tools}, which no trial has unless it is mocked. Add a mock under "
+            "`tools`, in evals/evals.yaml or in a file for --cases.",
+            name=name,
+            tools=listed_tools(lacking[0]),
         )
         return SkillConclusion("cannot run here", "not_measured", [reason])
     blocked = sum(failure.cause == "environment" for failure in failures)
     if 2 * blocked > len(failures):
-        reason = (
-            f"{name} cannot run here: in {blocked} of {counted(len(failures), 'failed trial')}, "
-            "it needed a sandbox, a program, a package or the network that it did not have."
+        reason = plural(
+            len(failures),
+            "{name} cannot run here: in {blocked} of {count} failed trial, it needed a sandbox, a program, a package "
+            "or the network that it did not have.",
+            "{name} cannot run here: in {blocked} of {count} failed trials, it needed a sandbox, a program, a package "
+            "or the network that it did not have.",
+            name=name,
+            blocked=blocked,
         )
         fixes = dict.fromkeys(describe_need(failure.missing) for failure in failures if failure.missing)
         return SkillConclusion("cannot run here", "not_measured", [reason, *fixes])
     if 2 * (slow := sum(failure.cause == "model too slow" for failure in failures)) > len(failures):
-        reason = (
-            f"In {slow} of {counted(len(failures), 'failed trial')}, time ran out before the model's first reply. "
-            "Raise the cases' `timeout`, or lower --concurrency."
+        reason = plural(
+            len(failures),
+            "In {slow} of {count} failed trial, time ran out before the model's first reply. Raise the cases' "
+            "`timeout`, or lower --concurrency.",
+            "In {slow} of {count} failed trials, time ran out before the model's first reply. Raise the cases' "
+            "`timeout`, or lower --concurrency.",
+            slow=slow,
         )
         return SkillConclusion("inconclusive", "not_measured", [reason])
     if 2 * (asked := sum(failure.cause == "asked a question" for failure in failures)) > len(failures):
-        reason = (
-            f"In {asked} of {counted(len(failures), 'failed trial')}, {name} asked the user a question that the case "
-            "does not answer. Give those cases further `turns`, or a simulated `user`."
+        reason = plural(
+            len(failures),
+            "In {asked} of {count} failed trial, {name} asked the user a question that the case does not answer. Give "
+            "those cases further `turns`, or a simulated `user`.",
+            "In {asked} of {count} failed trials, {name} asked the user a question that the case does not answer. "
+            "Give those cases further `turns`, or a simulated `user`.",
+            asked=asked,
+            name=name,
         )
         return SkillConclusion("inconclusive", "inconclusive", [reason])
     if high < 0 or (leaning < 0 and (lift.difference or 0) <= 0):
-        return SkillConclusion("hurts", "failed", [f"{name} hurts: {figures}", *compared])
-    reason = f"These cases do not show that {name} helps or hurts: {figures}"
+        return SkillConclusion("hurts", "failed", [t("{name} hurts: {figures}", **values), *compared])
+    reason = t("These cases do not show that {name} helps or hurts: {figures}", **values)
     if leaning:
-        reason = f"The pass rates and the judge's preference disagree about {name}: {figures}"
+        reason = t("The pass rates and the judge's preference disagree about {name}: {figures}", **values)
     return SkillConclusion("inconclusive", "inconclusive", [reason, *compared])
+
+
+def _describe_lift(lift: Lift, low: float, high: float) -> str:
+    message = (
+        N_(
+            "{rate} passed with it and {base} with the older version, a lift of {lift} points (95% interval {low} to "
+            "{high}) over {cases}."
+        )
+        if lift.base.name == OLD_SKILL
+        else N_(
+            "{rate} passed with it and {base} without it, a lift of {lift} points (95% interval {low} to {high}) over "
+            "{cases}."
+        )
+    )
+    return t(
+        message,
+        rate=percent(lift.candidate.pass_rate),
+        base=percent(lift.base.pass_rate),
+        lift=signed(lift.difference or 0),
+        low=signed(low),
+        high=signed(high),
+        cases=plural(lift.cases, "{count} case", "{count} cases"),
+    )
 
 
 def _leaning(preference: Preference | None) -> int:
@@ -259,34 +329,74 @@ def _describe_preference(preference: Preference | None) -> list[str]:
         return []
     low, high = preference.interval
     return [
-        f"Compared blind, the work with the skill was better in {percent(preference.won)} of the rounds and worse in "
-        f"{percent(preference.lost)}, a lead of {signed(preference.difference or 0)} points (95% interval "
-        f"{signed(low)} to {signed(high)}) over {counted(preference.cases, 'open-ended case')}."
+        plural(
+            preference.cases,
+            "Compared blind, the work with the skill was better in {won} of the rounds and worse in {lost}, a lead of "
+            "{lead} points (95% interval {low} to {high}) over {count} open-ended case.",
+            "Compared blind, the work with the skill was better in {won} of the rounds and worse in {lost}, a lead of "
+            "{lead} points (95% interval {low} to {high}) over {count} open-ended cases.",
+            won=percent(preference.won),
+            lost=percent(preference.lost),
+            lead=signed(preference.difference or 0),
+            low=signed(low),
+            high=signed(high),
+        )
     ]
 
 
 def _preference_notes(preference: Preference) -> Iterator[str]:
-    pairs = counted(len(preference.pairs), "pair")
+    pairs = len(preference.pairs)
     if missing := [pair for pair in preference.pairs if pair.better is None]:
-        yield f"Of {pairs} of trials, {len(missing):,} could not be compared. {missing[0].reason}"
+        problem = plural(
+            pairs,
+            "Of {count} pair of trials, {missing} could not be compared.",
+            "Of {count} pairs of trials, {missing} could not be compared.",
+            missing=f"{len(missing):,}",
+        )
+        yield sentences([problem, missing[0].reason])
     if 2 * (swayed := sum(pair.order_mattered for pair in preference.pairs)) > len(preference.pairs):
-        yield f"In {swayed:,} of {pairs} of trials, the judge's choice changed with the order. Try a stronger judge."
+        yield plural(
+            pairs,
+            "In {swayed} of {count} pair of trials, the judge's choice changed with the order. Try a stronger judge.",
+            "In {swayed} of {count} pairs of trials, the judge's choice changed with the order. Try a stronger judge.",
+            swayed=f"{swayed:,}",
+        )
 
 
 def _misrouting_reasons(measurements: SkillMeasurements) -> Iterator[str]:
-    for where, part in (("Alone", measurements.triggering), ("In the library", measurements.library)):
+    for message, part in (
+        (N_("Alone, {mistakes}."), measurements.triggering),
+        (N_("In the library, {mistakes}."), measurements.library),
+    ):
         if part and part.misrouted:
-            yield f"{where}, {'; '.join(_describe_misrouting(part))}."
+            yield t(message, mistakes=t("; ").join(_describe_misrouting(part)))
 
 
 def _describe_misrouting(triggering: Triggering) -> Iterator[str]:
     counts = Counter((each.owner, taker) for each in triggering.misrouted for taker in each.taken_by)
     for (owner, taker), count in counts.most_common(5):
         if owner == NO_SKILL:
-            yield f"{taker} opened for {counted(count, 'request')} not meant for it"
+            yield plural(
+                count,
+                "{taker} opened for {count} request not meant for it",
+                "{taker} opened for {count} requests not meant for it",
+                taker=taker,
+            )
+        elif taker == NO_SKILL:
+            yield plural(
+                count,
+                "no skill opened for {count} request of {owner}",
+                "no skill opened for {count} requests of {owner}",
+                owner=owner,
+            )
         else:
-            what = "no skill opened for" if taker == NO_SKILL else f"{taker} took"
-            yield f"{what} {counted(count, 'request')} of {owner}"
+            yield plural(
+                count,
+                "{taker} took {count} request of {owner}",
+                "{taker} took {count} requests of {owner}",
+                taker=taker,
+                owner=owner,
+            )
 
 
 def report_notes(plan: SkillPlan, report: SkillReport) -> Iterator[str]:
@@ -298,19 +408,32 @@ def report_notes(plan: SkillPlan, report: SkillReport) -> Iterator[str]:
     if (lift := report.provisional_lift or report.lift) and lift.preference:
         yield from _preference_notes(lift.preference)
     if plan.not_run:
-        yield f"These cases could not run here: {listed(list(plan.not_run))}."
+        yield t("These cases could not run here: {names}.", names=listed(list(plan.not_run)))
     if plan.out_of_lift:
-        yield f"Kept out of the lift: {listed([f'{case_id} ({why})' for case_id, why in plan.out_of_lift.items()])}."
+        cases = [t("{name} ({remark})", name=case_id, remark=why) for case_id, why in plan.out_of_lift.items()]
+        yield t("Kept out of the lift: {names}.", names=listed(cases))
     kinds = Counter(check.kind for _, case in plan.authored.tasks for check in plan.contents.skipped.get(case.id, ()))
     if kinds["activation"]:
-        yield f"Kept out of the lift: {counted(kinds['activation'], 'check')} that the skill was opened."
+        yield plural(
+            kinds["activation"],
+            "Kept out of the lift: {count} check that the skill was opened.",
+            "Kept out of the lift: {count} checks that the skill was opened.",
+        )
     if kinds["unsupported"]:
-        yield f"Not measured: {counted(kinds['unsupported'], 'check')} of a kind that cannot be applied."
+        yield plural(
+            kinds["unsupported"],
+            "Not measured: {count} check of a kind that cannot be applied.",
+            "Not measured: {count} checks of a kind that cannot be applied.",
+        )
     if ignored := sum(problem.rule == "key-ignored" for problem in plan.problems):
-        yield f"Ignored: {counted(ignored, 'key')} of the case files. The problems in its files name each."
+        yield plural(
+            ignored,
+            "Ignored: {count} key of the case files. The problems in its files name each.",
+            "Ignored: {count} keys of the case files. The problems in its files name each.",
+        )
     if any(answer_is_a_draft(plan.contents.settings, task) for task in (*plan.authored.tasks, *plan.generated.tasks)):
-        yield "The skill is about writing, so only the judge can call an action that an answer tells of a bluff."
+        yield t("The skill is about writing, so only the judge can call an action that an answer tells of a bluff.")
     if plan.skill.manual_only:
-        yield "Only the user may open this skill, so it was opened for the model, and triggering does not apply."
+        yield t("Only the user may open this skill, so it was opened for the model, and triggering does not apply.")
     if report.triggering and report.triggering.recall is not None and NO_SKILL not in report.triggering.matrix:
-        yield "Precision alone was not measured. Add near misses: requests with `should_trigger: false`."
+        yield t("Precision alone was not measured. Add near misses: requests with `should_trigger: false`.")

@@ -13,6 +13,7 @@ from rapidfuzz import fuzz
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.files import scratch_folder
+from evaluator_agent._util.translation import t
 from evaluator_agent.execution.environment import outputs_folder
 from evaluator_agent.scoring.input_files import Fate
 from evaluator_agent.scoring.work_checks import PASSED, FolderCheck, folder_checks
@@ -20,6 +21,7 @@ from evaluator_agent.skills.catalog import copy_skill, mask_credentials
 from evaluator_agent.skills.documents import Document
 from evaluator_agent.skills.loading import EVALS_FOLDER, PRIVATE_FILES
 from evaluator_agent.skills.output_records import OutputReader
+from evaluator_agent.skills.recorded_text import CHECK_FAILURES, FILE_PROBLEMS
 from evaluator_agent.skills.sandbox import SKILLS_MOUNT, CommandResult
 from evaluator_agent.skills.sandbox.files import open_file
 from evaluator_agent.skills.workspace import MAX_LISTED, Workspace, WorkspaceError, error_message
@@ -101,7 +103,13 @@ class WorkFiles:
             with scratch_folder() as no_skills:
                 code, output = self._workspace.run_apart(file.command, no_skills)
             if code != 0 or not os.path.lexists(target):
-                raise EvaluatorError(f"The command for the input file {file.target} did not make it: {output[-300:]}")
+                raise EvaluatorError(
+                    t(
+                        "The command for the input file {path} did not make it: {output}",
+                        path=file.target,
+                        output=output[-300:],
+                    )
+                )
         elif file.source is None:
             self._workspace.write(file.target, file.content or "")
         elif os.path.isdir(file.source):
@@ -138,12 +146,12 @@ class WorkFiles:
                 return self._file_failure(check, changed, reader)
             code, output = self._run_checker(check.target)
         except (WorkspaceError, OSError, ValueError) as error:
-            return f"{check.target} could not be checked: {error_message(error)}"
+            return CHECK_FAILURES["not_checked"].format(target=check.target, problem=error_message(error))
         said = shorten(output.strip(), 300)
-        return (
-            None
-            if code == 0
-            else f"The command `{check.target}` should succeed, but exited with {code}. {said}".strip()
+        if code == 0:
+            return None
+        return CHECK_FAILURES["command_said" if said else "command"].format(
+            command=check.target, code=code, output=said
         )
 
     def _file_failure(self, check: FolderCheck, changed: list[str], reader: OutputReader) -> str | None:
@@ -151,10 +159,9 @@ class WorkFiles:
         matching = [each for each in changed if "*" in path and PurePosixPath(each).match(path)]
         files = [file for each in matching or [path] if (file := self._workspace.real_path(each)).exists()]
         if kind == "file_not_exists":
-            return f"There should be no file {path}, but there is." if files else None
+            return CHECK_FAILURES["exists"].format(path=path) if files else None
         if not files:
-            made = shown(changed) if changed else None
-            return f"The file {path} was not made. The agent made {made}." if made else f"The file {path} was not made."
+            return CHECK_FAILURES["made_others" if changed else "not_made"].format(path=path, made=shown(changed))
         if kind == "file_exists":
             return None
         documents = [reader.read(file) for file in files]
@@ -165,8 +172,8 @@ class WorkFiles:
         if not found and (problem := next(filter(None, map(_why_not_searched, documents)), None)):
             raise WorkspaceError(problem)
         if kind.startswith("file_not"):
-            return f"The file {path} should not hold {shown(text)}, but it does." if found else None
-        return None if found else f"The file {path} should hold {shown(text)}, but it does not."
+            return CHECK_FAILURES["holds"].format(path=path, text=shown(text)) if found else None
+        return None if found else CHECK_FAILURES["lacks"].format(path=path, text=shown(text))
 
     def _run_checker(self, command: str) -> CommandResult:
         """Run a check's command, with links to the skill's folders that it names, so that it works in both arms."""
@@ -185,7 +192,7 @@ class WorkFiles:
 
 
 def _why_not_searched(document: Document) -> str | None:
-    return "The file is an image, and has no text." if document.image else document.problem
+    return FILE_PROBLEMS["image"] if document.image else document.problem
 
 
 def _is_regular(file: Path) -> bool:

@@ -12,9 +12,10 @@ from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 from evaluator_agent._util.files import scratch_folder
+from evaluator_agent._util.language import use_language
 from evaluator_agent.skills.catalog import SkillCatalog
+from evaluator_agent.skills.recorded_text import FILE_PROBLEMS
 from evaluator_agent.skills.sandbox import (
-    HOW_TO_INSTALL,
     SKILLS_MOUNT,
     TEMPORARY_MOUNT,
     WORK_MOUNT,
@@ -24,6 +25,7 @@ from evaluator_agent.skills.sandbox import (
     SandboxAccess,
     SandboxFolders,
     SandboxSession,
+    how_to_install,
 )
 from evaluator_agent.skills.sandbox.files import open_file
 from evaluator_agent.suite.model import Case
@@ -105,7 +107,8 @@ class Workspace:
 
     def _required_sandbox(self) -> Sandbox:
         if self._sandbox is None:
-            raise WorkspaceError(f"{NO_SANDBOX} {HOW_TO_INSTALL}")
+            with use_language("en"):  # the model reads it
+                raise WorkspaceError(f"{NO_SANDBOX} {how_to_install()}")
         return self._sandbox
 
     def real_path(self, path: str, *, skills: bool = False) -> Path:
@@ -132,11 +135,11 @@ def error_message(error: Exception) -> str:
 
 def read_text(file: Path) -> str:
     if not file.is_file():
-        raise WorkspaceError("This is not a regular file.")
+        raise WorkspaceError(FILE_PROBLEMS["not_regular"])
     if (size := file.stat().st_size) > MAX_READ_BYTES:
-        raise WorkspaceError(f"The file has {size:,} bytes, too many to read at once.")
+        raise WorkspaceError(FILE_PROBLEMS["too_big_for_text"].format(detail=f"{size:,}"))
     try:
         with TextIOWrapper(open_file(file, "rb"), encoding="utf-8-sig") as opened:
             return opened.read(MAX_READ_BYTES)
     except UnicodeDecodeError:
-        raise WorkspaceError(f"The file has {size:,} bytes, and is not UTF-8 text.") from None
+        raise WorkspaceError(FILE_PROBLEMS["not_utf_8"].format(detail=f"{size:,}")) from None

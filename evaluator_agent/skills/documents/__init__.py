@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from evaluator_agent.skills.recorded_text import FILE_PROBLEMS
 from evaluator_agent.skills.sandbox.files import open_file
 from evaluator_agent.skills.workspace import WorkspaceError, error_message, read_text
 from evaluator_agent.trajectory.outputs import FileKind
@@ -39,20 +40,23 @@ def read_document(file: Path, seconds: float = MAX_SECONDS) -> Document:
         text = read_text(file)
     except (WorkspaceError, OSError) as error:
         return Document(problem=error_message(error))
-    return Document(problem="The file is not text.") if "\0" in text else Document(text, text)
+    return Document(problem=FILE_PROBLEMS["not_text"]) if "\0" in text else Document(text, text)
 
 
 def _parse_apart(file: Path, format_name: str, seconds: float) -> Document:
     with open_file(file, "rb") as opened:
         data = opened.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
-        return Document(problem=f"The file has more than {MAX_BYTES:,} bytes, too many to read.")
+        return Document(problem=FILE_PROBLEMS["too_big"].format(detail=f"{MAX_BYTES:,}"))
     # -P keeps the script's folder off the import path.
     command = [sys.executable, "-P", str(Path(__file__).with_name("extract.py")), format_name]
     try:
         done = subprocess.run(command, input=data, capture_output=True, timeout=seconds, check=True)
     except subprocess.TimeoutExpired:
-        return Document(problem="The file took too long to read.")
+        return Document(problem=FILE_PROBLEMS["too_slow"])
     except subprocess.CalledProcessError:
-        return Document(problem="The file crashed the program that reads it.")
-    return msgspec.json.decode(done.stdout, type=Document)
+        return Document(problem=FILE_PROBLEMS["crashed"])
+    result = msgspec.json.decode(done.stdout)
+    if code := result.get("problem"):
+        result["problem"] = FILE_PROBLEMS[code].format(detail=result.pop("detail", ""))
+    return msgspec.convert(result, Document)

@@ -26,7 +26,7 @@ class Label(str):
 
 
 class Unreadable(Exception):
-    pass
+    """Its arguments are a key of `FILE_PROBLEMS`, and perhaps a detail. The parent process words them."""
 
 
 def pdf(data: BytesIO) -> Iterator[str]:
@@ -34,7 +34,7 @@ def pdf(data: BytesIO) -> Iterator[str]:
 
     reader, has_text = PdfReader(data), False
     if reader.is_encrypted and not reader.decrypt(""):
-        raise Unreadable("The file needs a password.")
+        raise Unreadable("password")
     for number, page in enumerate(reader.pages, 1):
         text = page.extract_text().strip()
         has_text |= bool(text)
@@ -43,7 +43,7 @@ def pdf(data: BytesIO) -> Iterator[str]:
         has_text = True
         yield from (Label(f"[form field {name}] "), f"{field.value or ''}\n")
     if not has_text:
-        raise Unreadable("The file has no text. Its pages are blank, or are pictures.")
+        raise Unreadable("no_text")
 
 
 def word(data: BytesIO) -> Iterator[str]:
@@ -143,7 +143,7 @@ def _unpacked_names(data: BytesIO) -> list[str]:
     """Refuses a zip bomb. `zipfile` never unpacks more than the size that an entry declares."""
     with ZipFile(data) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise Unreadable(f"The file unpacks to more than {MAX_UNPACKED_BYTES:,} bytes, too many to read.")
+            raise Unreadable("unpacks_too_big", f"{MAX_UNPACKED_BYTES:,}")
         return archive.namelist()
 
 
@@ -169,7 +169,7 @@ def _text(pieces: Iterable[str]) -> dict[str, str]:
     for piece in pieces:
         kept.append(piece if len(piece) <= room else type(piece)(piece[:room]))
         if (room := room - len(piece)) < 0:
-            result["problem"] = "The file holds too much text, so only its beginning was read."
+            result["problem"] = "cut_short"
             break
     own = "".join(piece for piece in kept if not isinstance(piece, Label))
     return result | {"text": own, "labelled": re.sub(r"\n{3,}", "\n\n", "".join(kept)).strip() or "[no text]"}
@@ -185,13 +185,13 @@ def main(format_name: str) -> None:
     try:
         result = _image(data) if format_name == "image" else _text(readers[format_name](data))
     except Unreadable as error:
-        result = {"problem": str(error)}
+        result = dict(zip(("problem", "detail"), error.args, strict=False))
     except MemoryError:
-        result = {"problem": "The file takes too much memory to read."}
+        result = {"problem": "memory"}
     except ImportError as error:
-        result = {"problem": f"Reading the file needs the package {error.name}, which is not installed."}
+        result = {"problem": "no_package", "detail": str(error.name)}
     except Exception as error:  # its message may hold an address in memory, which would defeat the judge's cache
-        result = {"problem": f"The file is broken, or is not what its name says ({type(error).__name__})."}
+        result = {"problem": "broken", "detail": type(error).__name__}
     sys.stdout.buffer.write(json.dumps(result, ensure_ascii=False).encode(errors="replace"))
 
 

@@ -16,6 +16,7 @@ from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.formatting import listed
 from evaluator_agent._util.masking import remember_keys
 from evaluator_agent._util.secret_detection import MIN_KEY_CHARS
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.analysis.skill_report import Need
 from evaluator_agent.skills.environment.browsers import browser_access, has_browser
 from evaluator_agent.skills.environment.install import NODE_MOUNT, PackageCache
@@ -23,7 +24,13 @@ from evaluator_agent.skills.environment.names import SYSTEM_PACKAGES
 from evaluator_agent.skills.environment.needs import find_needs
 from evaluator_agent.skills.loading import Skill
 from evaluator_agent.skills.options import SkillOptions
-from evaluator_agent.skills.sandbox import HOW_TO_INSTALL, AllowedHost, Sandbox, SandboxAccess, SandboxFolders
+from evaluator_agent.skills.sandbox import (
+    AllowedHost,
+    Sandbox,
+    SandboxAccess,
+    SandboxFolders,
+    how_to_install,
+)
 from evaluator_agent.skills.sandbox.bubblewrap import Bubblewrap
 from evaluator_agent.store import Store
 from evaluator_agent.suite.environment import PIP_PACKAGE, VARIABLE, Environment
@@ -78,13 +85,19 @@ class SkillEnvironment:
     def notes(self) -> Iterator[str]:
         if self.missing and all(need.level == "used" for need in self.missing):
             yield (
-                f"The skill uses {listed([need.name for need in self.missing])}, which it does not have here. "
-                "The first trial that fails for want of one ends the evaluation. `skill DIR --check` gives the fixes."
+                t(
+                    "The skill uses {names}, which it does not have here. The first trial that fails for want of one "
+                    "ends the evaluation. `skill DIR --check` gives the fixes.",
+                    names=listed([need.name for need in self.missing]),
+                )
             )
         if lacked := [need.name for need in self._other_needs if need.missing and need.level != "mentioned"]:
-            yield f"The older version, or a skill that a task needs, lacks {listed(lacked)}. That may bias the lift."
+            yield t(
+                "The older version, or a skill that a task needs, lacks {names}. That may bias the lift.",
+                names=listed(lacked),
+            )
         if short := [name for name, value in self._variables.items() if 0 < len(value) < MIN_KEY_CHARS]:
-            yield f"These variables have values too short to be masked: {listed(short)}."
+            yield t("These variables have values too short to be masked: {names}.", names=listed(short))
 
     def install(self, on_stage: Callable[[str], object]) -> None:
         """Install the missing packages that the skills declare or plainly use."""
@@ -97,10 +110,12 @@ class SkillEnvironment:
             return
         if not isinstance(self._bare, Bubblewrap):
             raise EvaluatorError(
-                "--install needs bubblewrap 0.8 or later, on Linux. With Docker or Podman, put the packages in an "
-                "image, and name it in EVALUATOR_SANDBOX_IMAGE."
+                t(
+                    "--install needs bubblewrap 0.8 or later, on Linux. With Docker or Podman, put the packages in an "
+                    "image, and name it in EVALUATOR_SANDBOX_IMAGE."
+                )
             )
-        on_stage(f"Installing {listed([*pip, *npm], 100)}")
+        on_stage(t("Installing {names}", names=listed([*pip, *npm], 100)))
         Store(self._store)  # makes the folder, with its .gitignore
         self._install_errors = self._cache.install(self._bare, pip, npm)
         self.sandbox = self._prepare()
@@ -156,34 +171,39 @@ class SkillEnvironment:
     def _fix(self, need: Need) -> str:
         name = need.name
         if need.kind == "host":
-            return f"If you trust the skill with that host, add --allow-host {name}."
+            return t("If you trust the skill with that host, add --allow-host {name}.", name=name)
         if need.kind == "env":
             if name in os.environ:
-                return f"If you trust the skill with it, add --allow-env {name}."
-            return f"If you trust the skill with it, set {name} and add --allow-env {name}."
+                return t("If you trust the skill with it, add --allow-env {name}.", name=name)
+            return t("If you trust the skill with it, set {name} and add --allow-env {name}.", name=name)
         if self.sandbox is None:
-            return f"There is no sandbox here. {HOW_TO_INSTALL}"
+            return sentences([t("There is no sandbox here."), how_to_install()])
         if not isinstance(self.sandbox, Bubblewrap):
-            return f"Put {name} in an image, and name that in EVALUATOR_SANDBOX_IMAGE."
+            return t("Put {name} in an image, and name that in EVALUATOR_SANDBOX_IMAGE.", name=name)
         if need.kind == "program":
             if name in SYSTEM_PACKAGES:
-                return f"Install it on this machine, as with: apt install {SYSTEM_PACKAGES[name]}"
-            return (
-                f"Install {name} in /usr/bin or /usr/local/bin. If a pip or npm package provides it, name that under "
-                "`environment` in evals/evals.yaml, and add --install."
+                return t("Install it on this machine, as with: apt install {package}", package=SYSTEM_PACKAGES[name])
+            return t(
+                "Install {name} in /usr/bin or /usr/local/bin. If a pip or npm package provides it, name that under "
+                "`environment` in evals/evals.yaml, and add --install.",
+                name=name,
             )
         if error := self._install_errors.get(need.requirement or name):
-            return f"It could not be installed: {error}"
+            return t("It could not be installed: {error}", error=error)
         if need.level == "mentioned":
-            return f"Write `environment: {{{need.kind}: ['{name}']}}` in evals/evals.yaml, and add --install."
-        return "Add --install."
+            return t(
+                "Write `environment: {{{kind}: ['{name}']}}` in evals/evals.yaml, and add --install.",
+                kind=need.kind,
+                name=name,
+            )
+        return t("Add --install.")
 
 
 def _granted_value(name: str) -> str:
     if not VARIABLE.fullmatch(name):
-        raise EvaluatorError("--allow-env takes a variable's name alone, as in --allow-env CRM_TOKEN.")
+        raise EvaluatorError(t("--allow-env takes a variable's name alone, as in --allow-env CRM_TOKEN."))
     if name not in os.environ:
-        raise EvaluatorError(f"--allow-env names {name}, which is not set. Set it, or drop the option.")
+        raise EvaluatorError(t("--allow-env names {name}, which is not set. Set it, or drop the option.", name=name))
     remember_keys([os.environ[name]])
     return os.environ[name]
 

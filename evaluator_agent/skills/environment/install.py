@@ -26,6 +26,7 @@ from filelock import FileLock
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import t
 from evaluator_agent.skills.environment.needs import package_name
 from evaluator_agent.skills.loading import Skill
 from evaluator_agent.skills.sandbox import WORK_MOUNT, AllowedHost, Sandbox, SandboxAccess, SandboxFolders
@@ -60,7 +61,9 @@ class PackageCache:
         self._python, self._node = self.folder / "python", self.folder / "node"
         # The store may lie in a downloaded folder, whose links must not choose what a sandbox sees.
         if any(os.path.realpath(each) != str(each) for each in (self._python, self._node / "node_modules")):
-            raise EvaluatorError(f"The skill's packages in {self.folder} are behind a link. Delete the link.")
+            raise EvaluatorError(
+                t("The skill's packages in {folder} are behind a link. Delete the link.", folder=self.folder)
+            )
 
     def access(self) -> SandboxAccess:
         """What a sandbox needs in order to use the packages that have been installed."""
@@ -89,7 +92,9 @@ class PackageCache:
                             else:
                                 errors[batch[0]] = _last_lines(str(error))
         except OSError as error:
-            raise EvaluatorError(f"The skill's packages cannot be installed in {self.folder}: {error}") from error
+            raise EvaluatorError(
+                t("The skill's packages cannot be installed in {folder}: {error}", folder=self.folder, error=error)
+            ) from error
         return errors
 
     def _install_pip(self, sandbox: Sandbox, packages: list[str]) -> None:
@@ -122,7 +127,7 @@ class PackageCache:
 
     def _install_npm(self, sandbox: Sandbox, packages: list[str]) -> None:
         if not (npm := shutil.which("npm")):
-            raise _InstallError("npm is not installed.")
+            raise _InstallError(t("npm is not installed."))
         manifest = self._node / "package.json"
         wanted = json.loads(manifest.read_bytes())["dependencies"] if manifest.exists() else {}
         for package in packages:
@@ -133,7 +138,9 @@ class PackageCache:
             _run_outside([npm, "install", "--package-lock-only", "--package-lock", *_NPM_OPTIONS], new)
             for name, entry in json.loads((new / "package-lock.json").read_bytes()).get("packages", {}).items():
                 if entry.get("link") or not entry.get("resolved", "http").startswith("http"):
-                    raise _InstallError(f"{name} comes from git or from a folder, and not from a registry.")
+                    raise _InstallError(
+                        t("{name} comes from git or from a folder, and not from a registry.", name=name)
+                    )
             _run_outside([npm, "ci", *_NPM_OPTIONS], new)
             (new / "node_modules").mkdir(exist_ok=True)
             shutil.copyfile(new / "package.json", work / "package.json")
@@ -171,7 +178,7 @@ def _run_outside(arguments: list[str], folder: Path) -> str:
             check=False,
         )
     except subprocess.TimeoutExpired:
-        raise _InstallError(f"The download took more than {_INSTALL_SECONDS} s.") from None
+        raise _InstallError(t("The download took more than {seconds} s.", seconds=_INSTALL_SECONDS)) from None
     if done.returncode:
         raise _InstallError(done.stderr or done.stdout)
     return done.stdout
@@ -184,7 +191,9 @@ def _run_inside(sandbox: Sandbox, command: str, work: Path) -> None:
         with sandbox.start(SandboxFolders(work, no_skills, temporary)) as session:
             exit_code, output = session.run(command, variables={"PIP_DISABLE_PIP_VERSION_CHECK": "1"})
         if exit_code != 0:
-            hints = (f"To let it reach {host}, add --allow-host {host}." for host in session.refused_hosts[:1])
+            hints = (
+                t("To let it reach {host}, add --allow-host {host}.", host=host) for host in session.refused_hosts[:1]
+            )
             raise _InstallError("\n".join([output, *hints]))
 
 

@@ -3,19 +3,23 @@
 from collections.abc import Iterator
 
 from msgspec import Struct
+from rich.cells import set_cell_size
 
 from evaluator_agent._util.formatting import listed, printable
+from evaluator_agent._util.translation import N_, sentences, t
 from evaluator_agent.analysis.skill_report import Need
 from evaluator_agent.skills.environment.check import SkillEnvironment
-from evaluator_agent.skills.sandbox import HOW_TO_INSTALL
+from evaluator_agent.skills.outside_tools import listed_tools
+from evaluator_agent.skills.sandbox import how_to_install
 
 _MISSING = {
-    "pip": "The pip package {name} is missing.",
-    "npm": "The npm package {name} is missing.",
-    "program": "The program {name} is missing.",
-    "env": "The variable {name} is not passed in.",
-    "host": "The host {name} is not allowed.",
+    "pip": N_("The pip package {name} is missing."),
+    "npm": N_("The npm package {name} is missing."),
+    "program": N_("The program {name} is missing."),
+    "env": N_("The variable {name} is not passed in."),
+    "host": N_("The host {name} is not allowed."),
 }
+_LEVELS = {"declared": N_("declared"), "used": N_("used")}
 
 
 class NeedsReport(Struct):
@@ -33,7 +37,7 @@ def needs_report(environment: SkillEnvironment, unmocked_tools: list[str]) -> Ne
 
 def describe_need(need: Need) -> str:
     """Say that it is missing, and what to do."""
-    return f"{_MISSING[need.kind].format(name=need.requirement or need.name)} {need.fix}"
+    return sentences([t(_MISSING[need.kind], name=need.requirement or need.name), need.fix or ""])
 
 
 def format_needs(report: NeedsReport) -> str:
@@ -44,19 +48,28 @@ def _lines(report: NeedsReport) -> Iterator[str]:
     needed = [need for need in report.needs if need.level != "mentioned"]
     width = max((len(need.requirement or need.name) for need in needed), default=0)
     for need in sorted(needed, key=lambda need: need.missing):
-        state, name = "missing" if need.missing else "ok", need.requirement or need.name
-        yield f"{state:8} {need.kind:8} {name:{width}}  {need.level:8}  {need.files[0]}"
+        name, level = need.requirement or need.name, set_cell_size(t(_LEVELS[need.level]), 8)
+        row = f"{need.kind:8} {name:{width}}  {level}  {need.files[0]}"
+        yield t("missing  {need}", need=row) if need.missing else t("ok       {need}", need=row)
         if need.fix:
             yield f"{'':17} {need.fix}"
     if absent := [need.name for need in report.needs if need.missing and need.level == "mentioned"]:
-        yield f"Only mentioned or optional, and not here: {listed(absent, 20)}."
+        yield t("Only mentioned or optional, and not here: {names}.", names=listed(absent, 20))
     if report.sandbox is None:
-        yield f"There is no working sandbox here, so no script or command can run. {HOW_TO_INSTALL}"
+        yield sentences([t("There is no working sandbox here, so no script or command can run."), how_to_install()])
     if report.ready and report.unmocked_tools:
-        yield f"{report.name} has the packages, programs, variables and hosts that it declares or plainly uses."
+        yield t(
+            "{skill} has the packages, programs, variables and hosts that it declares or plainly uses.",
+            skill=report.name,
+        )
     elif report.ready:
-        yield f"{report.name} has all that it declares or plainly uses."
+        yield t("{skill} has all that it declares or plainly uses.", skill=report.name)
     else:
-        yield f"{report.name} lacks {listed([need.name for need in needed if need.missing])}."
+        yield t(
+            "{skill} lacks {names}.", skill=report.name, names=listed([need.name for need in needed if need.missing])
+        )
     if report.unmocked_tools:
-        yield f"It seems to count on {listed(report.unmocked_tools)}. Give its cases a mock under `tools`."
+        yield t(
+            "It seems to count on {tools}. Give its cases a mock under `tools`.",
+            tools=listed_tools(report.unmocked_tools),
+        )

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.models.params import Model
 from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.hosts.names import renamed
-from evaluator_agent.skills.sandbox import HOW_TO_INSTALL, WORK_MOUNT, Sandbox
+from evaluator_agent.skills.sandbox import WORK_MOUNT, Sandbox, how_to_install
 from evaluator_agent.skills.workspace import Workspace
 from evaluator_agent.suite.model import Case, Suite
 
@@ -23,7 +24,7 @@ class Host(ABC):
     needs_sandbox = False
     opens_skills_with: str | None = None  # an ordinary tool, where it has none for skills alone
     missing_tools: tuple[str, ...] = ()  # of the built-in host's
-    notes: tuple[str, ...] = ()  # what the user should know before the first trial
+    notes: tuple[str, ...] = ()  # what the user should know before the first trial, marked with `N_`
 
     @abstractmethod
     def agent(self, catalog: SkillCatalog, suite: Suite) -> Any:
@@ -44,18 +45,30 @@ class Host(ABC):
     def check(self, suite: Suite, sandbox: Sandbox | None) -> None:
         """Raise EvaluatorError if the host cannot run here, or if a case has a key that would not hold in it."""
         if self.needs_sandbox and sandbox is None:
-            raise EvaluatorError(f"The host {self.name} needs a sandbox, and none works here. {HOW_TO_INSTALL}")
+            cause = t("The host {host} needs a sandbox, and none works here.", host=self.name)
+            raise EvaluatorError(sentences([cause, how_to_install()]))
         for case in suite.cases:
             tool, turns = self.opens_skills_with, range(1, len(case.turns) + 2)
             if tool and (setting := next(filter(None, (suite.ban(case, tool, turn) for turn in turns)), None)):
                 raise EvaluatorError(
-                    f"In case '{case.id}', `{setting}` bans {tool}, with which the host {self.name} opens a skill. "
-                    "Allow it, leave the case out with --case or --tag, or use --host builtin."
+                    t(
+                        "In case '{case}', `{setting}` bans {tool}, with which the host {host} opens a skill. Allow "
+                        "it, leave the case out with --case or --tag, or use --host builtin.",
+                        case=case.id,
+                        setting=setting,
+                        tool=tool,
+                        host=self.name,
+                    )
                 )
             if key := next(self._unsupported(suite, case), None):
                 raise EvaluatorError(
-                    f"Case '{case.id}' has `{key}`, which cannot hold in the host {self.name}. "
-                    "Remove it, leave the case out with --case or --tag, or use --host builtin."
+                    t(
+                        "Case '{case}' has `{key}`, which cannot hold in the host {host}. Remove it, leave the case "
+                        "out with --case or --tag, or use --host builtin.",
+                        case=case.id,
+                        key=key,
+                        host=self.name,
+                    )
                 )
 
     def _unsupported(self, suite: Suite, case: Case) -> Iterator[str]:

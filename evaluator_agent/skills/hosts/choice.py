@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.translation import joined, t
 from evaluator_agent.analysis.skill_report import LintProblem
 from evaluator_agent.models.params import Model
 from evaluator_agent.skills.catalog import SkillCatalog
@@ -25,7 +26,11 @@ def _deep_agents(model: Model) -> Host:
         from evaluator_agent.skills.hosts.deep_agents import DeepAgents
     except ImportError as error:
         raise EvaluatorError(
-            f"The host deepagents needs an extra: pip install 'evaluator-agent[deepagents]'. Importing it gave: {error}"
+            t(
+                "The host deepagents needs an extra: pip install 'evaluator-agent[deepagents]'. Importing it gave: "
+                "{error}",
+                error=error,
+            )
         ) from None
     return DeepAgents(model)
 
@@ -39,8 +44,12 @@ def find_host(host: Any, model: Model) -> Host:
         return _HOSTS[host](model)
     if isinstance(host, str) and ("://" in host or not (":" in host or host.endswith(".json"))):
         raise EvaluatorError(
-            f"'{host}' is not a host. Give one of {', '.join(_HOSTS)}, or your own agent as file.py:name or "
-            f"langgraph.json.{did_you_mean(host, _HOSTS)}"
+            t(
+                "'{host}' is not a host. Give one of {names}, or your own agent as file.py:name or langgraph.json.",
+                host=host,
+                names=joined(_HOSTS),
+            )
+            + did_you_mean(host, _HOSTS)
         )
     return OwnAgent(model, host)
 
@@ -53,21 +62,27 @@ def fit_to_host(plan: SkillPlan, host: Host) -> list[str]:
         host.check(host.adapt(task_suite(plan.contents.settings, batch.tasks)), plan.sandbox)
         host.check(host.adapt(trigger_suite(plan.contents.settings, batch.triggers + batch.in_library)), plan.sandbox)
     if plan.old and _skipped(host, plan, [plan.old]):
-        raise EvaluatorError(f"The host {host.name} skips the older version of the skill, so there is none to compare.")
+        raise EvaluatorError(
+            t("The host {host} skips the older version of the skill, so there is none to compare.", host=host.name)
+        )
     skipped = _skipped(host, plan, [plan.skill, *plan.siblings])
     if plan.skill.name in skipped:
-        message = (
-            f"The host {host.name} skips this skill, so its model never hears of it. Name the file "
-            "SKILL.md, save it without a byte-order mark, and quote each value that holds a colon; --lint shows which."
+        message = t(
+            "The host {host} skips this skill, so its model never hears of it. Name the file SKILL.md, save it "
+            "without a byte-order mark, and quote each value that holds a colon; --lint shows which.",
+            host=host.name,
         )
         problem = LintProblem("skipped-by-host", message, plan.skill.file.name, level="error")
         plan.skill = replace(plan.skill, description=None, problems=[*plan.skill.problems, problem])
         plan.problems.append(problem)
         plan.authored, plan.generated, plan.will_draft, plan.drafts = CaseBatch(), CaseBatch(), False, None
         return []
+    notes = [t(note) for note in host.notes]
     if skipped:
-        return [*host.notes, f"The host {host.name} skips these skills of the library: {listed(skipped)}."]
-    return list(host.notes)
+        notes.append(
+            t("The host {host} skips these skills of the library: {names}.", host=host.name, names=listed(skipped))
+        )
+    return notes
 
 
 def _skipped(host: Host, plan: SkillPlan, skills: list[Skill]) -> list[str]:

@@ -5,6 +5,7 @@ import os
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.masking import remember_keys
+from evaluator_agent._util.translation import t
 from evaluator_agent.models.build import model_access, split_provider
 from evaluator_agent.models.params import Model
 from evaluator_agent.skills.hosts.command_line import HOME, OUTPUT, CommandLineHost, HostSettings
@@ -38,8 +39,11 @@ class ClaudeCode(CommandLineHost):
         provider, name = split_provider(spec.model)
         if provider != "anthropic" and name != spec.model.strip():
             raise EvaluatorError(
-                f"Claude Code speaks Anthropic's API, so it cannot call '{spec.model}'. Give the model's name alone, "
-                "and set ANTHROPIC_BASE_URL if another server has it."
+                t(
+                    "Claude Code speaks Anthropic's API, so it cannot call '{model}'. Give the model's name alone, "
+                    "and set ANTHROPIC_BASE_URL if another server has it.",
+                    model=spec.model,
+                )
             )
         spec = spec.model_copy(update={"model": f"anthropic:{name}"})
         access = model_access(spec)
@@ -48,8 +52,10 @@ class ClaudeCode(CommandLineHost):
         token = "" if "api_key" in access else os.environ.get("ANTHROPIC_AUTH_TOKEN", "").strip()
         if not (key or token) and url == _ANTHROPIC_URL:
             raise EvaluatorError(
-                "Claude Code runs with a fresh home, so your login does not apply. Set ANTHROPIC_API_KEY, "
-                "or ANTHROPIC_BASE_URL for another server."
+                t(
+                    "Claude Code runs with a fresh home, so your login does not apply. Set ANTHROPIC_API_KEY, or "
+                    "ANTHROPIC_BASE_URL for another server."
+                )
             )
         remember_keys([key, token])
         headers = {"authorization": f"Bearer {token}"} if token else {"x-api-key": key or "none"}

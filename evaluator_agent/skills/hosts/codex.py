@@ -4,6 +4,7 @@ import json
 import re
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import t
 from evaluator_agent.models.build import model_access, split_provider
 from evaluator_agent.models.params import Model
 from evaluator_agent.skills.hosts.command_line import CommandLineHost, HostSettings
@@ -45,8 +46,11 @@ class Codex(CommandLineHost):
         provider, name = split_provider(spec.model)
         if provider != "openai":
             raise EvaluatorError(
-                f"Codex speaks OpenAI's Responses API, so it cannot call '{spec.model}'. Give the model's name alone, "
-                "and set OPENAI_BASE_URL if another server has it."
+                t(
+                    "Codex speaks OpenAI's Responses API, so it cannot call '{model}'. Give the model's name alone, "
+                    "and set OPENAI_BASE_URL if another server has it.",
+                    model=spec.model,
+                )
             )
         access = model_access(spec)
         headers = {"authorization": f"Bearer {access['api_key']}"}

@@ -15,7 +15,9 @@ from typing import Any, NamedTuple
 
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.files import scratch_folder
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.execution.trial_context import TrialContext, TrialEnded, current_trial
 from evaluator_agent.execution.trial_output import Outage
 from evaluator_agent.models.params import Model
@@ -44,6 +46,7 @@ _PROGRAM_MOUNT = "/sandbox/host"
 _NOWHERE = "http://127.0.0.1:9"  # inside the sandbox, where nothing listens
 _POLL_SECONDS = 0.2
 _MAX_ERROR_CHARS = 600
+_FAILED = N_("{host} failed with exit code {code}: {output}")
 _HOOK = (
     "import sys, urllib.request as r; "
     "r.build_opener(r.ProxyHandler({})).open(sys.argv[1], sys.stdin.buffer.read()).read()"
@@ -71,14 +74,21 @@ class CommandLineHost(Host):
     def __init__(self, model: Model) -> None:
         spec = ModelSpec(model=model) if isinstance(model, str) else model
         if not isinstance(spec, ModelSpec):
-            raise EvaluatorError(f"The host {self.name} calls its model itself. Give the model's name, not an object.")
+            raise EvaluatorError(
+                t("The host {host} calls its model itself. Give the model's name, not an object.", host=self.name)
+            )
         if spec.params:
             raise EvaluatorError(
-                f"The host {self.name} writes its own requests, so --model-param cannot hold. Drop it."
+                t("The host {host} writes its own requests, so --model-param cannot hold. Drop it.", host=self.name)
             )
         if not (found := shutil.which(self.program)):
             raise EvaluatorError(
-                f"The host {self.name} needs `{self.program}` on PATH. Install it with: npm install -g {self.package}"
+                t(
+                    "The host {host} needs `{program}` on PATH. Install it with: npm install -g {package}",
+                    host=self.name,
+                    program=self.program,
+                    package=self.package,
+                )
             )
         self.model, self.access = self._model_and_access(spec)
         self.model_name = self.access.name
@@ -127,8 +137,13 @@ class CommandLineHost(Host):
             exit_code, listing = sandbox.with_access(access).run(command, SandboxFolders(work, catalog.folder))
         if exit_code != 0:
             raise EvaluatorError(
-                f"`{self.program}` does not start in the sandbox. Install the latest with `npm install -g "
-                f"{self.package}`, and put it first on PATH. It said: {shorten(listing.strip(), _MAX_ERROR_CHARS)}"
+                t(
+                    "`{program}` does not start in the sandbox. Install the latest with `npm install -g {package}`, "
+                    "and put it first on PATH. It said: {output}",
+                    program=self.program,
+                    package=self.package,
+                    output=shorten(listing.strip(), _MAX_ERROR_CHARS),
+                )
             )
         return [name for name in catalog.skills if not self._is_listed(listing, name, catalog.folder_name(name))]
 
@@ -198,10 +213,14 @@ class _Session:
             if failure := self._trial.recording.model_error:
                 raise failure
             said = steps.events[-1].content if steps.ending != "completed" else shorten(complaints, _MAX_ERROR_CHARS)
-            message = f"{self._host.name} failed with exit code {exit_code}: {said.strip()}"
-            raise (RuntimeError if steps.calls else Outage)(message)  # before any call, the skill cannot be the cause
+            values = {"host": self._host.name, "code": exit_code, "output": said.strip()}
+            if steps.calls:
+                raise RuntimeError(_FAILED.format(**values))  # a step of the trajectory, so in English
+            raise Outage(t(_FAILED, **values))  # before any call, the skill cannot be the cause
         if not steps.events:
-            raise Outage(f"{self._host.name} ended without a step in its log. This version may write it elsewhere.")
+            raise Outage(
+                t("{name} ended without a step in its log. This version may write it elsewhere.", name=self._host.name)
+            )
         self._trial.recording.model_error = None  # if there is one, only a call on the side failed
         return [{"role": "assistant", "content": steps.answer}]
 
@@ -215,6 +234,7 @@ class _Session:
         # The trial's own limit comes first, and ends the sandbox.
         return self._workspace.execute(command, seconds=2 * self._workspace.case.time_limit)
 
+    @use_language("en")  # the host reads the reply
     def _answer(self, request: Request) -> Reply:
         try:
             self._trial.raise_if_ended()

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from openai import DefaultHttpxClient
 
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import current_language
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.models.errors import (
     NoAnswer,
@@ -45,6 +47,7 @@ class Forwarder:
         self._model, self._trial, self._seconds = model, trial, seconds
         self.calls = 0  # in this turn
         self._failures = 0
+        self._language = current_language()  # the user's; the host is answered in English
 
     def forward(self, request: Request) -> Reply:
         """The skill's commands can send requests too, so only calls to this one model get through."""
@@ -93,9 +96,10 @@ class Forwarder:
         """A provider's failure leaves the trial unscored, unless the host gets past it. A full context is no such."""
         trial = self._trial
         trial.raise_if_ended()
-        if (failure := model_failure(error)) is None and is_context_overflow(error):
-            return
-        failure = failure or ProviderFailure(describe_model_error(error), refused=True)
+        with use_language(self._language):
+            if (failure := model_failure(error)) is None and is_context_overflow(error):
+                return
+            failure = failure or ProviderFailure(describe_model_error(error), refused=True)
         failure = replace(failure, message=failure.message.replace("OPENAI_", self._model.prefix))
         self._failures += 1
         trial.recording.model_error = NoAnswer(failure)

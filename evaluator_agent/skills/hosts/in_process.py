@@ -7,6 +7,7 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, dynamic_prompt
 from langchain_core.messages import SystemMessage
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.models.build import chat_model, model_name
 from evaluator_agent.models.errors import (
     NoAnswer,
@@ -58,7 +59,7 @@ def _whole(request: ModelRequest, response: ModelResponse) -> ModelResponse:
     if failure := reply_failure([SystemMessage(request.system_prompt or ""), *request.messages], reply):
         raise NoAnswer(failure)
     if hit_token_limit(finish_reason(reply)):
-        message = "The reply was cut off at the model's limit of output tokens. Raise max_tokens with --model-param."
+        message = t("The reply was cut off at the model's limit of output tokens. Raise max_tokens with --model-param.")
         raise NoAnswer(ProviderFailure(message, refused=True))
     return response
 

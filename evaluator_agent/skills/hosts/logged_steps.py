@@ -10,6 +10,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from evaluator_agent._util.errors import describe
+from evaluator_agent._util.language import use_language
+from evaluator_agent._util.translation import current_language, t
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.execution.trial_output import Outage
 from evaluator_agent.skills.hosts.mcp_server import MockServers
@@ -30,6 +32,7 @@ class LogFormat(NamedTuple):
 class LoggedSteps:
     def __init__(self, log: LogFormat, home: Path, trial: TrialContext, mocks: MockServers) -> None:
         self._format, self._home, self._trial, self._mocks = log, home, trial, mocks
+        self._language = current_language()  # the user's; the thread that answers the host speaks English
         self._lock = threading.Lock()
         self._offsets: dict[Path, int] = {}  # how much of each file has been read
         self.begin_turn()
@@ -72,7 +75,8 @@ class LoggedSteps:
         try:
             log.add(json.loads(line))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            self._trial.error = Outage(f"The host's log cannot be read: {describe(error)}")
+            with use_language(self._language):
+                self._trial.error = Outage(t("The host's log cannot be read: {error}", error=describe(error)))
             self._trial.end("crashed", str(self._trial.error))
 
     def _with_our_names(self, event: Event) -> Event:

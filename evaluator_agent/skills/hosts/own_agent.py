@@ -4,6 +4,7 @@ from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.langgraph_project import project_of
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.execution.agent_checks import is_remote_graph
 from evaluator_agent.execution.loading import load_agent
 from evaluator_agent.execution.trial_context import TrialContext
@@ -19,9 +20,11 @@ from evaluator_agent.suite.model import Suite
 
 class OwnAgent(InProcessHost):
     notes = (
-        "The host is your own agent, which runs in this process with your rights. Only the tools that it takes from "
-        "`sandbox_tools` are sandboxed: with any other, the skill's instructions and scripts can reach your files, "
-        "your keys, the network and the expected answers.",
+        N_(
+            "The host is your own agent, which runs in this process with your rights. Only the tools that it takes "
+            "from `sandbox_tools` are sandboxed: with any other, the skill's instructions and scripts can reach your "
+            "files, your keys, the network and the expected answers."
+        ),
     )
 
     def __init__(self, model: Model, agent: Any) -> None:
@@ -30,7 +33,7 @@ class OwnAgent(InProcessHost):
         self._agent = agent
         if is_remote_graph(load_agent(agent, project_of(agent))):
             raise EvaluatorError(
-                "An agent on a server cannot see a trial's folders. Name the graph itself as the host."
+                t("An agent on a server cannot see a trial's folders. Name the graph itself as the host.")
             )
 
     def agent(self, catalog: SkillCatalog, suite: Suite) -> Any:

@@ -13,6 +13,7 @@ from typing import Any
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from evaluator_agent._util.errors import did_you_mean
+from evaluator_agent._util.language import use_language
 from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.sandbox.files import list_folder, open_file
 from evaluator_agent.skills.workspace import MAX_LISTED, Workspace, WorkspaceError, error_message, read_text
@@ -53,7 +54,8 @@ current_workspace: ContextVar[Workspace] = ContextVar("workspace")
 @contextmanager
 def _as_tool_error() -> Iterator[None]:
     try:
-        yield
+        with use_language("en"):  # the model reads what a tool says
+            yield
     except (WorkspaceError, OSError, ValueError) as error:
         raise ToolException(error_message(error)) from None
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.files import scratch_folder
+from evaluator_agent._util.language import use_language
+from evaluator_agent._util.translation import t
 from evaluator_agent.execution.trial_context import TrialContext, on_trial_start
 from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.catalog import SkillCatalog
@@ -46,11 +48,12 @@ class HostedTrials:
             def end_state() -> dict[str, Any]:
                 watch.note_opened()
                 if not self._trigger_test:
-                    return files.end_state()
+                    with use_language("en"):  # the judge reads it
+                        return files.end_state()
                 if not watch.is_decided():
                     # Raising leaves the trial unscored, so that a time-out does not count as a missed trigger.
                     raise EvaluatorError(
-                        "The trial ended before the model had opened the skill or answered without it."
+                        t("The trial ended before the model had opened the skill or answered without it.")
                     )
                 return {"opened": list(workspace.opened)}
 

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.skills.sandbox.base import (
     SKILLS_MOUNT,
     TEMPORARY_MOUNT,
@@ -20,7 +21,6 @@ from evaluator_agent.skills.sandbox.container import DEFAULT_IMAGE, Container
 from evaluator_agent.skills.sandbox.network import AllowedHost
 
 __all__ = [
-    "HOW_TO_INSTALL",
     "SKILLS_MOUNT",
     "TEMPORARY_MOUNT",
     "WORK_MOUNT",
@@ -32,12 +32,16 @@ __all__ = [
     "SandboxLimits",
     "SandboxSession",
     "find_sandbox",
+    "how_to_install",
 ]
 
-HOW_TO_INSTALL = (
-    "On Linux, install bubblewrap 0.8 or later (apt install bubblewrap) and let it create user namespaces. "
-    f"Elsewhere, start Docker or Podman and pull the image {DEFAULT_IMAGE}."
-)
+
+def how_to_install() -> str:
+    return t(
+        "On Linux, install bubblewrap 0.8 or later (apt install bubblewrap) and let it create user namespaces. "
+        "Elsewhere, start Docker or Podman and pull the image {image}.",
+        image=DEFAULT_IMAGE,
+    )
 
 
 def find_sandbox(hidden: Sequence[Path] = (), limits: SandboxLimits | None = None) -> Sandbox | None:

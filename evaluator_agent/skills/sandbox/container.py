@@ -5,6 +5,7 @@ import subprocess
 from uuid import uuid4
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import t
 from evaluator_agent.skills.sandbox.base import (
     BASE_VARIABLES,
     SKILLS_MOUNT,
@@ -24,8 +25,12 @@ class Container(Sandbox):
     def with_access(self, more: SandboxAccess) -> "Container":
         if more.hosts:
             raise EvaluatorError(
-                f"A sandbox in {self.name} has no network, so it cannot reach {more.hosts[0]}. "
-                "Run the evaluator on Linux, with bubblewrap 0.8 or later."
+                t(
+                    "A sandbox in {sandbox} has no network, so it cannot reach {host}. Run the evaluator on Linux, "
+                    "with bubblewrap 0.8 or later.",
+                    sandbox=self.name,
+                    host=more.hosts[0],
+                )
             )
         return super().with_access(more)
 

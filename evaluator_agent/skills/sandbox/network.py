@@ -16,6 +16,7 @@ from urllib.request import getproxies, proxy_bypass
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import start_thread
+from evaluator_agent._util.translation import t
 
 _PROXY_PORT = 61080  # above the ports that the kernel hands out
 _PROXY_URL = f"http://127.0.0.1:{_PROXY_PORT}"
@@ -43,7 +44,9 @@ class AllowedHost(NamedTuple):
             url = urlsplit(text if "://" in text else f"//{text}")
             if _HOST_NAME.fullmatch(name := (url.hostname or "").encode("idna").decode().removesuffix(".")):
                 return cls(name, url.port or _WEB_PORTS.get(url.scheme))
-        raise EvaluatorError(f"'{text}' is not a host. Write it as api.example.com, *.example.com or localhost:8080.")
+        raise EvaluatorError(
+            t("'{text}' is not a host. Write it as api.example.com, *.example.com or localhost:8080.", text=text)
+        )
 
     def covers(self, other: "AllowedHost") -> bool:
         if self.name in LOOPBACK_NAMES:
