@@ -1,6 +1,7 @@
 """Claude Code and Codex as hosts. They run for real, on a scripted model, if they are on PATH."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -244,6 +245,15 @@ def test_a_providers_failure_is_not_the_skills(host, serve, units, status):
     report = evaluate(units(task()), host)
     assert (report.skill.verdict, report.trials[0].status) == ("not measured", "unscored")
     assert f"Scripted {status}" in trajectory(report).outage
+
+
+def test_in_chinese_the_user_hears_of_a_failure_and_the_host_reads_english(host, serve, units, monkeypatch):
+    monkeypatch.setenv("EVALUATOR_LANG", "zh")
+    server = serve(lambda request: 401 if request.results else host.run(WEIGH))
+    evaluate(units(task()), host)
+    assert server.requests[-1].results and not re.search("[一-鿿]", server.requests[-1].text)
+    monkeypatch.setenv("EVALUATOR_LANG", "en")
+    assert re.search("[一-鿿]", trajectory(evaluate(units(task()), host, language="zh")).outage)
 
 
 def test_a_skill_that_the_host_skips_does_not_load(host, serve, units):
