@@ -39,8 +39,8 @@ test: $(VENV)/.development
 
 # Leaves out the manual's examples, the browser and the wheel, which `make test` covers.
 test-lowest: $(LOWEST)/.installed
-	$(LOWEST)/bin/python -m pytest --quiet --numprocesses auto \
-		--ignore tests/test_docs.py --ignore tests/reporting/test_page.py --ignore tests/test_packaging.py
+	$(LOWEST)/bin/python -m pytest --quiet --numprocesses auto -m "not browser" \
+		--ignore tests/test_docs.py --ignore tests/test_packaging.py
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .

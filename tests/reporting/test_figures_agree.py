@@ -56,7 +56,7 @@ def printed(render, report):
     return console.file.getvalue()
 
 
-@pytest.fixture(params=["first screen", "show", "markdown", "page"])
+@pytest.fixture(params=["first screen", "show", "markdown", pytest.param("page", marks=pytest.mark.browser)])
 def read(request):
     """A report's text in one medium, with a table's cells parted by single spaces."""
     media = {

@@ -31,7 +31,7 @@ REFUND = {
     "scenario": "商店",
     "difficulty": "hard",
     "set": "dynamic",
-    "expected": {"calls": [{"tool": "查询"}, {"tool": "refund_order", "args": {"订单": "12345"}}]},
+    "expected": {"calls": [{"tool": "查询"}, {"tool": "物流"}, {"tool": "refund_order", "args": {"订单": "12345"}}]},
     "milestones": [{"name": "退了款", "expected": {"tools_called": ["refund_order"]}}],
 }
 

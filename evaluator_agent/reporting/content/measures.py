@@ -30,6 +30,7 @@ _SPLITS = {
     "scenario": (N_("By scenario"), N_("Scenario"), N_("Weakest by scenario")),
     "difficulty": (N_("By difficulty"), N_("Difficulty"), N_("Weakest by difficulty")),
 }
+_DIFFICULTIES = {"easy": N_("easy"), "medium": N_("medium"), "hard": N_("hard")}
 Name = TypeVar("Name", bound=str)
 
 
@@ -67,7 +68,7 @@ def _at_a_glance(measures: Measures, funnels: list[Funnel], splits: dict[str, li
         blocks += facts(t("Milestones of {cases}", cases=listed(funnel.cases, 2)), layers)
     for by, own in splits.items():
         weak = [split for split in own if split.summary.pass_rate not in (None, 1)][:MAX_NAMED]
-        rates = [(split.value, Cell(percent(split.summary.pass_rate), link(**{by: split.value}))) for split in weak]
+        rates = [(_name(split), Cell(percent(split.summary.pass_rate), link(**{by: split.value}))) for split in weak]
         blocks += facts(t(_SPLITS[by][2]), rates)
     return blocks
 
@@ -126,8 +127,13 @@ def _weakest_first(splits: list[Split], by: str) -> list[Split]:
     return sorted(own, key=lambda split: (split.summary.pass_rate is None, split.summary.pass_rate))
 
 
+def _name(split: Split) -> str:
+    """Tags and scenarios are the user's own words."""
+    return t(_DIFFICULTIES[split.value]) if split.by == "difficulty" else split.value
+
+
 def _split_table(by: str, splits: list[Split]) -> list[Block]:
-    rows = [{t(_SPLITS[by][1]): Cell(each.value, link(**{by: each.value}))} | _split_cells(each) for each in splits]
+    rows = [{t(_SPLITS[by][1]): Cell(_name(each), link(**{by: each.value}))} | _split_cells(each) for each in splits]
     return table(list(rows[0]), [row(*cells.values()) for cells in rows]) if rows else []
 
 
