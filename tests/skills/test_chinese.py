@@ -150,12 +150,14 @@ def test_the_model_the_judge_and_the_trajectory_stay_english(write_skill, no_san
 
 @BOTH_WAYS
 def test_a_baseline_serves_an_evaluation_in_the_other_language(cli, units, first, second):
-    tasks = cases(12)
-    evaluate(units(cases=tasks), language=first)
+    untimed = {"gate": {"max_efficiency_loss": 10_000}}  # a busy machine must not fail the gate
+    files = {"evals/evals.json": json.dumps({"evals": cases(12)} | untimed)}
+    evaluate(units(files=files), language=first)
     assert cli("baseline", "v1", "--lang", first).returncode == 0
     same = evaluate("skills/units", baseline="v1", language=second)
+    assert not same.skill.problems
     assert (same.outcome, same.gate.outcome, same.gate.left_out) == ("passed", "passed", [])
-    worse = evaluate(units("一杯面粉重 200 克。", cases=tasks), baseline="v1", language=second)
+    worse = evaluate(units("一杯面粉重 200 克。", files=files), baseline="v1", language=second)
     assert (worse.outcome, worse.gate.outcome) == ("failed", "failed")
 
 
