@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError, os_reason
 from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.text import as_text
 
@@ -34,7 +34,7 @@ def _attached(path: Path) -> tuple[dict[str, Any], str]:
         data = path.read_bytes()
     except OSError as error:
         raise EvaluatorError(
-            t("The attachment {path} cannot be read: {error}.", path=path, error=error.strerror)
+            t("The attachment {path} cannot be read: {error}.", path=path, error=os_reason(error))
         ) from None
     kind = "image/webp" if path.suffix.lower() == ".webp" else mimetypes.guess_type(path)[0]
     kind, encoded = kind or "application/octet-stream", b64encode(data).decode()

@@ -17,6 +17,7 @@ from evaluator_agent._util.translation import plural, t
 from evaluator_agent.store.runs import Run
 from evaluator_agent.suite.model import Case, Suite, Trial
 from evaluator_agent.suite.options import Options
+from evaluator_agent.suite.problems import explain_problem
 from evaluator_agent.suite.selection import select
 from evaluator_agent.trajectory.events import Trajectory, Transcript, unique_id
 
@@ -117,10 +118,10 @@ class RecordingImporter:
             except ValidationError as error:
                 first = error.errors()[0]
                 problem = t(
-                    "{origin}: its `expected` is not checked, as `{key}` is not valid ({error}).",
+                    "{origin}: its `expected` is not checked, as `{key}` is not valid. {error}",
                     origin=transcript.origin,
                     key=".".join(map(str, first["loc"])),
-                    error=first["msg"],
+                    error=explain_problem(first),
                 )
         self._skip(problem)
         return Case(id=case_id)

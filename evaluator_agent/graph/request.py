@@ -19,6 +19,7 @@ from evaluator_agent.suite.model import MAX_ROUNDS, TWIN_SUFFIX, TWIN_TAG, Case,
 from evaluator_agent.suite.model_specs import JudgeSpec
 from evaluator_agent.suite.options import as_names
 from evaluator_agent.suite.tools import Fault
+from evaluator_agent.trajectory.parser_errors import msgspec_problem
 
 _TYPES = get_type_hints(EvaluatorInput)
 _SELECTIONS = ("tags", "scenarios", "difficulties", "case_ids", "sets")
@@ -38,7 +39,12 @@ def _validated(given: dict[str, Any]) -> EvaluatorInput:
             value = given[name] = convert(_paths_as_text(value), _TYPES[name])
         except msgspec.ValidationError as error:
             raise EvaluatorError(
-                t("The option {name} cannot be {value}: {error}.", name=name, value=repr(value), error=error)
+                t(
+                    "The option {name} cannot be {value}: {error}.",
+                    name=name,
+                    value=repr(value),
+                    error=msgspec_problem(error),
+                )
             ) from None
         if name in _COUNTS and value != "auto" and value < 1:
             raise EvaluatorError(

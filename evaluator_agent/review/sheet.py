@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError, os_reason
 from evaluator_agent._util.formatting import printable
 from evaluator_agent._util.tables import column_key, read_tables
 from evaluator_agent._util.translation import LANGUAGES, N_, catalogue, t
@@ -47,7 +47,7 @@ def write_sheet(path: Path, items: Iterable[Item], rater: str) -> None:
     except FileExistsError:
         raise EvaluatorError(t("{path} exists, and may hold someone's ratings. Name a new file.", path=path)) from None
     except OSError as error:
-        raise EvaluatorError(t("{path} cannot be written: {reason}.", path=path, reason=error.strerror)) from error
+        raise EvaluatorError(t("{path} cannot be written: {reason}.", path=path, reason=os_reason(error))) from error
 
 
 def _as_csv(rows: list[Sequence[str]]) -> bytes:

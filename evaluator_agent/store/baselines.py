@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean, os_reason
 from evaluator_agent._util.files import write_atomically
 from evaluator_agent._util.formatting import percent
 from evaluator_agent._util.translation import N_, plural, sentences, t
@@ -91,7 +91,7 @@ def export_baseline(baseline: Snapshot, run: Run, path: Path, *, with_text: bool
                 t("{path} exists and is not a baseline, so it was left alone. Name another file.", path=path)
             )
     except OSError as error:
-        raise EvaluatorError(t("{path} cannot be written: {error}.", path=path, error=error.strerror)) from error
+        raise EvaluatorError(t("{path} cannot be written: {reason}.", path=path, reason=os_reason(error))) from error
     write_atomically({path: [json.format(json.encode(exported), indent=1), b"\n"]})
 
 
@@ -104,7 +104,7 @@ def read_baseline(path: Path) -> Snapshot:
             )
         return json.decode(text, type=Snapshot)
     except OSError as error:
-        problem = t("The baseline file {path} cannot be read: {error}.", path=path, error=error.strerror)
+        problem = t("The baseline file {path} cannot be read: {error}.", path=path, error=os_reason(error))
         raise EvaluatorError(sentences([problem, t(_EXPORT_HINT)])) from error
     except UnicodeDecodeError as error:
         raise EvaluatorError(t("{path} is not UTF-8. Save it as UTF-8, or export it again.", path=path)) from error

@@ -47,10 +47,10 @@ def explain_validation_error(
     at = [*location, *inside, *([details["ctx"]["key"]] if details["type"] == "unknown_key" else [])]
     field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in inside).lstrip(".")
     subject = t("{place}, {part}", place=case, part=field) if case and field else case or field
-    return refusal(document, at, subject, _explain(details))
+    return refusal(document, at, subject, explain_problem(details))
 
 
-def _explain(details: ErrorDetails) -> str:
+def explain_problem(details: ErrorDetails) -> str:
     kind, given = details["type"], details["input"]
     if kind == "missing":
         return t("This key is missing. Add it.")

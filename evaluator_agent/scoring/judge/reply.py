@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from evaluator_agent._util.translation import t
 from evaluator_agent.models.replies import UnreadableReply, extract_json
 from evaluator_agent.scoring.verdict import PASS_MARK, BluffKind, Measurement
+from evaluator_agent.trajectory.parser_errors import msgspec_problem
 from evaluator_agent.trajectory.text import as_text
 
 T = TypeVar("T")
@@ -124,7 +125,8 @@ def _scores(fields: dict[str, Any]) -> JudgeReply:
     try:
         return msgspec.convert(scores | {"reason": as_text(fields.get("reason"))}, JudgeReply, strict=False)
     except msgspec.ValidationError as error:
-        raise UnreadableReply(t("each score must be a whole number from 1 to 5 ({error})", error=error)) from error
+        problem = t("each score must be a whole number from 1 to 5 ({error})", error=msgspec_problem(error))
+        raise UnreadableReply(problem) from error
 
 
 def _convert_or_none(value: Any, kind: type[T]) -> T | None:
