@@ -96,6 +96,7 @@ def test_examples_run(page):
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "BROWSER": "true",
+        "EVALUATOR_LANG": "zh" if ".zh" in page.suffixes else "en",
     }
     done = subprocess.run([sys.executable, "page.py"], env=environment, input="", capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]

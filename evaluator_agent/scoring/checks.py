@@ -67,8 +67,8 @@ def _answer_for(wanted: str, context: CheckContext) -> str:
 
 def _wrong_answer(message: str, if_none: str, context: CheckContext, **values: str) -> CheckFailure:
     """`if_none` is the message for an agent that gave no answer."""
-    worded = t(message if context.answer else if_none, answer=shown(context.answer), **values)
-    return CheckFailure(worded, context.answer_step, "wrong_answer")
+    chosen = message if context.answer else if_none
+    return CheckFailure(t(chosen, answer=shown(context.answer), **values), context.answer_step, "wrong_answer")
 
 
 def _final_contains(texts: Sequence[str], context: CheckContext) -> list[CheckFailure]:

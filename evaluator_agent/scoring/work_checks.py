@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from evaluator_agent._util.formatting import listed
 from evaluator_agent._util.translation import t
 from evaluator_agent.scoring.context import CheckContext, CheckFailure, NotMeasured
+from evaluator_agent.scoring.recorded_text import in_current_language
 from evaluator_agent.suite.assertions import WORK_FOLDER_CHECKS
 
 PASSED = "passed"  # the result of a check that holds; any other result is the message of its failure
@@ -45,7 +46,8 @@ def _work_folder(kind: str, value: Any, context: CheckContext) -> list[CheckFail
     results = [_recorded("checks", context).get(check.key) for check in folder_checks(kind, value)]
     if None in results:
         raise NotMeasured(t("the work folder was not checked for this when the trial ran"))
-    return [CheckFailure(result, context.answer_step, "wrong_answer") for result in results if result != PASSED]
+    messages = (in_current_language(result) for result in results if result != PASSED)
+    return [CheckFailure(message, context.answer_step, "wrong_answer") for message in messages]
 
 
 def _opens_skill(names: Sequence[str], context: CheckContext) -> list[CheckFailure]:

@@ -8,7 +8,7 @@ import yaml
 
 from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.analysis.skill_report import LintProblem
-from evaluator_agent.suite.yaml_text import _PROBLEMS, pasted_character_hint
+from evaluator_agent.suite.yaml_text import YAML_PROBLEMS, pasted_character_hint
 from evaluator_agent.trajectory.parser_errors import reworded
 
 MAX_FRONT_MATTER_CHARS = 20_000
@@ -122,7 +122,7 @@ def _parse_yaml(source: str) -> yaml.Node | None:
         line = FIRST_LINE + (error.problem_mark.line if error.problem_mark else 0)
         usual = t("Indent the line if it continues the value above; otherwise quote its whole value.")
         fix = pasted_character_hint(source, line - FIRST_LINE) or usual
-        cause = t("The front matter is not YAML: {problem}.", problem=reworded(error.problem or "", _PROBLEMS))
+        cause = t("The front matter is not YAML: {problem}.", problem=reworded(error.problem or "", YAML_PROBLEMS))
         raise LoadError("yaml-invalid", sentences([cause, fix]), line) from None
     except yaml.YAMLError:
         raise LoadError("yaml-invalid", t("The front matter holds a control character. Remove it.")) from None

@@ -14,7 +14,6 @@ from evaluator_agent.analysis.results import TrialResult, scored_results
 from evaluator_agent.scoring.scorer import Scorer
 from evaluator_agent.scoring.wording import shown_statement
 from evaluator_agent.skills.case_set import CaseSet, describe_checks, request_text
-from evaluator_agent.skills.recorded_text import in_current_language
 from evaluator_agent.skills.results import FinishedRun
 from evaluator_agent.suite.assertions import Assertion
 from evaluator_agent.suite.model import Case
@@ -54,7 +53,7 @@ def write_grading(folder: Path, arm: str, contents: CaseSet, finished: FinishedR
             for f in violations
         ]
         if not graded or (result.status == "failed" and all(each.passed for each in graded)):
-            why = sentences(in_current_language(f.message) for f in result.findings if f.kind in ("check", "judge"))
+            why = sentences(f.message for f in result.findings if f.kind in ("check", "judge"))
             wanted = case.expected_result or t("The task is completed")
             graded.append(_GradedExpectation(wanted, result.status == "passed", why))
         passed, total = sum(each.passed for each in graded), len(graded)
@@ -90,7 +89,7 @@ def _grade(
     # A verdict does not say which assertion each finding came from, so each is applied again, alone.
     findings = scorer.check(case.model_copy(update={"expected": None, "assertions": (assertion,)}), trajectory).findings
     failures = [f.message for f in findings if f.rule in (assertion.type, assertion.type.removeprefix("no_"))]
-    return not failures, sentences(map(in_current_language, failures)) or t("Checked in code.")
+    return not failures, sentences(failures) or t("Checked in code.")
 
 
 def _write_json(file: Path, document: Any) -> None:

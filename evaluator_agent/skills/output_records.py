@@ -9,8 +9,8 @@ from typing import Any
 from msgspec import to_builtins
 
 from evaluator_agent._util.files import write_atomically
+from evaluator_agent.scoring.recorded_text import FILE_PROBLEMS
 from evaluator_agent.skills.documents import MAX_SECONDS, Document, kind_of, read_document
-from evaluator_agent.skills.recorded_text import FILE_PROBLEMS
 from evaluator_agent.skills.workspace import Workspace, WorkspaceError
 from evaluator_agent.trajectory.outputs import DETAILS, TEXTS, OutputFile
 from evaluator_agent.trajectory.text import shorten

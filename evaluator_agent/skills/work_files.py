@@ -16,12 +16,12 @@ from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.translation import t
 from evaluator_agent.execution.environment import outputs_folder
 from evaluator_agent.scoring.input_files import Fate
+from evaluator_agent.scoring.recorded_text import CHECK_FAILURES, FILE_PROBLEMS
 from evaluator_agent.scoring.work_checks import PASSED, FolderCheck, folder_checks
 from evaluator_agent.skills.catalog import copy_skill, mask_credentials
 from evaluator_agent.skills.documents import Document
 from evaluator_agent.skills.loading import EVALS_FOLDER, PRIVATE_FILES
 from evaluator_agent.skills.output_records import OutputReader
-from evaluator_agent.skills.recorded_text import CHECK_FAILURES, FILE_PROBLEMS
 from evaluator_agent.skills.sandbox import SKILLS_MOUNT, CommandResult
 from evaluator_agent.skills.sandbox.files import open_file
 from evaluator_agent.skills.workspace import MAX_LISTED, Workspace, WorkspaceError, error_message

@@ -13,8 +13,8 @@ from typing import TypeVar
 
 from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.language import use_language
+from evaluator_agent.scoring.recorded_text import FILE_PROBLEMS
 from evaluator_agent.skills.catalog import SkillCatalog
-from evaluator_agent.skills.recorded_text import FILE_PROBLEMS
 from evaluator_agent.skills.sandbox import (
     SKILLS_MOUNT,
     TEMPORARY_MOUNT,

@@ -35,7 +35,7 @@ _PASTED_CHARACTER_HINTS = {
     "```": N_("Remove the Markdown fence."),
 }
 # In the words of libyaml, which PyYAML's wheels include.
-_PROBLEMS = (
+YAML_PROBLEMS = (
     N_("mapping values are not allowed in this context"),
     N_("mapping keys are not allowed in this context"),
     N_("block sequence entries are not allowed in this context"),
@@ -88,7 +88,7 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     line = error.problem_mark.line if error.problem_mark else 0
     usual = t("Check the indentation. Put quotes around text that holds ': ' or starts with a symbol.")
     advice = pasted_character_hint(text, line) or usual
-    problem = reworded(error.problem or "", _PROBLEMS)
+    problem = reworded(error.problem or "", YAML_PROBLEMS)
     if error.context_mark:
         start = error.context_mark.line + 1
         cause = t("This is not valid YAML: {problem} (in what starts on line {line}).", problem=problem, line=start)

@@ -144,6 +144,7 @@ def test_the_model_the_judge_and_the_trajectory_stay_english(write_skill, no_san
     trace = str(list(find_run(Store(), report.run_id).trajectories()))
     assert "Did you mean" in trace and "install bubblewrap" in trace and "The file is broken" in trace
     assert judge.prompts and not is_chinese(f"{trace}{model.prompts}{[each[-1] for each in judge.prompts]}")
+    assert all(is_chinese(finding.message) for finding in report.trials[0].findings)
     grading = Path(report.skill.grading, "eval-0/with_skill/run-1/grading.json").read_text(encoding="utf-8")
     assert "无法检查 a.pdf：文件已损坏" in grading and "没有生成文件 b.txt。" in grading
 

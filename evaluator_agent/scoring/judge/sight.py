@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from evaluator_agent._util.formatting import listed
 from evaluator_agent._util.translation import t
+from evaluator_agent.scoring.recorded_text import in_current_language
 from evaluator_agent.trajectory.outputs import OutputFile, image_url
 
 MAX_IMAGES = 8
@@ -64,7 +65,8 @@ def look_at(files: Sequence[OutputFile], previews: Path | None, most: int = MAX_
 
 def describe_unseen(files: Sequence[OutputFile]) -> str:
     """Why a verdict that rests on these files does not count, and the fix."""
-    if unread := [f"{file.path} ({file.problem})" for file in files if file.problem]:
+    problems = {file.path: in_current_language(file.problem) for file in files if file.problem}
+    if unread := [t("{name} ({remark})", name=path, remark=problem) for path, problem in problems.items()]:
         return t(
             "It depends on files that could not be read: {files}. Check them with `command_succeeds`.",
             files=listed(unread),

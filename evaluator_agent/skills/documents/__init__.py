@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from evaluator_agent.skills.recorded_text import FILE_PROBLEMS
+from evaluator_agent.scoring.recorded_text import FILE_PROBLEMS
 from evaluator_agent.skills.sandbox.files import open_file
 from evaluator_agent.skills.workspace import WorkspaceError, error_message, read_text
 from evaluator_agent.trajectory.outputs import FileKind
