@@ -112,7 +112,7 @@ def test_a_baseline_serves_a_run_in_the_other_language(cli, model_server, first,
             options = {"rounds": 2, "judge": "judge", "baseline": baseline, "language": language}
             same = evaluate(right, CASES, **options)
             assert (same.outcome, same.gate.left_out) == ("passed", [])
-    assert len(model_server.requests) == asked > 0  # the cached verdicts serve too
+    assert len(model_server.requests) == 2 * asked > 0  # once for each language, in which it gives its reasons
     for baseline in ("v1", "v1.json"):
         worse = evaluate(lambda messages: "Lost.", CASES, rounds=2, judge="judge", baseline=baseline, language=second)
         assert (worse.outcome, worse.gate.changes[0].standing) == ("failed", "failed")
