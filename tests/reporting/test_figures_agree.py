@@ -1,6 +1,7 @@
 """Reads the figures back from each medium, and checks them against each other and the trials."""
 
 import io
+import json
 import re
 from pathlib import Path
 from xml.etree import ElementTree
@@ -10,7 +11,7 @@ from langchain.agents import create_agent
 from langchain_core.tools import tool
 from rich.console import Console
 
-from evaluator_agent import evaluate
+from evaluator_agent import evaluate, score
 from evaluator_agent.reporting.terminal import print_first_screen, print_report
 from evaluator_agent.store import Store
 from evaluator_agent.store.baselines import lock_run
@@ -111,3 +112,14 @@ def test_grades_causes_and_the_lock_agree_with_the_heading(runs):
     assert after.measures.grades["3"] == figures(r"· (\d+) passed", text)[0]
     locked = lock_run(store, "main", before.run_id, None, False)
     assert (locked.cases, locked.pass_rate) == (after.gate.cases, before.summary.pass_rate)
+
+
+def test_pass_hat_1_says_why_it_is_not_the_pass_rate(runs):
+    def transcript(case_id, answer):
+        talk = [{"role": "user", "content": "Well?"}, {"role": "assistant", "content": answer}]
+        return json.dumps({"case_id": case_id, "messages": talk, "expected": {"final_contains": "yes"}})
+
+    Path("runs.jsonl").write_text("\n".join([transcript("a", "yes"), *[transcript("b", "no")] * 3]))
+    why = "k=1 differs from the pass rate"
+    assert f"{why}, 25%" in Path(score("runs.jsonl").files.markdown).read_text(encoding="utf-8")
+    assert why not in Path(runs[1].files.markdown).read_text(encoding="utf-8")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.messages import AIMessage
 from langchain_core.tools import create_retriever_tool
 
 from evaluator_agent import evaluate, evaluate_skill
@@ -227,3 +228,24 @@ def test_a_cell_of_the_grid_opens_the_candidates_trials_side_by_side(open_page, 
     expect(page.locator(".candidate .choice[aria-current]")).to_have_text(["round 2"] * 3)
     page.get_by_role("link", name="All cases").click()
     expect(page.get_by_role("heading", level=1)).to_be_visible()
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_no_name_in_the_plot_covers_a_dot_or_another_name(open_page, width):
+    def spending(tokens, text):
+        usage = {"input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens}
+        return {"agent": create_agent(ScriptedChatModel([AIMessage(text, usage_metadata=usage)]))}
+
+    sides = {"first": (100, "sent"), "second": (96, "sent"), "third": (55, "sent"), "a": (9, "no"), "b": (14, "no")}
+    cases = [{"id": "a", "task_description": "Where is it?", "expected": {"final_contains": "sent"}}]
+    suite = {"rounds": 1, "cases": cases, "candidates": {name: spending(*side) for name, side in sides.items()}}
+    page = open_page(evaluate(None, suite), viewport={"width": width, "height": 800})
+    expect(page.locator(".plot .axis")).to_contain_text("Tokens a trial")
+    tags, dots = ([each.bounding_box() for each in page.locator(f".plot {kind}").all()] for kind in (".tag", ".dot"))
+
+    def overlap(one, other):
+        axes = {"x": "width", "y": "height"}.items()
+        return all(one[at] < other[at] + other[size] and other[at] < one[at] + one[size] for at, size in axes)
+
+    assert len(tags) == 5 and all(0 < tag["x"] < width - tag["width"] for tag in tags)
+    assert not any(overlap(tag, other) for tag in tags for other in tags + dots if other is not tag)

@@ -112,3 +112,10 @@ def test_every_call_in_the_script_is_extracted_and_no_sentence_is_outside_one():
     rest = re.sub(r"(?s:/\*\*.*?\*/)|(?<!\S)// .*", "", rest)
     assert re.findall(r"\b(?:t|plural)\(\w*", rest) == ["t(message", "t(count"]  # their definitions
     assert re.findall(r"""["`](?:[A-Z][a-z]+|[a-z]+(?= [a-z]))[a-z ,.]*["`]""", rest) == ['"Dimensions"']
+
+
+def test_on_a_phone_no_short_label_breaks_between_its_characters(open_page, bluffed):
+    labels = open_page(bluffed, viewport={"width": 390, "height": 800}).locator("th span, td.short > *, .figure > *")
+    expect(labels.filter(has_text="次工具调用")).to_be_visible()
+    broken = labels.evaluate_all("all => all.filter(each => each.getClientRects().length > 1).map(x => x.innerText)")
+    assert [text for text in broken if " " not in text or "次工具调用" in text] == []

@@ -12,6 +12,7 @@ from evaluator_agent.reporting.outline import (
     Block,
     Cell,
     Chart,
+    Paragraph,
     Section,
     facts,
     link,
@@ -87,11 +88,19 @@ def _pass_hat_k(summary: Summary) -> list[Block]:
         t("pass^k: the chance that k rounds of a case all pass"): summary.pass_hat_k,
         t("pass^k as recorded: the chance that k rounds of a case all pass"): recorded,
     }
-    return [
+    blocks: list[Block] = [
         Chart("line", title, [(f"k={k}", share(chance)) for k, chance in by_k.items()])
         for title, by_k in series.items()
         if len(by_k) > 1
     ]
+    if len(summary.pass_hat_k) > 1 and percent(summary.pass_hat_k["1"]) != percent(summary.pass_rate):
+        why = t(
+            "k=1 differs from the pass rate, {rate}: cases have unequal numbers of rounds, "
+            "and here each case weighs the same.",
+            rate=percent(summary.pass_rate),
+        )
+        blocks.append(Paragraph(why))
+    return blocks
 
 
 def _funnels(funnels: list[Funnel]) -> list[Block]:

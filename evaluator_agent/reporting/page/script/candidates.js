@@ -1,16 +1,39 @@
 // Several candidates: the plot of quality against cost, and one case's trials side by side.
 
+// In shares of the plot's axes, as on a phone, where a tag takes the most room.
+const TAG_LINE = 0.09;
+const TAG_LETTER = 0.025;
+const DOT_RADIUS = 0.025;
+
+/** For each point, the number of lines by which its tag moves down (or up) to cover no dot and no other tag. */
+function tagLines(points) {
+  const taken = points.map(({ x, y }) => ({ from: x - DOT_RADIUS, to: x + DOT_RADIUS, y }));
+  const lines = new Map();
+  // Those nearest the middle go first, as no dot stands in the way of their tags.
+  for (const point of [...points].sort((a, b) => Math.abs(a.x - 0.5) - Math.abs(b.x - 0.5))) {
+    const { name, text, x, y } = point;
+    const width = (widthOf(name + text) + 3) * TAG_LETTER;
+    const from = x > 0.5 ? x - DOT_RADIUS - width : x + DOT_RADIUS;
+    const box = (line) => ({ from, to: from + width, y: y - line * TAG_LINE });
+    const others = taken.filter((_, place) => points[place] !== point);
+    const covers = (tag) =>
+      others.some((each) => each.from < tag.to && tag.from < each.to && Math.abs(each.y - tag.y) < TAG_LINE * 0.95);
+    let line = 0;
+    while (covers(box(line))) line += y < 0.5 ? -1 : 1;
+    taken.push(box(line));
+    lines.set(point, line);
+  }
+  return points.map((point) => lines.get(point));
+}
+
 /** Each point's x and y are shares of their axis. */
 function plot({ x_title, y_title, x_end, points }) {
-  const placed = [];
-  const point = ({ name, text, x, y, interval }) => {
-    // A name that would cover another goes below it.
-    const crowd = placed.filter((other) => Math.abs(other.x - x) < 0.3 && Math.abs(other.y - y) < 0.08).length;
-    placed.push({ x, y });
+  const lines = tagLines(points);
+  const point = ({ name, text, x, y, interval }, place) => {
     const said = withColon(name, text);
     return h(
-      `div.point.${x > 0.6 ? "leftward" : ""}`,
-      { role: "listitem", title: said, "aria-label": said, style: { left: along(x), "--crowd": crowd } },
+      `div.point.${x > 0.5 ? "leftward" : ""}`,
+      { role: "listitem", title: said, "aria-label": said, style: { left: along(x), "--line-shift": lines[place] } },
       interval && h("span.range", { style: { bottom: along(interval[0]), height: along(interval[1] - interval[0]) } }),
       h("span.dot", { style: { bottom: along(y) } }, h("span.tag", h("b", name), ` ${text}`)),
     );

@@ -42,7 +42,7 @@ function table(columns, rows, kind = columns.length > 3 ? "cards" : "") {
   const cell = (content, place) => {
     const made = content?.tagName === "TD" ? content : h("td", content);
     made.dataset.column = printable(columns[place]);
-    made.classList.toggle("blank", !made.textContent.trim());
+    made.classList.toggle("blank", ["", "–"].includes(made.textContent.trim()));
     return made;
   };
   const head = h(

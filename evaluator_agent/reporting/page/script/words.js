@@ -21,7 +21,7 @@ const duration = (seconds) =>
 
 const withColon = (name, text) => t("{name}: {text}", { name, text });
 const withRemark = (name, remark) => t("{name} ({remark})", { name, remark });
-const COMMA = t(", ");
+const COMMA = LANGUAGE.startsWith("zh") ? "、" : ", "; // between names in a list
 
 /** The words for the identifiers in a report. */
 const LABELS = new Map(
