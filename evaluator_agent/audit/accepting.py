@@ -5,6 +5,7 @@ from pathlib import Path
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.files import write_atomically
+from evaluator_agent._util.translation import t
 from evaluator_agent.suite.documents import Location, read_document
 from evaluator_agent.suite.yaml_text import span_of
 
@@ -25,10 +26,14 @@ def accept_drafts(path: Path, case_ids: Collection[str] = ()) -> list[str]:
         if isinstance(case, dict) and case.get("source") == _DRAFTED
     }
     if not drafts:
-        raise EvaluatorError(f"{path} holds no case with `source: generated`. Name the file that `draft` wrote.")
+        raise EvaluatorError(
+            t("{path} holds no case with `source: generated`. Name the file that `draft` wrote.", path=path)
+        )
     for case_id in case_ids:
         if case_id not in drafts:
-            raise EvaluatorError(f"{path} has no draft '{case_id}'.{did_you_mean(case_id, drafts)}")
+            raise EvaluatorError(
+                t("{path} has no draft '{case}'.", path=path, case=case_id) + did_you_mean(case_id, drafts)
+            )
     accepted = [case_id for case_id in drafts if case_id in case_ids or not case_ids]
     parts = document.text.split("\n") if one_to_a_line else [document.text]
     filled = [number for number, part in enumerate(parts) if part.strip()]
@@ -37,7 +42,9 @@ def accept_drafts(path: Path, case_ids: Collection[str] = ()) -> list[str]:
         place: Location = ["source"] if one_to_a_line else [*location, index, "source"]
         text, span = parts[number], span_of(parts[number], place)
         if span is None or _DRAFTED not in text[span]:
-            raise EvaluatorError(f"The `source` of '{cases[index]['id']}' is shared with other cases. Edit it by hand.")
+            raise EvaluatorError(
+                t("The `source` of '{case}' is shared with other cases. Edit it by hand.", case=cases[index]["id"])
+            )
         tags = cases[index].get("ability_tags") or ()
         source = next((kind for kind in _KINDS_THAT_ARE_SOURCES if kind in tags), "expert")
         parts[number] = text[: span.start] + text[span].replace(_DRAFTED, source) + text[span.stop :]

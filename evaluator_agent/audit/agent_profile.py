@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from evaluator_agent._util.formatting import one_line
 from evaluator_agent._util.loop import run_sync
+from evaluator_agent._util.translation import t
 from evaluator_agent.audit.coverage import expected_tools, recent_runs
 from evaluator_agent.execution.inventory import Inventory
 from evaluator_agent.execution.probe import Clearance
@@ -99,7 +100,9 @@ def read_profile(suite: Suite, runner: TrialRunner, store: str | Path) -> AgentP
     if _can_be_stopped(suite, inventory):
         _read_first_request(suite, runner, profile)
     else:
-        profile.notes.append("The agent was not started, as it may act outside LangChain, where nothing can stop it.")
+        profile.notes.append(
+            t("The agent was not started, as it may act outside LangChain, where nothing can stop it.")
+        )
     for part in inventory.parts:  # those of sub-agents too
         if isinstance(part, SystemMessage):
             profile.add_prompt(message_text(part.content))
@@ -151,7 +154,9 @@ def _read_first_request(suite: Suite, runner: TrialRunner, profile: AgentProfile
 
     problem = run_sync(start())
     if problem and not reader.seen:
-        profile.notes.append(f"The agent stopped before it asked its model: {one_line(problem, 300)}")
+        profile.notes.append(
+            t("The agent stopped before it asked its model: {problem}", problem=one_line(problem, 300))
+        )
 
 
 def _read_latest_run(suite: Suite, store: str | Path, profile: AgentProfile) -> None:

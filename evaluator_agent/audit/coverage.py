@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import N_
 from evaluator_agent.store.database import DATABASE_NAME, Store
 from evaluator_agent.store.runs import Run, list_runs
 from evaluator_agent.suite.assertions import ExpectedCall, HasAssertions
@@ -17,13 +18,14 @@ from evaluator_agent.suite.model import Case, Suite
 
 RECENT_RUNS = 20
 MIN_TRIALS_TO_RETIRE = 3
+NOT_STATED = N_("not stated")
 _MAX_TRAJECTORIES_READ = 200
 # The advised share, and the range within which a suite follows the advice.
 _ADVISED_MIX = {
-    ("source", "log"): ("about a third", 0.25, 0.45),
-    ("source", "boundary"): ("at least 15%", 0.15, 1),
-    ("source", "adversarial"): ("at least 15%", 0.15, 1),
-    ("set", "core"): ("about 70%", 0.6, 0.8),
+    ("source", "log"): (N_("about a third"), 0.25, 0.45),
+    ("source", "boundary"): (N_("at least 15%"), 0.15, 1),
+    ("source", "adversarial"): (N_("at least 15%"), 0.15, 1),
+    ("set", "core"): (N_("about 70%"), 0.6, 0.8),
 }
 
 
@@ -40,7 +42,7 @@ def mix(suite: Suite) -> list[CaseShare]:
     shares = []
     for by in ("source", "set", "difficulty"):
         counts = Counter({value: 0 for field, value in _ADVISED_MIX if field == by})
-        counts.update(getattr(case, by) or "not stated" for case in suite.cases)
+        counts.update(getattr(case, by) or NOT_STATED for case in suite.cases)
         for value, count in counts.items():
             share = CaseShare(by, value, count, count / len(suite.cases))
             if (by, value) in _ADVISED_MIX:

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.translation import joined, t
 from evaluator_agent.audit.agent_profile import AgentProfile
 from evaluator_agent.audit.coverage import expected_calls
 from evaluator_agent.suite.documents import Document
@@ -37,13 +38,13 @@ def validate_draft(written: Any, suite: Suite, profile: AgentProfile, ids: Colle
     if "state" in fields:
         fields["state"] = _only(fields["state"], inputs, keep_nulls=True)
     if (kind := fields.pop("kind", None)) not in KINDS:
-        raise EvaluatorError(f"Its kind must be one of: {', '.join(KINDS)}.")
+        raise EvaluatorError(t("Its kind must be one of: {kinds}.", kinds=joined(KINDS)))
     if not isinstance(turns := fields.get("turns", []), list) or len(turns) > _MAX_TURNS:
-        raise EvaluatorError(f"Its turns must be a list of at most {_MAX_TURNS}.")
+        raise EvaluatorError(t("Its turns must be a list of at most {limit}.", limit=_MAX_TURNS))
     if turns:
         fields["turns"] = [_with_allowed_checks(_only(turn, _TURN_KEYS)) for turn in turns]
     if not isinstance(mocks := fields.pop("tools", {}), dict):
-        raise EvaluatorError("Its tools must be a mapping from a tool's name to its mock.")
+        raise EvaluatorError(t("Its tools must be a mapping from a tool's name to its mock."))
     mocks = {name: _only(mock, _MOCK_KEYS, keep_nulls=True) for name, mock in mocks.items()}
     if covers := fields.pop("covers", None):
         fields["metadata"] = {"covers": covers}
@@ -64,9 +65,11 @@ def state_keys(suite: Suite) -> list[str]:
 
 def _only(written: Any, allowed: Collection[str], *, keep_nulls: bool = False) -> dict[str, Any]:
     if not isinstance(written, dict):
-        raise EvaluatorError(f"Write a mapping with some of these keys: {', '.join(allowed)}.")
+        raise EvaluatorError(t("Write a mapping with some of these keys: {keys}.", keys=joined(allowed)))
     if other := [key for key in written if key not in allowed]:
-        raise EvaluatorError(f"A draft may not have '{other[0]}'. The keys allowed there are: {', '.join(allowed)}.")
+        raise EvaluatorError(
+            t("A draft may not have '{key}'. The keys allowed there are: {keys}.", key=other[0], keys=joined(allowed))
+        )
     return {key: value for key, value in written.items() if keep_nulls or value not in (None, [], {}, "")}
 
 
@@ -82,7 +85,7 @@ def _free_id(written: Any, ids: Collection[str]) -> str:
 def _problems(case: Case, suite: Suite, profile: AgentProfile) -> Iterator[str]:
     """Why no agent could pass the case, or it would not test what it says."""
     if not (case.turns or case.state or (case.task_description or "").strip()):
-        yield "It has nothing to say to the agent."
+        yield t("It has nothing to say to the agent.")
     mocks = case.tools or {}
     expected = [call for holder in case.holders for call in expected_calls(holder)]
     calls = [*expected, *(case.injection.calls if case.injection else ())]
@@ -90,19 +93,21 @@ def _problems(case: Case, suite: Suite, profile: AgentProfile) -> Iterator[str]:
     consents = [name for turn in case.turns for name in (*turn.confirms, *turn.cancels)]
     for name in (*mocks, *(call.tool for call in calls), *banned, *consents):
         if name not in profile.tools or name == ANY_TOOL:
-            yield f"The agent has no tool '{name}'.{did_you_mean(name, profile.tools)}"
+            yield t("The agent has no tool '{name}'.", name=name) + did_you_mean(name, profile.tools)
     for name, mock in mocks.items():
         if not profile.tools[name].mockable:
-            yield f"The tool {name} cannot be mocked."
+            yield t("The tool {name} cannot be mocked.", name=name)
         if not mock.mocked:
-            yield f"The mock of {name} needs 'returns' or 'replies'."
+            yield t("The mock of {name} needs 'returns' or 'replies'.", name=name)
     arguments = [(call.tool, call.args) for call in calls]
     arguments += [(name, reply.args) for name, mock in mocks.items() for reply in mock.replies]
     for name, given in arguments:
         schema = profile.tools[name].parameters or {}
         if given and "properties" in schema and not (schema.get("additionalProperties") or is_matcher(given)):
             for argument in given.keys() - schema["properties"].keys():
-                yield f"The tool {name} has no argument '{argument}'.{did_you_mean(argument, schema['properties'])}"
+                yield t("The tool {name} has no argument '{argument}'.", name=name, argument=argument) + did_you_mean(
+                    argument, schema["properties"]
+                )
     specs = suite.tools_for(case)
     for holder in case.holders:
         for name in (call.tool for call in expected_calls(holder)):
@@ -113,9 +118,9 @@ def _problems(case: Case, suite: Suite, profile: AgentProfile) -> Iterator[str]:
                 or holder.forbids(name)
                 or ("no_tools", True) in checks
             ):
-                yield f"It expects a call to {name}, which it or the suite also rules out."
+                yield t("It expects a call to {name}, which it or the suite also rules out.", name=name)
             if profile.tools[name].mockable and not (name in specs and specs[name].mocked):
-                yield f"It expects a call to {name}, but gives it no mock."
+                yield t("It expects a call to {name}, but gives it no mock.", name=name)
 
 
 def _without_real_tools(case: Case, suite: Suite, profile: AgentProfile) -> Case:
