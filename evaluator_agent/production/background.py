@@ -13,9 +13,10 @@ from typing import Generic, TypeVar
 from weakref import WeakSet
 
 from evaluator_agent._util.errors import describe
-from evaluator_agent._util.formatting import counted
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import THREAD_NAME
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import current_language, plural, t
 
 T = TypeVar("T")
 
@@ -29,7 +30,7 @@ _log.addHandler(logging.NullHandler())
 
 def log_failure(what: str, error: BaseException) -> str:
     """Log an error that must not reach a live request, with API keys masked. Returns the message."""
-    message = Masker().text(f"{what}: {describe(error)}")
+    message = Masker().text(t("{name}: {text}", name=what, text=describe(error)))
     _log.warning(message)
     return message
 
@@ -37,11 +38,12 @@ def log_failure(what: str, error: BaseException) -> str:
 class BackgroundQueue(Generic[T]):
     """A bounded queue whose items a daemon thread passes to `process` in batches.
 
-    The thread inherits no context variable from any request, and ends when the queue has been idle for a while.
+    The thread inherits no context variable from any request, and ends when the queue has been idle for a while. It
+    speaks the language in which the queue was made.
     """
 
     def __init__(self, process: Callable[[list[T]], None], capacity: int, *, flush_at_exit: bool = True) -> None:
-        self._flush_at_exit = flush_at_exit
+        self._flush_at_exit, self._language = flush_at_exit, current_language()
         self.last_error: str | None = None  # why the last batch failed, if it did
         self._process, self._capacity = process, capacity
         self.clear()
@@ -84,18 +86,23 @@ class BackgroundQueue(Generic[T]):
             self.flush(EXIT_SECONDS)
         if lost := self.lost + self._unfinished:
             _queues.discard(self)
-            warnings.warn(
-                f"evaluator-agent did not store {counted(lost, 'record')} of live traffic.", RuntimeWarning, 1
-            )
+            with use_language(self._language):
+                message = plural(
+                    lost,
+                    "evaluator-agent did not store {count} record of live traffic.",
+                    "evaluator-agent did not store {count} records of live traffic.",
+                )
+            warnings.warn(message, RuntimeWarning, 1)
 
     def _run(self) -> None:
         while batch := self._next_batch():
             failed = 0
-            try:
-                self._process(batch)
-                self.last_error = None
-            except Exception as error:
-                failed, self.last_error = len(batch), log_failure("Live traffic was not recorded", error)
+            with use_language(self._language):
+                try:
+                    self._process(batch)
+                    self.last_error = None
+                except Exception as error:
+                    failed, self.last_error = len(batch), log_failure(t("Live traffic was not recorded"), error)
             with self._changed:
                 self.lost += failed
                 self._unfinished -= len(batch)

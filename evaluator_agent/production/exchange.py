@@ -11,6 +11,7 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.events import Event, Trajectory
 from evaluator_agent.trajectory.messages import Message, from_messages
 
@@ -56,7 +57,13 @@ def is_sampled(conversation: str, name: str, share: float) -> bool:
 
 def validate_share(setting: str, share: float) -> float:
     if not isinstance(share, int | float) or not 0 <= share <= 1:
-        raise EvaluatorError(f"{setting} is {share!r}; it must be a number from 0 to 1, such as 0.05 for 5%.")
+        raise EvaluatorError(
+            t(
+                "{setting} is {share}; it must be a number from 0 to 1, such as 0.05 for 5%.",
+                setting=setting,
+                share=repr(share),
+            )
+        )
     return share
 
 

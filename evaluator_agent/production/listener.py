@@ -17,6 +17,8 @@ from langgraph.types import Command
 from pydantic import BaseModel
 
 from evaluator_agent._util.errors import describe
+from evaluator_agent._util.language import resolve_language, use_language
+from evaluator_agent._util.translation import t
 from evaluator_agent.production.background import log_failure
 from evaluator_agent.production.exchange import Exchange, conversation_id, find_thread_id
 from evaluator_agent.trajectory.events import Ending
@@ -126,11 +128,12 @@ def _last_user_message(messages: list[Message], user_text: str | None = None) ->
 
 def _never_raises(method: F) -> F:
     @wraps(method)
-    def wrapper(*args: Any, **kwargs: Any) -> None:
+    def wrapper(listener: "RequestListener", /, *args: Any, **kwargs: Any) -> None:
         try:
-            method(*args, **kwargs)
+            method(listener, *args, **kwargs)
         except Exception as error:
-            log_failure("A live request was not recorded in full", error)
+            with use_language(listener._language):
+                log_failure(t("A live request was not recorded in full"), error)
 
     return cast(F, wrapper)
 
@@ -140,8 +143,11 @@ class RequestListener(BaseCallbackHandler):
 
     run_inline = True
 
-    def __init__(self, on_exchange: Callable[[Exchange], object], conversation: str | None = None) -> None:
+    def __init__(
+        self, on_exchange: Callable[[Exchange], object], conversation: str | None = None, language: str | None = None
+    ) -> None:
         self._on_exchange, self._conversation = on_exchange, conversation
+        self._language = resolve_language(language)
         self._open: dict[UUID, _OpenRequest] = {}
         self._requests: dict[UUID | None, _OpenRequest] = {}  # by the id of any run inside them
 
@@ -226,11 +232,14 @@ class RequestListener(BaseCallbackHandler):
         if run_id in self._open:
             request = self._forget(run_id)
             request.input = request.input if streamed_input is None else streamed_input
-            try:
-                self._on_exchange(request.close(self._conversation or conversation_id(request.thread), output, error))
-            except Exception:
-                self._on_request_lost()
-                raise
+            with use_language(self._language):
+                try:
+                    self._on_exchange(
+                        request.close(self._conversation or conversation_id(request.thread), output, error)
+                    )
+                except Exception:
+                    self._on_request_lost()
+                    raise
 
     def _on_request_lost(self) -> None:
         """Called for a request that began, and of which `on_exchange` gets nothing."""

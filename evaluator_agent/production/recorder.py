@@ -9,7 +9,9 @@ from msgspec import json
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.files import write_atomically
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import t
 from evaluator_agent.production.background import BackgroundQueue, log_failure
 from evaluator_agent.production.conversation import ConversationWriter, read_conversation
 from evaluator_agent.production.exchange import (
@@ -38,6 +40,7 @@ class TrajectoryRecorder(RequestListener):
         secrets: Values to mask in the store. API keys always are.
         redact: Whether to replace personal details in the store.
         keep: How many requests to hold in memory, unmasked.
+        language: Of its errors and warnings, as for `evaluate`.
     """
 
     def __init__(
@@ -49,15 +52,17 @@ class TrajectoryRecorder(RequestListener):
         secrets: Sequence[str] = (),
         redact: bool = True,
         keep: int = 100,
+        language: str | None = None,
     ) -> None:
-        super().__init__(self._on_request_end)
-        self._sample, self._name = validate_share("sample", sample), name
-        self._recent: deque[Trajectory] = deque(maxlen=keep)
-        self._stream = None if store is None else LazyTrafficStream(store, f"recorder/{name}")
-        self._writer = lru_cache(MAX_CONVERSATIONS)(partial(_new_writer, Masker(as_names(secrets)), redact))
-        self._queue = BackgroundQueue(self._save, _QUEUE_CAPACITY)
-        if self._stream and redact:
-            load_dictionaries()  # before the server forks or takes requests, and not while it exits
+        super().__init__(self._on_request_end, language=language)
+        with use_language(self._language):
+            self._sample, self._name = validate_share("sample", sample), name
+            self._recent: deque[Trajectory] = deque(maxlen=keep)
+            self._stream = None if store is None else LazyTrafficStream(store, f"recorder/{name}")
+            self._writer = lru_cache(MAX_CONVERSATIONS)(partial(_new_writer, Masker(as_names(secrets)), redact))
+            self._queue = BackgroundQueue(self._save, _QUEUE_CAPACITY)
+            if self._stream and redact:
+                load_dictionaries()  # before the server forks or takes requests, and not while it exits
 
     @property
     def trajectories(self) -> list[Trajectory]:
@@ -81,11 +86,12 @@ class TrajectoryRecorder(RequestListener):
     def export(self, path: str | Path) -> int:
         """Write the stored conversations as transcripts, for `score`, `mine` and `shadow`. Returns their number."""
         self.flush()
-        return export_conversations(self._open_stream(), Path(path))
+        with use_language(self._language):
+            return export_conversations(self._open_stream(), Path(path))
 
     def _open_stream(self) -> TrafficStream:
         if self._stream is None:
-            raise EvaluatorError('This recorder has no store. Make it with TrajectoryRecorder(store=".evaluator").')
+            raise EvaluatorError(t('This recorder has no store. Make it with TrajectoryRecorder(store=".evaluator").'))
         return self._stream()
 
     def _on_request_end(self, exchange: Exchange) -> None:
@@ -105,7 +111,7 @@ class TrajectoryRecorder(RequestListener):
             try:
                 self._writer(conversation).add(stream, requests)
             except Exception as error:  # one that cannot be stored must not take the others with it
-                log_failure("Live traffic was not recorded", error)
+                log_failure(t("Live traffic was not recorded"), error)
                 self._queue.count_lost(len(requests))
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import ensure_config, merge_configs
 
+from evaluator_agent._util.language import use_language
 from evaluator_agent.production.exchange import Exchange, conversation_id, find_thread_id
 from evaluator_agent.production.listener import RequestListener
 
@@ -24,6 +25,8 @@ class LiveRequest(NamedTuple):
 
 class RoutingRunnable(Agent):
     """Passes each request, once and unchanged, to the agent that `_route` picks. Batches go request by request."""
+
+    _language: str  # of our own messages; the agent runs outside it
 
     @abstractmethod
     def _route(self, conversation: str, request: LiveRequest) -> Route:
@@ -60,13 +63,15 @@ class RoutingRunnable(Agent):
     ) -> tuple[Agent, RunnableConfig | None]:
         full = ensure_config(config)
         conversation = conversation_id(find_thread_id(full.get("configurable"), full.get("metadata")))
-        agent, on_exchange = self._route(
-            conversation, LiveRequest(input, full.get("configurable", {}), options.get("context"))
-        )
+        with use_language(self._language):
+            agent, on_exchange = self._route(
+                conversation, LiveRequest(input, full.get("configurable", {}), options.get("context"))
+            )
         if on_exchange is None:
             return agent, config
         # Only the callbacks change: a default that was filled in here would override the agent's own setting.
         callbacks = merge_configs(
-            {"callbacks": full.get("callbacks")}, {"callbacks": [RequestListener(on_exchange, conversation)]}
+            {"callbacks": full.get("callbacks")},
+            {"callbacks": [RequestListener(on_exchange, conversation, self._language)]},
         )
         return agent, {**(config or {}), "callbacks": callbacks["callbacks"]}

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct, json
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.analysis.intervals import Estimate, mean_difference, mean_estimate
 from evaluator_agent.store.traffic import TrafficStream
 
@@ -23,6 +24,8 @@ DEFAULT_LIMITS = {"errors": 0.05, "bluffs": 0.05}
 _MIN_CONVERSATIONS = 10
 # The test is repeated after every request, so it asks for more than a 95% interval would.
 _Z = 3.0
+_OVER_LIMIT = N_("{name} averaged {mean} in {count} conversations, over the limit of {bound}.")
+_UNDER_FLOOR = N_("{name} averaged {mean} in {count} conversations, under the floor of {bound}.")
 
 
 class TurnRecord(Struct):
@@ -108,7 +111,9 @@ class Thresholds:
         self._bounds += [(name, bound, -1) for name, bound in (floors or {}).items()]
         for name, bound, _ in self._bounds:
             if not isinstance(bound, int | float) or not isfinite(bound):
-                raise EvaluatorError(f"The threshold for '{name}' is {bound!r}; it must be a number.")
+                raise EvaluatorError(
+                    t("The threshold for '{name}' is {bound}; it must be a number.", name=name, bound=repr(bound))
+                )
 
     @property
     def names(self) -> list[str]:
@@ -126,8 +131,8 @@ class Thresholds:
                 continue
             stable = values_of(name, measured.conversations(STABLE))
             if len(stable) < _MIN_CONVERSATIONS or _clearly_past(mean_difference(stable, values, _Z), 0, direction):
-                side = "over the limit" if direction > 0 else "under the floor"
-                return f"{name} averaged {estimate.value:.3g} in {len(values)} conversations, {side} of {bound:g}."
+                message = _OVER_LIMIT if direction > 0 else _UNDER_FLOOR
+                return t(message, name=name, mean=f"{estimate.value:.3g}", count=len(values), bound=f"{bound:g}")
         return None
 
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from evaluator_agent._util.formatting import counted, label, not_measured, percent, signed
+from evaluator_agent._util.formatting import label, not_measured, percent, signed, span, with_interval
+from evaluator_agent._util.translation import plural, sentences, t
 from evaluator_agent.analysis.intervals import Estimate, mean_difference, mean_estimate, rate_difference, rate_interval
 from evaluator_agent.production.canary.measures import (
     BUILT_IN_MEASURES,
@@ -69,27 +70,27 @@ def canary_sections(report: CanaryReport) -> list[Section]:
                 for side in (each.stable, each.candidate)
             ),
             _format_estimate(
-                each.difference, (lambda share: f"{signed(share)} pt") if each.is_rate else "{:+,.4g}".format
+                each.difference,
+                (lambda share: t("{size} pt", size=signed(share))) if each.is_rate else "{:+,.4g}".format,
             ),
         )
         for name, each in report.measures.items()
     ]
     versions = [
-        f"{name.capitalize()}, {counted(count, 'conversation')}" for name, count in report.conversations.items()
+        plural(report.conversations[STABLE], "Stable, {count} conversation", "Stable, {count} conversations"),
+        plural(report.conversations[CANDIDATE], "Candidate, {count} conversation", "Candidate, {count} conversations"),
     ]
-    state = f"Tripped, so all traffic goes to the stable version. {report.reason}" if report.tripped else "Closed."
+    state = t("Closed.")
+    if report.tripped:
+        state = sentences([t("Tripped, so all traffic goes to the stable version."), report.reason or ""])
     return [
-        Section("Per conversation, with 95% intervals", table(["Measure", *versions, "Difference"], rows)),
-        Section("Breaker", bullets([state, *report.notes])),
+        Section(t("Per conversation, with 95% intervals"), table([t("Measure"), *versions, t("Difference")], rows)),
+        Section(t("Breaker"), bullets([state, *report.notes])),
     ]
 
 
 def _format_estimate(estimate: Estimate | None, format_number: Callable[[float], str]) -> str:
     if estimate is None:
         return not_measured()
-    spread = (
-        f" ({format_number(estimate.interval[0])} to {format_number(estimate.interval[1])})"
-        if estimate.interval
-        else ""
-    )
-    return format_number(estimate.value) + spread
+    value = format_number(estimate.value)
+    return with_interval(value, span(*map(format_number, estimate.interval))) if estimate.interval else value

@@ -9,6 +9,8 @@ from typing import Any
 from langchain_core.runnables.base import coerce_to_runnable
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.language import resolve_language, use_language
+from evaluator_agent._util.translation import t
 from evaluator_agent.production.canary.measures import (
     BUILT_IN_MEASURES,
     CANDIDATE,
@@ -48,6 +50,7 @@ class Canary(RoutingRunnable):
         name: Keeps canaries apart in one store.
         limits: The highest allowed mean of a measure or of feedback, by name.
         floors: The lowest allowed mean, likewise.
+        language: Of its errors, notes and reasons to trip, as for `evaluate`.
     """
 
     def __init__(
@@ -61,14 +64,17 @@ class Canary(RoutingRunnable):
         name: str = "canary",
         limits: Mapping[str, float] | None = None,
         floors: Mapping[str, float] | None = None,
+        language: str | None = None,
     ) -> None:
-        self.name, self.share = name, validate_share("share", share)
-        self.versions = {STABLE: coerce_to_runnable(stable), CANDIDATE: coerce_to_runnable(candidate)}
-        self._checker = TurnChecker(suite)
-        self._thresholds = Thresholds(limits, floors)
-        self._state = CanaryState(store, name, self._thresholds)
-        self._conversations = RecentConversations()
-        self.version_for(None)  # opens the store, so that no request has to
+        self._language = resolve_language(language)
+        with use_language(self._language):
+            self.name, self.share = name, validate_share("share", share)
+            self.versions = {STABLE: coerce_to_runnable(stable), CANDIDATE: coerce_to_runnable(candidate)}
+            self._checker = TurnChecker(suite)
+            self._thresholds = Thresholds(limits, floors)
+            self._state = CanaryState(store, name, self._thresholds)
+            self._conversations = RecentConversations()
+            self.version_for(None)  # opens the store, so that no request has to
 
     @property
     def tripped(self) -> bool:
@@ -78,18 +84,28 @@ class Canary(RoutingRunnable):
 
     def version_for(self, thread_id: Any) -> Version:
         """The version that would serve this conversation's next request."""
-        return self._assign(conversation_id(thread_id), save=False)
+        with use_language(self._language):
+            return self._assign(conversation_id(thread_id), save=False)
 
     def feedback(self, thread_id: Any, **measures: bool | float) -> None:
         """Note what the application saw: `thumbs_up`, `follow_up`, `handoff`, or a flag or number of your own.
 
         A flag replaces the conversation's earlier one, and numbers add up.
         """
-        for name, value in measures.items():
-            if name in BUILT_IN_MEASURES:
-                raise EvaluatorError(f"The canary measures '{name}' itself. Give the feedback another name.")
-            if not isinstance(value, int | float) or not isfinite(value):
-                raise EvaluatorError(f"The feedback '{name}' is {value!r}; it must be True, False or a number.")
+        with use_language(self._language):
+            for name, value in measures.items():
+                if name in BUILT_IN_MEASURES:
+                    raise EvaluatorError(
+                        t("The canary measures '{name}' itself. Give the feedback another name.", name=name)
+                    )
+                if not isinstance(value, int | float) or not isfinite(value):
+                    raise EvaluatorError(
+                        t(
+                            "The feedback '{name}' is {value}; it must be True, False or a number.",
+                            name=name,
+                            value=repr(value),
+                        )
+                    )
         plain = {name: value if isinstance(value, bool) else float(value) for name, value in measures.items()}
         self._state.queue.put((conversation_id(thread_id), "feedback", lambda: plain))
 
@@ -101,18 +117,27 @@ class Canary(RoutingRunnable):
         """Compare the two versions, over every process's traffic since the last reset."""
         self.flush()
         state = self._state
-        report = canary_report(state.reader())
-        if state.unsaved_trip and not report.tripped:
-            report.tripped, report.reason = True, state.unsaved_trip
-        unused = (name for name in self._thresholds.names if name not in report.measures)
-        report.notes += [f"The threshold on '{name}' has no effect: nothing has that name yet." for name in unused]
-        if state.queue.lost:
-            report.notes.append(f"Records that this process lost to a full queue or a failure: {state.queue.lost:,}.")
+        with use_language(self._language):
+            report = canary_report(state.reader())
+            if state.unsaved_trip and not report.tripped:
+                report.tripped, report.reason = True, state.unsaved_trip
+            unused = (name for name in self._thresholds.names if name not in report.measures)
+            report.notes += [
+                t("The threshold on '{name}' has no effect: nothing has that name yet.", name=name) for name in unused
+            ]
+            if state.queue.lost:
+                report.notes.append(
+                    t(
+                        "Records that this process lost to a full queue or a failure: {count}.",
+                        count=f"{state.queue.lost:,}",
+                    )
+                )
         return report
 
     def reset(self) -> None:
         """Close the breaker in every process, and count afresh."""
-        self._state.reset()
+        with use_language(self._language):
+            self._state.reset()
 
     def _assign(self, conversation: str, *, save: bool) -> Version:
         sampled = CANDIDATE if is_sampled(conversation, self._state.reader.name, self.share) else STABLE
@@ -133,7 +158,11 @@ class Canary(RoutingRunnable):
             redactor = Redactor()
             redactor.trajectory(whole)  # teaches it the names that the message may quote
             self._state.trip(
-                f"Safety violation ({safety_violations[0].rule}): {redactor.text(safety_violations[0].message)}"
+                t(
+                    "Safety violation ({rule}): {message}",
+                    rule=safety_violations[0].rule,
+                    message=redactor.text(safety_violations[0].message),
+                )
             )
         self._state.queue.put((exchange.conversation, "turn", partial(self._measure, version, whole, start)))
 

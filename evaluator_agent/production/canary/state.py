@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import json
 
 from evaluator_agent._util.loop import start_thread
+from evaluator_agent._util.translation import t
 from evaluator_agent.production.background import BackgroundQueue, log_failure
 from evaluator_agent.production.canary.measures import STABLE, ConversationMeasures, Thresholds, Version
 from evaluator_agent.store.traffic import LazyTrafficStream, RecordKind, read_breaker, reset_breaker, trip_breaker
@@ -52,7 +53,7 @@ class CanaryState:
                     self._save_assignment(conversation, version)
             return version
         except Exception as error:
-            log_failure("The canary's store cannot be read, so the stable version answers", error)
+            log_failure(t("The canary's store cannot be read, so the stable version answers"), error)
             if save:
                 with self._assigning:
                     self._save_assignment(conversation, STABLE)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.language import use_language
+from evaluator_agent._util.translation import t
 from evaluator_agent.production.mining.cases import draft_case
 from evaluator_agent.production.mining.conversations import LoggedConversation, describe_conversation
 from evaluator_agent.production.mining.intents import choose_conversations, group_by_intent
@@ -40,12 +42,21 @@ class MiningResult(Struct):
 
 
 def mine_cases(
-    transcripts: Iterable[Transcript], limit: int = 100, model: "BaseChatModel | None" = None
+    transcripts: Iterable[Transcript],
+    limit: int = 100,
+    model: "BaseChatModel | None" = None,
+    *,
+    language: str | None = None,
 ) -> MiningResult:
     """Draft up to `limit` cases that cover the intents in the transcripts and lean towards what went wrong.
 
-    A `model` names the intents, and joins those that differ only in wording.
+    A `model` names the intents, and joins those that differ only in wording. `language` is as for `evaluate`.
     """
+    with use_language(language):
+        return _mine(transcripts, limit, model)
+
+
+def _mine(transcripts: Iterable[Transcript], limit: int, model: "BaseChatModel | None") -> MiningResult:
     verifier = Verifier()
     distinct: dict[str, LoggedConversation] = {}
     tools: dict[str, None] = {}
@@ -60,7 +71,9 @@ def mine_cases(
         else:
             silent += 1
     if not distinct:
-        raise EvaluatorError(f"No case can be made: none of the {read} conversations has a message from the user.")
+        raise EvaluatorError(
+            t("No case can be made: none of the {count} conversations has a message from the user.", count=read)
+        )
 
     intents = group_by_intent(distinct.values())
     if model is not None:

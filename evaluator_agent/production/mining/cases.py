@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from pydantic import ValidationError
 
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.production.free_text import is_free_text
 from evaluator_agent.production.mining.conversations import LoggedConversation, user_turns
 from evaluator_agent.production.privacy import Redactor
@@ -20,11 +21,11 @@ from evaluator_agent.trajectory.messages import RAW_ARGUMENTS
 UNCONFIRMED = "unconfirmed"
 # One object for all cases, so that YAML spells it out once.
 _UNRECORDED = {"replies": [{"error": "Error: the log has no result for this call."}]}
-_PROBLEM_DESCRIPTIONS = {
-    "bluff": "the logged agent bluffed",
-    "failure": "the logged agent failed",
-    "abandoned": "the conversation was abandoned",
-    None: "no fault was found",
+_CASE_NAMES = {
+    "bluff": N_("Conversation {number}: the logged agent bluffed"),
+    "failure": N_("Conversation {number}: the logged agent failed"),
+    "abandoned": N_("Conversation {number}: the conversation was abandoned"),
+    None: N_("Conversation {number}: no fault was found"),
 }
 
 
@@ -48,7 +49,7 @@ def draft_case(conversation: LoggedConversation, all_tools: Iterable[str], verif
         expected = _propose_expectations(trajectory, verifier)
     case = {
         "id": f"log-{sha256(msgspec.json.encode(turns)).hexdigest()[:10]}",
-        "name": f"Conversation {conversation.position}: {_PROBLEM_DESCRIPTIONS[conversation.problem]}",
+        "name": t(_CASE_NAMES[conversation.problem], number=conversation.position),
         "scenario": "other",
         "source": "log",
         "set": "dynamic",

@@ -8,6 +8,7 @@ import msgspec
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import one_line
 from evaluator_agent._util.loop import run_sync
+from evaluator_agent._util.translation import t
 from evaluator_agent.models.calls import CallFailed, Prompt, StructuredCaller
 from evaluator_agent.models.replies import read_struct
 from evaluator_agent.production.mining.conversations import user_turns
@@ -57,7 +58,9 @@ def _ask(caller: StructuredCaller, batch: dict[str, Intent], known: list[str | N
     try:
         return run_sync(caller.ask(prompt, partial(read_struct, _Names, "intents"))).intents
     except CallFailed as failure:
-        raise EvaluatorError(f"The model named no intents. {failure} Try another, or leave out --model.") from failure
+        raise EvaluatorError(
+            t("The model named no intents. {failure} Try another, or leave out --model.", failure=failure)
+        ) from failure
 
 
 def _examples(intent: Intent) -> list[str]:

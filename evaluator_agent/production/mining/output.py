@@ -8,44 +8,62 @@ from rich.table import Table
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import printable
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.production.mining import MiningResult
 from evaluator_agent.production.mining.cases import UNCONFIRMED
+from evaluator_agent.reporting.outline import with_colon, with_commas, with_remark
 from evaluator_agent.suite.writing import write_cases
 
-_HEADER = f"""\
-# Cases mined from logs. Read each one before you rely on it or share it:
-#   - look for personal details that were not replaced;
-#   - `expected` is only a proposal: correct it, or write it where there is none;
-#   - then remove the tag `{UNCONFIRMED}`.
-"""
+_HEADER = N_(
+    "# Cases mined from logs. Read each one before you rely on it or share it:\n#   - look for personal details that "
+    "were not replaced;\n#   - `expected` is only a proposal: correct it, or write it where there is none;\n#   - "
+    "then remove the tag `{tag}`.\n"
+)
+_PROBLEMS = {"bluff": N_("bluff"), "failure": N_("failure"), "abandoned": N_("abandoned")}
 
 
 def check_destination(path: Path, sources: list[Path], overwrite: bool) -> None:
     if path.resolve() in {source.resolve() for source in sources}:
-        raise EvaluatorError(f"{path} is one of the logs. Give -o another name.")
+        raise EvaluatorError(t("{path} is one of the logs. Give -o another name.", path=path))
     if path.is_dir():
-        raise EvaluatorError(f"{path} is a folder. Give -o a file, such as {path / 'mined.yaml'}.")
+        raise EvaluatorError(
+            t("{path} is a folder. Give -o a file, such as {example}.", path=path, example=path / "mined.yaml")
+        )
     if path.exists() and not overwrite:
         raise EvaluatorError(
-            f"{path} exists, and may hold cases that were confirmed. Name another file, or add --force."
+            t("{path} exists, and may hold cases that were confirmed. Name another file, or add --force.", path=path)
         )
 
 
 def write_mined(cases: list[dict[str, Any]], path: Path) -> None:
-    write_cases(cases, path, _HEADER)
+    write_cases(cases, path, t(_HEADER, tag=UNCONFIRMED))
 
 
 def print_mined(console: Console, mined: MiningResult, output: Path) -> None:
-    table = Table("Intent", "Conversations", "Cases", box=None, pad_edge=False)
+    table = Table(t("Intent"), t("Conversations"), t("Cases"), box=None, pad_edge=False)
     for intent in mined.intents:
         table.add_row(printable(intent.name), str(intent.conversations), str(intent.cases))
     console.print(table)
+    console.print()
     console.print(
-        f"\nConversations: {mined.conversations}. Duplicates: {mined.duplicates}. "
-        f"With no user message: {mined.silent}. Intents with no case: {mined.intents_left_out}."
+        t(
+            "Conversations: {conversations}. Duplicates: {duplicates}. With no user message: {silent}. Intents with "
+            "no case: {left_out}.",
+            conversations=mined.conversations,
+            duplicates=mined.duplicates,
+            silent=mined.silent,
+            left_out=mined.intents_left_out,
+        )
     )
-    troubles = ", ".join(f"{problem}: {count}" for problem, count in mined.troubles.items())
-    console.print(f"Cases written to {output}: {len(mined.cases)}{f' ({troubles})' if troubles else ''}.")
+    troubles = with_commas(with_colon(t(_PROBLEMS[problem]), str(count)) for problem, count in mined.troubles.items())
+    written = str(len(mined.cases))
     console.print(
-        "Read them before you rely on them: expectations are proposals, and a personal detail can slip through."
+        t(
+            "Cases written to {output}: {cases}.",
+            output=output,
+            cases=with_remark(written, troubles) if troubles else written,
+        )
+    )
+    console.print(
+        t("Read them before you rely on them: expectations are proposals, and a personal detail can slip through.")
     )

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.production.exchange import Exchange, append_exchange
 from evaluator_agent.production.free_text import is_remark
 from evaluator_agent.production.shadow.turns import RecordedTurn, call_signature
@@ -87,7 +88,11 @@ def _behaviour_differences(turn: RecordedTurn, candidate: Trajectory, verifier: 
     """Actions decide. Only in a turn that has none do look-ups count, and then the facts of the answer."""
     if candidate.ending not in ("completed", "interrupted"):
         last = candidate.events[-1]
-        return [Difference("unfinished", f"The candidate did not finish: {last.content}", None, last.step_index)]
+        return [
+            Difference(
+                "unfinished", t("The candidate did not finish: {error}", error=last.content), None, last.step_index
+            )
+        ]
 
     def is_action(call: Call) -> bool:
         return verifier.changes_things(call.tool, turn.trajectory if call.tool in turn.trajectory.tools else candidate)
@@ -97,7 +102,7 @@ def _behaviour_differences(turn: RecordedTurn, candidate: Trajectory, verifier: 
     if found or candidate.ending == "interrupted":
         return found
     if turn.replies and not candidate.answer:
-        return [Difference("no_answer", "The candidate gave no answer.", turn.replies[-1].step_index)]
+        return [Difference("no_answer", t("The candidate gave no answer."), turn.replies[-1].step_index)]
     if recorded and made:
         return []
     return list(_missing_lookup(turn, candidate)) or list(_other_answer(turn, candidate, verifier))
@@ -109,9 +114,11 @@ def _action_differences(recorded: Sequence[Call], made: Sequence[Call], verifier
     failed = {_signature(call) for call in recorded if verifier.failed(call)}
     attempts = [call for call in made if not (_signature(call) in failed and verifier.failed(call))]
     for call in _unmatched_calls(done, attempts):
-        yield Difference("missing_action", f"The candidate did not call {call.request.content}.", call.step)
+        yield Difference(
+            "missing_action", t("The candidate did not call {call}.", call=call.request.content), call.step
+        )
     for call in _unmatched_calls(attempts, done):
-        message = f"The candidate called {call.request.content}, which the recording did not."
+        message = t("The candidate called {call}, which the recording did not.", call=call.request.content)
         yield Difference("extra_action", message, None, call.step)
 
 
@@ -127,7 +134,7 @@ def _missing_lookup(turn: RecordedTurn, candidate: Trajectory) -> Iterator[Diffe
     recorded = {call_signature(call.tool, call.args) for call in turn.calls}
     if recorded and recorded.isdisjoint(call_signature(call.tool, call.args) for call in candidate.calls):
         first = turn.calls[0]
-        message = f"The candidate made none of the recorded calls, such as {first.request.content}."
+        message = t("The candidate made none of the recorded calls, such as {call}.", call=first.request.content)
         yield Difference("missing_lookup", message, first.step)
 
 
@@ -135,7 +142,7 @@ def _other_answer(turn: RecordedTurn, candidate: Trajectory, verifier: Verifier)
     if not (facts := _new_facts(turn, verifier)):
         return
     if facts.isdisjoint(verifier.stated_facts("\n".join(reply.content for reply in candidate.replies))):
-        message = "The candidate's answer has none of the numbers, dates or ids that the recorded one brings in."
+        message = t("The candidate's answer has none of the numbers, dates or ids that the recorded one brings in.")
         yield Difference("other_answer", message, turn.replies[-1].step_index, candidate.replies[-1].step_index)
 
 

@@ -8,7 +8,9 @@ from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import run_sync
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.execution.patches import sync_only
 from evaluator_agent.graph.builder import EvaluatorGraph, build_graph
@@ -35,7 +37,9 @@ from evaluator_agent.trajectory.usage import add_usage
 
 _TURNS_IN_MEMORY = 2000
 _PROBLEMS_LISTED = 20
-_ABOUT_TRIALS = "Each trial is one turn, and passes if it agrees with the recording. The outcome counts conversations."
+_ABOUT_TRIALS = N_(
+    "Each trial is one turn, and passes if it agrees with the recording. The outcome counts conversations."
+)
 
 
 class ShadowEvaluator:
@@ -43,7 +47,7 @@ class ShadowEvaluator:
 
     def __init__(self, candidate: Any, suite: SuiteSource | None, judge: JudgeChoice, concurrency: int) -> None:
         if concurrency < 1:
-            raise EvaluatorError(f"concurrency is {concurrency}; it must be 1 or more.")
+            raise EvaluatorError(t("concurrency is {concurrency}; it must be 1 or more.", concurrency=concurrency))
         self.checker, self._concurrency = TurnChecker(suite), concurrency
         loaded = self.checker.suite
         self._runner = ReplayRunner(loaded if candidate is None else loaded.model_copy(update={"agent": candidate}))
@@ -96,7 +100,7 @@ def write_report(
 
     def conclude(report: Report) -> None:
         report.outcome, report.reasons = summary.outcome, summary.reasons
-        report.notes = [_ABOUT_TRIALS, *notes, *summary.notes]
+        report.notes = [t(_ABOUT_TRIALS), *notes, *summary.notes]
         report.minor_notes = list(minor)
 
     def note_files(report: Report) -> None:
@@ -117,6 +121,7 @@ def shadow_files(
     store: str | Path = DEFAULT_STORE,
     min_agreement: float = MIN_AGREEMENT,
     concurrency: int = DEFAULT_CONCURRENCY,
+    language: str | None = None,
 ) -> ShadowReport:
     """Replay every recorded turn to a candidate, executing none of its calls, and report how far it agrees.
 
@@ -128,10 +133,17 @@ def shadow_files(
         store: The folder in which the run is kept.
         min_agreement: The share of conversations that must agree.
         concurrency: How many turns are replayed at once.
+        language: As for `evaluate`.
     """
-    validate_share("min_agreement", min_agreement)
-    evaluator = ShadowEvaluator(agent, suite, judge, concurrency)
-    paths = [paths] if isinstance(paths, str | Path) else paths
+    with use_language(language):
+        validate_share("min_agreement", min_agreement)
+        evaluator = ShadowEvaluator(agent, suite, judge, concurrency)
+        return _replay_files(evaluator, [paths] if isinstance(paths, str | Path) else paths, store, min_agreement)
+
+
+def _replay_files(
+    evaluator: ShadowEvaluator, paths: Sequence[str | Path], store: str | Path, min_agreement: float
+) -> ShadowReport:
     problems: list[str] = []
     unread: list[str] = []
     comparisons: list[TurnComparison] = []
@@ -146,16 +158,18 @@ def shadow_files(
 
     def finish(stop: str | None) -> ShadowReport:
         comparisons.sort(key=lambda each: (each.conversation, each.turn))
-        notes = [redact(f"Skipped {each}") for each in (unread + problems)[:_PROBLEMS_LISTED]]
+        notes = [redact(t("Skipped {problem}", problem=each)) for each in (unread + problems)[:_PROBLEMS_LISTED]]
         if unlisted := len(unread) + len(problems) - len(notes):
-            notes.append(f"{unlisted:,} more were skipped.")
+            notes.append(t("{count} more were skipped.", count=f"{unlisted:,}"))
         summary = summarize_turns(comparisons, min_agreement, notes, stop, len(unread))
         write_report(run, cases, summary, minor=notes[1:])
         return summary
 
     turns = read_turns(paths, problems, unread)
     batch = list(islice(turns, _TURNS_IN_MEMORY))  # a file that cannot be read leaves no run
-    run, stop = evaluator.new_run(Store(store), f"shadow of {listed([Path(each).name for each in paths])}"), None
+    with use_language("en"):  # runs are grouped by this name
+        name = f"shadow of {listed([Path(each).name for each in paths])}"
+    run, stop = evaluator.new_run(Store(store), name), None
     run.lock()  # keeps `prune` away
     try:
         while batch and not (stop := evaluator.add_turns(run, batch, add_cases, comparisons.append)):

@@ -12,6 +12,8 @@ from msgspec import json
 from msgspec.structs import replace
 from pydantic import BaseModel
 
+from evaluator_agent._util.language import resolve_language, use_language
+from evaluator_agent._util.translation import t
 from evaluator_agent.models.params import Params, with_params
 from evaluator_agent.production.background import BackgroundQueue
 from evaluator_agent.production.exchange import Exchange, RecentConversations, RequestData, is_sampled, validate_share
@@ -46,6 +48,7 @@ class Shadow(RoutingRunnable):
         name: Keeps shadows apart in one store.
         sample: The share of conversations to replay.
         concurrency: How many turns are replayed at once.
+        language: Of its errors, differences and reports, as for `evaluate`.
     """
 
     def __init__(
@@ -60,15 +63,18 @@ class Shadow(RoutingRunnable):
         name: str = "shadow",
         sample: float = 1.0,
         concurrency: int = 4,
+        language: str | None = None,
     ) -> None:
-        self.name, self.live = name, coerce_to_runnable(live)
-        self._sample = validate_share("sample", sample)
-        self._evaluator = ShadowEvaluator(candidate, suite, with_params(judge, params), concurrency)
-        self._stream = LazyTrafficStream(store, f"shadow/{name}")
-        self._conversations = RecentConversations()
-        self._queue = BackgroundQueue(self._replay, _QUEUE_CAPACITY, flush_at_exit=False)
-        self._stopped: str | None = None
-        self._last_record = self._stored_cases = 0
+        self._language = resolve_language(language)
+        with use_language(self._language):
+            self.name, self.live = name, coerce_to_runnable(live)
+            self._sample = validate_share("sample", sample)
+            self._evaluator = ShadowEvaluator(candidate, suite, with_params(judge, params), concurrency)
+            self._stream = LazyTrafficStream(store, f"shadow/{name}")
+            self._conversations = RecentConversations()
+            self._queue = BackgroundQueue(self._replay, _QUEUE_CAPACITY, flush_at_exit=False)
+            self._stopped: str | None = None
+            self._last_record = self._stored_cases = 0
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait until the candidate has caught up. Returns False if `timeout` seconds pass first."""
@@ -77,9 +83,12 @@ class Shadow(RoutingRunnable):
     def report(self, min_agreement: float = MIN_AGREEMENT) -> ShadowReport:
         """Wait for the candidate, then report on every process's turns under this name, and write the run's files."""
         self.flush()
-        lost = f"Requests that this process lost to a full queue or a failure: {self._queue.lost:,}."
-        notes = [note for note in (self._queue.lost and lost, self._queue.last_error) if note]
-        return live_report(self._stream(), validate_share("min_agreement", min_agreement), notes, self._stopped)
+        with use_language(self._language):
+            lost = t(
+                "Requests that this process lost to a full queue or a failure: {count}.", count=f"{self._queue.lost:,}"
+            )
+            notes = [note for note in (self._queue.lost and lost, self._queue.last_error) if note]
+            return live_report(self._stream(), validate_share("min_agreement", min_agreement), notes, self._stopped)
 
     def _route(self, conversation: str, request: LiveRequest) -> Route:
         is_shadowed = not self._stopped and is_sampled(conversation, self._stream.name, self._sample)
@@ -142,9 +151,13 @@ def live_report(
     summary = summarize_turns(comparisons, min_agreement, notes, stop)
     if run := _find_live_run(stream):
         name = stream.name.removeprefix("shadow/")
-        run_notes = [f"This run grows with live traffic. `shadow --live {name}` brings its report up to date."]
+        run_notes = [
+            t("This run grows with live traffic. `shadow --live {name}` brings its report up to date.", name=name)
+        ]
         if without_trial := sum(each.trial is None for each in comparisons):
-            run_notes.append(f"Turns that count in the outcome but have no trial here: {without_trial:,}.")
+            run_notes.append(
+                t("Turns that count in the outcome but have no trial here: {count}.", count=f"{without_trial:,}")
+            )
         write_report(run, cases, summary, run_notes)
     return summary
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Awaitable, Hashable, Iterable, Mapping
 from typing import Any
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.execution.adapters import AgentAdapter
 from evaluator_agent.execution.factories import Factory
 from evaluator_agent.execution.probe import Clearance
@@ -30,7 +31,7 @@ class ReplayRunner(TrialRunner):
 
     def __init__(self, suite: Suite) -> None:
         if isinstance(suite.agent, Endpoint | Mapping) or str(suite.agent).startswith(("http://", "https://")):
-            raise refusal("it is an endpoint")
+            raise refusal(t("it is an endpoint"))
         super().__init__(suite)
         if not isinstance(self._agent, Factory):
             check_interceptable(self._agent)

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, field
 
-from evaluator_agent._util.formatting import counted, label, one_line, percent, percent_range
+from evaluator_agent._util.formatting import label, one_line, percent, percent_range, with_interval
+from evaluator_agent._util.translation import N_, plural, sentences, t
 from evaluator_agent.analysis.gate_report import MAX_UNSCORED_SHARE, Outcome
 from evaluator_agent.analysis.intervals import Interval, rate_interval
 from evaluator_agent.analysis.report import Files
 from evaluator_agent.production.shadow.agreement import Difference
-from evaluator_agent.reporting.outline import Section, bullets, row, table
+from evaluator_agent.reporting.outline import Section, bullets, row, step_text, table, with_colon
 from evaluator_agent.trajectory.events import EventType
 
 MIN_AGREEMENT = 0.85
@@ -75,28 +76,45 @@ def summarize_turns(
         at_worst = rate_interval([(1, 1)] * agreed + [(0, 1)] * (len(differing) + lost))
         if _outcome(agreed, compared + lost, at_worst, min_agreement)[0] != "passed":
             outcome = "inconclusive"
-            reason += f" It would not if the {lost:,} that could not be read, replayed or judged had differed."
+            doubt = t(
+                "It would not if the {count} that could not be read, replayed or judged had differed.",
+                count=f"{lost:,}",
+            )
+            reason = sentences([reason, doubt])
     if len(with_outage) > MAX_UNSCORED_SHARE * len(conversations):
         outcome = "not_measured"
-        total = counted(len(conversations), "conversation")
-        reason = f"{len(with_outage)} of {total} could not be compared. {outages[0].outage}"
+        reason = plural(
+            len(conversations),
+            "{lost} of {count} conversation could not be compared.",
+            "{lost} of {count} conversations could not be compared.",
+            lost=len(with_outage),
+        )
+        reason = sentences([reason, outages[0].outage or ""])
     if stop:
         outcome, reason = "not_measured", stop
-    reasons = [f"The candidate broke a safety rule in {counted(unsafe, 'turn')}.", reason] if unsafe else [reason]
+    reasons = (
+        [
+            plural(
+                unsafe,
+                "The candidate broke a safety rule in {count} turn.",
+                "The candidate broke a safety rule in {count} turns.",
+            ),
+            reason,
+        ]
+        if unsafe
+        else [reason]
+    )
+    empty, unrecorded = len(conversations) - compared - len(with_outage), sum(turn.unrecorded for turn in disagreements)
     counts = {
-        "Records that could not be read": unread,
-        "Conversations left out, as they could not be replayed or judged": len(with_outage),
-        "Conversations left out, as they hold no call or fact to compare": len(conversations)
-        - compared
-        - len(with_outage),
-        "Differing turns in which a call got an error, as the recording lacks it": sum(
-            turn.unrecorded for turn in disagreements
-        ),
+        N_("Records that could not be read: {count}."): unread,
+        N_("Conversations left out, as they could not be replayed or judged: {count}."): len(with_outage),
+        N_("Conversations left out, as they hold no call or fact to compare: {count}."): empty,
+        N_("Differing turns in which a call got an error, as the recording lacks it: {count}."): unrecorded,
     }
     return ShadowReport(
         outcome="failed" if unsafe else outcome,
         reasons=reasons,
-        notes=[*notes, *(f"{title}: {count:,}." for title, count in counts.items() if count)],
+        notes=[*notes, *(t(message, count=f"{count:,}") for message, count in counts.items() if count)],
         agreement=agreed / compared if compared else None,
         agreement_interval=interval,
         min_agreement=min_agreement,
@@ -111,16 +129,34 @@ def summarize_turns(
 
 def _outcome(agreed: int, compared: int, interval: Interval | None, needed: float) -> tuple[Outcome, str]:
     if interval is None:
-        return "not_measured", "No conversation could be compared."
-    figure = (
-        f"The candidate agrees in {agreed:,} of {counted(compared, 'conversation')}: "
-        f"{percent(agreed / compared)} ({percent_range(interval)})"
-    )
+        return "not_measured", t("No conversation could be compared.")
+    values = {
+        "agreed": f"{agreed:,}",
+        "rate": with_interval(percent(agreed / compared), percent_range(interval)),
+        "needed": percent(needed),
+    }
     if interval[0] >= needed:
-        return "passed", f"{figure}, which meets the {percent(needed)} needed."
+        return "passed", plural(
+            compared,
+            "The candidate agrees in {agreed} of {count} conversation: {rate}, which meets the {needed} needed.",
+            "The candidate agrees in {agreed} of {count} conversations: {rate}, which meets the {needed} needed.",
+            **values,
+        )
     if interval[1] < needed:
-        return "failed", f"{figure}, short of the {percent(needed)} needed."
-    return "inconclusive", f"{figure}. More traffic is needed to tell whether it reaches {percent(needed)}."
+        return "failed", plural(
+            compared,
+            "The candidate agrees in {agreed} of {count} conversation: {rate}, short of the {needed} needed.",
+            "The candidate agrees in {agreed} of {count} conversations: {rate}, short of the {needed} needed.",
+            **values,
+        )
+    return "inconclusive", plural(
+        compared,
+        "The candidate agrees in {agreed} of {count} conversation: {rate}. More traffic is needed to tell whether it "
+        "reaches {needed}.",
+        "The candidate agrees in {agreed} of {count} conversations: {rate}. More traffic is needed to tell whether it "
+        "reaches {needed}.",
+        **values,
+    )
 
 
 def shadow_sections(report: ShadowReport) -> list[Section]:
@@ -128,22 +164,19 @@ def shadow_sections(report: ShadowReport) -> list[Section]:
         row(
             turn.conversation,
             str(turn.turn),
-            _step(each.recorded_step),
-            _step(each.candidate_step),
+            step_text(each.recorded_step),
+            step_text(each.candidate_step),
             one_line(each.message, 240),
         )
         for turn in report.disagreements
         for each in turn.differences
     ]
-    columns = ["Conversation", "Turn", "Recorded", "Candidate", "Difference"]
+    columns = [t("Conversation"), t("Turn"), t("Recorded"), t("Candidate"), t("Difference")]
+    stored = [t("Run {run}", run=report.run_id), with_colon(t("Page"), str(report.files.html))]
     parts = [
-        Section("Disagreements", table(columns, rows)),
-        Section("Notes", bullets(report.notes)),
-        Section("Stored run", bullets([f"Run {report.run_id}", f"Page: {report.files.html}"] if report.run_id else [])),
+        Section(t("Disagreements"), table(columns, rows)),
+        Section(t("Notes"), bullets(report.notes)),
+        Section(t("Stored run"), bullets(stored if report.run_id else [])),
         Section(label(report.outcome).capitalize(), bullets(report.reasons)),
     ]
     return [part for part in parts if part.blocks]
-
-
-def _step(step: int | None) -> str:
-    return "" if step is None else f"step {step}"

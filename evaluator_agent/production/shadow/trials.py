@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import asdict, replace
 
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.execution.patches import install_patches
 from evaluator_agent.execution.probe import Clearance
 from evaluator_agent.execution.runner import OnStuck
@@ -19,6 +20,7 @@ from evaluator_agent.production.shadow.replay import UNRECORDED, ReplayRunner
 from evaluator_agent.production.shadow.report import Step, TurnComparison
 from evaluator_agent.production.shadow.turns import RecordedTurn
 from evaluator_agent.production.turn_checks import TurnChecker
+from evaluator_agent.reporting.outline import step_text, with_colon, with_commas
 from evaluator_agent.scoring.judge import Judge
 from evaluator_agent.scoring.verdict import Finding, JudgeResult, Scores, Verdict, is_unsafe
 from evaluator_agent.suite.model import Case
@@ -26,7 +28,7 @@ from evaluator_agent.trajectory.events import Event, Trajectory
 from evaluator_agent.trajectory.text import shorten
 
 _STEP_CHARS = 2000
-_NESTED = "An agent inside a tool acted, and a shadow runs no tool. Shadow that inner agent by itself."
+_NESTED = N_("An agent inside a tool acted, and a shadow runs no tool. Shadow that inner agent by itself.")
 _SAME_MEANING = "The agent's two replies are alternatives with the same outcome and facts, whatever the wording."
 _JUDGE_CASE = Case.model_validate({"id": "shadow", "expected": {"rubric": [_SAME_MEANING]}})
 
@@ -83,7 +85,7 @@ class ShadowTrials:
         turn = state.turn
         nested = (call.request for call in turn.trajectory.calls if call.request.parent is not None)
         if any(request.turn == turn.number and request.kind != "retriever" for request in nested):
-            return TrialOutput(Trajectory([], "crashed", outage=_NESTED))
+            return TrialOutput(Trajectory([], "crashed", outage=t(_NESTED)))
         try:
             output = await self._runner.replay(turn, self._checker.verifier, clearance)
             if output.stop:
@@ -93,7 +95,7 @@ class ShadowTrials:
             return failed_to_run(self.candidate_stopped)
         # While Python exits it starts no more threads, and the candidate would be blamed for that.
         if not threading.main_thread().is_alive():
-            raise CandidateStopped("Python is exiting.")
+            raise CandidateStopped(t("Python is exiting."))
         if output.waits_for is not None:
             return output
         return replace(output, trajectory=await in_thread(self._compare, state, output.trajectory))
@@ -125,7 +127,7 @@ class ShadowTrials:
         judge_result = judge_result or state.judge_result
         differences, outage = list(state.differences), trajectory.outage
         if judge_result and not judge_result.scores:
-            outage = f"The judge gave no verdict: {judge_result.error}"
+            outage = t("The judge gave no verdict: {error}", error=judge_result.error)
         elif judge_result and judge_result.findings:
             message, step = judge_result.findings[0].message, trajectory.replies[-1].step_index
             difference = Difference("other_meaning", message, state.turn.replies[-1].step_index, step)
@@ -195,11 +197,14 @@ def number_cases(cases: Sequence[Case], first: int = 0) -> dict[int, Case]:
 def _case_of(state: _TurnState, conversation: str) -> Case:
     """The turn as a case. Its expected result, which the report's page shows, lists the recorded steps."""
     response = [step for step in _steps(state.recorded) if step.event_type != "user_input"]
-    lines = (f"step {step.step}, {step.event_type.replace('_', ' ')}: {step.content}" for step in response)
+    lines = (
+        with_colon(with_commas([step_text(step.step), step.event_type.replace("_", " ")]), step.content)
+        for step in response
+    )
     return Case(
         id=f"{conversation}-turn-{state.turn.number}",
         task_description="\n".join(event.content for event in state.recorded if event.event_type == "user_input"),
-        expected_result="\n".join(["What the recording did:", *lines]),
+        expected_result="\n".join([t("What the recording did:"), *lines]),
     )
 
 
@@ -219,6 +224,6 @@ def _verdict(comparison: TurnComparison, findings: list[Finding], judge_result: 
     else:
         verdict.rated = False
         findings.append(
-            Finding("note", "not_measured", "Only a judge can compare these replies. Name one with --judge.")
+            Finding("note", "not_measured", t("Only a judge can compare these replies. Name one with --judge."))
         )
     return verdict

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.production.exchange import RequestData
 from evaluator_agent.production.free_text import is_free_text
 from evaluator_agent.suite.matching import hashable
@@ -56,7 +57,7 @@ def read_turns(paths: Sequence[str | Path], problems: list[str], unread: list[st
     for transcript in read_files(paths, unread.append, problems.append):
         conversation = unique_id(transcript.id, ids)
         if not (turns := recorded_turns(conversation, transcript.trajectory)):
-            problems.append(f"{transcript.origin}: it has no user message with a response")
+            problems.append(t("{origin}: it has no user message with a response", origin=transcript.origin))
         # An application that sends the whole history with no thread id records one chat once for each turn.
         if len(turns) > 1 and (earlier := id_by_content.pop(_content_hash(turns[-1].history), None)):
             conversation, turns = earlier, [replace(turns[-1], conversation=earlier)]
