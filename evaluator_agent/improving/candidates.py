@@ -8,10 +8,12 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError, os_reason
 from evaluator_agent._util.references import file_of
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.improving.edits import FileTexts
+from evaluator_agent.reporting.outline import with_colon
 from evaluator_agent.skills.results import FinishedRun
 from evaluator_agent.store.database import DATABASE_NAME
 
@@ -78,7 +80,10 @@ def copy_folder(source: Path, destination: Path) -> None:
             elif entry.is_file():
                 shutil.copy(entry, copy)
     except OSError as error:
-        raise EvaluatorError(f"{source} cannot be copied for the retests: {error}") from error
+        reason = with_colon(error.filename, os_reason(error)) if error.filename else os_reason(error)
+        raise EvaluatorError(
+            t("{source} cannot be copied for the retests: {reason}", source=source, reason=reason)
+        ) from error
 
 
 def relocate_paths(value: Any, source: Path, copy: Path) -> Any:
@@ -102,8 +107,13 @@ def _entries_to_copy(source: Path, scratch: Path) -> list[Path]:
         size += sum(os.lstat(Path(folder, name)).st_size for name in files)
         if len(entries) > MAX_FILES or size > MAX_BYTES:
             raise EvaluatorError(
-                f"Edits are retested on a copy of {source}, which holds over {MAX_FILES:,} files or "
-                f"{MAX_BYTES // 10**6} MB. Run `improve` from the agent's own folder, or move large data out of it."
+                t(
+                    "Edits are retested on a copy of {source}, which holds over {files} files or {size} MB. Run "
+                    "`improve` from the agent's own folder, or move large data out of it.",
+                    source=source,
+                    files=f"{MAX_FILES:,}",
+                    size=MAX_BYTES // 10**6,
+                )
             )
     return entries
 

@@ -15,8 +15,10 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.errors import EvaluatorError, unreadable
 from evaluator_agent._util.formatting import listed, one_line
+from evaluator_agent._util.language import use_language
+from evaluator_agent._util.translation import N_, sentences, t
 
 MAX_TUNABLE_BYTES = 200_000
 _LINE_END = r"[ \t]*\r?\n"
@@ -38,17 +40,23 @@ class OriginalFile(Struct):
 def read_tunable(path: Path) -> str:
     if path.suffix.lower() not in EDITABLE_SUFFIXES:
         kinds = " ".join(sorted(EDITABLE_SUFFIXES))
-        raise EvaluatorError(f"{path} cannot be tunable, as it may hold code. Move its text to one of: {kinds}")
+        raise EvaluatorError(
+            t("{path} cannot be tunable, as it may hold code. Move its text to one of: {kinds}", path=path, kinds=kinds)
+        )
     try:
         if not path.is_file():
-            raise EvaluatorError(f"The tunable file {path} does not exist. `tunable` lists files, not folders.")
+            raise EvaluatorError(
+                t("The tunable file {path} does not exist. `tunable` lists files, not folders.", path=path)
+            )
         if path.stat().st_size > MAX_TUNABLE_BYTES:
-            raise EvaluatorError(f"{path} is over {MAX_TUNABLE_BYTES // 1000} kB, the limit for a tunable file.")
+            raise EvaluatorError(
+                t("{path} is over {size} kB, the limit for a tunable file.", path=path, size=MAX_TUNABLE_BYTES // 1000)
+            )
         return path.read_bytes().decode("utf-8")
     except UnicodeDecodeError:
-        raise EvaluatorError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise EvaluatorError(t("{path} is not UTF-8 text. Save it as UTF-8.", path=path)) from None
     except OSError as error:
-        raise EvaluatorError(f"{path} cannot be read: {error.strerror}.") from None
+        raise unreadable(path, error) from None
 
 
 def text_digest(text: str) -> str:
@@ -65,7 +73,10 @@ def apply_edits(texts: FileTexts, edits: Iterable[Edit]) -> dict[str, str]:
     result = dict(texts)
     for edit in edits:
         if edit.file not in result:
-            raise ProposalRejected(f"'{one_line(edit.file, 80)}' is not tunable. Only these are: {listed([*texts])}.")
+            file = one_line(edit.file, 80)
+            raise ProposalRejected(
+                N_("'{file}' is not tunable. Only these are: {names}."), file=file, names=lambda: listed([*texts])
+            )
         result[edit.file] = _apply_edit(result[edit.file], edit)
     for name, text in result.items():
         if text != texts[name]:
@@ -93,9 +104,12 @@ def _apply_edit(text: str, edit: Edit) -> str:
     # A model that quotes several lines drops the spaces at their ends.
     lines = re.split(_LINE_END, edit.old)
     matches = list(re.finditer(_LINE_END.join(map(re.escape, lines)), text))
-    if len(matches) != 1:
-        found = f"is in {edit.file} {len(matches)} times" if matches else f"is not in {edit.file}"
-        raise ProposalRejected(f'The text to replace {found}: "{one_line(edit.old, 80)}".')
+    values = {"file": edit.file, "text": one_line(edit.old, 80)}
+    if not matches:
+        raise ProposalRejected(N_('The text to replace is not in {file}: "{text}".'), **values)
+    if len(matches) > 1:
+        message = N_('The text to replace is in {file} {count} times: "{text}".')
+        raise ProposalRejected(message, count=len(matches), **values)
     return text[: matches[0].start()] + new + text[matches[0].end() :]
 
 
@@ -115,8 +129,19 @@ _PROSE = re.compile(r"\s|[^\x00-\x7f]")
 _HAS_DOCSTRING = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-class ProposalRejected(Exception):
-    """A proposal is discarded, for the reason in the message."""
+class ProposalRejected(EvaluatorError):
+    """A proposal is discarded. The message is for the person, and `for_proposer` is the same in every language.
+
+    A value that depends on the language is given as a function. `detail`, translated already, is for the person alone.
+    """
+
+    def __init__(self, message: str, /, detail: str = "", **values: object) -> None:
+        def worded() -> str:
+            return t(message, **{key: each() if callable(each) else each for key, each in values.items()})
+
+        super().__init__(sentences([worded(), detail]))
+        with use_language("en"):
+            self.for_proposer = worded()
 
 
 def _check_wording_only(name: str, before: str, after: str) -> None:
@@ -125,13 +150,23 @@ def _check_wording_only(name: str, before: str, after: str) -> None:
         if suffix in _PARSERS:
             old, new = (_without_prose(_PARSERS[suffix](text.removeprefix("\ufeff"))) for text in (before, after))
             if old != new:
-                raise ProposalRejected(f"It changes a key or a setting in {name}. Only strings of prose may change.")
+                raise ProposalRejected(
+                    N_("It changes a key or a setting in {name}. Only strings of prose may change."), name=name
+                )
         elif suffix == ".py" and _code_without_prose(before) != _code_without_prose(after):
-            raise ProposalRejected(f"It changes code in {name}. Only docstrings, and strings of prose, may change.")
+            raise ProposalRejected(
+                N_("It changes code in {name}. Only docstrings, and strings of prose, may change."), name=name
+            )
+    except ProposalRejected:
+        raise
     except (SyntaxError, ValueError, RecursionError, MemoryError, yaml.YAMLError) as error:
-        raise ProposalRejected(f"It leaves {name} unreadable: {one_line(str(error), 200)}") from None
+        raise ProposalRejected(
+            N_("It leaves {name} unreadable: {error}"), name=name, error=one_line(str(error), 200)
+        ) from None
     if suffix in _TEMPLATES and _TEMPLATE_CODE.findall(before) != _TEMPLATE_CODE.findall(after):
-        raise ProposalRejected(f"It changes the template code in {name}. Only the text between the tags may change.")
+        raise ProposalRejected(
+            N_("It changes the template code in {name}. Only the text between the tags may change."), name=name
+        )
 
 
 def _without_prose(data: object) -> object:

@@ -6,7 +6,8 @@ from random import Random
 
 from msgspec.structs import replace
 
-from evaluator_agent._util.formatting import change, counted, percent
+from evaluator_agent._util.formatting import change, percent
+from evaluator_agent._util.translation import plural, t
 from evaluator_agent.analysis.gate import safety_breaches
 from evaluator_agent.analysis.intervals import Z95, Count
 from evaluator_agent.analysis.paired import compare_rates, pair_by_case
@@ -64,11 +65,16 @@ def objections(before: Candidate, after: Candidate, seen: list[str], unseen: lis
         return found
     gain, overall = gain_on(unseen, before, after), gain_on([*seen, *unseen], before, after)
     if not gain or not overall or gain.after <= gain.before:
-        return ["It gains nothing on the cases that the proposer did not see."]
+        return [t("It gains nothing on the cases that the proposer did not see.")]
     if not gain.beyond_noise:
-        return ["Its gain on the unseen cases could be noise between rounds. More rounds or cases would tell."]
+        return [t("Its gain on the unseen cases could be noise between rounds. More rounds or cases would tell.")]
     if overall.after <= overall.before:
-        return [f"It loses as much on the other cases. Over all, the pass rate went {describe_gain(overall)}."]
+        return [
+            t(
+                "It loses as much on the other cases. Over all, the pass rate went {change}.",
+                change=describe_gain(overall),
+            )
+        ]
     return []
 
 
@@ -79,18 +85,23 @@ def gate_objections(before: Candidate, after: Candidate, case_ids: Collection[st
         if any(trial.case_id in case_ids for trial in old.report.trials):
             gate = compare_runs(old.run, new.run, case_ids)
             if gate.outcome != "passed":
-                found += [
-                    f"The gate is {'not sure' if gate.outcome == 'inconclusive' else 'against it'}.",
-                    *gate.reasons,
-                ]
+                unsure = gate.outcome == "inconclusive"
+                found += [t("The gate is not sure.") if unsure else t("The gate is against it."), *gate.reasons]
             if any(each.relative and each.standing in ("failed", "inconclusive") for each in gate.changes):
-                found.append("A suite can allow more with gate.max_efficiency_loss.")
+                found.append(t("A suite can allow more with gate.max_efficiency_loss."))
     return found
 
 
 def describe_gain(gain: Gain) -> str:
     moved = change(gain.after - gain.before, gain.interval)
-    return f"from {percent(gain.before)} to {percent(gain.after)} over {counted(gain.cases, 'case')}: {moved}"
+    return plural(
+        gain.cases,
+        "from {before} to {after} over {count} case: {change}",
+        "from {before} to {after} over {count} cases: {change}",
+        before=percent(gain.before),
+        after=percent(gain.after),
+        change=moved,
+    )
 
 
 def _disqualifications(before: Candidate, after: Candidate) -> list[str]:
@@ -98,6 +109,6 @@ def _disqualifications(before: Candidate, after: Candidate) -> list[str]:
     if unsafe := [breach.message for breach in safety_breaches(after.trials)]:
         return unsafe
     if after.unmeasured_reasons:
-        return ["The retest measured too little.", *after.unmeasured_reasons]
+        return [t("The retest measured too little."), *after.unmeasured_reasons]
     old, new = (replace(provenance_of(each.runs[0].run.header), commit=None) for each in (before, after))
-    return [] if old == new else ["It changes a check, a mock or the setup, and so what is measured."]
+    return [] if old == new else [t("It changes a check, a mock or the setup, and so what is measured.")]

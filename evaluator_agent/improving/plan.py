@@ -8,7 +8,9 @@ from msgspec import Struct
 from typing_extensions import TypedDict
 
 from evaluator_agent._util.errors import EvaluatorError, refuse_unknown_options
-from evaluator_agent._util.formatting import counted, listed
+from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.language import use_language
+from evaluator_agent._util.translation import plural, sentences, t
 from evaluator_agent.graph.request import validate_request
 from evaluator_agent.improving.edits import read_tunable
 from evaluator_agent.skills.lint_rules import SKILL_FILE
@@ -51,42 +53,63 @@ class ImprovementPlan(Struct, kw_only=True):
         return self.rounds * (self.cases * (1 + self.attempts) + 2 * self.holdout_cases)
 
     def describe(self) -> str:
-        return (
-            f"{self.name}: up to {counted(self.attempts, 'proposal')} for {listed([*self.files])}, "
-            f"and up to {counted(self.trials, 'trial')} on copies."
+        return t(
+            "{name}: up to {proposals} for {files}, and up to {trials} on copies.",
+            name=self.name,
+            proposals=plural(self.attempts, "{count} proposal", "{count} proposals"),
+            files=listed([*self.files]),
+            trials=plural(self.trials, "{count} trial", "{count} trials"),
         )
 
 
-def plan_improvement(target: str | Path, **options: Unpack[ImproveOptions]) -> ImprovementPlan:
+def plan_improvement(
+    target: str | Path, *, language: str | None = None, **options: Unpack[ImproveOptions]
+) -> ImprovementPlan:
     """Work out what `improve` would do with the same `target` and options, without importing the agent."""
-    _validate_options(options)
-    path = Path(target)
-    is_skill = path.is_dir() or path.name.lower() == SKILL_FILE.lower()
-    plan = _plan_for_skill(path, options) if is_skill else _plan_for_suite(path, options)
-    if plan.cases < MIN_CASES:
-        raise EvaluatorError(
-            f"{plan.name} has {counted(plan.cases, 'case')} to tune on. Half are hidden from the proposer to test its "
-            f"edits, so at least {MIN_CASES} are needed, and 20 or more are better. Add cases."
-        )
-    return plan
+    with use_language(language):
+        _validate_options(options)
+        path = Path(target)
+        is_skill = path.is_dir() or path.name.lower() == SKILL_FILE.lower()
+        plan = _plan_for_skill(path, options) if is_skill else _plan_for_suite(path, options)
+        if plan.cases < MIN_CASES:
+            message = plural(
+                plan.cases,
+                "{name} has {count} case to tune on.",
+                "{name} has {count} cases to tune on.",
+                name=plan.name,
+            )
+            advice = t(
+                "Half are hidden from the proposer to test its edits, so at least {least} are needed, and 20 or more "
+                "are better. Add cases.",
+                least=MIN_CASES,
+            )
+            raise EvaluatorError(sentences([message, advice]))
+        return plan
 
 
 def _validate_options(options: ImproveOptions) -> None:
     refuse_unknown_options(options, ImproveOptions.__annotations__)
     validate_request({name: value for name, value in options.items() if name not in ("store", "attempts")})
     if type(attempts := options.get("attempts", DEFAULT_ATTEMPTS)) is not int or attempts < 1:
-        raise EvaluatorError(f"attempts is {attempts!r}; it must be a whole number, 1 or more.")
+        raise EvaluatorError(
+            t("{name} is {value}; it must be a whole number, 1 or more.", name="attempts", value=repr(attempts))
+        )
 
 
 def _plan_for_suite(path: Path, options: ImproveOptions) -> ImprovementPlan:
     suite, path = load_suite(path).as_reference(), path.absolute()
     if not suite.tunable:
         raise EvaluatorError(
-            f"{path.name} marks no file as tunable. List those that a model may edit, as in `tunable: [prompt.md]`."
+            t(
+                "{name} marks no file as tunable. List those that a model may edit, as in `tunable: [prompt.md]`.",
+                name=path.name,
+            )
         )
     agent = options.get("agent", suite.agent)
     if isinstance(agent, Endpoint):
-        raise EvaluatorError("The agent is an endpoint, so it would not read an edited copy. Name it as file.py:name.")
+        raise EvaluatorError(
+            t("The agent is an endpoint, so it would not read an edited copy. Name it as file.py:name.")
+        )
     if isinstance(agent, str) and ".py:" in agent:
         agent = os.path.realpath(agent)
     # An edit is compared with the version before it, so the suite's minimum pass rate does not apply.
@@ -110,11 +133,11 @@ def _plan_for_suite(path: Path, options: ImproveOptions) -> ImprovementPlan:
 
 def _plan_for_skill(path: Path, options: ImproveOptions) -> ImprovementPlan:
     if "agent" in options:
-        raise EvaluatorError("A skill is tried on --model, so it takes no --agent.")
+        raise EvaluatorError(t("A skill is tried on --model, so it takes no --agent."))
     skill_plan = plan_skill(path, store=options.get("store", DEFAULT_STORE), draft=False)
     skill = skill_plan.skill
     if not skill.loads:
-        raise EvaluatorError(f"{path} does not load: {skill.problems[-1].message}")
+        raise EvaluatorError(t("{path} does not load: {message}", path=path, message=skill.problems[-1].message))
     return ImprovementPlan(
         name=skill.name,
         target=skill.folder.resolve(),

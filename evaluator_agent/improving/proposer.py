@@ -1,4 +1,7 @@
-"""Shows a model the tunable files and some failures, and reads the edits that it proposes."""
+"""Shows a model the tunable files and some failures, and reads the edits that it proposes.
+
+All that it reads is in English, so that the user's language cannot change which edits are found.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -8,9 +11,11 @@ from langchain_core.language_models import BaseChatModel
 from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import counted, label, one_line
+from evaluator_agent._util.formatting import label, one_line
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import run_sync
 from evaluator_agent._util.masking import Masker
+from evaluator_agent._util.translation import N_, plural, sentences, t
 from evaluator_agent.analysis.measures import group_causes
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.improving.candidates import Candidate
@@ -50,8 +55,8 @@ class Proposer:
     def tokens(self) -> int:
         return total_tokens([self._caller.usage]) or 0
 
-    def propose(self, candidate: Candidate, seen: set[str], earlier: Sequence[Attempt]) -> Proposal:
-        """Asks for edits to `candidate`, showing its failures on the `seen` cases and the `earlier` attempts.
+    def propose(self, candidate: Candidate, seen: set[str], earlier: Sequence[str]) -> Proposal:
+        """Asks for edits to `candidate`, showing its failures on the `seen` cases and what became of `earlier` ones.
 
         Raises ProposalRejected if the reply cannot be read, and EvaluatorError if there is no reply.
         """
@@ -60,16 +65,19 @@ class Proposer:
             for name, text in candidate.texts.items()
             if name not in candidate.unread
         )
-        failures = (part for finished in candidate.runs for part in _describe_failures(finished, seen))
-        question = "\n\n".join([*files, *failures, *map(_describe_attempt, earlier)])
+        with use_language("en"):
+            failures = [part for finished in candidate.runs for part in _describe_failures(finished, seen)]
+        question = "\n\n".join([*files, *failures, *earlier])
         prompt, read = Prompt(_INSTRUCTIONS, self._masker.text(question)), partial(read_struct, Proposal, "edits")
         try:
             return self._masker.mask(run_sync(self._caller.ask(prompt, read, retry_unreadable=False)))
         except CallFailed as failure:
             if failure.raw is None:
-                raise EvaluatorError(self._masker.text(f"The proposer gave no answer. {failure}")) from failure
+                message = sentences([t("The proposer gave no answer."), str(failure)])
+                raise EvaluatorError(self._masker.text(message)) from failure
             reply = one_line(self._masker.text(failure.raw), 100)
-            raise ProposalRejected(f'"{reply}" is not the JSON that was asked for. {failure}') from None
+            message = N_('"{reply}" is not the JSON that was asked for.')
+            raise ProposalRejected(message, str(failure), reply=reply) from None
 
 
 def _describe_failures(finished: FinishedRun, seen: set[str]) -> Iterator[str]:
@@ -78,7 +86,8 @@ def _describe_failures(finished: FinishedRun, seen: set[str]) -> Iterator[str]:
     by_id = {trial.id: trial for trial in failed}
     groups = group_causes(finished.run.suite, failed)
     for group in groups:
-        yield f"Cause: {label(group.cause)}, in {counted(group.trials, 'trial')}. {group.advice}"
+        trials = plural(group.trials, "{count} trial", "{count} trials")
+        yield f"Cause: {label(group.cause)}, in {trials}. {group.advice}"
         for example in group.examples[: max(1, MAX_FAILURES_SHOWN // len(groups))]:
             yield _describe_trial(by_id[example.trial], finished)
 
@@ -90,9 +99,9 @@ def _describe_trial(trial: TrialResult, finished: FinishedRun) -> str:
     return "\n".join(["<failed_trial>", steps, *findings, "</failed_trial>"])
 
 
-def _describe_attempt(attempt: Attempt) -> str:
+def describe_attempt(attempt: Attempt, refusal: ProposalRejected | None) -> str:
     """Says only whether an attempt passed its retest, as the details would reveal the unseen cases."""
     if attempt.kept:
         return f"You proposed this earlier, and it is now in the files: {one_line(attempt.why)}"
-    reason = "It did not pass its retest." if attempt.runs else " ".join(attempt.reasons)
+    reason = refusal.for_proposer if refusal and not attempt.runs else "It did not pass its retest."
     return f"You proposed this earlier, and it was discarded: {msgspec.json.encode(attempt.edits).decode()} {reason}"

@@ -5,8 +5,9 @@ from typing import Literal
 
 from msgspec import DecodeError, Struct, json
 
-from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.errors import EvaluatorError, did_you_mean, unreadable
 from evaluator_agent._util.files import write_atomically
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.analysis.intervals import Interval
 from evaluator_agent.improving.edits import Edit, OriginalFile, apply_edits, read_tunable, text_digest
@@ -84,10 +85,13 @@ def find_improvement(store: str | Path, improvement_id: str) -> Improvement:
     except FileNotFoundError:
         known = (each.parent.name for each in improvement_folder(store, "").glob(f"*/{_RESULT_FILE}"))
         raise EvaluatorError(
-            f"There is no improvement '{improvement_id}' in {store}.{did_you_mean(improvement_id, known)}"
+            t("There is no improvement '{id}' in {store}.", id=improvement_id, store=store)
+            + did_you_mean(improvement_id, known)
         ) from None
-    except (OSError, DecodeError, UnicodeError) as error:
-        raise EvaluatorError(f"{folder / _RESULT_FILE} cannot be read: {error}") from None
+    except OSError as error:
+        raise unreadable(folder / _RESULT_FILE, error) from None
+    except (DecodeError, UnicodeError) as error:
+        raise EvaluatorError(t("{path} cannot be read: {reason}.", path=folder / _RESULT_FILE, reason=error)) from None
     improvement.folder = str(folder)  # it may have been made from another working folder
     return improvement
 
@@ -95,17 +99,22 @@ def find_improvement(store: str | Path, improvement_id: str) -> Improvement:
 def apply_improvement(improvement: Improvement) -> list[str]:
     """Write the kept edits to the user's files, and return their paths. Refused if a file has changed since."""
     if improvement.ending != "improved":
-        raise EvaluatorError(f"Improvement {improvement.id} has no edit to apply. {' '.join(improvement.reasons)}")
+        message = t("Improvement {id} has no edit to apply.", id=improvement.id)
+        raise EvaluatorError(sentences([message, *improvement.reasons]))
     edits = [edit for attempt in improvement.attempts if attempt.kept for edit in attempt.edits]
     paths = {edit.file: Path(improvement.files[edit.file].path) for edit in edits}
     texts = {name: read_tunable(path) for name, path in paths.items()}
     for name, text in texts.items():
         if text_digest(text) != improvement.files[name].digest:
-            advice = "It was applied already." if improvement.applied else "Merge it by hand, or run `improve` again."
-            raise EvaluatorError(
-                f"{paths[name]} has changed since the edits were tested, so nothing was written. "
-                f"The diff is in {Path(improvement.folder, _DIFF_FILE)}. {advice}"
+            advice = (
+                t("It was applied already.") if improvement.applied else t("Merge it by hand, or run `improve` again.")
             )
+            message = t(
+                "{path} has changed since the edits were tested, so nothing was written. The diff is in {diff}.",
+                path=paths[name],
+                diff=Path(improvement.folder, _DIFF_FILE),
+            )
+            raise EvaluatorError(sentences([message, advice]))
     write_atomically({paths[name]: [text.encode()] for name, text in apply_edits(texts, edits).items()})
     improvement.applied = True
     save_improvement(improvement)

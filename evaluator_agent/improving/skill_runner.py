@@ -5,10 +5,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import run_sync
+from evaluator_agent._util.translation import N_
 from evaluator_agent.improving.candidates import Candidate, copy_folder
-from evaluator_agent.improving.edits import FileTexts, normalize_text
+from evaluator_agent.improving.edits import FileTexts, ProposalRejected, normalize_text
 from evaluator_agent.improving.plan import ImproveOptions
 from evaluator_agent.models.params import Model
 from evaluator_agent.skills.front_matter import read_front_matter
@@ -41,13 +42,16 @@ class SkillCandidateRunner:
             (self._copy / name).write_bytes(text.encode())
         skill = read_skill(self._copy)
         if not skill.loads:
-            raise EvaluatorError(f"The skill no longer loads: {skill.problems[-1].message}")
+            raise ProposalRejected(
+                N_("The skill no longer loads: {problem}"), problem=lambda: read_skill(self._copy).problems[-1].message
+            )
         if _fixed_fields(skill) != self._fixed_fields:
-            raise EvaluatorError("It changes the skill's front matter, of which only the description may change.")
+            raise ProposalRejected(N_("It changes the skill's front matter, of which only the description may change."))
         plan = replace(self._plan, skill=skill)
         settings = SkillRunSettings(plan, self._store, self._host, self._judge, self._options, None, lambda stage: None)
-        runner = BatchRunner(settings, self._batch)
-        run_sync(runner.measure())
+        with use_language("en"):  # the proposer reads the findings
+            runner = BatchRunner(settings, self._batch)
+            run_sync(runner.measure())
         return Candidate(texts, list(runner.finished.values()))
 
 

@@ -16,11 +16,14 @@ from msgspec import DecodeError, Struct, json
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.formatting import one_line
 from evaluator_agent._util.langgraph_project import code_reference
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.process import send_traces
 from evaluator_agent._util.references import file_of
+from evaluator_agent._util.translation import current_language, sentences, t
 from evaluator_agent.api import evaluate
 from evaluator_agent.execution.child_process import ChildProcess
+from evaluator_agent.execution.runner import TrialRunner
 from evaluator_agent.execution.tool_guard import block_stray_calls
 from evaluator_agent.improving.candidates import Candidate, copy_folder, project_folder, relocate_paths
 from evaluator_agent.improving.edits import FileTexts
@@ -28,6 +31,7 @@ from evaluator_agent.improving.plan import ImprovementPlan, ImproveOptions
 from evaluator_agent.skills.results import load_finished_run
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import find_run
+from evaluator_agent.suite.loading import load_suite
 from evaluator_agent.suite.model import Suite
 from evaluator_agent.suite.model_specs import ModelSpec
 from evaluator_agent.suite.options import Options
@@ -43,6 +47,7 @@ class _RunRequest(Struct):
     folder: str
     import_path: list[str]
     watched: list[str]  # the edited files; an edit to one that is never opened cannot have had an effect
+    language: str  # the user's
 
 
 class _RunReply(Struct):
@@ -94,6 +99,7 @@ class SuiteCandidateRunner:
                 folder=self._in_copy(os.getcwd()),
                 import_path=self._in_copy(import_path),
                 watched=[*map(str, copies.values())],
+                language=current_language(),
             )
         )
         run = load_finished_run(self._store, find_run(self._store, reply.run_id).report())
@@ -115,7 +121,8 @@ class SuiteCandidateRunner:
             reply = json.decode(output, type=_RunReply)
         except DecodeError:
             printed = one_line(self._log.read_text(encoding="utf-8", errors="replace")[-300:])
-            reply = _RunReply(error=f"The agent's process ended with exit code {exit_code}. {printed}".strip())
+            ended = t("The agent's process ended with exit code {code}.", code=exit_code)
+            reply = _RunReply(error=sentences([ended, printed]))
         if reply.error:
             raise EvaluatorError(reply.error.replace(str(self._copy), str(self._project)))
         return reply
@@ -128,12 +135,26 @@ def _run_in_child(requests: BinaryIO, replies: BinaryIO) -> None:
     sys.path[:] = request.import_path
     opened = _watch_files(request.watched)
     try:
-        report = evaluate(None, request.suite, judge=request.judge, store=request.store, **request.options)
+        # In English, since the proposer reads the findings.
+        report = evaluate(
+            None, request.suite, judge=request.judge, store=request.store, language="en", **request.options
+        )
         reply = _RunReply(report.run_id, sorted(opened))
     except EvaluatorError as error:
-        reply = _RunReply(error=Masker().text(str(error)))
+        reply = _RunReply(error=Masker().text(_in_users_language(error, request)))
     replies.write(json.encode(reply))
     send_traces()
+
+
+def _in_users_language(error: EvaluatorError, request: _RunRequest) -> str:
+    """Most errors come from loading the suite or its agent, which costs nothing to do again."""
+    if request.language != "en":
+        try:
+            with use_language(request.language):
+                TrialRunner(load_suite(request.suite))
+        except EvaluatorError as translated:
+            return str(translated)
+    return str(error)
 
 
 def _watch_files(files: list[str]) -> set[str]:
