@@ -16,6 +16,9 @@ from msgspec import Struct
 from typing_extensions import TypedDict
 
 from evaluator_agent._util.formatting import one_line
+from evaluator_agent._util.language import use_language
+from evaluator_agent._util.translation import joined, t
+from evaluator_agent.reporting.outline import with_colon
 from evaluator_agent.suite.text_search import fold
 
 _CHECKPOINTER = "__pregel_checkpointer"
@@ -56,24 +59,34 @@ class ActionPlan(Struct, kw_only=True):
     writes: list[str] = []
     notes: list[str] = []
     digest: str = ""  # of the inputs, so that an edit after the plan was shown is noticed
+    language: str | None = None  # in which it was made, and is described
 
     def describe(self) -> str:
-        calls = f"at least {self.model_calls:,}" if self.model_calls else "none"
-        facts = {
-            "Trials": f"{self.trials:,}" if self.trials else "",
-            "Model calls": "as many as the agent makes" if self.model_calls is None else calls,
-            "Judge calls": f"about {self.judge_calls:,}, to {self.judge}" if self.judge_calls else "",
-            "Runs code of": ", ".join(self.code),
-            "Real tools": ", ".join(self.real_tools) or ("none" if self.code else ""),
-            "Writes": ", ".join(self.writes),
-        }
-        lines = [f"{name}: {value}" for name, value in facts.items() if value] + self.notes
+        with use_language(self.language):
+            facts = {
+                t("Trials"): f"{self.trials:,}" if self.trials else "",
+                t("Model calls"): self._model_calls(),
+                t("Judge calls"): t("about {count}, to {judge}", count=f"{self.judge_calls:,}", judge=self.judge)
+                if self.judge_calls
+                else "",
+                t("Runs code of"): joined(self.code),
+                t("Real tools"): joined(self.real_tools) or (t("none") if self.code else ""),
+                t("Writes"): joined(self.writes),
+            }
+            lines = [t("Plan: {action}", action=self.action)]
+            lines += [with_colon(name, value) for name, value in facts.items() if value] + self.notes
         # Each fact keeps to its own line, and is never cut, whatever a name holds.
-        plan = "\n  ".join(one_line(line, len(line)) for line in [f"Plan: {self.action}", *lines])
+        plan = "\n  ".join(one_line(line, len(line)) for line in lines)
         return f"{self.warning}\n{plan}".lstrip()
+
+    def _model_calls(self) -> str:
+        if self.model_calls is None:
+            return t("as many as the agent makes")
+        return t("at least {count}", count=f"{self.model_calls:,}") if self.model_calls else t("none")
 
 
 Approve = bool | Callable[[ActionPlan], bool] | None
+PlanInLanguage = Callable[[str | None], ActionPlan | None]
 
 
 class _ApprovalState(TypedDict, total=False):
@@ -105,12 +118,18 @@ def can_interrupt() -> bool:
     return bool(ensure_config().get("configurable", {}).get(_CHECKPOINTER))
 
 
-def request_approval(plan: ActionPlan) -> Any:
-    """Interrupt the calling graph, and return the person's reply. Asks again if the plan changed meanwhile."""
+def request_approval(plan: ActionPlan, plan_in: PlanInLanguage) -> Any:
+    """Interrupt the calling graph, and return the person's reply. Asks again if the plan changed meanwhile.
+
+    `plan_in` makes the plan again in a given language, as the person may have seen it in another.
+    """
     question = msgspec.to_builtins(plan) | {"text": plan.describe()}
     while True:
         answered = _approval_subgraph().invoke({"plan": question})
-        if answered["plan"] == question or not is_approval(answered["reply"]):
+        seen = msgspec.convert(answered["plan"], ActionPlan)
+        if not is_approval(answered["reply"]) or seen == (
+            plan if seen.language == plan.language else plan_in(seen.language)
+        ):
             return answered["reply"]
 
 

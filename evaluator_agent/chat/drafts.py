@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from evaluator_agent._util.translation import t
 from evaluator_agent.chat.approval import accepts_drafts
 from evaluator_agent.chat.history import Messages, results_in, split_calls, this_turn
 from evaluator_agent.skills.drafting import accept_drafts
@@ -12,7 +13,9 @@ def offer_drafts(messages: Messages) -> str:
     """The question that ends a turn which used or wrote drafts."""
     folder = _latest_drafted(this_turn(messages))
     return (
-        f"Save the drafted cases in {folder} as its own? Read them first, then reply accept (接受)." if folder else ""
+        t("Save the drafted cases in {folder} as its own? Read them first, then reply accept (接受).", folder=folder)
+        if folder
+        else ""
     )
 
 
@@ -25,7 +28,9 @@ def save_if_accepted(messages: Messages, store: str | Path) -> str | None:
     if not (folder and accepts_drafts(last.text, just_offered=bool(_latest_drafted(this_turn(before))))):
         return None
     saved = os.path.relpath(accept_drafts(folder, store))
-    return f"The drafted cases are now the skill's own, in {saved}. Its next evaluation counts them in full."
+    return t(
+        "The drafted cases are now the skill's own, in {saved}. Its next evaluation counts them in full.", saved=saved
+    )
 
 
 def _latest_drafted(messages: Messages) -> str | None:

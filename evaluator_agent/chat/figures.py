@@ -6,10 +6,12 @@ and any that it still gives are left blank.
 
 import re
 
+from evaluator_agent._util.translation import N_, t
 from evaluator_agent.chat.history import Messages, results_in, this_turn
+from evaluator_agent.chat.tool_support import ChatToolResult
 
 BLANK = "[…]"
-_BLANKS_NOTICE = "(Counts and verdicts come only from reports, so the model's own are left blank.)"
+_BLANKS_NOTICE = N_("(Counts and verdicts come only from reports, so the model's own are left blank.)")
 
 _HAN = "零〇一二两兩俩仨三四五六七八九十百千万壹贰叁肆伍陆柒捌玖拾"
 _OUTCOME = (
@@ -51,7 +53,7 @@ _MIN_ID_DIGITS = 3
 def figures_in(reply: str, messages: Messages) -> list[tuple[int, int]]:
     """Where the reply gives a count or a verdict, as spans that may overlap."""
     results = [result for result in results_in(messages) if result.status == "done"]
-    verdicts = [result.verdict for result in results if result.verdict]
+    reports = [result for result in results if result.verdict]
     names = [name.span() for name in _NAME.finditer(reply)]
     quotable = "\n".join([*(each.text for each in messages if each.type == "human"), *(r.text for r in results)])
     # Until a tool has given a result, a number is a count only beside a word such as "passed".
@@ -60,21 +62,21 @@ def figures_in(reply: str, messages: Messages) -> list[tuple[int, int]]:
         number
         for start, end in scope
         for number in _NUMERAL.finditer(reply, start, end)
-        if not any(first <= number.start() < last for first, last in names) and not _is_name(number, quotable, verdicts)
+        if not any(first <= number.start() < last for first, last in names) and not _is_name(number, quotable, reports)
     ]
     found += _QUANTIFIER.finditer(reply) if results else ()
-    if not (verdicts[-1].startswith("PASSED") if verdicts else results):
+    if not (reports[-1].passed if reports else results):
         found += _SUCCESS.finditer(reply)
     return sorted(each.span() for each in found)
 
 
-def _is_name(number: re.Match[str], quotable: str, verdicts: list[str]) -> bool:
+def _is_name(number: re.Match[str], quotable: str, reports: list[ChatToolResult]) -> bool:
     """Whether it numbers a step, or is quoted from a trace and too large for a count, as an order's number is."""
     if _LABEL.search(number.string, 0, number.start()):
         return True
     if not number[0].isdecimal() or not _MIN_ID_DIGITS <= len(number[0]) < 100:
         return False
-    totals = [int(total.replace(",", "")) for each in verdicts for total in re.findall(r"(\d[\d,]*) trial", each)]
+    totals = [report.trials for report in reports]
     return int(number[0]) > max([100, *totals]) and bool(re.search(rf"(?<!\d){number[0]}(?!\d)", quotable))
 
 
@@ -94,5 +96,5 @@ def with_verdicts(reply: str, messages: Messages) -> str:
     verdicts = [result.verdict for result in results_in(this_turn(messages)) if result.verdict]
     if shown != reply:
         latest = [result.verdict for result in results_in(messages) if result.verdict][-1:]
-        verdicts = [_BLANKS_NOTICE, *(verdicts or latest)]
+        verdicts = [t(_BLANKS_NOTICE), *(verdicts or latest)]
     return "\n\n".join(filter(None, [shown, *dict.fromkeys(verdicts)]))

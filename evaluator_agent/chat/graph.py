@@ -1,8 +1,8 @@
 """The chat agent's graph: a model node and a tool node. One tool call runs in a step, so each is approved once."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 from uuid import uuid4
@@ -17,7 +17,9 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import N_, sentences, t
 from evaluator_agent.chat.approval import Approve
 from evaluator_agent.chat.drafts import offer_drafts, save_if_accepted
 from evaluator_agent.chat.figures import figures_in, with_verdicts, without_figures
@@ -30,6 +32,7 @@ from evaluator_agent.chat.history import (
     this_turn,
     trim_history,
 )
+from evaluator_agent.chat.language import explicit_language, language_of_chat
 from evaluator_agent.chat.tools import evaluator_tools
 from evaluator_agent.graph.base import CheckpointedGraph, Checkpointer, sync_and_async_node, with_new_thread
 from evaluator_agent.models.build import chat_model
@@ -42,7 +45,7 @@ from evaluator_agent.trajectory.text import strip_thinking
 
 MAX_TOOL_CALLS = 10  # for one message
 MAX_PROFILE_TOKENS = 128_000  # every message pays for the whole context, so only the user can ask for more
-NO_MODEL = (
+NO_MODEL = N_(
     "No model is named. Name one with --model MODEL, build_chat(MODEL) or the environment variable EVALUATOR_MODEL. "
     "Its endpoint and key come from OPENAI_BASE_URL and OPENAI_API_KEY."
 )
@@ -74,7 +77,9 @@ def _with_thread(graph_input: Any, config: RunnableConfig | None) -> RunnableCon
     if "thread_id" in ensure_config(config).get("configurable", {}):
         return config
     if isinstance(graph_input, Command):
-        raise EvaluatorError('To reply to a plan, give both calls the same {"configurable": {"thread_id": ...}}.')
+        raise EvaluatorError(
+            t('To reply to a plan, give both calls the same {{"configurable": {{"thread_id": ...}}}}.')
+        )
     return with_new_thread(config)
 
 
@@ -87,24 +92,37 @@ def build_chat(
     checkpointer: Checkpointer = None,
     approve: Approve = None,
     context_tokens: int | None = None,
+    language: str | None = None,
 ) -> ChatGraph:
     """Build the chat graph, whose state is `{"messages": [...]}`.
 
     It interrupts with each plan, and `Command(resume="yes")` approves. Threads go to the store's SQLite file unless
     `checkpointer` is another saver, or False. `context_tokens` is the size of the model's context, by default what its
-    profile says, or else 8,000. The other arguments are those of `evaluator_tools`.
+    profile says, or else 8,000. If no `language` is chosen, here or by EVALUATOR_LANG, a user who writes Chinese gets
+    Chinese. The other arguments are those of `evaluator_tools`.
     """
-    if context_tokens is not None and context_tokens < DEFAULT_CONTEXT_TOKENS:
-        raise EvaluatorError(f"The chat needs a context of {DEFAULT_CONTEXT_TOKENS:,} tokens or more. State one.")
-    tools = evaluator_tools(model, judge=judge, params=params, store=store, approve=approve)
-    nodes = _ChatNodes(with_params(model, params), tools, store, context_tokens)
+    language = explicit_language(language)
+    tools = evaluator_tools(model, judge=judge, params=params, store=store, approve=approve, language=language)
+    with use_language(language):
+        if context_tokens is not None and context_tokens < DEFAULT_CONTEXT_TOKENS:
+            raise EvaluatorError(
+                t("The chat needs a context of {count} tokens or more. State one.", count=f"{DEFAULT_CONTEXT_TOKENS:,}")
+            )
+        nodes = _ChatNodes(with_params(model, params), tools, store, context_tokens)
     builder = StateGraph(MessagesState)
     for name, node in (("model", nodes.call_model), ("tool", nodes.call_tool)):
-        builder.add_node(name, sync_and_async_node(name, node))
+        builder.add_node(name, sync_and_async_node(name, partial(_in_language, language, node)))
         builder.add_conditional_edges(name, _route)
     builder.add_edge(START, "model")
     # A chat writes little at a time, so a long log would only take space.
     return ChatGraph.compiled(builder, "chat", cache(lambda: Store(store, log_pages=250)), checkpointer)
+
+
+async def _in_language(
+    language: str | None, node: Callable[[MessagesState], Awaitable[MessagesState]], state: MessagesState
+) -> MessagesState:
+    with use_language(language or language_of_chat(state["messages"])):
+        return await node(state)
 
 
 class _ChatNodes:
@@ -117,11 +135,11 @@ class _ChatNodes:
     async def call_model(self, state: MessagesState) -> MessagesState:
         messages = state["messages"]
         if self._model is None:
-            return {"messages": [AIMessage(NO_MODEL)]}
+            return {"messages": [AIMessage(t(NO_MODEL))]}
         if saved := await in_thread(save_if_accepted, messages, self._store):
             return {"messages": [AIMessage(saved)]}
         if len(calls_in(this_turn(messages))) > MAX_TOOL_CALLS:
-            stopped = f"Stopped: the model made more than {MAX_TOOL_CALLS} tool calls for one message."
+            stopped = t("Stopped: the model made more than {count} tool calls for one message.", count=MAX_TOOL_CALLS)
             return {"messages": [AIMessage(_reply(messages, note=stopped))]}
         try:
             reply = await self._invoke_model(messages)
@@ -134,7 +152,7 @@ class _ChatNodes:
             reply.content = without_figures(reply.content, messages)
         elif not reply.tool_calls:
             text = _reply(messages, await self._reworded(strip_thinking(reply.text).strip(), messages))
-            text = text or "The model gave no usable answer. Ask again, in other words."
+            text = text or t("The model gave no usable answer. Ask again, in other words.")
             thinking = {key: value for key, value in reply.additional_kwargs.items() if key == "reasoning_content"}
             reply = AIMessage(text, id=reply.id, usage_metadata=reply.usage_metadata, additional_kwargs=thinking)
         return {"messages": [reply]}
@@ -168,12 +186,15 @@ class _ChatNodes:
             reply = await model.ainvoke(prompt, {"tags": [TAG_NOSTREAM]})
             require_answer(prompt, reply)
         except Exception as error:  # each provider has exceptions of its own
-            raise EvaluatorError(f"The chat's model gave no answer. {describe_model_error(error)}") from error
+            message = sentences([t("The chat's model gave no answer."), describe_model_error(error)])
+            raise EvaluatorError(message) from error
         for call in reply.tool_calls:
             call["id"] = call["id"] or f"call_{uuid4().hex[:12]}"
         if reply.invalid_tool_calls and not reply.tool_calls:
             if is_retry:
-                raise EvaluatorError("The chat's model wrote a tool call that is not JSON, so nothing ran. Ask again.")
+                raise EvaluatorError(
+                    t("The chat's model wrote a tool call that is not JSON, so nothing ran. Ask again.")
+                )
             return await self._invoke_model(messages, is_retry=True)
         reply.invalid_tool_calls = []
         return reply
@@ -195,7 +216,7 @@ class _ChatNodes:
         try:
             return self._built_model.bind_tools(list(self._tools.values()))
         except NotImplementedError:
-            raise EvaluatorError("The chat needs a model that can call tools. Name another.") from None
+            raise EvaluatorError(t("The chat needs a model that can call tools. Name another.")) from None
 
 
 def _reply(messages: Messages, from_model: str = "", *, note: str = "") -> str:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from evaluator_agent import improving
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import counted, listed
+from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.translation import joined, plural, t
 from evaluator_agent.chat.approval import ActionPlan
 from evaluator_agent.chat.suite_tools import agent_name, count_transcripts, judge_calls, real_tools, suite_digest
 from evaluator_agent.chat.tool_support import (
@@ -26,6 +27,7 @@ from evaluator_agent.production.mining.output import print_mined, write_mined
 from evaluator_agent.production.shadow.evaluation import shadow_files
 from evaluator_agent.production.shadow.report import shadow_sections
 from evaluator_agent.production.shadow.turns import read_turns
+from evaluator_agent.reporting.outline import with_colon
 from evaluator_agent.suite.model import Suite
 from evaluator_agent.suite.model_specs import ModelSpec
 from evaluator_agent.trajectory.readers import read_transcripts
@@ -38,9 +40,21 @@ def mine_logs(settings: ChatSettings, logs: PathText, output: PathText = "mined.
     """Turn a log file of real conversations into a new file of cases."""
     path = Path(output)
     if path.suffix.lower() not in CASE_FILE_SUFFIXES:
-        raise EvaluatorError(f"'{output}' is no name for a file of cases. End it with {', '.join(CASE_FILE_SUFFIXES)}.")
+        raise EvaluatorError(
+            t(
+                "'{output}' is no name for a file of cases. End it with {suffixes}.",
+                output=output,
+                suffixes=joined(CASE_FILE_SUFFIXES),
+            )
+        )
     check_new_file(output)
-    action = f"mine up to {MAX_CASES} cases from the {counted(count_transcripts(logs), 'conversation')} in {logs}"
+    action = plural(
+        count_transcripts(logs),
+        "mine up to {most} cases from the {count} conversation in {logs}",
+        "mine up to {most} cases from the {count} conversations in {logs}",
+        most=MAX_CASES,
+        logs=logs,
+    )
 
     def work(write_progress: ProgressWriter) -> ChatToolResult:
         problems: list[str] = []
@@ -48,7 +62,9 @@ def mine_logs(settings: ChatSettings, logs: PathText, output: PathText = "mined.
         check_new_file(output)
         write_mined(mined.cases, path)
         text = render_text(lambda console: print_mined(console, mined, path))
-        return ChatToolResult(text=text + (f"\nSkipped: {listed(problems)}" if problems else ""))
+        return ChatToolResult(
+            text=text + ("\n" + t("Skipped: {problems}", problems=listed(problems)) if problems else "")
+        )
 
     return PlannedAction(ActionPlan(action=action, named=[logs], writes=[output]), in_background_thread(work))
 
@@ -57,7 +73,13 @@ def shadow(settings: ChatSettings, logs: PathText, agent: PathText, suite: PathT
     """Replay a log file to a candidate agent (file.py:name), running none of its tools."""
     conversations = count_transcripts(logs)
     plan = ActionPlan(
-        action=f"replay every turn of the {counted(conversations, 'conversation')} in {logs} to {agent}",
+        action=plural(
+            conversations,
+            "replay every turn of the {count} conversation in {logs} to {agent}",
+            "replay every turn of the {count} conversations in {logs} to {agent}",
+            logs=logs,
+            agent=agent,
+        ),
         model_calls=None,
         code=list(filter(None, [agent, suite])),
         trials=sum(1 for _ in read_turns([logs], [], [])),
@@ -79,11 +101,11 @@ def improve(settings: ChatSettings, target: PathText, attempts: int = 0) -> Plan
     model, options = settings.require_model(), without_empty(store=settings.store, attempts=attempts)
     planned, judge = improving.plan_improvement(target, **options), settings.judge
     plan = ActionPlan(
-        action=f"have {display_name(model)} improve {planned.describe()}",
+        action=t("have {model} improve {plan}", model=display_name(model), plan=planned.describe()),
         named=[target],
         trials=planned.trials,
-        writes=[f"an improvement in {settings.store}"],
-        notes=["Your files are not changed."],
+        writes=[t("an improvement in {store}", store=settings.store)],
+        notes=[t("Your files are not changed.")],
     )
     if isinstance(suite := planned.subject, Suite):
         # A suite is retested in another process, which a model object cannot reach.
@@ -95,7 +117,7 @@ def improve(settings: ChatSettings, target: PathText, attempts: int = 0) -> Plan
             real_tools(suite),
             suite_digest(suite),
         )
-        plan.notes += [f"Agent: {agent_name(suite)}", *judging.notes]
+        plan.notes += [with_colon(t("Agent"), agent_name(suite)), *judging.notes]
     else:
         plan.model_calls, plan.judge = planned.rounds * planned.cases, display_name(judge or model)
         plan.judge_calls = plan.trials if judge or suite.needs_judge else 0

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Literal
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import counted
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import plural, t
 from evaluator_agent.chat.approval import ActionPlan
 from evaluator_agent.chat.tool_support import (
     ChatSettings,
@@ -17,6 +17,7 @@ from evaluator_agent.chat.tool_support import (
     report_result,
     without_empty,
 )
+from evaluator_agent.reporting.outline import with_commas
 from evaluator_agent.skills import drafting
 from evaluator_agent.skills.environment.report import describe_need
 from evaluator_agent.skills.evaluation import aevaluate_skill
@@ -53,24 +54,36 @@ def evaluate_skill(
     if missing := skill_plan.environment.missing if skill_plan.environment else []:
         notes += [
             *map(describe_need, missing),
-            f"Those options belong to the command `evaluator-agent skill {folder}`.",
+            t("Those options belong to the command `evaluator-agent skill {folder}`.", folder=folder),
         ]
     if skill_plan.sandbox:
-        notes.append(f"The skill's scripts run in a sandbox ({skill_plan.sandbox.name}).")
+        notes.append(t("The skill's scripts run in a sandbox ({name}).", name=skill_plan.sandbox.name))
     if skill_plan.siblings:
-        notes.append(f"If the library gets in its way, up to {2 * MAX_LEAVE_ONE_OUT} leave-one-out runs come on top.")
-    compared = "".join([f", in the library {library}" * bool(library), f", against {against}" * bool(against)])
-    compared += f", with the host {host}" * (host != "builtin")
-    action = f"evaluate the skill in {folder} on {display_name(model)}{compared}"
+        notes.append(
+            t(
+                "If the library gets in its way, up to {count} leave-one-out runs come on top.",
+                count=2 * MAX_LEAVE_ONE_OUT,
+            )
+        )
+    action = [
+        t("evaluate the skill in {folder} on {model}", folder=folder, model=display_name(model)),
+        library and t("in the library {library}", library=library),
+        against and t("against {version}", version=against),
+        "" if host == "builtin" else t("with the host {host}", host=host),
+        plural(skill_plan.rounds, "in {count} round", "in {count} rounds"),
+    ]
     plan = ActionPlan(
-        action=f"{action}, in {counted(skill_plan.rounds, 'round')}",
+        action=with_commas(action),
         warning=_too_few_cases(skill_plan),
         named=[folder],
         trials=skill_plan.trials,
         model_calls=skill_plan.min_model_calls,
         judge=display_name(settings.judge or model),
         judge_calls=skill_plan.judge_calls if settings.judge or skill_plan.needs_judge or skill_plan.will_draft else 0,
-        writes=[f"new runs in {settings.store}", *[f"drafted cases in {skill_plan.drafts}"] * skill_plan.will_draft],
+        writes=[
+            t("new runs in {store}", store=settings.store),
+            *[t("drafted cases in {drafts}", drafts=skill_plan.drafts)] * skill_plan.will_draft,
+        ],
         notes=notes,
     )
 
@@ -93,8 +106,11 @@ def _too_few_cases(plan: SkillPlan) -> str:
     if not plan.too_few_cases:
         return ""
     if plan.will_draft or plan.generated.paired:
-        return "The skill has too few cases to decide anything. With drafted ones, the verdict will be provisional."
-    return f"The skill has too few cases to decide anything. A verdict takes {MIN_CASES_FOR_VERDICT} tasks or more."
+        return t("The skill has too few cases to decide anything. With drafted ones, the verdict will be provisional.")
+    return t(
+        "The skill has too few cases to decide anything. A verdict takes {count} tasks or more.",
+        count=MIN_CASES_FOR_VERDICT,
+    )
 
 
 def _has_drafts(folder: str, store: str | Path) -> bool:
@@ -105,13 +121,16 @@ def draft_cases(settings: ChatSettings, folder: PathText) -> PlannedAction:
     """Write new test cases for a skill."""
     model, path = settings.judge or settings.require_model(), drafting.drafts_path(folder, settings.store)
     if path.exists():
-        raise EvaluatorError(f"{path} holds drafted cases already. Edit it, or delete it to have new ones drafted.")
+        raise EvaluatorError(
+            t("{path} holds drafted cases already. Edit it, or delete it to have new ones drafted.", path=path)
+        )
 
     async def work(on_progress: ProgressWriter) -> ChatToolResult:
         await drafting.draft_cases(folder, model, path)
         return ChatToolResult(
-            text=f"Drafted cases into {path}. Edit them there; an evaluation reports them apart.", drafts_for=folder
+            text=t("Drafted cases into {path}. Edit them there; an evaluation reports them apart.", path=path),
+            drafts_for=folder,
         )
 
-    action = f"have {display_name(model)} draft cases for the skill in {folder}"
+    action = t("have {model} draft cases for the skill in {folder}", model=display_name(model), folder=folder)
     return PlannedAction(ActionPlan(action=action, model_calls=1, named=[folder], writes=[str(path)]), work)

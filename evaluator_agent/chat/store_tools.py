@@ -2,6 +2,7 @@
 
 from evaluator_agent._util.formatting import one_line
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.chat.approval import ActionPlan
 from evaluator_agent.chat.tool_support import (
@@ -47,7 +48,7 @@ def explain_failure(settings: ChatSettings, trial: str = "", run: str = "latest"
     elif others := [each for each in stored.results().values() if each.status != "passed"]:
         result = min(others, key=lambda each: (each.status != "failed", each.grade or 0))
     else:
-        return ChatToolResult(text=f"No trial of run {stored.id} failed.")
+        return ChatToolResult(text=t("No trial of run {run} failed.", run=stored.id))
     trajectory = stored.trajectory(result.id)
     text = render_text(lambda console: print_trajectory(console, result, trajectory))
     return ChatToolResult(text=text, brief=_trace_in_brief(result, trajectory))
@@ -60,10 +61,12 @@ def set_baseline(settings: ChatSettings, name: str, run: str = "latest") -> Plan
     stored = find_run(store, run or "latest")
     replaced_ids = [each.run_id for each in list_baselines(store) if each.name == name]
     plan = ActionPlan(
-        action=f"lock run {stored.id} of {stored.suite_name} as the baseline '{name}'",
+        action=t(
+            "lock run {run} of {suite} as the baseline '{name}'", run=stored.id, suite=stored.suite_name, name=name
+        ),
         named=[name],
-        writes=[f"a baseline in {settings.store}"],
-        notes=[f"It replaces run {run_id}, which stays in the store." for run_id in replaced_ids],
+        writes=[t("a baseline in {store}", store=settings.store)],
+        notes=[t("It replaces run {run}, which stays in the store.", run=run_id) for run_id in replaced_ids],
     )
 
     async def work(on_progress: ProgressWriter) -> ChatToolResult:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import counted
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import plural, t
 from evaluator_agent.api import aevaluate, ascore
 from evaluator_agent.audit import auditing, drafting
 from evaluator_agent.audit.agents import BEHAVIOURS
@@ -27,6 +27,7 @@ from evaluator_agent.chat.tool_support import (
     without_empty,
 )
 from evaluator_agent.graph.request import apply_options, validate_request
+from evaluator_agent.reporting.outline import with_colon, with_commas
 from evaluator_agent.store.baselines import find_baseline
 from evaluator_agent.store.runs import find_run
 from evaluator_agent.suite.agent import Endpoint
@@ -57,18 +58,29 @@ def run_suite(
         options["candidates"] = next(iter(loaded.candidates))
     loaded = apply_options(loaded, validate_request(options), agent or None, None)
     if loaded.agent is None:
-        raise EvaluatorError(f"{suite} names no agent. Say which to run, as file.py:name.")
+        raise EvaluatorError(t("{suite} names no agent. Say which to run, as file.py:name.", suite=suite))
     cases = [loaded.cases[index] for index in select(loaded, validate_request(selection))]
     # A judge that the baseline did not have would make the two runs incomparable.
     unjudged = bool(baseline) and find_baseline(settings.existing_store(), baseline).conditions.judge is None
     judge, trials = settings.select_judge(loaded, by_default=not unjudged), len(cases) * loaded.rounds
-    notes = [f"Agent: {agent_name(loaded)}", *judge.notes]
+    notes = [with_colon(t("Agent"), agent_name(loaded)), *judge.notes]
     if turns := sum(case.user.max_turns for case in cases if case.user):
-        notes.append(f"A model plays the user, in up to {counted(turns * loaded.rounds, 'call')}.")
+        notes.append(
+            plural(
+                turns * loaded.rounds,
+                "A model plays the user, in up to {count} call.",
+                "A model plays the user, in up to {count} calls.",
+            )
+        )
     options |= {"store": settings.store, "notes": judge.notes}
-    action = f"run {counted(len(cases), 'case')} of {suite} in {counted(loaded.rounds, 'round')}"
+    action = t(
+        "run {cases} of {suite} in {rounds}",
+        cases=plural(len(cases), "{count} case", "{count} cases"),
+        suite=suite,
+        rounds=plural(loaded.rounds, "{count} round", "{count} rounds"),
+    )
     plan = ActionPlan(
-        action=action + (f", against the baseline {baseline}" if baseline else ""),
+        action=with_commas([action, baseline and t("against the baseline {baseline}", baseline=baseline)]),
         trials=trials,
         model_calls=None,
         judge=judge.name,
@@ -97,7 +109,9 @@ def score(settings: ChatSettings, source: PathText, suite: PathText = "") -> Pla
     loaded = load_suite(suite, to_run=False) if suite else loaded
     judge = settings.select_judge(loaded)
     plan = ActionPlan(
-        action=f"score {source}" + (f" against {suite}" if suite else ""),
+        action=t("score {source} against {suite}", source=source, suite=suite)
+        if suite
+        else t("score {source}", source=source),
         trials=trials,
         judge=judge.name,
         judge_calls=judge_calls(judge, trials),
@@ -121,7 +135,9 @@ def audit_suite(settings: ChatSettings, suite: PathText) -> PlannedAction:
     loaded = load_suite(suite)
     judge, trials = settings.select_judge(loaded), len(BEHAVIOURS) * len(loaded.cases)
     plan = ActionPlan(
-        action=f"audit {suite} with {len(BEHAVIOURS)} useless agents; its own agent does not run",
+        action=t(
+            "audit {suite} with {count} useless agents; its own agent does not run", suite=suite, count=len(BEHAVIOURS)
+        ),
         trials=trials,
         judge=judge.name,
         judge_calls=judge_calls(judge, trials),
@@ -144,11 +160,18 @@ def draft_agent_cases(settings: ChatSettings, suite: PathText, output: PathText,
     model, loaded, calls = settings.require_model(), load_suite(suite, to_run=False), drafting.model_calls(count)
     judge = settings.select_judge(loaded)
     plan = ActionPlan(
-        action=f"have {display_name(model)} draft {counted(count, 'case')} for {suite}, in up to {calls} calls",
+        action=plural(
+            count,
+            "have {model} draft {count} case for {suite}, in up to {calls} calls",
+            "have {model} draft {count} cases for {suite}, in up to {calls} calls",
+            model=display_name(model),
+            suite=suite,
+            calls=calls,
+        ),
         model_calls=calls - 1,
         code=[suite],
         writes=[output],
-        notes=[f"{judge.name} grades two useless agents on each draft that no check fails them on."],
+        notes=[t("{judge} grades two useless agents on each draft that no check fails them on.", judge=judge.name)],
         digest=suite_digest(loaded),
     )
 
@@ -166,13 +189,13 @@ def judge_calls(judge: JudgeSelection, trials: int) -> int:
 
 
 def real_tools(suite: Suite) -> list[str]:
-    return ["ALL that are not mocked or banned"] if suite.real_tools == "all" else list(suite.real_tools)
+    return [t("ALL that are not mocked or banned")] if suite.real_tools == "all" else list(suite.real_tools)
 
 
 def agent_name(suite: Suite) -> str:
     agent = suite.agent
     if isinstance(agent, Endpoint):
-        return f"{agent.model or agent.graph} at {agent.url}"
+        return t("{agent} at {url}", agent=agent.model or agent.graph, url=agent.url)
     return os.path.relpath(agent) if os.path.isabs(agent) else str(agent)
 
 

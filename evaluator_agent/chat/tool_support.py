@@ -17,8 +17,9 @@ from pydantic import AfterValidator
 from rich.console import Console
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import label, one_line, percent, percent_range
+from evaluator_agent._util.formatting import label, one_line, percent, percent_range, with_interval
 from evaluator_agent._util.loop import in_thread
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.chat.approval import ActionPlan
@@ -46,6 +47,8 @@ class ChatToolResult(Struct, kw_only=True):
     brief: str = ""  # for the model, if `text` is too long for it
     outcome: Outcome | None = None  # only if this call measured something
     verdict: str | None = None  # a report in one line
+    passed: bool = False  # of that report, as `trials` is
+    trials: int = 0
     report: str | None = None  # the path of its JSON
     drafts_for: str | None = None  # the folder of a skill whose drafted cases the user may accept
 
@@ -75,7 +78,8 @@ def report_result(report: Report, *, measured_now: bool = True) -> ChatToolResul
     """Present a report. Without `measured_now`, it is an old one and does not set the exit code."""
     content, summary = build_outline(report), report.summary
     interval = percent_range(summary.pass_rate_interval)
-    rate = f"pass rate {percent(summary.pass_rate)}" + (f" ({interval})" if interval else "")
+    rate = percent(summary.pass_rate)
+    rate = t("pass rate {rate}", rate=with_interval(rate, interval) if interval else rate)
     line = f"{label(report.outcome).upper()} {content.title} · {rate} · {content.about}"
     verdict = one_line(line, len(line))
     return ChatToolResult(
@@ -83,6 +87,8 @@ def report_result(report: Report, *, measured_now: bool = True) -> ChatToolResul
         brief="\n".join([verdict, *_brief_details(report)]),
         outcome=report.outcome if measured_now else None,
         verdict=verdict,
+        passed=report.outcome == "passed",
+        trials=len(report.trials),
         report=report.files.json,
     )
 
@@ -124,7 +130,7 @@ class JudgeSelection:
 
     @property
     def notes(self) -> list[str]:
-        return [f"No judge was named, so it defaults to the chat's model, {self.name}."] * self.is_default
+        return [t("No judge was named, so it defaults to the chat's model, {name}.", name=self.name)] * self.is_default
 
 
 @dataclass
@@ -137,7 +143,7 @@ class ChatSettings:
 
     def require_model(self) -> Model:
         if self.model is None:
-            raise EvaluatorError("This needs a model, and none is named. Name one with evaluator_tools(model).")
+            raise EvaluatorError(t("This needs a model, and none is named. Name one with evaluator_tools(model)."))
         return self.model
 
     def existing_store(self) -> Store:
@@ -145,7 +151,7 @@ class ChatSettings:
 
     @property
     def new_run(self) -> str:
-        return f"a new run in {self.store}"
+        return t("a new run in {store}", store=self.store)
 
     def select_judge(self, suite: Suite, *, by_default: bool = True) -> JudgeSelection:
         """Choose the judge: the one that was named, else the suite's own, else (with `by_default`) the chat's model."""
@@ -163,7 +169,7 @@ def in_background_thread(work: Callable[[ProgressWriter], ChatToolResult]) -> _W
     """Wrap blocking work. A thread cannot be cancelled, so its first progress message says "unstoppable"."""
 
     async def run(on_progress: ProgressWriter) -> ChatToolResult:
-        on_progress({"message": "Started.", "unstoppable": True})
+        on_progress({"message": t("Started."), "unstoppable": True})
         return await in_thread(work, on_progress)
 
     return run
@@ -180,6 +186,8 @@ def without_empty(**options: Any) -> dict[str, Any]:
 
 def check_new_file(path: str) -> None:
     if os.path.lexists(path):
-        raise EvaluatorError(f"{path} exists, and the chat never replaces a file. Name another.")
+        raise EvaluatorError(t("{path} exists, and the chat never replaces a file. Name another.", path=path))
     if not Path(path).resolve().is_relative_to(Path.cwd().resolve()):
-        raise EvaluatorError(f"{path} is outside the working folder, where the chat writes nothing. Name another.")
+        raise EvaluatorError(
+            t("{path} is outside the working folder, where the chat writes nothing. Name another.", path=path)
+        )

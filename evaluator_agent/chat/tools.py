@@ -13,11 +13,21 @@ from langgraph.config import get_stream_writer
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model, model_validator
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import in_thread, run_sync
 from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.references import forget_edited_modules
+from evaluator_agent._util.translation import N_, current_language, t
 from evaluator_agent.chat import production_tools, skill_tools, store_tools, suite_tools
-from evaluator_agent.chat.approval import ActionPlan, Approve, can_interrupt, is_approval, request_approval
+from evaluator_agent.chat.approval import (
+    ActionPlan,
+    Approve,
+    PlanInLanguage,
+    can_interrupt,
+    is_approval,
+    request_approval,
+)
+from evaluator_agent.chat.language import explicit_language
 from evaluator_agent.chat.tool_support import ChatSettings, ChatToolResult, PlannedAction, ProgressWriter
 from evaluator_agent.graph.base import detached_context
 from evaluator_agent.models.build import model_and_judge
@@ -25,6 +35,9 @@ from evaluator_agent.models.params import Model, Params
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 _ToolFunction = Callable[..., PlannedAction | ChatToolResult]
+_NOBODY_TO_ASK = N_(
+    "Nothing was done: nobody can be asked to agree. The program needs a checkpointer, or evaluator_tools(approve=...)."
+)
 
 _TOOL_FUNCTIONS: tuple[_ToolFunction, ...] = (
     skill_tools.evaluate_skill,
@@ -53,6 +66,7 @@ def evaluator_tools(
     params: Params | None = None,
     store: str | Path = DEFAULT_STORE,
     approve: Approve = None,
+    language: str | None = None,
 ) -> list[BaseTool]:
     """Return the chat's tools, for any LangChain agent.
 
@@ -63,9 +77,12 @@ def evaluator_tools(
         store: The folder where runs are kept.
         approve: True, False or a function of the plan decides whether a tool may spend or write. By default, the tool
             interrupts the calling graph with its plan, or does nothing if that graph has no checkpointer.
+        language: Of plans and results, as for `evaluate`. What the model is told about the tools stays in English.
     """
-    settings = ChatSettings(*model_and_judge(model, judge, params), store)
-    return [_as_tool(function, settings, approve) for function in _TOOL_FUNCTIONS]
+    language = explicit_language(language)
+    with use_language(language):
+        settings = ChatSettings(*model_and_judge(model, judge, params), store)
+    return [_as_tool(function, settings, approve, language) for function in _TOOL_FUNCTIONS]
 
 
 class _ToolArguments(BaseModel):
@@ -77,12 +94,25 @@ class _ToolArguments(BaseModel):
         return {name: value for name, value in given.items() if value is not None}
 
 
-def _as_tool(function: _ToolFunction, settings: ChatSettings, approve: Approve) -> BaseTool:
+def _as_tool(function: _ToolFunction, settings: ChatSettings, approve: Approve, language: str | None) -> BaseTool:
+    def prepare(arguments: dict[str, Any]) -> PlannedAction | ChatToolResult:
+        result = function(settings, **arguments)
+        if isinstance(result, PlannedAction):
+            result.plan.language = current_language()
+        return result
+
     async def call(**arguments: Any) -> tuple[str, dict[str, Any]]:
+        def plan_in(other_language: str | None) -> ActionPlan | None:
+            with use_language(other_language):
+                again = prepare(arguments)
+            return again.plan if isinstance(again, PlannedAction) else None
+
         try:
-            result = await in_thread(function, settings, **arguments)
-            if isinstance(result, PlannedAction):
-                result = await in_thread(_check_approval, result.plan, approve) or await _run_action(result)
+            with use_language(language):
+                result = await in_thread(prepare, arguments)
+                if isinstance(result, PlannedAction):
+                    refusal = await in_thread(_check_approval, result.plan, approve, plan_in)
+                    result = refusal or await _run_action(result)
         except EvaluatorError as error:
             result = ChatToolResult(status="error", text=str(error))
         result = (await in_thread(Masker)).mask(result)  # a new masker reads .env
@@ -109,20 +139,21 @@ def _describe_invalid_arguments(error: Any) -> str:
     return f"Error. Nothing was done, as the arguments are wrong. {problems}."
 
 
-def _check_approval(plan: ActionPlan, approve: Approve) -> ChatToolResult | None:
+def _check_approval(plan: ActionPlan, approve: Approve, plan_in: PlanInLanguage) -> ChatToolResult | None:
     """Return None if the plan is approved, and otherwise a result that says why not. Blocks."""
     if approve is not None:
-        agreed = approve(plan) if callable(approve) else approve
-        why = None if agreed is True else "the program did not agree."
+        if (approve(plan) if callable(approve) else approve) is True:
+            return None
+        why, reply = N_("Nothing was done: the program did not agree."), None
     elif can_interrupt():
-        reply = request_approval(plan)
-        why = None if is_approval(reply) else f"the user did not agree, and replied: {reply}"
+        if is_approval(reply := request_approval(plan, plan_in)):
+            return None
+        why = N_("Nothing was done: the user did not agree, and replied: {reply}")
     else:
-        why = "nobody can be asked to agree. The program needs a checkpointer, or evaluator_tools(approve=...)."
-    if why is None:
-        return None
-    text = f"Nothing was done: {why}"
-    return ChatToolResult(status="not_agreed", text=text, brief=f"{text}\n{plan.describe()}")
+        why, reply = _NOBODY_TO_ASK, None
+    return ChatToolResult(
+        status="not_agreed", text=t(why, reply=reply), brief=f"{why.format(reply=reply)}\n{plan.describe()}"
+    )
 
 
 async def _run_action(action: PlannedAction) -> ChatToolResult:
