@@ -41,7 +41,7 @@ SUITES: dict[str, Kind] = {
 }
 NEAR_PERFECT: dict[str, Kind] = {
     "98%, a few cases always fail": (lambda random: float(random.random() < 0.98), 0.98),
-    "98%, every case slips": (lambda random: 0.98, 0.98),
+    "98%, every case fails now and then": (lambda random: 0.98, 0.98),
     "95%, both": (lambda random: random.betavariate(1.9, 0.1), 0.95),
 }
 DROPS = (0.1, 0.2)
