@@ -311,7 +311,7 @@ def test_a_reply_needs_its_thread():
 
 def test_an_edited_prompt_file_is_picked_up(edit):
     Path("refund.txt").write_text("refund id is")
-    edit("agent.py", "The refund id is {result['refund_id']}", "The {WORDS.format(result['refund_id'])}")
+    edit("agent.py", "The refund id is {refund_id}", "The {WORDS.format(refund_id)}")
     edit("agent.py", "ORDERS = ", "WORDS = open('refund.txt').read()\nORDERS = ")
     chat, _ = scripted_chat(RUN, approve=True)
     assert "FAILED" in say(chat)["messages"][-1].text

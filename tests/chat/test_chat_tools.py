@@ -116,7 +116,7 @@ def test_baseline_compare_and_trends(edit):
     call_tool("run_suite", suite="suite.yaml")
     assert call_tool("set_baseline", {}, name="v1").artifact["status"] == "not_agreed"
     assert "as 'v1'" in call_tool("set_baseline", name="v1").text
-    edit("agent.py", 'if result["status"] != "delivered":', "if False:")
+    edit("agent.py", 'if status != "delivered":', "if False:")
     # The baseline had no judge, so the model does not become one.
     options = {"approve": True, "model": ScriptedChatModel("unused")}
     assert call_tool("run_suite", options, suite="suite.yaml", baseline="v1").artifact["outcome"] == "failed"
