@@ -221,6 +221,21 @@ def test_a_number_is_found_whatever_stands_around_it(number, around):
     assert number[-8:] not in Redactor().text(around.format(number))
 
 
+@pytest.mark.parametrize(
+    ("text", "gone", "kept"),
+    [
+        ("Declined: card 4012888888881881 (invoice 7730412).", "401288888888", "7730412"),
+        ("Here is my licence, 40 118 275, for order 7730412.", "118 275", "7730412"),
+        ("You need my passport? Sure. KJH4471902", "4471902", "passport"),
+        ("My identity card, number 61101-4471902-5, is new.", "902-5", "identity card"),
+        ("证件是旧版的，330106720915441，订单 7730412", "720915441", "7730412"),
+    ],
+)
+def test_a_label_speaks_for_the_first_number_after_it(text, gone, kept):
+    redacted = Redactor().text(text)
+    assert gone not in redacted and kept in redacted
+
+
 def test_a_number_that_the_conversation_shows_to_be_an_items_stays_everywhere():
     assert "4155552671" not in Redactor().text("I want 4155552671.")
     conversation = ["I want 4155552671.", {"item_id": "4155552671"}]

@@ -29,7 +29,7 @@ _LABEL_NAMES: tuple[_Label, ...] = ("id_number", "card", "phone", "postcode", "r
 _NUMBER_WORD = r"(?:[ _-]?(?:numbers?|num|nos?\b\.?|ids?\b|code|#)|编号|号码|号)?"
 _LABEL = re.compile(
     "|".join(
-        rf"(?P<{name}>(?<![a-z]){any_of(f'{name}_labels')}s?(?![a-z]){_NUMBER_WORD}"
+        rf"(?P<{name}>(?<![a-z]){any_of(f'{name}_labels')}s?(?![a-z])(?:[ _]?card\b)?{_NUMBER_WORD}"
         rf"|{any_of(f'{name}_labels_zh')}{_NUMBER_WORD})"
         for name in _LABEL_NAMES
     )
@@ -39,6 +39,7 @@ _LIST_JOIN = re.compile(r"""[\s"',、/和及与或]*(?:and|or)?[\s"'#]*""")
 _LABEL_AFTER = re.compile(
     r"[ ,(]{0,2}(?:(?:is|that's|thats) (?:my|the|his|her) (?:new |old )?|这?是[我他她]?的?|这[个张]|(?<=\())"
 )
+_OWN_VALUE = re.compile(r"[ :=#]*[a-z-]*\d{4}")  # as in "(order 58820417)", which says nothing of what came before
 _CLAUSE_BREAK = re.compile(r"[,.;?!。\n]")
 _IDENTITY_TOPIC = re.compile(
     rf"(?<![a-z]){any_of('id_number_labels', 'identity_topics')}s?(?![a-z])|{any_of('id_number_labels_zh')}"
@@ -99,6 +100,7 @@ class _Context(NamedTuple):
     label: _Label | None  # the nearest one before it
     adjacent: bool  # nothing but "is" or a colon lies between the two
     same_clause: bool
+    first: bool = False  # no other number lies between the two
 
 
 def find_emails(text: str) -> Iterator[DetailSpan]:
@@ -187,7 +189,7 @@ def _fits_label(label: str, number: str, digits: str, context: _Context, by_form
         return True
     if label == "phone":
         return context.same_clause and not (number.isdigit() and len(digits) > 11)
-    return len(digits) >= 12 if label == "card" else context.same_clause and len(digits) > 7
+    return len(digits) >= 12 if label == "card" else context.first and len(digits) > 6
 
 
 def _by_form(number: str, digits: str) -> DetailKind | None:
@@ -244,21 +246,22 @@ def _lettered(text: str) -> Iterator[DetailSpan]:
         if not (context.adjacent and context.label == "reference"):
             yield DetailSpan(*match.span(), "id_number", doubtful=True)
     for match in _POSSIBLE_ID.finditer(text):
-        label, adjacent, same_clause = _context(text, *match.span())
+        label, adjacent, _, first = _context(text, *match.span())
         if label in ("id_number", "card") and adjacent and sum(map(str.isdigit, match[0])) > (label == "card") * 9:
             yield DetailSpan(*match.span(), label)
         elif _PASSPORT.fullmatch(match[0]) and not (label == "reference" and adjacent):
             nearby = max(0, match.start() - _TOPIC_CHARS), match.end() + _TOPIC_CHARS
             if _IDENTITY_TOPIC.search(text, *nearby):
                 yield DetailSpan(*match.span(), "id_number", doubtful=True)
-        elif label == "id_number" and same_clause and len(match[0]) > 7 and not re.match("[a-z]{2,}-", match[0]):
+        elif label == "id_number" and first and len(match[0]) > 7 and not re.match("[a-z]{2,}-", match[0]):
             yield DetailSpan(*match.span(), "id_number", doubtful=True)
 
 
 def _context(text: str, start: int, end: int) -> _Context:
     after = _LABEL_AFTER.match(text, end)
-    if after and (label := _LABEL.match(text, after.end())) and label.lastgroup != "other":
-        return _Context(label.lastgroup, True, True)  # type: ignore[arg-type]
+    label = after and _LABEL.match(text, after.end())
+    if label and label.lastgroup != "other" and not _OWN_VALUE.match(text, label.end()):
+        return _Context(label.lastgroup, True, True, True)  # type: ignore[arg-type]
     return _context_before(text[max(0, start - _LOOKBACK_CHARS) : start])
 
 
@@ -269,5 +272,6 @@ def _context_before(before: str) -> _Context:
         return _Context("reference", True, True) if before.endswith("#") else _Context(None, False, False)
     between = before[labels[-1].end() :]
     adjacent = bool(_ONLY_JOINS.fullmatch(between))
-    same_clause = adjacent or not (_CLAUSE_BREAK.search(between) or re.search(r"\d{4}", between))
-    return _Context(labels[-1].lastgroup, adjacent, same_clause)  # type: ignore[arg-type]
+    first = not re.search(r"\d{4}", between)
+    same_clause = adjacent or (first and not _CLAUSE_BREAK.search(between))
+    return _Context(labels[-1].lastgroup, adjacent, same_clause, first)  # type: ignore[arg-type]
