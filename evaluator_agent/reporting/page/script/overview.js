@@ -31,7 +31,8 @@ function dimensionCard({ name, figure, meaning, details, changes }) {
       h(
         "ul.changes",
         h("li.quiet", t("Baseline → this run")),
-        changes.map((each) => h("li", cellText(each))),
+        // A card is narrow, so each part of a change gets a line.
+        changes.map((each) => h("li", cellText({ ...each, text: each.text.replaceAll(" · ", "\n") }))),
       ),
   );
 }
