@@ -105,10 +105,6 @@ def duration(seconds: float | None) -> str:
     return t("{count} ms", count=number(seconds * 1000))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def listed(names: list[str], limit: int = LISTED_NAMES) -> str:
     shown = joined(names[:limit])
     return t("{names} and {count} more", names=shown, count=f"{len(names) - limit:,}") if len(names) > limit else shown

@@ -8,7 +8,8 @@ from urllib.parse import quote
 
 import pytest
 
-from evaluator_agent import evaluate
+from evaluator_agent import evaluate, evaluate_skill
+from tests import documents
 from tests.trials import agent_of, at_once, judge_giving, use
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -16,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 SCRIPTS = sorted((ROOT / "evaluator_agent/reporting/page/script").glob("*.js"))
 # Names, which are the same in every language.
 NAMES = r"`[^`]*`|--[a-z-]+|[\w./\\-]*[._/\\\d][\w./\\-]*|\b(?:token|pass|ID|UTC|kB|RuntimeError|scripted)\b"
-PYTHON_NAMES = "LangChain|<locals>|<lambda>"
+PYTHON_NAMES = "LangChain|skill-creator|<locals>|<lambda>"
 # Every text and label, folded or not, but for code and the case's own JSON.
 TEXTS = """[...document.body.querySelectorAll(":not(script, noscript, code, code *, .tree *)")].flatMap((each) => [
     ...[...each.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE).map((node) => node.data),
@@ -78,6 +79,21 @@ def test_no_view_of_candidates_holds_english(open_page):
     page.locator("td.outcome a").last.click()
     expect(page.locator(".candidate")).to_contain_text(["已发货。", "不知道。"])
     assert english_on(page) == set()
+
+
+def test_no_view_of_a_skill_holds_english(open_page):
+    Path("m-1/evals").mkdir(parents=True)
+    Path("m-1/SKILL.md").write_text("---\nname: m-1\ndescription: 写备忘录。\n---\n写出来。\n", encoding="utf-8")
+    cases = "cases: [{id: 甲, task_description: 写吧。, expected: {file_exists: x.txt}}]"
+    Path("m-1/evals/evals.yaml").write_text(cases, encoding="utf-8")
+    model = documents.maker({"x.bin": b"\0"})
+    page = open_page(evaluate_skill("m-1", model, rounds=1, draft=False, language="zh"))
+    expect(page.locator(".rounds")).to_be_visible()
+    english = english_on(page)
+    page.locator(".rounds .marks a").first.click()
+    expect(page.locator(".output")).to_contain_text("不是文本")
+    page.locator(".model_output, .background .text:not(.tree)").evaluate_all("all => all.forEach(x => x.remove())")
+    assert english | english_on(page) == set()  # without what the model read and wrote
 
 
 def test_search_finds_a_label_as_it_is_on_screen(open_page, bluffed):

@@ -14,8 +14,10 @@ from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.skill_report import SkillMeasurements
 from evaluator_agent.reporting.content.history import BASELINE
 from evaluator_agent.reporting.page.images import Previews
+from evaluator_agent.scoring.recorded_text import in_current_language
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import Run, find_run, has_run
+from evaluator_agent.trajectory.outputs import outputs_of
 
 CHUNK_BYTES = 500_000
 NULL = Raw(b"null")
@@ -107,7 +109,14 @@ def _embed(
     if run:
         previews.add_outputs(run.images_folder)
     yield _part("cases", [json.encode(_cases(run, trials, previews) if run else [])])
+    yield _part("file-problems", [json.encode(_file_problems(run, trials) if run else [])])
     yield b"</div>\n"
+
+
+def _file_problems(run: Run, trials: list[TrialResult]) -> list[tuple[str, str]]:
+    """Each reason why an output file was not read: as it is recorded, in English, and as the page shows it."""
+    files = (file for trial in trials if trial.outputs for file in outputs_of(run.trajectory(trial.id)))
+    return sorted({(file.problem, in_current_language(file.problem)) for file in files if file.problem})
 
 
 def _cases(run: Run, trials: list[TrialResult], previews: Previews) -> list[_Case]:

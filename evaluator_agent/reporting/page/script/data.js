@@ -32,6 +32,9 @@ async function loadRun(element) {
     /** By id. */
     cases: () => (cases ??= read("cases").then((all) => new Map(all.map((each) => [each.id, each])))),
 
+    /** Why an output file was not read, in the page's language, by the English that is recorded. */
+    fileProblems: async () => new Map(await read("file-problems")),
+
     /** The preview of an image as a data URL, unless the page had no room for it. */
     async image(name) {
       const preview = document.querySelector(`[data-part="${CSS.escape(name)}"]`);

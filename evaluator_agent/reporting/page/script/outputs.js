@@ -18,6 +18,7 @@ async function outputList(run, trial, { end_state }) {
       return [name, { path, below }];
     }),
   );
+  const problems = await run.fileProblems();
   const item = async ([name, { size, problem, image }]) => {
     const [kept, preview] = [stored.get(name), image && (await run.image(image))];
     const href = kept && SAFE_TO_OPEN.test(name) && kept.below.split("/").map(encodeURIComponent).join("/");
@@ -30,7 +31,9 @@ async function outputList(run, trial, { end_state }) {
         problem && chip(t("not read"), "warn"),
       ),
       !href && h("p.quiet", kept ? h("code", kept.path) : t("This file was not kept.")),
-      preview ? h("img.preview", { src: preview, alt: name }) : longText(problem ?? end_state.files[name] ?? ""),
+      preview
+        ? h("img.preview", { src: preview, alt: name })
+        : longText(problems.get(problem) ?? end_state.files[name] ?? ""),
     );
   };
   const items = await Promise.all(Object.entries(end_state.output_files).map(item));
