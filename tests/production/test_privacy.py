@@ -31,6 +31,21 @@ from evaluator_agent.trajectory.messages import from_messages
         ('{"id_type": "passport", "id_value": "QK402917"}', "402917"),
         ('{"travel_document": {"kind": "P", "id": "LT5520194"}}', "5520194"),
         ("回鄉證H40921733", "1733"),
+        ("| Ticket | Passport |\n|---|---|\n| 0162 | 70311846 |\n| 0163 | 70399120 |", "70399120"),
+        ("seat,ticket,passport\n4A,220-1,70311846", "70311846"),
+        ("姓名    证件号    结果\n高山    K0021    通过", "高山"),
+        ("1. OKONKWO/NGOZI MS  SEAT 4A", "OKONKWO"),
+        ("DOCS P/ESP/XDC204816", "204816"),
+        ("it's for Dana Whitlock, 512730984, thanks", "512730984"),
+        ("寄到学院路 66 号枫林苑 C 栋 12B", "12B"),
+        ("送到丹桂园 9 幢 104", "丹桂园"),
+        ("我家平安小区三号楼二单元六零一", "六零一"),
+        ("免贵姓高", "高"),
+        ("是梅苑二区7幢1单元201", "梅苑"),
+        ("谢谢小周", "周"),
+        ("要向罗文斌转账", "斌"),
+        ("postcode m14 5tq", "5tq"),
+        ("send it to 9 oak ln, dayton oh 45419", "45419"),
         ("come to 12 Yew Court, Orchard Road, Ripon", "Orchard"),
         ("at 77 E 103rd Pl today", "103rd"),
         ("工程师小郑（周三上门）", "郑"),
@@ -78,11 +93,18 @@ def test_a_personal_detail_is_replaced(text, detail):
         "I forgot my password and want to change my address to the new one.",
         "收货地址可以改吗？客户是上帝",
         "Hotel Name: Grand Plaza",
+        "| Name | Price | Order |\n|---|---|---|\n| Desk Lamp | 39.50 | 70311846 |",
+        "取件码8-3-2041",
+        "这个小区 3 天没送货了，还差 2 件",
         "The recipient is The one I named. Give address line 2 if any.",
     ],
 )
 def test_ids_amounts_and_ordinary_words_survive(text):
     assert Redactor().text(text) == text
+
+
+def test_thanks_after_a_detail_is_no_name():
+    assert Redactor().text("发到 li@corp.cn，谢谢。").endswith("，谢谢。")
 
 
 def test_one_detail_has_one_stand_in_across_messages_arguments_and_results():

@@ -15,6 +15,7 @@ from evaluator_agent.production.privacy.detection import find_details, plain
 from evaluator_agent.production.privacy.known import KnownDetails
 from evaluator_agent.production.privacy.labels import kind_of_field, label_of
 from evaluator_agent.production.privacy.stand_ins import StandIns
+from evaluator_agent.production.privacy.tables import table_rows
 from evaluator_agent.trajectory.events import Event, Trajectory
 from evaluator_agent.trajectory.messages import call_text
 from evaluator_agent.trajectory.text import as_json
@@ -65,8 +66,8 @@ class Redactor:
         if isinstance(value, dict):
             for key, item in value.items():
                 for each in item if isinstance(item, list) else [item]:
-                    if type(each) in (str, int) and (kind := kind_of_field(key, str(each), value, owner)):
-                        self._known.add(kind, plain(str(each)))
+                    if type(each) in (str, int):
+                        self._learn_field(key, str(each), value, owner)
                     self._learn(each, key, label_of(key, value, owner))
         elif isinstance(value, list):
             for item in value:
@@ -74,7 +75,15 @@ class Redactor:
         elif isinstance(value, str) and (data := _parsed(value)) is not None:
             self._learn(data, owner, label)
         elif type(value) in (str, int):
-            self._details(_unescaped(str(value)), label or owner)
+            text = _unescaped(str(value))
+            self._details(text, label or owner)
+            for row in table_rows(text):
+                for heading, cell in row.items():
+                    self._learn_field(heading, cell, row, owner)
+
+    def _learn_field(self, key: str, value: str, record: dict[str, Any], owner: str) -> None:
+        if kind := kind_of_field(key, value, record, owner):
+            self._known.add(kind, plain(value))
 
     def _details(self, text: str, label: str) -> list[DetailSpan]:
         if (text, label) not in self._found:

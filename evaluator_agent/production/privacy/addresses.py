@@ -35,7 +35,8 @@ _NUMBER_LAST = r"\d{1,4}[A-Za-z]?(?:/\d{1,4})?\b"
 _DISTRICT = r"(?:sector|phase|block|street|pocket)[ -](?:\d{1,3}[a-z]?|[a-z])\b"
 _OTHER_FORMS = re.compile(
     r"(?i:\b(?:p\.? ?o\.? box|post office box|gpo box|locked bag|private bag|rr ?\d+,? box) #?\d+)"
-    r"|\b\d{1,6} (?i:(?:[nsew]\.? )?(?:(?:county|state|us|old) )?(?:highway|hwy|route|county road|fm))[ -]\d{1,4}\b"
+    r"|\b[NSEW]?\d{1,6} (?i:(?:[nsew]\.? )?(?:(?:county|state|us|old) )?(?:highway|hwy|route|county road|fm))"
+    r"[ -](?:\d{1,4}|[A-Z]{1,2})\b"
     r"|\b\d{1,5} [NSEW]\.? \d{3,5} [NSEW]\b"
     rf"|\b\d{{1,4}}(?: bis)?,? (?:{_TYPE_FIRST}|Avenue|Boulevard) {_PARTICLES}"
     rf"{_CAPITALISED}(?:[ -]{_PARTICLES}{_CAPITALISED}){{0,3}}"
@@ -60,7 +61,7 @@ _POSTCODE = r"(?i:[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d)"
 _TOWN = r"[,.\n ]{1,3}(?:[A-Za-z][A-Za-z.'-]*[,\n ]{1,2}){0,4}?"
 _POSTCODE_AFTER = re.compile(
     rf"{_TOWN}(?P<code>{_POSTCODE}|(?:(?<=[A-Z]{{2}} )|(?<=[A-Z]{{2}}, ))\d{{4,5}}(?:-\d{{4}})?)\b"
-    r"|,(?: [A-Z][a-z]+,?){1,4} (?P<zip>\d{5}(?:-\d{4})?)\b"
+    r"|,(?: [A-Za-z][a-z]+,?){1,4} (?P<zip>\d{5}(?:-\d{4})?)\b"
 )
 
 _NUMERAL = r"(?:[A-Za-z]?\d{1,5}[A-Za-z]?|[一二三四五六七八九十百零〇两]{1,5}|[A-Za-z甲乙丙东西南北])"
@@ -72,12 +73,16 @@ _ANCHOR = re.compile(
     rf"|[村屯庄寨湾沟]委?会?(?={HAN}{{0,4}}?{_NUMERAL}[组队社号排])"
     rf"|(?:{_ESTATE}|{_ROAD})(?= ?(?:[A-Z]?\d{{1,3}}[-—]\d|\d{{3,4}}(?![\d.元块年米个件-])|{_NUMERAL}[期区座楼层室]))"
     rf"|(?<=[\u4e00-\u9fffA-Z])(?= ?(?![一两]栋[楼房别]){_NUMERAL}{_BUILDING}| ?[A-Z]\d?座 ?\d| ?\d{{1,2}}座\d{{2}}"
-    r"| ?\d{1,2}-\d{1,2}-(?!20[1-3]\d)\d{3,4}(?!\d)| ?\d{1,2}楼\d{3,4}| ?\d{1,2}舍\d{3})"
+    r"|(?<![码号]) ?\d{1,2}-\d{1,2}-(?!20[1-3]\d)\d{3,4}(?!\d)| ?\d{1,2}楼\d{3,4}| ?\d{1,2}舍\d{3})"
     rf"|(?<![\u4e00-\u9fff\w])(?={_NUMERAL}{_BUILDING} ?\d)"
 )
+_STYLISTIC_SPACE = re.compile(rf"(?<=[\dA-Z]) (?={HAN})|(?<={HAN}) (?=[\dA-Z])")
 _HAS_ANCHOR = re.compile(r"[\d号號栋棟幢组队室]|单元")
 _PART = rf"[甲乙丙附]?{_NUMERAL}(?:[-之]\d+)? ?(?:{_BUILDING}|号院|宿舍|[号號弄巷座楼樓层室房户组队社期区排门舍铺段])"
-_ROOM = r"[A-Z]?\d{1,4}[A-Z]?(?:[-—#]\d{1,4}){0,3}(?![\d.元块年月日点个件])[室房号户]?"
+_ROOM = (
+    r"(?:[A-Z]?\d{1,4}[A-Z]?(?:[-—#]\d{1,4}){0,3}|[一二三四五六七八九零〇幺]{3,4})"
+    r"(?![\d.元块年月日点个件])[室房号户]?"
+)
 _GAP = rf"(?:(?![{''.join(sorted(words('breaks_an_address_zh')))}])[\u4e00-\u9fffA-Z]){{0,12}}?"
 _PARTS = re.compile(rf"(?: ?{_GAP}{_PART})*(?:[ -]?(?:{_GAP}{_ESTATE})?{_ROOM}|{_GAP}{_ESTATE}(?<![里家门]))?")
 _NAMED_PLACE = re.compile(
@@ -97,7 +102,11 @@ def find_addresses(text: str) -> Iterator[DetailSpan]:
         if postcode := _POSTCODE_AFTER.match(text, end):
             yield DetailSpan(*postcode.span(postcode.lastgroup or 0), "postcode")
     if not text.isascii():
-        yield from (DetailSpan(start, end, "address") for start, end in _chinese(text))
+        # Many writers set numbers and letters off from Chinese with spaces, which mean nothing.
+        spaces = {space.start() for space in _STYLISTIC_SPACE.finditer(text)}
+        places = [place for place in range(len(text)) if place not in spaces] if spaces else range(len(text))
+        for start, end in _chinese(_STYLISTIC_SPACE.sub("", text)):
+            yield DetailSpan(places[start], places[end - 1] + 1, "address")
 
 
 def _english(text: str) -> Iterator[tuple[int, int]]:

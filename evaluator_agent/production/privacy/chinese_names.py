@@ -57,16 +57,25 @@ class _Run:
             position = end or position + (_brand_length(self._text, position) or 1)
 
     def _nickname_end(self, start: int) -> int | None:
-        """Where the surname of a 老陈 or a 小郑 ends."""
-        is_surname = self._text[start] in chinese_surnames() and _surname_weight(self._text[start]) > 1
-        is_familiar = start > self._start and self._text[start - 1] in "老小" and self._is_boundary(start - 1)
-        return start + 1 if is_surname and is_familiar and self._is_boundary(start + 1) else None
+        """Where the surname of a 老陈, a 小郑 or a 我姓郑 ends."""
+        text = self._text
+        if start == self._start or text[start] not in chinese_surnames():
+            return None
+        if text.endswith(("我姓", "他姓", "她姓", "贵姓", "人姓"), 0, start):
+            return start + 1
+        is_familiar = text[start - 1] in "老小" and self._is_boundary(start - 1) and self._is_boundary(start + 1)
+        if not is_familiar:
+            return None
+        is_cued = bool(_CUE.search(text[max(0, start - 17) : start - 1]))
+        return start + 1 if _surname_weight(text[start]) + is_cued > 1 else None
 
     def _name_end(self, start: int) -> int | None:
         text = self._text
         surname = next((each for each in (text[start : start + 2], text[start]) if each in chinese_surnames()), "")
         if not surname and not (self._is_boundary(start) and _given_weight(text[start + 1]) > 0):
             return None
+        if text[start] in "向于和" and text[start + 1] in _characters("plain_surnames_zh") and start + 3 <= self._end:
+            return None  # a preposition before the name, as in 向邓文斌转账
         before = text[max(0, start - 16) : start]
         if _THING_BEFORE.search(before):
             return None

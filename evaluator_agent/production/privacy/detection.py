@@ -9,7 +9,7 @@ from evaluator_agent.production.privacy.chinese_names import find_chinese_names
 from evaluator_agent.production.privacy.details import FOUND, DetailSpan
 from evaluator_agent.production.privacy.labels import labelled_fields
 from evaluator_agent.production.privacy.latin_names import find_latin_names
-from evaluator_agent.production.privacy.numbers import find_emails, find_numbers
+from evaluator_agent.production.privacy.numbers import find_emails, find_ids_beside_details, find_numbers
 
 # Full-width forms, odd spaces and dashes, and the one letter that grows when it is lower-cased.
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("\u00a0\u202f\u3000‐‑–İ", "   ---I")
@@ -61,4 +61,5 @@ def find_details(text: str, label: str, references: set[str]) -> list[DetailSpan
     take(find_latin_names(rest))
     if not rest.isascii():
         take(find_chinese_names(rest))
+    take(find_ids_beside_details(rest.lower()))
     return [span._replace(start=span.start - len(prefix), end=span.end - len(prefix)) for span in found]

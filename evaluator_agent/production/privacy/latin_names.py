@@ -36,6 +36,8 @@ _PINYIN = re.compile(
     r"(?:(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])(?:[iu]?(?:ang|an|ao|ai|ong|ou|eng|en|ei|[aeo])|ing|in|un|[iu]|ui)){1,2}"
 )
 _KOREAN = re.compile(r"(?:(?:[cs]h|[bdghjkmnrstw])?[yw]?(?:ae|e[oue]|o[ou]|ui|[aeiou])(?:ng|[nmlkh])?(?:-|$)){2}")
+# As airlines write a passenger: SURNAME/GIVEN, then a title.
+_PASSENGER = re.compile(r"\b[A-Z][A-Z'-]+/[A-Z][A-Z'-]+(?: [A-Z]+){0,2}?(?= (?:MRS?|MS|MISS|MSTR|DR)\b)")
 _LOOKBACK_CHARS = 32
 _MAX_WORDS = 4
 
@@ -43,6 +45,7 @@ _Run = list[re.Match[str]]
 
 
 def find_latin_names(text: str) -> Iterator[DetailSpan]:
+    yield from (DetailSpan(*match.span(), "name") for match in _PASSENGER.finditer(text))
     run: _Run = []
     for word in _WORD.finditer(text):
         is_candidate = _may_be_name(word[0])

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from stdnum import iban, luhn
 from stdnum.cn import ric
 
-from evaluator_agent.production.privacy.details import HAN, DetailKind, DetailSpan, any_of
+from evaluator_agent.production.privacy.details import FOUND, HAN, DetailKind, DetailSpan, any_of
 
 _AT = (
     r"(?: ?@ ?(?=[\w-]+ ?(?:\.|dot )[ a-z\d])|%40| ?[\[(]at[\])] ?"
@@ -91,7 +91,8 @@ _CERTAIN_ID = re.compile(
     re.VERBOSE,
 )
 _POSSIBLE_ID = re.compile(r"(?<![a-z\d_-])(?=[a-z\d-]{6,22}(?![a-z\d-]))(?=(?:[a-z-]*\d){4})[\d-]*[a-z][a-z\d-]*")
-_PASSPORT = re.compile(r"[a-z]{1,2}\d{6,9}")
+_PASSPORT = re.compile(r"[a-z]{1,2}\d{6,9}|[a-z]{3}\d{6}")
+_BESIDE_A_DETAIL = re.compile(rf"(?<={FOUND})[ ,/|]{{1,3}}(\d{{9}}|{_PASSPORT.pattern})(?![\w-]|[.,]\d)", re.ASCII)
 
 
 class _Context(NamedTuple):
@@ -123,6 +124,11 @@ def find_numbers(text: str, references: set[str]) -> Iterator[DetailSpan]:
         if not found and context.adjacent:
             references.add(chain[0])
         yield from found
+
+
+def find_ids_beside_details(text: str) -> Iterator[DetailSpan]:
+    """A number with an id's form and no label is taken for one in a list of somebody's details."""
+    yield from (DetailSpan(*match.span(1), "id_number", doubtful=True) for match in _BESIDE_A_DETAIL.finditer(text))
 
 
 def _in_chain(text: str, chain: re.Match[str], context: _Context) -> Iterator[DetailSpan]:

@@ -16,7 +16,7 @@ _SUBSCRIBER_DIGITS = 8
 _RESIDENT_ID_LENGTH = 18
 _UNIT = re.compile(rf"((?<![a-z]){UNIT})", re.IGNORECASE)
 _CHINESE_TOWN = re.compile(
-    r"(?=.*[\u4e00-\u9fff])(?:\D{2,3}省)?(?:\D{2,3}(?<![城超都])市)?(?:\D{2,3}(?<![小园社校])[区县])?"
+    r"(?=.*[\u4e00-\u9fff])(?:\D{2,3}省)?(?:\D{2,3}(?<![城超都])市)?(?:\D{2,3}(?<![小园社校\dA-Z一二三四五六七八九])[区县])?"
 )
 
 

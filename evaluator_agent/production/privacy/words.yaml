@@ -28,7 +28,7 @@ id_number_labels_zh: >-
   身份證 身分證 護照 回鄉證 台胞證 居留證 通行證 駕照 證件 健保卡
 identity_topics: >-
   travel travels traveler traveller passenger visa immigration border w-2 w-9 1099 irs kyc verify dob document doc pax i9 i-9
-  citizenship nationality
+  citizenship nationality apis docs
 postcode_labels: zip zipcode postcode postal post_code
 postcode_labels_zh: 邮编 邮政编码
 reference_labels: >-
@@ -50,7 +50,7 @@ street_suffixes: >-
 more_street_suffixes: >-
   court place pl way close circle cir loop rise grove gardens gdns parade pde square sq trail trl row walk hill ter cl
   wharf quay plaza alley croft wynd expy fwy tpke xing hts cv annex bayou heights cove ridge circuit cct view green park
-  lawn lawns cottages villas mansions vale chase mead meadow meadows gate end
+  lawn lawns cottages villas mansions vale chase mead meadow meadows gate end mount
 street_types_first: >-
   rue chemin quai allée impasse calle avenida alameda camino paseo carrera carrer plaza via viale corso piazza rua
   travessa praça ulica aleja jalan lorong strada
@@ -191,7 +191,7 @@ found_in_names_zh: >-
 never_in_names_zh: >-
   的了是在我你您他她它们这那哪吗呢吧啊呀哦哈嘛么什怎不没很都也就还又再把被让给跟与及或而但因所为对从到去找说问要想会能请帮已经
   将该个些件次号元块钱单票卡款费账货店买卖退换寄送收发打接查看填写改用做办叫吃等着过完错坏丢啥谁几两半每各某里内外前后上下左右边
-  时候点分秒日吧呗哟喽啦好总姐哥叔姨妈爸爷奶先女老师电话手机地址订付签代负提留刚才省市区县镇
+  谢时候点分秒日吧呗哟喽啦好总姐哥叔姨妈爸爷奶先女老师电话手机地址订付签代负提留刚才省市区县镇
 transliterations_zh: 阿艾安奥巴贝比布达德迪尔法菲弗格古哈赫吉加卡凯克库拉莱兰勒雷里丽利莉卢鲁伦罗洛马玛买麦曼梅米姆木穆娜纳尼努诺帕普奇热萨塞森莎史斯苏塔特提图托瓦维西希亚伊依约翰扎孜兹力
 roles_zh: >-
   收件人 收货人 收款人 寄件人 发件人 付款人 联系人 持卡人 乘车人 乘机人 入住人 就诊人 申请人 签收人 取件人 提货人 担保人 承租人
