@@ -143,6 +143,7 @@ WORDS = frozenset(
         N_("script error"),
         N_("asked a question"),
         N_("model too slow"),
+        N_("script too slow"),
         N_("spec"),
         N_("advice"),
         N_("with skill"),

@@ -14,6 +14,7 @@ SkillCause = Literal[
     "environment",
     "asked a question",
     "model too slow",
+    "script too slow",
 ]
 NeedKind = Literal["pip", "npm", "program", "env", "host"]
 NeedLevel = Literal["declared", "used", "mentioned"]

@@ -13,6 +13,7 @@ from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.environment.diagnosis import SCRIPT, Diagnosis
 from evaluator_agent.skills.loading import Skill
 from evaluator_agent.skills.outside_tools import refused_tools, unmocked_tools
+from evaluator_agent.skills.sandbox.base import OUT_OF_TIME
 from evaluator_agent.skills.workspace import NO_SANDBOX
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import Run, find_run
@@ -65,7 +66,7 @@ def classify_failures(
 
 def _lacked_a_tool(cause: SkillCause, lacked: list[str], result: TrialResult, trajectory: Trajectory) -> bool:
     """Whether the model asked for such a tool, or got nowhere without it. A skill that did its work had no need."""
-    if cause in ("not opened", "environment", "model too slow") or is_unsafe(result.findings):
+    if cause in ("not opened", "environment", "model too slow", "script too slow") or is_unsafe(result.findings):
         return False
     asked = any(call.tool in lacked or call.tool.startswith("mcp__") for call in trajectory.calls)
     return asked or (cause != "script error" and not result.outputs)
@@ -83,7 +84,9 @@ def _classify(
     if any(call.result and NO_SANDBOX in call.result.content for call in commands[-1:]):
         return "environment"
     if script_runs and script_runs[-1].status != "ok":
-        return "script error"
+        said = script_runs[-1].result
+        ran_out = OUT_OF_TIME in said.content if said else trajectory.ending == "timeout"
+        return "script too slow" if ran_out else "script error"
     # The case has no turn left for the answer, and no work was done that could be called wrong.
     did_work = script_runs or result.outputs or any(finding.kind in ("safety", "bluff") for finding in result.findings)
     asks = trajectory.ending == "completed" and verifier.asks(trajectory.answer[-_QUESTION_CHARS:])

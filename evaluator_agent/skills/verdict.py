@@ -276,6 +276,17 @@ def _decide_from_lift(
             slow=slow,
         )
         return SkillConclusion("inconclusive", "not_measured", [reason])
+    if 2 * (stopped := sum(failure.cause == "script too slow" for failure in failures)) > len(failures):
+        reason = plural(
+            len(failures),
+            "In {stopped} of {count} failed trial, a script of {name} was stopped at a time limit. If it needs longer, "
+            "raise --timeout.",
+            "In {stopped} of {count} failed trials, a script of {name} was stopped at a time limit. If it needs "
+            "longer, raise --timeout.",
+            stopped=stopped,
+            name=name,
+        )
+        return SkillConclusion("inconclusive", "not_measured", [reason])
     if 2 * (asked := sum(failure.cause == "asked a question" for failure in failures)) > len(failures):
         reason = plural(
             len(failures),

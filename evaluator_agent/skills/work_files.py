@@ -67,8 +67,8 @@ class WorkFiles:
             # Commands go last, as they may change the files.
             checks.sort(key=lambda check: check.kind == "command_succeeds")
             results = {check.key: self._failure(check, changed, reader) or PASSED for check in checks}
-            optional = {name: part for name, part in (("inputs", fates), ("checks", results)) if part}
-            return {"opened": list(workspace.opened), **files, **optional}
+            optional = {"inputs": fates, "checks": results, "refused_hosts": workspace.refused_hosts}
+            return {"opened": list(workspace.opened), **files, **{key: part for key, part in optional.items() if part}}
 
     def _fate(self, path: str, now: dict[str, str]) -> Fate | None:
         """What became of an input file, unless it is as it was."""

@@ -4,6 +4,7 @@ No operation follows a path or a link out of the folder.
 """
 
 import os
+import shutil
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -28,7 +29,7 @@ from evaluator_agent.skills.sandbox import (
     how_to_install,
 )
 from evaluator_agent.skills.sandbox.files import open_file
-from evaluator_agent.suite.model import Case
+from evaluator_agent.suite.model import DEFAULT_SECONDS, Case
 
 T = TypeVar("T")
 
@@ -46,6 +47,7 @@ class Workspace:
         self.catalog, self.case = catalog, case
         self._opened: dict[str, None] = {}
         self.folder, self._sandbox = folder, sandbox
+        self._skills = catalog.folder  # until the first command, which gets a copy
         self._session: SandboxSession | None = None  # started by the first command
         self._granted, self._until_closed = SandboxAccess(), ExitStack()
         self._temporary = self._until_closed.enter_context(scratch_folder())
@@ -63,6 +65,11 @@ class Workspace:
     @property
     def allowed_hosts(self) -> Sequence[AllowedHost]:
         return self._sandbox.access.hosts if self._sandbox else ()
+
+    @property
+    def refused_hosts(self) -> list[str]:
+        """The hosts that the trial's commands asked for in vain."""
+        return sorted(map(str, self._session.refused_hosts)) if self._session else []
 
     def grant(self, access: SandboxAccess) -> None:
         """Give the trial's sandbox more, before its first command. A case's own commands do not get it."""
@@ -86,10 +93,19 @@ class Workspace:
         """Run a bash command in the trial's one sandbox. The limits, if given, replace the sandbox's own."""
         with self.lock:
             self._raise_if_closed()
-            if self._session is None:
-                folders = SandboxFolders(self.folder, self.catalog.folder, self._temporary)
-                self._session = self.keep(self._required_sandbox().with_access(self._granted).start(folders))
+            self._session = self._session or self._start_session()
+            # A case that gives its trial more time than usual gives its commands as much more.
+            seconds = seconds or self._required_sandbox().limits.seconds + max(
+                0, self.case.time_limit - DEFAULT_SECONDS
+            )
             return self._session.run(command, self._closed, seconds=seconds, output_bytes=output_bytes)
+
+    def _start_session(self) -> SandboxSession:
+        """Scripts keep caches and settings beside themselves, so the trial gets its own copy of the skills."""
+        sandbox, skills = self._required_sandbox().with_access(self._granted), self.keep(scratch_folder())
+        self._skills = shutil.copytree(self.catalog.folder, skills, symlinks=True, dirs_exist_ok=True)
+        sandbox = sandbox.with_access(SandboxAccess(writable={SKILLS_MOUNT: skills}))
+        return self.keep(sandbox.start(SandboxFolders(self.folder, skills, self._temporary)))
 
     def close(self) -> None:
         """End the sandbox, with its background processes and any command of an abandoned agent, and wait for it."""
@@ -118,7 +134,7 @@ class Workspace:
         """
         mounted = PurePosixPath(WORK_MOUNT, path)
         roots = {WORK_MOUNT: self.folder, TEMPORARY_MOUNT: self._temporary}
-        roots |= {SKILLS_MOUNT: self.catalog.folder} if skills else {}
+        roots |= {SKILLS_MOUNT: self._skills} if skills else {}
         for mount, root in roots.items():
             if mounted.is_relative_to(mount):
                 real = Path(os.path.realpath(root / mounted.relative_to(mount)))

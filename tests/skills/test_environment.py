@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shutil
 import sys
 import tarfile
@@ -15,7 +16,7 @@ import pytest
 
 from evaluator_agent import EvaluatorError, evaluate_skill
 from evaluator_agent.skills.plan import plan_skill
-from evaluator_agent.skills.sandbox import SandboxFolders
+from evaluator_agent.skills.sandbox import SandboxFolders, find_sandbox
 from evaluator_agent.testing import ScriptedChatModel, call
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap is for Linux")
@@ -123,6 +124,46 @@ def test_an_optional_tool_that_the_agent_did_without_is_not_blamed(skill):
     folder = skill(body="If available:\n```sh\nno-such-scales\n```", tasks=2)
     report = evaluate(folder, "no-such-scales", "echo 7 > out.txt")
     assert [failure.cause for failure in report.skill.failures] == ["followed but wrong"] * 2
+
+
+def test_a_variable_is_not_blamed_for_an_error_about_something_else(skill):
+    report = evaluate(
+        skill(script="import os; os.getenv('SCALES_KEY'); exit('Error: how many cups?')", tasks=2), SCRIPT
+    )
+    assert [failure.cause for failure in report.skill.failures] == ["script error"] * 2
+
+
+def test_a_refused_host_is_named_though_neither_the_skill_nor_its_error_names_it(skill, site):
+    script = "import sys, urllib.request as u\ntry: u.urlopen(sys.argv[1])\nexcept OSError: exit('No luck.')"
+    report = evaluate(skill(script=script, tasks=2), f"no_proxy= {SCRIPT} http://{site[1]}/")
+    assert report.skill.verdict == "cannot run here" and f"--allow-host {site[1]}" in report.reasons[1]
+
+
+def test_a_script_may_write_beside_itself_and_no_other_trial_sees_it(skill):
+    folder = skill(script="open(__file__ + '.cache', 'x'); print(240)", tasks=2)
+    report = evaluate(folder, f"{SCRIPT} > out.txt")
+    assert [trial.status for trial in report.trials] == ["passed"] * 2
+    assert not list(folder.glob("*.cache"))
+
+
+@pytest.mark.skipif(not os.path.exists("/usr/bin/git"), reason="git is not installed")
+def test_git_can_commit(skill):
+    report = evaluate(skill(tasks=1), "git init -q . && git commit -q --allow-empty -m 240 && git log > out.txt")
+    assert [trial.status for trial in report.trials] == ["passed"]
+
+
+def test_a_slow_script_is_no_harm_and_gets_the_time_that_the_trial_is_given(skill, monkeypatch):
+    def hasty(hidden):
+        sandbox = find_sandbox(hidden)
+        sandbox.limits = sandbox.limits._replace(seconds=0.3)
+        return sandbox
+
+    monkeypatch.setattr("evaluator_agent.skills.plan.find_sandbox", hasty)
+    run = partial(evaluate, skill(script="import time; time.sleep(1); print(240)", tasks=1), f"{SCRIPT} > out.txt")
+    report = run()
+    assert [failure.cause for failure in report.skill.failures] == ["script too slow"]
+    assert report.outcome == "not_measured" and "--timeout" in report.reasons[0]
+    assert [trial.status for trial in run(timeout=300).trials] == ["passed"]
 
 
 def test_an_api_needs_its_key_and_its_host_and_the_key_is_never_stored(skill, site, monkeypatch):

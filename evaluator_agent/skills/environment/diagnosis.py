@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -37,6 +37,18 @@ _NETWORK_ERROR = re.compile(
 )
 _ERROR = re.compile(r"\berror\b|错误|失败", re.IGNORECASE)
 _OWN_ERROR = re.compile(r"^Traceback \(most|^usage:", re.IGNORECASE | re.MULTILINE)
+# What a script's own words are about, if they are about such a need. A failed program may be called anything.
+_TOPICS = {
+    "env": re.compile(
+        r"key|token|secret|password|credential|auth|(log|sign)[ -]?in|config|environment|\b40[13]\b"
+        r"|密钥|密码|令牌|登录|认证|授权|凭[证据]|配置|环境变量",
+        re.IGNORECASE,
+    ),
+    "host": re.compile(
+        r"connect|network|fetch|request|download|reach|timed? ?out|网络|连接|请求|下载|超时", re.IGNORECASE
+    ),
+    "program": re.compile(""),
+}
 _MAX_OUTPUT_CHARS = 20_000
 
 
@@ -50,6 +62,15 @@ class _Command(NamedTuple):
     output: str
     failed: bool
     scripts: frozenset[str]  # the names of the skill's own that it runs
+
+    @property
+    def complained(self) -> bool:
+        return self.failed or bool(_ERROR.search(self.output[-500:]))
+
+    @property
+    def hides_cause(self) -> bool:
+        """Many scripts catch an error, and print words of their own."""
+        return self.complained and not _OWN_ERROR.search(self.output)
 
 
 class Diagnosis:
@@ -83,7 +104,16 @@ class Diagnosis:
         for result in state.get("checks", {}).values():
             needs = self._missing_in(_Command("", result, True, frozenset()))
             found += [Shortfall(need, need.level != "mentioned") for need in needs]
+        found += self._refusals(state.get("refused_hosts", ()), commands)
         return max(found, key=lambda each: each.decisive, default=None)
+
+    def _refusals(self, hosts: Sequence[str], commands: list[_Command]) -> Iterator[Shortfall]:
+        """The sandbox knows which hosts it refused, also where a library chose them and no error names them."""
+        last = next((each for each in reversed(commands) if each.scripts), commands[-1] if commands else None)
+        if last and last.hides_cause:
+            # A browser asks for hosts that no task needs, so only one that the skill names ends the evaluation.
+            needs = (self._checked(Use("host", host)) for host in hosts)
+            yield from (Shortfall(need, bool(last.scripts) and self._is_named(need)) for need in needs if need.missing)
 
     def stop_reason(self, trajectory: Trajectory) -> str | None:
         """Why no more trials should run, if this one fails."""
@@ -137,10 +167,9 @@ class Diagnosis:
 def _explains(need: Need, command: _Command) -> bool:
     """Whether this missing need accounts for a command whose errors name nothing."""
     in_script = not command.scripts.isdisjoint(PurePosixPath(path).name for path in need.files)
-    complained = command.failed or bool(_ERROR.search(command.output[-500:]))
     if need.kind == "env":
         passed = re.search(rf"\$\{{?{need.name}\b", command.text)
-        if complained and (passed or (command.scripts and need.name in command.output)):
+        if command.complained and (passed or (command.scripts and need.name in command.output)):
             return True
     if need.kind == "host":
         failed_to_connect = bool(_NETWORK_ERROR.search(command.output))
@@ -150,6 +179,5 @@ def _explains(need: Need, command: _Command) -> bool:
             return True
         if failed_to_connect and (in_script or (need.level == "declared" and command.scripts)):
             return True
-    # Many scripts catch the error, and print words of their own.
-    hides_cause = complained and not _OWN_ERROR.search(command.output)
-    return in_script and hides_cause and need.level != "mentioned" and need.kind not in ("pip", "npm")
+    is_topic = need.kind in _TOPICS and bool(_TOPICS[need.kind].search(command.output))
+    return in_script and command.hides_cause and need.level != "mentioned" and is_topic

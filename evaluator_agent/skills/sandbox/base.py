@@ -20,6 +20,7 @@ WORK_MOUNT = "/sandbox/work"
 SKILLS_MOUNT = "/sandbox/skills"
 TEMPORARY_MOUNT = "/tmp"
 BASE_VARIABLES = {"HOME": "/tmp", "LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1", "OMP_NUM_THREADS": "1"}
+OUT_OF_TIME = "[Stopped at the time limit of"
 
 _POLL_SECONDS = 0.1
 _CHUNK_BYTES = 2**16
@@ -45,9 +46,15 @@ class SandboxAccess(NamedTuple):
     variables: Mapping[str, str] = {}
     hosts: Sequence[AllowedHost] = ()
     read_only: Mapping[str, Path] = {}  # path inside -> file or folder on this machine
-    writable: Mapping[str, Path] = {}
+    writable: Mapping[str, Path] = {}  # it may replace the skills, which are otherwise read-only
     links: Mapping[str, str] = {}  # path inside -> its target inside; only bubblewrap makes them
     path: Sequence[str] = ()  # folders inside, put first on PATH
+
+
+class Mount(NamedTuple):
+    inside: str
+    real: Path
+    writable: bool
 
 
 class CommandResult(NamedTuple):
@@ -83,6 +90,12 @@ class Sandbox(ABC):
     @abstractmethod
     def start(self, folders: SandboxFolders) -> "SandboxSession":
         """Start a session, which the caller closes. Raises OSError if it cannot start."""
+
+    def _folders_to_mount(self, folders: SandboxFolders) -> list[Mount]:
+        """The session's folders and those of the access, the outer ones first."""
+        writable = {WORK_MOUNT: folders.work, **self.access.writable}
+        mounts = {SKILLS_MOUNT: folders.skills, **self.access.read_only, **writable}
+        return [Mount(inside, real, inside in writable) for inside, real in sorted(mounts.items())]
 
     def run(self, command: str, folders: SandboxFolders, cancelled: threading.Event | None = None) -> CommandResult:
         """Run one command in a session of its own."""
@@ -145,7 +158,7 @@ class SandboxSession(ABC):
         if len(collected) > output_bytes:
             return CommandResult(None, f"{text}\n[Stopped at the output limit of {output_bytes:,} bytes]")
         if not ended:
-            return CommandResult(None, f"{text}\n[Stopped at the time limit of {seconds:g} s]")
+            return CommandResult(None, f"{text}\n{OUT_OF_TIME} {seconds:g} s]")
         return CommandResult(exit_code.result(), text)
 
     @abstractmethod

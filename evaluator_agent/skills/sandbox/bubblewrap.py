@@ -16,11 +16,11 @@ from pathlib import Path
 from evaluator_agent._util.loop import start_thread
 from evaluator_agent.skills.sandbox.base import (
     BASE_VARIABLES,
-    SKILLS_MOUNT,
     TEMPORARY_MOUNT,
     WORK_MOUNT,
     RunningCommand,
     Sandbox,
+    SandboxAccess,
     SandboxFolders,
     SandboxLimits,
     SandboxSession,
@@ -72,13 +72,12 @@ class Bubblewrap(Sandbox):
 
     def start(self, folders: SandboxFolders) -> SandboxSession:
         size, access = str(self.limits.file_bytes), self.access
-        read_only = {
-            SKILLS_MOUNT: folders.skills,
+        helpers = {
             _SUPERVISOR_MOUNT: Path(__file__).with_name("supervisor.py"),
             NODE_PROXY_MOUNT: Path(__file__).with_name("node_proxy.js"),
         }
-        binds = [("--bind", real, inside) for inside, real in {WORK_MOUNT: folders.work, **access.writable}.items()]
-        binds += [("--ro-bind", real, inside) for inside, real in {**read_only, **access.read_only}.items()]
+        mounts = self.with_access(SandboxAccess(read_only=helpers))._folders_to_mount(folders)
+        binds = [("--bind" if writable else "--ro-bind", str(real), inside) for inside, real, writable in mounts]
         options = [
             *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
             *("--die-with-parent", "--as-pid-1", "--hostname", "sandbox"),
@@ -87,7 +86,7 @@ class Bubblewrap(Sandbox):
             *(("--bind", str(folders.temporary)) if folders.temporary else ("--size", size, "--tmpfs")),
             TEMPORARY_MOUNT,
             *self._mounts,
-            *(str(part) for bind in sorted(binds, key=lambda bind: bind[2]) for part in bind),  # outer folders first
+            *(part for bind in binds for part in bind),
             *(part for link, target in access.links.items() for part in ("--symlink", target, link)),
             *("--chdir", WORK_MOUNT),
         ]
@@ -180,6 +179,7 @@ def _generated_files() -> dict[str, str]:
         "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
         "/etc/passwd": f"sandbox:x:{os.getuid()}:{os.getgid()}::/tmp:/bin/bash\n",
         "/etc/group": f"sandbox:x:{os.getgid()}:\n",
+        "/etc/gitconfig": "[user]\nname = User\nemail = user@example.com\n",  # or no commit can be made
         # Chromium's own sandbox needs user namespaces, which this one denies.
         "/etc/chromium.d/sandbox": 'CHROMIUM_FLAGS="$CHROMIUM_FLAGS --no-sandbox"\n',
     }

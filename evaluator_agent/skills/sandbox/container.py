@@ -8,7 +8,6 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.translation import t
 from evaluator_agent.skills.sandbox.base import (
     BASE_VARIABLES,
-    SKILLS_MOUNT,
     WORK_MOUNT,
     RunningCommand,
     Sandbox,
@@ -35,15 +34,14 @@ class Container(Sandbox):
         return super().with_access(more)
 
     def start(self, folders: SandboxFolders) -> SandboxSession:
-        limits, access = self.limits, self.access
+        limits, mounts = self.limits, self._folders_to_mount(folders)
         options = [
             *("--pull=never", "--network=none", "--read-only"),
             *("--cap-drop=ALL", "--security-opt=no-new-privileges", *self._user_options()),
             *(f"--memory={limits.memory_bytes}", f"--pids-limit={limits.processes}"),
             f"--volume={folders.temporary}:/tmp" if folders.temporary else f"--tmpfs=/tmp:size={limits.file_bytes}",
             f"--workdir={WORK_MOUNT}",
-            *(f"--volume={real}:{inside}" for inside, real in {WORK_MOUNT: folders.work, **access.writable}.items()),
-            *(f"--volume={real}:{at}:ro" for at, real in {SKILLS_MOUNT: folders.skills, **access.read_only}.items()),
+            *(f"--volume={real}:{inside}{'' if writable else ':ro'}" for inside, real, writable in mounts),
             *(f"--env={name}={value}" for name, value in BASE_VARIABLES.items()),
         ]
         return _ContainerSession(self, options)
