@@ -40,6 +40,28 @@ _COSTS: dict[str, Measure] = {
 }
 
 
+def _paired_seconds(pairs: list[Pair]) -> Values:
+    """Each case's time in both runs, from medians of equally many rounds.
+
+    Times have a long tail, so a median of fewer rounds is higher on average, and would look like a slower agent.
+    """
+    values = []
+    for pair in pairs:
+        before, after = ([trial for trial in side if trial.seconds is not None] for side in pair)
+        if size := min(len(before), len(after)):
+            values.append((_mean_of_medians(before, size), _mean_of_medians(after, size)))
+    return values
+
+
+def _mean_of_medians(rounds: Rounds, size: int) -> float:
+    return fmean(_median_seconds(rounds[end - size : end]) or 0 for end in range(size, len(rounds) + 1, size))
+
+
+def _values(name: str, pairs: list[Pair]) -> Values:
+    """A cost or the pass rate before and after, for the cases in which both runs know it."""
+    return _paired_seconds(pairs) if name == "seconds" else paired_values(pairs, _COSTS.get(name, pass_rate))
+
+
 def all_changes(
     pairs: list[Pair], limits: GateLimits, z: float, *, with_answers: bool, contention: float
 ) -> list[Change]:
@@ -78,7 +100,7 @@ def pass_rate_change(pairs: list[Pair], limits: GateLimits, z: float = Z95) -> C
 def cost_change(name: str, pairs: list[Pair], limits: GateLimits, z: float = Z95, contention: float = 0) -> Change:
     """Compares the cost `name` (tool_calls, tokens or seconds), and tests a rise against its limit."""
     change = Change(dimension="efficiency", measure=name, relative=True)
-    if not (values := paired_values(pairs, _COSTS[name])):
+    if not (values := _values(name, pairs)):
         return _not_compared(change, _COSTS[name], pairs)
     change.cases = len(values)
     change.baseline, change.candidate = map(fmean, zip(*values, strict=True))
@@ -267,7 +289,7 @@ def more_data_advice(measure_name: str, pairs: list[Pair]) -> str:
         drop = paired_rate_difference(values, z, equal_rounds=equal_rounds)
         return bool(drop and drop.interval and drop.interval[1] < 0)
 
-    values = paired_values(pairs, measure)
+    values = _values(measure_name, pairs)
     # With k times the cases, an interval is as narrow as today's would be at z / sqrt(k).
     growth = next((k for k in _CASE_FACTORS if is_clear(values, Z95 / sqrt(k))), None)
     cases = growth and ceil(len(values) * growth)  # always more than one

@@ -171,3 +171,16 @@ def test_time_is_not_blamed_on_the_agent_for_a_busy_machine_or_a_cold_start(befo
     candidate.contention = contention
     time = next(each for each in gate_against_baseline(baseline, candidate).changes if each.measure == "seconds")
     assert time.standing == standing
+
+
+@pytest.mark.parametrize(("slowdown", "standing"), [(1.1, "passed"), (1.5, "failed")])
+@pytest.mark.parametrize("rounds", [1, 2])
+def test_fewer_rounds_than_the_baseline_do_not_look_slower(rounds, slowdown, standing):
+    run = find_run(Store(), evaluate(agent(), cases(60)).run_id)
+    baseline, candidate = measured_snapshot(run), measured_snapshot(run)
+    candidate.trials, candidate.contention = [trial for trial in candidate.trials if trial.round <= rounds], None
+    for snapshot, factor in ((baseline, 1), (candidate, slowdown)):
+        for trial in snapshot.trials:  # one call in three is slow
+            trial.seconds = factor * (1, 1, 4)[(int(trial.case_id[1:]) + trial.round) % 3]
+    time = next(each for each in gate_against_baseline(baseline, candidate).changes if each.measure == "seconds")
+    assert (time.standing, time.change) == (standing, pytest.approx(slowdown - 1))
