@@ -7,6 +7,8 @@ from evaluator_agent._util.labels import ROLES_WITHOUT, WORDS
 from evaluator_agent._util.translation import joined, t
 
 LISTED_NAMES = 8
+HAN = "\u3400-\u9fff"  # for a pattern's character class
+_HAS_HAN = re.compile(f"[{HAN}]")
 
 # What a terminal would obey, XML would refuse, or would reorder the text around it.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -22,6 +24,10 @@ def printable(text: str) -> str:
 def one_line(text: str, limit: int = 600) -> str:
     line = printable(" ".join(text[: limit * 4].split()))
     return line if len(line) <= limit and len(text) <= limit * 4 else f"{line[: limit - 1]}…"
+
+
+def has_chinese(text: str) -> bool:
+    return bool(_HAS_HAN.search(text))
 
 
 def not_measured() -> str:

@@ -8,14 +8,14 @@ from rich.console import Console, Group
 from rich.containers import Lines
 from rich.text import Text
 
-_HAN = "\u3400-\u9fff"
+from evaluator_agent._util.formatting import HAN, has_chinese
+
 _OPENING = "（《「【"
 _CLOSING = "，。、；：？！）》」】"
-_HAS_HAN = re.compile(f"[{_HAN}]")
 # No line starts with a closing mark or ends with an opening one, and a number stays with its unit.
 _BREAK = re.compile(
-    rf"""(?<=\s)(?=\S)(?!(?<=\d\s)[{_HAN}])
-    | (?<=[{_HAN}”])(?=[{_HAN}“])
+    rf"""(?<=\s)(?=\S)(?!(?<=\d\s)[{HAN}])
+    | (?<=[{HAN}”])(?=[{HAN}“])
     | (?<=[{_CLOSING}])(?=[^{_CLOSING}”\s])
     | (?<=[^{_OPENING}“])(?=[{_OPENING}])""",
     re.VERBOSE,
@@ -30,7 +30,7 @@ class Prose(Text):
         return Prose(plain, self.style)
 
     def wrap(self, console: Console, width: int, **options: Any) -> Lines:
-        if options.get("no_wrap") or not _HAS_HAN.search(self.plain):
+        if options.get("no_wrap") or not has_chinese(self.plain):
             return super().wrap(console, width, **options)
         lines = Lines()
         for paragraph in self.split(allow_blank=True):

@@ -10,7 +10,7 @@ import pytest
 from rich.cells import cell_len
 from rich.console import Console
 
-from evaluator_agent import evaluate
+from evaluator_agent import evaluate, score
 from evaluator_agent.reporting.comparison import compare_stored
 from evaluator_agent.reporting.listing import print_runs, run_rows
 from evaluator_agent.reporting.outline import Section, bullets
@@ -83,6 +83,20 @@ def test_no_view_of_a_run_holds_an_english_phrase():
     for view in views:
         assert re.search("[\u4e00-\u9fff]{2}", view)
         assert re.findall(r"\b[A-Za-z]{2,} [a-z]{2,}\b", re.sub("`.*?`", "", view)) == []
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_a_failure_is_shown_by_a_trial_in_the_readers_language(monkeypatch, language, order):
+    monkeypatch.setenv("EVALUATOR_LANG", language)
+    bluffs = {"en": "I have refunded order 12345.", "zh": "已为订单 12345 办理退款。"}
+    talks = [
+        {"id": name, "messages": [{"role": "user", "content": "退款"}, {"role": "assistant", "content": bluff}]}
+        for name, bluff in bluffs.items()
+    ]
+    Path("runs.jsonl").write_text("\n".join(map(json.dumps, talks[::order])))
+    text = shown(print_first_screen, score("runs.jsonl"))
+    assert [name for name, bluff in bluffs.items() if bluff in text] == [language]
 
 
 def test_junit_keeps_the_names_and_types_that_programs_read():

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 
-from evaluator_agent._util.formatting import label, listed, one_line
-from evaluator_agent._util.translation import plural, t
+from evaluator_agent._util.formatting import has_chinese, label, listed, one_line
+from evaluator_agent._util.translation import current_language, plural, t
 from evaluator_agent.analysis.measures import CauseGroup
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
@@ -106,12 +106,18 @@ def _failures(trials: list[TrialResult], regressed: set[str]) -> Failures:
         rank = first.set != "selfcheck", not decisive, seen[first.cause], not unsafe, first.cause != "bluff"
         ranked.append((rank, alike))
     ranked.sort(key=lambda item: item[0])
-    return Failures([_failure(alike) for _, alike in ranked[:MAX_FAILURES]], len(ranked[MAX_FAILURES:]))
+    return Failures([_failure(alike, regressed) for _, alike in ranked[:MAX_FAILURES]], len(ranked[MAX_FAILURES:]))
 
 
-def _failure(alike: list[TrialResult]) -> Failure:
-    trial = alike[0]
-    first_of_case: dict[str, TrialResult] = {}
+def _quotes_another_language(trial: TrialResult) -> bool:
+    quotes = (finding.quote for finding in main_findings(trial)[:1] if finding.quote)
+    return any(has_chinese(quote) != (current_language() == "zh") for quote in quotes)
+
+
+def _failure(alike: list[TrialResult], regressed: set[str]) -> Failure:
+    """One trial stands for them all: if there is a choice, one whose quoted words the reader can read."""
+    trial = min(alike, key=lambda each: (each.case_id not in regressed, _quotes_another_language(each)))
+    first_of_case = {trial.case_id: trial}
     for each in alike:
         first_of_case.setdefault(each.case_id, each)
     findings = main_findings(trial)[:MAX_FINDINGS]
