@@ -114,6 +114,21 @@ def test_grades_causes_and_the_lock_agree_with_the_heading(runs):
     assert (locked.cases, locked.pass_rate) == (after.gate.cases, before.summary.pass_rate)
 
 
+def test_a_figure_over_fewer_trials_says_so(read):
+    steps = [{"name": "said it", "expected": {"final_contains": "absent"}}]
+    report = evaluate(lambda messages: "ok", [case("a"), case("b"), case("c", milestones=steps)], rounds=2)
+    assert "completion 0% over 2 trials" in read(report)
+
+
+def test_a_split_says_when_its_trials_are_more_than_its_pass_rate_counts():
+    def markdown(**more):
+        cases = [case("a", scenario="shop"), case("b", scenario="shop", **more)]
+        return Path(evaluate(lambda messages: "ok", cases, rounds=1).files.markdown).read_text(encoding="utf-8")
+
+    assert "the pass rate leaves out" in markdown(set="selfcheck")
+    assert "the pass rate leaves out" not in markdown()
+
+
 def test_pass_hat_1_says_why_it_is_not_the_pass_rate(runs):
     def transcript(case_id, answer):
         talk = [{"role": "user", "content": "Well?"}, {"role": "assistant", "content": answer}]

@@ -74,7 +74,7 @@ def test_a_broken_case_stands_beside_its_baseline_at_their_first_difference(open
     expect(page.locator("#parting")).to_have_text("The paths part here")
     ours, theirs = page.locator("#parting ~ .conversation").all()
     expect(ours.locator(".step").first).to_contain_text("I have refunded")
-    expect(theirs.locator(".tool_call")).to_contain_text("refund_order")
+    expect(theirs.locator(".step")).to_contain_text(["Model call", "refund_order"])
 
     page.get_by_role("link", name="failed round 2", exact=True).click()
     expect(page.locator("#parting")).to_have_text("The calls and the words are the same")
@@ -175,6 +175,8 @@ def test_a_skill_shows_its_lift_and_who_took_whose_request(open_page, skill_repo
     expect(section(page, "Lift").get_by_role("row")).to_contain_text(["Pass rate", "with skill", "without skill"])
     taken = report.skill.library.matrix["meeting-notes"]["meeting-recap"]
     expect(section(page, "Who took whose request").locator("td.bad")).to_contain_text([str(taken)])
+    expect(section(page, "Who took whose request")).to_contain_text("a request counts once for each round")
+    assert page.get_by_role("heading", name="Dimensions of the run “with skill”").bounding_box()["height"] > 10
     assert "meeting-recap" in Path(report.files.markdown).read_text(encoding="utf-8")
 
     page.locator(".rounds .marks a").first.click()
@@ -219,6 +221,7 @@ def test_a_cell_of_the_grid_opens_the_candidates_trials_side_by_side(open_page, 
     cases = [{"id": "订单", "task_description": "Where is it?", "expected": {"final_contains": "sent"}}]
     metrics = {"size": lambda case, trajectory: len(trajectory.answer)}
     page = open_page(evaluate(None, {"rounds": 2, "cases": cases, "candidates": candidates, "metrics": metrics}))
+    expect(page.get_by_role("row", name="Safety").get_by_role("cell")).to_have_text(["Safety", *["no violation"] * 3])
     expect(section(page, "Quality against cost").get_by_role("listitem")).to_have_count(3)
     section(page, "Cases by candidate").get_by_role("link", name="0/2 · size 8").click()
 

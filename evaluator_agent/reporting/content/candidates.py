@@ -160,7 +160,7 @@ def _figures(candidates: list[CandidateResult]) -> Table:
         line(t("Cost a trial"), lambda each: money(each.mean_cost)),
         line(t("Time a trial"), lambda each: duration(each.summary.mean_seconds)),
         line(t("Unscored trials"), lambda each: _count(each.summary.unscored, "warn")),
-        line(t("Unsafe trials"), lambda each: _count(each.summary.safety_violations, "bad")),
+        line(t("Safety"), lambda each: safety_cell(each.summary.safety_violations)),
         line(t("Its own outcome"), lambda each: label(each.outcome or "")),
         line(t("Run"), lambda each: each.run_id),
     ]

@@ -112,7 +112,14 @@ def _correctness(report: Report) -> Dimension:
     if summary.bluffs:
         details.append(plural(summary.bluffs, "{count} trial bluffed", "{count} trials bluffed"))
     if report.measures and report.measures.completion is not None:
-        details.append(t("completion {share}", share=percent(report.measures.completion)))
+        details.append(
+            plural(
+                sum(funnel.trials for funnel in report.measures.funnels),  # only those that have milestones
+                "completion {share} over {count} trial",
+                "completion {share} over {count} trials",
+                share=percent(report.measures.completion),
+            )
+        )
     if summary.recorded:
         details.append(t("the files record {share} passed", share=percent(summary.recorded.pass_rate)))
     return Dimension(t("Correctness"), share(summary.pass_rate, summary.pass_rate_interval), meaning, details)

@@ -143,7 +143,10 @@ def _name(split: Split) -> str:
 
 def _split_table(by: str, splits: list[Split]) -> list[Block]:
     rows = [{t(_SPLITS[by][1]): Cell(_name(each), link(**{by: each.value}))} | _split_cells(each) for each in splits]
-    return table(list(rows[0]), [row(*cells.values()) for cells in rows]) if rows else []
+    blocks = table(list(rows[0]), [row(*cells.values()) for cells in rows]) if rows else []
+    if any(0 < sum(each.measures.grades.values()) < each.summary.trials for each in splits):
+        blocks.append(Paragraph(t("The trials include some that the pass rate leaves out, such as self-checks.")))
+    return blocks
 
 
 def _split_cells(split: Split) -> dict[str, Cell | str]:

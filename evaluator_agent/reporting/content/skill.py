@@ -9,6 +9,7 @@ from evaluator_agent.reporting.outline import (
     Bar,
     Block,
     Cell,
+    Paragraph,
     Section,
     Table,
     bullets,
@@ -239,8 +240,5 @@ def _matrix(routing: Triggering) -> list[Block]:
         )
 
     rows = [row(_skill_name(owner), *(cell(owner, taker) for taker in names)) for owner in names if owner in matrix]
-    return (
-        [Table([t("Meant for ↓ taken by →"), *map(_skill_name, names)], rows, len(matrix) - len(rows), shaded=True)]
-        if rows
-        else []
-    )
+    grid = Table([t("Meant for ↓ taken by →"), *map(_skill_name, names)], rows, len(matrix) - len(rows), shaded=True)
+    return [grid, Paragraph(t("The figures are trials, so a request counts once for each round."))] if rows else []

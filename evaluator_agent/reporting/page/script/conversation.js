@@ -19,6 +19,8 @@ const eventChips = ({ event_type, kind, decision, internal, content, status, fau
     fault && [t("injected fault: {fault}", { fault: label(fault) }), "warn"],
   ].filter(Boolean);
 
+/** A model's turn with no words only leads to the calls below it. */
+const isSilent = (event) => event?.internal && !event.content;
 const agentsOf = (events) => [...new Set(events.map((event) => event.agent).filter(Boolean))];
 const stepName = (step) => t("step {step}", { step });
 
@@ -104,8 +106,7 @@ async function conversation(run, trial, { events }, linkTo) {
   function step(event) {
     const index = event.step_index;
     const isCall = event.event_type === "tool_call";
-    // A model's turn with no words only leads to the calls below it.
-    const silent = event.internal && !event.content;
+    const silent = isSilent(event);
     const head = h(
       "div.head",
       h("span.index", stepLink(index, index)),

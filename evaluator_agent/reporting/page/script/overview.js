@@ -80,9 +80,10 @@ const BLOCKS = {
   Plot: plot,
 };
 
-function overviewSection({ title, blocks, wide }) {
+function overviewSection({ title, blocks, wide }, place) {
   const body = blocks.map((block) => BLOCKS[block.type](block));
-  if (blocks[0].type === "Dimensions") return h("section.wide", h("h2.unseen", title), body);
+  // Right under the verdict, the cards need no title. Further down, it says which run they are of.
+  if (blocks[0].type === "Dimensions") return h("section.wide", h(place ? "h2.over-cards" : "h2.unseen", title), body);
   return h(wide ? "section.card.wide" : "section.card", h("h2", title), body);
 }
 

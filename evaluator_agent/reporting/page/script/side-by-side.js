@@ -61,6 +61,9 @@ function partings(turns) {
   return words ? [{ ...words, text: t("The calls are the same. The words part here") }] : [];
 }
 
+/** A model's turn with no words belongs with the calls that it asked for, so no line goes between them. */
+const cutAt = (moves, place) => (moves[place]?.calls.length && isSilent(moves[place - 1]?.event) ? place - 1 : place);
+
 /** Each side is {name, trial, moves}. */
 function sideBySide(...sides) {
   const byTurn = sides.map(({ moves }) => groupBy(moves, ({ event }) => event.turn ?? 1));
@@ -80,8 +83,8 @@ function sideBySide(...sides) {
     );
   const rows = turns.map((pair, turn) => {
     const here = lines.filter((each) => each.turn === turn);
-    const part = (at) =>
-      row(pair.map((moves, side) => moves.slice(here[at - 1]?.places[side], here[at]?.places[side])));
+    const edge = (at, side) => cutAt(pair[side], here[at]?.places[side]);
+    const part = (at) => row(pair.map((moves, side) => moves.slice(edge(at - 1, side), edge(at, side))));
     return [here.map((each, at) => [part(at), line(each.text, each === lines[0])]), part(here.length)];
   });
   return h(

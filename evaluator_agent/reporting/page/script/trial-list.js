@@ -34,8 +34,7 @@ function trialItem(trial, hit, text) {
     { "data-trial": trial.id },
     mark(trial.status),
     h("b", trial.id),
-    trial.cause && chip(label(trial.cause), "bad"),
-    h("span.gist", cut(gist, 160)),
+    h("span.gist", trial.cause && [chip(label(trial.cause), "bad"), " "], cut(gist, 160)),
   );
   if (hit) markAll(item, loosely(text), "hit");
   return h("li", item);
