@@ -101,7 +101,7 @@ def read_transcripts(
 ) -> Iterator[Transcript]:
     """The transcripts in a file. A broken record goes to `on_problem`, with its line, and the rest are read.
 
-    `on_note` is told how many sound traces were left out because they show no agent.
+    `on_note` is told what sound parts were left out, such as traces that show no agent.
     Raises EvaluatorError if the file cannot be opened or holds no transcript at all.
     """
     return read_files([path], on_problem, on_note)
@@ -115,7 +115,7 @@ def read_files(
     blank: list[_FileReader] = []
     has_sessions = False
     for path in dict.fromkeys(map(Path, paths)):
-        reader = _FileReader(path, on_problem)
+        reader = _FileReader(path, on_problem, note)
         for transcript in reader.transcripts():
             reader.accept()
             yield transcript
@@ -188,9 +188,9 @@ class _Logs:
 class _FileReader:
     """One pass over a file. Problems are held back until it proves readable, so that a wrong file gets one message."""
 
-    def __init__(self, path: Path, on_problem: OnProblem) -> None:
+    def __init__(self, path: Path, on_problem: OnProblem, on_note: OnProblem) -> None:
         self.path = path
-        self.on_problem = on_problem
+        self.on_problem, self.on_note = on_problem, on_note
         self.accepted = False
         self.pending: list[tuple[str, Exception | None]] = []  # each problem, with the error behind it
         self.traces = SpanCollector()
@@ -210,7 +210,7 @@ class _FileReader:
     def _records(self) -> Iterator[_Record]:
         path = self.path
         if path.suffix.lower() in TABLE_SUFFIXES:
-            for place, row, value in sheets.conversations(path):
+            for place, row, value in sheets.conversations(path, self.on_note):
                 yield _Record(value, place, f"{path.name}:{row}")
         elif path.suffix.lower() == ".eval":
             for name, value in inspect_ai.archived_samples(path, self.problem):

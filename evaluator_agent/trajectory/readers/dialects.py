@@ -32,6 +32,7 @@ _RESULT_TYPES = (
 # OpenAI's built-in tools that the caller runs. Their calls have a type in place of a name.
 _BUILT_IN_CALLS = ("local_shell_call", "shell_call", "computer_call", "apply_patch_call", "tool_search_call")
 _TEXT_TYPES = (None, "text", "input_text", "output_text", "text-plain", "refusal")
+_TEXT_KEYS = ("text", "content", "refusal")
 THOUGHT_TYPES = (
     "thinking",
     "think",
@@ -202,7 +203,7 @@ def _split_parts(parts: list[Any]) -> tuple[list[Any], list[Message], list[Messa
             calls.append(_call(call))
         elif result := (part if kind in _RESULT_TYPES else first(part, *_RESULT_KEYS)):
             results.append(_result(result))
-        elif kind in _TEXT_TYPES and (text := first(part, "text", "content", "refusal")) is not None:
+        elif kind in _TEXT_TYPES and (text := first(part, *_TEXT_KEYS)) is not None:
             texts.append("" if part.get("thought") else whole_text(text))
         else:
             texts.append(part)
@@ -223,7 +224,9 @@ def _speech(parts: list[Any], role: str) -> tuple[str, list[str]]:
             said.append({"type": mark, "base64": ""})
         elif kind in ("inlineData", "inline_data", "fileData", "file_data"):
             said.append({"type": "file", "base64": ""})
-        elif kind not in (*THOUGHT_TYPES, *_TEXT_TYPES, "reasoningContent", "thoughtSignature"):
+        elif kind in _TEXT_TYPES:  # it has no words, or has them under a key that is not known
+            unread += [kind] if len(part) > 1 and part.keys().isdisjoint(_TEXT_KEYS) else []
+        elif kind not in (*THOUGHT_TYPES, "reasoningContent", "thoughtSignature"):
             unread.append(kind)
     return (reply_text if role == "assistant" else message_text)(said), unread
 

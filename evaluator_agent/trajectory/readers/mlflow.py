@@ -11,12 +11,16 @@ from evaluator_agent.trajectory.text import as_text
 
 
 def recognises(record: dict[str, Any]) -> bool:
-    return "info" in record and isinstance(record.get("data"), dict) and "spans" in record["data"]
+    if "info" in record and isinstance(record.get("data"), dict):
+        return "spans" in record["data"]
+    spans = record.get("spans")  # a row of `search_traces()`
+    opening = spans[0] if isinstance(spans, list) and spans else None
+    return isinstance(opening, dict) and "mlflow.spanType" in (opening.get("attributes") or ())
 
 
 def read(record: dict[str, Any]) -> Iterator[Span]:
-    trace_id = as_text(first(record["info"], "trace_id", "request_id"))
-    spans = [span for item in record["data"]["spans"] for span in otel.read(item)]
+    trace_id = as_text(first(record.get("info", record), "trace_id", "request_id"))
+    spans = [span for item in record.get("data", record)["spans"] for span in otel.read(item)]
     counts = Counter(span.name for span in spans)
     defined = {tool for span in spans for tool in span.tools}
     for span in spans:

@@ -1,4 +1,4 @@
-"""Reads ShareGPT conversations, with the calls that LLaMA-Factory and Hermes write in them."""
+"""Reads ShareGPT conversations, with the calls that Hermes writes in them, and LLaMA-Factory's other forms."""
 
 import re
 from collections.abc import Iterator
@@ -24,15 +24,31 @@ def recognises(record: dict[str, Any]) -> bool:
         return False
     if "messages" not in record:
         return "from" in turns[0] or "role" in turns[0]
-    return ("from" in turns[0] and "value" in turns[0]) or any(_has_own_role(turn) for turn in turns)
+    return ("from" in turns[0] and "value" in turns[0]) or any(map(_is_own_form, turns))
 
 
 def _turns(record: dict[str, Any]) -> Any:
-    return first(record, "messages", "conversations", "conversation")
+    return first(record, "messages", "conversations", "conversation", "chosen_messages") or _alpaca_turns(record)
 
 
-def _has_own_role(turn: Any) -> bool:
-    return isinstance(turn, dict) and turn.get("role") in ("observation", *_CALL_ROLES)
+def _alpaca_turns(record: dict[str, Any]) -> list[Message]:
+    if not all(isinstance(text, str) for text in (record.get("instruction"), first(record, "output", "chosen"))):
+        return []
+    asked = "\n".join(filter(None, (record["instruction"], as_text(record.get("input")))))
+    pairs = [*(record.get("history") or ()), (asked, first(record, "output", "chosen"))]
+    return [{"from": role, "value": text} for pair in pairs for role, text in zip(("human", "gpt"), pair, strict=True)]
+
+
+def _is_own_form(turn: Any) -> bool:
+    if not isinstance(turn, dict):
+        return False
+    return turn.get("role") in ("observation", *_CALL_ROLES) or _has_values(turn.get("content"))
+
+
+def _has_values(content: Any) -> bool:
+    """Whether these are the parts of LLaMA-Factory's version 1, each with a `type` and a `value`."""
+    parts = content if isinstance(content, list) else []
+    return bool(parts) and all(isinstance(part, dict) and part.keys() == {"type", "value"} for part in parts)
 
 
 def read(record: dict[str, Any]) -> Iterator[Transcript]:
@@ -41,6 +57,9 @@ def read(record: dict[str, Any]) -> Iterator[Transcript]:
     for turn in [*_turns(record), *chosen]:
         role, text = as_text(first(turn, "from", "role")).lower(), first(turn, "value", "content")
         role = _ROLES.get(role, role)
+        if _has_values(text):
+            turn = turn | {"tool_calls": _calls([part["value"] for part in text if part["type"] == "tool_call"])}
+            text = [{"type": part["type"], "text": part["value"]} for part in text if part["type"] != "tool_call"]
         if role in _CALL_ROLES or (role == "assistant" and isinstance(text, str) and _CALL.search(text)):
             asking = _asking(as_text(text), tagged=role == "assistant")
             if role in _CALL_ROLES and messages and messages[-1].get("tool_calls"):
@@ -56,11 +75,15 @@ def read(record: dict[str, Any]) -> Iterator[Transcript]:
 
 
 def _asking(text: str, tagged: bool) -> Message:
-    written = _CALL.findall(text) or [strip_thinking(text)]
+    calls = _calls(_CALL.findall(text) or [strip_thinking(text)])
+    return {"role": "assistant", "content": _CALL.sub("", text).strip() if tagged else "", "tool_calls": calls}
+
+
+def _calls(written: list[Any]) -> list[dict[str, Any]]:
     calls = [call for each in map(decoded, written) for call in (each if isinstance(each, list) else [each])]
     if not all(isinstance(call, dict) for call in calls):
         raise ValueError(t("a tool call is not a JSON object with `name` and `arguments`"))
-    return {"role": "assistant", "content": _CALL.sub("", text).strip() if tagged else "", "tool_calls": calls}
+    return calls
 
 
 def _results(text: str, calls: int) -> list[str]:

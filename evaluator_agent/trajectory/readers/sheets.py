@@ -1,16 +1,16 @@
 """Reads conversations from a table, with a row for each message, each question and answer, or each conversation."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.tables import column_key, read_tables
 from evaluator_agent._util.translation import joined, t
-from evaluator_agent.trajectory.readers.assembly import epoch_seconds
 from evaluator_agent.trajectory.readers.chat import CONVERSATION_KEYS
 from evaluator_agent.trajectory.readers.dialects import Message, decoded
+from evaluator_agent.trajectory.readers.records import OnProblem
+from evaluator_agent.trajectory.readers.row_order import in_time_order
 
 # The names that each column goes by, the likeliest first.
 _COLUMNS = {
@@ -60,28 +60,37 @@ _ROLES = {
 Cells = dict[str, str]  # a row, by the keys of `_COLUMNS`
 
 
-def conversations(path: Path) -> Iterator[tuple[str, int, dict[str, Any]]]:
+def conversations(path: Path, on_note: OnProblem) -> Iterator[tuple[str, int, dict[str, Any]]]:
     """Each conversation as a record of the JSON Lines format, with the place and number of its first row."""
-    for table in read_tables(path, known=[name for names in _COLUMNS.values() for name in names]):
+    tables = read_tables(path, known=[name for names in _COLUMNS.values() for name in names])
+    others = []  # a workbook may have a worksheet of notes
+    for table in tables:
         written = {column_key(name): name for name in table.columns}
         found = {kind: [written[k] for k in map(column_key, names) if k in written] for kind, names in _COLUMNS.items()}
         rows = [{kind: row.cells[names[0]] for kind, names in found.items() if names} for row in table.rows]
         by_message = bool(found["role"] and found["content"])
         whole = not by_message and any(row.get("messages", "").startswith("[") for row in rows)
         if not (by_message or whole or (found["question"] and found["answer"])):
-            raise EvaluatorError(
-                t(
-                    "{path} has the columns {columns}. To be read as conversations it needs `role` and `content`, or "
-                    "`question` and `answer`, or `messages` as JSON.",
-                    path=path,
-                    columns=joined(table.columns),
-                )
-            )
-        for name, places in _grouped(rows, by_message, whole):
-            own = _in_time_order([rows[place] for place in places])
+            others.append(table)
+            continue
+        groups = _grouped(rows, by_message, whole)
+        times = {place: rows[place].get("time", "") for _, places in groups if places[1:] for place in places}
+        for (name, places), order in zip(groups, in_time_order([places for _, places in groups], times), strict=True):
+            own = [rows[place] for place in order]
             messages = decoded(own[0]["messages"]) if whole else [m for row in own for m in _messages(row, by_message)]
             start = table.rows[places[0]]
             yield table.place(start), start.number, {"id": name, "messages": messages}
+    if tables and len(others) == len(tables):
+        raise EvaluatorError(
+            t(
+                "{path} has the columns {columns}. To be read as conversations it needs `role` and `content`, or "
+                "`question` and `answer`, or `messages` as JSON.",
+                path=others[0].origin,
+                columns=joined(others[0].columns),
+            )
+        )
+    for table in others:
+        on_note(t("{origin} was left out, as it has no columns of a conversation", origin=table.origin))
 
 
 def _grouped(rows: list[Cells], by_message: bool, whole: bool) -> list[tuple[str, list[int]]]:
@@ -99,16 +108,6 @@ def _grouped(rows: list[Cells], by_message: bool, whole: bool) -> list[tuple[str
     for place, name in enumerate(ids):
         groups.setdefault(current := name or current, []).append(place)
     return list(groups.items())
-
-
-def _in_time_order(rows: list[Cells]) -> list[Cells]:
-    """Exports often put the newest first. Times that are not ISO 8601 or counts leave the order as it is."""
-    with suppress(ValueError):
-        times = [time for row in rows if (time := epoch_seconds(row.get("time")))]
-        if len(times) == len(rows):
-            timed = list(zip(times, rows, strict=True))
-            return [row for _, row in sorted(timed[::-1] if times[0] > times[-1] else timed, key=lambda pair: pair[0])]
-    return rows
 
 
 def _messages(row: Cells, by_message: bool) -> list[Message]:

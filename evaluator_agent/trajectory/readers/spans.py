@@ -109,6 +109,8 @@ def merge_duplicate_spans(span: Span) -> list[Span]:
                 span.fill_from(child)
                 child.kind, child.name = "other", ""
         return []
+    if span.kind == "model" and span.input == {} and not (has_counts(span.use) or find_messages(span.output)):
+        span.kind = "other"  # nothing was asked or answered: a function that builds a model, say
     if span.kind == "model" and inner:
         if len(inner) == 1:
             inner[0].fill_from(span)

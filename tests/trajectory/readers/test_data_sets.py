@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from openpyxl import Workbook
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent.trajectory.readers import read_transcripts
@@ -79,6 +80,31 @@ def test_parallel_sharegpt_calls_get_their_own_results(read_log):
     assert (trajectory.system_prompt, trajectory.tools) == ("客服", {"查询": "查询包裹"})
 
 
+def test_llama_factory_writes_parts_with_values_in_its_version_1(steps):
+    def turn(role, *parts):
+        return {"role": role, "content": [{"type": kind, "value": value} for kind, value in parts]}
+
+    calls = [("tool_call", json.dumps({"name": "track", "arguments": {"n": n}})) for n in (1, 2)]
+    messages = [
+        turn("user", ("image_url", "a.png"), ("text", "Where?")),
+        turn("assistant", ("reasoning", "I could refund it."), *calls),
+        turn("tool", ("text", '["Leeds", "York"]')),
+        turn("assistant", ("text", "North.")),
+    ]
+    expected = ["> [image]\nWhere?", 'track({"n":1})', 'track({"n":2})', "Leeds", "York", "North."]
+    assert steps({"messages": messages}) == steps({"chosen_messages": messages, "rejected_messages": []}) == expected
+
+
+def test_an_alpaca_entry_is_its_history_and_its_last_exchange(steps):
+    entry = {"instruction": "Translate", "input": "cat", "output": "猫", "history": [["Hi", "Hello"]]}
+    assert steps([entry]) == ["> Hi", "Hello", "> Translate\ncat", "猫"]
+
+
+def test_words_under_an_unknown_key_are_named_as_left_out(read_log, notes):
+    read_log({"messages": [USER, {"role": "assistant", "content": [{"type": "text", "body": "I refunded it."}]}]})
+    assert "text (1)" in notes[0]
+
+
 def test_bare_messages_are_a_conversation_for_each_list_or_id(steps, read_log):
     assert steps(MESSAGES) == steps(*MESSAGES) == TRACKED
     assert len(read_log(MESSAGES, MESSAGES)) == len(read_log([MESSAGES, MESSAGES])) == 2
@@ -135,6 +161,47 @@ def read_sheet(text, encoding="utf-8"):
 )
 def test_a_sheet_may_have_a_row_for_a_message_an_exchange_or_a_conversation(sheet):
     assert read_sheet(sheet) == {"a": ["Hi", "Hello"], "b": ["Yo", "Hey"]}
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("2024/3/9 9:59", "2024/3/10 10:00"),
+        ("31/01/2024 23:59", "01/02/2024 00:00"),
+        ("1/31/2024 11:59 PM", "2/1/2024 12:00 AM"),
+        ("03.04.2024 09:00", "03.04.2024 10:00"),
+        ("15 Mar 2024 09:00", "15 Mar 2024 10:00"),
+        ("2024年3月9日 上午11:00", "2024年3月9日 下午1:00"),
+        ("45366.41", "45366.42"),
+        ("1700000000.5", "1700000001.5"),
+    ],
+)
+def test_rows_are_put_in_order_by_times_as_spreadsheets_write_them(earlier, later):
+    question, answer = f"a,{earlier},user,Hi\n", f"a,{later},bot,Hello\n"
+    for rows in (question + answer, answer + question):
+        assert read_sheet(f"session_id,time,role,text\n{rows}") == {"a": ["Hi", "Hello"]}
+
+
+@pytest.mark.parametrize(("first", "second"), [("23:59", "00:01"), ("900", "40"), ("02/01/2024", "01/02/2024")])
+def test_times_that_give_no_sure_order_leave_the_rows_as_they_are(first, second):
+    rows = f"a,{first},user,Hi\na,{second},bot,Hello\n"
+    assert read_sheet(f"session_id,time,role,text\n{rows}") == {"a": ["Hi", "Hello"]}
+
+
+def test_a_conversation_within_one_minute_runs_the_way_that_the_others_do():
+    rows = "b,2024/3/9 9:05,bot,Hey\nb,2024/3/9 9:05,user,Yo\na,2024/3/9 9:01,bot,Hello\na,2024/3/9 9:00,user,Hi\n"
+    assert read_sheet(f"session_id,time,role,text\n{rows}") == {"a": ["Hi", "Hello"], "b": ["Yo", "Hey"]}
+
+
+def test_a_worksheet_of_notes_is_passed_over_by_name(notes):
+    book = Workbook()
+    book.active.append(["Exported on Monday"])
+    chats = book.create_sheet("Chats")
+    for row in (["question", "answer"], ["Hi", "Hello"]):
+        chats.append(row)
+    book.save("chats.xlsx")
+    [found] = read_transcripts("chats.xlsx", pytest.fail, notes.append)
+    assert (found.trajectory.answer, "chats.xlsx [Sheet] was left out" in notes[0]) == ("Hello", True)
 
 
 def test_a_chinese_sheet_gives_its_calls():

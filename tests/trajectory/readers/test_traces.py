@@ -42,6 +42,16 @@ def test_an_mlflow_trace_is_read_with_its_id_and_tokens(steps, read_log):
     assert (steps(trace), found.id, found.trajectory.tokens) == (REFUNDED, "tr-1", 12)
 
 
+def test_rows_of_mlflow_traces_stay_apart_under_their_own_ids(read_log):
+    spans = [span(1, "CHAT_MODEL", [USER], REPLY, trace=None)]
+    found = read_log([{"trace_id": name, "spans": spans} for name in ("tr-1", "tr-2")])
+    assert [each.id for each in found] == ["tr-1", "tr-2"]
+
+
+def test_a_function_that_only_builds_a_model_says_nothing(steps):
+    assert steps(span(0, "LLM", {}, {"model_name": "m", "temperature": 0}), paused()[0], *RESUMED) == REFUNDED
+
+
 def test_mlflow_2_numbers_its_spans_and_has_their_status_apart(steps):
     failed = span(2, "TOOL", {"order": "7"}, name="refund_1", status_code="ERROR", status_message="busy")
     spans = [paused()[0], failed, span(3, "TOOL", {"order": "7"}, "R-7", name="refund_2")]
