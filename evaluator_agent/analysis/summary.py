@@ -10,9 +10,10 @@ from statistics import fmean
 
 from msgspec import Struct
 
+from evaluator_agent.analysis.gate_report import UnevenRounds
 from evaluator_agent.analysis.intervals import Count, pooled_rate, rate_interval
 from evaluator_agent.analysis.metrics import MetricSummary, summarize_metrics
-from evaluator_agent.analysis.results import TrialResult, known_mean, scored_results
+from evaluator_agent.analysis.results import TrialResult, known_mean, pass_rate, passes, rounds_by_case, scored_results
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.model_specs import Price
 from evaluator_agent.trajectory.events import ModelUse, Trajectory
@@ -94,13 +95,15 @@ def summarize(results: Sequence[TrialResult], meanings: AnswerGroups | None = No
     )
 
 
-def weigh_cases_equally(summary: Summary, results: Sequence[TrialResult], shared_rounds: int) -> None:
+def weigh_cases_equally(summary: Summary, results: Sequence[TrialResult], rounds: UnevenRounds) -> None:
     """Corrects the summary of a run in which chosen cases had more rounds, since those cannot speak for the rest."""
-    counts = count_passes((result.case_id, result.status == "passed") for result in scored_results(results))
-    summary.pass_rate = summary.pass_hat_k.get("1")
-    summary.pass_rate_interval = rate_interval([(passed / scored, 1) for passed, scored in counts])
-    summary.pass_hat_k = {k: chance for k, chance in summary.pass_hat_k.items() if int(k) <= shared_rounds}
-    if shared_rounds < 2:
+    # Retests were chosen by their case's results, so they would flatter the agent if they counted like the others.
+    cases = rounds_by_case(each for each in results if each.round <= rounds.shared or not rounds.extra_trials)
+    rates = [rounds.retested.get(case_id, pass_rate(trials)) for case_id, trials in cases.items()]
+    summary.pass_rate, summary.pass_rate_interval = known_mean(rates), rate_interval([(rate, 1) for rate in rates])
+    chances = pass_hat_k([*map(passes, cases.values())])
+    summary.pass_hat_k = {k: chance for k, chance in chances.items() if int(k) <= rounds.shared}
+    if rounds.shared < 2:
         summary.result_consistency = summary.path_consistency = None
 
 

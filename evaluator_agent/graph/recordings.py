@@ -7,7 +7,6 @@ from shutil import copytree
 from typing import cast
 
 from msgspec import json
-from msgspec.structs import replace
 from pydantic import ValidationError
 
 from evaluator_agent._util.errors import EvaluatorError
@@ -133,7 +132,7 @@ class RecordingImporter:
     def _copy(self, source: Run) -> Iterator[tuple[Trial, Trajectory]]:
         """What the source left unmeasured stays so: the records that it could not read, and the cases it never ran."""
         self._run.header.unread = source.header.unread
-        self._run.header.uneven = source.header.uneven and replace(source.header.uneven, retested={})
+        self._run.header.uneven = source.header.uneven
         planned = select(source.suite, cast(Options, source.header.options)) if source.header.kind == "run" else []
         for index in sorted(set(planned) - {trial.case_index for trial in source.trials()}):
             self._skip(t("Run {run} ended before case {case}.", run=source.id, case=source.suite.cases[index].id))

@@ -68,7 +68,7 @@ def _build_report(resources: RunResources, state: State, conclude: Callable[[Rep
     groups = _groups_by_case(results, state.get("answer_groups", {}))
     summary = summarize(results, groups)
     if run.header.uneven:
-        weigh_cases_equally(summary, results, run.header.uneven.shared)
+        weigh_cases_equally(summary, results, run.header.uneven)
     summary.judge_calls, summary.judge_tokens = run.header.judge_calls, total_tokens(run.header.judge_usage)
     summary.cached_tokens = cached_tokens(resources.observed.models)
     summary.judge_cached_tokens = cached_tokens(run.header.judge_usage)
@@ -89,9 +89,7 @@ def _build_report(resources: RunResources, state: State, conclude: Callable[[Rep
         return document
     document.gate = gate = _apply_gate(resources, state, results)
     document.outcome, document.reasons = gate.outcome, gate.reasons
-    document.notes, document.minor_notes = report_notes(
-        resources, summary, stopped=bool(state.get("stop")), stopped_early=state.get("stopped_early", False)
-    )
+    document.notes, document.minor_notes = report_notes(resources, summary, gate, stopped=bool(state.get("stop")))
     document.review = draw_review_queue(results, resources.options.get("seed", 0))
     if run.header.kind == "run":
         document.trend = trend = trend_including(run, document)

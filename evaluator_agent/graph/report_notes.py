@@ -2,7 +2,7 @@
 
 from evaluator_agent._util.translation import N_, joined, t
 from evaluator_agent.analysis.coverage import describe_gaps
-from evaluator_agent.analysis.gate_report import UnevenRounds
+from evaluator_agent.analysis.gate_report import Gate, UnevenRounds
 from evaluator_agent.analysis.metrics import metric_notes
 from evaluator_agent.analysis.summary import Summary
 from evaluator_agent.execution.tool_policy import is_typo
@@ -17,10 +17,12 @@ _REFERENCES_LEFT_TO_METRICS = N_(
     "With no judge, a wrong answer fails only if a check or a metric's limit catches it. To have replies compared "
     "with the reference answers in meaning, add --judge MODEL."
 )
+_NO_CASE_VARIES = N_("No extra trial was run, as each case's rounds all agree, and more of them would say the same.")
+_ONLY_FOR_THE_PASS_RATE = N_("No extra trial was run, as they settle only a drop in the compared pass rate.")
 
 
 def report_notes(
-    resources: RunResources, summary: Summary, *, stopped: bool, stopped_early: bool
+    resources: RunResources, summary: Summary, gate: Gate, *, stopped: bool
 ) -> tuple[list[str], list[str]]:
     """All the notes, and those of them that do not change what the outcome means."""
     suite, observed = resources.run.suite, resources.observed
@@ -34,9 +36,11 @@ def report_notes(
     if resumed := resumed_note(resources.run):
         notes.append(resumed)
     if uneven := resources.run.header.uneven:
-        notes += _rounds_notes(uneven, len(resources.results))
-    elif stopped_early:
+        notes += _rounds_notes(uneven, resources)
+    elif gate.stopped_early:
         notes.append(_not_run_note(resources))
+    elif gate.outcome == "inconclusive" and "extra_trials" in resources.options:
+        notes.append(t(_NO_CASE_VARIES) if gate.changes[0].standing == "inconclusive" else t(_ONLY_FOR_THE_PASS_RATE))
     if unread := resources.run.header.unread:
         notes.insert(0, describe_gaps([], unread))
     if resources.judge:
@@ -117,14 +121,15 @@ def _not_run_note(resources: RunResources) -> str:
     )
 
 
-def _rounds_notes(rounds: UnevenRounds, trials: int) -> list[str]:
+def _rounds_notes(rounds: UnevenRounds, resources: RunResources) -> list[str]:
     if rounds.extra_trials:
+        ran = sum(result.round > rounds.planned for result in resources.results.values())
         return [
             t(
-                "The planned rounds were inconclusive, so {count} more trials were run. Every case had {shared} "
-                "rounds or more, and weighs the same in the pass rate.",
-                count=f"{rounds.extra_trials:,}",
-                shared=rounds.shared,
+                "The planned rounds were inconclusive, so the run was extended. Extra trials run: {count} of {added}. "
+                "Each case weighs the same in the pass rate.",
+                count=f"{ran:,}",
+                added=f"{rounds.extra_trials:,}",
             )
         ]
     notes = [
@@ -135,7 +140,7 @@ def _rounds_notes(rounds: UnevenRounds, trials: int) -> list[str]:
             shared=rounds.shared,
             planned=rounds.planned,
             count=f"{rounds.trials_not_run:,}",
-            total=f"{trials + rounds.trials_not_run:,}",
+            total=f"{len(resources.results) + rounds.trials_not_run:,}",
         )
     ]
     return notes + ([t("Stability was not measured for the cases that ran only once.")] if rounds.shared < 2 else [])

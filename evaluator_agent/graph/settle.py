@@ -24,22 +24,34 @@ def passes_early(resources: RunResources, cursor: int) -> bool:
 
 def extend_if_inconclusive(resources: RunResources) -> None:
     """Once all planned trials have run: adds extra ones to the schedule, or works out what those have shown."""
-    run, baseline, header = resources.run, resources.baseline, resources.run.header
-    budget = resources.options.get("extra_trials")
-    if baseline is None or not (budget or header.extra_trials):
+    baseline, header, budget = resources.baseline, resources.run.header, resources.options.get("extra_trials")
+    if header.uneven and header.uneven.extra_trials:
+        _rate_retests(resources, header.uneven)
+    elif baseline and budget:
+        _add_trials(resources, baseline, budget)
+    else:
         return
-    snapshot = _snapshot(resources)
-    pairs, _ = pair_cases(baseline, snapshot.with_retests())
-    if header.extra_trials and header.uneven:
-        header.uneven.retested = retested_rates(pairs, header.uneven)
-    elif budget and (gate := _gate(resources, snapshot)).outcome == gate.changes[0].standing == "inconclusive":
-        case_ids = list(dict.fromkeys(trial.case_id for trial in snapshot.trials if trial.set != "selfcheck"))
-        shared, added = plan_extra_rounds(pairs, case_ids, run.suite.rounds, budget)
-        header.extra_trials = resources.schedule.new_trials(added)
-        header.uneven = UnevenRounds(run.suite.rounds, shared, extra_trials=len(added)) if added else None
-        resources.schedule.order += header.extra_trials
-        resources.pool.total += len(added)
-    run.save_header()
+    resources.run.save_header()
+
+
+def _add_trials(resources: RunResources, baseline: Snapshot, budget: int) -> None:
+    header, planned, snapshot = resources.run.header, resources.run.suite.rounds, _snapshot(resources)
+    gate = _gate(resources, replace(snapshot, contention=resources.contention.share()))
+    if not gate.outcome == gate.changes[0].standing == "inconclusive":
+        return
+    case_ids = list(dict.fromkeys(trial.case_id for trial in snapshot.trials if trial.set != "selfcheck"))
+    shared, added = plan_extra_rounds(pair_cases(baseline, snapshot)[0], case_ids, planned, budget)
+    header.extra_trials = resources.schedule.new_trials(added)
+    header.uneven = UnevenRounds(planned, shared, extra_trials=len(added)) if added else None
+    resources.schedule.order += header.extra_trials
+    resources.pool.total += len(added)
+
+
+def _rate_retests(resources: RunResources, rounds: UnevenRounds) -> None:
+    """The correction holds only for the verdicts and baseline that chose the cases, and `score` may have others."""
+    pairs = pair_cases(resources.baseline, _snapshot(resources).with_retests())[0] if resources.baseline else {}
+    rates = retested_rates(pairs, rounds)
+    rounds.retested = rates if resources.run.header.kind == "run" or rates == rounds.retested else {}
 
 
 def _snapshot(resources: RunResources) -> Snapshot:

@@ -30,7 +30,7 @@ async def verify(state: State, context: RunContext) -> Command[NextNode]:
         return Command(update=update, goto="dispatch")
     if schedule.selfchecks_pass(results):
         update["stopped_early"] = await in_thread(schedule.is_sure_to_fail, cursor, results)
-        if resources.baseline and not (update["stopped_early"] or state.get("stop")):
+        if not (update["stopped_early"] or state.get("stop")):
             update["stopped_early"] = await in_thread(passes_early, resources, cursor)
             if cursor == len(schedule.order):
                 await in_thread(extend_if_inconclusive, resources)

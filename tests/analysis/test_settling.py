@@ -82,6 +82,26 @@ def test_extra_trials_go_to_the_deciding_cases_and_can_follow_the_run():
     assert evaluate(unlucky, cases(20), resume=first.run_id, extra_trials=500).summary.trials == 96
 
 
+def test_retests_do_not_flatter_the_pass_rate_and_scoring_the_run_again_agrees():
+    lock(agent(), cases(20))
+    lock(agent(flaky={0, 1}), cases(20), name="other")
+    report = evaluate(slipping({0: {1, 2}, 1: {2, 3}}), cases(20), baseline="v1", extra_trials=50)
+    again = score(report.run_id, baseline="v1")
+    for each in (report, again):
+        assert (each.outcome, each.gate.difference) == ("passed", pytest.approx(-0.03))
+        assert each.summary.pass_rate == pytest.approx(0.97)  # the plain mean of the cases is 0.983
+    for options in ({}, {"baseline": "other"}):
+        assert score(report.run_id, **options).summary.pass_rate == pytest.approx(0.95)  # the four whole rounds
+
+
+def test_a_run_that_is_cut_short_counts_only_the_extra_trials_that_ran():
+    lock(agent(tokens=10), cases(20))
+    report = evaluate(
+        agent(flaky={0, 1}, tokens=10), cases(20), baseline="v1", extra_trials=50, max_tokens=700, concurrency=1
+    )
+    assert "Extra trials run: 10 of 36." in " ".join(report.notes)
+
+
 def test_extra_trials_can_prove_a_drop_within_their_budget():
     lock(agent(), cases(20))
     worse = slipping({number: range(3 if number < 3 else 4, 99) for number in range(10)})
@@ -94,6 +114,9 @@ def test_no_extra_trial_is_spent_where_it_cannot_help():
     for wrong, outcome in (((), "passed"), ({0}, "inconclusive")):
         report = evaluate(agent(wrong), cases(10), baseline="v1", extra_trials=100)
         assert (report.outcome, report.summary.trials) == (outcome, 30)
+    assert "No extra trial was run, as each case's rounds all agree" in " ".join(report.notes)
+    report = evaluate(agent(), cases(9), baseline="v1", extra_trials=100)
+    assert "No extra trial was run, as they settle only a drop" in " ".join(report.notes)
     with pytest.raises(EvaluatorError, match="needs `run --baseline`"):
         evaluate(agent(), cases(10), extra_trials=100)
 
