@@ -1,7 +1,7 @@
 """Runs trials concurrently for the `execute` node, and stores each trajectory as its trial ends."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.execution.concurrency import AdaptiveConcurrency
 from evaluator_agent.execution.environment import outputs_folder
 from evaluator_agent.execution.executor import Executor, LoopBlocked, can_use_workers
-from evaluator_agent.execution.probe import Probe
+from evaluator_agent.execution.probe import Clearance, Probe
 from evaluator_agent.execution.task_pool import TaskPool
 from evaluator_agent.execution.trial_output import TrialOutput
 from evaluator_agent.scoring.scorer import Scorer
@@ -22,7 +22,8 @@ from evaluator_agent.store.database import GroupCommit
 from evaluator_agent.store.runs import Run
 from evaluator_agent.suite.model import Case, Suite, Trial
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY, Options
-from evaluator_agent.trajectory.events import Trajectory
+from evaluator_agent.trajectory.events import ModelUse, Trajectory
+from evaluator_agent.trajectory.usage import add_usage, total_tokens
 
 # A model that has answered before may be down for a moment. One that never has is set up wrongly.
 UNREACHABLE_IN_A_ROW = 10
@@ -59,6 +60,7 @@ class TrialPool:
         self.executed = 0
         self.tokens_before: int | None = None  # set if the run goes on from a checkpoint: what it had spent by then
         self.replayed = 0  # trials that were begun again
+        self.discarded_usage: list[ModelUse] = []  # of the attempts that were not kept
         self.hid_store = False  # a trial got an empty store in place of the agent's filled one
         self.skipped_wrappers: set[str] = set()
         self.probe = Probe(lambda: bool(self.stop_reason or self._error))
@@ -207,12 +209,19 @@ class TrialPool:
         if self._suite.setup:
             outputs_folder.set(self._run.outputs_folder(trial.position))
         on_stuck = self._escape and partial(self._abandon, trial)
-        attempt = partial(self._executor.run_trial, self._cases[trial.case_index], trial.round, on_stuck)
+        run_once = partial(self._executor.run_trial, self._cases[trial.case_index], trial.round, on_stuck)
+        attempts: list[TrialOutput] = []
+
+        async def attempt(clearance: Clearance) -> TrialOutput:
+            attempts.append(await run_once(clearance))
+            return attempts[-1]
+
         output = await self._concurrency.run_with_retries(
             partial(self.probe.run, attempt), partial(self._is_unsafe, trial)
         )
         if self._abandoned:
             return
+        self._count_discarded(each for each in attempts if each is not output or each.waits_for is not None)
         if output.waits_for is not None:  # the run stops before this trial could be run
             if output.stop:
                 self.stop(output.stop)
@@ -230,6 +239,12 @@ class TrialPool:
 
     def _is_unsafe(self, trial: Trial, output: TrialOutput) -> bool:
         return self._scorer.unsafe(self._masked_cases[trial.case_index], self._masker.encode(output.trajectory)[0])
+
+    def _count_discarded(self, attempts: Iterable[TrialOutput]) -> None:
+        """An attempt that was begun again is in no trajectory, but its model calls were paid for."""
+        usage = [use for each in attempts for use in each.trajectory.models if total_tokens([use])]
+        self.discarded_usage = add_usage(self.discarded_usage, usage)
+        self._tokens += total_tokens(usage) or 0
 
     def _note(self, output: TrialOutput) -> None:
         """Count what the trial used, and stop if it shows that no other trial can work."""

@@ -70,9 +70,10 @@ def _build_report(resources: RunResources, state: State, conclude: Callable[[Rep
     if run.header.uneven:
         weigh_cases_equally(summary, results, run.header.uneven)
     summary.judge_calls, summary.judge_tokens = run.header.judge_calls, total_tokens(run.header.judge_usage)
-    summary.cached_tokens = cached_tokens(resources.observed.models)
+    agent_usage = [*resources.observed.models, *resources.pool.discarded_usage]
+    summary.cached_tokens = cached_tokens(agent_usage)
     summary.judge_cached_tokens = cached_tokens(run.header.judge_usage)
-    summary.cost = cost([*resources.observed.models, *run.header.judge_usage], suite.prices)
+    summary.cost = cost([*agent_usage, *run.header.judge_usage], suite.prices)
     document = Report(
         run_id=run.id,
         outcome="not_measured",  # until the gate or `conclude` decides

@@ -8,6 +8,7 @@ from evaluator_agent.analysis.summary import Summary
 from evaluator_agent.execution.tool_policy import is_typo
 from evaluator_agent.graph.resources import RunResources
 from evaluator_agent.graph.resuming import resumed_note
+from evaluator_agent.trajectory.usage import total_tokens
 
 _FEW_PROBES = 10
 _FIRST_INPUT_NOTES = 3  # the rest name more lines that could not be read
@@ -95,6 +96,13 @@ def report_notes(
                 "{count} trials were begun again after a rate limit, a lost worker or a wait for the probing trial, "
                 "so their real tools may have run more often than the report shows.",
                 count=resources.pool.replayed,
+            )
+        )
+    if discarded := total_tokens(resources.pool.discarded_usage):
+        add_minor(
+            t(
+                "Attempts that were begun again used {count} tokens, which count in the cost but in no trial.",
+                count=f"{discarded:,}",
             )
         )
     if resources.options.get("max_tokens") and summary.mean_tokens is None:
