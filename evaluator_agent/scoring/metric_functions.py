@@ -13,12 +13,11 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.scoring.verdict import Measurement
 from evaluator_agent.suite.matching import shown
-from evaluator_agent.suite.metrics import Metric, OutputForm
+from evaluator_agent.suite.metrics import REFERENCE_KEY, Metric, OutputForm, is_messages
 from evaluator_agent.suite.model import Case
 from evaluator_agent.trajectory.events import Trajectory
 from evaluator_agent.trajectory.text import as_text, unfenced
 
-REFERENCE_KEY = "reference_outputs"  # in a case's metadata
 _EVALUATOR_PARAMETERS = {"inputs", "outputs", "reference_outputs"}
 _REASON_KEYS = ("reason", "comment", "reasoning")
 _MAX_SIZE = 1e100  # the squares of larger values would overflow in a variance
@@ -86,18 +85,40 @@ class MetricFunction:
         }
         return self._function(**{name: offered[name] for name in self._keywords}, **self._metric.args)
 
+    def advice(self, case: Case, error: BaseException) -> str:
+        """What may have made the function raise, if that is in what it was given."""
+        if not self._keywords or not isinstance(error, LookupError | TypeError | AttributeError | ValueError):
+            return ""
+        form, reference = self._form_and_reference(case)
+        if reference is None and REFERENCE_KEY in str(error):
+            return t("The case has no reference answer. Give it one, or limit the metric to other cases with 'tags'.")
+        if form == "answer" and isinstance(error, TypeError | AttributeError) and "'str'" in str(error):
+            return t("It was given text. For data, set the metric's 'outputs' to json, messages or state.")
+        return ""
+
+    def _form_and_reference(self, case: Case) -> tuple[OutputForm, Any]:
+        reference = (case.metadata or {}).get(REFERENCE_KEY)
+        form = self._metric.outputs or ("messages" if self._wants_messages else None)
+        if form == "messages":
+            return form, reference
+        # With both, the messages are for the evaluators of trajectories, and the answer is for the others.
+        if reference is None or (is_messages(reference) and case.expected_result):
+            return form or "answer", case.expected_result
+        if is_messages(reference):
+            return form or "messages", reference
+        return form or ("json" if isinstance(reference, dict | list) else "answer"), reference
+
     def _outputs_and_reference(self, case: Case, trajectory: Trajectory) -> tuple[Any, Any]:
-        reference = deepcopy((case.metadata or {}).get(REFERENCE_KEY))
-        form = self._metric.outputs or ("messages" if self._wants_messages else _form_like(reference))
+        form, reference = deepcopy(self._form_and_reference(case))
         if form == "answer":
-            return trajectory.answer, case.expected_result if reference is None else reference
+            return trajectory.answer, reference
         if form == "messages":
             needed = self._parameters.get("reference_outputs")
             # Such an evaluator takes a missing reference for an empty one, which every trajectory may match.
             if reference is None and needed and needed.default is needed.empty and REFERENCE_KEY in self._keywords:
                 raise NoValue(t("The case has no reference messages. Give them as metadata.{key}.", key=REFERENCE_KEY))
             return trajectory.messages, _decoded(reference)
-        reference = _decoded(case.expected_result if reference is None else reference)
+        reference = _decoded(reference)
         if form == "json":
             return _decoded(trajectory.answer), reference
         if trajectory.final_state is None:
@@ -111,14 +132,6 @@ def takes_case(function: Callable[..., Any]) -> bool:
         names = signature(function).parameters.keys()
         return "case" in names or not _EVALUATOR_PARAMETERS & names
     return True
-
-
-def _form_like(reference: Any) -> OutputForm:
-    if isinstance(reference, dict) and "messages" in reference:
-        return "messages"
-    if isinstance(reference, list) and reference and all(isinstance(m, dict) and "role" in m for m in reference):
-        return "messages"
-    return "json" if isinstance(reference, dict | list) else "answer"
 
 
 def _decoded(value: Any) -> Any:

@@ -55,7 +55,8 @@ class MetricSet:
                 return Measurement(
                     None, t("It did not return within its timeout of {seconds} s.", seconds=f"{seconds:g}")
                 )
-            return Measurement(None, t("It raised {error}.", error=describe(error)))
+            advice = self._functions[name].advice(case, error)
+            return Measurement(None, sentences([t("It raised {error}.", error=describe(error)), advice]))
 
     def apply(
         self, checks: CheckResults, measured: Mapping[str, Measurement], opinion: JudgeResult | None

@@ -17,6 +17,7 @@ from evaluator_agent.suite.values import WrittenNumber, too_deep
 from evaluator_agent.trajectory.parser_errors import json_problem
 
 MAX_FILE_BYTES = 100_000_000
+_JSON_LINES = (".jsonl", ".ndjson")
 Location = Sequence[str | int]
 
 
@@ -53,7 +54,9 @@ class Document:
 def read_document(path: Path) -> Document:
     text = _read_text(path)
     suffix = path.suffix.lower()
-    if suffix in (".jsonl", ".ndjson") or (suffix == ".json" and _starts_like_json_lines(text)):
+    if suffix in _JSON_LINES and text.lstrip().startswith("[") and "\n[" not in text.lstrip():
+        suffix = ".json"  # one list, whatever the file is called
+    if suffix in _JSON_LINES or (suffix == ".json" and _starts_like_json_lines(text)):
         return Document((_parse_json(line, path, number) for number, line in _nonblank_lines(text)), path, text)
     if suffix == ".json":
         return Document(_parse_json(text, path) if text.strip() else None, path, text)

@@ -10,6 +10,7 @@ from evaluator_agent._util.translation import t
 from evaluator_agent.suite.fields import Data, FileModel, NonEmptyText, Reference, Texts
 
 FAITHFULNESS, RETRIEVAL_RECALL = BUILT_IN = "faithfulness", "retrieval_recall"
+REFERENCE_KEY = "reference_outputs"  # in a case's metadata
 OutputForm = Literal["answer", "messages", "json", "state"]
 
 _FAITHFULNESS_RUBRIC = (
@@ -44,6 +45,14 @@ class Metric(FileModel):
     @property
     def has_limit(self) -> bool:
         return self.min is not None or self.max is not None
+
+
+def is_messages(reference: Any) -> bool:
+    """Whether it is a list of chat messages, alone or under `messages`."""
+    if isinstance(reference, dict):
+        return "messages" in reference
+    items = reference if isinstance(reference, list) else []
+    return bool(items) and all(isinstance(each, dict) and "role" in each for each in items)
 
 
 def rubrics_of(metrics: dict[str, Metric]) -> dict[str, str]:

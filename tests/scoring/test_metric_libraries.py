@@ -1,5 +1,6 @@
 """The real evaluators of openevals and agentevals, as metrics. Only their models are scripted."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,41 @@ def test_json_is_matched_field_by_field():
     evaluator, answer = create_json_match_evaluator(), ['```json\n{"city": "Leeds", "zip": 1}\n```']
     assert measure(evaluator, answer, metadata={"reference_outputs": {"city": "Leeds", "zip": 2}})[0] == 0.5
     assert measure(evaluator, answer, {"outputs": "json"}, expected_result='{"city": "Leeds", "zip": 1}')[0] == 1
+
+
+WITHOUT_IDS = [
+    {"role": "user", "content": "Where is order 1?"},
+    {"role": "assistant", "tool_calls": [{"function": {"name": "query_order", "arguments": '{"order_id": "1"}'}}]},
+    {"role": "tool", "content": "shipped"},
+    {"role": "assistant", "content": "It has shipped."},
+]
+FROM_LANGCHAIN = [
+    {"type": "human", "content": "Where is order 1?"},
+    {"type": "ai", "content": "", "tool_calls": [{"id": "a", "name": "query_order", "args": {"order_id": "1"}}]},
+    {"type": "tool", "content": "shipped", "tool_call_id": "a"},
+    {"type": "ai", "content": "It has shipped."},
+]
+
+
+@pytest.mark.parametrize("outputs", [{"messages": WITHOUT_IDS}, {"messages": FROM_LANGCHAIN}, json.dumps(WITHOUT_IDS)])
+def test_a_row_with_reference_messages_serves_evaluators_of_answers_and_of_trajectories(outputs):
+    rows = [{"inputs": {"question": "Where is order 1?"}, "outputs": outputs}]
+    metrics = {"same": exact.exact_match, "path": match.create_trajectory_match_evaluator()}
+    Path("rows.json").write_text(json.dumps(rows))
+    report = evaluate(scripted_agent(AGENT), {"real_tools": "all", "metrics": metrics, "cases": "rows.json"}, rounds=1)
+    assert report.trials[0].metrics == {"same": 1, "path": 1}
+
+
+def test_a_row_with_several_outputs_is_matched_field_by_field():
+    Path("rows.json").write_text('[{"inputs": {"q": "Where?"}, "outputs": {"city": "Leeds", "zip": 2}}]')
+    suite = {"metrics": {"m": create_json_match_evaluator()}, "cases": "rows.json"}
+    assert evaluate(lambda _: '{"city": "Leeds", "zip": 1}', suite, rounds=1).trials[0].metrics == {"m": 0.5}
+
+
+def test_an_evaluator_that_raises_is_explained_by_what_it_was_given():
+    correct = llm.create_llm_as_judge(prompt=prompts.CORRECTNESS_PROMPT, judge=judge(True))
+    assert "has no reference answer" in measure(correct)[1]
+    assert "set the metric's 'outputs'" in measure(create_json_match_evaluator(), expected_result='{"a": 1}')[1]
 
 
 def test_an_evaluator_of_graph_steps_is_refused():

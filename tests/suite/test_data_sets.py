@@ -99,6 +99,39 @@ def test_every_worksheet_of_questions_is_read_through_a_suite():
     assert found == [("Capital of Peru?", "1"), ("Capital of Norway?", "1")]
 
 
+def workbook(**sheets):
+    book = Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row.split())
+    book.save("a.xlsx")
+    return "a.xlsx"
+
+
+def test_a_worksheet_that_explains_the_columns_holds_no_cases():
+    legend = ["字段 说明", "问题 用户的原话", "答案 供评分参考", "类别 任选"]
+    file = workbook(说明=legend, 题库=["问题 答案 类别", "秘鲁的首都？ 利马 地理"])
+    assert [case.task_description for case in load_suite(file).cases] == ["秘鲁的首都？"]
+
+
+def test_a_worksheet_of_answers_is_not_dropped_for_the_name_of_its_question_column():
+    file = workbook(first=["question answer", "Peru? Lima"], second=["content answer", "Norway? Oslo"])
+    with pytest.raises(EvaluatorError, match=r"\[second\].*content, answer.*hide it"):
+        load_suite(file)
+
+
+def test_a_list_is_read_from_a_file_named_as_json_lines():
+    [case] = cases("a.jsonl", json.dumps([{"question": "Peru?", "answer": "Lima"}], indent=2))
+    assert (case.task_description, case.expected_result) == ("Peru?", "Lima")
+
+
+def test_promptfoos_assertions_are_kept_under_a_header_in_capitals():
+    assert [*cases("a.csv", "QUESTION,__EXPECTED\nPeru?,contains: Lima\n")[0].checks()] == [
+        ("final_contains", ("Lima",))
+    ]
+
+
 def test_ids_outlast_inserted_rows_and_corrected_answers():
     before = cases("a.csv", "序号,question,answer\n1,Capital of Peru?,Quito\n2,same,x\n3,same,y\n")
     after = cases("a.csv", "序号,question,answer\n1,new,z\n2,same,y\n3,Capital\xa0of Peru？,Lima\n4,same,x\n5,same,x\n")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.tables import TABLE_SUFFIXES, Table, read_tables
-from evaluator_agent._util.translation import t
+from evaluator_agent._util.tables import TABLE_SUFFIXES, Table, column_key, read_tables
+from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.suite.documents import Document, read_document, require_file
 from evaluator_agent.suite.importers import adk
 from evaluator_agent.suite.importers.columns import Columns, NoQuestion, by_usual_name, choose_columns, known_names
@@ -68,7 +68,7 @@ def _is_row(first: Any) -> bool:
 
 
 def _from_tables(tables: list[Table], columns: Columns) -> Iterator[Imported]:
-    without_questions = []
+    without_questions, tables = [], [table for table in tables if not _explains_columns(table, tables)]
     for table in tables:
         rows, names = [row.cells for row in table.rows], table.columns
         if rows and not set(names).isdisjoint(GROUPS):
@@ -76,6 +76,9 @@ def _from_tables(tables: list[Table], columns: Columns) -> Iterator[Imported]:
         try:
             layout = choose_columns(table.origin, names, columns)
         except NoQuestion as error:  # a workbook may have a worksheet of notes
+            if tables[1:] and table.rows and by_usual_name("expected_result", names):
+                advice = t("To leave this worksheet out, hide it.")
+                raise EvaluatorError(sentences([str(error), advice])) from None
             without_questions.append(error)
             continue
         for row, cells in zip(table.rows, rows, strict=True):
@@ -83,6 +86,15 @@ def _from_tables(tables: list[Table], columns: Columns) -> Iterator[Imported]:
                 yield case_of_row(table.place(row), cells, layout)
     if tables and len(without_questions) == len(tables):
         raise without_questions[0]
+
+
+def _explains_columns(table: Table, tables: list[Table]) -> bool:
+    """Whether it lists another worksheet's columns, one to a row. The line on the question looks like a header."""
+    names = {column_key(name) for other in tables if other is not table for name in other.columns}
+    return any(
+        sum(column_key(row.cells.get(column, "")) in names for row in table.rows) * 2 > len(table.rows)
+        for column in by_usual_name("task_description", table.columns)
+    )
 
 
 def _from_records(document: Document, location: list[str], records: Iterable[Any], columns: Columns) -> Document:

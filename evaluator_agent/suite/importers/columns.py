@@ -212,7 +212,8 @@ def _unusual_answer(origin: str, columns: list[str], free: list[str], sources: C
         if outputs := [column for column in free if column.startswith(f"{group}.")]:
             return group if outputs[1:] else outputs[0]
     likely = [column for column in free if _LIKE_AN_ANSWER.search(column) or _OUTPUT.match(column)]
-    if not likely or not sources.keys().isdisjoint(CHECKS) or any(each.startswith("__expected") for each in columns):
+    has_assertions = any(column.lower().startswith("__expected") for column in columns)
+    if not likely or has_assertions or not sources.keys().isdisjoint(CHECKS):
         return None
     message = _ask(origin, t("A column may hold the reference answer."), columns, "expected_result", likely)
     raise EvaluatorError(sentences([message, t("If none does, add --column expected_result= with no name.")]))

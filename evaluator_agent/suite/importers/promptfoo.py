@@ -34,7 +34,7 @@ def apply_special_columns(case: dict[str, Any], row: Mapping[str, Any], columns:
             written = as_data(value)
             for assertion in written if isinstance(written, list) else [written]:
                 _add_assertion(case, row, assertion)
-        elif column.startswith("__expected"):
+        elif column.lower().startswith("__expected"):
             found = _CELL.fullmatch(text := as_words(value).strip())
             _add_assertion(case, row, found.groupdict() if found else {"type": "equals", "value": text})
         elif column in ("__prefix", "__suffix") and "task_description" in case:

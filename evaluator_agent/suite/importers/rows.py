@@ -16,6 +16,7 @@ from evaluator_agent._util.translation import t
 from evaluator_agent.suite.importers import promptfoo
 from evaluator_agent.suite.importers.cells import as_data, as_items, as_messages, as_words, fill, is_empty
 from evaluator_agent.suite.importers.columns import CHECKS, PLACEHOLDER, Layout, by_usual_name
+from evaluator_agent.suite.metrics import REFERENCE_KEY, is_messages
 from evaluator_agent.suite.model import Difficulty, difficulty_named
 from evaluator_agent.suite.values import storable
 
@@ -88,6 +89,8 @@ def _case(row: Mapping[str, Any], layout: Layout) -> dict[str, Any]:
             case[field] = _converted(field, value)
     stated = case.pop("metadata", {})
     metadata = dict(stated) if isinstance(stated, Mapping) else {"metadata": stated}
+    if reference := _reference_data(values.get("expected_result")):
+        metadata.setdefault(REFERENCE_KEY, reference)
     if metadata := metadata | {column: row[column] for column in layout.other if not is_empty(row.get(column))}:
         case["metadata"] = metadata
     if layout.special:
@@ -123,16 +126,29 @@ def _only_entry(field: str, value: Any) -> Any:
 
 
 def _reference(value: Any) -> str:
+    if isinstance(value, str) and is_messages(written := _without_wrapper(value)):
+        value = written
     if isinstance(value, Mapping) and "messages" in value:
         value = value["messages"]
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     if isinstance(value, list | Mapping):
         with suppress(ValueError):  # other data is shown to the judge as JSON
-            last = as_messages(value if isinstance(value, list) else [value])[-1]
+            last = as_messages(value[-1:] if isinstance(value, list) else [value])[0]
             if last["role"] == "assistant" and last["content"] and not last.get("tool_calls"):
                 return str(last["content"])
     return as_words(value)
+
+
+def _reference_data(value: Any) -> Any:
+    """A reference that is more than an answer, which a metric may need whole: messages, or a mapping of fields."""
+    data = _without_wrapper(value := _only_entry("expected_result", value))
+    if isinstance(data, list) and not is_messages(data):
+        with suppress(ValueError):  # LangChain's have a `type` in place of a `role`
+            data = as_messages(data)
+    if isinstance(data, list) and is_messages(data):
+        return data if data[1:] or data[0].get("tool_calls") else None
+    return value if isinstance(value, Mapping) else None
 
 
 def _conversation(values: dict[str, Any], options: list[tuple[str, Any]], layout: Layout) -> dict[str, Any]:
