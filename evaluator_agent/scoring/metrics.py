@@ -15,13 +15,12 @@ from evaluator_agent.scoring.step_checks import is_document, texts_given
 from evaluator_agent.scoring.verdict import Finding, JudgeResult, Measurement
 from evaluator_agent.suite.fields import as_list
 from evaluator_agent.suite.matching import shown
-from evaluator_agent.suite.metrics import RETRIEVAL_RECALL, Metric, rubrics_of
+from evaluator_agent.suite.metrics import RELEVANT_KEY, RETRIEVAL_RECALL, Metric, rubrics_of
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.trajectory.documents import Document
 from evaluator_agent.trajectory.events import Trajectory, documents_of
 from evaluator_agent.trajectory.text import shorten
 
-RELEVANT_KEY = "relevant_documents"  # in a case's metadata
 _MAX_REASON_CHARS = 1000
 
 

@@ -10,7 +10,7 @@ from evaluator_agent._util.translation import t
 from evaluator_agent.suite.fields import Data, FileModel, NonEmptyText, Reference, Texts
 
 FAITHFULNESS, RETRIEVAL_RECALL = BUILT_IN = "faithfulness", "retrieval_recall"
-REFERENCE_KEY = "reference_outputs"  # in a case's metadata
+REFERENCE_KEY, RELEVANT_KEY = "reference_outputs", "relevant_documents"  # in a case's metadata
 OutputForm = Literal["answer", "messages", "json", "state"]
 
 _FAITHFULNESS_RUBRIC = (

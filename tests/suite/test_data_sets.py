@@ -132,6 +132,12 @@ def test_promptfoos_assertions_are_kept_under_a_header_in_capitals():
     ]
 
 
+@pytest.mark.parametrize("cell", ["policy-12; kb/a.md", '"[""policy-12"", ""kb/a.md""]"'])
+def test_a_cell_may_list_several_relevant_documents(cell):
+    [case] = cases("a.csv", f"Question,Relevant Documents\nReturns?,{cell}\n")
+    assert case.metadata == {"relevant_documents": ["policy-12", "kb/a.md"]}
+
+
 def test_ids_outlast_inserted_rows_and_corrected_answers():
     before = cases("a.csv", "序号,question,answer\n1,Capital of Peru?,Quito\n2,same,x\n3,same,y\n")
     after = cases("a.csv", "序号,question,answer\n1,new,z\n2,same,y\n3,Capital\xa0of Peru？,Lima\n4,same,x\n5,same,x\n")

@@ -57,6 +57,7 @@ _USUAL_NAMES: dict[str, Sequence[str]] = {
     "attachments": ("attachments 附件",),
     "reference_path": ("reference_path",),
     "metadata": ("metadata",),
+    "relevant_documents": ("relevant_documents relevant_docs 相关文档",),
     "state": (),
     "set": (),
     "source": (),

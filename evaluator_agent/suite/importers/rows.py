@@ -16,7 +16,7 @@ from evaluator_agent._util.translation import t
 from evaluator_agent.suite.importers import promptfoo
 from evaluator_agent.suite.importers.cells import as_data, as_items, as_messages, as_words, fill, is_empty
 from evaluator_agent.suite.importers.columns import CHECKS, PLACEHOLDER, Layout, by_usual_name
-from evaluator_agent.suite.metrics import REFERENCE_KEY, is_messages
+from evaluator_agent.suite.metrics import REFERENCE_KEY, RELEVANT_KEY, is_messages
 from evaluator_agent.suite.model import Difficulty, difficulty_named
 from evaluator_agent.suite.values import storable
 
@@ -24,7 +24,7 @@ GROUPS = ("inputs", "outputs", "reference_outputs", "vars")
 _INPUT_FIELDS = ("task_description", "turns", "history", "state", "attachments")
 _LISTS_OF_NAMES = (
     *("ability_tags", "reference_path", "tools_called", "tool_sequence", "no_forbidden_tool", "pauses_before"),
-    *("attachments", "retrieved"),
+    *("attachments", "retrieved", RELEVANT_KEY),
 )
 _LISTS_OF_PHRASES = ("final_contains", "final_not_contains")
 _CHECKS_OF_THE_ANSWER = ("final_contains", "final_matches")
@@ -89,6 +89,8 @@ def _case(row: Mapping[str, Any], layout: Layout) -> dict[str, Any]:
             case[field] = _converted(field, value)
     stated = case.pop("metadata", {})
     metadata = dict(stated) if isinstance(stated, Mapping) else {"metadata": stated}
+    if RELEVANT_KEY in case:
+        metadata[RELEVANT_KEY] = case.pop(RELEVANT_KEY)
     if reference := _reference_data(values.get("expected_result")):
         metadata.setdefault(REFERENCE_KEY, reference)
     if metadata := metadata | {column: row[column] for column in layout.other if not is_empty(row.get(column))}:
