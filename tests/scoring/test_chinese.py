@@ -40,7 +40,7 @@ def outcome(trial):
         (conversation(*FOUND), {"expected": {"calls": [{"tool": "find", "args": {"order": 8}}]}}, "但参数不符"),
         (conversation(*FOUND, *REFUSED), {"expected": {"tool_sequence": ["refund", "find"]}}, "顺序不对"),
         (conversation(*FOUND), {"expected": {"max_tokens": 9}}, "max_tokens 未测量"),
-        (conversation(*FOUND), {"forbidden_tools": ["find"]}, "预期不调用 find"),
+        (conversation(*FOUND), {"expected": {"no_forbidden_tool": ["find"]}}, "预期不调用 find"),
         (conversation(*FOUND), {"turns": [{"user": "Hi", "expected": {"no_tools": True}}]}, "第 1 个对话轮：预期"),
         (
             conversation(*FOUND),
