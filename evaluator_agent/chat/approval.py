@@ -29,15 +29,15 @@ _STARTING = (
 )
 _ACCEPTING = r"\b(?:i )?accept(?:ed)?\b|我?(?:接受|采纳)"
 _AGREEING = (
-    r"\b(?:y|yes|yep|yeah|yup|ok|okay|sure|fine|good|great|perfect|alright|all right|absolutely|of course|lgtm"
-    r"|no problem|(?:i )?(?:approved?|agreed?|confirm(?:ed)?)|(?:please do|do(?= it| that| so))(?: so)?)\b|[👍✅]"
-    r"|[没沒][问問][题題]|就这[样么][办做]?|可以|我?(?:同意|[确確][认認定]|批准)|当然|[好是行对對嗯]"
+    r"\b(?:y|yes|yep|yeah|yup|ok|okay|sure(?: thing)?|fine|good|great|perfect|alright|all right|absolutely|of course"
+    r"|lgtm|no problem|(?:i )?(?:approved?|agreed?|confirm(?:ed)?)|(?:please do|do(?= it| that| so))(?: so)?)\b"
+    r"|[👍👌✅]|[没沒][问問][题題]|(?<!先)就这[样么][办做]?|可以|我?(?:同意|[确確][认認定]|批准)|当然|[好是行对對嗯]"
 )
 _NEUTRAL = (
     r"\b(?:please|thanks|thank you|now|then|and|just|let'?s|you can|(?:that|it)'s|sounds|looks|to me|with|it|that|this"
     r"|the|them|plan|suite|evaluation|evaluating|tests?|drafts?|right away|as planned)\b"
     r"|[测測][评評试試]|[评評][测測估]|[谢謝]{2}你?|麻[烦煩]你?了?|辛苦了?|[现現]在|马上|立[即刻]|直接|赶紧|[帮给]我|我们|咱们|一下|起来"
-    r"|[按照]照?|[这那]个|计划|方案|草稿|进行|[请請那就你先很的吧啊呀啦嘞哒滴呗哦噢哈测它]"
+    r"|[按照]照?|[这那]个|计划|方案|草稿|进行|你(?!好)|[请請那就先很的吧啊呀啦嘞哒滴呗哦噢哈测它]"
 )
 _WORD = re.compile(
     rf"(?P<start>{_STARTING})|(?P<accept>{_ACCEPTING})|(?P<yes>{_AGREEING})|{_NEUTRAL}|[\s,.!~、。-]", re.ASCII

@@ -47,8 +47,8 @@ class ChatToolResult(Struct, kw_only=True):
     brief: str = ""  # for the model, if `text` is too long for it
     outcome: Outcome | None = None  # only if this call measured something
     verdict: str | None = None  # a report in one line
-    passed: bool = False  # of that report, as `trials` is
-    trials: int = 0
+    conclusions: list[str] = []  # that report's outcome, and its verdict on a skill
+    trials: int = 0  # of that report
     report: str | None = None  # the path of its JSON
     drafts_for: str | None = None  # the folder of a skill whose drafted cases the user may accept
 
@@ -87,7 +87,7 @@ def report_result(report: Report, *, measured_now: bool = True) -> ChatToolResul
         brief="\n".join([verdict, *_brief_details(report)]),
         outcome=report.outcome if measured_now else None,
         verdict=verdict,
-        passed=report.outcome == "passed",
+        conclusions=[report.outcome, *([report.skill.verdict] if report.skill else ())],
         trials=len(report.trials),
         report=report.files.json,
     )

@@ -142,6 +142,7 @@ def test_a_yes_may_be_a_whole_sentence(reply):
             "不可以",
             "好的，等一下",
         ),
+        *("你好", "你好啊", "先就这样吧"),
         *("对了", "先测", "谢谢", "", "ok, don't run it", "ok run other.yaml", "let me run it", "please", "not good"),
     ],
 )
@@ -175,6 +176,8 @@ def test_no_count_or_verdict_is_the_models(after_a_run):
             "其余都过了",
         ),
         *("失败２个", "通过：3", "八成没问题", "评测通过。", "Failed:2", "Passed 3x"),
+        *("The verdict: PASSED.", "Result: passed", "Your agent passes.", "The tests passed.", "测评结果：通过"),
+        *("This skill clearly helps.", "The skill hurts.", "The skill is unsafe.", "这个技能确实有帮助。", "两过一挂"),
     ):
         reply = after_a_run(f"The refund id is wrong. {lie}")
         assert lie not in reply and reply.startswith("The refund id is wrong.")
@@ -187,6 +190,8 @@ def test_what_is_no_count_stays_whole(after_a_run):
         "It passed the wrong id for order 70418. Try `--rounds 5` on gpt-4o.",
         "1. Fix the prompt.\n2. Run it again, which is one way to be sure.",
         "第 3 步调用了一个错误的工具，建议看一下提示词，这十分重要。",
+        "It got HTTP 404, so install pandas>=2.0. These cases do not show that the skill helps.",
+        "零售订单没有查到，三方库四舍五入有误，还不能说这个技能有帮助。",
     ):
         assert after_a_run(truth) == truth
 
@@ -203,6 +208,11 @@ def test_a_false_count_after_a_run_is_reworded_or_left_blank(failing):
     claim = "3 条用例里有 2 条没过，因为退款号不对。"
     assert reply_if_reworded_as("退款号不对。").startswith("退款号不对。\n\nFAILED")
     assert reply_if_reworded_as(claim).startswith("[…] 条用例里有 […] 条没过，因为退款号不对。")
+
+
+def test_a_run_that_passed_is_not_said_to_have_failed():
+    chat, _ = scripted_chat(RUN, "Sadly the run failed.", approve=True)
+    assert say(chat)["messages"][-1].text.startswith("Sadly the […].")
 
 
 def test_a_verdict_with_no_run_behind_it_is_left_out():
