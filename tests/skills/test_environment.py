@@ -105,6 +105,7 @@ def test_no_trial_runs_without_what_is_declared(skill):
         ("import subprocess; subprocess.run(['no-such-scales'])", "no-such-scales"),
         ("cmd = ['no-such-scales']; print('Error: the set-up failed')", "no-such-scales"),
         ("import os; os.getenv('SCALES_KEY') or exit('Log in first.')", "SCALES_KEY"),
+        ("try: import scales\nexcept ImportError: exit('Error: scales is required.')", "scales"),
     ],
 )
 def test_the_first_trial_that_fails_for_want_of_something_ends_the_evaluation(skill, script, name):
@@ -131,6 +132,17 @@ def test_a_variable_is_not_blamed_for_an_error_about_something_else(skill):
         skill(script="import os; os.getenv('SCALES_KEY'); exit('Error: how many cups?')", tasks=2), SCRIPT
     )
     assert [failure.cause for failure in report.skill.failures] == ["script error"] * 2
+
+
+@pytest.mark.parametrize("advice", ["Run `pip install no-such-scales` first.", "brew install --cask no-such-scales"])
+def test_what_a_script_says_to_install_is_named(skill, advice):
+    report = evaluate(skill(script=f"exit({advice!r})", tasks=1), SCRIPT)
+    assert report.reasons[0] == "units cannot run here, for want of no-such-scales."
+
+
+def test_a_key_that_a_shared_module_reads_is_named(skill, write_skill):
+    write_skill(files={"login.py": "import os; os.getenv('SCALES_KEY') or exit('Log in first.')"})
+    assert "--allow-env SCALES_KEY" in evaluate(skill(script="import login"), SCRIPT).reasons[1]
 
 
 def test_a_refused_host_is_named_though_neither_the_skill_nor_its_error_names_it(skill, site):

@@ -90,6 +90,28 @@ def needs(folder, level):
         ({"requirements.txt": "Rich==13.7 # ui\n-e .\nx @ https://a.test/x.zip"}, "pip Rich==13.7", ""),
         ({"package.json": '{"dependencies": {"zod": "^3", "x": "github:a/x"}}'}, "npm zod@^3, program node", ""),
         ({"a.py": '# /// script\n# dependencies = ["httpx>=0.27"]\n# ///\nimport httpx'}, "pip httpx>=0.27", ""),
+        (
+            {"a.sh": "npx -y bun@1 a.ts\nnpx tsc\nnpx ./own"},
+            "npm bun@1, npm typescript, program npx, program node",
+            "",
+        ),
+        ({"a.sh": "gh pr list"}, "program gh, host api.github.com, env GH_TOKEN", ""),
+        ({"a.sh": "git clone https://git.shop.test/a"}, "program git, host git.shop.test", ""),
+        (
+            {"a.py": "import openai\nopenai.OpenAI(base_url='https://llm.shop.test/v1')"},
+            "pip openai, host llm.shop.test",
+            "host api.openai.com, env OPENAI_API_KEY",
+        ),
+        (
+            {"a.py": "import shutil\nshutil.which('pdftotext') or exit('brew install poppler')\nshutil.which('rg')"},
+            "program pdftotext",
+            "",
+        ),
+        (
+            {"a.js": "process.env.A_KEY?.trim() || OWN; x || process.env.B_KEY; process.env.C_KEY || null"},
+            "env C_KEY",
+            "env A_KEY, env B_KEY",
+        ),
         ({"notes.md": "`pip install torch`", "tests/a.py": "import pytest"}, "", "pip torch, pip pytest"),
         ({"package.json": "[1]", "pyproject.toml": "=", "a.py": b"\xff", "evals/check.py": "import lxml"}, "", ""),
     ],

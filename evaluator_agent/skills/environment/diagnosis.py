@@ -11,7 +11,13 @@ from evaluator_agent.analysis.skill_report import Need, NeedKind
 from evaluator_agent.skills.environment.check import SkillEnvironment
 from evaluator_agent.skills.environment.needs import package_name, skill_files
 from evaluator_agent.skills.environment.report import describe_need
-from evaluator_agent.skills.environment.scripts import Use, imported_package, npm_package
+from evaluator_agent.skills.environment.scripts import (
+    Use,
+    imported_package,
+    install_uses,
+    npm_package,
+    programs_to_install,
+)
 from evaluator_agent.skills.sandbox.network import LOOPBACK_NAMES
 from evaluator_agent.trajectory.events import Trajectory
 
@@ -37,18 +43,14 @@ _NETWORK_ERROR = re.compile(
 )
 _ERROR = re.compile(r"\berror\b|错误|失败", re.IGNORECASE)
 _OWN_ERROR = re.compile(r"^Traceback \(most|^usage:", re.IGNORECASE | re.MULTILINE)
-# What a script's own words are about, if they are about such a need. A failed program may be called anything.
-_TOPICS = {
-    "env": re.compile(
-        r"key|token|secret|password|credential|auth|(log|sign)[ -]?in|config|environment|\b40[13]\b"
-        r"|密钥|密码|令牌|登录|认证|授权|凭[证据]|配置|环境变量",
-        re.IGNORECASE,
-    ),
-    "host": re.compile(
-        r"connect|network|fetch|request|download|reach|timed? ?out|网络|连接|请求|下载|超时", re.IGNORECASE
-    ),
-    "program": re.compile(""),
-}
+# A script's own words point to a variable or a host only if they are on these topics.
+_ABOUT_ACCESS = re.compile(
+    r"key|token|secret|password|credential|auth|(log|sign)[ -]?in|config|environment|\b40[13]\b"
+    r"|密钥|密码|令牌|登录|认证|授权|凭[证据]|配置|环境变量",
+    re.IGNORECASE,
+)
+_ABOUT_NETWORK = re.compile(r"connect|network|fetch|request|download|reach|timed? ?out|网络|连接|请求|下载|超时", re.I)
+_ADVICE = re.compile(r"\b(?:pip3?|npm) install [^`\n(),]+")
 _MAX_OUTPUT_CHARS = 20_000
 
 
@@ -81,6 +83,7 @@ class Diagnosis:
         self._needs = {(need.kind, need.name): need for need in environment.needs}
         files = skill_files(environment.skill)
         self._file_names = {part for path in files for part in PurePosixPath(path).parts}
+        self._files = {PurePosixPath(path).name: text for path, text in files.items()}
         self._text = "\n".join(files.values()).lower()
 
     def shortfall(self, trajectory: Trajectory) -> Shortfall | None:
@@ -99,7 +102,7 @@ class Diagnosis:
                 for need in needs:
                     by_script = bool(command.scripts) and command.failed
                     if need.level != "mentioned" or by_script or last:
-                        found.append(Shortfall(need, by_script or self._is_named(need)))
+                        found.append(Shortfall(need, by_script or self._is_the_skills(need)))
         # The results of the case's own commands.
         for result in state.get("checks", {}).values():
             needs = self._missing_in(_Command("", result, True, frozenset()))
@@ -113,7 +116,9 @@ class Diagnosis:
         if last and last.hides_cause:
             # A browser asks for hosts that no task needs, so only one that the skill names ends the evaluation.
             needs = (self._checked(Use("host", host)) for host in hosts)
-            yield from (Shortfall(need, bool(last.scripts) and self._is_named(need)) for need in needs if need.missing)
+            yield from (
+                Shortfall(need, bool(last.scripts) and self._is_the_skills(need)) for need in needs if need.missing
+            )
 
     def stop_reason(self, trajectory: Trajectory) -> str | None:
         """Why no more trials should run, if this one fails."""
@@ -131,14 +136,18 @@ class Diagnosis:
                 if not reads_only or re.search(r"[;&|\n]", text):
                     yield _Command(text, call.result.content[-_MAX_OUTPUT_CHARS:], call.status != "ok", scripts)
 
-    def _is_named(self, need: Need) -> bool:
-        names = filter(None, (need.name, need.module))
-        pattern = rf"(?<![\w-])({'|'.join(re.escape(name.lower()) for name in names)})(?![\w-])"
-        return bool(need.files or re.search(pattern, self._text))
+    def _is_the_skills(self, need: Need) -> bool:
+        return bool(need.files) or _is_named(need, self._text)
 
     def _missing_in(self, command: _Command) -> list[Need]:
         named = [need for use in self._named_by_errors(command.output) if (need := self._checked(use)).missing]
-        return named or [need for need in self._environment.needs if need.missing and _explains(need, command)]
+        missing = (need for need in self._environment.needs if need.missing)
+        advised = (self._checked(use) for use in _advised(command.output) if command.scripts and command.complained)
+        return (
+            named
+            or [need for need in missing if self._explains(need, command)]
+            or [need for need in advised if need.missing]
+        )
 
     def _named_by_errors(self, output: str) -> Iterator[Use]:
         for module in _NO_MODULE.findall(output):
@@ -156,28 +165,52 @@ class Diagnosis:
         yield from (Use("host", name) for name in _REFUSED_HOST.findall(output))
 
     def _checked(self, use: Use) -> Need:
-        key: tuple[NeedKind, str] = (use.kind, package_name("pip", use.name) if use.kind == "pip" else use.name)
+        is_package = use.kind in ("pip", "npm")
+        key: tuple[NeedKind, str] = (use.kind, package_name(use.kind, use.name) if is_package else use.name)
         with self._lock:
             if key not in self._needs:
                 self._needs[key] = Need(*key, "mentioned", module=use.module)
                 self._environment.check([self._needs[key]])
             return self._needs[key]
 
+    def _explains(self, need: Need, command: _Command) -> bool:
+        """Whether this missing need accounts for a command whose errors name nothing."""
+        shown_in = {PurePosixPath(path).name for path in need.files}
+        in_script = not command.scripts.isdisjoint(shown_in)
+        if need.kind in ("env", "host"):  # an address or a key is often kept in a module that the scripts share
+            in_script |= any(
+                _imports(self._files.get(name, ""), other) for name in command.scripts for other in shown_in
+            )
+        may_be_hidden = in_script and command.hides_cause and need.level != "mentioned"
+        if need.kind == "env":
+            passed = re.search(rf"\$\{{?{need.name}\b", command.text)
+            said = (command.scripts or command.failed) and need.name in command.output
+            named = command.complained and (passed or said)
+            return bool(named or (may_be_hidden and _ABOUT_ACCESS.search(command.output)))
+        if need.kind == "host":
+            failed_to_connect = bool(_NETWORK_ERROR.search(command.output))
+            if need.level == "mentioned" and need.name.partition(":")[0] in LOOPBACK_NAMES:
+                return in_script and failed_to_connect
+            if f"//{need.name}" in command.text and (failed_to_connect or re.search(r"\b(curl|wget) ", command.text)):
+                return True
+            if failed_to_connect and (in_script or (need.level == "declared" and command.scripts)):
+                return True
+            return may_be_hidden and any(each.search(command.output) for each in (_ABOUT_ACCESS, _ABOUT_NETWORK))
+        named = in_script and command.hides_cause and _is_named(need, command.output.lower())
+        return named or (may_be_hidden and need.kind == "program")
 
-def _explains(need: Need, command: _Command) -> bool:
-    """Whether this missing need accounts for a command whose errors name nothing."""
-    in_script = not command.scripts.isdisjoint(PurePosixPath(path).name for path in need.files)
-    if need.kind == "env":
-        passed = re.search(rf"\$\{{?{need.name}\b", command.text)
-        if command.complained and (passed or (command.scripts and need.name in command.output)):
-            return True
-    if need.kind == "host":
-        failed_to_connect = bool(_NETWORK_ERROR.search(command.output))
-        if need.level == "mentioned" and need.name.partition(":")[0] in LOOPBACK_NAMES:
-            return in_script and failed_to_connect
-        if f"//{need.name}" in command.text and (failed_to_connect or re.search(r"\b(curl|wget) ", command.text)):
-            return True
-        if failed_to_connect and (in_script or (need.level == "declared" and command.scripts)):
-            return True
-    is_topic = need.kind in _TOPICS and bool(_TOPICS[need.kind].search(command.output))
-    return in_script and command.hides_cause and need.level != "mentioned" and is_topic
+
+def _is_named(need: Need, lowercase_text: str) -> bool:
+    names = "|".join(re.escape(name.lower()) for name in filter(None, (need.name, need.module)))
+    return bool(re.search(rf"(?<![\w-])({names})(?![\w-])", lowercase_text, re.ASCII))
+
+
+def _imports(source: str, file_name: str) -> bool:
+    stem = re.escape(PurePosixPath(file_name).stem)
+    return bool(re.search(rf"\b(?:import|from|require|source)\b.{{0,200}}\b{stem}\b", source))
+
+
+def _advised(output: str) -> Iterator[Use]:
+    """What a script that has caught its error tells the user to install."""
+    yield from (use for advice in _ADVICE.findall(output) for use in install_uses(advice.rstrip(" .'\"")))
+    yield from (Use("program", name) for name in programs_to_install(output))

@@ -41,6 +41,8 @@ PIP_PACKAGES = {
     "whisper": "openai-whisper",
     "yaml": "pyyaml",
 }
+# The packages of programs that `npx` runs, where the names differ.
+NPM_PACKAGES = {"tsc": "typescript", "mmdc": "@mermaid-js/mermaid-cli"}
 # Many packages share each of these, so the name of the import alone does not tell which.
 NAMESPACE_MODULES = ("google", "azure")
 
@@ -53,6 +55,13 @@ PROGRAMS_OF_PACKAGES = {
     "puppeteer": "chromium",
     "pypandoc": "pandoc",
     "pytesseract": "tesseract",
+}
+# The host that a client reaches unless it is given another, and the variable that holds its key.
+SERVICES = {
+    **dict.fromkeys(("anthropic", "@anthropic-ai/sdk"), ("api.anthropic.com", "ANTHROPIC_API_KEY")),
+    **dict.fromkeys(("google-genai", "@google/genai"), ("generativelanguage.googleapis.com", "GEMINI_API_KEY")),
+    "gh": ("api.github.com", "GH_TOKEN"),
+    "openai": ("api.openai.com", "OPENAI_API_KEY"),
 }
 # Debian's names.
 SYSTEM_PACKAGES = {

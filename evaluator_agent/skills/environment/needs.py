@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import get_args
 
@@ -14,11 +14,13 @@ import yaml
 from packaging.utils import canonicalize_name
 
 from evaluator_agent.analysis.skill_report import Need, NeedKind, NeedLevel
-from evaluator_agent.skills.environment.names import PROGRAMS_OF_PACKAGES
+from evaluator_agent.skills.environment.names import PROGRAMS_OF_PACKAGES, SERVICES
 from evaluator_agent.skills.environment.scripts import (
     Use,
     install_uses,
     javascript_uses,
+    programs_tested_for,
+    programs_to_install,
     python_uses,
     requirement_uses,
     shell_functions,
@@ -46,6 +48,8 @@ _OPTIONAL = re.compile(
 _FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,}) ?([\w+-]*)[^`]*")
 _INLINE_CODE = re.compile(r"`([^`\n]+)`")
 _SHEBANG = re.compile(r"#!.*?\b(python|node|bash|sh)")
+_OTHER_SERVER = re.compile(r"base_?url|Azure|Bedrock|Vertex", re.IGNORECASE)
+_OWN_KEY = re.compile(r"api_key ?=|apiKey ?:")
 _MAX_FILES = 2000
 _MAX_CHARS = 300_000  # more is a bundled library, or data
 
@@ -67,11 +71,11 @@ def find_needs(skill: Skill, declared: Environment | None = None) -> list[Need]:
         for use in _file_uses(path, text):
             if use.module not in own_modules and not (use.kind == "program" and use.name in own_names):
                 _add(needs, use, "mentioned" if use.optional or aside else "used", path)
+    for path, program in _insisted_programs(files):
+        _add(needs, Use("program", program), "used", path)
     for need in list(needs.values()):
-        programs = [PROGRAMS_OF_PACKAGES.get(need.name) if need.kind in ("pip", "npm") else None]
-        for program in filter(None, [*programs, "node" if need.kind == "npm" else None]):
-            for path in need.files:
-                _add(needs, Use("program", program), "mentioned" if need.level == "mentioned" else "used", path)
+        for use, path in product(_implied_uses(need, files), need.files):
+            _add(needs, use, "mentioned" if need.level == "mentioned" or use.optional else "used", path)
     return sorted(needs.values(), key=lambda need: (_rank(need.level), get_args(NeedKind).index(need.kind), need.name))
 
 
@@ -115,6 +119,29 @@ def _add(needs: dict[tuple[NeedKind, str], Need], use: Use, level: NeedLevel, pa
     elif path not in need.files:
         need.files.append(path)
     need.module = need.module or use.module
+
+
+def _insisted_programs(files: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """A program that a script looks for may be optional, but not if the skill also says to install it."""
+    texts = {path: text for path, text in files.items() if not _SIDE_FILE.search(path)}
+    firm = (each for text in texts.values() for each in text.split("\n\n") if not _OPTIONAL.search(each))
+    advised = {program for paragraph in firm for program in programs_to_install(paragraph)}
+    for path, text in texts.items():
+        if not path.endswith(".md"):
+            yield from ((path, program) for program in sorted(advised & programs_tested_for(text)))
+
+
+def _implied_uses(need: Need, files: dict[str, str]) -> Iterator[Use]:
+    """What a package or a program needs in its turn."""
+    if need.kind == "npm":
+        yield Use("program", "node")
+    if need.kind in ("pip", "npm") and need.name in PROGRAMS_OF_PACKAGES:
+        yield Use("program", PROGRAMS_OF_PACKAGES[need.name])
+    if need.name in SERVICES:
+        host, variable = SERVICES[need.name]
+        elsewhere = any(_OTHER_SERVER.search(files.get(path, "")) for path in need.files)
+        has_key = any(_OWN_KEY.search(files.get(path, "")) for path in need.files)
+        yield from (Use("host", host, elsewhere), Use("env", variable, elsewhere or has_key))
 
 
 def _declared_uses(environment: Environment) -> Iterator[Use]:

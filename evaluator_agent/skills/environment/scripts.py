@@ -49,7 +49,7 @@ def requirement_uses(requirements: list[str]) -> Iterator[Use]:
 _INLINE_METADATA = re.compile(r"^# /// script\n((?:#.*\n){1,100}?)# ///$", re.MULTILINE)
 _IMPORT_LINE = re.compile(r"^(?:import [\w.]+|from [\w.]+ import \w+)", re.MULTILINE)
 _RUNS_PROGRAM = re.compile(r"subprocess\.(run|call|check_call|check_output|Popen)|os\.(system|popen)")
-_HTTP_MODULES = re.compile(r"\b(requests|httpx|aiohttp|urllib\.request|urllib3|http\.client|urlopen)\b")
+_HTTP_MODULES = re.compile(r"\b(requests|httpx|aiohttp|urllib\.request|urllib3|http\.client|urlopen|base_url)\b")
 
 
 def python_uses(source: str) -> Iterator[Use]:
@@ -150,9 +150,12 @@ def _first_argument(arguments: ast.expr, optional: bool) -> Iterator[Use]:
 
 _JS_COMMENT = re.compile(r"^[ \t]*(?://|/?\*).*", re.MULTILINE)
 _JS_IMPORT = re.compile(r"""(?:\brequire\(|\bimport\(|(?:^import [^\n'"]*|^\} )from |^import )["']([^"'\n]+)""", re.M)
-_JS_VARIABLE = re.compile(r"process\.env\.(\w+)(\s*(?:\|\||\?\?))?")
+# With what makes it one choice of several: a test before it, or a fallback after it.
+_JS_VARIABLE = re.compile(
+    r"((?:\|\||\?\?|!!)\s*)?process\.env\.(\w+)(?:\??\.trim\(\))?(\s*(?:\|\||\?\?)(?!\s*(?:null|undefined|\"\"|'')))?"
+)
 _JS_URL = re.compile(r"""["'`](https?://[^\s"'`]+)""")
-_JS_HTTP = re.compile(r"""\bfetch\(|\baxios\b|\bhttps?\.(get|request)\(""")
+_JS_HTTP = re.compile(r"""\bfetch\(|\b(axios|baseURL)\b|\bhttps?\.(get|request)\(""")
 _JS_PROGRAM = re.compile(r"""(?<![\w.])(?:exec|execFile|spawn)(?:Sync)?\(\s*["'`]([\w-]+)["'` ]""")
 
 
@@ -160,9 +163,9 @@ def javascript_uses(source: str) -> Iterator[Use]:
     source = _JS_COMMENT.sub("", source)
     for path in _JS_IMPORT.findall(source):
         yield from npm_package(path)
-    for name, fallback in _JS_VARIABLE.findall(source):
+    for test, name, fallback in _JS_VARIABLE.findall(source):
         if _CREDENTIAL.fullmatch(name):
-            yield Use("env", name, bool(fallback))
+            yield Use("env", name, bool(test or fallback))
     for program in _JS_PROGRAM.findall(source):
         yield from _program(program, optional=True)  # without a syntax tree, a guard around it cannot be seen
     if _JS_HTTP.search(source):
@@ -187,13 +190,15 @@ _SHELL_TOKEN = re.compile(
 _SHELL_FUNCTION = re.compile(r"^[ \t]*(?:function +)?([\w-]+) *\(\)|^[ \t]*function +([\w-]+)", re.MULTILINE)
 _CASE_LABEL = re.compile(r"""^[\t\w*"'|.=/ -]+\)""", re.MULTILINE)
 _NOT_COMMANDS = re.compile(r"=\([^()]*\)|\(\([^()]*\)\)|\[\[ .{0,300}? \]\]")  # arrays, arithmetic and tests
-_TESTED_FOR = re.compile(r"(?:command -v|which|type|hash) +([\w.-]+)")
-_LINE_WITH_ADDRESS = re.compile(r"""^[ \t]*\w+=["']?http.*|^[^#\n]*?\b(?:curl|wget) .*""", re.MULTILINE)
+_TESTED_FOR = re.compile(r"""(?:(?:command -v|which|type|hash) +|\bwhich\(["'])([\w.-]+)""")
+_LINE_WITH_ADDRESS = re.compile(r"""^[ \t]*\w+=["']?http.*|^[^#\n]*?\b(?:curl|wget|git clone) .*""", re.MULTILINE)
 _BEFORE_COMMAND = re.compile(r"if|else|while|until|do|time|exec|nohup|env|sudo|[$!{]|\w*\+?=.*", re.DOTALL)
 _PROGRAM = re.compile(r"[a-z][a-z0-9_+-]+")
 _INSTALL = re.compile(
     r"(?:(?P<pip>(?:python3? -m |uv )?pip3? install|uv add)|(?:npm|pnpm|yarn|bun) (?:i|install|add)) "
 )
+_RUNS_PACKAGE = re.compile(r"(?:npx|bunx|pnpm dlx) (?:(?:-y|--yes|-p|--package) )*(\S+)")
+_SYSTEM_INSTALL = re.compile(r"\b(?:brew|apt|apt-get) install (?:-[\w-]+ )*([a-z][a-z0-9_+-]+)")
 _OPTIONS_WITH_VALUE = (
     "-r",
     "-e",
@@ -212,7 +217,7 @@ _OPTIONS_WITH_VALUE = (
 def shell_uses(source: str) -> Iterator[Use]:
     source = _HERE_DOCUMENT.sub(r"\2", source.replace("\\\n", " "))
     defined = shell_functions(source)
-    tested = set(_TESTED_FOR.findall(source))
+    tested = programs_tested_for(source)
     branches = 0
     for word, *arguments in _commands(_NOT_COMMANDS.sub("=", _CASE_LABEL.sub("", source))):
         branches += (word in ("then", "case")) - (word in ("elif", "fi", "esac"))
@@ -221,7 +226,9 @@ def shell_uses(source: str) -> Iterator[Use]:
             yield from installs
         elif word not in defined:
             yield from _program(word, branches > 0 or word in tested)
-    if re.search(r"\b(curl|wget) ", source):
+        if (runs := _RUNS_PACKAGE.match(command)) and NPM_PACKAGE.fullmatch(runs[1]):
+            yield Use("npm", names.NPM_PACKAGES.get(runs[1], runs[1]), branches > 0)
+    if re.search(r"\b(curl|wget|git clone) ", source):
         yield from _hosts("\n".join(_LINE_WITH_ADDRESS.findall(source)), False)
     assigned = set(re.findall(r"(?<!export )\b(\w+)=(?![\"']?\$\{?\1)", source))
     for name in dict.fromkeys(re.findall(r"(?:\$\{?|export )(\w+)", source)):
@@ -231,6 +238,17 @@ def shell_uses(source: str) -> Iterator[Use]:
 
 def shell_functions(source: str) -> set[str]:
     return {name for pair in _SHELL_FUNCTION.findall(source) for name in pair}
+
+
+def programs_tested_for(source: str) -> set[str]:
+    return set(_TESTED_FOR.findall(source))
+
+
+def programs_to_install(text: str) -> Iterator[str]:
+    """The programs of each piece of advice such as `brew install qpdf`."""
+    for package in _SYSTEM_INSTALL.findall(text):
+        provided = [name for name, each in names.SYSTEM_PACKAGES.items() if each in (package, f"{package}-utils")]
+        yield from provided or [package]
 
 
 def install_uses(command: str) -> Iterator[Use]:
