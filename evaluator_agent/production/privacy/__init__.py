@@ -66,8 +66,8 @@ class Redactor:
         if isinstance(value, dict):
             for key, item in value.items():
                 for each in item if isinstance(item, list) else [item]:
-                    if type(each) in (str, int):
-                        self._learn_field(key, str(each), value, owner)
+                    if type(each) in (str, int) and (kind := kind_of_field(key, str(each), value, owner)):
+                        self._known.add(kind, plain(str(each)))
                     self._learn(each, key, label_of(key, value, owner))
         elif isinstance(value, list):
             for item in value:
@@ -77,13 +77,7 @@ class Redactor:
         elif type(value) in (str, int):
             text = _unescaped(str(value))
             self._details(text, label or owner)
-            for row in table_rows(text):
-                for heading, cell in row.items():
-                    self._learn_field(heading, cell, row, owner)
-
-    def _learn_field(self, key: str, value: str, record: dict[str, Any], owner: str) -> None:
-        if kind := kind_of_field(key, value, record, owner):
-            self._known.add(kind, plain(value))
+            self._learn(list(table_rows(text)), owner)
 
     def _details(self, text: str, label: str) -> list[DetailSpan]:
         if (text, label) not in self._found:

@@ -51,6 +51,7 @@ _NAMED_HOUSE = re.compile(
     rf"(?i)\b(?:the )?(?:(?!{any_of('function_words')} )[a-z'’]+ ){{1,2}}{any_of('house_words')}\b"
     rf"(?P<street>,? (?:(?!{any_of('function_words')} )[a-z'’]+ ){{1,3}}{_PLAIN_SUFFIX}\b)?"
 )
+_NUMBER_NEXT = re.compile(r", \d{1,4} [A-Z]")
 _HOUSE_WORD = re.compile(rf"\b{any_of('house_words')}\b")
 _BARE_STREET = re.compile(rf"\b(?:{_CAPITALISED} ){{1,3}}(?i:{_PLAIN_SUFFIX})\b")
 _CUE = re.compile(
@@ -116,7 +117,9 @@ def _english(text: str) -> Iterator[tuple[int, int]]:
     yield from (match.span() for match in _OTHER_FORMS.finditer(text))
     for word in _HOUSE_WORD.finditer(text.lower()):
         for match in _NAMED_HOUSE.finditer(text, max(0, word.start() - 40), word.end() + 60):
-            is_cued = match[0].istitle() and _follows_cue(text, match.start())
+            is_cued = match[0].istitle() and (
+                _follows_cue(text, match.start()) or bool(_NUMBER_NEXT.match(text, match.end()))
+            )
             if match["street"] or is_cued or _follows_unit(text, match.start()):
                 yield match.span()
     for match in _BARE_STREET.finditer(text):

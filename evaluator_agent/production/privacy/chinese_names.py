@@ -61,7 +61,7 @@ class _Run:
         text = self._text
         if start == self._start or text[start] not in chinese_surnames():
             return None
-        if text.endswith(("我姓", "他姓", "她姓", "贵姓", "人姓"), 0, start):
+        if text[start - 1] == "姓" and (self._is_boundary(start - 1) or text[start - 2] in "我他她贵"):
             return start + 1
         is_familiar = text[start - 1] in "老小" and self._is_boundary(start - 1) and self._is_boundary(start + 1)
         if not is_familiar:

@@ -35,7 +35,7 @@ _PLACEHOLDERS = frozenset(("none", "null", "unknown", "n/a", "string", "true", "
 _SHORTEST_NUMBER = 5
 # In {"type": "passport", "number": ...}, one field labels the other.
 _VALUE_KEYS = ("value", "number", "num", "no", "id", "document", "answer", "值", "号码", "答", "答案")
-_TYPE_KEYS = ("type", "kind", "field", "label", "key", "name", "question", "类型", "字段", "题", "问题")
+_TYPE_KEYS = ("type", "kind", "field", "label", "key", "name", "question", "document", "类型", "字段", "题", "问题")
 _MAX_LABEL_CHARS = 40
 
 # In text, after a label and a colon, the whole field is the detail, whatever its shape.
@@ -104,7 +104,12 @@ def label_of(key: str, record: dict[str, Any], owner: str) -> str:
     elif (parts := _words(key).rpartition("_"))[2] in _VALUE_KEYS:
         # `id_type` labels `id_value`, and any type labels a bare `value`. So does the key of the record.
         types = (f"{parts[0]}_{each}" for each in _TYPE_KEYS)
-        told = (value for each in types for name, value in record.items() if f"_{_words(name)}".endswith(each))
+        told = (
+            value
+            for each in types
+            for name, value in record.items()
+            if f"_{_words(name)}".endswith(each) and name != key
+        )
         labels = (each for each in told if isinstance(each, str) and 1 < len(each) < _MAX_LABEL_CHARS)
         key = next(labels, key if parts[0] else f"{owner} {key}")
     return _words(key).replace("_", " ")

@@ -14,10 +14,11 @@ _WORD = re.compile(
 _SEPARATOR = r"""["'*]{0,2}(?: ?[:=|>] ?| is | was |, | )["'*(\[ ]{0,3}$"""
 # After one of these, any word that is not plainly something else is a name.
 _CERTAIN_CUE = re.compile(
-    rf"(?<![a-z])(?:{any_of('titles')}\.? |(?:surname|name of"
+    rf"(?<![a-z])(?:{any_of('titles')}\.? |(?:surname|name of|name on (?:the )?card|(?:faithfully|sincerely|regards)"
     r"|(?:my|her|his|first|last|full|given|family|middle|maiden|legal|the) names?"
     rf"|attn|c/o|call me|goes by|signed|{any_of('roles')} name){_SEPARATOR}"
-    rf"|(?<![a-z][ _])names?(?: ?: ?|'s | is | )\**|name's )$|(?:我叫|姓名|名字|英文名)[是叫: ]*$"
+    rf"|(?<![a-z][ _])names?(?: ?: ?|'s | is | )\**|name's )$"
+    rf"|(?:我叫|姓名|名字|英文名|{any_of('roles_zh')})[是叫: ]*$"
 )
 _CUE = re.compile(
     rf"(?<![a-z])(?:(?:{any_of('roles', 'relations')}|name)s?{_SEPARATOR}"
@@ -117,7 +118,8 @@ def _name_length(text: str, run: _Run, first: int) -> int:
     if not name:
         return 0
     if len(rest[0]) == 1 and not text.startswith(".", start + 1):
-        return length if rest[0] != "A" and _known(name[0]).usual and not _known(name[0]).ordinary else 0
+        is_likely = _known(name[0]).usual or bool(_CERTAIN_CUE.search(before))
+        return length if rest[0] != "A" and is_likely and not _known(name[0]).ordinary else 0
     if _CERTAIN_CUE.search(before) and (not lead.everyday or lead.usual or length > 1):
         next_word = rest[length].lower() if length < len(rest) else ""
         if not (next_word in words("organisations") or (is_bare_word and not before.endswith(". "))):
@@ -158,11 +160,12 @@ def _may_follow(word: str, previous: str) -> bool:
             or (len(word) > 3 and not known.ordinary)
             or (known.given and not known.ordinary)
         )
+    is_after_given_name = _known(previous).given and not _known(previous).ordinary
     return (
         known.surname
-        or (known.usual_given)
+        or known.usual_given
         or not known.ordinary
-        or (_known(previous).given and not _known(previous).ordinary and _known(previous).usual)
+        or (is_after_given_name and (_known(previous).usual or not (known.everyday or is_place(previous))))
     )
 
 

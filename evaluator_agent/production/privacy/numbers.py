@@ -92,7 +92,7 @@ _CERTAIN_ID = re.compile(
 )
 _POSSIBLE_ID = re.compile(r"(?<![a-z\d_-])(?=[a-z\d-]{6,22}(?![a-z\d-]))(?=(?:[a-z-]*\d){4})[\d-]*[a-z][a-z\d-]*")
 _PASSPORT = re.compile(r"[a-z]{1,2}\d{6,9}|[a-z]{3}\d{6}")
-_BESIDE_A_DETAIL = re.compile(rf"(?<={FOUND})[ ,/|]{{1,3}}(\d{{9}}|{_PASSPORT.pattern})(?![\w-]|[.,]\d)", re.ASCII)
+_BESIDE_A_DETAIL = re.compile(rf"(?<={FOUND})[ ,:/|(-]{{1,3}}(\d{{9}}|{_PASSPORT.pattern})(?![\w-]|[.,]\d)", re.ASCII)
 
 
 class _Context(NamedTuple):

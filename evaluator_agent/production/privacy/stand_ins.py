@@ -53,6 +53,7 @@ class StandIns:
                 return _ending_in(re.sub("[A-Za-z]", "Z", value), f"{number:0{len(digits)}}")
             case _:
                 number = self._number(kind, digits or value)
+                value = re.sub("[A-Za-z]{4,}", lambda letters: "Z" * len(letters[0]), value)  # may spell a surname
                 return _ending_in(value, f"9{number:0{max(len(digits) - 1, 1)}}") if digits else f"9{number:04}"
 
     def _address(self, value: str) -> str:

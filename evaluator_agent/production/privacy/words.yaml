@@ -27,7 +27,7 @@ id_number_labels_zh: >-
   出生证 出生证明 医学证明 残疾证 老年证 退役证 退伍证 优待证 学生证 港澳证 签证 签注 公积金账号 纳税人识别号 个人税号 字第 证号
   身份證 身分證 護照 回鄉證 台胞證 居留證 通行證 駕照 證件 健保卡
 identity_topics: >-
-  travel travels traveler traveller passenger visa immigration border w-2 w-9 1099 irs kyc verify dob document doc pax i9 i-9
+  travel travels traveler traveller passenger visa immigration border w-2 w-9 1099 irs kyc verify verified verification dob document doc pax i9 i-9
   citizenship nationality apis docs
 postcode_labels: zip zipcode postcode postal post_code
 postcode_labels_zh: 邮编 邮政编码
