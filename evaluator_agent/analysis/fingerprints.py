@@ -24,9 +24,9 @@ from evaluator_agent._util.masking import untagged
 from evaluator_agent._util.references import resolve, source_of
 from evaluator_agent._util.translation import N_, t
 from evaluator_agent.analysis.gate_report import SuiteVersion
-from evaluator_agent.scoring.metric_functions import REFERENCE_KEY, takes_case
-from evaluator_agent.scoring.metrics import RELEVANT_KEY
+from evaluator_agent.scoring.metric_functions import takes_case
 from evaluator_agent.suite.assertions import HasAssertions
+from evaluator_agent.suite.metrics import REFERENCE_KEY, RELEVANT_KEY
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.suite.tools import ToolSpec
 from evaluator_agent.trajectory.text import as_json
