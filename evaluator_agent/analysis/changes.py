@@ -169,6 +169,8 @@ def case_changes(pairs: PairsByCase, *, with_args: bool) -> tuple[list[CaseChang
     flaky: list[CaseChange] = []
     for case_id, (before, after) in pairs.items():
         old, new = pass_rate(before), pass_rate(after)
+        if len(after) == 1 and 0 < old < 1:  # whichever way one round goes, it has gone that way before
+            continue
         if old != new and (new in (0, 1) or old in (0, 1)):
             group = fixed if new > old else flaky if new else broken
             group.append(_case_change(case_id, before, after, new > old, with_args))

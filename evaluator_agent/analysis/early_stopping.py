@@ -1,4 +1,4 @@
-"""Early stopping: checks a run at intervals, and stops it once it is sure to fail the gate."""
+"""Stops a run once it is sure to fail the gate, by checks at intervals. Passing early is in `settling.py`."""
 
 from collections.abc import Mapping, Sequence
 from math import ceil, sqrt

@@ -1,4 +1,4 @@
-"""Sums up a run's metrics, and compares them with another run's. The case is the unit, as for the pass rate."""
+"""Sums up a run's metrics. The case is the unit, as for the pass rate."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence

@@ -184,3 +184,9 @@ def test_fewer_rounds_than_the_baseline_do_not_look_slower(rounds, slowdown, sta
             trial.seconds = factor * (1, 1, 4)[(int(trial.case_id[1:]) + trial.round) % 3]
     time = next(each for each in gate_against_baseline(baseline, candidate).changes if each.measure == "seconds")
     assert (time.standing, time.change) == (standing, pytest.approx(slowdown - 1))
+
+
+def test_one_round_does_not_show_that_a_flaky_case_broke_or_was_fixed():
+    lock(agent({3}, flaky={0, 1}), cases(6))
+    gate = evaluate(agent({0, 2}), cases(6), baseline="v1", rounds=1).gate
+    assert ([each.case_id for each in gate.broken], [each.case_id for each in gate.fixed]) == (["c2"], ["c3"])
