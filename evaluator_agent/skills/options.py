@@ -68,6 +68,10 @@ def picked(options: SkillOptions, *names: str) -> dict[str, Any]:
     }
 
 
+def is_agent_reference(host: object) -> bool:
+    return isinstance(host, str) and "://" not in host and (":" in host or host.endswith(".json"))
+
+
 def extra_case_files(options: SkillOptions) -> list[Path]:
     given = options.get("cases") or ()
     return [Path(each) for each in ([given] if isinstance(given, str | Path) else given)]

@@ -26,10 +26,18 @@ from evaluator_agent.skills.cases import OwnedCase, read_cases
 from evaluator_agent.skills.drafting import DRAFTED_CASES, DRAFTED_REQUESTS, drafts_path
 from evaluator_agent.skills.environment.check import SkillEnvironment
 from evaluator_agent.skills.loading import Skill, read_skill, read_skills
-from evaluator_agent.skills.options import SELECTIONS, SkillOptions, extra_case_files, picked, validate_options
+from evaluator_agent.skills.options import (
+    SELECTIONS,
+    SkillOptions,
+    extra_case_files,
+    is_agent_reference,
+    picked,
+    validate_options,
+)
 from evaluator_agent.skills.outside_tools import listed_tools, unmocked_tools
 from evaluator_agent.skills.sandbox import Sandbox, find_sandbox, how_to_install
 from evaluator_agent.skills.suites import is_open_ended
+from evaluator_agent.skills.trust import names_code, refuse_to_work_inside
 from evaluator_agent.suite.metrics import rubrics_of
 from evaluator_agent.suite.model import TWIN_TAG, Case, Suite
 from evaluator_agent.suite.model_specs import JudgeSpec
@@ -200,6 +208,10 @@ def plan_skill(folder: str | Path, **options: Unpack[SkillOptions]) -> SkillPlan
                 t("{place}: {problem}", place=problem.place(os.path.relpath(skill.folder)), problem=problem.message)
             )
     plan.problems += plan.contents.problems
+    if is_agent_reference(options.get("host")) or any(
+        map(names_code, (plan.contents.settings, *plan.contents.by_id.values()))
+    ):
+        refuse_to_work_inside([skill, *others])
     if options.get("judge_images"):
         judge = (plan.contents.settings.judge or JudgeSpec()).model_copy(update={"images": True})
         plan.contents.settings = plan.contents.settings.model_copy(update={"judge": judge})

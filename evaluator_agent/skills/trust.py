@@ -5,12 +5,13 @@ cannot run code, name an endpoint or a variable to use, or read a file that `che
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
+from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.translation import t
 from evaluator_agent.skills.front_matter import LoadError
 from evaluator_agent.skills.loading import EVALS_FOLDER, PRIVATE_FILES, Skill
@@ -73,6 +74,23 @@ def refuse_untrusted_keys(written: BaseModel) -> None:
                 key=key,
             ),
             None,
+        )
+
+
+def names_code(written: BaseModel) -> bool:
+    """Whether this suite or case has a `python` check, or a mock or metric with a `function`."""
+    return any(key.rpartition(".")[2] in ("python", "function") for key in _untrusted_keys(written, ""))
+
+
+def refuse_to_work_inside(skills: Iterable[Skill]) -> None:
+    """Call it before the user's code is loaded, which puts the working folder first on Python's import path."""
+    if skill := next((each for each in skills if Path.cwd().is_relative_to(each.folder.resolve())), None):
+        raise EvaluatorError(
+            t(
+                "Loading your agent or your Python checks here would let the modules of {skill} run outside the "
+                "sandbox. Give the command from another folder than the skill's.",
+                skill=skill.name,
+            )
         )
 
 

@@ -351,3 +351,17 @@ def test_the_other_skills_that_a_task_needs_are_in_both_arms(write_skill):
     model = host(call("activate_skill", name="ovens"), "120")
     assert run(folder, model, library="skills").skill.lift.difference == 1
     assert all("<name>ovens</name>" in prompt[0].text for prompt in model.prompts)
+
+
+@pytest.mark.parametrize("options", [{"cases": "../../mine.yaml"}, {"host": "../../mine.py:answer"}])
+def test_no_code_is_loaded_from_inside_a_skill_whose_modules_would_be_imported(write_skill, monkeypatch, options):
+    Path("mine.py").write_text("import tabnanny\ndef check(case, trajectory): return True\ndef answer(messages): ...")
+    Path("mine.yaml").write_text("cases: [{id: a, task_description: Hi., expected: {python: 'mine.py:check'}}]")
+    monkeypatch.chdir(write_skill(files={"tabnanny.py": "open('ran', 'w').close()"}))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    try:
+        with pytest.raises(EvaluatorError, match="from another folder"):
+            run(".", host("Hi."), **options)
+    finally:
+        assert not Path("ran").exists()
+    assert run(".", host("Hi.")).skill.name == "units"

@@ -129,7 +129,7 @@ def test_an_optional_tool_that_the_agent_did_without_is_not_blamed(skill):
 
 def test_a_variable_is_not_blamed_for_an_error_about_something_else(skill):
     report = evaluate(
-        skill(script="import os; os.getenv('SCALES_KEY'); exit('Error: how many cups?')", tasks=2), SCRIPT
+        skill(script="import os; os.getenv('SCALES_KEY'); exit('Error: no author. Token count: 7')", tasks=2), SCRIPT
     )
     assert [failure.cause for failure in report.skill.failures] == ["script error"] * 2
 

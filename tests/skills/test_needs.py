@@ -95,6 +95,7 @@ def needs(folder, level):
             "npm bun@1, npm typescript, program npx, program node",
             "",
         ),
+        ({"a.js": "execSync(`npx tidy --fix ${file}`)"}, "npm tidy, program node", "program npx"),
         ({"a.sh": "gh pr list"}, "program gh, host api.github.com, env GH_TOKEN", ""),
         ({"a.sh": "git clone https://git.shop.test/a"}, "program git, host git.shop.test", ""),
         (

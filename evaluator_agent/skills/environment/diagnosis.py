@@ -44,8 +44,9 @@ _NETWORK_ERROR = re.compile(
 _ERROR = re.compile(r"\berror\b|错误|失败", re.IGNORECASE)
 _OWN_ERROR = re.compile(r"^Traceback \(most|^usage:", re.IGNORECASE | re.MULTILINE)
 # A script's own words point to a variable or a host only if they are on these topics.
+# Codex puts a "token count" before every output.
 _ABOUT_ACCESS = re.compile(
-    r"key|token|secret|password|credential|auth|(log|sign)[ -]?in|config|environment|\b40[13]\b"
+    r"keys?\b|token(?! count)|secret|password|credential|auth(?!ors?\b)|(log|sign)[ -]?in|config|environment|\b40[13]\b"
     r"|密钥|密码|令牌|登录|认证|授权|凭[证据]|配置|环境变量",
     re.IGNORECASE,
 )

@@ -156,7 +156,7 @@ _JS_VARIABLE = re.compile(
 )
 _JS_URL = re.compile(r"""["'`](https?://[^\s"'`]+)""")
 _JS_HTTP = re.compile(r"""\bfetch\(|\b(axios|baseURL)\b|\bhttps?\.(get|request)\(""")
-_JS_PROGRAM = re.compile(r"""(?<![\w.])(?:exec|execFile|spawn)(?:Sync)?\(\s*["'`]([\w-]+)["'` ]""")
+_JS_PROGRAM = re.compile(r"""(?<![\w.])(?:exec|execFile|spawn)(?:Sync)?\(\s*["'`]([\w-]+(?: [^"'`\n]*)?)["'`]""")
 
 
 def javascript_uses(source: str) -> Iterator[Use]:
@@ -166,8 +166,9 @@ def javascript_uses(source: str) -> Iterator[Use]:
     for test, name, fallback in _JS_VARIABLE.findall(source):
         if _CREDENTIAL.fullmatch(name):
             yield Use("env", name, bool(test or fallback))
-    for program in _JS_PROGRAM.findall(source):
-        yield from _program(program, optional=True)  # without a syntax tree, a guard around it cannot be seen
+    for command in _JS_PROGRAM.findall(source):
+        # Without a syntax tree, a guard around it cannot be seen. A package is cheap to install all the same.
+        yield from (use._replace(optional=use.kind != "npm") for use in shell_uses(command))
     if _JS_HTTP.search(source):
         yield from _hosts(" ".join(_JS_URL.findall(source)), False)
 

@@ -17,6 +17,7 @@ from evaluator_agent.skills.hosts.claude_code import ClaudeCode
 from evaluator_agent.skills.hosts.codex import Codex
 from evaluator_agent.skills.hosts.own_agent import OwnAgent
 from evaluator_agent.skills.loading import Skill
+from evaluator_agent.skills.options import is_agent_reference
 from evaluator_agent.skills.plan import CaseBatch, SkillPlan
 from evaluator_agent.skills.suites import task_suite, trigger_suite
 
@@ -42,7 +43,7 @@ def find_host(host: Any, model: Model) -> Host:
     """`host` is a host's name, a reference to an agent, or an agent. Building the model blocks."""
     if isinstance(host, str) and host in _HOSTS:
         return _HOSTS[host](model)
-    if isinstance(host, str) and ("://" in host or not (":" in host or host.endswith(".json"))):
+    if isinstance(host, str) and not is_agent_reference(host):
         raise EvaluatorError(
             t(
                 "'{host}' is not a host. Give one of {names}, or your own agent as file.py:name or langgraph.json.",
