@@ -151,7 +151,9 @@ def test_two_trials_part_within_the_turn_in_which_they_differ(open_page, talks):
 def test_a_missing_call_names_its_arguments(open_page, talks):
     page = open_page(talks, "#trial=missing")
     expect(page.locator(".finding")).to_contain_text('get with {"id":"SDZQKO"}, but no call to it had those arguments')
-    assert 30 < page.locator("#trials [aria-current] .gist").bounding_box()["height"] < 50  # two lines
+    gist = page.locator("#trials [aria-current] .gist")
+    expect(gist).to_contain_text("wrong tool get · ")
+    assert 30 < gist.bounding_box()["height"] < 50  # two lines
 
 
 def test_a_word_on_screen_is_found_marked_and_unfolded(open_page, talks):

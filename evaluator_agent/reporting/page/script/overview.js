@@ -97,7 +97,10 @@ function overview({ outcome, verdict, reasons, about, sections }) {
           "ul.bullets",
           reasons.map((reason) => h("li", reason.map(cellText))),
         ),
-      h("p.quiet", about),
+      h(
+        "p.quiet",
+        about.split(/(?<= ·) /).map((each) => [h("span", each), " "]),
+      ),
     ),
     h("div.sections", sections.map(overviewSection)),
   ];

@@ -29,12 +29,14 @@ function trialItem(trial, hit, text) {
   const usual = finding ? unescaped(finding.message) : readable({ event_type: "model_output", content: trial.answer });
   // A hit in a label says less than the usual line does.
   const gist = hit && (hit.said || (widthOf(hit.word) > 24 && hit.word !== trial.id)) ? excerpt(hit) : usual;
+  const tool = !hit && trial.cause_tool && [h("code", trial.cause_tool), " · "];
+  const cause = trial.cause && [chip(label(trial.cause), "bad"), " ", tool];
   const item = h(
     "a",
     { "data-trial": trial.id },
     mark(trial.status),
     h("b", trial.id),
-    h("span.gist", trial.cause && [chip(label(trial.cause), "bad"), " "], cut(gist, 160)),
+    h("span.gist", cause, cut(gist, 160)),
   );
   if (hit) markAll(item, loosely(text), "hit");
   return h("li", item);
