@@ -85,7 +85,8 @@ class CheckResults(Struct):
     tests_task: bool = False  # some check would fail an agent that did nothing
     has_limits: bool = False
     has_rubric: bool = False
-    has_metric_limit: bool = False
+    metric_grades_answer: bool = False  # a metric with a limit read the reference answer
+    metric_ignores_answer: bool = False  # one with a limit did not
     names_whole_path: bool = False  # the case names every tool that the task takes
     measured: bool = True
     called_no_relevant_tool: bool = False

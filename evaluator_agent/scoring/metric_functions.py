@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any, SupportsFloat
 
 import msgspec
+import wrapt
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.translation import sentences, t
@@ -25,6 +26,22 @@ _MAX_SIZE = 1e100  # the squares of larger values would overflow in a variance
 
 class NoValue(Exception):
     """The trial gives the function nothing to work on. The message is a sentence that says why."""
+
+
+class WatchedCase(wrapt.ObjectProxy):  # type: ignore[type-arg]  # not generic before wrapt 2
+    """A case that notes whether its reference answer was read. A metric that never reads it cannot grade by it."""
+
+    _self_read = False  # wrapt keeps names with this prefix on the proxy
+
+    @property
+    def reference_was_read(self) -> bool:
+        return self._self_read
+
+    def __getattr__(self, name: str) -> Any:
+        holds_it = name == "metadata" and REFERENCE_KEY in (self.__wrapped__.metadata or ())
+        if holds_it or name in ("expected_result", "model_dump", "model_dump_json"):
+            self._self_read = True
+        return getattr(self.__wrapped__, name)
 
 
 class MetricFunction:
@@ -69,11 +86,11 @@ class MetricFunction:
         offered = (*_EVALUATOR_PARAMETERS, "context", "case", "trajectory")
         return [name for name in offered if name in names and name not in self._metric.args]
 
-    def __call__(self, case: Case, trajectory: Trajectory) -> Any:
+    def __call__(self, case: WatchedCase, trajectory: Trajectory) -> Any:
         """What the function returns, which may be awaitable."""
         if not self._keywords:
             return self._function(case, trajectory, **self._metric.args)
-        outputs, reference = self._outputs_and_reference(case, trajectory)
+        outputs, reference = self._outputs_and_reference(case.__wrapped__, trajectory)
         asked = [event.content for event in trajectory.events if event.event_type == "user_input"]
         offered = {
             "inputs": "\n\n".join(asked),
@@ -84,6 +101,13 @@ class MetricFunction:
             "trajectory": trajectory,
         }
         return self._function(**{name: offered[name] for name in self._keywords}, **self._metric.args)
+
+    def read_reference(self, case: WatchedCase) -> bool:
+        """Whether the call that was given this case saw its reference answer."""
+        if case.reference_was_read:
+            return True
+        is_named = REFERENCE_KEY in self._keywords and REFERENCE_KEY in self._parameters
+        return is_named and self._form_and_reference(case.__wrapped__)[0] != "messages"
 
     def advice(self, case: Case, error: BaseException) -> str:
         """What may have made the function raise, if that is in what it was given."""

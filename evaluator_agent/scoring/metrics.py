@@ -10,7 +10,7 @@ from evaluator_agent._util.references import resolve
 from evaluator_agent._util.translation import joined, sentences, t
 from evaluator_agent.scoring.case_checks import CheckResults
 from evaluator_agent.scoring.context import CheckFailure
-from evaluator_agent.scoring.metric_functions import MetricFunction, NoValue, read_result
+from evaluator_agent.scoring.metric_functions import MetricFunction, NoValue, WatchedCase, read_result
 from evaluator_agent.scoring.step_checks import is_document, texts_given
 from evaluator_agent.scoring.verdict import Finding, JudgeResult, Measurement
 from evaluator_agent.suite.fields import as_list
@@ -42,11 +42,12 @@ class MetricSet:
         return {name: await self._call(name, case, trajectory) for name in names}
 
     async def _call(self, name: str, case: Case, trajectory: Trajectory) -> Measurement:
-        seconds = self._metrics[name].timeout
+        seconds, function, watched = self._metrics[name].timeout, self._functions[name], WatchedCase(case)
         try:
             async with asyncio.timeout(seconds) as limit:
-                result = await in_thread(self._functions[name], case, trajectory)
-                return read_result(await result if isawaitable(result) else result)
+                result = await in_thread(function, watched, trajectory)
+                found = read_result(await result if isawaitable(result) else result)
+                return Measurement(found.value, found.reason, function.read_reference(watched))
         except NoValue as why:
             return Measurement(None, str(why))
         except (Exception, SystemExit) as error:
@@ -54,7 +55,7 @@ class MetricSet:
                 return Measurement(
                     None, t("It did not return within its timeout of {seconds} s.", seconds=f"{seconds:g}")
                 )
-            advice = self._functions[name].advice(case, error)
+            advice = function.advice(case, error)
             return Measurement(None, sentences([t("It raised {error}.", error=describe(error)), advice]))
 
     def apply(
@@ -68,7 +69,13 @@ class MetricSet:
             if not self._applies(name, case):
                 continue
             if metric.has_limit:
-                checks.tests_task = checks.has_metric_limit = True
+                checks.has_limits = True
+                if not case.expected_result:
+                    checks.tests_task = True
+                elif name in measured and measured[name].read_reference:
+                    checks.tests_task = checks.metric_grades_answer = True
+                else:
+                    checks.metric_ignores_answer = True
             if not _is_whole(trajectory):
                 reasons[name] = t("The trial was cut short.")
                 continue

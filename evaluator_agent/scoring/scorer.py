@@ -239,15 +239,20 @@ def _can_pass(checks: CheckResults, opinion: JudgeResult | None) -> bool:
     # A rubric is a check, which the others cannot stand in for. A plain `expected_result` only guides the judge.
     if checks.has_rubric or _answer_is_ungraded(checks):
         return False
-    return checks.tests_task or (checks.has_limits and not _needs_judge(checks))
+    return checks.tests_task or _answer_must_match(checks) or (checks.has_limits and not _needs_judge(checks))
 
 
 def _answer_is_ungraded(checks: CheckResults) -> bool:
     """Whether the reply must agree with the reference answer, and it takes a judge to say if it does."""
+    reference = checks.context.case.expected_result or ""
+    return _answer_must_match(checks) and not same_words(checks.context.answer, reference)
+
+
+def _answer_must_match(checks: CheckResults) -> bool:
+    """Whether the case has a reference answer that no check or metric stands in for."""
     case = checks.context.case
-    if not (case.grade_answer and case.expected_result) or checks.has_metric_limit:
-        return False
-    return not same_words(checks.context.answer, case.expected_result)
+    is_uncovered = case.grade_answer or (checks.metric_ignores_answer and not checks.tests_task)
+    return bool(case.expected_result) and is_uncovered and not checks.metric_grades_answer
 
 
 def _unjudged_notes(checks: CheckResults, verdict: Verdict) -> list[Finding]:

@@ -144,6 +144,7 @@ class Measurement(Struct, omit_defaults=True, gc=False):
 
     value: float | None
     reason: str = ""  # for the value, or why there is none
+    read_reference: bool = False  # its function looked at the case's reference answer
 
 
 class Comparison(Struct, omit_defaults=True):

@@ -9,7 +9,7 @@ from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from shop_agents import case, run_cases, scripted_agent, stored_bytes
 
-from evaluator_agent import EvaluatorError, evaluate, score
+from evaluator_agent import Case, EvaluatorError, evaluate, score
 from evaluator_agent.store import Store
 from evaluator_agent.store.baselines import lock_run
 from evaluator_agent.testing import ScriptedChatModel, call, together
@@ -68,6 +68,23 @@ def test_a_limit_alone_decides_a_trial(limits, status):
     )
     assert report.trials[0].status == status
     assert [each.rule for each in report.trials[0].findings] == ["metric"] * (status == "failed")
+
+
+@pytest.mark.parametrize(
+    ("function", "status"),
+    [
+        (length, "unscored"),
+        (lambda outputs: len(outputs), "unscored"),
+        (lambda case, trajectory: len(case.id), "unscored"),
+        (lambda case, trajectory: isinstance(case, Case) and case.expected_result in trajectory.answer, "passed"),
+        (lambda outputs, reference_outputs: reference_outputs in outputs, "passed"),
+    ],
+)
+def test_only_a_metric_that_reads_the_reference_answer_stands_in_for_a_judge(function, status):
+    metrics = {"m": {"function": function, "min": 1}}
+    (trial,) = run_cases(says("It is Lima."), PLAIN | {"expected_result": "Lima"}, metrics=metrics).trials
+    assert trial.status == status
+    assert any("reference answer" in each.message for each in trial.findings) == (status == "unscored")
 
 
 def test_a_metric_with_no_limit_passes_nothing_but_is_summed_up():
