@@ -41,6 +41,7 @@ from evaluator_agent.trajectory.messages import from_messages
         ("送到丹桂园 9 幢 104", "丹桂园"),
         ("我家平安小区三号楼二单元六零一", "六零一"),
         ("免贵姓高", "高"),
+        ("status: ok\ndocument_no: 21KC90417", "90417"),
         ("来的人姓顾，下午到", "顾"),
         ('{"document": "drivers_license", "number": "K512-7731-0094"}', "7731"),
         ("verified with ID B4410927", "4410927"),

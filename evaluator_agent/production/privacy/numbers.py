@@ -273,7 +273,7 @@ def _context(text: str, start: int, end: int) -> _Context:
 
 @lru_cache(maxsize=1024)
 def _context_before(before: str) -> _Context:
-    labels = list(_LABEL.finditer(before))
+    labels = list(_LABEL.finditer(before.replace("_", " ")))
     if not labels:
         return _Context("reference", True, True) if before.endswith("#") else _Context(None, False, False)
     between = before[labels[-1].end() :]
