@@ -18,6 +18,7 @@ from evaluator_agent.models.reply_checks import require_answer
 from evaluator_agent.suite.model import Case, SimulatedUser, Turn
 from evaluator_agent.trajectory.events import Event
 from evaluator_agent.trajectory.pauses import Interrupt, decisions_in, shaped
+from evaluator_agent.trajectory.stop_reasons import STOP_REASONS
 from evaluator_agent.trajectory.text import as_text, reply_text, strip_thinking
 
 _DONE = "[DONE]"
@@ -58,7 +59,7 @@ class Dialogue:
         elif await self._say(case.task_description):
             await self._answer_the_rest()
         if self._open and not (last and self._was_demanded(case, last)):
-            self._trial.end("interrupted", "The agent stopped to ask, and no `resume` or `on_interrupt` answers it.")
+            self._trial.end("interrupted", STOP_REASONS["unanswered"])
 
     def _was_demanded(self, *holders: Case | Turn) -> bool:
         """Whether `pauses_before` asks for the open interrupts, so that the case may end at them."""
@@ -95,7 +96,7 @@ class Dialogue:
         answer, limit, answered = self._on_interrupt, self._adapter.suite.max_steps, 0
         while self._open and answer is not None:
             if (answered := answered + 1) > limit:
-                self._trial.end("step_limit", f"The agent was still interrupting after max_steps ({limit}) answers.")
+                self._trial.end("step_limit", STOP_REASONS["still_interrupting"].format(limit=limit))
                 return False
             self._log.begin_turn(as_text(answer), same_turn=True, resumes=True)
             if self._open[0][0].id is None and decisions_in(answer) == ["rejected"]:

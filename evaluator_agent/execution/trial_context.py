@@ -28,6 +28,7 @@ from evaluator_agent.execution.tool_inputs import arguments_of
 from evaluator_agent.execution.tool_policy import BlockedCall, SuitePolicy
 from evaluator_agent.trajectory.events import Ending, Trajectory
 from evaluator_agent.trajectory.recording import Recording
+from evaluator_agent.trajectory.stop_reasons import STOP_REASONS
 from evaluator_agent.trajectory.text import as_text
 
 T = TypeVar("T")
@@ -285,10 +286,10 @@ class TrialContext:
             self.time_out()
 
     def time_out(self) -> None:
-        self.end("timeout", f"The agent did not finish within its limit of {self._time_limit:g} s.")
+        self.end("timeout", STOP_REASONS["timeout"].format(seconds=f"{self._time_limit:g}"))
 
     def end_at_step_limit(self) -> None:
-        self.end("step_limit", f"The agent did not finish within max_steps ({self._max_steps}); it may be in a loop.")
+        self.end("step_limit", STOP_REASONS["step_limit"].format(limit=self._max_steps))
 
 
 def _user_location(error: BaseException) -> str:

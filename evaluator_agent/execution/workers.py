@@ -28,6 +28,7 @@ from evaluator_agent.suite.agent import Endpoint
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.suite.model_specs import ModelSpec
 from evaluator_agent.trajectory.events import Ending, Event, Trajectory
+from evaluator_agent.trajectory.stop_reasons import STOP_REASONS
 
 # A worker reports a trial that blocks its loop by itself. It is killed only if even its watchdog cannot run.
 _GRACE_SECONDS = 3.0
@@ -206,12 +207,8 @@ class WorkerHandle:
 def _lost_trial(case: Case, lost: WorkerLost) -> TrialOutput:
     """The output of a trial that killed or froze its worker, and whose steps were lost with it."""
     ending: Ending = "timeout" if lost.stuck else "crashed"
-    did = (
-        f"blocked its process for over {case.time_limit:g} s"
-        if lost.stuck
-        else f"ended its process with exit code {lost.exit_code}"
-    )
-    why = f"The agent {did}, so its steps are lost."
+    reason = STOP_REASONS["blocked_worker" if lost.stuck else "ended_worker"]
+    why = reason.format(seconds=f"{case.time_limit:g}", code=lost.exit_code)
     said = case.task_description or next((turn.user for turn in case.turns if turn.user), "")
     events = [Event(0, "user_input", said, None), Event(1, "system_error", why, time())]
     return TrialOutput(Trajectory(events, ending, sees_tools=False))

@@ -30,6 +30,8 @@ from evaluator_agent.scoring.wording import (
 from evaluator_agent.suite.assertions import AGREES_WITH, HasAssertions
 from evaluator_agent.suite.model import Milestone
 from evaluator_agent.suite.text_search import PatternTimeout
+from evaluator_agent.trajectory.parser_errors import reworded
+from evaluator_agent.trajectory.stop_reasons import STOP_REASONS
 
 # The step table lists the rest.
 _MAX_FINDINGS_PER_CHECK = 5
@@ -149,7 +151,7 @@ def _ending_finding(context: CheckContext) -> Finding:
     ending = context.trajectory.ending
     error = next((event for event in reversed(context.events) if event.event_type == "system_error"), None)
     plain, with_error = _ENDINGS[ending]
-    message = t(with_error, error=error.content) if error else t(plain)
+    message = t(with_error, error=reworded(error.content, STOP_REASONS.values())) if error else t(plain)
     return Finding("check", ending, message, error.step_index if error else context.last_step)
 
 

@@ -1,5 +1,6 @@
 """Tests that Chinese changes the words of findings, and never a verdict or what the judge is asked."""
 
+import asyncio
 import json
 import re
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 from judging import asked, calling, conversation, judge_of, result, verdict
 
-from evaluator_agent import score
+from evaluator_agent import evaluate, score
 from evaluator_agent.testing import ScriptedChatModel
 
 CHINESE = re.compile("[\u4e00-\u9fff]")
@@ -102,3 +103,13 @@ def test_the_judges_fingerprint_is_the_same_in_both_languages(monkeypatch):
         monkeypatch.setenv("EVALUATOR_LANG", language)
         fingerprints.add(judge_of(ScriptedChatModel([verdict()])).fingerprint)
     assert len(fingerprints) == 1
+
+
+def test_why_a_trial_was_stopped_is_recorded_in_english_and_told_in_chinese():
+    async def stalls(messages):
+        await asyncio.Event().wait()
+
+    report = evaluate(stalls, [{"id": "a", "task_description": "你好", "timeout": 0.05}], rounds=1, language="zh")
+    (trial,) = report.trials
+    assert trial.findings[0].message.endswith("超时了：智能体未能在 0.05 秒的时限内结束。")
+    assert "did not finish within its limit of 0.05 s" in Path(trial.trace).read_text(encoding="utf-8")

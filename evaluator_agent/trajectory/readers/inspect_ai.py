@@ -13,6 +13,7 @@ from evaluator_agent.trajectory.events import Transcript
 from evaluator_agent.trajectory.readers.assembly import model_use
 from evaluator_agent.trajectory.readers.records import OnProblem
 from evaluator_agent.trajectory.readers.sessions import Record, Session
+from evaluator_agent.trajectory.stop_reasons import STOP_REASONS
 from evaluator_agent.trajectory.text import as_text, message_text
 
 _OUTCOMES: dict[Any, bool] = {"C": True, 1: True, "I": False, "P": False, "N": False, 0: False}
@@ -74,7 +75,7 @@ def read(sample: Record) -> Iterator[Transcript]:
         session.stop = "crashed", error["message"]
     elif limit := sample.get("limit"):
         timed = limit["type"] in ("time", "working")
-        session.stop = "timeout" if timed else "step_limit", f"The sample reached its {limit['type']} limit."
+        session.stop = "timeout" if timed else "step_limit", STOP_REASONS["sample_limit"].format(kind=limit["type"])
     transcript = session.transcript()
     transcript.trajectory.seconds = sample.get("total_time")
     score = next(iter((sample.get("scores") or {}).values()), sample.get("score") or {}).get("value")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from evaluator_agent.trajectory.events import Transcript
 from evaluator_agent.trajectory.readers.assembly import usage_sum
 from evaluator_agent.trajectory.readers.sessions import Record, Session
+from evaluator_agent.trajectory.stop_reasons import STOP_REASONS
 from evaluator_agent.trajectory.text import as_text
 
 _LIMITS = ("exit_cost", "exit_context", "exit_total_execution_time")
@@ -39,5 +40,5 @@ def read(record: Record) -> Iterator[Transcript]:
     session.uses[None] = usage_sum(None, info.get("model_stats"), ("tokens_sent",), ("tokens_received",))
     if "exit_" in (status := as_text(info.get("exit_status"))) and status != "exit_command":
         limited = any(limit in status for limit in _LIMITS)
-        session.stop = "step_limit" if limited else "crashed", f"The run ended with {status}."
+        session.stop = "step_limit" if limited else "crashed", STOP_REASONS["run_ended"].format(status=status)
     yield session.transcript()

@@ -13,6 +13,7 @@ from evaluator_agent.trajectory.events import Ending, Trajectory, Transcript
 from evaluator_agent.trajectory.readers.assembly import assemble, end_with, epoch_seconds, model_use
 from evaluator_agent.trajectory.readers.chat import conversation
 from evaluator_agent.trajectory.readers.dialects import translate, unread_kinds
+from evaluator_agent.trajectory.stop_reasons import STOP_REASONS
 from evaluator_agent.trajectory.text import as_text
 from evaluator_agent.trajectory.usage import total_tokens
 
@@ -73,9 +74,9 @@ def read_simulation(record: dict[str, Any]) -> Iterator[Transcript]:
     trajectory.seconds = float(record.get("duration") or 0) or None
     reason = record["termination_reason"]
     if reason in _ENDINGS:
-        end_with(trajectory, _ENDINGS[reason], f"The simulation ended with {reason}.")
+        end_with(trajectory, _ENDINGS[reason], STOP_REASONS["simulation_ended"].format(status=reason))
     elif reason in _OUTAGES:
-        trajectory.outage = f"The simulation ended with {reason}."
+        trajectory.outage = t(STOP_REASONS["simulation_ended"], status=reason)
     case_id = "/".join(filter(None, map(as_text, (environment.get("domain_name"), record["task_id"]))))
     yield _transcript(
         record, trajectory, unread_kinds(messages), (record.get("reward_info") or {}).get("reward"), case_id
