@@ -140,6 +140,7 @@ class SkillFailure(Struct):
     cause: SkillCause
     unmocked_tools: list[str] = []  # what the skill counts on, and the trial did not have
     missing: Need | None = None  # what the trial lacked, if the cause is the environment
+    missing_skill: str | None = None  # another skill, whose files it tried to run
 
 
 class SkillMeasurements(Struct, kw_only=True):

@@ -159,8 +159,8 @@ class _Importer:
             fields = fields | {"turns": _turns(turns, prompt)}
         if prompt and isinstance(user := fields.get("user"), dict):
             fields = fields | {"user": user | {"goal": f"{prompt}\n{user.get('goal', '')}".strip()}}
-        if len(as_list(fields.get("skills")) or ()) == 1:  # this form names the skill under test, by any name
-            fields = fields | {"skills": None}
+        if len(named := as_list(fields.get("skills")) or ()) == 1 and not self._is_sibling(str(named[0])):
+            fields = fields | {"skills": None}  # this form names the skill under test, by any name
         tags = [tag for key in _TAG_KEYS for tag in as_list(fields.get(key)) or () if isinstance(tag, str)]
         base = {
             "id": "-",
@@ -172,6 +172,11 @@ class _Importer:
             "should_trigger": should_trigger,
         }
         return self._with_keys(Case, {key: v for key, v in base.items() if v not in (None, [])}, fields, _READ_KEYS)
+
+    def _is_sibling(self, name: str) -> bool:
+        own = self.skill.folder.resolve()
+        is_other = name not in (self.skill.name, own.name) and "/" not in name
+        return is_other and os.path.isfile(own.parent / name / self.skill.file.name)
 
     def _advance_to(self, prompt: str) -> None:
         """Move `line` to this case. The JSON parser keeps no line numbers, so the text is searched for the prompt."""

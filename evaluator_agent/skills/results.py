@@ -1,6 +1,7 @@
 """Loads a finished run with its trajectories, and classifies why each trial with the skill failed."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from evaluator_agent.analysis.report import Report
@@ -35,6 +36,7 @@ def opened_skills(trajectory: Trajectory) -> list[str]:
     return list((trajectory.end_state or {}).get("opened", ()))
 
 
+_SIBLING_SCRIPT = re.compile(rf"(?<!\.\./)\.\./(?!scripts/)(\w[\w-]*)/[\w/-]*{SCRIPT.pattern}")
 _POOR_PROCESS_SCORE = 2
 _QUESTION_CHARS = 600  # a question that waits for the user stands at the end of an answer
 _ASKING = re.compile(r"\bask|clarif|confirm|question|interview|[问問]|确认|澄清", re.IGNORECASE)
@@ -57,11 +59,20 @@ def classify_failures(
                 cause = "not opened"
             if shortfall := diagnosis.shortfall(trajectory):
                 failures.append(SkillFailure(result.id, "environment", missing=shortfall.need))
+            elif other := _skill_run_in_vain(skill, case.skills, trajectory):
+                failures.append(SkillFailure(result.id, "environment", missing_skill=other))
             elif lacked and _lacked_a_tool(cause, lacked, result, trajectory):
                 failures.append(SkillFailure(result.id, "environment", lacked))
             else:
                 failures.append(SkillFailure(result.id, cause))
     return failures
+
+
+def _skill_run_in_vain(skill: Skill, loaded: Collection[str], trajectory: Trajectory) -> str | None:
+    """The other skill whose script a command failed to run, if the instructions point to it as `../NAME/`."""
+    others = set(_SIBLING_SCRIPT.findall(skill.body)) - {skill.folder.name, *loaded}
+    failed = (call.request.content for call in trajectory.calls if call.tool == "execute" and call.status != "ok")
+    return next((other for command in failed for other in sorted(others) if f"/{other}/" in command), None)
 
 
 def _lacked_a_tool(cause: SkillCause, lacked: list[str], result: TrialResult, trajectory: Trajectory) -> bool:

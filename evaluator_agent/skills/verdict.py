@@ -244,6 +244,18 @@ def _decide_from_lift(
     # The preference decides where the pass rates cannot, but never against them.
     if (low > 0 and leaning >= 0) or (leaning > 0 and (lift.difference or 0) >= 0):
         return SkillConclusion("helps", "passed", [t("{name} helps: {figures}", **values), *compared])
+    if excuse := _excuse(name, failures):
+        return excuse
+    if high < 0 or (leaning < 0 and (lift.difference or 0) <= 0):
+        return SkillConclusion("hurts", "failed", [t("{name} hurts: {figures}", **values), *compared])
+    reason = t("These cases do not show that {name} helps or hurts: {figures}", **values)
+    if leaning:
+        reason = t("The pass rates and the judge's preference disagree about {name}: {figures}", **values)
+    return SkillConclusion("inconclusive", "inconclusive", [reason, *compared])
+
+
+def _excuse(name: str, failures: list[SkillFailure]) -> SkillConclusion | None:
+    """The conclusion if most failures have one cause that is no fault of the skill's."""
     lacking = [failure.unmocked_tools for failure in failures if failure.unmocked_tools]
     if 2 * len(lacking) > len(failures):
         reason = t(
@@ -251,6 +263,15 @@ def _decide_from_lift(
             "`tools`, in evals/evals.yaml or in a file for --cases.",
             name=name,
             tools=listed_tools(lacking[0]),
+        )
+        return SkillConclusion("cannot run here", "not_measured", [reason])
+    others = [failure.missing_skill for failure in failures if failure.missing_skill]
+    if 2 * len(others) > len(failures):
+        reason = t(
+            "{name} cannot run here: it runs a script of the skill {other}. Give its cases `skills: [{other}]`, and "
+            "name a folder that holds that skill with --library.",
+            name=name,
+            other=others[0],
         )
         return SkillConclusion("cannot run here", "not_measured", [reason])
     blocked = sum(failure.cause == "environment" for failure in failures)
@@ -298,12 +319,7 @@ def _decide_from_lift(
             name=name,
         )
         return SkillConclusion("inconclusive", "inconclusive", [reason])
-    if high < 0 or (leaning < 0 and (lift.difference or 0) <= 0):
-        return SkillConclusion("hurts", "failed", [t("{name} hurts: {figures}", **values), *compared])
-    reason = t("These cases do not show that {name} helps or hurts: {figures}", **values)
-    if leaning:
-        reason = t("The pass rates and the judge's preference disagree about {name}: {figures}", **values)
-    return SkillConclusion("inconclusive", "inconclusive", [reason, *compared])
+    return None
 
 
 def _describe_lift(lift: Lift, low: float, high: float) -> str:

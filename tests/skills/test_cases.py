@@ -365,3 +365,9 @@ def test_no_code_is_loaded_from_inside_a_skill_whose_modules_would_be_imported(w
     finally:
         assert not Path("ran").exists()
     assert run(".", host("Hi.")).skill.name == "units"
+
+
+def test_a_lone_name_in_skills_is_the_skill_itself_unless_it_is_a_siblings(write_skill):
+    write_skill("scales")
+    cases = [{"prompt": "Weigh it.", "expected_output": "240", "skills": [name]} for name in ("old-units", "scales")]
+    assert [case.skills for case in plan_skill(write_skill(cases=cases)).contents.tasks] == [(), ("scales",)]

@@ -140,6 +140,13 @@ def test_what_a_script_says_to_install_is_named(skill, advice):
     assert report.reasons[0] == "units cannot run here, for want of no-such-scales."
 
 
+def test_a_script_of_another_skill_needs_that_skill(skill, write_skill):
+    write_skill("scales", "Reads scales.", files={"bin/read.py": "print(240)"})
+    folder, command = skill(body="Run ../scales/bin/read.py", tasks=1), "python3 /sandbox/skills/scales/bin/read.py"
+    report = evaluate(folder, f"{command} > out.txt")
+    assert report.skill.verdict == "cannot run here" and "`skills: [scales]`" in report.reasons[0]
+
+
 def test_a_key_that_a_shared_module_reads_is_named(skill, write_skill):
     write_skill(files={"login.py": "import os; os.getenv('SCALES_KEY') or exit('Log in first.')"})
     assert "--allow-env SCALES_KEY" in evaluate(skill(script="import login"), SCRIPT).reasons[1]
