@@ -242,7 +242,7 @@ def test_npm_scripts_run_in_the_sandbox_and_a_bad_name_stops_no_other(skill, sit
     for program in NODE_PROGRAMS:
         (programs / Path(program).name).symlink_to(program)
     scripts = {"postinstall": f"touch {tmp_path}/escaped; echo 'module.exports = 240' > index.js"}
-    package = {"name": "scales", "version": "1.0.0", "scripts": scripts}
+    package = {"name": "scales", "version": "1.0.0", "scripts": scripts, "optionalDependencies": {"scales-mac": "1"}}
     write_archive(served / "scales.tgz", {"package/package.json": json.dumps(package)})
     versions = {"1.0.0": package | {"dist": {"tarball": f"http://{host}/scales.tgz"}}}
     (served / "scales").write_text(

@@ -141,7 +141,8 @@ class PackageCache:
                     raise _InstallError(
                         t("{name} comes from git or from a folder, and not from a registry.", name=name)
                     )
-            _run_outside([npm, "ci", *_NPM_OPTIONS], new)
+            # Unlike `ci`, this follows the lock file even if a mirror lacks another platform's optional package.
+            _run_outside([npm, "install", "--package-lock", *_NPM_OPTIONS], new)
             (new / "node_modules").mkdir(exist_ok=True)
             shutil.copyfile(new / "package.json", work / "package.json")
             scripts = SandboxAccess(
