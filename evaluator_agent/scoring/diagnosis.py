@@ -51,7 +51,7 @@ def find_cause(checks: CheckResults, tool_failures: Sequence[ToolFailure], findi
     if done_wrong:
         cause, step, tool = min(done_wrong, key=lambda diagnosis: inf if diagnosis[1] is None else diagnosis[1])
         return cause, step, tools.get(step) if cause == "loop" else tool
-    if tool_failure := _first_unrecovered(checks, tool_failures):
+    if tool_failure := _first_unrecovered(checks, tool_failures, findings):
         tried_all = tool_failure.retried and tool_failure.admitted
         return "environment" if tried_all else "unrecovered_error", tool_failure.call.step, tool_failure.call.tool
     if failures:
@@ -91,11 +91,30 @@ def _diagnose_failure(failure: CheckFailure, repeats: Sequence[int | None]) -> D
     return failure.cause, failure.step, failure.tool
 
 
-def _first_unrecovered(checks: CheckResults, tool_failures: Sequence[ToolFailure]) -> ToolFailure | None:
+def _first_unrecovered(
+    checks: CheckResults, tool_failures: Sequence[ToolFailure], findings: Sequence[Finding]
+) -> ToolFailure | None:
     """The first tool failure that kept the agent from its task."""
     failed_tools = {failure.tool for failure in checks.failures if failure.cause == "unrecovered_error"}
     unrecovered = (each for each in tool_failures if not each.retry_succeeded)
-    return next((each for each in unrecovered if each.call.tool in failed_tools or not each.substitute), None)
+    first = next((each for each in unrecovered if each.call.tool in failed_tools or not each.substitute), None)
+    # The judge weighs the whole trial, so any failed call may be its reason.
+    if first and not _steps_of_kind(findings, "judge") and _failed_before(checks, first.call):
+        return None
+    return first
+
+
+def _failed_before(checks: CheckResults, call: Call) -> bool:
+    """Whether all that the checks found was settled before the call, which then explains none of it."""
+    context = checks.context
+    # What was never done is placed at the last reply, even if calls follow that.
+    open_ends = (None, context.answer_step, context.turns[call.request.turn].answer_step)
+    return bool(checks.failures) and all(
+        failure.step not in open_ends
+        and (failure.step or 0) < call.step
+        and not (failure.omission and failure.cause == "wrong_argument")  # a wrong end state, whose step is a guess
+        for failure in checks.failures
+    )
 
 
 def _diagnose_ending(

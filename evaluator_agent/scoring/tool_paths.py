@@ -1,7 +1,7 @@
 """Compares the tool calls that a case expects with those made, and finds repeats, detours and unneeded calls."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
 from typing import Any
@@ -241,14 +241,17 @@ def _missing_call(step: PathStep, context: CheckContext) -> tuple[str, dict[str,
 
 def repeats(context: CheckContext) -> Iterator[Finding]:
     """Finds calls that were made again with no error, action or user message in between."""
-    seen: dict[Hashable, Call] = {}
+    seen: dict[tuple[Hashable, int | None], Call] = {}
+    by_step = {call.step: call for call in context.calls}
     turn = 1
     for call in context.calls:
         if context.role(call):
             continue
         if call.request.turn != turn:
             seen, turn = {}, call.request.turn
-        key = call.tool, hashable(call.args)
+        request = call.tool, hashable(call.args)
+        # A call that is handed on carries its caller's out. Only another inside that caller can repeat it.
+        key = request, _handed_on_by(call, by_step)
         is_action = context.changes_things(call.tool)
         earlier = seen.get(key)
         # A look-up that gives another result shows that something did change.
@@ -260,11 +263,21 @@ def repeats(context: CheckContext) -> Iterator[Finding]:
             )
             yield Finding("note", "repeat", message, call.step, evidence_step=earlier.step)
         elif is_action:
-            seen = {key: call}
+            seen = {other: each for other, each in seen.items() if other[0] == request} | {key: call}
         else:
             seen[key] = call
         if call.status == "unanswered" or context.failed(call):
             seen = {}
+
+
+def _handed_on_by(call: Call, by_step: Mapping[int, Call]) -> int | None:
+    """The step of the nearest call around this one that has its tool and arguments."""
+    outer = call
+    while (step := outer.request.parent) is not None and step < outer.step and step in by_step:
+        outer = by_step[step]
+        if outer.tool == call.tool and hashable(outer.args) == hashable(call.args):
+            return step
+    return None
 
 
 def _schema_steps(context: CheckContext) -> set[int]:

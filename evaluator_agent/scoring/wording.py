@@ -9,7 +9,7 @@ from evaluator_agent.trajectory.events import Call
 
 
 def tools_of(calls: Sequence[Call]) -> str:
-    return listed([call.tool for call in calls])
+    return listed([*dict.fromkeys(call.tool for call in calls)])
 
 
 def first_differences(differences: Sequence[str], most: int) -> str:

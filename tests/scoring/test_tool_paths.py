@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from itertools import chain, permutations, product
 
 import pytest
@@ -130,3 +131,28 @@ def test_a_thousand_calls_in_reverse_are_all_paired_and_give_few_findings():
     verdict = scored(calls(*(("pay", {"n": n}) for n in range(1000))), [use("pay", n=999 - n) for n in range(1000)])
     assert (verdict.detail.tool_use.right_arguments, verdict.cause) == ((1000, 1000), "wrong_order")
     assert len(verdict.findings) < 10
+
+
+def test_a_call_that_failed_later_is_not_blamed_for_what_was_already_amiss():
+    case = calls(("find_order", {"id": 1}), ("find_order", {"id": 2}))
+    booking, sorry = use("book_flight", BROKEN), "Sorry, the booking failed."
+    trial = run_trial(case, [use("find_order", id=2), booking, booking, sorry])
+    assert (trial.cause, trial.first_bad_step, trial.cause_tool) == ("wrong_tool", 1, "find_order")
+    trial = run_trial(case, [booking, booking, use("find_order", id=2), sorry])
+    assert (trial.cause, trial.first_bad_step) == ("environment", 1)
+    turns = [{"user": "Hi.", "expected": {"final_contains": "Hello"}}, "Book it."]
+    trial = run_trial({"turns": turns}, ["What?"], [booking, sorry])
+    assert (trial.cause, trial.first_bad_step) == ("wrong_answer", 1)
+
+
+def test_a_failed_call_is_blamed_for_the_end_state_that_it_left():
+    steps = [use("book_flight"), use("pay_order", BROKEN), "Sorry, the payment failed."]
+    trial = run_trial({"expected": {"end_state": {"paid": True}}}, steps, setup=lambda: nullcontext({"paid": False}))
+    assert (trial.cause, trial.first_bad_step) == ("unrecovered_error", 3)
+
+
+@pytest.mark.parametrize("expected", [{"tools_called": ["refund_order"]}, {"no_tools": True}])
+def test_a_message_names_each_tool_that_was_called_once(expected):
+    steps = [*(use("find_order", id=number) for number in range(9)), use("get_user"), "Hm."]
+    message = run_trial({"expected": expected}, steps).findings[0].message
+    assert message.endswith("the agent called find_order, get_user.")

@@ -2,10 +2,12 @@ import json
 from contextlib import contextmanager
 
 import pytest
+from langchain.agents import create_agent
+from langchain_core.tools import tool
 from trials import found, judge_giving, messages, run, run_trial, use
 
 from evaluator_agent import score
-from evaluator_agent.testing import ScriptedChatModel
+from evaluator_agent.testing import ScriptedChatModel, call
 
 GREETS = {"expected": {"final_contains": ["Hello"]}}
 
@@ -76,6 +78,24 @@ def test_a_repeat_caps_efficiency_and_only_informs():
 )
 def test_a_call_made_again_after_something_changed_is_no_repeat(steps):
     assert scores(run_trial(GREETS, [*steps, "Hello."], judge=judge_giving(5))) == (5, 5, 5)
+
+
+@pytest.mark.parametrize("name", ["find_order", "refund_order"])
+@pytest.mark.parametrize(("outer", "inner", "repeats"), [(1, 1, 0), (1, 2, 1), (2, 1, 1)])
+def test_a_call_that_is_handed_on_to_a_tool_of_the_same_name_is_no_repeat(name, outer, inner, repeats):
+    def agent_calling(function, times):
+        model = ScriptedChatModel([*[call(name, order="7")] * times, "Hello."])
+        return create_agent(model, [tool(name, description="Handles an order.")(function)])
+
+    def do(order: str) -> str:
+        return "Hello."
+
+    def hand_on(order: str) -> str:
+        return agent_calling(do, inner).invoke({"messages": [order]})["messages"][-1].text
+
+    (trial,) = run(agent_calling(hand_on, outer), GREETS, real_tools="all").trials
+    assert [rule for rule, _ in found(trial, "note")] == ["repeat"] * repeats
+    assert trial.scores.efficiency == (2 if repeats else None)
 
 
 def test_a_new_turn_is_a_change():
