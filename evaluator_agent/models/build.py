@@ -166,6 +166,8 @@ def _build(provider: str, name: str, settings: dict[str, Any], params: Params) -
                 # LangChain's own client closes itself on whichever event loop collects it, with a traceback.
                 settings["http_async_client"] = client = DefaultAsyncHttpxClient()
                 _default_clients.add(client)
+                if "http_socket_options" in ChatOpenAI.model_fields:
+                    settings["http_socket_options"] = ()  # with any, its sync client ignores HTTPS_PROXY
             return ChatOpenAI(model=name, **settings | _as_fields(ChatOpenAI, params))
         from langchain.chat_models import init_chat_model
 

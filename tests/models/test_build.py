@@ -1,5 +1,9 @@
 """Tests building a chat model from its name, and where API keys go."""
 
+import asyncio
+import os
+import socket
+
 import pytest
 from langchain_core.caches import InMemoryCache
 from langchain_core.globals import set_llm_cache
@@ -19,6 +23,19 @@ from evaluator_agent.suite.model_specs import ModelSpec
 def test_names_and_pinned_temperature(model_server, given, sent, temperature):
     chat_model(given).invoke("hi")
     assert (model_server.requests[0]["model"], model_server.requests[0].get("temperature")) == (sent, temperature)
+
+
+def test_calls_go_through_the_proxy_that_the_environment_names(model_server, monkeypatch, caplog):
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", os.environ["OPENAI_BASE_URL"].removesuffix("/v1"))
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}/v1")
+        model = chat_model("m")
+        model.invoke("hi")
+        asyncio.run(model.ainvoke("hi"))
+    assert len(model_server.requests) == 2 and "proxy" not in caplog.text
 
 
 def test_langchains_cache_never_answers(model_server):
