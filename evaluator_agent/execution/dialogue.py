@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
-from langchain_core.runnables import Runnable
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.translation import sentences, t
@@ -120,9 +119,10 @@ class Dialogue:
 
     async def _simulate_user(self, case: Case, user_model: Any) -> None:
         assert case.user
+        ask = partial(self._trial.replies.ask_user, user_model) if self._trial.replies else user_model.ainvoke
         for _ in range(case.user.max_turns):
             try:
-                words, done = await _next_user_message(user_model, case.user, self._log.numbered())
+                words, done = await _next_user_message(ask, case.user, self._log.numbered())
             except Exception as error:
                 self.outage = t("The simulated user failed: {error}", error=describe_model_error(error))
                 if (failure := model_failure(error)) and (failure.fatal or failure.unreachable):
@@ -168,7 +168,7 @@ def _is_silent(response: AgentResponse) -> bool:
 
 
 async def _next_user_message(
-    model: Runnable[list[BaseMessage], BaseMessage], user: SimulatedUser, events: list[Event]
+    ask: Callable[[list[BaseMessage]], Awaitable[BaseMessage]], user: SimulatedUser, events: list[Event]
 ) -> tuple[str, bool]:
     """What the user says next, if anything, and whether they are done. They see only what a real user would."""
     messages: list[BaseMessage] = [
@@ -180,7 +180,7 @@ async def _next_user_message(
             messages.append(AIMessage(event.content))
         elif event.event_type == "model_output" and not event.internal and strip_thinking(event.content):
             messages.append(HumanMessage(strip_thinking(event.content)))
-    reply = await model.ainvoke(messages)
+    reply = await ask(messages)
     require_answer(messages, reply)
     words = strip_thinking(reply_text(reply.content)).strip()
     said = words.replace(_DONE, "").strip()

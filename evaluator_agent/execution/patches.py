@@ -7,7 +7,7 @@ a trial the methods behave as before. tests/execution/test_contracts.py checks w
 import inspect
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from threading import RLock
 from types import MethodType, ModuleType
@@ -23,6 +23,7 @@ from langchain_core.tracers.context import register_configure_hook
 
 from evaluator_agent.execution import threads
 from evaluator_agent.execution.isolation import isolated_graph, pinned_model
+from evaluator_agent.execution.kept_replies import KeptReplies
 from evaluator_agent.execution.provider_calls import read_raw_reply, withhold_hosted_tools
 from evaluator_agent.execution.stores import made_stores
 from evaluator_agent.execution.tool_bodies import get_tool_attribute
@@ -75,6 +76,36 @@ def _call_model(method: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
     return method.__get__(model)(*args, **kwargs)
 
 
+def _stream_model(method: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return _call_model(_keeping_chunks(method), model, *args, **kwargs)
+
+
+def _keeping_chunks(method: Any) -> Any:
+    """Each provider has its own `_stream`, so a copy stands in for the model, and passes every call on to it."""
+
+    def stream(model: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if replies := _replies_for(model):
+            original, model = model, model.model_copy()
+            vars(model).update(_stream=partial(replies.stream, original), _astream=partial(replies.astream, original))
+            vars(model).update(invoke=original.invoke, ainvoke=original.ainvoke)  # for one that does not stream
+        return method.__get__(model)(*args, **kwargs)
+
+    return stream
+
+
+def _generate(method: Any, model: Any, /, messages: Any, stop: Any = None, run_manager: Any = None, **rest: Any) -> Any:
+    generate = method.__get__(model)
+    if replies := _replies_for(model):
+        is_async = inspect.iscoroutinefunction(method)
+        generate = partial(replies.agenerate if is_async else replies.generate, model, generate)
+    return generate(messages, stop=stop, run_manager=run_manager, **rest)
+
+
+def _replies_for(model: Any) -> KeptReplies | None:
+    replies = trial.replies if (trial := current_trial.get()) else None
+    return replies if replies and replies.apply_to(model) else None
+
+
 def _make_store(method: Any, store: Any, /, *args: Any, **kwargs: Any) -> None:
     method.__get__(store)(*args, **kwargs)
     if (made := made_stores.get()) is not None:
@@ -94,6 +125,7 @@ def _sync_and_async(*names: str) -> list[str]:
 
 
 _GRAPH_METHODS = _sync_and_async("stream", "get_state", "get_state_history", "bulk_update_state")
+_CHAT_MODEL = ("langchain_core.language_models.chat_models", "BaseChatModel")
 _POOL_METHODS = ["apply_async", "_map_async", "imap", "imap_unordered"]
 
 # The module and class, its methods, and what wraps them. A module is patched once something else imports it.
@@ -105,7 +137,9 @@ PATCHES: list[tuple[str, str, list[str], Wrapper]] = [
     ("langchain.tools.tool_node", "_ToolNode", ["_run_one", "_arun_one"], _call_tool_node),
     ("langgraph.pregel.main", "Pregel", _GRAPH_METHODS, _call_graph),
     ("langgraph.store.memory", "InMemoryStore", ["__init__"], _make_store),
-    ("langchain_core.language_models.chat_models", "BaseChatModel", _sync_and_async("generate", "stream"), _call_model),
+    (*_CHAT_MODEL, _sync_and_async("generate"), _call_model),
+    (*_CHAT_MODEL, _sync_and_async("stream"), _stream_model),
+    (*_CHAT_MODEL, ["_generate_with_cache", "_agenerate_with_cache"], _generate),
     ("langchain_core.language_models.llms", "BaseLLM", _sync_and_async("generate", "stream"), _call_model),
     ("openai._base_client", "BaseClient", ["_process_response_data"], _parse_reply),
     ("concurrent.futures.thread", "ThreadPoolExecutor", ["submit"], threads.submit),

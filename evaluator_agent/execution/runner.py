@@ -208,7 +208,7 @@ class TrialRunner:
             if build:
                 unclosed = await build.close()
 
-        trajectory = trial.close()
+        replies, trajectory = trial.replies, trial.close()
         trajectory.states, trajectory.outage = dialogue.states, dialogue.outage or unclosed
         _note_inputs_and_end(trajectory, trial, adapter)
         missed_a_fault = self._note_reach(trajectory, trial, agent, dialogue.reports_calls)
@@ -220,6 +220,8 @@ class TrialRunner:
             trajectory.outage = dialogue.outage
         if watch and not output.stop:
             output.waits_for, output.cleared = watch.waits_for, watch.cleared(trajectory, dialogue.reports_calls)
+        if replies:
+            output.replies, output.reused = tuple(replies.kept if output.waits_for else ()), tuple(replies.reused)
         return output
 
     def _note_reach(self, trajectory: Trajectory, trial: TrialContext, agent: Any, reports_calls: bool) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.translation import N_, sentences, t
 from evaluator_agent.execution.inventory import Inventory, has_detour, routed_by
+from evaluator_agent.execution.kept_replies import KeptReplies
 from evaluator_agent.execution.probe import ONLY_TEXT, WHOLE_TRIAL, Clearance
 from evaluator_agent.execution.tool_policy import SuitePolicy
 from evaluator_agent.execution.trial_context import TrialContext, TrialEnded, expected_calls
@@ -113,6 +114,11 @@ class RequestWatch:
         self._raw_requested: set[str] = set()
         self._raw_offered: set[str] = set()
         trial.recording.on_request, trial.on_raw_reply = self._on_request, self._on_raw_reply
+        trial.replies = KeptReplies(clearance.replies, self._may_wait, trial.recording.usage_of)
+
+    def _may_wait(self) -> bool:
+        """Whether the trial might yet be abandoned for a probe."""
+        return not self._clearance.probes and (not self._agent.routed or self._has_own_path())
 
     def _on_raw_reply(self, requests: list[tuple[str, dict[str, Any] | None]], offered: set[str]) -> None:
         self._saw_raw_model = True
@@ -165,10 +171,10 @@ class RequestWatch:
 
     def _may_be_diverted(self, tool: str) -> bool:
         """Whether a node of the agent's own might act on a call that a ToolNode's tool must not get."""
-        trial, agent = self._trial, self._agent
-        if self._is_reviewed or tool in agent.response_formats:
-            return False
-        return agent.handles_calls or any(map(has_detour, list(trial.graphs.values())))
+        return not (self._is_reviewed or tool in self._agent.response_formats) and self._has_own_path()
+
+    def _has_own_path(self) -> bool:
+        return self._agent.handles_calls or any(map(has_detour, list(self._trial.graphs.values())))
 
     def escaped(self, trajectory: Trajectory, handed_back: bool) -> str | None:
         """Why the run must stop, if a call that must not run may have.

@@ -23,13 +23,15 @@ from langgraph.errors import GraphRecursionError
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import start_thread
 from evaluator_agent._util.references import is_users_file
+from evaluator_agent.execution.kept_replies import KeptReplies
 from evaluator_agent.execution.stores import TrialStores
 from evaluator_agent.execution.tool_inputs import arguments_of
 from evaluator_agent.execution.tool_policy import BlockedCall, SuitePolicy
-from evaluator_agent.trajectory.events import Ending, Trajectory
+from evaluator_agent.trajectory.events import Ending, ModelUse, Trajectory
 from evaluator_agent.trajectory.recording import Recording
 from evaluator_agent.trajectory.stop_reasons import STOP_REASONS
 from evaluator_agent.trajectory.text import as_text
+from evaluator_agent.trajectory.usage import usage_of_reply
 
 T = TypeVar("T")
 
@@ -76,6 +78,12 @@ class WatchedRecording(Recording):
 
     def is_calling_model(self) -> bool:
         return bool(self._model_calls)
+
+    def usage_of(self, run_id: UUID | None, reply: Any) -> ModelUse:
+        """The usage of a reply to a model call that is under way. With no id, it is the latest call."""
+        with self.lock:
+            call = self._model_calls[run_id or next(reversed(self._model_calls))]
+        return usage_of_reply(call.name, call.params, reply.usage_metadata)
 
     def running_tool(self, run_id: UUID | None) -> str | None:
         running = self._tool_calls.get(run_id) if run_id else None
@@ -134,6 +142,7 @@ class TrialContext:
         self.is_reviewed = False  # the case may reject a call for which the agent pauses
         self.borrowed: dict[tuple[int, int], object] = {}  # what the trial took from queues, by the ids of both
         self.on_raw_reply: Callable[[Any, Any], None] | None = None
+        self.replies: KeptReplies | None = None
         self.before_call: Callable[[], None] | None = None  # it may end the trial
         self.graphs: dict[int, Any] = {}  # those that the agent used, by id
         self.seconds = self._ended_at = 0.0
@@ -268,7 +277,7 @@ class TrialContext:
         self.end("completed")
         # The old context refers to this object, and a cycle for each trial would keep the collector busy.
         self._context = Context()
-        self.on_raw_reply = self.before_call = self.recording.on_request = None
+        self.on_raw_reply = self.before_call = self.replies = self.recording.on_request = None
         self.forget_expected()
         trajectory = self.recording.close(self.ending or "completed")
         trajectory.seconds = round(self.seconds, 6)

@@ -14,10 +14,11 @@ from evaluator_agent._util.loop import start_thread
 from evaluator_agent._util.masking import remember_request_keys
 from evaluator_agent._util.translation import N_, t
 from evaluator_agent.execution import tool_guard
+from evaluator_agent.execution.kept_replies import KeptReply
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.models.errors import is_temperature_refused, model_failure, provider_failure
 from evaluator_agent.models.reply_checks import failure_in_replies
-from evaluator_agent.trajectory.events import Trajectory
+from evaluator_agent.trajectory.events import ModelUse, Trajectory
 
 CallMethod = Literal["invoke", "ainvoke"]
 
@@ -53,6 +54,8 @@ class TrialOutput(Struct, omit_defaults=True):
     hid_store: bool = False  # the agent's own store held items, and the trial's did not
     needs_call: CallMethod | None = None  # the agent crashed because it only supports this method
     waits_for: str | None = None  # the trial was abandoned before a call to this tool, which one trial must try first
+    replies: tuple[KeptReply, ...] = ()  # what its models had said by then
+    reused: tuple[ModelUse, ...] = ()  # the usage of the replies that it took over from the attempt before
     cleared: frozenset[str] = frozenset()  # what a probing trial showed to be safe
     skipped_wrapper: str | None = None  # a ToolNode's wrapper that a call was kept from
 

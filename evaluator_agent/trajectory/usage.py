@@ -32,6 +32,12 @@ def add_usage(first: Iterable[ModelUse], second: Iterable[ModelUse]) -> list[Mod
     return totals
 
 
+def subtract_usage(totals: Iterable[ModelUse], part: Iterable[ModelUse]) -> list[ModelUse]:
+    """Takes calls that were added to `totals` out again."""
+    counts = ((use, (use.input_tokens, use.output_tokens, use.cached_tokens)) for use in part)
+    return add_usage(totals, (ModelUse(use.name, use.params, *(n and -n for n in each)) for use, each in counts))
+
+
 def total_tokens(usage: Iterable[ModelUse]) -> int | None:
     """Input plus output tokens over all entries. None if there is no entry, or any count is unknown."""
     counts = [_add(use.input_tokens, use.output_tokens) for use in usage]

@@ -214,3 +214,26 @@ def test_run_exitfuncs_runs_exit_handlers_without_joining_threads():
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
     assert (done.stdout, done.returncode) == ("ran\n", 3)
+
+
+@pytest.mark.parametrize("prefix", ["", "a"], ids=["sync", "async"])
+def test_a_chat_models_reply_can_be_given_in_its_place_after_its_run_has_started(prefix, monkeypatch):
+    events = StartEvents()
+
+    def reached(self, messages, *, stop, run_manager):
+        raise LookupError(f"{messages[0].text}, {run_manager.run_id == events.details['run_id']}")
+
+    model = FakeListChatModel(responses=["ok"])
+    vars(model)[f"_{prefix}stream"] = lambda messages, stop: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        call(model, f"{prefix}stream", "Hi")
+    monkeypatch.setattr(BaseChatModel, f"_{prefix}generate_with_cache", reached)
+    with pytest.raises(LookupError, match="Hi, True"):
+        call(model, f"{prefix}invoke", "Hi", {"callbacks": [events]})
+
+
+def test_the_llm_string_tells_models_and_options_apart_but_not_instances():
+    def described(name, **options):
+        return ChatOpenAI(model=name, api_key="made-up")._get_llm_string(stop=None, **options)
+
+    assert len({described("a"), described("a"), described("b"), described("a", tools=[{"name": "greet"}])}) == 3

@@ -18,13 +18,14 @@ SUITE = {
 }
 
 
-def probed_agent():
+def probed_agent(same_prompt=False):
     """Its node reads the calls, so the trials that reach a mocked tool are begun again after a probe."""
     script = [call("query_order", order_id="1").model_copy(update=USAGE), AIMessage("Shipped.", **USAGE)]
     model = ScriptedChatModel(script, delay=0.01)
 
     async def ask(state):
-        reply = await model.ainvoke(state["messages"])
+        system = "Help." if same_prompt else f"This is call {len(model.prompts)}."
+        reply = await model.ainvoke([("system", system), *state["messages"]])
         return {"messages": [reply if len(reply.tool_calls) < 5 else AIMessage("That is too much.")]}
 
     graph = StateGraph(MessagesState).add_node(ask).add_node("tools", ToolNode(make_tools([])))
@@ -39,6 +40,13 @@ def test_attempts_that_were_begun_again_count_in_the_cost_but_in_no_trial():
     assert discarded > 0
     assert (report.summary.cost, report.summary.mean_tokens) == (pytest.approx(len(model.prompts)), 200)
     assert f"begun again used {100 * discarded} tokens" in " ".join(report.notes)
+
+
+def test_a_reply_that_is_used_again_counts_once():
+    agent, model = probed_agent(same_prompt=True)
+    report = evaluate(agent, SUITE)
+    assert (len(model.prompts), report.summary.cost, report.summary.mean_tokens) == (16, pytest.approx(16), 200)
+    assert "begun again" not in " ".join(report.notes)
 
 
 def test_they_count_in_the_budget():
