@@ -5,7 +5,6 @@ The trial cannot simply wait where it is: it may hold a lock or a thread that th
 
 import asyncio
 import pickle
-import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence, Set
 from contextlib import suppress
@@ -20,8 +19,8 @@ from msgspec import Struct
 
 from evaluator_agent._util.references import is_users_file
 from evaluator_agent.trajectory.events import ModelUse
+from evaluator_agent.trajectory.prompt_context import CLOCK
 
-_CLOCK = re.compile(r"(\d\d?:\d\d)(?::\d\d(?:\.\d+)?)?")
 # A message's id is left out, as a graph makes new ones in each attempt.
 _SENT_FIELDS = ("type", "name", "content", "tool_calls", "tool_call_id")
 
@@ -119,7 +118,7 @@ class _ModelCall:
         self._replies, self._started, self._request = replies, time.perf_counter(), ""
         self._run_id = getattr(options.get("run_manager"), "run_id", None)
         system = (str(message.content) for message in messages if isinstance(message, SystemMessage))
-        self._clocks = {clock for text in system for clock in _CLOCK.findall(text)}
+        self._clocks = {clock for text in system for clock in CLOCK.findall(text)}
         # Whatever cannot be described or pickled is only asked for again.
         with suppress(Exception):
             sent = model._get_llm_string(**{name: value for name, value in options.items() if name != "run_manager"})
@@ -134,7 +133,7 @@ class _ModelCall:
             with suppress(Exception):
                 result = reply if isinstance(reply, ChatResult) else generate_from_stream(iter(reply))
                 message, seconds = result.generations[0].message, time.perf_counter() - self._started
-                clocks = frozenset(self._clocks.intersection(_CLOCK.findall(_as_sent(message))))
+                clocks = frozenset(self._clocks.intersection(CLOCK.findall(_as_sent(message))))
                 usage = self._replies.usage_of(self._run_id, message)
                 self._replies.kept.append(KeptReply(self._request, pickle.dumps(reply), seconds, usage, clocks))
         return reply
@@ -146,4 +145,4 @@ def _digest(asked: str, messages: list[BaseMessage]) -> str:
 
 def _as_sent(message: BaseMessage) -> str:
     text = str([getattr(message, field, None) for field in _SENT_FIELDS])
-    return _CLOCK.sub("", text) if isinstance(message, SystemMessage) else text
+    return CLOCK.sub("", text) if isinstance(message, SystemMessage) else text

@@ -249,3 +249,34 @@ def test_a_plain_tool_loop_adds_nothing_to_its_prompts():
 
     (trial,) = run_cases(scripted_agent([call("find"), call("unknown"), "Shipped."], [find])).trials
     assert [event for event in trace(trial) if "context" in event] == []
+
+
+RULES = "Be polite to every customer, whatever they say. Never promise a date of delivery."
+
+
+def contexts_of(prompts, role="system"):
+    model = ScriptedChatModel(["Fine."])
+
+    def answer(state):
+        return {"messages": [model.invoke([(role, prompt), *state["messages"]]) for prompt in prompts][-1:]}
+
+    (trial,) = run_cases(StateGraph(MessagesState).add_node(answer).add_edge(START, "answer").compile()).trials
+    return [event.get("context") for event in trace(trial) if event["event_type"] == "model_output"]
+
+
+@pytest.mark.parametrize("role", ["system", "user"])
+@pytest.mark.parametrize(
+    ("prompt", "kept"),
+    [
+        ("You are a helpful assistant.\n\nTime: 09:30:0{}", "[as above]\n\nTime: 09:30:0{}"),
+        (f"Step {{}} of 9\n{RULES}\nThanks.", "Step {} of 9\n[as above]"),
+        (f"{RULES} It is 09:30:0{{}}. {RULES.upper()}", "[as above] It is 09:30:0{}. [as above]"),
+    ],
+)
+def test_of_a_prompt_that_changes_only_the_change_is_kept(prompt, kept, role):
+    assert contexts_of([prompt.format(n) for n in range(3)], role)[1:] == [kept.format(1), kept.format(2)]
+
+
+def test_a_short_line_that_two_records_share_is_kept_in_both():
+    records = [f"{RULES}\nOrder {number}\nStatus: shipped" for number in (1, 2)]
+    assert contexts_of(records) == [None, "[as above]\nOrder 2\nStatus: shipped"]
