@@ -3,10 +3,12 @@
 import asyncio
 import inspect
 import operator
+import sqlite3
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from contextvars import ContextVar
 from traceback import walk_stack
 from typing import Annotated
@@ -237,3 +239,12 @@ def test_the_llm_string_tells_models_and_options_apart_but_not_instances():
         return ChatOpenAI(model=name, api_key="made-up")._get_llm_string(stop=None, **options)
 
     assert len({described("a"), described("a"), described("b"), described("a", tools=[{"name": "greet"}])}) == 3
+
+
+def test_only_its_words_tell_sqlites_wrong_thread_from_other_misuse():
+    """If this fails, trial_output.py can go by the error's type or code."""
+    with closing(sqlite3.connect(":memory:")) as connection, ThreadPoolExecutor(1) as pool:
+        wrong_thread = pool.submit(connection.cursor).exception()
+        with pytest.raises(sqlite3.ProgrammingError) as other:
+            connection.execute("SELECT ?")
+    assert (type(wrong_thread), vars(wrong_thread)) == (other.type, vars(other.value))
