@@ -1,4 +1,8 @@
-"""Gives click's own words, such as its headings and errors, from our catalogue."""
+"""Gives click's own words, such as its headings and errors, from our catalogue.
+
+This patch is not in execution/patches.py, whose imports would slow `--help` down. tests/cli/test_click_words.py checks
+what it assumes.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -26,6 +30,7 @@ MESSAGES = (
     N_("{value!r} is not a valid {number_type}."),
     N_("{value} is not in the range {range}."),
 )
+MODULES = (core, decorators, exceptions, parser, types)  # those that hold the messages
 _NUMBER_TYPES = {
     types.IntParamType: N_("integer"),
     types.IntRange: N_("integer range"),
@@ -46,7 +51,7 @@ def click_in(language: str) -> Iterator[None]:
                 undo.callback(setattr, owner, name, getattr(owner, name))
                 setattr(owner, name, value)
 
-        for module in (core, decorators, exceptions, parser, types):
+        for module in MODULES:
             replace(module, "_", translate)
             replace(module, "ngettext", lambda one, many, count: translate(one if count == 1 else many))
         for kind, name in _NUMBER_TYPES.items():

@@ -2,6 +2,8 @@
 
 An agent may keep its tools, graphs and models anywhere, so their classes are patched, once for the process. Outside
 a trial the methods behave as before. tests/execution/test_contracts.py checks what the patches assume.
+
+Only click is patched elsewhere, in cli/click_words.py.
 """
 
 import inspect
