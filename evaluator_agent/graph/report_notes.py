@@ -50,7 +50,7 @@ def report_notes(
         notes.append(t("No judge was named, so only the checks and the verifier ran."))
         if resources.run.header.kind == "run" and any(case.expected_result for case in suite.cases):
             notes.append(t(_REFERENCES_LEFT_TO_METRICS) if suite.metrics else t(_REFERENCES_NOT_COMPARED))
-            if not suite.metrics:
+            if resources.run.header.references_in_columns and not suite.metrics:
                 (notes.append if summary.unscored else add_minor)(t(_MATCH_WORDS_INSTEAD))
     if resources.run.header.kind == "run" and (drafted := sum(case.source == "generated" for case in suite.cases)):
         add_minor(

@@ -47,7 +47,7 @@ from evaluator_agent.store.runs import TRACES, Run, RunHeader, create_run, find_
 from evaluator_agent.store.snapshots import conditions_of
 from evaluator_agent.suite.agent import agent_label
 from evaluator_agent.suite.documents import read_document
-from evaluator_agent.suite.loading import load_suite
+from evaluator_agent.suite.loading import load_suite, load_with_origin
 from evaluator_agent.suite.model import Case, Suite, Trial
 from evaluator_agent.suite.model_specs import ModelSpec
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY, as_names
@@ -114,7 +114,7 @@ def _open_run(
         return _open_recordings(store, request, source, context)
     if source is None:
         raise EvaluatorError(t('No suite is named. Give one as {{"suite": "suite.yaml"}}.'))
-    suite = load_suite(source, columns=request.get("columns"))
+    suite, references_in_columns = load_with_origin(source, columns=request.get("columns"))
     # Names are kept with the run, so that they need not be given again to resume it.
     for name, live in (("agent", context.agent), ("judge", context.judge)):
         if isinstance(live, str):
@@ -140,6 +140,7 @@ def _open_run(
     masked, suite_json = Masker(suite.secrets).encode(suite)
     judge = _make_judge(store, suite, judge_choice, request)
     header = _new_header(request, judge, path)
+    header.references_in_columns = references_in_columns
     asked = json.encode([selected, request.get("seed", 0), header.judge])
     attached = "".join(each for case in suite.cases for each in attachment_digests(case)).encode()
     header.suite_digest = sha256(suite_json + asked + source_of(code_reference(suite.agent)) + attached).hexdigest()

@@ -60,6 +60,7 @@ class RunHeader(Struct, kw_only=True):
     options: dict[str, Any] = {}
     suite_path: str | None = None
     suite_digest: str = ""  # of the suite as it was run, options included
+    references_in_columns: bool = False  # some reference answers came from a data set, so --column applies
     agent: str | None = None  # as listings name it
     candidate: str | None = None
     group: RunGroup | None = None

@@ -29,6 +29,7 @@ class Document:
     path: Path | None = None  # None for data from Python
     text: str = ""
     places: Sequence[str] | None = None  # of each case, if they were made from a data set's rows
+    has_columns: bool = False  # `columns` choose what fills their fields
 
     @cached_property
     def folder(self) -> Path:

@@ -4,7 +4,7 @@ import glob
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -27,6 +27,11 @@ _MAX_SHARED_CHECKS = 1000
 _Entry = tuple[Document, Location, Any]
 
 
+class LoadedSuite(NamedTuple):
+    suite: Suite
+    references_in_columns: bool  # some reference answers come from a data set's column
+
+
 def load_suite(
     source: SuiteSource, *, to_run: bool = True, columns: Columns | None = None, trusts: Callable[[Path], bool] = bool
 ) -> Suite:
@@ -38,6 +43,13 @@ def load_suite(
         trusts: Tells which files are the user's own. No other is included, or has its folder made importable.
         columns: For a data set, the column that fills each field. They override the suite's own `columns`.
     """
+    return load_with_origin(source, to_run=to_run, columns=columns, trusts=trusts).suite
+
+
+def load_with_origin(
+    source: SuiteSource, *, to_run: bool = True, columns: Columns | None = None, trusts: Callable[[Path], bool] = bool
+) -> LoadedSuite:
+    """As `load_suite`, with what the suite itself does not tell of where its cases came from."""
     columns = columns or {}
     if isinstance(source, str | os.PathLike):
         document = read_cases_file(Path(source), columns)
@@ -50,7 +62,7 @@ def load_suite(
         entries = _listed_cases(document, {**suite.columns, **columns}, trusts)
     else:
         suite, entries = _settings(document, {}), _cases_in(document)
-    cases = _cases(entries, to_run, needs_data_set=bool(columns))
+    cases, documents = _cases(entries, to_run, needs_data_set=bool(columns))
     if to_run and not cases and document.places is not None:
         raise EvaluatorError(
             t("{path} has no cases. A data set needs a header, and a row for each question.", path=document.path)
@@ -65,7 +77,8 @@ def load_suite(
         raise refusal(document, ["metrics"], "metrics", message)
     if document.path and trusts(document.path):
         make_importable(document.folder)
-    return suite.model_copy(update={"cases": cases})
+    in_columns = any(case.expected_result and each.has_columns for case, each in zip(cases, documents, strict=True))
+    return LoadedSuite(suite.model_copy(update={"cases": cases}), in_columns)
 
 
 def _has_settings(data: Any) -> bool:
@@ -139,7 +152,8 @@ def _cases_in(document: Document) -> Iterator[_Entry]:
     raise refusal(document, (), "", message)
 
 
-def _cases(entries: Iterable[_Entry], to_run: bool, *, needs_data_set: bool) -> tuple[Case, ...]:
+def _cases(entries: Iterable[_Entry], to_run: bool, *, needs_data_set: bool) -> tuple[tuple[Case, ...], list[Document]]:
+    """The cases, and the document that each is in."""
     cases: list[Case] = []
     places: list[tuple[Document, Location]] = []
     known_checks: dict[str, Any] = {}
@@ -167,7 +181,7 @@ def _cases(entries: Iterable[_Entry], to_run: bool, *, needs_data_set: bool) -> 
         if second.places:
             message = sentences([message, t("To have ids made from the questions, add --column id= with no name.")])
         raise refusal(second, location, _named_case(cases[repeated[0]].id), message)
-    return tuple(cases)
+    return tuple(cases), [document for document, _ in places]
 
 
 def _named_case(name: object) -> str:

@@ -154,6 +154,15 @@ def test_a_baseline_pairs_after_rows_are_renumbered(number, columns):
     assert run("wxyz", baseline=run("xyz").run_id).outcome == "passed"
 
 
+@pytest.mark.parametrize(
+    ("cases", "advised"), [("[a.csv]", True), ("[{id: a, task_description: Peru, expected_result: Lima}]", False)]
+)
+def test_a_column_is_advised_only_for_reference_answers_from_a_data_set(cases, advised):
+    write("a.csv", "question,answer\nPeru?,Lima\n")
+    notes = " ".join(evaluate(capitals, write("suite.yaml", f"cases: {cases}"), rounds=1).notes)
+    assert ("--judge" in notes, "--column" in notes) == (True, advised)
+
+
 def test_reference_answers_pass_only_when_they_are_compared(cli):
     write("a.csv", "question,answer\nPeru?,Lima\nNorway?,Oslo\n")
     report = evaluate(capitals, "a.csv", rounds=1)

@@ -32,7 +32,8 @@ def import_data_set(document: Document, columns: Columns) -> Document:
     """The document with its rows turned into cases, if it is a data set."""
     data, location = document.data, []
     if adk.is_eval_set(data):
-        return _as_cases(document.path, adk.read_eval_set(document, columns.get("expected_result") != ""))
+        cases = adk.read_eval_set(document, columns.get("expected_result") != "")
+        return replace(_as_cases(document.path, cases), has_columns=False)
     if isinstance(data, Mapping):
         location = [key for key in _ROW_LISTS if isinstance(data.get(key), list) and "cases" not in data][:1]
         data = data[location[0]] if location else None
@@ -124,4 +125,4 @@ def _as_cases(path: Path | None, imported: Iterable[Imported]) -> Document:
         found = with_ids(list(imported))
     except RecursionError:
         raise EvaluatorError(t("{place}: {problem}", place=path or t("The data set"), problem=too_deep())) from None
-    return Document([each.case for each in found], path, places=[each.place for each in found])
+    return Document([each.case for each in found], path, places=[each.place for each in found], has_columns=True)
