@@ -4,10 +4,12 @@ import re
 from decimal import Decimal
 
 from evaluator_agent._util.labels import ROLES_WITHOUT, WORDS
-from evaluator_agent._util.translation import joined, t
+from evaluator_agent._util.translation import N_, joined, t
 
 LISTED_NAMES = 8
 HAN = "\u3400-\u9fff"  # for a pattern's character class
+SHADOW_OF = N_("shadow of {files}")  # the name of a replay's run, which is stored in English
+_SHADOW_NAME = re.compile(SHADOW_OF.format(files=r"(.+?)(?: and ([\d,]+) more)?"))
 _HAS_HAN = re.compile(f"[{HAN}]")
 
 # What a terminal would obey, XML would refuse, or would reorder the text around it.
@@ -125,6 +127,14 @@ def label(name: str) -> str:
         if name.startswith(start := role.removesuffix("{skill}")):
             return t(role, skill=name.removeprefix(start))
     return words
+
+
+def suite_title(name: str) -> str:
+    """The name under which runs are stored, for a person. Only one that we made is translated."""
+    if not (found := _SHADOW_NAME.fullmatch(name)):
+        return name
+    files = joined(found[1].split(", "))
+    return t(SHADOW_OF, files=t("{names} and {count} more", names=files, count=found[2]) if found[2] else files)
 
 
 def short_timestamp(timestamp: str) -> str:

@@ -6,7 +6,7 @@ from msgspec import Struct
 from rich.console import Console
 from rich.table import Table
 
-from evaluator_agent._util.formatting import label, listed, percent, printable, short_timestamp
+from evaluator_agent._util.formatting import label, listed, percent, printable, short_timestamp, suite_title
 from evaluator_agent._util.translation import t
 from evaluator_agent.reporting.content.history import agent_text
 from evaluator_agent.reporting.wrapping import Prose
@@ -57,7 +57,7 @@ def print_runs(console: Console, rows: list[RunRow]) -> None:
     for column in table.columns:
         column.overflow, column.no_wrap = "fold", column.header not in named
     for row in rows:
-        names = [row.suite, agent_text(row.candidate, row.agent), listed(row.models, MAX_MODELS)]
+        names = [suite_title(row.suite), agent_text(row.candidate, row.agent), listed(row.models, MAX_MODELS)]
         cells = [Prose(printable(each)) for each in (names if wide else ["\n".join(filter(None, names))])]
         rate = "" if row.pass_rate is None else percent(row.pass_rate)
         outcome = label(row.outcome) if row.outcome else label("unfinished")

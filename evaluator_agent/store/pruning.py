@@ -9,7 +9,7 @@ from time import time
 
 from msgspec import Struct
 
-from evaluator_agent._util.formatting import short_timestamp
+from evaluator_agent._util.formatting import short_timestamp, suite_title
 from evaluator_agent._util.translation import joined, plural, t
 from evaluator_agent.store.checkpoints import StoreSaver
 from evaluator_agent.store.database import Store
@@ -40,7 +40,7 @@ class Pruning(Struct):
     freed_bytes: int = 0
 
     def describe(self) -> str:
-        lines = [f"{run.run_id}  {short_timestamp(run.started)}  {run.suite}" for run in self.runs]
+        lines = [f"{run.run_id}  {short_timestamp(run.started)}  {suite_title(run.suite)}" for run in self.runs]
         lines += [t("Chat thread {thread}", thread=thread) for thread in self.threads]
         lines += self.spared.values()
         amounts = [

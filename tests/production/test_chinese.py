@@ -57,6 +57,17 @@ def test_a_shadow_of_files_differs_only_in_its_words(traffic):
     assert len({run.suite_name for run in list_runs(Store())}) == 1
 
 
+def test_a_shadows_name_is_stored_in_english_and_shown_in_the_readers_language(cli, traffic):
+    report = shadow_files(traffic, live_agent(), language="zh")
+    name = "traffic.jsonl 的影子测试"
+    assert [run.suite_name for run in list_runs(Store())] == ["shadow of traffic.jsonl"]
+    assert name in Path(report.files.markdown).read_text(encoding="utf-8")
+    for command in ("runs", "show"):
+        shown = cli(command, "--lang", "zh").stdout
+        assert name in shown and "shadow of" not in shown
+    assert "shadow of traffic.jsonl" in cli("runs").stdout
+
+
 def test_a_live_shadow_keeps_its_language_in_the_background(cli):
     shadow = Shadow(live_agent(), live_agent(script=["不行"]), language="zh")
     serve(shadow, 2)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.formatting import SHADOW_OF, listed
 from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import run_sync
 from evaluator_agent._util.translation import N_, t
@@ -168,7 +168,7 @@ def _replay_files(
     turns = read_turns(paths, problems, unread)
     batch = list(islice(turns, _TURNS_IN_MEMORY))  # a file that cannot be read leaves no run
     with use_language("en"):  # runs are grouped by this name
-        name = f"shadow of {listed([Path(each).name for each in paths])}"
+        name = SHADOW_OF.format(files=listed([Path(each).name for each in paths]))
     run, stop = evaluator.new_run(Store(store), name), None
     run.lock()  # keeps `prune` away
     try:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
-from evaluator_agent._util.formatting import label, short_timestamp
+from evaluator_agent._util.formatting import label, short_timestamp, suite_title
 from evaluator_agent._util.translation import plural, t
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
@@ -35,7 +35,7 @@ _COUNTS: dict[tuple[str, str], Callable[[int], str]] = {
 def with_heading(report: Report, sections: list[Section], *, dated: bool = True) -> Outline:
     """The outline of those of the sections that hold anything."""
     return Outline(
-        title=skill.title(report.skill) if report.skill else report.suite,
+        title=skill.title(report.skill) if report.skill else suite_title(report.suite),
         outcome=report.outcome,
         verdict=label(report.outcome).capitalize(),
         reasons=report.reasons,
