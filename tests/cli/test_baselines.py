@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -64,6 +65,12 @@ def test_an_exported_baseline_holds_no_text_and_works_in_another_checkout(cli, m
     Path("edited/shop.py").write_text(PROJECT.replace("private result", "another result"))
     with pytest.raises(EvaluatorError, match="different mocks"):
         evaluate(None, "edited/suite.json", baseline="v1.json")
+
+
+def test_baselines_are_listed_with_a_time_to_the_minute(cli):
+    evaluate(lambda _: "right", cases(1), rounds=1)
+    cli("baseline", "v1")
+    assert re.search(r"v1 +\w+ +\d{4}-\d\d-\d\d \d\d:\d\d\s*$", cli("baseline").stdout)
 
 
 def test_text_is_exported_when_asked_and_other_files_are_left_alone():

@@ -184,6 +184,13 @@ def test_a_process_score_is_checked_and_needs_a_correctness_score(scores, messag
         RatingRecorder(run, queue).record(read_sheet(Path("sheet.csv"), "mei"))
 
 
+def test_the_scale_after_an_export_is_wrapped_as_chinese(cli):
+    run, _ = judged_run()
+    shown = cli("review", run.id, "--export", "sheet.csv", "--lang", "zh").stdout
+    assert "5 分" in shown
+    assert not re.search(r"\d *\n分", shown)
+
+
 def test_the_command_in_the_terminal_and_through_a_sheet(cli):
     run, queue = judged_run()
     typed = cli("review", "--rater", "mei", "--json", input="nine\n4 5\n４ 太长\ns\n3 - 2 slow\n2 3 missing\nq\n")

@@ -75,7 +75,6 @@ def shadow(
 @click.option("--name", default="live", show_default=True, metavar="NAME", help=N_("The recorder to export."))
 @click.option("--force", is_flag=True, help=N_("Replace the file if it exists."))
 def traffic(invocation: Invocation, output: Path | None, name: str, force: bool) -> int:
-    from evaluator_agent._util.formatting import printable
     from evaluator_agent.reporting.outline import Section, bullets, row, table
     from evaluator_agent.reporting.terminal import print_sections
     from evaluator_agent.store import Store
@@ -94,10 +93,10 @@ def traffic(invocation: Invocation, output: Path | None, name: str, force: bool)
     if output.exists() and not force:
         raise EvaluatorError(t("{path} exists. Name another file, or add --force.", path=output))
     count = export_conversations(find_stream(store, "recorder", name), output)
-    written = printable(
-        plural(count, "Wrote {count} conversation to {path}.", "Wrote {count} conversations to {path}.", path=output)
+    written = plural(
+        count, "Wrote {count} conversation to {path}.", "Wrote {count} conversations to {path}.", path=output
     )
-    invocation.result({"conversations": count, "file": str(output)}, lambda console: console.print(written))
+    invocation.text({"conversations": count, "file": str(output)}, written)
     return 0
 
 

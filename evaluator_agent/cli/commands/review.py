@@ -55,7 +55,7 @@ def review(
 
 
 def _export(invocation: Invocation, run: "Run", queue: "ReviewQueue", path: Path, rater: str) -> None:
-    from evaluator_agent.reporting.wrapping import Prose
+    from evaluator_agent.reporting.wrapping import print_prose
     from evaluator_agent.review.items import SCALE, blind_items, trials_awaiting_rating
     from evaluator_agent.review.sheet import write_sheet
 
@@ -69,7 +69,7 @@ def _export(invocation: Invocation, run: "Run", queue: "ReviewQueue", path: Path
     write_sheet(path, blind_items(run, trials), rater)
     wrote = plural(len(trials), "Wrote {count} item to {path}.", "Wrote {count} items to {path}.", path=path)
     text = "\n".join([wrote, t(SCALE), t("Then: review {run} --import {path}", run=run.id, path=path)])
-    invocation.result({"file": str(path), "items": len(trials)}, lambda console: console.print(Prose(printable(text))))
+    invocation.result({"file": str(path), "items": len(trials)}, lambda console: print_prose(console, printable(text)))
 
 
 def _rate(invocation: Invocation, run: "Run", queue: "ReviewQueue", rater: str) -> list[str]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from evaluator_agent._util.errors import EvaluatorError
+from evaluator_agent._util.formatting import short_timestamp
 from evaluator_agent._util.translation import N_, t
 from evaluator_agent.cli.command import PATH, Invocation, command
 
@@ -109,7 +110,8 @@ def _print_baselines(invocation: Invocation, locked: "list[BaselineRow]") -> Non
     from evaluator_agent.reporting.outline import Paragraph, Section, Table, row
     from evaluator_agent.reporting.terminal import print_sections
 
-    table = Table([t("Name"), t("Run"), t("Locked")], [row(each.name, each.run_id, each.locked) for each in locked])
+    rows = [row(each.name, each.run_id, short_timestamp(each.locked)) for each in locked]
+    table = Table([t("Name"), t("Run"), t("Locked (UTC)")], rows)
     section = Section(t("Baselines"), [table if locked else Paragraph(t("None yet. Lock a run with `baseline NAME`."))])
     invocation.result(locked, lambda console: print_sections(console, [section], max_rows=None))
 

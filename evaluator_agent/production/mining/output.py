@@ -12,6 +12,7 @@ from evaluator_agent._util.translation import N_, t
 from evaluator_agent.production.mining import MiningResult
 from evaluator_agent.production.mining.cases import UNCONFIRMED
 from evaluator_agent.reporting.outline import with_colon, with_commas, with_remark
+from evaluator_agent.reporting.wrapping import print_prose
 from evaluator_agent.suite.writing import write_cases
 
 _HEADER = N_(
@@ -45,7 +46,8 @@ def print_mined(console: Console, mined: MiningResult, output: Path) -> None:
         table.add_row(printable(intent.name), str(intent.conversations), str(intent.cases))
     console.print(table)
     console.print()
-    console.print(
+    print_prose(
+        console,
         t(
             "Conversations: {conversations}. Duplicates: {duplicates}. With no user message: {silent}. Intents with "
             "no case: {left_out}.",
@@ -53,17 +55,19 @@ def print_mined(console: Console, mined: MiningResult, output: Path) -> None:
             duplicates=mined.duplicates,
             silent=mined.silent,
             left_out=mined.intents_left_out,
-        )
+        ),
     )
     troubles = with_commas(with_colon(t(_PROBLEMS[problem]), str(count)) for problem, count in mined.troubles.items())
     written = str(len(mined.cases))
-    console.print(
+    print_prose(
+        console,
         t(
             "Cases written to {output}: {cases}.",
             output=output,
             cases=with_remark(written, troubles) if troubles else written,
-        )
+        ),
     )
-    console.print(
-        t("Read them before you rely on them: expectations are proposals, and a personal detail can slip through.")
+    print_prose(
+        console,
+        t("Read them before you rely on them: expectations are proposals, and a personal detail can slip through."),
     )
