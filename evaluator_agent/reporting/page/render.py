@@ -11,9 +11,10 @@ from msgspec.structs import asdict
 
 from evaluator_agent._util.formatting import one_line
 from evaluator_agent._util.translation import current_language, page_messages, t
-from evaluator_agent.analysis.mentions import mentions_in
+from evaluator_agent.analysis.mentions import Mentions, mentions_in
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.reporting.outline import Cell, Outline, link
+from evaluator_agent.reporting.page.skill_mentions import skill_mentions
 
 # The scripts are joined into one module, in this order, and share its scope.
 SCRIPTS = (
@@ -44,7 +45,8 @@ def render_frame(report: Report, content: Outline, markdown: str) -> bytes:
     """The page up to its data. `markdown` is shown by a viewer that allows no script."""
     script = "\n".join(_read(f"script/{name}.js") for name in SCRIPTS)
     style = "\n".join(_read(f"style/{name}.css") for name in STYLES)
-    outline = asdict(content) | {"reasons": [_linked(reason, report) for reason in content.reasons]}
+    mentions = skill_mentions(report) | report.mentions | (report.gate.mentions if report.gate else {})
+    outline = asdict(content) | {"reasons": [_linked(reason, mentions) for reason in content.reasons]}
     language, title = current_language(), one_line(content.title, 200)
     page = Template(_read("frame.html")).substitute(
         language=_LANGUAGE_TAGS[language],
@@ -63,10 +65,10 @@ def render_frame(report: Report, content: Outline, markdown: str) -> bytes:
     return page.encode()
 
 
-def _linked(reason: str, report: Report) -> list[Cell]:
+def _linked(reason: str, mentions: Mentions) -> list[Cell]:
     """The reason in pieces, of which those that stand for trials are links."""
     pieces, done = [], 0
-    for each in mentions_in(reason, report.mentions | (report.gate.mentions if report.gate else {})):
+    for each in mentions_in(reason, mentions):
         pieces += [Cell(reason[done : each.start]), Cell(reason[each.start : each.end], link(**each.trials))]
         done = each.end
     return [*pieces, Cell(reason[done:])]

@@ -42,11 +42,21 @@ function trialItem(trial, hit, text) {
   return h("li", item);
 }
 
+/** The ids of the cases that a route is narrowed to: one `case`, or `cases` as a JSON list. */
+function casesOf(query) {
+  try {
+    return query.case ? [query.case] : [...JSON.parse(query.cases ?? "[]")];
+  } catch {
+    return [];
+  }
+}
+
 async function matching(run, trials, query, stale) {
   const filters = Object.keys(FILTERS).filter((name) => query[name]);
+  const cases = casesOf(query);
   const kept = trials.filter(
     (trial) =>
-      (!query.case || trial.case_id === query.case) &&
+      (!cases.length || cases.includes(trial.case_id)) &&
       filters.every((name) => FILTERS[name][2](trial).includes(query[name])),
   );
   const hits = query.q?.trim() ? await search(run, kept, query.q, stale) : null;
@@ -60,7 +70,7 @@ function listStatus(run, found, query) {
       ? plural("{found} of {count} trial", "{found} of {count} trials", total, { found: number(found) })
       : plural("{count} trial", "{count} trials", total),
     run.name,
-    query.case && t("case {case}", { case: query.case }),
+    ...casesOf(query).map((id) => t("case {case}", { case: id })),
   ];
   return parts.filter(Boolean).join(" · ");
 }
