@@ -30,17 +30,17 @@ _RULE = re.compile(r"[-:|+ ]{3,}")
 _MAX_ROW_CHARS = 1000
 
 
-class Cell(NamedTuple):
+class ValueCell(NamedTuple):
     start: int
     end: int
     is_sure: bool = False  # even a plain word is a value here, and not the next label
 
 
-def values_apart(text: str, label_end: int) -> Iterator[Cell]:
+def values_apart(text: str, label_end: int) -> Iterator[ValueCell]:
     """Yields the places that may hold the value of the label which ends at `label_end`."""
     if below := _NEXT_LINE.match(text, label_end):
         # An indented word may be code, and one with a capital the next label of a form.
-        yield Cell(*below.span("value"), bool(below["colon"] and not below["indent"] and below["value"].islower()))
+        yield ValueCell(*below.span("value"), bool(below["colon"] and not below["indent"] and below["value"].islower()))
     earliest, back = max(0, label_end - _MAX_ROW_CHARS), label_end
     for _ in range(2):  # the label's row and the one before it are enough
         back = max(text.rfind(each, earliest, back) for each in ("\n", "\\n"))
@@ -84,7 +84,7 @@ def _rows(text: str, start: int) -> Iterator[tuple[int, int]]:
         start = end.end()
 
 
-def _cells(text: str, row: tuple[int, int], delimiter: re.Pattern[str]) -> list[Cell]:
+def _cells(text: str, row: tuple[int, int], delimiter: re.Pattern[str]) -> list[ValueCell]:
     edges = [row[0], *chain.from_iterable(each.span() for each in delimiter.finditer(text, *row)), row[1]]
     found = (_CELL.match(text, start, end) for start, end in zip(edges[::2], edges[1::2], strict=True))
-    return [Cell(*cell.span(1)) for cell in found if cell]
+    return [ValueCell(*cell.span(1)) for cell in found if cell]

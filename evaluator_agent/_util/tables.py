@@ -28,7 +28,7 @@ class Row(NamedTuple):
     cells: dict[str, str]  # by column; stripped, and "" where empty
 
 
-class Table(NamedTuple):
+class Sheet(NamedTuple):
     origin: str  # the file, and the worksheet if there are several
     columns: list[str]  # as written, and distinct
     rows: list[Row]
@@ -43,7 +43,7 @@ def column_key(name: str) -> str:
     return re.sub(r"(?<=.)\(.*\)$|(?<=[^\W_])[_-]+|[\s*:]", "", plain)
 
 
-def read_tables(path: Path, known: Collection[str]) -> list[Table]:
+def read_tables(path: Path, known: Collection[str]) -> list[Sheet]:
     """The table of a text file, or that of each visible worksheet. An empty file or worksheet has none.
 
     Args:
@@ -122,14 +122,14 @@ def _fit(lines: Iterable[_Line], keys: set[str]) -> tuple[int, int, int]:
     return known, rows, width
 
 
-def _table(origin: str, lines: Iterable[_Line], keys: set[str]) -> Table | None:
+def _table(origin: str, lines: Iterable[_Line], keys: set[str]) -> Sheet | None:
     rest = _filled(lines)
     top = list(islice(rest, _HEADER_WITHIN_ROWS))
     if not top:
         return None
     at = max(range(len(top)), key=lambda index: _likeness(top[index][1], keys))
     header = top[at][1]
-    table = Table(origin, _column_names(origin, header, keys), [])
+    table = Sheet(origin, _column_names(origin, header, keys), [])
     columns, names = table.columns, sorted(header)
     for number, cells in chain(top[at + 1 :], rest):
         if len(header) > 1 and cells[0] in header and sorted(cells) == names:  # two files were joined

@@ -60,7 +60,7 @@ class GridRow(Struct):
     title: str | None = None  # the case's name, or else its question
 
 
-class Comparison(Struct):
+class CandidateComparison(Struct):
     differences: list[Difference]  # their intervals all hold together 95% of the time
     grid: list[GridRow]  # the cases on which the candidates differ most come first
     left_out: int  # cases that the grid does not list
@@ -81,7 +81,7 @@ class _Measure(NamedTuple):
     metric: str | None = None
 
 
-def compare_candidates(entrants: Sequence[Entrant], *, interleaved: bool) -> Comparison:
+def compare_candidates(entrants: Sequence[Entrant], *, interleaved: bool) -> CandidateComparison:
     """The first entrant is the reference. Time is tested only if the runs were `interleaved`."""
     reference, *others = entrants
     asked = [
@@ -109,7 +109,7 @@ def compare_candidates(entrants: Sequence[Entrant], *, interleaved: bool) -> Com
                 beyond_noise=found.beyond_noise,
             )
         )
-    return Comparison(differences, *_grid(entrants))
+    return CandidateComparison(differences, *_grid(entrants))
 
 
 def _measures(reference: Snapshot, other: Snapshot, interleaved: bool) -> list[_Measure]:

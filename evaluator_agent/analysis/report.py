@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from evaluator_agent.analysis.calibration import ReviewQueue
-from evaluator_agent.analysis.candidates import CandidateResult, Comparison
+from evaluator_agent.analysis.candidates import CandidateComparison, CandidateResult
 from evaluator_agent.analysis.gate_report import Gate, Outcome, Trend
 from evaluator_agent.analysis.measures import Measures
 from evaluator_agent.analysis.mentions import Mention
@@ -42,6 +42,6 @@ class Report(Struct, kw_only=True):
     review: ReviewQueue | None = None
     skill: SkillReport | None = None
     candidates: list[CandidateResult] = []  # the first is the reference
-    comparison: Comparison | None = None
+    comparison: CandidateComparison | None = None
     trials: list[TrialResult]
     files: Files = field(default_factory=Files)

@@ -10,7 +10,7 @@ from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.translation import joined, t
 from evaluator_agent.audit.agent_profile import AgentProfile
 from evaluator_agent.audit.coverage import expected_calls
-from evaluator_agent.suite.documents import Document
+from evaluator_agent.suite.documents import DataFile
 from evaluator_agent.suite.matching import is_matcher
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.suite.problems import explain_validation_error
@@ -52,7 +52,7 @@ def validate_draft(written: Any, suite: Suite, profile: AgentProfile, ids: Colle
     try:
         case = Case.model_validate(head | _with_allowed_checks(fields) | ({"tools": mocks} if mocks else {}))
     except ValidationError as error:
-        raise explain_validation_error(Document(None), (), error) from None
+        raise explain_validation_error(DataFile(None), (), error) from None
     if problem := next(_problems(case, suite, profile), None):
         raise EvaluatorError(problem)
     return _without_real_tools(case, suite, profile)

@@ -18,7 +18,7 @@ from evaluator_agent.skills.results import FinishedRun
 from evaluator_agent.store.database import DATABASE_NAME
 
 
-class Candidate(Struct):
+class Revision(Struct):
     """One version of the tunable files, with the runs that measured it."""
 
     texts: FileTexts
@@ -46,7 +46,7 @@ class Candidate(Struct):
 
 
 class CandidateRunner(Protocol):
-    def measure(self, texts: FileTexts, *, max_tokens: int | None = None, holdout: bool = False) -> Candidate:
+    def measure(self, texts: FileTexts, *, max_tokens: int | None = None, holdout: bool = False) -> Revision:
         """Run the cases, or the holdout cases, on a copy that holds `texts`. Raises EvaluatorError if it cannot."""
 
 

@@ -12,12 +12,12 @@ from evaluator_agent.analysis.gate import safety_breaches
 from evaluator_agent.analysis.intervals import Z95, Count
 from evaluator_agent.analysis.paired import compare_rates, pair_by_case
 from evaluator_agent.analysis.results import pass_rate, passes, rounds_by_case
-from evaluator_agent.improving.candidates import Candidate
+from evaluator_agent.improving.candidates import Revision
 from evaluator_agent.improving.result import Gain
 from evaluator_agent.store.snapshots import compare_runs, provenance_of
 
 
-def split_cases(candidate: Candidate, seed: int) -> tuple[list[str], list[str]]:
+def split_cases(candidate: Revision, seed: int) -> tuple[list[str], list[str]]:
     """Splits the case ids into those that the proposer may see and those it may not, evenly by cause of failure."""
     causes = {
         case_id: next((trial.cause or "failed" for trial in rounds if trial.status == "failed"), "")
@@ -29,11 +29,11 @@ def split_cases(candidate: Candidate, seed: int) -> tuple[list[str], list[str]]:
     return sorted(order[::2]), sorted(order[1::2])
 
 
-def failing_cases(candidate: Candidate) -> set[str]:
+def failing_cases(candidate: Revision) -> set[str]:
     return {case_id for case_id, rounds in rounds_by_case(candidate.trials).items() if pass_rate(rounds) < 1}
 
 
-def gain_on(case_ids: Iterable[str], before: Candidate, after: Candidate) -> Gain | None:
+def gain_on(case_ids: Iterable[str], before: Revision, after: Revision) -> Gain | None:
     """The change in pass rate on these cases. None if both candidates scored none of them."""
     by_case = pair_by_case(rounds_by_case(before.trials), rounds_by_case(after.trials))
     pairs = [by_case[case_id] for case_id in case_ids if case_id in by_case]
@@ -56,7 +56,7 @@ def is_beyond_noise(cases: Iterable[tuple[Count, Count]]) -> bool:
     return excess > Z95 * sqrt(variance)
 
 
-def objections(before: Candidate, after: Candidate, seen: list[str], unseen: list[str]) -> list[str]:
+def objections(before: Revision, after: Revision, seen: list[str], unseen: list[str]) -> list[str]:
     """The reasons why `after` is no improvement on `before`, or an empty list if it is one.
 
     `seen` and `unseen` are the ids of the cases that the proposer did and did not see.
@@ -78,7 +78,7 @@ def objections(before: Candidate, after: Candidate, seen: list[str], unseen: lis
     return []
 
 
-def gate_objections(before: Candidate, after: Candidate, case_ids: Collection[str]) -> list[str]:
+def gate_objections(before: Revision, after: Revision, case_ids: Collection[str]) -> list[str]:
     """The gate's reasons against `after` on these cases, with `before` as the baseline."""
     found = []
     for old, new in zip(before.runs, after.runs, strict=True):
@@ -104,7 +104,7 @@ def describe_gain(gain: Gain) -> str:
     )
 
 
-def _disqualifications(before: Candidate, after: Candidate) -> list[str]:
+def _disqualifications(before: Revision, after: Revision) -> list[str]:
     """The reasons to reject `after` whatever it gains: it is unsafe, unmeasured, or changes the checks."""
     if unsafe := [breach.message for breach in safety_breaches(after.trials)]:
         return unsafe

@@ -18,7 +18,7 @@ from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.translation import N_, plural, sentences, t
 from evaluator_agent.analysis.measures import group_causes
 from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.improving.candidates import Candidate
+from evaluator_agent.improving.candidates import Revision
 from evaluator_agent.improving.edits import Edit, ProposalRejected, normalize_text
 from evaluator_agent.improving.result import Attempt
 from evaluator_agent.models.calls import CallFailed, Prompt, StructuredCaller
@@ -55,7 +55,7 @@ class Proposer:
     def tokens(self) -> int:
         return total_tokens([self._caller.usage]) or 0
 
-    def propose(self, candidate: Candidate, seen: set[str], earlier: Sequence[str]) -> Proposal:
+    def propose(self, candidate: Revision, seen: set[str], earlier: Sequence[str]) -> Proposal:
         """Asks for edits to `candidate`, showing its failures on the `seen` cases and what became of `earlier` ones.
 
         Raises ProposalRejected if the reply cannot be read, and EvaluatorError if there is no reply.

@@ -14,7 +14,7 @@ from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.translation import N_, plural, sentences, t
 from evaluator_agent.analysis.gate import safety_breaches
 from evaluator_agent.improving import edits, evidence
-from evaluator_agent.improving.candidates import Candidate, CandidateRunner
+from evaluator_agent.improving.candidates import CandidateRunner, Revision
 from evaluator_agent.improving.edits import FileTexts, OriginalFile, ProposalRejected
 from evaluator_agent.improving.plan import ImprovementPlan, ImproveOptions, plan_improvement
 from evaluator_agent.improving.proposer import Proposer, describe_attempt
@@ -126,7 +126,7 @@ class _Search:
             self._save()
         return self._conclude(original, best)
 
-    def _check_improvable(self, original: Candidate) -> None:
+    def _check_improvable(self, original: Revision) -> None:
         if original.unread:
             names = listed(original.unread)
             unread = t("The agent never opened its copy of {names}, so no edit there can have an effect.", names=names)
@@ -146,7 +146,7 @@ class _Search:
                 )
             )
 
-    def _check_can_continue(self, best: Candidate) -> None:
+    def _check_can_continue(self, best: Revision) -> None:
         failing = evidence.failing_cases(best)
         if failing.isdisjoint(self.result.seen_cases):
             raise EvaluatorError(t("No failure is left that the proposer may see."))
@@ -162,7 +162,7 @@ class _Search:
                 )
             )
 
-    def _attempt(self, best: Candidate) -> Candidate:
+    def _attempt(self, best: Revision) -> Revision:
         """Retest a new proposal, and return the better of it and `best`. Raises EvaluatorError if none comes."""
         result, attempt, candidate, refusal = self.result, Attempt(), best, None
         self.on_stage(
@@ -179,7 +179,7 @@ class _Search:
         self.on_stage(sentences([t("Kept.") if attempt.kept else t("Discarded."), *attempt.reasons]))
         return candidate if attempt.kept else best
 
-    def _retest(self, best: Candidate, attempt: Attempt) -> Candidate:
+    def _retest(self, best: Revision, attempt: Attempt) -> Revision:
         seen, unseen = self.result.seen_cases, self.result.unseen_cases
         texts = edits.apply_edits(best.texts, attempt.edits)
         if all(texts[name].split() == text.split() for name, text in best.texts.items()):
@@ -203,7 +203,7 @@ class _Search:
         attempt.reasons = objections or [t("The gate agrees on the unseen cases, and their gain is beyond noise.")]
         return candidate
 
-    def _conclude(self, original: Candidate, best: Candidate) -> None:
+    def _conclude(self, original: Revision, best: Revision) -> None:
         result = self.result
         gain = result.unseen = evidence.gain_on(result.unseen_cases, original, best) if best is not original else None
         if gain is None:
@@ -237,7 +237,7 @@ class _Search:
             "improved", t("On the unseen cases, the pass rate rose {change}.", change=evidence.describe_gain(gain))
         )
 
-    def _run_holdout(self, original: Candidate, best: Candidate) -> HoldoutResult:
+    def _run_holdout(self, original: Revision, best: Revision) -> HoldoutResult:
         self.on_stage(t("Running the holdout"))
         holdout = self.result.holdout = HoldoutResult(passed=False, reasons=[], runs=[])
         try:
@@ -260,7 +260,7 @@ class _Search:
             holdout.passed, holdout.reasons = not vetoes, vetoes or [verdict]
         return holdout
 
-    def _measure(self, texts: FileTexts, max_tokens: int | None = None, *, holdout: bool = False) -> Candidate:
+    def _measure(self, texts: FileTexts, max_tokens: int | None = None, *, holdout: bool = False) -> Revision:
         self.tried.append(texts)
         version = self.runner.measure(texts, max_tokens=max_tokens, holdout=holdout)
         self.run_tokens += version.tokens
@@ -274,7 +274,7 @@ class _Search:
     def _spent(self) -> int:
         return self.run_tokens + self.proposer.tokens
 
-    def _tokens_left(self, best: Candidate) -> int | None:
+    def _tokens_left(self, best: Revision) -> int | None:
         """The budget that is left after reserving tokens for the holdout, or None if there is no budget."""
         if not (budget := self.options.get("max_tokens")):
             return None

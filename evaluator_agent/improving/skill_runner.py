@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from evaluator_agent._util.language import use_language
 from evaluator_agent._util.loop import run_sync
 from evaluator_agent._util.translation import N_
-from evaluator_agent.improving.candidates import Candidate, copy_folder
+from evaluator_agent.improving.candidates import Revision, copy_folder
 from evaluator_agent.improving.edits import FileTexts, ProposalRejected, normalize_text
 from evaluator_agent.improving.plan import ImproveOptions
 from evaluator_agent.models.params import Model
@@ -33,7 +33,7 @@ class SkillCandidateRunner:
         self._snapshot, self._copy = scratch / "frozen", scratch / "copy" / plan.skill.folder.name
         copy_folder(plan.skill.folder.resolve(), self._snapshot)
 
-    def measure(self, texts: FileTexts, *, max_tokens: int | None = None, holdout: bool = False) -> Candidate:
+    def measure(self, texts: FileTexts, *, max_tokens: int | None = None, holdout: bool = False) -> Revision:
         """Ignores `max_tokens` and `holdout`: a skill has no holdout, and its runs cannot stop at a budget."""
         shutil.rmtree(self._copy, ignore_errors=True)
         copy_folder(self._snapshot, self._copy)
@@ -52,7 +52,7 @@ class SkillCandidateRunner:
         with use_language("en"):  # the proposer reads the findings
             runner = BatchRunner(settings, self._batch)
             run_sync(runner.measure())
-        return Candidate(texts, list(runner.finished.values()))
+        return Revision(texts, list(runner.finished.values()))
 
 
 def _fixed_fields(skill: Skill) -> dict[str, str]:

@@ -25,7 +25,7 @@ from evaluator_agent.api import evaluate
 from evaluator_agent.execution.child_process import ChildProcess
 from evaluator_agent.execution.runner import TrialRunner
 from evaluator_agent.execution.tool_guard import block_stray_calls
-from evaluator_agent.improving.candidates import Candidate, copy_folder, project_folder, relocate_paths
+from evaluator_agent.improving.candidates import Revision, copy_folder, project_folder, relocate_paths
 from evaluator_agent.improving.edits import FileTexts
 from evaluator_agent.improving.plan import ImprovementPlan, ImproveOptions
 from evaluator_agent.skills.results import load_finished_run
@@ -79,7 +79,7 @@ class SuiteCandidateRunner:
         self._log = scratch / "candidate.log"
         copy_folder(self._project, self._snapshot)
 
-    def measure(self, texts: FileTexts, *, max_tokens: int | None = None, holdout: bool = False) -> Candidate:
+    def measure(self, texts: FileTexts, *, max_tokens: int | None = None, holdout: bool = False) -> Revision:
         """Run the suite, or only its `holdout` cases, with `texts` in place of the editable files."""
         shutil.rmtree(self._copy, ignore_errors=True)
         copy_folder(self._snapshot, self._copy)
@@ -103,7 +103,7 @@ class SuiteCandidateRunner:
             )
         )
         run = load_finished_run(self._store, find_run(self._store, reply.run_id).report())
-        return Candidate(texts, [run], [name for name, copy in copies.items() if str(copy) not in reply.opened])
+        return Revision(texts, [run], [name for name, copy in copies.items() if str(copy) not in reply.opened])
 
     def _in_copy(self, value: Any) -> Any:
         return relocate_paths(value, self._project, self._copy)

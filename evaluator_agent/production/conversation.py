@@ -16,7 +16,7 @@ from evaluator_agent.trajectory.events import Event, Trajectory
 from evaluator_agent.trajectory.messages import from_messages
 
 
-class Part(Trajectory):
+class ConversationPart(Trajectory):
     turns_before: int = 0
     # Of the user's words in each turn, and too short to give them away.
     checksums: list[int] = field(default_factory=list)
@@ -24,7 +24,7 @@ class Part(Trajectory):
     copied: list[tuple[int, int]] = field(default_factory=list)  # index in the conversation, and checksum
 
 
-_decode = json.Decoder(Part).decode
+_decode = json.Decoder(ConversationPart).decode
 
 
 class ConversationWriter(Struct):
@@ -33,7 +33,7 @@ class ConversationWriter(Struct):
     conversation: str
     sanitize: Callable[[Trajectory], Trajectory]
     # What this process last wrote, and the same before it was sanitized.
-    written: tuple[bytes, Part] | None = None
+    written: tuple[bytes, ConversationPart] | None = None
 
     def add(self, stream: TrafficStream, exchanges: Sequence[Exchange]) -> None:
         """Store all of the exchanges, or none."""
@@ -47,11 +47,13 @@ class ConversationWriter(Struct):
             stream.add((self.conversation, "conversation", part) for part, _ in parts[bool(record) :])
         self.written = json.encode(parts[-1][0]), parts[-1][1]
 
-    def _merge(self, record: TrafficRecord | None, exchanges: Sequence[Exchange]) -> list[tuple[Trajectory, Part]]:
+    def _merge(
+        self, record: TrafficRecord | None, exchanges: Sequence[Exchange]
+    ) -> list[tuple[Trajectory, ConversationPart]]:
         """The last stored part and any new ones, each sanitized and as it is."""
         is_sanitized = False
         if record is None:
-            parts = [Part([])]
+            parts = [ConversationPart([])]
         elif self.written and self.written[0] == record.data:
             parts = [self.written[1]]
         else:
@@ -65,7 +67,9 @@ class ConversationWriter(Struct):
                 parts[-1] = _in_place_of_copy(last, exchange, place)
                 continue
             if len(turns := _turns(last)) >= MAX_TURNS and exchange.part == "turn" and not exchange.resumes_interrupt:
-                parts.append(Part([], turns_before=last.turns_before + len(turns), copied=last.copied[-MAX_TURNS:]))
+                parts.append(
+                    ConversationPart([], turns_before=last.turns_before + len(turns), copied=last.copied[-MAX_TURNS:])
+                )
             parts[-1] = _with_exchange(parts[-1], exchange)
         return [(self.sanitize(part), part) for part in parts]
 
@@ -76,7 +80,7 @@ def read_conversation(stream: TrafficStream, conversation: str) -> Trajectory:
     return replace(parts[-1], events=join_events(part.events for part in parts), tools=tools)
 
 
-def _with_history(part: Part, history: list[list[Event]], *, prefer_history: bool) -> Part:
+def _with_history(part: ConversationPart, history: list[list[Event]], *, prefer_history: bool) -> ConversationPart:
     """Add the turns that only the request's history shows, if it agrees with the stored ones."""
     stored, shown = _turns(part), history[part.turns_before :]
     checksums = [*map(_checksum, shown)]
@@ -90,14 +94,14 @@ def _with_history(part: Part, history: list[list[Event]], *, prefer_history: boo
     return replace(part, events=events, checksums=checksums, copied=part.copied + copied)
 
 
-def _in_place_of_copy(part: Part, exchange: Exchange, place: tuple[int, int]) -> Part:
+def _in_place_of_copy(part: ConversationPart, exchange: Exchange, place: tuple[int, int]) -> ConversationPart:
     turns = _turns(part)
     if (index := place[0] - part.turns_before) >= 0:
         turns[index] = exchange.trajectory.events
     return replace(part, events=join_events(turns), copied=[each for each in part.copied if each != place])
 
 
-def _with_exchange(part: Part, exchange: Exchange) -> Part:
+def _with_exchange(part: ConversationPart, exchange: Exchange) -> ConversationPart:
     checksum, checksums = _checksum(exchange.trajectory.events), part.checksums
     if exchange.part == "continued turn" and checksums[-1:] == [checksum]:
         checksums = checksums[:-1]
@@ -106,7 +110,9 @@ def _with_exchange(part: Part, exchange: Exchange) -> Part:
     if not part.system_prompt:
         part = replace(part, system_prompt=from_messages(exchange.earlier_messages[:1]).system_prompt)
     whole = append_exchange(part, exchange, max_turns=len(part.events) + 1)
-    return Part(**asdict(whole), turns_before=part.turns_before, checksums=[*checksums, checksum], copied=part.copied)
+    return ConversationPart(
+        **asdict(whole), turns_before=part.turns_before, checksums=[*checksums, checksum], copied=part.copied
+    )
 
 
 def _turns(trajectory: Trajectory) -> list[list[Event]]:

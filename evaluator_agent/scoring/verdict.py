@@ -147,7 +147,7 @@ class Measurement(Struct, omit_defaults=True, gc=False):
     read_reference: bool = False  # its function looked at the case's reference answer
 
 
-class Comparison(Struct, omit_defaults=True):
+class BlindChoice(Struct, omit_defaults=True):
     """The judge's blind choice between a trial and its rival in another run."""
 
     better: Literal["own", "rival", "tie"] | None  # None: it made none, and `reason` says why
@@ -170,7 +170,7 @@ class JudgeResult(Struct, omit_defaults=True):
     claims: list[AuditedClaim] = []
     first_bad_step: int | None = None
     metrics: dict[str, Measurement] = {}  # those with a rubric
-    comparison: Comparison | None = None
+    comparison: BlindChoice | None = None
 
 
 class Verdict(Struct, kw_only=True):

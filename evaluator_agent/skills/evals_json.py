@@ -17,7 +17,7 @@ from evaluator_agent.skills.front_matter import LoadError
 from evaluator_agent.skills.loading import EVALS_FOLDER, Skill, read_text
 from evaluator_agent.skills.trust import allowed_keys, check_input_file, refuse_untrusted_keys
 from evaluator_agent.suite.assertions import Assertion, Expected
-from evaluator_agent.suite.documents import Document
+from evaluator_agent.suite.documents import DataFile
 from evaluator_agent.suite.fields import as_list
 from evaluator_agent.suite.importers import is_adk_or_langsmith
 from evaluator_agent.suite.inputs import InputFile, escapes_folder
@@ -103,7 +103,7 @@ class _Importer:
                 refuse_untrusted_keys(kind.model_validate(tried, context=self.skill.folder))
                 base = tried
             except ValidationError as error:
-                self._ignore(key, str(explain_validation_error(Document(None), (), error)))
+                self._ignore(key, str(explain_validation_error(DataFile(None), (), error)))
             except (LoadError, RecursionError) as error:
                 self._ignore(key, str(error))
         return kind.model_validate(base, context=self.skill.folder)
@@ -159,7 +159,7 @@ class _Importer:
             fields = fields | {"turns": _turns(turns, prompt)}
         if prompt and isinstance(user := fields.get("user"), dict):
             fields = fields | {"user": user | {"goal": f"{prompt}\n{user.get('goal', '')}".strip()}}
-        if len(named := as_list(fields.get("skills")) or ()) == 1 and not self._is_sibling(str(named[0])):
+        if len(named := as_list(fields.get("skills")) or []) == 1 and not self._is_sibling(str(named[0])):
             fields = fields | {"skills": None}  # this form names the skill under test, by any name
         tags = [tag for key in _TAG_KEYS for tag in as_list(fields.get(key)) or () if isinstance(tag, str)]
         base = {

@@ -10,7 +10,7 @@ from msgspec import to_builtins
 
 from evaluator_agent._util.files import write_atomically
 from evaluator_agent.scoring.recorded_text import FILE_PROBLEMS
-from evaluator_agent.skills.documents import MAX_SECONDS, Document, kind_of, read_document
+from evaluator_agent.skills.documents import MAX_SECONDS, FileContents, kind_of, read_document
 from evaluator_agent.skills.workspace import Workspace, WorkspaceError
 from evaluator_agent.trajectory.outputs import DETAILS, TEXTS, OutputFile
 from evaluator_agent.trajectory.text import shorten
@@ -25,9 +25,9 @@ class OutputReader:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._deadline = workspace, time.monotonic() + _MAX_TRIAL_SECONDS
-        self._documents: dict[Path, Document] = {}
+        self._documents: dict[Path, FileContents] = {}
 
-    def read(self, file: Path) -> Document:
+    def read(self, file: Path) -> FileContents:
         if file not in self._documents:
             self._documents[file] = read_document(file, min(MAX_SECONDS, self._deadline - time.monotonic()))
         return self._documents[file]
@@ -37,12 +37,12 @@ class OutputReader:
         # A document or an image is more likely to be the work than the scripts and scraps around it.
         first = sorted(paths, key=lambda path: ("document", "image", "other").index(kind_of(path)))[:_MAX_FILES]
         details = {path: OutputFile(kind_of(path), 0) for path in paths}
-        documents = dict.fromkeys(paths, Document(problem=FILE_PROBLEMS["too_many"]))
+        documents = dict.fromkeys(paths, FileContents(problem=FILE_PROBLEMS["too_many"]))
         for path in paths:
             try:
                 file = self._workspace.real_path(path)
             except WorkspaceError as error:
-                documents[path] = Document(problem=str(error))
+                documents[path] = FileContents(problem=str(error))
                 continue
             with suppress(OSError):
                 details[path].size = file.stat().st_size

@@ -19,7 +19,7 @@ from evaluator_agent.scoring.input_files import Fate
 from evaluator_agent.scoring.recorded_text import CHECK_FAILURES, FILE_PROBLEMS
 from evaluator_agent.scoring.work_checks import PASSED, FolderCheck, folder_checks
 from evaluator_agent.skills.catalog import copy_skill, mask_credentials
-from evaluator_agent.skills.documents import Document
+from evaluator_agent.skills.documents import FileContents
 from evaluator_agent.skills.loading import EVALS_FOLDER, PRIVATE_FILES
 from evaluator_agent.skills.output_records import OutputReader
 from evaluator_agent.skills.sandbox import SKILLS_MOUNT, CommandResult
@@ -191,7 +191,7 @@ class WorkFiles:
             return self._workspace.run_apart(command, skills)
 
 
-def _why_not_searched(document: Document) -> str | None:
+def _why_not_searched(document: FileContents) -> str | None:
     return FILE_PROBLEMS["image"] if document.image else document.problem
 
 

@@ -22,7 +22,7 @@ Location = Sequence[str | int]
 
 
 @dataclass(frozen=True)
-class Document:
+class DataFile:
     """Data, and where it came from. The data of JSON Lines is an iterator, so that only one line is held at a time."""
 
     data: Any
@@ -52,19 +52,19 @@ class Document:
         return [f"{self.path}:{number}" for number, _ in lines]
 
 
-def read_document(path: Path) -> Document:
+def read_document(path: Path) -> DataFile:
     text = _read_text(path)
     suffix = path.suffix.lower()
     if suffix in _JSON_LINES and text.lstrip().startswith("[") and "\n[" not in text.lstrip():
         suffix = ".json"  # one list, whatever the file is called
     if suffix in _JSON_LINES or (suffix == ".json" and _starts_like_json_lines(text)):
-        return Document((_parse_json(line, path, number) for number, line in _nonblank_lines(text)), path, text)
+        return DataFile((_parse_json(line, path, number) for number, line in _nonblank_lines(text)), path, text)
     if suffix == ".json":
-        return Document(_parse_json(text, path) if text.strip() else None, path, text)
+        return DataFile(_parse_json(text, path) if text.strip() else None, path, text)
     from evaluator_agent.suite.yaml_text import YamlError, parse_yaml
 
     try:
-        return Document(parse_yaml(text), path, text)
+        return DataFile(parse_yaml(text), path, text)
     except YamlError as problem:
         raise EvaluatorError(t("{place}: {problem}", place=f"{path}:{problem.line}", problem=problem)) from None
 

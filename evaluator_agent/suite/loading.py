@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.references import make_importable
 from evaluator_agent._util.translation import sentences, t
-from evaluator_agent.suite.documents import Document, Location
+from evaluator_agent.suite.documents import DataFile, Location
 from evaluator_agent.suite.importers import import_data_set, read_cases_file
 from evaluator_agent.suite.importers.columns import Columns
 from evaluator_agent.suite.metrics import unknown_tag
@@ -24,7 +24,7 @@ SuiteSource = str | os.PathLike[str] | Suite | Mapping[str, Any] | Sequence[Case
 _NOT_SETTINGS = ("cases", "$schema")
 _CHECKS = ("expected", "assertions")
 _MAX_SHARED_CHECKS = 1000
-_Entry = tuple[Document, Location, Any]
+_Entry = tuple[DataFile, Location, Any]
 
 
 class LoadedSuite(NamedTuple):
@@ -54,7 +54,7 @@ def load_with_origin(
     if isinstance(source, str | os.PathLike):
         document = read_cases_file(Path(source), columns)
     else:
-        document = import_data_set(Document(source), columns)
+        document = import_data_set(DataFile(source), columns)
     if isinstance(source, Suite):
         suite, entries = source, _entries(document, (), source.cases)
     elif _has_settings(document.data):
@@ -85,7 +85,7 @@ def _has_settings(data: Any) -> bool:
     return isinstance(data, Mapping) and ("cases" in data or "id" not in data)
 
 
-def _settings(document: Document, written: Mapping[str, Any]) -> Suite:
+def _settings(document: DataFile, written: Mapping[str, Any]) -> Suite:
     settings = {"name": document.path.stem} if document.path else {}
     settings |= {key: value for key, value in written.items() if key not in _NOT_SETTINGS}
     try:
@@ -94,11 +94,11 @@ def _settings(document: Document, written: Mapping[str, Any]) -> Suite:
         raise explain_validation_error(document, (), error) from None
 
 
-def _entries(document: Document, location: Location, items: Iterable[Any]) -> Iterator[_Entry]:
+def _entries(document: DataFile, location: Location, items: Iterable[Any]) -> Iterator[_Entry]:
     return ((document, (*location, index), item) for index, item in enumerate(items))
 
 
-def _listed_cases(document: Document, columns: Columns, trusts: Callable[[Path], bool]) -> Iterator[_Entry]:
+def _listed_cases(document: DataFile, columns: Columns, trusts: Callable[[Path], bool]) -> Iterator[_Entry]:
     """The entries under `cases`, with paths and globs replaced by the cases in their files."""
     written = document.data.get("cases") or ()
     if isinstance(written, Mapping) and "id" not in written:
@@ -120,7 +120,7 @@ def _listed_cases(document: Document, columns: Columns, trusts: Callable[[Path],
                 yield from _cases_in(read_cases_file(path, columns))
 
 
-def _files(document: Document, location: Location, pattern: str) -> list[Path]:
+def _files(document: DataFile, location: Location, pattern: str) -> list[Path]:
     folder = document.path.parent if document.path else Path()
     names = [pattern] if os.path.exists(folder / pattern) else glob.glob(pattern, root_dir=folder, recursive=True)
     if files := [folder / name for name in sorted(names) if (folder / name).is_file()]:
@@ -133,7 +133,7 @@ def _files(document: Document, location: Location, pattern: str) -> list[Path]:
     raise refusal(document, location, "cases", message)
 
 
-def _cases_in(document: Document) -> Iterator[_Entry]:
+def _cases_in(document: DataFile) -> Iterator[_Entry]:
     """The cases of a document that has no settings."""
     data = document.data
     if _has_settings(data):
@@ -152,10 +152,10 @@ def _cases_in(document: Document) -> Iterator[_Entry]:
     raise refusal(document, (), "", message)
 
 
-def _cases(entries: Iterable[_Entry], to_run: bool, *, needs_data_set: bool) -> tuple[tuple[Case, ...], list[Document]]:
+def _cases(entries: Iterable[_Entry], to_run: bool, *, needs_data_set: bool) -> tuple[tuple[Case, ...], list[DataFile]]:
     """The cases, and the document that each is in."""
     cases: list[Case] = []
-    places: list[tuple[Document, Location]] = []
+    places: list[tuple[DataFile, Location]] = []
     known_checks: dict[str, Any] = {}
     for document, location, written in entries:
         try:
@@ -202,7 +202,7 @@ def _why_it_cannot_run(case: Case) -> str | None:
     return missing and t("The attachment {path} is not a file.", path=missing)
 
 
-def _case(document: Document, written: Any, known: dict[str, Any]) -> Case:
+def _case(document: DataFile, written: Any, known: dict[str, Any]) -> Case:
     """Validates one case. Identical checks are shared through `known`, as they are half of a large suite's memory."""
     if document.path is None or not isinstance(written, dict):
         return Case.model_validate(written, context=document.folder)

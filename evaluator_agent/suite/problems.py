@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean
 from evaluator_agent._util.translation import N_, t
-from evaluator_agent.suite.documents import Document, Location
+from evaluator_agent.suite.documents import DataFile, Location
 
 # By Pydantic's type of error. The values are `given`, and those of the error's context.
 _MESSAGES = {
@@ -30,7 +30,7 @@ _MESSAGES = {
 _LABEL = re.compile(r"(literal|function-\w+)?\[.*\]")
 
 
-def refusal(document: Document, location: Location, subject: str, message: str) -> EvaluatorError:
+def refusal(document: DataFile, location: Location, subject: str, message: str) -> EvaluatorError:
     """An error about `subject`, prefixed with the file and line of the value at `location`."""
     for place in filter(None, (subject, document.place(location))):
         message = t("{place}: {problem}", place=place, problem=message)
@@ -38,7 +38,7 @@ def refusal(document: Document, location: Location, subject: str, message: str) 
 
 
 def explain_validation_error(
-    document: Document, location: Location, error: ValidationError, case: str = ""
+    document: DataFile, location: Location, error: ValidationError, case: str = ""
 ) -> EvaluatorError:
     """Rewords Pydantic's first complaint about the value at `location`."""
     # A union's literal branch says least about what was meant.

@@ -4,7 +4,7 @@ import pytest
 from releases import agent, cases
 
 from evaluator_agent import evaluate
-from evaluator_agent.improving.candidates import Candidate
+from evaluator_agent.improving.candidates import Revision
 from evaluator_agent.improving.evidence import gain_on
 from evaluator_agent.skills.lift import measure_lift
 from evaluator_agent.skills.results import load_finished_run
@@ -18,7 +18,7 @@ def test_the_same_runs_give_the_same_interval_everywhere(later_rounds):
     # Every case gains a little, which is where the interval depends on whether the rounds are equal.
     reports = [evaluate(agent(flaky=range(6)), cases(6), rounds=3), evaluate(agent(), cases(6), rounds=later_rounds)]
     runs = [find_run(Store(), report.run_id) for report in reports]
-    before, after = (Candidate({}, [load_finished_run(Store(), report)]) for report in reports)
+    before, after = (Revision({}, [load_finished_run(Store(), report)]) for report in reports)
 
     gate = compare_runs(*runs)
     lift = measure_lift(reports[1], reports[0], "without_skill")

@@ -18,7 +18,7 @@ from evaluator_agent._util.formatting import (
     with_interval,
 )
 from evaluator_agent._util.translation import N_, joined, plural, sentences, t
-from evaluator_agent.analysis.candidates import CandidateResult, Comparison, Difference, GridCell
+from evaluator_agent.analysis.candidates import CandidateComparison, CandidateResult, Difference, GridCell
 from evaluator_agent.analysis.metrics import MetricSummary
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.reporting.content.dimensions import safety_cell, tokens_text
@@ -102,7 +102,7 @@ def _efficiency(each: CandidateResult) -> str:
     return duration(summary.mean_seconds) if summary.mean_tokens is None else tokens_text(summary.mean_tokens)
 
 
-def _brief_statement(comparison: Comparison, name: str, reference: str) -> list[str]:
+def _brief_statement(comparison: CandidateComparison, name: str, reference: str) -> list[str]:
     own = [each for each in comparison.differences if each.candidate == name]
     if not own:
         return [_not_comparable(name, reference)]
@@ -179,7 +179,7 @@ def _count(count: int, tone: Tone) -> Cell:
     return Cell(f"{count:,}", tone=tone) if count else Cell("")
 
 
-def _statement(comparison: Comparison, candidates: list[CandidateResult]) -> list[Block]:
+def _statement(comparison: CandidateComparison, candidates: list[CandidateResult]) -> list[Block]:
     reference, blocks = candidates[0].name, []
     for name in (each.name for each in candidates[1:]):
         own = [each for each in comparison.differences if each.candidate == name]
@@ -238,7 +238,7 @@ def _own_figure(candidate: CandidateResult, difference: Difference) -> float | N
     return own.get(difference.kind, summary.mean_seconds)
 
 
-def _differences(comparison: Comparison) -> list[Block]:
+def _differences(comparison: CandidateComparison) -> list[Block]:
     rows = []
     for each in comparison.differences:
         name, shown = _measure(each)
@@ -282,7 +282,7 @@ def _plot(candidates: list[CandidateResult]) -> list[Block]:
     return []
 
 
-def _grid(comparison: Comparison, candidates: list[CandidateResult], *, brief: bool) -> list[Block]:
+def _grid(comparison: CandidateComparison, candidates: list[CandidateResult], *, brief: bool) -> list[Block]:
     names = [each.name for each in candidates]
     shown = comparison.grid[: BRIEF_CASES if brief else None]
     left_out = comparison.left_out + len(comparison.grid) - len(shown)

@@ -16,7 +16,7 @@ from evaluator_agent.scoring.judge.cache import SharedAnswers, digest
 from evaluator_agent.scoring.judge.prompt import DATA_ONLY, fenced, for_reader, statements_of
 from evaluator_agent.scoring.judge.sight import MAX_IMAGES, Sight, describe_unseen, look_at
 from evaluator_agent.scoring.judge.view import Part, chars_per_part, file_parts
-from evaluator_agent.scoring.verdict import Comparison
+from evaluator_agent.scoring.verdict import BlindChoice
 from evaluator_agent.suite.model import Case
 from evaluator_agent.trajectory.events import Trajectory
 from evaluator_agent.trajectory.outputs import outputs_of
@@ -81,25 +81,25 @@ class Comparer:
         self._caller, self._answers, self._fingerprint, self._max_chars = caller, answers, fingerprint, max_chars
         self._instructions = _COMPARING + (f"\nThe team's own rubric:\n{rubric}" if rubric else "")
 
-    async def compare(self, case: Case, inputs: Sequence[Part], own: Response, rival: Response) -> Comparison:
+    async def compare(self, case: Case, inputs: Sequence[Part], own: Response, rival: Response) -> BlindChoice:
         for sight in (own.sight, rival.sight):
             images = [file for file in sight.unseen.values() if file.image]
             if images and not sight.images and not any(f.kind == "document" and not f.problem for f in sight.files):
-                return Comparison(None, describe_unseen(images))
+                return BlindChoice(None, describe_unseen(images))
         if (own.parts, own.sight.images) == (rival.parts, rival.sight.images):
-            return Comparison("tie", t("The two are the same."))
+            return BlindChoice("tie", t("The two are the same."))
         orders = (self._choose(case, inputs, *order, self._max_chars) for order in ((own, rival), (rival, own)))
         first, second = await asyncio.gather(*orders)
         if isinstance(first, CallFailed) or isinstance(second, CallFailed):
-            return Comparison(None, str(first if isinstance(first, CallFailed) else second))
+            return BlindChoice(None, str(first if isinstance(first, CallFailed) else second))
         match first.better, second.better:
             case "a", "b":
-                return Comparison("own", first.reason)
+                return BlindChoice("own", first.reason)
             case "b", "a":
-                return Comparison("rival", second.reason)  # in either case, the reason calls the winner A
+                return BlindChoice("rival", second.reason)  # in either case, the reason calls the winner A
             case "tie", "tie":
-                return Comparison("tie", first.reason)
-        return Comparison("tie", t("The judge's choice changed with the order."), order_mattered=True)
+                return BlindChoice("tie", first.reason)
+        return BlindChoice("tie", t("The judge's choice changed with the order."), order_mattered=True)
 
     async def _choose(
         self, case: Case, inputs: Sequence[Part], a: Response, b: Response, max_chars: int
@@ -128,13 +128,13 @@ class Comparer:
             return await self._choose(case, inputs, a, b, max_chars // 2)
 
 
-def combine_comparisons(votes: Sequence[Comparison]) -> Comparison:
+def combine_comparisons(votes: Sequence[BlindChoice]) -> BlindChoice:
     """A panel's choice needs a majority of its members. Where most could not choose, there is none."""
     for choice in ("own", "rival", "tie"):
         if 2 * len(agreeing := [vote for vote in votes if vote.better == choice]) > len(votes):
             return agreeing[0]
     failed = [vote for vote in votes if vote.better is None]
-    return failed[0] if 2 * len(failed) >= len(votes) else Comparison("tie", t("The panel disagreed."))
+    return failed[0] if 2 * len(failed) >= len(votes) else BlindChoice("tie", t("The panel disagreed."))
 
 
 def _read_choice(text: str, question: str) -> _Choice:

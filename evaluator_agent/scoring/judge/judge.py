@@ -22,7 +22,7 @@ from evaluator_agent.scoring.judge.quotes import is_invented
 from evaluator_agent.scoring.judge.reply import JudgeReply, StatementGrade, read_grade, read_verdict
 from evaluator_agent.scoring.judge.sight import Sight, describe_unseen, look_at
 from evaluator_agent.scoring.judge.view import Rendering, TrajectoryView
-from evaluator_agent.scoring.verdict import PASS_MARK, Comparison, Finding, JudgeResult
+from evaluator_agent.scoring.verdict import PASS_MARK, BlindChoice, Finding, JudgeResult
 from evaluator_agent.suite.metrics import rubrics_of
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.suite.model_specs import JudgeSpec
@@ -113,10 +113,10 @@ class Judge:
 
     async def compare(
         self, case: Case, trajectory: Trajectory, previews: Path, rivals: Rivals, trial_id: str
-    ) -> Comparison:
+    ) -> BlindChoice:
         """Says whether this trial or its rival did better, at two calls to each model."""
 
-        async def vote(grader: _Grader) -> Comparison:
+        async def vote(grader: _Grader) -> BlindChoice:
             own, rival = [
                 await in_thread(response_of, each, folder if grader.sees else None, partial(rivals.redact, case))
                 for each, folder in ((trajectory, previews), (rivals.trials[trial_id], rivals.previews))

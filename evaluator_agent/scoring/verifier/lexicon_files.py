@@ -8,7 +8,7 @@ from typing import Any
 
 from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent._util.translation import t
-from evaluator_agent.suite.documents import Document, read_document
+from evaluator_agent.suite.documents import DataFile, read_document
 from evaluator_agent.suite.problems import refusal
 
 # Each list of a file under its path of keys, such as ("actions", "refund") or ("states", "stock", "in stock").
@@ -66,7 +66,7 @@ def _cue_problem(cue: str) -> str:
     return ""
 
 
-def _entries(document: Document) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
+def _entries(document: DataFile) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
     for section, content in _mapping(document, (), document.data).items():
         if section not in _DEPTHS:
             raise refusal(
@@ -75,7 +75,7 @@ def _entries(document: Document) -> Iterator[tuple[tuple[str, ...], tuple[str, .
         yield from _lists(document, (section,), content)
 
 
-def _lists(document: Document, keys: tuple[str, ...], value: Any) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
+def _lists(document: DataFile, keys: tuple[str, ...], value: Any) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
     if len(keys) < _DEPTHS[keys[0]]:
         for key, inner in _mapping(document, keys, value).items():
             yield from _lists(document, (*keys, str(key)), inner)
@@ -88,7 +88,7 @@ def _lists(document: Document, keys: tuple[str, ...], value: Any) -> Iterator[tu
     yield keys, tuple(items)
 
 
-def _mapping(document: Document, keys: tuple[str, ...], value: Any) -> Mapping[str, Any]:
+def _mapping(document: DataFile, keys: tuple[str, ...], value: Any) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
         problem = t("This takes a mapping of keys to values, such as `actions: {{refund: [reimburse]}}`.")
         raise refusal(document, keys, ".".join(keys), problem)

@@ -18,7 +18,7 @@ _FORMATS = {".pdf": "pdf", ".docx": "word", ".xlsx": "excel", ".xlsm": "excel", 
 _FORMATS |= dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff"), "image")
 
 
-class Document(Struct):
+class FileContents(Struct):
     """What could be read of a file. With both `text` and a `problem`, that is only its beginning."""
 
     text: str = ""
@@ -32,31 +32,31 @@ def kind_of(name: str) -> FileKind:
     return "other" if found is None else "image" if found == "image" else "document"
 
 
-def read_document(file: Path, seconds: float = MAX_SECONDS) -> Document:
+def read_document(file: Path, seconds: float = MAX_SECONDS) -> FileContents:
     """Read a PDF, Word, Excel, PowerPoint, image or UTF-8 text file, given by its resolved path."""
     try:
         if format_name := _FORMATS.get(file.suffix.lower()):
             return _parse_apart(file, format_name, seconds)
         text = read_text(file)
     except (WorkspaceError, OSError) as error:
-        return Document(problem=error_message(error))
-    return Document(problem=FILE_PROBLEMS["not_text"]) if "\0" in text else Document(text, text)
+        return FileContents(problem=error_message(error))
+    return FileContents(problem=FILE_PROBLEMS["not_text"]) if "\0" in text else FileContents(text, text)
 
 
-def _parse_apart(file: Path, format_name: str, seconds: float) -> Document:
+def _parse_apart(file: Path, format_name: str, seconds: float) -> FileContents:
     with open_file(file, "rb") as opened:
         data = opened.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
-        return Document(problem=FILE_PROBLEMS["too_big"].format(detail=f"{MAX_BYTES:,}"))
+        return FileContents(problem=FILE_PROBLEMS["too_big"].format(detail=f"{MAX_BYTES:,}"))
     # -P keeps the script's folder off the import path.
     command = [sys.executable, "-P", str(Path(__file__).with_name("extract.py")), format_name]
     try:
         done = subprocess.run(command, input=data, capture_output=True, timeout=seconds, check=True)
     except subprocess.TimeoutExpired:
-        return Document(problem=FILE_PROBLEMS["too_slow"])
+        return FileContents(problem=FILE_PROBLEMS["too_slow"])
     except subprocess.CalledProcessError:
-        return Document(problem=FILE_PROBLEMS["crashed"])
+        return FileContents(problem=FILE_PROBLEMS["crashed"])
     result = msgspec.json.decode(done.stdout)
     if code := result.get("problem"):
         result["problem"] = FILE_PROBLEMS[code].format(detail=result.pop("detail", ""))
-    return msgspec.convert(result, Document)
+    return msgspec.convert(result, FileContents)

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
-from evaluator_agent._util.tables import TABLE_SUFFIXES, Table, column_key, read_tables
+from evaluator_agent._util.tables import TABLE_SUFFIXES, Sheet, column_key, read_tables
 from evaluator_agent._util.translation import sentences, t
-from evaluator_agent.suite.documents import Document, read_document, require_file
+from evaluator_agent.suite.documents import DataFile, read_document, require_file
 from evaluator_agent.suite.importers import adk
 from evaluator_agent.suite.importers.columns import Columns, NoQuestion, by_usual_name, choose_columns, known_names
 from evaluator_agent.suite.importers.rows import GROUPS, Imported, case_of_row, flatten, with_ids
@@ -20,7 +20,7 @@ from evaluator_agent.suite.values import too_deep
 _ROW_LISTS = ("examples", "data", "questions", "rows", "items", "samples")
 
 
-def read_cases_file(path: Path, columns: Columns) -> Document:
+def read_cases_file(path: Path, columns: Columns) -> DataFile:
     """Reads a suite, a file of cases or a data set. The data of a data set is a list of cases."""
     if path.suffix.lower() not in TABLE_SUFFIXES:
         return import_data_set(read_document(path), columns)
@@ -28,7 +28,7 @@ def read_cases_file(path: Path, columns: Columns) -> Document:
     return _as_cases(path, _from_tables(read_tables(path, known_names(columns)), columns))
 
 
-def import_data_set(document: Document, columns: Columns) -> Document:
+def import_data_set(document: DataFile, columns: Columns) -> DataFile:
     """The document with its rows turned into cases, if it is a data set."""
     data, location = document.data, []
     if adk.is_eval_set(data):
@@ -68,7 +68,7 @@ def _is_row(first: Any) -> bool:
     return not ("id" in first and (has_checks or has_input or has_mocks))
 
 
-def _from_tables(tables: list[Table], columns: Columns) -> Iterator[Imported]:
+def _from_tables(tables: list[Sheet], columns: Columns) -> Iterator[Imported]:
     without_questions, tables = [], [table for table in tables if not _explains_columns(table, tables)]
     for table in tables:
         rows, names = [row.cells for row in table.rows], table.columns
@@ -89,7 +89,7 @@ def _from_tables(tables: list[Table], columns: Columns) -> Iterator[Imported]:
         raise without_questions[0]
 
 
-def _explains_columns(table: Table, tables: list[Table]) -> bool:
+def _explains_columns(table: Sheet, tables: list[Sheet]) -> bool:
     """Whether it lists another worksheet's columns, one to a row. The line on the question looks like a header."""
     names = {column_key(name) for other in tables if other is not table for name in other.columns}
     return any(
@@ -98,7 +98,7 @@ def _explains_columns(table: Table, tables: list[Table]) -> bool:
     )
 
 
-def _from_records(document: Document, location: list[str], records: Iterable[Any], columns: Columns) -> Document:
+def _from_records(document: DataFile, location: list[str], records: Iterable[Any], columns: Columns) -> DataFile:
     rows = []
     for index, record in enumerate(records):
         if not isinstance(record, Mapping):
@@ -120,9 +120,9 @@ def _names_in(rows: Iterable[Mapping[str, Any]]) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row))
 
 
-def _as_cases(path: Path | None, imported: Iterable[Imported]) -> Document:
+def _as_cases(path: Path | None, imported: Iterable[Imported]) -> DataFile:
     try:
         found = with_ids(list(imported))
     except RecursionError:
         raise EvaluatorError(t("{place}: {problem}", place=path or t("The data set"), problem=too_deep())) from None
-    return Document([each.case for each in found], path, places=[each.place for each in found], has_columns=True)
+    return DataFile([each.case for each in found], path, places=[each.place for each in found], has_columns=True)

@@ -7,7 +7,7 @@ from typing import Any
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.translation import t
 from evaluator_agent.suite.assertions import AGREES_WITH
-from evaluator_agent.suite.documents import Document
+from evaluator_agent.suite.documents import DataFile
 from evaluator_agent.suite.importers.rows import Imported
 
 _CASE_KEYS = {"eval_id", "conversation", "conversation_scenario", "session_input", "final_session_state", "rubrics"}
@@ -26,7 +26,7 @@ def _is_old_case(record: Mapping[str, Any]) -> bool:
     return "name" in record and isinstance(record.get("data"), list)
 
 
-def read_eval_set(document: Document, with_references: bool) -> Iterator[Imported]:
+def read_eval_set(document: DataFile, with_references: bool) -> Iterator[Imported]:
     data, origin = document.data, str(document.path or t("The eval set"))
     if isinstance(data, Mapping):
         written = _fields(data).get("eval_cases", [])
