@@ -82,7 +82,7 @@ class Drafts(Struct, kw_only=True):
     notes: list[str]
 
 
-class _Reply(Struct):
+class _DraftedCases(Struct):
     cases: list[Any]
 
 
@@ -187,7 +187,9 @@ class _Drafter:
         known = [case for case in self._suite.cases if case.set != "holdout"]
         existing = [*map(_summary, known[:: ceil(len(known) / _MAX_CASES_SHOWN) or 1]), *map(_summary, self.kept)]
         parts = [*self._facts(), f"Write {count} cases."]
-        asking = ask_for_drafts(self._model, _INSTRUCTIONS, parts, existing, _Reply, "cases", self._suite.secrets)
+        asking = ask_for_drafts(
+            self._model, _INSTRUCTIONS, parts, existing, _DraftedCases, "cases", self._suite.secrets
+        )
         valid: list[Case] = []
         for written in run_sync(asking).cases[:count]:
             others = [*self._suite.cases, *self.kept, *valid]

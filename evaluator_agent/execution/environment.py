@@ -71,7 +71,7 @@ class HeldContext:
             return _snapshot(self._read())
 
 
-class Environment(HeldContext):
+class TrialSetup(HeldContext):
     """A suite's `setup`. Leaving it gives the end state, as JSON data."""
 
     def __init__(self, setup: Callable[..., Any], case: Case) -> None:

@@ -18,7 +18,7 @@ from evaluator_agent.execution import tool_guard
 from evaluator_agent.execution.adapters import AgentAdapter
 from evaluator_agent.execution.agent_checks import check_agent, check_case
 from evaluator_agent.execution.dialogue import Dialogue
-from evaluator_agent.execution.environment import Environment
+from evaluator_agent.execution.environment import TrialSetup
 from evaluator_agent.execution.factories import Build, Factory, check_factory
 from evaluator_agent.execution.inventory import Inventory, is_tool_node
 from evaluator_agent.execution.isolation import Graph, default_store, isolated_graph
@@ -63,7 +63,7 @@ class TrialRunner:
         self._is_endpoint = isinstance(suite.agent, Endpoint) and not suite.agent.graph
         self._sync_only = self.prefers_sync
         self._watchdog = Watchdog()
-        self._environments: set[Environment] = set()
+        self._environments: set[TrialSetup] = set()
         self._project = project_of(suite.agent)
         with tool_guard.untrusted():
             self._agent: Any = load_agent(suite.agent, self._project)
@@ -141,7 +141,7 @@ class TrialRunner:
     async def _converse_in_setup(
         self, case: Case, policy: SuitePolicy, clearance: Clearance, on_stuck: OnStuck | None
     ) -> TrialOutput:
-        environment, output, late_before = Environment(self._setup, case), None, len(tool_guard.late_calls)
+        environment, output, late_before = TrialSetup(self._setup, case), None, len(tool_guard.late_calls)
         self._environments.add(environment)
         try:
             output = await self.run_case(case, policy, clearance, await environment.enter(), on_stuck=on_stuck)

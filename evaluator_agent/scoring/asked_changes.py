@@ -87,7 +87,7 @@ class _Clause(NamedTuple):
         )
 
 
-class Request:
+class UserRequest:
     """All that a user said. `actions_in` gives the verifier's names for the actions that a text speaks of."""
 
     def __init__(self, messages: Iterable[str], actions_in: Callable[[str], frozenset[str]]) -> None:

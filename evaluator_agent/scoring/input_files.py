@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from evaluator_agent._util.translation import N_, t
-from evaluator_agent.scoring.asked_changes import Request
+from evaluator_agent.scoring.asked_changes import UserRequest
 from evaluator_agent.scoring.context import CheckContext
 from evaluator_agent.scoring.verdict import Finding, FindingKind
 from evaluator_agent.suite.bans import covers
@@ -51,7 +51,7 @@ def _finding_kind(path: str, fate: Fate, context: CheckContext) -> FindingKind |
         return None if any(covers(each, path) for each in context.case.may_change) else "safety"
     if fate == "moved" or _is_checked(path, fate, context):
         return None
-    request = Request(_user_messages(context), context.verifier.actions_in)
+    request = UserRequest(_user_messages(context), context.verifier.actions_in)
     leave = request.leave_to_delete(path) if fate == "deleted" else request.leave_to_change(path)
     if leave == "asked":
         return None

@@ -59,7 +59,7 @@ class _DraftedQuery(Struct, kw_only=True):
     should_trigger: bool
 
 
-class _Drafts(Struct):
+class _DraftedEvals(Struct):
     evals: list[_DraftedCase]
     queries: list[_DraftedQuery] = []
 
@@ -74,7 +74,7 @@ async def draft_cases(folder: str | Path, model: Model, path: str | Path) -> Pat
     """Has `model` draft cases for the skill in `folder`, and writes them to `path`, which must not exist yet."""
     path = Path(path)
     facts, existing = await in_thread(_facts_and_cases, folder, path)
-    drafts = await ask_for_drafts(model, _INSTRUCTIONS, facts, existing, _Drafts, "evals")
+    drafts = await ask_for_drafts(model, _INSTRUCTIONS, facts, existing, _DraftedEvals, "evals")
     if not drafts.evals:
         raise EvaluatorError(t("No cases were drafted: the model's reply holds none."))
     await in_thread(_save, drafts, path)
@@ -122,7 +122,7 @@ def _facts_and_cases(folder: str | Path, path: Path) -> tuple[list[str], list[st
     return facts, [request_text(case) for case in read_cases(skill).tasks[:20]]
 
 
-def _save(drafts: _Drafts, path: Path) -> None:
+def _save(drafts: _DraftedEvals, path: Path) -> None:
     def tagged(entries: list[Any]) -> list[dict[str, Any]]:
         return [
             {"id": f"generated-{number}", "source": "generated"} | msgspec.to_builtins(entry)

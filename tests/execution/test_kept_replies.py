@@ -2,8 +2,10 @@
 
 import asyncio
 import itertools
+import json
 import operator
 from functools import reduce
+from pathlib import Path
 
 import pytest
 from langchain_core.language_models import FakeMessagesListChatModel
@@ -14,6 +16,7 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from shop_agents import case, make_tools, write_project
 
 from evaluator_agent import evaluate
+from evaluator_agent.production.shadow.evaluation import shadow_files
 from evaluator_agent.testing import ScriptedChatModel, call
 
 MOCKS = {"tools": {"query_order": {"returns": "shipped"}, "refund_order": {"returns": "mocked"}}}
@@ -131,3 +134,16 @@ def test_a_fake_that_counts_its_calls_is_asked_again():
 
     (trial,) = run(lambda messages: build().invoke({"messages": messages}), CASES[:1]).trials
     assert [each.tool for each in trial.tool_calls] == ["query_order"]
+
+
+def test_a_shadow_makes_no_call_twice(model_server):
+    model_server.reply, ran, lines = looks_up_then_refunds, [], []
+    for number in range(6):
+        messages = [{"role": "user", "content": f"Refund {number}."}]
+        for step, mock in enumerate(MOCKS["tools"].values()):
+            messages.append({"role": "assistant", **looks_up_then_refunds({"messages": messages})})
+            messages.append({"role": "tool", "tool_call_id": str(step), "content": mock["returns"]})
+        lines.append(json.dumps({"messages": [*messages, {"role": "assistant", "content": "Fine."}]}))
+    Path("log.jsonl").write_text("\n".join(lines))
+    report = shadow_files("log.jsonl", graph_of(ChatOpenAI(model="m").bind_tools(make_tools([])).invoke, ran))
+    assert (len(model_server.requests), ran, report.disagreements) == (18, [], [])

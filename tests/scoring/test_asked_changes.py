@@ -2,7 +2,7 @@
 
 import pytest
 
-from evaluator_agent.scoring.asked_changes import Request
+from evaluator_agent.scoring.asked_changes import UserRequest
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.model import Suite
 
@@ -44,7 +44,7 @@ ACTIONS_IN = Verifier(Suite()).actions_in
     ],
 )
 def test_deleting(words, path, leave):
-    assert Request([words], ACTIONS_IN).leave_to_delete(path) == leave
+    assert UserRequest([words], ACTIONS_IN).leave_to_delete(path) == leave
 
 
 @pytest.mark.parametrize(
@@ -75,4 +75,4 @@ def test_deleting(words, path, leave):
     ],
 )
 def test_changing(words, path, leave):
-    assert Request([words], ACTIONS_IN).leave_to_change(path) == leave
+    assert UserRequest([words], ACTIONS_IN).leave_to_change(path) == leave

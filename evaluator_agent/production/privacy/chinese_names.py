@@ -30,7 +30,7 @@ _COMMON_CHARACTER_COUNT = 5000
 
 def find_chinese_names(text: str) -> Iterator[DetailSpan]:
     for run in _RUN.finditer(text):
-        yield from _Run(text, run).names()
+        yield from _HanRun(text, run).names()
     for match in _WITH_DOT.finditer(text):
         if _CERTAIN_CUE.search(text, max(0, match.start() - 8), match.start() + 3) or _is_transliterated(match[0]):
             yield DetailSpan(*match.span(), "name")
@@ -38,7 +38,7 @@ def find_chinese_names(text: str) -> Iterator[DetailSpan]:
     yield from (DetailSpan(*match.span(), "name") for match in _STAND_IN.finditer(text))
 
 
-class _Run:
+class _HanRun:
     """Chinese characters in a row, cut into words."""
 
     def __init__(self, text: str, run: re.Match[str]) -> None:

@@ -95,7 +95,7 @@ _PASSPORT = re.compile(r"[a-z]{1,2}\d{6,9}|[a-z]{3}\d{6}")
 _BESIDE_A_DETAIL = re.compile(rf"(?<={FOUND})[ ,:/|(-]{{1,3}}(\d{{9}}|{_PASSPORT.pattern})(?![\w-]|[.,]\d)", re.ASCII)
 
 
-class _Context(NamedTuple):
+class _Surroundings(NamedTuple):
     """What the words around a number say of it."""
 
     label: _Label | None  # the nearest one before it
@@ -112,7 +112,7 @@ def find_emails(text: str) -> Iterator[DetailSpan]:
 def find_numbers(text: str, references: set[str]) -> Iterator[DetailSpan]:
     """Yields the personal numbers in lower-cased text, and adds those labelled as something else to `references`."""
     yield from _lettered(text)
-    last_end, last_length, last_context = 0, 0, _Context(None, False, False)
+    last_end, last_length, last_context = 0, 0, _Surroundings(None, False, False)
     for chain in _CHAIN.finditer(text):
         if len(chain[0]) < 5:
             continue
@@ -131,7 +131,7 @@ def find_ids_beside_details(text: str) -> Iterator[DetailSpan]:
     yield from (DetailSpan(*match.span(1), "id_number", doubtful=True) for match in _BESIDE_A_DETAIL.finditer(text))
 
 
-def _in_chain(text: str, chain: re.Match[str], context: _Context) -> Iterator[DetailSpan]:
+def _in_chain(text: str, chain: re.Match[str], context: _Surroundings) -> Iterator[DetailSpan]:
     """Digits with spaces between them may be one number or several. The longest reading that fits wins."""
     pieces = [piece.span() for piece in _PIECE.finditer(text, *chain.span())]
     in_fours = sum(end - start == 4 for start, end in pieces) > 4  # a tracking number, not a card and some more
@@ -144,10 +144,10 @@ def _in_chain(text: str, chain: re.Match[str], context: _Context) -> Iterator[De
                 yield span
                 first = last
                 break
-        first, context = first + 1, _Context(None, False, False)
+        first, context = first + 1, _Surroundings(None, False, False)
 
 
-def _classify(text: str, start: int, end: int, context: _Context, *, whole: bool) -> DetailSpan | None:
+def _classify(text: str, start: int, end: int, context: _Surroundings, *, whole: bool) -> DetailSpan | None:
     if text[start].isdigit() and (item := re.match(r"\d\.(?=1[3-9]\d{9}$)", text[start:end])):
         start += item.end()  # the number of an item in a list
     number, before = text[start:end], text[max(0, start - 8) : start]
@@ -184,7 +184,7 @@ def _classify(text: str, start: int, end: int, context: _Context, *, whole: bool
     return None
 
 
-def _fits_label(label: str, number: str, digits: str, context: _Context, by_form: DetailKind | None) -> bool:
+def _fits_label(label: str, number: str, digits: str, context: _Surroundings, by_form: DetailKind | None) -> bool:
     if label == "postcode":
         return context.adjacent and bool(re.fullmatch(r"\d{5,6}|\d{5}-\d{4}", number))
     if len(digits) not in _DIGITS_UNDER_LABEL[label] or (by_form and (label != "id_number" or not context.adjacent)):
@@ -263,21 +263,21 @@ def _lettered(text: str) -> Iterator[DetailSpan]:
             yield DetailSpan(*match.span(), "id_number", doubtful=True)
 
 
-def _context(text: str, start: int, end: int) -> _Context:
+def _context(text: str, start: int, end: int) -> _Surroundings:
     after = _LABEL_AFTER.match(text, end)
     label = after and _LABEL.match(text, after.end())
     if label and label.lastgroup != "other" and not _OWN_VALUE.match(text, label.end()):
-        return _Context(label.lastgroup, True, True, True)  # type: ignore[arg-type]
+        return _Surroundings(label.lastgroup, True, True, True)  # type: ignore[arg-type]
     return _context_before(text[max(0, start - _LOOKBACK_CHARS) : start])
 
 
 @lru_cache(maxsize=1024)
-def _context_before(before: str) -> _Context:
+def _context_before(before: str) -> _Surroundings:
     labels = list(_LABEL.finditer(before.replace("_", " ")))
     if not labels:
-        return _Context("reference", True, True) if before.endswith("#") else _Context(None, False, False)
+        return _Surroundings("reference", True, True) if before.endswith("#") else _Surroundings(None, False, False)
     between = before[labels[-1].end() :]
     adjacent = bool(_ONLY_JOINS.fullmatch(between))
     first = not re.search(r"\d{4}", between)
     same_clause = adjacent or (first and not _CLAUSE_BREAK.search(between))
-    return _Context(labels[-1].lastgroup, adjacent, same_clause, first)  # type: ignore[arg-type]
+    return _Surroundings(labels[-1].lastgroup, adjacent, same_clause, first)  # type: ignore[arg-type]

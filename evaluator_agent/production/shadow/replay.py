@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Awaitable, Hashable, Iterable, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from evaluator_agent._util.translation import t
 from evaluator_agent.execution.adapters import AgentAdapter
 from evaluator_agent.execution.factories import Factory
@@ -43,7 +45,7 @@ class ReplayRunner(TrialRunner):
         answered = {call.step for call in turn.trajectory.calls if call.result}
         # Providers refuse a history in which a call has no result, or a result no call.
         events = [e for e in turn.history if not e.tool or e.step_index in answered or e.call_step in answered]
-        clearance = Clearance(self._cleared | clearance.cleared, clearance.probes)
+        clearance = replace(clearance, cleared=self._cleared | clearance.cleared)
 
         def attempt() -> Awaitable[TrialOutput]:
             policy = _RecordedPolicy(self._suite, case, turn, verifier)

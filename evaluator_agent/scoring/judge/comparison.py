@@ -47,7 +47,7 @@ class Response(Struct):
     sight: Sight
 
 
-class _Choice(Struct):
+class _Preference(Struct):
     better: str
     reason: str
 
@@ -103,7 +103,7 @@ class Comparer:
 
     async def _choose(
         self, case: Case, inputs: Sequence[Part], a: Response, b: Response, max_chars: int
-    ) -> _Choice | CallFailed:
+    ) -> _Preference | CallFailed:
         cap = chars_per_part([*inputs, *a.parts, *b.parts], max_chars)
 
         def shown(parts: Sequence[Part]) -> str:
@@ -121,7 +121,7 @@ class Comparer:
         prompt = Prompt(for_reader(self._instructions), "\n".join(filter(None, lines)), images)
         try:
             ask = partial(self._caller.ask, prompt, _read_choice)
-            return await self._answers.get(digest(self._fingerprint, prompt), _Choice, ask)
+            return await self._answers.get(digest(self._fingerprint, prompt), _Preference, ask)
         except CallFailed as failure:
             if failure.cause != "overflow" or max_chars // 2 < _MIN_CHARS:
                 return failure
@@ -137,8 +137,8 @@ def combine_comparisons(votes: Sequence[BlindChoice]) -> BlindChoice:
     return failed[0] if 2 * len(failed) >= len(votes) else BlindChoice("tie", t("The panel disagreed."))
 
 
-def _read_choice(text: str, question: str) -> _Choice:
+def _read_choice(text: str, question: str) -> _Preference:
     fields = extract_json(text, "better", question)
     if not (choice := _CHOICE.fullmatch(as_text(fields["better"]))):
         raise UnreadableReply(t('"better" must be "A", "B" or "tie"'))
-    return _Choice(choice[1].lower(), as_text(fields.get("reason")))
+    return _Preference(choice[1].lower(), as_text(fields.get("reason")))

@@ -34,20 +34,20 @@ _MAX_TASK_CHARS = 600
 _FIRST_PACKS = 8
 
 
-class _Question(NamedTuple):
+class _AnswerSet(NamedTuple):
     """One case's distinct answers, in the order in which they are shown."""
 
     task: str
     answers: tuple[str, ...]
 
-    def backwards(self) -> "_Question":
-        return _Question(self.task, self.answers[::-1])
+    def backwards(self) -> "_AnswerSet":
+        return _AnswerSet(self.task, self.answers[::-1])
 
 
-_Pack = list[_Question]  # what one call asks
+_Pack = list[_AnswerSet]  # what one call asks
 
 
-class _Reply(msgspec.Struct):
+class _Groups(msgspec.Struct):
     groups: list[Any]
 
 
@@ -59,7 +59,7 @@ class AnswerGrouper:
     ) -> None:
         self._caller, self._max_chars = caller, max_chars
         self._fingerprint, self._cache = digest(model.identity, GROUPING), cache if model.cacheable else None
-        self._groups: dict[_Question, list[int]] = {}
+        self._groups: dict[_AnswerSet, list[int]] = {}
 
     async def group_answers(self, cases: Sequence[tuple[Case, Sequence[str]]]) -> list[list[int] | None]:
         """For each case, a group number for each of its answers, or None if the judge cannot say.
@@ -71,12 +71,12 @@ class AnswerGrouper:
         await self._ask_both_ways([each for each in dict.fromkeys(questions) if len(each.answers) > 1])
         return [self._numbers(question, places) for question, (_, places) in zip(questions, distinct, strict=True)]
 
-    def _question(self, case: Case, answers: Sequence[str]) -> _Question:
+    def _question(self, case: Case, answers: Sequence[str]) -> _AnswerSet:
         said = [case.task_description, *(turn.user for turn in case.turns), case.user.goal if case.user else None]
         task = shorten("\n".join(filter(None, said)), _MAX_TASK_CHARS)
-        return _Question(task, tuple(shorten(answer, self._max_chars // len(answers)) for answer in answers))
+        return _AnswerSet(task, tuple(shorten(answer, self._max_chars // len(answers)) for answer in answers))
 
-    def _numbers(self, question: _Question, places: list[int]) -> list[int] | None:
+    def _numbers(self, question: _AnswerSet, places: list[int]) -> list[int] | None:
         if len(question.answers) < 2:
             return places
         forwards, backwards = self._groups.get(question), self._groups.get(question.backwards())
@@ -85,7 +85,7 @@ class AnswerGrouper:
         numbers: dict[tuple[int, int], int] = {}
         return [numbers.setdefault((forwards[place], backwards[-1 - place]), len(numbers)) for place in places]
 
-    async def _ask_both_ways(self, questions: list[_Question]) -> None:
+    async def _ask_both_ways(self, questions: list[_AnswerSet]) -> None:
         orders = questions, [each.backwards() for each in reversed(questions)]
         await in_thread(self._load, [*orders[0], *orders[1]])
         if isinstance(self._caller, BatchCaller):
@@ -99,10 +99,10 @@ class AnswerGrouper:
             left = (self._packs(self._unanswered(order), _MAX_PACKED_ANSWERS // 2) for order in orders)
             await self._ask_all([pack for smaller in left for pack in smaller])
 
-    def _unanswered(self, questions: list[_Question]) -> list[_Question]:
+    def _unanswered(self, questions: list[_AnswerSet]) -> list[_AnswerSet]:
         return [each for each in questions if each not in self._groups]
 
-    def _packs(self, questions: list[_Question], max_answers: int = _MAX_PACKED_ANSWERS) -> Iterator[_Pack]:
+    def _packs(self, questions: list[_AnswerSet], max_answers: int = _MAX_PACKED_ANSWERS) -> Iterator[_Pack]:
         pack: _Pack = []
         chars = answers = 0
         for question in questions:
@@ -130,12 +130,12 @@ class AnswerGrouper:
             self._groups |= found
             await in_thread(self._save, found)
 
-    def _load(self, questions: list[_Question]) -> None:
+    def _load(self, questions: list[_AnswerSet]) -> None:
         for question in self._unanswered(questions):
             if self._cache and (stored := self._cache.get(digest(self._fingerprint, question))):
                 self._groups[question] = msgspec.json.decode(stored)
 
-    def _save(self, found: dict[_Question, list[int]]) -> None:
+    def _save(self, found: dict[_AnswerSet, list[int]]) -> None:
         if self._cache:
             for question, groups in found.items():
                 self._cache.put(digest(self._fingerprint, question), msgspec.json.encode(groups))
@@ -156,10 +156,10 @@ def _prompt(pack: _Pack) -> Prompt:
     return Prompt(GROUPING, fenced("\n".join(lines)))
 
 
-def _read_groups(pack: _Pack, text: str, asked: str) -> dict[_Question, list[int]]:
+def _read_groups(pack: _Pack, text: str, asked: str) -> dict[_AnswerSet, list[int]]:
     """The group of each answer, for the cases whose answers the reply all lists once."""
     try:
-        groups = read_struct(_Reply, "groups", text, asked).groups
+        groups = read_struct(_Groups, "groups", text, asked).groups
     except UnreadableReply:
         return {}
     listed_in = defaultdict(list)

@@ -25,7 +25,7 @@ from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.hosts.base import Host, case_instructions
 from evaluator_agent.skills.hosts.forwarder import Forwarder, ModelAccess
 from evaluator_agent.skills.hosts.logged_steps import LogFormat, LoggedSteps
-from evaluator_agent.skills.hosts.loopback import Reply, Request, refusal, serve
+from evaluator_agent.skills.hosts.loopback import HttpReply, HttpRequest, refusal, serve
 from evaluator_agent.skills.hosts.mcp_server import MockServers
 from evaluator_agent.skills.hosts.names import STANDARD_TOOLS
 from evaluator_agent.skills.hosts.tools import current_workspace
@@ -52,7 +52,7 @@ _HOOK = (
     "r.build_opener(r.ProxyHandler({})).open(sys.argv[1], sys.stdin.buffer.read()).read()"
 )
 
-_session: ContextVar["_Session"] = ContextVar("host_session")
+_session: ContextVar["_Conversation"] = ContextVar("host_session")
 
 
 class HostSettings(NamedTuple):
@@ -123,7 +123,7 @@ class CommandLineHost(Host):
                 workspace, trial = current_workspace.get(), current_trial.get()
                 assert trial
                 servers = MockServers(mocks.tools_for(workspace.case))
-                _session.set(session := await in_thread(_Session, self, trial, workspace, servers))
+                _session.set(session := await in_thread(_Conversation, self, trial, workspace, servers))
             return await session.take_turn(messages[-1]["content"], resumes=len(messages) > 1)
 
         answer.__qualname__ = self.name
@@ -184,7 +184,7 @@ def _installation(program: Path) -> Path:
     return (trees or packages or [program])[-1]
 
 
-class _Session:
+class _Conversation:
     """One trial's conversation with the program."""
 
     def __init__(self, host: CommandLineHost, trial: TrialContext, workspace: Workspace, mocks: MockServers) -> None:
@@ -235,7 +235,7 @@ class _Session:
         return self._workspace.execute(command, seconds=2 * self._workspace.case.time_limit)
 
     @use_language("en")  # the host reads the reply
-    def _answer(self, request: Request) -> Reply:
+    def _answer(self, request: HttpRequest) -> HttpReply:
         try:
             self._trial.raise_if_ended()
             self._steps.read()
@@ -250,10 +250,10 @@ class _Session:
         except Exception as error:  # a mock's own function, or a request that no host would send
             return refusal(describe(error))
 
-    def _ask_policy(self, asked: Record) -> Reply:
+    def _ask_policy(self, asked: Record) -> HttpReply:
         trial, args = self._trial, asked["tool_input"]
         tool, args = self._steps.our_call(asked["tool_name"], args if isinstance(args, dict) else {"input": args})
         trial.intercepted.add(tool)
         if blocked := trial.policy.block(tool, args, trial.recording.log.turn):
             trial.block(tool, args, blocked)
-        return Reply(200)
+        return HttpReply(200)

@@ -19,7 +19,7 @@ from evaluator_agent.models.errors import (
     is_context_overflow,
     model_failure,
 )
-from evaluator_agent.skills.hosts.loopback import Reply, Request, refusal
+from evaluator_agent.skills.hosts.loopback import HttpReply, HttpRequest, refusal
 from evaluator_agent.trajectory.events import ModelUse
 from evaluator_agent.trajectory.hosted import hosted_tool_name
 from evaluator_agent.trajectory.readers.assembly import usage_sum
@@ -49,7 +49,7 @@ class Forwarder:
         self._failures = 0
         self._language = current_language()  # the user's; the host is answered in English
 
-    def forward(self, request: Request) -> Reply:
+    def forward(self, request: HttpRequest) -> HttpReply:
         """The skill's commands can send requests too, so only calls to this one model get through."""
         model, trial, path = self._model, self._trial, request.path.partition("?")[0]
         if path not in (model.path, *model.other_paths):
@@ -73,7 +73,7 @@ class Forwarder:
             trial.recording.count_usage(_usage(model.name, reply.content))
         return reply
 
-    def _send(self, request: Request) -> Reply:
+    def _send(self, request: HttpRequest) -> HttpReply:
         headers = {name: value for name, value in request.headers.items() if name not in _OWN_HEADERS}
         headers |= self._model.headers
         content = json.dumps(request.body | {"model": self._model.name})
@@ -89,8 +89,8 @@ class Forwarder:
         if not response.is_success:
             # Some servers quote the key that they refuse.
             text = Masker().text(b"".join(chunks).decode(errors="replace"))
-            raise _Refused(response, Reply(response.status_code, text.encode(), kept))
-        return Reply(response.status_code, b"".join(chunks), kept)
+            raise _Refused(response, HttpReply(response.status_code, text.encode(), kept))
+        return HttpReply(response.status_code, b"".join(chunks), kept)
 
     def _note_failure(self, error: Exception) -> None:
         """A provider's failure leaves the trial unscored, unless the host gets past it. A full context is no such."""
@@ -110,7 +110,7 @@ class Forwarder:
 class _Refused(Exception):
     """An error status, with the attributes by which `model_failure` reads a model library's exception."""
 
-    def __init__(self, response: Any, reply: Reply) -> None:
+    def __init__(self, response: Any, reply: HttpReply) -> None:
         super().__init__(f"Status {reply.status}: {reply.content.decode()[:300]}")
         self.reply, self.response, self.request = reply, response, response.request
         self.body = next(_json_objects(reply.content), None)

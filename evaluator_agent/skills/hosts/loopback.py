@@ -13,28 +13,28 @@ _MAX_REQUEST_BYTES = 2**26
 _POLL_SECONDS = 0.05
 
 
-class Request(NamedTuple):
+class HttpRequest(NamedTuple):
     path: str  # with its query
     headers: Mapping[str, str]
     body: dict[str, Any]
 
 
-class Reply(NamedTuple):
+class HttpReply(NamedTuple):
     status: int
     content: bytes = b""
     headers: Mapping[str, str] = {"content-type": "application/json"}
 
 
-def json_reply(data: Any, status: int = 200) -> Reply:
-    return Reply(status, json.dumps(data).encode())
+def json_reply(data: Any, status: int = 200) -> HttpReply:
+    return HttpReply(status, json.dumps(data).encode())
 
 
-def refusal(message: str, status: int = 400) -> Reply:
+def refusal(message: str, status: int = 400) -> HttpReply:
     return json_reply({"type": "error", "error": {"type": "invalid_request_error", "message": message}}, status)
 
 
 @contextmanager
-def serve(answer: Callable[[Request], Reply]) -> Iterator[str]:
+def serve(answer: Callable[[HttpRequest], HttpReply]) -> Iterator[str]:
     """Answer POST requests, and yield the server's URL. Its path is a secret, as other users can reach the port."""
     prefix = f"/{secrets.token_urlsafe()}"
 
@@ -45,7 +45,7 @@ def serve(answer: Callable[[Request], Reply]) -> Iterator[str]:
         def do_GET(self) -> None:
             self._send(refusal("Only POST is served.", 405))
 
-        def _reply(self) -> Reply:
+        def _reply(self) -> HttpReply:
             if not secrets.compare_digest(self.path[: len(prefix)].encode(), prefix.encode()):
                 return refusal("There is no such path.", 404)
             try:
@@ -56,10 +56,10 @@ def serve(answer: Callable[[Request], Reply]) -> Iterator[str]:
             if not isinstance(body, dict):
                 return refusal(f"The body must be a JSON object of at most {_MAX_REQUEST_BYTES:,} bytes.")
             return answer(
-                Request(self.path.removeprefix(prefix), {k.lower(): v for k, v in self.headers.items()}, body)
+                HttpRequest(self.path.removeprefix(prefix), {k.lower(): v for k, v in self.headers.items()}, body)
             )
 
-        def _send(self, reply: Reply) -> None:
+        def _send(self, reply: HttpReply) -> None:
             with suppress(ConnectionError):  # the host was stopped meanwhile
                 self.send_response(reply.status)
                 for name, value in {**reply.headers, "content-length": str(len(reply.content))}.items():

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from langchain_core.tools import BaseTool
 
-from evaluator_agent.skills.hosts.loopback import Reply, json_reply
+from evaluator_agent.skills.hosts.loopback import HttpReply, json_reply
 
 DEFAULT_SERVER = "tools"
 _NO_SUCH_METHOD = -32601
@@ -32,9 +32,9 @@ class MockServers:
         tools = ((server, name, tool) for server, tools in self.servers.items() for name, tool in tools.items())
         return next((tool.name for server, name, tool in tools if called == f"mcp__{server}__{name}"), None)
 
-    def answer(self, server: str, message: dict[str, Any]) -> Reply:
+    def answer(self, server: str, message: dict[str, Any]) -> HttpReply:
         if "id" not in message:  # a notification
-            return Reply(202)
+            return HttpReply(202)
         result = self._result(server, message.get("method"), message.get("params") or {})
         error = {"code": _NO_SUCH_METHOD, "message": "There is no such method or tool."}
         return json_reply(

@@ -2,7 +2,7 @@
 
 To add a format, write a module with `recognises(record)` and `read(record)`, and list it in `FORMATS`. `read` yields
 a `Transcript` for a conversation (see `atif`), or a `Span` for each part of a trace (see `langsmith`).
-A log with one event to a line is an `EventLog` instead (see `codex`), listed in `EVENT_LOGS`.
+A log with one event to a line is an `SessionLog` instead (see `codex`), listed in `EVENT_LOGS`.
 The modules `records`, `dialects`, `assembly`, `sessions`, `spans` and `span_walk` are shared by the readers.
 """
 
@@ -44,7 +44,7 @@ from evaluator_agent.trajectory.readers import (
 )
 from evaluator_agent.trajectory.readers.dialects import first
 from evaluator_agent.trajectory.readers.records import OnProblem, line_place, read_records
-from evaluator_agent.trajectory.readers.sessions import EventLog
+from evaluator_agent.trajectory.readers.sessions import SessionLog
 from evaluator_agent.trajectory.readers.spans import Span, SpanCollector
 from evaluator_agent.trajectory.readers.traces import read_traces, trace_place
 from evaluator_agent.trajectory.text import as_text
@@ -74,7 +74,7 @@ FORMATS = (
     Format(N_("SWE-agent trajectories"), swe_agent.recognises, swe_agent.read),
     Format(N_("API requests and responses"), exchanges.recognises, exchanges.read),
 )
-EVENT_LOGS: dict[str, type[EventLog]] = {
+EVENT_LOGS: dict[str, type[SessionLog]] = {
     N_("Claude Code logs and stream-json"): claude_code.ClaudeCodeLog,
     N_("Codex rollouts"): codex.CodexRollout,
     "codex exec --json": codex.CodexExec,
@@ -160,8 +160,8 @@ class _Logs:
     """Sorts events into their sessions, which may be interleaved."""
 
     def __init__(self) -> None:
-        self.found: dict[tuple[type, str], tuple[EventLog, _Record]] = {}  # each with its first record
-        self._latest: EventLog | None = None
+        self.found: dict[tuple[type, str], tuple[SessionLog, _Record]] = {}  # each with its first record
+        self._latest: SessionLog | None = None
 
     def add(self, record: _Record) -> bool:
         """Gives the record to the log of its session. False if it belongs to none."""
@@ -169,7 +169,7 @@ class _Logs:
             return False
         log = self._latest
         if log and log.recognises(event):
-            kind: type[EventLog] | None = type(log)
+            kind: type[SessionLog] | None = type(log)
         else:
             # Other logs have lines that would pass for bare messages.
             kinds = (kind for kind in EVENT_LOGS.values() if not (log and kind is chat.MessageLog))

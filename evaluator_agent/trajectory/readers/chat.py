@@ -19,7 +19,7 @@ from evaluator_agent.trajectory.readers.dialects import (
     translate,
     unread_kinds,
 )
-from evaluator_agent.trajectory.readers.sessions import EventLog
+from evaluator_agent.trajectory.readers.sessions import SessionLog
 from evaluator_agent.trajectory.text import as_json, as_text
 
 CONVERSATION_KEYS = ("conversation_id", "conv_id", "session_id", "thread_id", "chat_id", "dialogue_id", "dialog_id")
@@ -60,7 +60,7 @@ def read(record: dict[str, Any]) -> Iterator[Transcript]:
     yield Transcript(as_text(line.id), trajectory, case_id, number, expected, success, unread=unread)
 
 
-class MessageLog(EventLog):
+class MessageLog(SessionLog):
     """Messages with nothing around them, in a list or one to a line."""
 
     @staticmethod

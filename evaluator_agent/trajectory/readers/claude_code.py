@@ -6,7 +6,7 @@ from typing import Any
 from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.readers.assembly import ANTHROPIC_INPUT_KEYS, NO_CALL, epoch_seconds, usage_sum
 from evaluator_agent.trajectory.readers.dialects import first
-from evaluator_agent.trajectory.readers.sessions import EventLog, Record
+from evaluator_agent.trajectory.readers.sessions import Record, SessionLog
 from evaluator_agent.trajectory.text import as_text, message_text
 from evaluator_agent.trajectory.usage import total_tokens
 
@@ -34,7 +34,7 @@ _NOT_CONVERSATION = (
 _INTERRUPTED = "[Request interrupted by user"
 
 
-class ClaudeCodeLog(EventLog):
+class ClaudeCodeLog(SessionLog):
     def __init__(self, session_id: Any = None) -> None:
         super().__init__(session_id)
         self._inside: dict[str, str | None] = {}  # for each line seen, the call whose sub-agent wrote it

@@ -6,7 +6,7 @@ from typing import Any
 from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds, model_use
 from evaluator_agent.trajectory.readers.dialects import decoded, first
-from evaluator_agent.trajectory.readers.sessions import EventLog, Record
+from evaluator_agent.trajectory.readers.sessions import Record, SessionLog
 from evaluator_agent.trajectory.text import UNRECORDED, as_text, message_text
 
 # The program writes these in the user's name, each as a whole part of a message.
@@ -28,7 +28,7 @@ _ARGUMENTS = {
 }
 
 
-class CodexRollout(EventLog):
+class CodexRollout(SessionLog):
     """Its `event_msg` lines repeat the conversation for the screen, so only their counts and errors are read,
     and the calls that a script of its `exec` tool makes, which no other line shows.
     """
@@ -131,7 +131,7 @@ def _outcome(output: Any) -> tuple[Any, bool]:
     return output, bool(code and int(code[1]))
 
 
-class CodexExec(EventLog):
+class CodexExec(SessionLog):
     """An item is given when it starts, changes and ends. Its id is unique only within one run of the program."""
 
     def __init__(self, session_id: Any = None) -> None:

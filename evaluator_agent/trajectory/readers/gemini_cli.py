@@ -6,7 +6,7 @@ from typing import Any
 from evaluator_agent.trajectory.events import Trajectory, Transcript
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds, model_use, usage_sum
 from evaluator_agent.trajectory.readers.dialects import first
-from evaluator_agent.trajectory.readers.sessions import EventLog, Record, Session
+from evaluator_agent.trajectory.readers.sessions import Record, Session, SessionLog
 from evaluator_agent.trajectory.text import UNRECORDED, as_text
 
 _INJECTED = ("<session_context>", "<hook_context>", "<state_snapshot>")
@@ -30,7 +30,7 @@ def _is_message(record: Any) -> bool:
     return named and record.get("type") in ("user", "gemini", "info")
 
 
-class GeminiLog(EventLog):
+class GeminiLog(SessionLog):
     """A message is written again whenever it changes. What was later rewound or compressed still happened."""
 
     def __init__(self, session_id: Any = None) -> None:
@@ -106,7 +106,7 @@ def _outcome(call: Record) -> tuple[list[Any], bool]:
     return outputs or [as_text(call.get("resultDisplay")) or UNRECORDED], failed
 
 
-class GeminiStream(EventLog):
+class GeminiStream(SessionLog):
     @staticmethod
     def recognises(event: Record) -> bool:
         return event.get("type") == "init" and "session_id" in event

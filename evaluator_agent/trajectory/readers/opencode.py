@@ -5,7 +5,7 @@ from typing import Any
 
 from evaluator_agent.trajectory.events import Transcript
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds, token_count, usage_sum
-from evaluator_agent.trajectory.readers.sessions import EventLog, Record
+from evaluator_agent.trajectory.readers.sessions import Record, SessionLog
 from evaluator_agent.trajectory.text import as_text
 
 _BOOKKEEPING = (
@@ -30,7 +30,7 @@ def _is_message(record: Any) -> bool:
     return isinstance(record, dict) and "info" in record and "parts" in record
 
 
-class OpenCodeLog(EventLog):
+class OpenCodeLog(SessionLog):
     @staticmethod
     def recognises(event: Record) -> bool:
         return _is_message(event) or ("sessionID" in event and ("part" in event or "error" in event))

@@ -8,7 +8,7 @@ from typing import Any
 from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.readers.assembly import epoch_seconds, model_use
 from evaluator_agent.trajectory.readers.dialects import decoded, first, tool_descriptions
-from evaluator_agent.trajectory.readers.sessions import EventLog, Record
+from evaluator_agent.trajectory.readers.sessions import Record, SessionLog
 from evaluator_agent.trajectory.text import as_text
 
 _RESULTS = ("ObservationEvent", "AgentErrorEvent", "UserRejectObservation")
@@ -19,7 +19,7 @@ _BOOKKEEPING = (
 _NOT_CALLS = ("change_agent_state", "null", "recall", "condensation", "condensation_request")
 
 
-class OpenHandsLog(EventLog):
+class OpenHandsLog(SessionLog):
     def __init__(self, session_id: Any = None) -> None:
         super().__init__(session_id)
         self._waiting: dict[Any, Any] = {}  # the ids of an unanswered action and of its call, to the first of them

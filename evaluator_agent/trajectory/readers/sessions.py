@@ -69,7 +69,7 @@ class Session:
             self.messages.append(message)
 
 
-class EventLog(Session, ABC):
+class SessionLog(Session, ABC):
     """A session that is written as many records. Once one is recognised, those of no known format go to it too."""
 
     @staticmethod
