@@ -20,12 +20,12 @@ from evaluator_agent.skills.sandbox.files import open_file
 from evaluator_agent.trajectory.event_log import renumbered
 from evaluator_agent.trajectory.events import Event, Trajectory
 from evaluator_agent.trajectory.messages import call_text
-from evaluator_agent.trajectory.readers.sessions import EventLog, Record
+from evaluator_agent.trajectory.readers.sessions import Record, SessionLog
 
 
 class LogFormat(NamedTuple):
     files: str  # a pattern in the home
-    reader: type[EventLog]
+    reader: type[SessionLog]
     steering_tools: Collection[str]  # those that only lead to others, and need no entry in `allowed_tools`
 
 
@@ -39,7 +39,7 @@ class LoggedSteps:
 
     def begin_turn(self) -> None:
         with self._lock:
-            self._logs: dict[Path, EventLog] = {}  # this turn's part of each file, the main agent's first
+            self._logs: dict[Path, SessionLog] = {}  # this turn's part of each file, the main agent's first
             self._steps = Trajectory([])
             self._told = self._trial.recording.log.system_prompt  # in earlier turns, such as a skill's body
 
@@ -71,7 +71,7 @@ class LoggedSteps:
                     self._add(self._logs.setdefault(path, self._format.reader()), line)
         return sum(self._offsets.values()) > before
 
-    def _add(self, log: EventLog, line: bytes) -> None:
+    def _add(self, log: SessionLog, line: bytes) -> None:
         try:
             log.add(json.loads(line))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
