@@ -23,6 +23,7 @@ from langgraph.errors import GraphRecursionError
 from evaluator_agent._util.errors import EvaluatorError, describe
 from evaluator_agent._util.loop import start_thread
 from evaluator_agent._util.references import is_users_file
+from evaluator_agent.execution.gc_pauses import gc_pauses
 from evaluator_agent.execution.kept_replies import KeptReplies
 from evaluator_agent.execution.stores import TrialStores
 from evaluator_agent.execution.tool_inputs import arguments_of
@@ -145,7 +146,7 @@ class TrialContext:
         self.replies: KeptReplies | None = None
         self.before_call: Callable[[], None] | None = None  # it may end the trial
         self.graphs: dict[int, Any] = {}  # those that the agent used, by id
-        self.seconds = self._ended_at = 0.0
+        self.seconds = self._ended_at = self._paused_at_end = 0.0
         self.deadline, self._time_left = perf_counter() + seconds, seconds
         self.replacements: dict[int, tuple[object, Any]] = {}  # the agent's savers and stores, to this trial's own
         self._waiters: list[Future[Any]] = []
@@ -174,7 +175,7 @@ class TrialContext:
         Stuck work is abandoned. With `timed` off, the time taken is not charged to the trial.
         """
         self._work_done = self._loop.create_future()
-        started, self._calls = perf_counter(), 0
+        started, paused, self._calls = perf_counter(), gc_pauses.seconds, 0
         self.deadline = started + self._time_left
         task = self._loop.create_task(self._run_and_catch(work), context=self._context)
         self._timer = self._loop.call_later(self._time_left, self._check_time)
@@ -187,15 +188,19 @@ class TrialContext:
             self._timer.cancel()
             task.cancel()
         if timed:
-            ended = self._ended_at if self._ended_at > started else perf_counter()
-            self.seconds += ended - started
+            if self._ended_at < started:
+                self._note_end()
+            self.seconds += max(self._ended_at - started - (self._paused_at_end - paused), 0)
             self._time_left = self.deadline - perf_counter()
         return self.ending is None
+
+    def _note_end(self) -> None:
+        self._ended_at, self._paused_at_end = perf_counter(), gc_pauses.seconds
 
     async def _run_and_catch(self, work: Coroutine[Any, Any, None]) -> None:
         try:
             await work
-            self._ended_at = perf_counter()
+            self._note_end()
             if self._ended_at > self.deadline:  # it blocked the loop, so the timer could not fire
                 self.time_out()
         except GraphRecursionError:
