@@ -37,7 +37,4 @@ class Candidate(FileModel):
         return changes
 
 
-Candidates = dict[
-    NonEmptyText,
-    Annotated[Candidate, BeforeValidator(lambda written: written or {}, json_schema_input_type=Candidate | None)],
-]
+Candidates = dict[NonEmptyText, Annotated[Candidate, BeforeValidator(lambda written: written or {})]]

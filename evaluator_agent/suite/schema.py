@@ -33,6 +33,7 @@ class _ShortFormSchema(GenerateJsonSchema):
 def schema_text() -> str:
     suite = Suite.model_json_schema(schema_generator=_ShortFormSchema)
     definitions = suite.pop("$defs")
+    definitions["Candidate"]["type"].append("null")  # a bare name is the suite as it stands
     case = {"$ref": "#/$defs/Case"}
     case_or_files = {"anyOf": [case, {"type": "string", "description": "A path or glob of files of cases."}]}
     suite["properties"]["cases"] = {"anyOf": [{"type": "array", "items": case_or_files}, {"type": "string"}]}

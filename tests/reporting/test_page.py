@@ -12,16 +12,13 @@ from langchain_core.tools import create_retriever_tool
 
 from evaluator_agent import evaluate, evaluate_skill
 from evaluator_agent.testing import ScriptedChatModel, call
+from tests.reporting.pages import section
 from tests.trajectory.test_retrieval import POLICY, Policies
 from tests.trials import run
 
 expect = pytest.importorskip("playwright.sync_api").expect
 SAMPLES = Path(__file__).parents[2] / "samples"
 REFUND = "#trial=%E9%80%80%E6%AC%BE%231"
-
-
-def section(page, title):
-    return page.locator("section").filter(has=page.get_by_role("heading", name=title)).last
 
 
 def test_the_first_screen_says_whether_to_ship_and_why(open_page, regressed):

@@ -11,7 +11,7 @@ from langchain_core.tools import tool
 from evaluator_agent import score
 from evaluator_agent.testing import ScriptedChatModel, call
 from tests import documents
-from tests.reporting.test_page import section
+from tests.reporting.pages import section
 from tests.trials import judge_giving, messages, run, use
 
 expect = pytest.importorskip("playwright.sync_api").expect

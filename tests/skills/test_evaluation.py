@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import time
 from pathlib import Path
 
 import pytest
@@ -116,7 +115,8 @@ def test_each_failure_has_a_cause(write_skill, steps, script, cause):
 
 
 def test_a_model_that_never_answers_in_time_says_nothing_of_the_skill(write_skill):
-    report = evaluate(write_skill(cases=cases(1)), lambda messages: time.sleep(1) or "Late.", timeout=0.2)
+    model = ScriptedChatModel("Late.", delay=30)
+    report = evaluate_skill(write_skill(cases=cases(1)), model, rounds=1, draft=False, timeout=0.2)
     assert [failure.cause for failure in report.skill.failures] == ["model too slow"]
     assert report.outcome == "not_measured" and "`timeout`" in report.reasons[0]
 
