@@ -89,7 +89,7 @@ def _have_sources(metrics: dict[str, Metric]) -> dict[str, Metric]:
 
 
 Metrics = Annotated[
-    dict[NonEmptyText, Annotated[Metric, BeforeValidator(_as_mapping, json_schema_input_type=Metric | None)]],
+    dict[NonEmptyText, Annotated[Metric, BeforeValidator(_as_mapping)]],
     AfterValidator(_have_sources),
 ]
 

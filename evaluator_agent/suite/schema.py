@@ -33,7 +33,8 @@ class _ShortFormSchema(GenerateJsonSchema):
 def schema_text() -> str:
     suite = Suite.model_json_schema(schema_generator=_ShortFormSchema)
     definitions = suite.pop("$defs")
-    definitions["Candidate"]["type"].append("null")  # a bare name is the suite as it stands
+    for name in ("Candidate", "Metric"):  # each may be a bare name, with nothing under it
+        definitions[name]["type"].append("null")
     case = {"$ref": "#/$defs/Case"}
     case_or_files = {"anyOf": [case, {"type": "string", "description": "A path or glob of files of cases."}]}
     suite["properties"]["cases"] = {"anyOf": [{"type": "array", "items": case_or_files}, {"type": "string"}]}
