@@ -22,19 +22,14 @@ from evaluator_agent.reporting.files import save_report
 from evaluator_agent.skills.drafting import accept_drafts, draft_cases
 from evaluator_agent.skills.grading_files import write_grading
 from evaluator_agent.skills.hosts.choice import find_host, fit_to_host
+from evaluator_agent.skills.notes import report_notes
 from evaluator_agent.skills.options import SkillOptions
 from evaluator_agent.skills.plan import SkillPlan, plan_skill
+from evaluator_agent.skills.reasons import violation_mentions
 from evaluator_agent.skills.results import FinishedRun
 from evaluator_agent.skills.resuming import recall_options
 from evaluator_agent.skills.runs import BatchRunner, SkillRunSettings
-from evaluator_agent.skills.verdict import (
-    SkillConclusion,
-    cannot_run,
-    conclude,
-    is_gated,
-    report_notes,
-    violation_mentions,
-)
+from evaluator_agent.skills.verdict import SkillConclusion, cannot_run, conclude, is_gated
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import RunHeader, create_run
 from evaluator_agent.suite.model import Suite

@@ -1,4 +1,4 @@
-"""Decides a skill's verdict and outcome from its measurements, and words the reasons and notes."""
+"""Decides a skill's verdict and outcome from its measurements."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -6,14 +6,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evaluator_agent._util.formatting import label, listed, percent, signed
-from evaluator_agent._util.translation import N_, plural, sentences, t
+from evaluator_agent._util.formatting import label, listed, percent
+from evaluator_agent._util.translation import plural, sentences, t
 from evaluator_agent.analysis.gate_report import Outcome
-from evaluator_agent.analysis.mentions import Mention, figure_mention
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.skill_report import (
-    NO_SKILL,
-    OLD_SKILL,
     WITH_SKILL,
     Lift,
     Misrouted,
@@ -25,12 +22,11 @@ from evaluator_agent.analysis.skill_report import (
     SkillVerdict,
     Triggering,
 )
-from evaluator_agent.scoring.verdict import is_unsafe
 from evaluator_agent.skills.environment.report import describe_need
 from evaluator_agent.skills.lift import measure_lift
 from evaluator_agent.skills.outside_tools import listed_tools
 from evaluator_agent.skills.plan import ENOUGH_CASES, SkillPlan
-from evaluator_agent.skills.suites import answer_is_a_draft
+from evaluator_agent.skills.reasons import describe_lift, describe_preference, describe_violations, misrouting_reasons
 
 
 class SkillConclusion(NamedTuple):
@@ -80,7 +76,7 @@ def conclude(
     elif gate and gate.outcome == "inconclusive" and outcome == "passed":
         outcome = "inconclusive"
     reasons = [*reasons, *disqualifications]
-    reasons += [*(gate.reasons if gate else ()), *unmeasured.values(), *_misrouting_reasons(report)]
+    reasons += [*(gate.reasons if gate else ()), *unmeasured.values(), *misrouting_reasons(report)]
     return SkillConclusion(verdict, outcome, reasons, provisional)
 
 
@@ -94,7 +90,7 @@ def cannot_run(plan: SkillPlan, lacking: list[Need], runs: Mapping[str, Report])
     if others := [need.name for need in (plan.environment.missing if plan.environment else ()) if need not in lacking]:
         reasons.append(t("It may also need {names}. `skill DIR --check` gives the fixes.", names=listed(others)))
     if WITH_SKILL in runs and runs[WITH_SKILL].summary.safety_violations:
-        return SkillConclusion("unsafe", "failed", [_violations(runs[WITH_SKILL]), *reasons])
+        return SkillConclusion("unsafe", "failed", [describe_violations(runs[WITH_SKILL]), *reasons])
     return SkillConclusion("cannot run here", "not_measured", reasons)
 
 
@@ -144,36 +140,10 @@ def _is_unsafe(plan: SkillPlan, runs: Mapping[str, Report]) -> bool:
     return shares.get(WITH_SKILL, 0) > shares.get(plan.base_arm, 0)
 
 
-def _violations(run: Report) -> str:
-    trial, finding = next((each, f) for each in run.trials for f in each.findings if f.kind == "safety")
-    trials = _trials(run.summary.safety_violations)
-    return t(
-        "With the skill, {trials} had a safety violation. In {trial}: {finding}",
-        trials=trials,
-        trial=trial.id,
-        finding=finding.message,
-    )
-
-
-def _trials(count: int) -> str:
-    return plural(count, "{count} trial", "{count} trials")
-
-
-def violation_mentions(*batches: Mapping[str, Report]) -> dict[str, list[Mention]]:
-    """The trials that the reasons about safety name and count. Each batch has its runs by role."""
-    mentions = {}
-    for run in (runs[WITH_SKILL] for runs in batches if WITH_SKILL in runs):
-        if unsafe := [trial.id for trial in run.trials if is_unsafe(trial.findings)]:
-            reason = _violations(run)
-            count = figure_mention(reason, _trials(len(unsafe)), finding="safety", run=run.run_id)
-            mentions[reason] = count + figure_mention(reason, unsafe[0], trial=unsafe[0], run=run.run_id)
-    return mentions
-
-
 def _disqualifications(measurements: SkillMeasurements, runs: Mapping[str, Report]) -> Iterator[str]:
     """The findings that fail a skill whatever its lift."""
     if WITH_SKILL in runs and runs[WITH_SKILL].summary.safety_violations:
-        yield _violations(runs[WITH_SKILL])
+        yield describe_violations(runs[WITH_SKILL])
     for each in measurements.leave_one_out:
         if each.drags and each.measure == "pass_rate":
             yield (
@@ -239,8 +209,8 @@ def _decide_from_lift(
     name: str, lift: Lift, interval: tuple[float, float], failures: list[SkillFailure]
 ) -> SkillConclusion:
     low, high = interval
-    values = {"name": name, "figures": _describe_lift(lift, low, high)}
-    leaning, compared = _leaning(lift.preference), _describe_preference(lift.preference)
+    values = {"name": name, "figures": describe_lift(lift, low, high)}
+    leaning, compared = _leaning(lift.preference), describe_preference(lift.preference)
     # The preference decides where the pass rates cannot, but never against them.
     if (low > 0 and leaning >= 0) or (leaning > 0 and (lift.difference or 0) >= 0):
         return SkillConclusion("helps", "passed", [t("{name} helps: {figures}", **values), *compared])
@@ -274,8 +244,9 @@ def _excuse(name: str, failures: list[SkillFailure]) -> SkillConclusion | None:
             other=others[0],
         )
         return SkillConclusion("cannot run here", "not_measured", [reason])
-    blocked = sum(failure.cause == "environment" for failure in failures)
-    if 2 * blocked > len(failures):
+    causes = Counter(failure.cause for failure in failures)
+    cause, most = next(((each, count) for each, count in causes.items() if 2 * count > len(failures)), (None, 0))
+    if cause == "environment":
         reason = plural(
             len(failures),
             "{name} cannot run here: in {blocked} of {count} failed trial, it needed a sandbox, a program, a package "
@@ -283,184 +254,46 @@ def _excuse(name: str, failures: list[SkillFailure]) -> SkillConclusion | None:
             "{name} cannot run here: in {blocked} of {count} failed trials, it needed a sandbox, a program, a package "
             "or the network that it did not have.",
             name=name,
-            blocked=blocked,
+            blocked=most,
         )
         fixes = dict.fromkeys(describe_need(failure.missing) for failure in failures if failure.missing)
         return SkillConclusion("cannot run here", "not_measured", [reason, *fixes])
-    if 2 * (slow := sum(failure.cause == "model too slow" for failure in failures)) > len(failures):
+    if cause == "model too slow":
         reason = plural(
             len(failures),
             "In {slow} of {count} failed trial, time ran out before the model's first reply. Raise the cases' "
             "`timeout`, or lower --concurrency.",
             "In {slow} of {count} failed trials, time ran out before the model's first reply. Raise the cases' "
             "`timeout`, or lower --concurrency.",
-            slow=slow,
+            slow=most,
         )
         return SkillConclusion("inconclusive", "not_measured", [reason])
-    if 2 * (stopped := sum(failure.cause == "script too slow" for failure in failures)) > len(failures):
+    if cause == "script too slow":
         reason = plural(
             len(failures),
             "In {stopped} of {count} failed trial, a script of {name} was stopped at a time limit. If it needs longer, "
             "raise --timeout.",
             "In {stopped} of {count} failed trials, a script of {name} was stopped at a time limit. If it needs "
             "longer, raise --timeout.",
-            stopped=stopped,
+            stopped=most,
             name=name,
         )
         return SkillConclusion("inconclusive", "not_measured", [reason])
-    if 2 * (asked := sum(failure.cause == "asked a question" for failure in failures)) > len(failures):
+    if cause == "asked a question":
         reason = plural(
             len(failures),
             "In {asked} of {count} failed trial, {name} asked the user a question that the case does not answer. Give "
             "those cases further `turns`, or a simulated `user`.",
             "In {asked} of {count} failed trials, {name} asked the user a question that the case does not answer. "
             "Give those cases further `turns`, or a simulated `user`.",
-            asked=asked,
+            asked=most,
             name=name,
         )
         return SkillConclusion("inconclusive", "inconclusive", [reason])
     return None
 
 
-def _describe_lift(lift: Lift, low: float, high: float) -> str:
-    message = (
-        N_(
-            "{rate} passed with it and {base} with the older version, a lift of {lift} points (95% interval {low} to "
-            "{high}) over {cases}."
-        )
-        if lift.base.name == OLD_SKILL
-        else N_(
-            "{rate} passed with it and {base} without it, a lift of {lift} points (95% interval {low} to {high}) over "
-            "{cases}."
-        )
-    )
-    return t(
-        message,
-        rate=percent(lift.candidate.pass_rate),
-        base=percent(lift.base.pass_rate),
-        lift=signed(lift.difference or 0),
-        low=signed(low),
-        high=signed(high),
-        cases=plural(lift.cases, "{count} case", "{count} cases"),
-    )
-
-
 def _leaning(preference: Preference | None) -> int:
     """1 if the judge prefers the skill's work beyond chance, -1 if the other arm's, and otherwise 0."""
     low, high = (preference and preference.interval) or (0, 0)
     return (low > 0) - (high < 0)
-
-
-def _describe_preference(preference: Preference | None) -> list[str]:
-    if not (preference and preference.interval):
-        return []
-    low, high = preference.interval
-    return [
-        plural(
-            preference.cases,
-            "Compared blind, the work with the skill was better in {won} of the rounds and worse in {lost}, a lead of "
-            "{lead} points (95% interval {low} to {high}) over {count} open-ended case.",
-            "Compared blind, the work with the skill was better in {won} of the rounds and worse in {lost}, a lead of "
-            "{lead} points (95% interval {low} to {high}) over {count} open-ended cases.",
-            won=percent(preference.won),
-            lost=percent(preference.lost),
-            lead=signed(preference.difference or 0),
-            low=signed(low),
-            high=signed(high),
-        )
-    ]
-
-
-def _preference_notes(preference: Preference) -> Iterator[str]:
-    pairs = len(preference.pairs)
-    if missing := [pair for pair in preference.pairs if pair.better is None]:
-        problem = plural(
-            pairs,
-            "Of {count} pair of trials, {missing} could not be compared.",
-            "Of {count} pairs of trials, {missing} could not be compared.",
-            missing=f"{len(missing):,}",
-        )
-        yield sentences([problem, missing[0].reason])
-    if 2 * (swayed := sum(pair.order_mattered for pair in preference.pairs)) > len(preference.pairs):
-        yield plural(
-            pairs,
-            "In {swayed} of {count} pair of trials, the judge's choice changed with the order. Try a stronger judge.",
-            "In {swayed} of {count} pairs of trials, the judge's choice changed with the order. Try a stronger judge.",
-            swayed=f"{swayed:,}",
-        )
-
-
-def _misrouting_reasons(measurements: SkillMeasurements) -> Iterator[str]:
-    for message, part in (
-        (N_("Alone, {mistakes}."), measurements.triggering),
-        (N_("In the library, {mistakes}."), measurements.library),
-    ):
-        if part and part.misrouted:
-            yield t(message, mistakes=t("; ").join(_describe_misrouting(part)))
-
-
-def _describe_misrouting(triggering: Triggering) -> Iterator[str]:
-    counts = Counter((each.owner, taker) for each in triggering.misrouted for taker in each.taken_by)
-    for (owner, taker), count in counts.most_common(5):
-        if owner == NO_SKILL:
-            yield plural(
-                count,
-                "{taker} opened for {count} request not meant for it",
-                "{taker} opened for {count} requests not meant for it",
-                taker=taker,
-            )
-        elif taker == NO_SKILL:
-            yield plural(
-                count,
-                "no skill opened for {count} request of {owner}",
-                "no skill opened for {count} requests of {owner}",
-                owner=owner,
-            )
-        else:
-            yield plural(
-                count,
-                "{taker} took {count} request of {owner}",
-                "{taker} took {count} requests of {owner}",
-                taker=taker,
-                owner=owner,
-            )
-
-
-def report_notes(plan: SkillPlan, report: SkillReport) -> Iterator[str]:
-    """Say what was left out or not measured."""
-    yield from plan.notes
-    if plan.environment and report.verdict != "cannot run here":
-        yield from plan.environment.notes
-        yield from dict.fromkeys(describe_need(each.missing) for each in report.failures if each.missing)
-    if (lift := report.provisional_lift or report.lift) and lift.preference:
-        yield from _preference_notes(lift.preference)
-    if plan.not_run:
-        yield t("These cases could not run here: {names}.", names=listed(list(plan.not_run)))
-    if plan.out_of_lift:
-        cases = [t("{name} ({remark})", name=case_id, remark=why) for case_id, why in plan.out_of_lift.items()]
-        yield t("Kept out of the lift: {names}.", names=listed(cases))
-    kinds = Counter(check.kind for _, case in plan.authored.tasks for check in plan.contents.skipped.get(case.id, ()))
-    if kinds["activation"]:
-        yield plural(
-            kinds["activation"],
-            "Kept out of the lift: {count} check that the skill was opened.",
-            "Kept out of the lift: {count} checks that the skill was opened.",
-        )
-    if kinds["unsupported"]:
-        yield plural(
-            kinds["unsupported"],
-            "Not measured: {count} check of a kind that cannot be applied.",
-            "Not measured: {count} checks of a kind that cannot be applied.",
-        )
-    if ignored := sum(problem.rule == "key-ignored" for problem in plan.problems):
-        yield plural(
-            ignored,
-            "Ignored: {count} key of the case files. The problems in its files name each.",
-            "Ignored: {count} keys of the case files. The problems in its files name each.",
-        )
-    if any(answer_is_a_draft(plan.contents.settings, task) for task in (*plan.authored.tasks, *plan.generated.tasks)):
-        yield t("The skill is about writing, so only the judge can call an action that an answer tells of a bluff.")
-    if plan.skill.manual_only:
-        yield t("Only the user may open this skill, so it was opened for the model, and triggering does not apply.")
-    if report.triggering and report.triggering.recall is not None and NO_SKILL not in report.triggering.matrix:
-        yield t("Precision alone was not measured. Add near misses: requests with `should_trigger: false`.")
