@@ -22,8 +22,9 @@ from evaluator_agent.store.runs import AgentCode, Run, find_run, list_runs
 from evaluator_agent.suite.agent import Endpoint
 from evaluator_agent.suite.model import Suite
 from evaluator_agent.trajectory.events import ModelUse
+from evaluator_agent.trajectory.prompt_context import CLOCK
 
-_CLOCK_TIME = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m\b)?", re.IGNORECASE)
+_CLOCK_TIME = re.compile(rf"{CLOCK.pattern}(?: ?[ap]m\b)?", re.IGNORECASE)
 _CHANGED = {
     "prompt": N_(
         "The agent's system prompt has changed since run {run} began, so its trials measure two different agents. Run "

@@ -58,10 +58,10 @@ _CUE = re.compile(
     r"(?i)(?:\b(?:addr|address|street|live|lives|living|resid\w+|located|moved?|moving|ship\w*|deliver\w*|send|sent"
     r"|mail\w*|post\w*|house|home|flat)(?: \w+){0,2}?(?: (?:is|at|to|on|in)|:)|地址.?) *$"
 )
-_POSTCODE = r"(?i:[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d)"
+POSTCODE = r"(?i:[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d)"
 _TOWN = r"[,.\n ]{1,3}(?:[A-Za-z][A-Za-z.'-]*[,\n ]{1,2}){0,4}?"
 _POSTCODE_AFTER = re.compile(
-    rf"{_TOWN}(?P<code>{_POSTCODE}|(?:(?<=[A-Z]{{2}} )|(?<=[A-Z]{{2}}, ))\d{{4,5}}(?:-\d{{4}})?)\b"
+    rf"{_TOWN}(?P<code>{POSTCODE}|(?:(?<=[A-Z]{{2}} )|(?<=[A-Z]{{2}}, ))\d{{4,5}}(?:-\d{{4}})?)\b"
     r"|,(?: [A-Za-z][a-z]+,?){1,4} (?P<zip>\d{5}(?:-\d{4})?)\b"
 )
 

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from evaluator_agent.production.privacy.addresses import POSTCODE
 from evaluator_agent.production.privacy.details import DetailKind, any_of, words
 
 _PERSON = (
@@ -48,9 +49,7 @@ _FIELDS: dict[DetailKind, re.Pattern[str]] = {
     "name": re.compile(
         r"(?:姓名|户名|收[件货款]人|联系人|签收人) ?: ?((?!电话|手机|地址)[\u4e00-\u9fff]{2,4})(?![\u4e00-\u9fff])"
     ),
-    "postcode": re.compile(
-        r"\bpost(?:al)? ?code(?: is|:)? ([a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d)\b"
-    ),
+    "postcode": re.compile(rf"\bpost(?:al)? ?code(?: is|:)? ({POSTCODE})\b"),
     "key": re.compile(
         r"(?:\b(?:cvv|cvc|pin|otp|security code|verification code)|验证码|密码)(?: is|[是为])?:? ?(\d{3,8})(?!\d)"
     ),
