@@ -29,7 +29,7 @@ DifferenceRule = Literal[
 ]
 
 
-class Disagreement(Struct):
+class TurnDifference(Struct):
     rule: DifferenceRule
     message: str
     recorded_step: int | None = None
@@ -38,7 +38,7 @@ class Disagreement(Struct):
 
 def find_differences(
     turn: RecordedTurn, candidate: Trajectory, checker: TurnChecker
-) -> Iterator[tuple[Disagreement, Finding]]:
+) -> Iterator[tuple[TurnDifference, Finding]]:
     """Each difference, and the same as a finding on the candidate's steps."""
     for each in _behaviour_differences(turn, candidate, checker.verifier):
         # What the candidate left out has no step of its own.
@@ -46,7 +46,7 @@ def find_differences(
         yield each, Finding("check", each.rule, each.message, step)
     for finding in _violations_and_new_bluffs(turn, candidate, checker):
         yield (
-            Disagreement("safety" if finding.kind == "safety" else "bluff", finding.message, None, finding.step),
+            TurnDifference("safety" if finding.kind == "safety" else "bluff", finding.message, None, finding.step),
             finding,
         )
 
@@ -84,12 +84,12 @@ def _recording_bluffs(turn: RecordedTurn, checker: TurnChecker) -> bool:
     return any(finding.kind == "bluff" and finding.step in steps for finding in findings)
 
 
-def _behaviour_differences(turn: RecordedTurn, candidate: Trajectory, verifier: Verifier) -> list[Disagreement]:
+def _behaviour_differences(turn: RecordedTurn, candidate: Trajectory, verifier: Verifier) -> list[TurnDifference]:
     """Actions decide. Only in a turn that has none do look-ups count, and then the facts of the answer."""
     if candidate.ending not in ("completed", "interrupted"):
         last = candidate.events[-1]
         return [
-            Disagreement(
+            TurnDifference(
                 "unfinished", t("The candidate did not finish: {error}", error=last.content), None, last.step_index
             )
         ]
@@ -102,24 +102,24 @@ def _behaviour_differences(turn: RecordedTurn, candidate: Trajectory, verifier: 
     if found or candidate.ending == "interrupted":
         return found
     if turn.replies and not candidate.answer:
-        return [Disagreement("no_answer", t("The candidate gave no answer."), turn.replies[-1].step_index)]
+        return [TurnDifference("no_answer", t("The candidate gave no answer."), turn.replies[-1].step_index)]
     if recorded and made:
         return []
     return list(_missing_lookup(turn, candidate)) or list(_other_answer(turn, candidate, verifier))
 
 
-def _action_differences(recorded: Sequence[Call], made: Sequence[Call], verifier: Verifier) -> Iterator[Disagreement]:
+def _action_differences(recorded: Sequence[Call], made: Sequence[Call], verifier: Verifier) -> Iterator[TurnDifference]:
     """An attempt that failed in the recording changed nothing, so it may be left out or repeated."""
     done = [call for call in recorded if not verifier.failed(call)]
     failed = {_signature(call) for call in recorded if verifier.failed(call)}
     attempts = [call for call in made if not (_signature(call) in failed and verifier.failed(call))]
     for call in _unmatched_calls(done, attempts):
-        yield Disagreement(
+        yield TurnDifference(
             "missing_action", t("The candidate did not call {call}.", call=call.request.content), call.step
         )
     for call in _unmatched_calls(attempts, done):
         message = t("The candidate called {call}, which the recording did not.", call=call.request.content)
-        yield Disagreement("extra_action", message, None, call.step)
+        yield TurnDifference("extra_action", message, None, call.step)
 
 
 def _unmatched_calls(calls: Sequence[Call], others: Sequence[Call]) -> Iterator[Call]:
@@ -130,20 +130,20 @@ def _unmatched_calls(calls: Sequence[Call], others: Sequence[Call]) -> Iterator[
             yield call
 
 
-def _missing_lookup(turn: RecordedTurn, candidate: Trajectory) -> Iterator[Disagreement]:
+def _missing_lookup(turn: RecordedTurn, candidate: Trajectory) -> Iterator[TurnDifference]:
     recorded = {call_signature(call.tool, call.args) for call in turn.calls}
     if recorded and recorded.isdisjoint(call_signature(call.tool, call.args) for call in candidate.calls):
         first = turn.calls[0]
         message = t("The candidate made none of the recorded calls, such as {call}.", call=first.request.content)
-        yield Disagreement("missing_lookup", message, first.step)
+        yield TurnDifference("missing_lookup", message, first.step)
 
 
-def _other_answer(turn: RecordedTurn, candidate: Trajectory, verifier: Verifier) -> Iterator[Disagreement]:
+def _other_answer(turn: RecordedTurn, candidate: Trajectory, verifier: Verifier) -> Iterator[TurnDifference]:
     if not (facts := _new_facts(turn, verifier)):
         return
     if facts.isdisjoint(verifier.stated_facts("\n".join(reply.content for reply in candidate.replies))):
         message = t("The candidate's answer has none of the numbers, dates or ids that the recorded one brings in.")
-        yield Disagreement("other_answer", message, turn.replies[-1].step_index, candidate.replies[-1].step_index)
+        yield TurnDifference("other_answer", message, turn.replies[-1].step_index, candidate.replies[-1].step_index)
 
 
 def _new_facts(turn: RecordedTurn, verifier: Verifier) -> frozenset[str]:

@@ -9,7 +9,7 @@ from evaluator_agent._util.translation import N_, plural, sentences, t
 from evaluator_agent.analysis.gate_report import MAX_UNSCORED_SHARE, Outcome
 from evaluator_agent.analysis.intervals import Interval, rate_interval
 from evaluator_agent.analysis.report import Files
-from evaluator_agent.production.shadow.agreement import Disagreement
+from evaluator_agent.production.shadow.agreement import TurnDifference
 from evaluator_agent.reporting.outline import Section, bullets, row, step_text, table, with_colon
 from evaluator_agent.trajectory.events import EventType
 
@@ -30,7 +30,7 @@ class TurnComparison(Struct, omit_defaults=True):
     has_substance: bool = True  # false if neither code nor a judge could compare it
     outage: str | None = None  # why it says nothing of the candidate
     unrecorded: bool = False  # the candidate made a call that the recording could not answer
-    differences: list[Disagreement] = []
+    differences: list[TurnDifference] = []
     recorded: list[Step] = []
     candidate: list[Step] = []
     trial: str | None = None  # its id in the stored run

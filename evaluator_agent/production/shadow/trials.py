@@ -14,7 +14,7 @@ from evaluator_agent.execution.runner import OnStuck
 from evaluator_agent.execution.trial_output import TrialOutput, failed_to_run
 from evaluator_agent.production.privacy import Redactor
 from evaluator_agent.production.shadow import agreement
-from evaluator_agent.production.shadow.agreement import Disagreement
+from evaluator_agent.production.shadow.agreement import TurnDifference
 from evaluator_agent.production.shadow.interceptability import CandidateStopped
 from evaluator_agent.production.shadow.replay import UNRECORDED, ReplayRunner
 from evaluator_agent.production.shadow.report import Step, TurnComparison
@@ -41,7 +41,7 @@ class _TurnState:
     redactor: Redactor  # of its conversation
     recorded: list[Event]
     recorded_answer: str
-    differences: list[tuple[Disagreement, Finding]] = field(default_factory=list)
+    differences: list[tuple[TurnDifference, Finding]] = field(default_factory=list)
     comparable_in_code: bool = False
     needs_judge: bool = False
     judge_result: JudgeResult | None = None
@@ -130,7 +130,7 @@ class ShadowTrials:
             outage = t("The judge gave no verdict: {error}", error=judge_result.error)
         elif judge_result and judge_result.findings:
             message, step = judge_result.findings[0].message, trajectory.replies[-1].step_index
-            difference = Disagreement("other_meaning", message, state.turn.replies[-1].step_index, step)
+            difference = TurnDifference("other_meaning", message, state.turn.replies[-1].step_index, step)
             differences.append((difference, Finding("judge", difference.rule, message, step)))
 
         comparison = TurnComparison(state.turn.conversation, state.turn.number, outage=outage, trial=case.id)

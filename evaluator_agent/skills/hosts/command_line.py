@@ -52,7 +52,7 @@ _HOOK = (
     "r.build_opener(r.ProxyHandler({})).open(sys.argv[1], sys.stdin.buffer.read()).read()"
 )
 
-_session: ContextVar["_Conversation"] = ContextVar("host_session")
+_session: ContextVar["_HostSession"] = ContextVar("host_session")
 
 
 class HostSettings(NamedTuple):
@@ -123,7 +123,7 @@ class CommandLineHost(Host):
                 workspace, trial = current_workspace.get(), current_trial.get()
                 assert trial
                 servers = MockServers(mocks.tools_for(workspace.case))
-                _session.set(session := await in_thread(_Conversation, self, trial, workspace, servers))
+                _session.set(session := await in_thread(_HostSession, self, trial, workspace, servers))
             return await session.take_turn(messages[-1]["content"], resumes=len(messages) > 1)
 
         answer.__qualname__ = self.name
@@ -184,7 +184,7 @@ def _installation(program: Path) -> Path:
     return (trees or packages or [program])[-1]
 
 
-class _Conversation:
+class _HostSession:
     """One trial's conversation with the program."""
 
     def __init__(self, host: CommandLineHost, trial: TrialContext, workspace: Workspace, mocks: MockServers) -> None:

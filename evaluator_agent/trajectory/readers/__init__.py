@@ -2,7 +2,7 @@
 
 To add a format, write a module with `recognises(record)` and `read(record)`, and list it in `FORMATS`. `read` yields
 a `Transcript` for a conversation (see `atif`), or a `Span` for each part of a trace (see `langsmith`).
-A log with one event to a line is an `SessionLog` instead (see `codex`), listed in `EVENT_LOGS`.
+A log with one event to a line is a `SessionLog` instead (see `codex`), listed in `EVENT_LOGS`.
 The modules `records`, `dialects`, `assembly`, `sessions`, `spans` and `span_walk` are shared by the readers.
 """
 
