@@ -26,7 +26,8 @@ class SkillCandidateRunner:
     def __init__(
         self, plan: SkillPlan, model: Model, judge: Model | None, store: Store, scratch: Path, options: ImproveOptions
     ) -> None:
-        self._plan, self._host, self._judge, self._store = plan, Builtin(model), judge, store
+        self._plan, self._host, self._judge, self._store = plan, Builtin(), judge, store
+        self._host.use_model(model)
         self._options: SkillOptions = {"concurrency": options.get("concurrency", DEFAULT_CONCURRENCY)}
         self._batch = CaseBatch(tasks=plan.authored.tasks, triggers=plan.authored.triggers)
         self._fixed_fields = _fixed_fields(plan.skill)

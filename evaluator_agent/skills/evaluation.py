@@ -100,7 +100,8 @@ async def _evaluate(
 ) -> Report:
     options, record = await in_thread(recall_options, folder, options)
     plan = await in_thread(plan_skill, folder, **options)
-    host = await in_thread(find_host, options.get("host", "builtin"), model)
+    host = await in_thread(find_host, options.get("host", "builtin"))
+    await in_thread(host.use_model, model)
     host_notes = await in_thread(fit_to_host, plan, host)
     store = await in_thread(Store, options.get("store", DEFAULT_STORE))
     on_stage = on_stage or (lambda text: None)

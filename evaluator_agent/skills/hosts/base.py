@@ -20,11 +20,15 @@ class Host(ABC):
 
     name: str
     model: Model  # as a judge would be named
-    model_name: str
+    model_name = "none"  # until `use_model`
     needs_sandbox = False
     opens_skills_with: str | None = None  # an ordinary tool, where it has none for skills alone
     missing_tools: tuple[str, ...] = ()  # of the built-in host's
     notes: tuple[str, ...] = ()  # what the user should know before the first trial, marked with `N_`
+
+    @abstractmethod
+    def use_model(self, model: Model) -> None:
+        """Needed before a trial, but not for `check` and `skipped`. It blocks."""
 
     @abstractmethod
     def agent(self, catalog: SkillCatalog, suite: Suite) -> Any:

@@ -9,7 +9,6 @@ from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.formatting import listed
 from evaluator_agent._util.translation import joined, t
 from evaluator_agent.analysis.skill_report import LintProblem
-from evaluator_agent.models.params import Model
 from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.hosts.base import Host
 from evaluator_agent.skills.hosts.builtin import Builtin
@@ -22,7 +21,7 @@ from evaluator_agent.skills.plan import CaseBatch, SkillPlan
 from evaluator_agent.skills.suites import task_suite, trigger_suite
 
 
-def _deep_agents(model: Model) -> Host:
+def _deep_agents() -> Host:
     try:
         from evaluator_agent.skills.hosts.deep_agents import DeepAgents
     except ImportError as error:
@@ -33,16 +32,16 @@ def _deep_agents(model: Model) -> Host:
                 error=error,
             )
         ) from None
-    return DeepAgents(model)
+    return DeepAgents()
 
 
 _HOSTS = {"builtin": Builtin, "deepagents": _deep_agents, "claude-code": ClaudeCode, "codex": Codex}
 
 
-def find_host(host: Any, model: Model) -> Host:
-    """`host` is a host's name, a reference to an agent, or an agent. Building the model blocks."""
+def find_host(host: Any) -> Host:
+    """`host` is a host's name, a reference to an agent, or an agent. Loading an agent blocks."""
     if isinstance(host, str) and host in _HOSTS:
-        return _HOSTS[host](model)
+        return _HOSTS[host]()
     if isinstance(host, str) and not is_agent_reference(host):
         raise EvaluatorError(
             t(
@@ -52,7 +51,7 @@ def find_host(host: Any, model: Model) -> Host:
             )
             + did_you_mean(host, _HOSTS)
         )
-    return OwnAgent(model, host)
+    return OwnAgent(host)
 
 
 def fit_to_host(plan: SkillPlan, host: Host) -> list[str]:

@@ -71,16 +71,7 @@ class CommandLineHost(Host):
     mention: str  # what a user types to open a skill, with `{}` for its name
     own_tools: Collection[str]  # besides STANDARD_TOOLS
 
-    def __init__(self, model: Model) -> None:
-        spec = ModelSpec(model=model) if isinstance(model, str) else model
-        if not isinstance(spec, ModelSpec):
-            raise EvaluatorError(
-                t("The host {host} calls its model itself. Give the model's name, not an object.", host=self.name)
-            )
-        if spec.params:
-            raise EvaluatorError(
-                t("The host {host} writes its own requests, so --model-param cannot hold. Drop it.", host=self.name)
-            )
+    def __init__(self) -> None:
         if not (found := shutil.which(self.program)):
             raise EvaluatorError(
                 t(
@@ -90,11 +81,22 @@ class CommandLineHost(Host):
                     package=self.package,
                 )
             )
-        self.model, self.access = self._model_and_access(spec)
-        self.model_name = self.access.name
         program = Path(found).resolve()
         self._root = _installation(program)
         self._inside = Path(_PROGRAM_MOUNT, program.relative_to(self._root.parent)).as_posix()
+
+    def use_model(self, model: Model) -> None:
+        spec = ModelSpec(model=model) if isinstance(model, str) else model
+        if not isinstance(spec, ModelSpec):
+            raise EvaluatorError(
+                t("The host {host} calls its model itself. Give the model's name, not an object.", host=self.name)
+            )
+        if spec.params:
+            raise EvaluatorError(
+                t("The host {host} writes its own requests, so --model-param cannot hold. Drop it.", host=self.name)
+            )
+        self.model, self.access = self._model_and_access(spec)
+        self.model_name = self.access.name
 
     @abstractmethod
     def _model_and_access(self, spec: ModelSpec) -> tuple[Model, ModelAccess]:

@@ -24,7 +24,7 @@ from evaluator_agent.skills.hosts.tools import current_workspace
 
 
 class InProcessHost(Host):
-    def __init__(self, model: Model) -> None:
+    def use_model(self, model: Model) -> None:
         self.model, self.chat_model = model, chat_model(model, pinned=False)
         self.model_name = model_name(self.chat_model)
 

@@ -8,7 +8,6 @@ from evaluator_agent._util.translation import N_, t
 from evaluator_agent.execution.agent_checks import is_remote_graph
 from evaluator_agent.execution.loading import load_agent
 from evaluator_agent.execution.trial_context import TrialContext
-from evaluator_agent.models.params import Model
 from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.hosts.in_process import InProcessHost
 from evaluator_agent.skills.hosts.names import STANDARD_TOOLS, renamed
@@ -27,8 +26,7 @@ class OwnAgent(InProcessHost):
         ),
     )
 
-    def __init__(self, model: Model, agent: Any) -> None:
-        super().__init__(model)
+    def __init__(self, agent: Any) -> None:
         self.name = agent if isinstance(agent, str) else getattr(agent, "__name__", type(agent).__name__)
         self._agent = agent
         if is_remote_graph(load_agent(agent, project_of(agent))):
