@@ -47,8 +47,7 @@ class ChatToolResult(Struct, kw_only=True):
     brief: str = ""  # for the model, if `text` is too long for it
     outcome: Outcome | None = None  # only if this call measured something
     verdict: str | None = None  # a report in one line
-    conclusions: list[str] = []  # that report's outcome, and its verdict on a skill
-    trials: int = 0  # of that report
+    first_problem: str | None = None  # why that report did not pass
     report: str | None = None  # the path of its JSON
     drafts_for: str | None = None  # the folder of a skill whose drafted cases the user may accept
 
@@ -82,25 +81,25 @@ def report_result(report: Report, *, measured_now: bool = True) -> ChatToolResul
     rate = t("pass rate {rate}", rate=with_interval(rate, interval) if interval else rate)
     line = f"{label(report.outcome).upper()} {content.title} · {rate} · {content.about}"
     verdict = one_line(line, len(line))
+    reasons, failures = [one_line(reason, 300) for reason in report.reasons[:4]], list(_failures(report))
+    problems = reasons if report.skill else [*failures, *reasons]  # a skill's trials also fail without it
+    evidence = [" ".join(sections_text(skill.evidence_sections(report.skill)).split())] if report.skill else []
     return ChatToolResult(
         text=render_text(lambda console: print_report(console, report)),
-        brief="\n".join([verdict, *_brief_details(report)]),
+        brief="\n".join([verdict, *reasons, *(shorten(each, 900) for each in evidence), *failures]),
         outcome=report.outcome if measured_now else None,
         verdict=verdict,
-        conclusions=[report.outcome, *([report.skill.verdict] if report.skill else ())],
-        trials=len(report.trials),
+        first_problem=None if report.outcome == "passed" else next(iter(problems), None),
         report=report.files.json,
     )
 
 
-def _brief_details(report: Report) -> Iterator[str]:
-    yield from (one_line(reason, 300) for reason in report.reasons[:4])
-    if report.skill:
-        yield shorten(" ".join(sections_text(skill.evidence_sections(report.skill)).split()), 900)
+def _failures(report: Report) -> Iterator[str]:
+    """A line for each of the worst failed cases."""
     failed = {trial.case_id: trial for trial in reversed(report.trials) if trial.status == "failed"}
     for trial in sorted(failed.values(), key=lambda trial: trial.grade or 0)[:FAILURES_IN_BRIEF]:
         why = next((finding.message for finding in trial.findings if finding.kind in FAILING_KINDS), "")
-        yield one_line(f"Trial {trial.id} failed: {why}", 200)
+        yield one_line(t("Trial {trial} failed: {why}", trial=trial.id, why=why), 200)
     if len(failed) > FAILURES_IN_BRIEF:
         yield f"{len(failed) - FAILURES_IN_BRIEF} more cases failed."
 

@@ -150,75 +150,48 @@ def test_a_yes_with_anything_more_is_none(reply):
     assert not is_approval(reply)
 
 
-@pytest.fixture
-def after_a_run(failing):
-    """Gives what the user is shown if the model, asked about a run, insists on a reply."""
-    messages = say(scripted_chat(RUN, approve=True)[0], "Run it for order 70418.")["messages"]
-
-    def shown(reply):
-        chat = build_chat(ScriptedChatModel(lambda prompt: reply), checkpointer=False)
-        return chat.invoke({"messages": [*messages, ("user", "Well?")]})["messages"][-1].text
-
-    return shown
-
-
-def test_no_count_or_verdict_is_the_models(after_a_run):
-    for lie in (
-        *("The pass rate is 100%.", "All cases passed!", "17 of 17 are fine.", "3/3", "Only two went astray."),
-        *("The run passed with no failures.", "Half of them broke.", "Just one held up.", "The rest are fine."),
-        *(
-            "全部通过。",
-            "通过率为 95%。",
-            "3 条用例里有 2 条没过",
-            "三条里挂了两条",
-            "只有一条过了",
-            "百分之九十",
-            "其余都过了",
-        ),
-        *("失败２个", "通过：3", "八成没问题", "评测通过。", "Failed:2", "Passed 3x"),
-        *("The verdict: PASSED.", "Result: passed", "Your agent passes.", "The tests passed.", "测评结果：通过"),
-        *("This skill clearly helps.", "The skill hurts.", "The skill is unsafe.", "这个技能确实有帮助。", "两过一挂"),
-    ):
-        reply = after_a_run(f"The refund id is wrong. {lie}")
-        assert lie not in reply and reply.startswith("The refund id is wrong.")
-        assert "FAILED starter · pass rate 66.7%" in reply and "3 trials · 2 passed · 1 failed" in reply
-
-
-def test_what_is_no_count_stays_whole(after_a_run):
-    for truth in (
-        "The run failed because the agent gave R-1001 at step 4, and not R-2002.",
-        "It passed the wrong id for order 70418. Try `--rounds 5` on gpt-4o.",
-        "1. Fix the prompt.\n2. Run it again, which is one way to be sure.",
-        "第 3 步调用了一个错误的工具，建议看一下提示词，这十分重要。",
-        "It got HTTP 404, so install pandas>=2.0. These cases do not show that the skill helps.",
-        "零售订单没有查到，三方库四舍五入有误，还不能说这个技能有帮助。",
-    ):
-        assert after_a_run(truth) == truth
-
-
-def test_a_false_count_after_a_run_is_reworded_or_left_blank(failing):
-    def reply_if_reworded_as(reworded):
-        def script(messages):
-            if not messages[0].text.startswith("You evaluate AI agents"):
-                return GOOD_VERDICT
-            return {"跑一下": RUN}.get(messages[-1].text) or (claim if messages[-1].type == "tool" else reworded)
-
-        return say(build_chat(ScriptedChatModel(script), approve=True), "跑一下")["messages"][-1].text
-
-    claim = "3 条用例里有 2 条没过，因为退款号不对。"
-    assert reply_if_reworded_as("退款号不对。").startswith("退款号不对。\n\nFAILED")
-    assert reply_if_reworded_as(claim).startswith("[…] 条用例里有 […] 条没过，因为退款号不对。")
+@pytest.mark.parametrize(
+    "words", ["3 条用例里有 2 条没过，其余都过了。", "All fine: ready to ship.", "Trois sur trois.", "done", ""]
+)
+def test_code_alone_announces_a_report(failing, words):
+    chat, model = scripted_chat(RUN, words or AIMessage(""), approve=True)
+    verdict, problem = say(chat)["messages"][-1].text.splitlines()
+    assert verdict.startswith("FAILED starter · pass rate 66.7%") and "3 trials · 2 passed · 1 failed" in verdict
+    assert problem.startswith("Trial ") and "R-2002" in problem
+    assert sum(prompt[0].text.startswith("You evaluate AI agents") for prompt in model.prompts) == 2
 
 
 def test_a_run_that_passed_is_not_said_to_have_failed():
     chat, _ = scripted_chat(RUN, "Sadly the run failed.", approve=True)
-    assert say(chat)["messages"][-1].text.startswith("Sadly the […].")
+    (reply,) = say(chat)["messages"][-1].text.splitlines()
+    assert reply.startswith("PASSED")
 
 
-def test_a_verdict_with_no_run_behind_it_is_left_out():
+def test_a_report_is_not_announced_on_the_way_to_the_next_tool(failing):
+    why = call("explain_failure").model_copy(update={"content": "All 3 passed. Let me look."})
+    answer = "It gave R-1001 at step 4.\nAdd at least five tasks, 比如三条退款用例。"
+    chat = build_chat(ScriptedChatModel([RUN, why, answer]), judge=ScriptedChatModel(GOOD_VERDICT), approve=True)
+    messages = say(chat, "Run it, and tell me why it fails.")["messages"]
+    assert not any("All 3 passed" in message.text for message in messages)
+    assert messages[-1].text.startswith(f"{answer}\n\n")
+    assert messages[-1].text.splitlines()[-1].startswith("FAILED")
+
+
+@pytest.mark.parametrize("answer", ["2 of 3 passed, 第 3 步有误。", "PASSED starter · pass rate 100%"])
+def test_a_later_answer_is_shown_whole_as_the_models_and_code_has_the_last_word(failing, answer):
+    messages = say(scripted_chat(RUN, approve=True)[0])["messages"]
+    chat = build_chat(ScriptedChatModel(answer), checkpointer=False)
+    words, notice, verdict = chat.invoke({"messages": [*messages, ("user", "Well?")]})["messages"][-1].text.split(
+        "\n\n"
+    )
+    assert words == answer and "not checked" in notice
+    assert verdict.startswith("FAILED starter · pass rate 66.7%")
+
+
+def test_an_answer_with_no_run_behind_it_is_said_to_have_none():
     chat, _ = scripted_chat("Hello. Your suite passed.")
     reply = chat.invoke({"messages": [("user", "hi")]})["messages"][-1].text
-    assert reply.startswith("Hello.") and "passed" not in reply
+    assert reply.startswith("Hello.") and reply.endswith("This chat has no report yet.)")
 
 
 def test_the_report_says_that_the_judge_is_the_default():

@@ -23,7 +23,7 @@ def no_language_is_chosen(project, monkeypatch):
 
 def scripted_chat(answer="好了。", **options):
     def script(messages):
-        return RUN if messages[-1].type == "human" and "Say that again" not in messages[-1].text else answer
+        return RUN if messages[-1].type == "human" else answer
 
     model = ScriptedChatModel(script)
     return build_chat(model, judge=ScriptedChatModel(GOOD_VERDICT), **options), model
@@ -64,16 +64,16 @@ def test_a_run_goes_from_plan_to_verdict_in_chinese():
     plan = plan_for(chat, "运行 suite.yaml")
     *_, result, reply = chat.invoke(Command(resume="yes"), THREAD)["messages"]
     assert_chinese(plan, result.artifact["text"], reply.text)
-    assert reply.text.startswith("测试通过。")  # it is true, whatever the verdict's words
+    assert reply.text == result.artifact["verdict"]
     assert not CHINESE.search(model.prompts[0][0].text)
 
 
-def test_a_false_verdict_is_left_blank(failing, edit):
+def test_a_failed_run_is_announced_in_chinese(failing, edit):
     edit("suite.yaml", "\ncases:", "\ngate: {min_pass_rate: 1}\ncases:")
     chat, _ = scripted_chat("测试通过。", approve=True)
     reply = chat.invoke({"messages": [("user", "运行 suite.yaml")]})["messages"][-1].text
-    assert reply.startswith("[…]")
-    assert_chinese(reply)
+    assert "测试通过" not in reply and "R-2002" in reply
+    assert_chinese(*reply.partition("R-2002")[0].splitlines())  # the agent's own words follow
 
 
 @pytest.mark.parametrize("is_edited", [False, True])
