@@ -85,10 +85,10 @@ def test_check_speaks_chinese(cli, units, request, sandboxed):
     folder = units(
         "Search the web. 再称重。", files={"evals/evals.yaml": json.dumps({"environment": needs, "cases": []})}
     )
-    printed = cli("skill", str(folder), "--check", "--lang", "zh")
+    printed = cli("skill", str(folder), "--check", "--host", "codex", "--lang", "zh")
     assert printed.returncode == 2
     assert "缺失     pip      scales" in printed.stdout and "联网搜索" in printed.stdout
-    assert ("就绪     program  bash" if sandboxed else "本机没有可用的沙箱") in printed.stdout
+    assert ("就绪     程序     bash" if sandboxed else "本机没有可用的沙箱") in printed.stdout
     assert english_in(printed.stdout) == []
 
 

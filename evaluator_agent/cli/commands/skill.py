@@ -99,15 +99,21 @@ def _accept_drafts(invocation: Invocation, folder: str) -> int:
 
 def _check(invocation: Invocation, folder: str, options: dict[str, Any]) -> int:
     from evaluator_agent.skills.environment.report import format_needs, needs_report
+    from evaluator_agent.skills.options import SkillOptions
     from evaluator_agent.skills.plan import plan_skill
 
-    kept = {name: options[name] for name in ("cases", "columns", "allow_env", "allow_hosts") if name in options}
-    plan = plan_skill(folder, store=invocation.store, draft=False, **kept)
+    kept = {name: value for name, value in options.items() if name in SkillOptions.__annotations__}
+    plan = plan_skill(folder, store=invocation.store, **kept | {"draft": False})
     if (environment := plan.environment) is None:
         return _lint(invocation, folder)
     if options.get("install"):
         environment.install(invocation.say)
-    result = needs_report(environment, plan.unmocked_tools)
+    host = None
+    if "host" in options:
+        from evaluator_agent.skills.environment.host_check import check_host
+
+        host = check_host(plan, options["host"])
+    result = needs_report(environment, plan.unmocked_tools, host)
     invocation.result(result, lambda console: console.out(format_needs(result)))
     return 0 if result.ready else 2
 
