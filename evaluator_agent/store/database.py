@@ -14,10 +14,10 @@ from typing import Any, Generic, TypeVar
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.translation import t
+from evaluator_agent.store.migrations import MIGRATIONS, applied_migrations, apply_migrations
 from evaluator_agent.suite.options import DEFAULT_STORE
 
 DATABASE_NAME = "evaluator.db"
-KNOWN_MIGRATIONS = {"m001_tables", "m002_judge_results", "m003_resuming_and_messages"}
 BUSY_SECONDS = 60
 _FORK_WAIT_SECONDS = 2
 
@@ -118,9 +118,8 @@ class Store:
             (self.folder / ".gitignore").write_text("*\n", encoding="utf-8")
 
     def _migrate(self) -> None:
-        is_new = not self.query("SELECT 1 FROM sqlite_master WHERE name = '_sqlite_migrations'")
-        applied = set() if is_new else {name for (name,) in self.query("SELECT name FROM _sqlite_migrations")}
-        if applied - KNOWN_MIGRATIONS:
+        applied = applied_migrations(self.connection)
+        if applied - MIGRATIONS.keys():
             raise EvaluatorError(
                 t(
                     "The store at {folder} was written by a newer evaluator-agent. Upgrade, or name another folder "
@@ -128,23 +127,18 @@ class Store:
                     folder=self.folder,
                 )
             )
-        if applied != KNOWN_MIGRATIONS:
-            # Only now, since sqlite-utils imports NumPy and pandas, which would slow every command.
-            from sqlite_utils import Database
+        if applied != MIGRATIONS.keys():
             from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 
-            from evaluator_agent.store.migrations import migrations
-
-            db = Database(self.connection, execute_plugins=False)
             # SQLite does not wait for a rival when it changes the journal mode.
             locked = retry_if_exception(
                 lambda error: getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
             )
             Retrying(retry=locked, wait=wait_random(0, 0.05), stop=stop_after_delay(BUSY_SECONDS), reraise=True)(
-                db.enable_wal
+                lambda: self.connection.execute("PRAGMA journal_mode=WAL").fetchall()
             )
-            with self.transaction():
-                migrations.apply(db)
+            with self.transaction() as connection:
+                apply_migrations(connection)
 
 
 _stores: set[weakref.ref[Store]] = set()

@@ -150,7 +150,7 @@ def test_help_and_import_load_nothing_heavy():
     script = "import sys, evaluator_agent.cli as c\nc.cli(['--help'], standalone_mode=False)\nprint(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     loaded = {name.partition(".")[0] for name in done.stdout.splitlines()[-1].split()}
-    assert not loaded & {"langgraph", "langchain_core", "pydantic", "rich", "sqlite_utils", "scipy", "yaml", "asyncio"}
+    assert not loaded & {"langgraph", "langchain_core", "pydantic", "rich", "scipy", "yaml", "asyncio"}
 
 
 def test_workers_keep_standard_output_clean_and_end_with_their_parent(cli):
