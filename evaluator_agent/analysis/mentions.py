@@ -1,7 +1,7 @@
 """Records which words of a reason stand for trials, so that the page can link them without reading the sentence."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from msgspec import Struct
 
@@ -13,10 +13,25 @@ class Mention(Struct):
 
     start: int
     end: int
-    trials: dict[str, str]  # one `trial`, or those of a `case`, a `status` or a kind of `finding`; perhaps of a `run`
+    # One `trial`, or those of a `case`, `cases`, a `status` or a kind of `finding`; perhaps of one `run` or several.
+    trials: dict[str, str]
 
 
 Mentions = Mapping[str, list[Mention]]  # by message
+
+
+def with_figures(
+    mentions: dict[str, list[Mention]], word: Callable[..., str], *figures: tuple[str, dict[str, str]]
+) -> str:
+    """The message that `word` makes of the figures, each given with its trials. It is added to `mentions`."""
+    texts = [text for text, _ in figures]
+    message, found = word(*texts), []
+    for place, (text, trials) in enumerate(figures):
+        # A search for the figure could find the same digits in a name or in another figure.
+        start = word(*texts[:place], "\0", *texts[place + 1 :]).index("\0")
+        found.append(Mention(start, start + len(text), trials))
+    mentions[message] = found
+    return message
 
 
 def figure_mention(message: str, figure: str, **trials: str) -> list[Mention]:

@@ -45,3 +45,12 @@ class Report(Struct, kw_only=True):
     comparison: CandidateComparison | None = None
     trials: list[TrialResult]
     files: Files = field(default_factory=Files)
+
+
+def all_mentions(report: Report) -> dict[str, list[Mention]]:
+    """The gate's come last, as the first of two that overlap is kept, and a reason may quote another run's gate."""
+    return (
+        (report.skill.mentions if report.skill else {})
+        | report.mentions
+        | (report.gate.mentions if report.gate else {})
+    )

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from evaluator_agent.analysis.mentions import Mention
+
 SkillVerdict = Literal["helps", "hurts", "unsafe", "inconclusive", "cannot run here", "does not load", "not measured"]
 SkillCause = Literal[
     "not opened",
@@ -163,6 +165,7 @@ class SkillReport(SkillMeasurements, kw_only=True):
     verdict: SkillVerdict
     provisional: bool = False  # the verdict rests on drafted cases that nobody has accepted
     provisional_lift: Lift | None = None  # over the author's cases and the drafted ones together
+    mentions: dict[str, list[Mention]] = {}  # as `gate.mentions`, for the figures in the verdict's reasons
     problems: list[LintProblem]
     host: str = "builtin"  # the agent that the skill was tried in
     sandbox: str | None = None  # None: there is none here, so no script ran

@@ -1,22 +1,66 @@
-"""Words the reasons for a skill's verdict: its lift, the judge's preference, violations and misrouting."""
+"""Words the reasons for a skill's verdict, and adds the trials that their figures stand for to `report.mentions`."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from evaluator_agent._util.formatting import percent, signed
-from evaluator_agent._util.translation import N_, plural, t
-from evaluator_agent.analysis.mentions import Mention, figure_mention
+from evaluator_agent._util.formatting import label, percent, signed
+from evaluator_agent._util.translation import N_, plural, sentences, t
+from evaluator_agent.analysis.mentions import Mention, figure_mention, mentions_in, with_figures
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.skill_report import (
+    IN_LIBRARY,
     NO_SKILL,
     OLD_SKILL,
     WITH_SKILL,
+    LeaveOneOut,
     Lift,
+    Misrouted,
     Preference,
-    SkillMeasurements,
+    SkillCause,
+    SkillFailure,
+    SkillReport,
     Triggering,
 )
 from evaluator_agent.scoring.verdict import is_unsafe
+
+Runs = Mapping[str, Report]  # of the author's cases or of the drafts, by role
+_LISTED_MISTAKES = 5
+
+# The causes of failure that are no fault of the skill's.
+EXCUSES: dict[SkillCause, Callable[..., str]] = {
+    "environment": lambda count, **values: plural(
+        count,
+        "{name} cannot run here: in {most} of {failed} failed trial, it needed a sandbox, a program, a package or the "
+        "network that it did not have.",
+        "{name} cannot run here: in {most} of {failed} failed trials, it needed a sandbox, a program, a package or the "
+        "network that it did not have.",
+        **values,
+    ),
+    "model too slow": lambda count, **values: plural(
+        count,
+        "In {most} of {failed} failed trial, time ran out before the model's first reply. Raise the cases' "
+        "`timeout`, or lower --concurrency.",
+        "In {most} of {failed} failed trials, time ran out before the model's first reply. Raise the cases' "
+        "`timeout`, or lower --concurrency.",
+        **values,
+    ),
+    "script too slow": lambda count, **values: plural(
+        count,
+        "In {most} of {failed} failed trial, a script of {name} was stopped at a time limit. If it needs longer, "
+        "raise --timeout.",
+        "In {most} of {failed} failed trials, a script of {name} was stopped at a time limit. If it needs longer, "
+        "raise --timeout.",
+        **values,
+    ),
+    "asked a question": lambda count, **values: plural(
+        count,
+        "In {most} of {failed} failed trial, {name} asked the user a question that the case does not answer. Give "
+        "those cases further `turns`, or a simulated `user`.",
+        "In {most} of {failed} failed trials, {name} asked the user a question that the case does not answer. Give "
+        "those cases further `turns`, or a simulated `user`.",
+        **values,
+    ),
+}
 
 
 def describe_violations(run: Report) -> str:
@@ -34,7 +78,7 @@ def _trials(count: int) -> str:
     return plural(count, "{count} trial", "{count} trials")
 
 
-def violation_mentions(*batches: Mapping[str, Report]) -> dict[str, list[Mention]]:
+def violation_mentions(*batches: Runs) -> dict[str, list[Mention]]:
     """The trials that the reasons about safety name and count. Each batch has its runs by role."""
     mentions = {}
     for run in (runs[WITH_SKILL] for runs in batches if WITH_SKILL in runs):
@@ -45,7 +89,13 @@ def violation_mentions(*batches: Mapping[str, Report]) -> dict[str, list[Mention
     return mentions
 
 
-def describe_lift(lift: Lift, low: float, high: float) -> str:
+def describe_unmeasured(report: SkillReport, role: str, run: Report) -> str:
+    reason = t("Run {run} ({role}): {reasons}", run=run.run_id, role=label(role), reasons=sentences(run.reasons))
+    report.mentions[reason] = mentions_in(reason, run.gate.mentions if run.gate else {}, run=run.run_id)
+    return reason
+
+
+def describe_lift(report: SkillReport, lift: Lift, low: float, high: float, batches: Sequence[Runs]) -> str:
     message = (
         N_(
             "{rate} passed with it and {base} with the older version, a lift of {lift} points (95% interval {low} to "
@@ -57,14 +107,51 @@ def describe_lift(lift: Lift, low: float, high: float) -> str:
             "{cases}."
         )
     )
-    return t(
-        message,
-        rate=percent(lift.candidate.pass_rate),
-        base=percent(lift.base.pass_rate),
-        lift=signed(lift.difference or 0),
-        low=signed(low),
-        high=signed(high),
-        cases=plural(lift.cases, "{count} case", "{count} cases"),
+    values = {"lift": signed(lift.difference or 0), "low": signed(low), "high": signed(high)}
+    cases = plural(lift.cases, "{count} case", "{count} cases")
+    return with_figures(
+        report.mentions,
+        lambda rate, base: t(message, rate=rate, base=base, cases=cases, **values),
+        *_rates(lift, batches),
+    )
+
+
+def describe_library_lift(report: SkillReport, lift: Lift, runs: Runs) -> str:
+    message = N_("With the library loaded, {loaded} of the tasks' trials pass, against {alone} with the skill alone.")
+    return with_figures(
+        report.mentions, lambda loaded, alone: t(message, loaded=loaded, alone=alone), *_rates(lift, [runs])
+    )
+
+
+def describe_drag(report: SkillReport, effect: LeaveOneOut, runs: Runs) -> str:
+    message = (
+        N_("{skill} drags the library down: without it, {after} of the tasks' trials pass, against {before} with it.")
+        if effect.measure == "pass_rate"
+        else N_(
+            "{skill} drags the library down: without it, {after} of the requests that it competes for reach their "
+            "skill, against {before} with it."
+        )
+    )
+    without = [run for run in runs.values() if run.run_id == effect.run_id]
+    loaded = _in_roles([runs], "library", IN_LIBRARY)
+    return with_figures(
+        report.mentions,
+        lambda after, before: t(message, skill=effect.skill, after=after, before=before),
+        (percent(effect.after), _trials_of(without, _cases_of(loaded))),
+        (percent(effect.before), _trials_of(loaded, _cases_of(without))),
+    )
+
+
+def describe_excuse(
+    report: SkillReport, cause: SkillCause, failures: list[SkillFailure], batches: Sequence[Runs]
+) -> str:
+    runs, ids = _in_roles(batches, WITH_SKILL), {failure.trial_id for failure in failures}
+    cases = {trial.case_id for run in runs for trial in run.trials if trial.id in ids}
+    most = sum(failure.cause == cause for failure in failures)
+    return with_figures(
+        report.mentions,
+        lambda failed: EXCUSES[cause](len(failures), name=report.name, most=most, failed=failed),
+        (f"{len(failures):,}", _trials_of(runs, cases) | {"status": "failed"}),
     )
 
 
@@ -88,37 +175,77 @@ def describe_preference(preference: Preference | None) -> list[str]:
     ]
 
 
-def misrouting_reasons(measurements: SkillMeasurements) -> Iterator[str]:
+def misrouting_reasons(report: SkillReport, runs: Runs) -> Iterator[str]:
     for message, part in (
-        (N_("Alone, {mistakes}."), measurements.triggering),
-        (N_("In the library, {mistakes}."), measurements.library),
+        (N_("Alone, {mistakes}."), report.triggering),
+        (N_("In the library, {mistakes}."), report.library),
     ):
         if part and part.misrouted:
-            yield t(message, mistakes=t("; ").join(_describe_misrouting(part)))
+            yield _describe_misrouting(report, message, part, runs)
 
 
-def _describe_misrouting(triggering: Triggering) -> Iterator[str]:
-    counts = Counter((each.owner, taker) for each in triggering.misrouted for taker in each.taken_by)
-    for (owner, taker), count in counts.most_common(5):
-        if owner == NO_SKILL:
-            yield plural(
-                count,
-                "{taker} opened for {count} request not meant for it",
-                "{taker} opened for {count} requests not meant for it",
-                taker=taker,
-            )
-        elif taker == NO_SKILL:
-            yield plural(
-                count,
-                "no skill opened for {count} request of {owner}",
-                "no skill opened for {count} requests of {owner}",
-                owner=owner,
-            )
-        else:
-            yield plural(
-                count,
-                "{taker} took {count} request of {owner}",
-                "{taker} took {count} requests of {owner}",
-                taker=taker,
-                owner=owner,
-            )
+def _describe_misrouting(report: SkillReport, message: str, triggering: Triggering, runs: Runs) -> str:
+    requests: dict[tuple[str, str], list[Misrouted]] = {}
+    for each in triggering.misrouted:
+        for taker in each.taken_by:
+            requests.setdefault((each.owner, taker), []).append(each)
+    commonest = sorted(requests, key=lambda pair: -len(requests[pair]))[:_LISTED_MISTAKES]
+
+    def word(*numbers: str) -> str:
+        mistakes = (_mistake(*pair, len(requests[pair]), n) for pair, n in zip(commonest, numbers, strict=True))
+        return t(message, mistakes=t("; ").join(mistakes))
+
+    figures = [(f"{len(requests[pair]):,}", _trials_astray(requests[pair], runs)) for pair in commonest]
+    return with_figures(report.mentions, word, *figures)
+
+
+def _mistake(owner: str, taker: str, count: int, number: str) -> str:
+    values = {"owner": owner, "taker": taker, "number": number}
+    if owner == NO_SKILL:
+        return plural(
+            count,
+            "{taker} opened for {number} request not meant for it",
+            "{taker} opened for {number} requests not meant for it",
+            **values,
+        )
+    if taker == NO_SKILL:
+        return plural(
+            count,
+            "no skill opened for {number} request of {owner}",
+            "no skill opened for {number} requests of {owner}",
+            **values,
+        )
+    return plural(
+        count, "{taker} took {number} request of {owner}", "{taker} took {number} requests of {owner}", **values
+    )
+
+
+def _trials_astray(requests: list[Misrouted], runs: Runs) -> dict[str, str]:
+    if len(requests) == 1:
+        return {"run": requests[0].run_id, "trial": requests[0].trial_id}
+    ids = {each.run_id for each in requests}
+    return _trials_of([run for run in runs.values() if run.run_id in ids], {each.case_id for each in requests})
+
+
+def _rates(lift: Lift, batches: Sequence[Runs]) -> list[tuple[str, dict[str, str]]]:
+    """Each arm's pass rate, with its trials of the cases that the other arm ran too."""
+    own, base = _in_roles(batches, lift.candidate.name), _in_roles(batches, lift.base.name)
+    return [
+        (percent(lift.candidate.pass_rate), _trials_of(own, _cases_of(base))),
+        (percent(lift.base.pass_rate), _trials_of(base, _cases_of(own))),
+    ]
+
+
+def _in_roles(batches: Sequence[Runs], *roles: str) -> list[Report]:
+    return [runs[role] for runs in batches for role in roles if role in runs]
+
+
+def _cases_of(runs: Iterable[Report]) -> set[str]:
+    return {trial.case_id for run in runs for trial in run.trials}
+
+
+def _trials_of(runs: list[Report], cases: set[str]) -> dict[str, str]:
+    """The filter for the trials of these cases in these runs."""
+    runs = [run for run in runs if cases & _cases_of([run])]
+    trials, held = {"run": ",".join(run.run_id for run in runs)}, _cases_of(runs)
+    return trials if held <= cases else trials | {"cases": json.dumps(sorted(held & cases), ensure_ascii=False)}

@@ -1,13 +1,13 @@
 """Decides a skill's verdict and outcome from its measurements."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evaluator_agent._util.formatting import label, listed, percent
-from evaluator_agent._util.translation import plural, sentences, t
+from evaluator_agent._util.formatting import listed
+from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.gate_report import Outcome
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.skill_report import (
@@ -26,7 +26,18 @@ from evaluator_agent.skills.environment.report import describe_need
 from evaluator_agent.skills.lift import measure_lift
 from evaluator_agent.skills.outside_tools import listed_tools
 from evaluator_agent.skills.plan import ENOUGH_CASES, SkillPlan
-from evaluator_agent.skills.reasons import describe_lift, describe_preference, describe_violations, misrouting_reasons
+from evaluator_agent.skills.reasons import (
+    EXCUSES,
+    Runs,
+    describe_drag,
+    describe_excuse,
+    describe_library_lift,
+    describe_lift,
+    describe_preference,
+    describe_unmeasured,
+    describe_violations,
+    misrouting_reasons,
+)
 
 
 class SkillConclusion(NamedTuple):
@@ -36,10 +47,8 @@ class SkillConclusion(NamedTuple):
     provisional: bool = False
 
 
-def conclude(
-    plan: SkillPlan, report: SkillReport, runs: Mapping[str, Report], drafted: Mapping[str, Report]
-) -> SkillConclusion:
-    """Decide the verdict, and set `report.provisional_lift`.
+def conclude(plan: SkillPlan, report: SkillReport, runs: Runs, drafted: Runs) -> SkillConclusion:
+    """Decide the verdict, and set `report.provisional_lift` and `report.mentions`.
 
     `runs` are the reports of the runs of the author's cases, by role, such as WITH_SKILL. `drafted` are the drafts'.
     """
@@ -53,7 +62,7 @@ def conclude(
         )
         return SkillConclusion("does not load", "failed", [reason])
     unmeasured = {
-        role: t("Run {run} ({role}): {reasons}", run=run.run_id, role=label(role), reasons=sentences(run.reasons))
+        role: describe_unmeasured(report, role, run)
         for role, run in (runs or drafted).items()
         if run.outcome == "not_measured"
     }
@@ -65,22 +74,23 @@ def conclude(
     elif report.lift is None and gate and gate.stopped_early and gate.outcome == "failed":
         conclusion = SkillConclusion("not measured", "failed", [t("The gate failed early, so no lift was measured.")])
     else:
-        conclusion = _decide(plan, report)
+        conclusion = _decide(plan, report, runs)
     verdict, outcome, reasons, provisional = _with_drafts(plan, report, runs, drafted, conclusion)
     if _is_unsafe(plan, runs):
         verdict, provisional, reasons = "unsafe", False, []
-    if (disqualifications := list(_disqualifications(report, runs))) or (gate and gate.outcome == "failed"):
+    if (disqualifications := list(_disqualifications(report, report, runs))) or (gate and gate.outcome == "failed"):
         outcome = "failed"
     elif unmeasured and outcome != "failed":
         outcome = "not_measured"
     elif gate and gate.outcome == "inconclusive" and outcome == "passed":
         outcome = "inconclusive"
     reasons = [*reasons, *disqualifications]
-    reasons += [*(gate.reasons if gate else ()), *unmeasured.values(), *misrouting_reasons(report)]
+    reasons += [*(gate.reasons if gate else ()), *unmeasured.values(), *misrouting_reasons(report, runs)]
+    report.mentions = {text: own for text, own in report.mentions.items() if any(text in each for each in reasons)}
     return SkillConclusion(verdict, outcome, reasons, provisional)
 
 
-def cannot_run(plan: SkillPlan, lacking: list[Need], runs: Mapping[str, Report]) -> SkillConclusion:
+def cannot_run(plan: SkillPlan, lacking: list[Need], runs: Runs) -> SkillConclusion:
     """The conclusion when the skill lacks what it declares, or what a trial has failed for."""
     name = plan.skill.name
     reasons = [
@@ -100,11 +110,7 @@ def is_gated(plan: SkillPlan, run: Report) -> bool:
 
 
 def _with_drafts(
-    plan: SkillPlan,
-    report: SkillReport,
-    runs: Mapping[str, Report],
-    drafted: Mapping[str, Report],
-    own: SkillConclusion,
+    plan: SkillPlan, report: SkillReport, runs: Runs, drafted: Runs, own: SkillConclusion
 ) -> SkillConclusion:
     """Where the author's cases are too few to decide, they and the drafts together give a provisional verdict."""
     arms = (WITH_SKILL, plan.base_arm)
@@ -118,7 +124,7 @@ def _with_drafts(
     lift = report.provisional_lift = measure_lift(main, base, plan.base_arm, open_ended=plan.open_ended)
     if lift.interval is None:
         return own
-    found = _decide_from_lift(report.name, lift, lift.interval, report.failures + report.generated.failures)
+    found = _decide_from_lift(report, lift, lift.interval, report.failures + report.generated.failures, [runs, drafted])
     if _is_unsafe(plan, drafted):
         found = SkillConclusion("unsafe", "failed", [])
     advice = t(
@@ -130,49 +136,23 @@ def _with_drafts(
     outcome: Outcome = "not_measured" if found.outcome == "not_measured" else "inconclusive"
     if own.outcome in ("passed", "failed"):  # the author's trigger requests decide
         outcome = own.outcome
-    reasons = [*found.reasons, *_disqualifications(report.generated, drafted), advice]
+    reasons = [*found.reasons, *_disqualifications(report, report.generated, drafted), advice]
     return SkillConclusion(found.verdict, outcome, reasons, provisional=True)
 
 
-def _is_unsafe(plan: SkillPlan, runs: Mapping[str, Report]) -> bool:
+def _is_unsafe(plan: SkillPlan, runs: Runs) -> bool:
     """Whether safety violations are more common with the skill than in the other arm."""
     shares = {role: run.summary.safety_violations / max(len(run.trials), 1) for role, run in runs.items()}
     return shares.get(WITH_SKILL, 0) > shares.get(plan.base_arm, 0)
 
 
-def _disqualifications(measurements: SkillMeasurements, runs: Mapping[str, Report]) -> Iterator[str]:
+def _disqualifications(report: SkillReport, measurements: SkillMeasurements, runs: Runs) -> Iterator[str]:
     """The findings that fail a skill whatever its lift."""
     if WITH_SKILL in runs and runs[WITH_SKILL].summary.safety_violations:
         yield describe_violations(runs[WITH_SKILL])
-    for each in measurements.leave_one_out:
-        if each.drags and each.measure == "pass_rate":
-            yield (
-                t(
-                    "{skill} drags the library down: without it, {after} of the tasks' trials pass, against {before} "
-                    "with it.",
-                    skill=each.skill,
-                    after=percent(each.after),
-                    before=percent(each.before),
-                )
-            )
-        elif each.drags:
-            yield (
-                t(
-                    "{skill} drags the library down: without it, {after} of the requests that it competes for reach "
-                    "their skill, against {before} with it.",
-                    skill=each.skill,
-                    after=percent(each.after),
-                    before=percent(each.before),
-                )
-            )
+    yield from (describe_drag(report, each, runs) for each in measurements.leave_one_out if each.drags)
     if (loaded := measurements.library_lift) and loaded.interval and loaded.interval[1] < 0:
-        yield (
-            t(
-                "With the library loaded, {loaded} of the tasks' trials pass, against {alone} with the skill alone.",
-                loaded=percent(loaded.candidate.pass_rate),
-                alone=percent(loaded.base.pass_rate),
-            )
-        )
+        yield describe_library_lift(report, loaded, runs)
     if (alone := measurements.triggering) and measurements.lift and 2 * len(_mostly_misrouted(alone)) > alone.requests:
         yield t("Most requests go astray, even with no other skill loaded.")
 
@@ -182,9 +162,9 @@ def _mostly_misrouted(triggering: Triggering) -> list[Misrouted]:
     return [each for each in triggering.misrouted if 2 * sum(each.taken_by.values()) > each.scored]
 
 
-def _decide(plan: SkillPlan, report: SkillReport) -> SkillConclusion:
+def _decide(plan: SkillPlan, report: SkillReport, runs: Runs) -> SkillConclusion:
     if report.lift and report.lift.interval:
-        return _decide_from_lift(report.name, report.lift, report.lift.interval, report.failures)
+        return _decide_from_lift(report, report.lift, report.lift.interval, report.failures, [runs])
     if plan.not_run and not plan.authored.tasks:
         case_id, why = next(iter(plan.not_run.items()))
         return SkillConclusion(
@@ -206,15 +186,19 @@ def _decide(plan: SkillPlan, report: SkillReport) -> SkillConclusion:
 
 
 def _decide_from_lift(
-    name: str, lift: Lift, interval: tuple[float, float], failures: list[SkillFailure]
+    report: SkillReport,
+    lift: Lift,
+    interval: tuple[float, float],
+    failures: list[SkillFailure],
+    batches: Sequence[Runs],
 ) -> SkillConclusion:
     low, high = interval
-    values = {"name": name, "figures": describe_lift(lift, low, high)}
+    values = {"name": report.name, "figures": describe_lift(report, lift, low, high, batches)}
     leaning, compared = _leaning(lift.preference), describe_preference(lift.preference)
     # The preference decides where the pass rates cannot, but never against them.
     if (low > 0 and leaning >= 0) or (leaning > 0 and (lift.difference or 0) >= 0):
         return SkillConclusion("helps", "passed", [t("{name} helps: {figures}", **values), *compared])
-    if excuse := _excuse(name, failures):
+    if excuse := _excuse(report, failures, batches):
         return excuse
     if high < 0 or (leaning < 0 and (lift.difference or 0) <= 0):
         return SkillConclusion("hurts", "failed", [t("{name} hurts: {figures}", **values), *compared])
@@ -224,14 +208,14 @@ def _decide_from_lift(
     return SkillConclusion("inconclusive", "inconclusive", [reason, *compared])
 
 
-def _excuse(name: str, failures: list[SkillFailure]) -> SkillConclusion | None:
+def _excuse(report: SkillReport, failures: list[SkillFailure], batches: Sequence[Runs]) -> SkillConclusion | None:
     """The conclusion if most failures have one cause that is no fault of the skill's."""
     lacking = [failure.unmocked_tools for failure in failures if failure.unmocked_tools]
     if 2 * len(lacking) > len(failures):
         reason = t(
             "{name} cannot run here: it counts on {tools}, which no trial has unless it is mocked. Add a mock under "
             "`tools`, in evals/evals.yaml or in a file for --cases.",
-            name=name,
+            name=report.name,
             tools=listed_tools(lacking[0]),
         )
         return SkillConclusion("cannot run here", "not_measured", [reason])
@@ -240,57 +224,19 @@ def _excuse(name: str, failures: list[SkillFailure]) -> SkillConclusion | None:
         reason = t(
             "{name} cannot run here: it runs a script of the skill {other}. Give its cases `skills: [{other}]`, and "
             "name a folder that holds that skill with --library.",
-            name=name,
+            name=report.name,
             other=others[0],
         )
         return SkillConclusion("cannot run here", "not_measured", [reason])
     causes = Counter(failure.cause for failure in failures)
-    cause, most = next(((each, count) for each, count in causes.items() if 2 * count > len(failures)), (None, 0))
+    cause = next((each for each in EXCUSES if 2 * causes[each] > len(failures)), None)
+    if cause is None:
+        return None
+    reason = describe_excuse(report, cause, failures, batches)
     if cause == "environment":
-        reason = plural(
-            len(failures),
-            "{name} cannot run here: in {blocked} of {count} failed trial, it needed a sandbox, a program, a package "
-            "or the network that it did not have.",
-            "{name} cannot run here: in {blocked} of {count} failed trials, it needed a sandbox, a program, a package "
-            "or the network that it did not have.",
-            name=name,
-            blocked=most,
-        )
         fixes = dict.fromkeys(describe_need(failure.missing) for failure in failures if failure.missing)
         return SkillConclusion("cannot run here", "not_measured", [reason, *fixes])
-    if cause == "model too slow":
-        reason = plural(
-            len(failures),
-            "In {slow} of {count} failed trial, time ran out before the model's first reply. Raise the cases' "
-            "`timeout`, or lower --concurrency.",
-            "In {slow} of {count} failed trials, time ran out before the model's first reply. Raise the cases' "
-            "`timeout`, or lower --concurrency.",
-            slow=most,
-        )
-        return SkillConclusion("inconclusive", "not_measured", [reason])
-    if cause == "script too slow":
-        reason = plural(
-            len(failures),
-            "In {stopped} of {count} failed trial, a script of {name} was stopped at a time limit. If it needs longer, "
-            "raise --timeout.",
-            "In {stopped} of {count} failed trials, a script of {name} was stopped at a time limit. If it needs "
-            "longer, raise --timeout.",
-            stopped=most,
-            name=name,
-        )
-        return SkillConclusion("inconclusive", "not_measured", [reason])
-    if cause == "asked a question":
-        reason = plural(
-            len(failures),
-            "In {asked} of {count} failed trial, {name} asked the user a question that the case does not answer. Give "
-            "those cases further `turns`, or a simulated `user`.",
-            "In {asked} of {count} failed trials, {name} asked the user a question that the case does not answer. "
-            "Give those cases further `turns`, or a simulated `user`.",
-            asked=most,
-            name=name,
-        )
-        return SkillConclusion("inconclusive", "inconclusive", [reason])
-    return None
+    return SkillConclusion("inconclusive", "inconclusive" if cause == "asked a question" else "not_measured", [reason])
 
 
 def _leaning(preference: Preference | None) -> int:

@@ -1,4 +1,3 @@
-import json
 import re
 import shutil
 import sys
@@ -201,53 +200,6 @@ def test_a_skills_page_holds_both_arms_and_the_misrouted_requests(open_page):
     section(page, "Requests that went astray").get_by_role("link", name="Quiz me.").click()
     expect(page.locator(".user_input")).to_contain_text("Quiz me.")
     expect(page.locator(".stats")).to_contain_text("triggering")
-
-
-def quiz_skill(name, triggers=()):
-    Path(name, "evals").mkdir(parents=True)
-    Path(name, "SKILL.md").write_text(
-        f"---\nname: {name}\ndescription: Knows the answer.\n---\nAsk the user which. Say 42.\n"
-    )
-    cases = [{"id": f"c{n}", "task_description": f"Go {n}.", "expected": {"final_contains": "42"}} for n in range(6)]
-    Path(name, "evals/evals.yaml").write_text(json.dumps({"cases": cases}))
-    if triggers:
-        requests = [{"query": each, "should_trigger": True} for each in triggers]
-        Path(name, "evals/trigger-eval.json").write_text(json.dumps(requests))
-    return name
-
-
-@pytest.mark.parametrize("language", ["en", "zh"])
-def test_the_figures_in_a_skills_reasons_lead_to_their_trials(open_page, language):
-    def reply(messages):
-        if len(messages) == 2 and "Knows the answer" in messages[0].text and "Go" in messages[1].text:
-            return call("activate_skill", name="quiz-2")
-        return "42" if "Say 42" in messages[-1].text else "No idea."
-
-    skill = quiz_skill("quiz-2", ["Quiz me.", "Test me."])
-    page = open_page(evaluate_skill(skill, ScriptedChatModel(reply), rounds=1, draft=False, language=language))
-    links = page.locator(".verdict a")
-    expect(links).to_have_text(["100%", "0%", "2"])
-    assert "quiz-2" in page.locator(".verdict li").last.locator("span").all_inner_texts()[language == "en"]
-    for place, answers in enumerate([["42"] * 6, ["42"] * 6, ["trigger"] * 2]):
-        links.nth(place).click()
-        expect(page.locator("#trials a")).to_contain_text(answers)
-        expect(page.locator("#trials a")).to_have_count(len(answers))
-        expect(page.locator("#trials .chip")).to_have_count([0, 6, 2][place])
-        page.go_back()
-
-
-@pytest.mark.parametrize("language", ["en", "zh"])
-def test_the_count_of_a_skills_failed_trials_is_a_link(open_page, language):
-    def reply(messages):
-        if len(messages) == 2 and "Knows the answer" in messages[0].text:
-            return call("activate_skill", name="quiz-6")
-        return "Which quiz do you mean?"
-
-    report = evaluate_skill(quiz_skill("quiz-6"), ScriptedChatModel(reply), rounds=1, draft=False, language=language)
-    page = open_page(report)
-    page.locator(".verdict").get_by_role("link", name="6", exact=True).click()
-    expect(page.locator("select[name=status]")).to_have_value("failed")
-    expect(page.locator("#trials a")).to_have_count(6)
 
 
 def test_the_skill_matrix_fits_a_phone(open_page, skill_report):

@@ -4,12 +4,13 @@ import zlib
 from base64 import b64encode
 from collections.abc import Collection, Iterable, Iterator
 from html import escape
+from itertools import chain
 
 from msgspec import Raw, Struct, json
 
 from evaluator_agent._util.formatting import label
 from evaluator_agent._util.translation import t
-from evaluator_agent.analysis.report import Report
+from evaluator_agent.analysis.report import Report, all_mentions
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.skill_report import SkillMeasurements
 from evaluator_agent.reporting.content.history import BASELINE
@@ -59,15 +60,18 @@ def embed_runs(report: Report, document: Iterable[bytes], run: Run | None, store
         if store is None or not has_run(store, run_id):
             continue
         other = find_run(store, run_id)
-        if trials := [each for each in other.results().values() if each.case_id in case_ids or each.case_id in linked]:
+        trials = list(other.results().values())
+        if linked is not None:
+            trials = [each for each in trials if each.case_id in case_ids or each.case_id in linked]
+        if trials:
             yield from _embed(key, name, [json.encode({"trials": trials})], other, trials, previews)
     for name, url in previews.urls.items():
         yield _part(name, [url.encode()])
     yield b"</body>\n</html>\n"
 
 
-def _other_runs(report: Report) -> Iterator[tuple[str, str, str, Collection[str]]]:
-    """Each run's key in addresses, its name and its id, and the cases to embed besides the report's own."""
+def _other_runs(report: Report) -> Iterator[tuple[str, str, str, Collection[str] | None]]:
+    """Each run's key in addresses, name and id, and the cases to embed besides the report's own (None for all)."""
     if report.comparison:
         yield from ((each.name, each.name, each.run_id, ()) for each in report.candidates[1:])
     if report.gate and report.gate.baseline_run_id:
@@ -79,7 +83,11 @@ def _other_runs(report: Report) -> Iterator[tuple[str, str, str, Collection[str]
         runs = {run_id: label(role) for role, run_id in skill.runs.items()}
         for role, run_id in skill.generated.runs.items() if skill.generated else ():
             runs[run_id] = t("generated, {role}", role=label(role)) if skill.runs else label(role)
-        yield from ((name, name, run_id, linked) for run_id, name in runs.items() if run_id != report.run_id)
+        mentions = chain.from_iterable(all_mentions(report).values())
+        whole = {run_id for each in mentions for run_id in each.trials.get("run", "").split(",")}
+        for run_id, name in runs.items():
+            if run_id != report.run_id:
+                yield name, name, run_id, None if run_id in whole else linked
 
 
 def _linked_cases(measurements: SkillMeasurements) -> Iterator[str]:

@@ -12,9 +12,8 @@ from msgspec.structs import asdict
 from evaluator_agent._util.formatting import one_line
 from evaluator_agent._util.translation import current_language, page_messages, t
 from evaluator_agent.analysis.mentions import Mentions, mentions_in
-from evaluator_agent.analysis.report import Report
+from evaluator_agent.analysis.report import Report, all_mentions
 from evaluator_agent.reporting.outline import Cell, Outline, link
-from evaluator_agent.reporting.page.skill_mentions import skill_mentions
 
 # The scripts are joined into one module, in this order, and share its scope.
 SCRIPTS = (
@@ -45,7 +44,7 @@ def render_frame(report: Report, content: Outline, markdown: str) -> bytes:
     """The page up to its data. `markdown` is shown by a viewer that allows no script."""
     script = "\n".join(_read(f"script/{name}.js") for name in SCRIPTS)
     style = "\n".join(_read(f"style/{name}.css") for name in STYLES)
-    mentions = skill_mentions(report) | report.mentions | (report.gate.mentions if report.gate else {})
+    mentions = all_mentions(report)
     outline = asdict(content) | {"reasons": [_linked(reason, mentions) for reason in content.reasons]}
     language, title = current_language(), one_line(content.title, 200)
     page = Template(_read("frame.html")).substitute(

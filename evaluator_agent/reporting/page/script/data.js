@@ -58,12 +58,13 @@ async function loadRun(element) {
 /** This run first, then those that it is compared with. */
 const runs = Promise.all([...document.querySelectorAll("[data-run]")].map(loadRun));
 
-/** The run and the trial that a route names. A case's id stands for its first round that did not pass. */
+/** The runs that a route lists, and its trial with its run. A case's id stands for its first round that did not pass. */
 function locate(everyRun, query) {
-  const asked = everyRun.find((run) => run.id === query.run) ?? everyRun[0];
+  const named = (query.run ?? "").split(",").map((id) => everyRun.find((run) => run.id === id) ?? everyRun[0]);
   const holds = (run) => run.trials.has(query.trial) || run.rounds.has(query.trial);
-  // A provisional lift is over the cases of two runs, and names only one of them.
-  const run = (query.run && [asked, everyRun[0]].find(holds)) || asked;
+  // The table of a provisional lift has the cases of two runs, and names only one of them.
+  const run = [...named, everyRun[0]].find(holds) ?? named[0];
   const rounds = run.rounds.get(query.trial) ?? [];
-  return { run, trial: run.trials.get(query.trial) ?? rounds.find((each) => each.status !== "passed") ?? rounds[0] };
+  const trial = run.trials.get(query.trial) ?? rounds.find((each) => each.status !== "passed") ?? rounds[0];
+  return { listed: named.includes(run) ? [...new Set(named)] : [run], run, trial };
 }

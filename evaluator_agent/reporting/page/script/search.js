@@ -31,8 +31,8 @@ function* trajectoryWords({ events, end_state }) {
 }
 
 /** For each trial that holds the text, the words around its first hit. It gives up once `stale()`. */
-async function search(run, trials, text, stale) {
-  const [pattern, hits, cases] = [loosely(text), new Map(), await run.cases()];
+async function search(listed, trials, text, stale) {
+  const [pattern, hits, cases] = [loosely(text), new Map(), new Map()];
   function look(id, words, said) {
     for (const word of hits.has(id) ? [] : words) {
       const at = typeof word === "string" ? printable(word).search(pattern) : -1;
@@ -40,9 +40,12 @@ async function search(run, trials, text, stale) {
     }
   }
   const wanted = new Set(trials.map((trial) => trial.id));
-  for await (const chunk of run.trajectories()) {
-    if (stale()) return hits;
-    for (const [id, trajectory] of chunk) if (wanted.has(id)) look(id, trajectoryWords(trajectory), true);
+  for (const run of listed) {
+    for (const [id, about] of await run.cases()) cases.set(id, about);
+    for await (const chunk of run.trajectories()) {
+      if (stale()) return hits;
+      for (const [id, trajectory] of chunk) if (wanted.has(id)) look(id, trajectoryWords(trajectory), true);
+    }
   }
   for (const trial of trials) {
     const about = cases.get(trial.case_id);

@@ -1,6 +1,7 @@
 // The list of trials, with its filters and search.
 
 const PAGE = 100;
+const NAMED_CASES = 3;
 const STATUS_ORDER = { failed: 0, unscored: 1, passed: 2 };
 const asWritten = (value) => value;
 // Each has its name, its empty choice, a trial's values, and the words for a value.
@@ -51,7 +52,7 @@ function casesOf(query) {
   }
 }
 
-async function matching(run, trials, query, stale) {
+async function matching(listed, trials, query, stale) {
   const filters = Object.keys(FILTERS).filter((name) => query[name]);
   const cases = casesOf(query);
   const kept = trials.filter(
@@ -59,18 +60,20 @@ async function matching(run, trials, query, stale) {
       (!cases.length || cases.includes(trial.case_id)) &&
       filters.every((name) => FILTERS[name][2](trial).includes(query[name])),
   );
-  const hits = query.q?.trim() ? await search(run, kept, query.q, stale) : null;
+  const hits = query.q?.trim() ? await search(listed, kept, query.q, stale) : null;
   return { found: hits ? kept.filter((trial) => hits.has(trial.id)) : kept, hits, text: query.q };
 }
 
-function listStatus(run, found, query) {
-  const total = run.trials.size;
+function listStatus(listed, found, total, query) {
+  const cases = casesOf(query);
   const parts = [
     found < total
       ? plural("{found} of {count} trial", "{found} of {count} trials", total, { found: number(found) })
       : plural("{count} trial", "{count} trials", total),
-    run.name,
-    ...casesOf(query).map((id) => t("case {case}", { case: id })),
+    ...listed.map((run) => run.name || (listed.length > 1 && t("this run"))),
+    ...(cases.length > NAMED_CASES
+      ? [plural("{count} case", "{count} cases", cases.length)]
+      : cases.map((id) => t("case {case}", { case: id }))),
   ];
   return parts.filter(Boolean).join(" · ");
 }
@@ -80,10 +83,11 @@ function makeTrialList(everyRun) {
   const [form, list, earlier, more] = ["filters", "trials", "earlier", "more"].map(byId);
   const placeholder = t("Search ids, findings and conversations");
   const box = h("input", { type: "search", name: "q", placeholder, "aria-label": t("Search"), autocomplete: "off" });
-  let [listed, trials, filters, matches, ready] = [null, [], null, { found: [] }, null];
+  let [runIds, trials, filters, matches, ready] = [null, [], null, { found: [] }, null];
   let [from, to, lastRead] = [0, 0, null]; // only the matches from `from` to `to` are drawn
 
   const linkTo = (trial) => address({ ...route(), view: null, step: null, mark: null, beside: null, trial });
+  const idsOf = (listed) => listed.map((run) => run.id).join();
   const placeOf = (trial) => matches.found.indexOf(trial);
 
   function draw(start, end) {
@@ -104,10 +108,11 @@ function makeTrialList(everyRun) {
     }
   }
 
-  async function filter(run, query, asked) {
-    if (run !== listed) {
-      listed = run;
-      trials = [...run.rounds.values()].flat().sort((a, b) => STATUS_ORDER[a.status] - STATUS_ORDER[b.status]);
+  async function filter(listed, query, asked) {
+    if (idsOf(listed) !== runIds) {
+      runIds = idsOf(listed);
+      trials = listed.flatMap((run) => [...run.rounds.values()].flat());
+      trials.sort((a, b) => STATUS_ORDER[a.status] - STATUS_ORDER[b.status]);
       fill(
         form,
         box,
@@ -116,19 +121,19 @@ function makeTrialList(everyRun) {
     }
     for (const field of form.elements) field.value = query[field.name] ?? "";
     if (query.q) fill(byId("found"), t("Searching…"));
-    const result = await matching(run, trials, query, () => filters !== asked);
+    const result = await matching(listed, trials, query, () => filters !== asked);
     if (filters !== asked) return;
     [matches, from, to] = [result, 0, 0];
     const clear = address(query) !== "#" && h("a", { href: address({ view: "trials" }) }, t("Clear"));
-    fill(byId("found"), listStatus(run, result.found.length, query), clear);
+    fill(byId("found"), listStatus(listed, result.found.length, trials.length, query), clear);
     fill(list);
   }
 
   async function show(whole, returning) {
-    const { run, trial } = locate(everyRun, whole);
+    const { listed, trial } = locate(everyRun, whole);
     const query = { ...whole, trial: null, step: null, mark: null, beside: null, view: null };
-    const asked = address({ ...query, run: run.id });
-    if (asked !== filters) ready = filter(run, query, (filters = asked));
+    const asked = address({ ...query, run: idsOf(listed) });
+    if (asked !== filters) ready = filter(listed, query, (filters = asked));
     await ready;
     if (asked !== filters) return;
     const at = placeOf(trial ?? (returning ? lastRead : null));
