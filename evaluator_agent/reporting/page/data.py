@@ -18,6 +18,7 @@ from evaluator_agent.reporting.page.images import Previews
 from evaluator_agent.scoring.recorded_text import in_current_language
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import Run, find_run, has_run
+from evaluator_agent.trajectory.events import Trajectory
 from evaluator_agent.trajectory.outputs import outputs_of
 
 CHUNK_BYTES = 500_000
@@ -109,22 +110,24 @@ def _embed(
     run_id = run.id if run else ""
     yield f'<div hidden data-run="{escape(key)}" data-name="{escape(name)}" data-id="{run_id}">\n'.encode()
     yield _part("report", report)
-    index = []
+    index, problems = [], set[str]()
+    with_outputs = {trial.id for trial in trials if trial.outputs}
     for chunk in _chunks(run, {trial.id for trial in trials}) if run else ():
         index.append(list(chunk))
+        problems.update(_file_problems(chunk[trial_id] for trial_id in chunk.keys() & with_outputs))
         yield _part("trajectories", [b"[%b]" % b",".join(chunk.values())])
     yield _part("index", [json.encode(index)])
     if run:
         previews.add_outputs(run.images_folder)
     yield _part("cases", [json.encode(_cases(run, trials, previews) if run else [])])
-    yield _part("file-problems", [json.encode(_file_problems(run, trials) if run else [])])
+    yield _part("file-problems", [json.encode([(each, in_current_language(each)) for each in sorted(problems)])])
     yield b"</div>\n"
 
 
-def _file_problems(run: Run, trials: list[TrialResult]) -> list[tuple[str, str]]:
-    """Each reason why an output file was not read: as it is recorded, in English, and as the page shows it."""
-    files = (file for trial in trials if trial.outputs for file in outputs_of(run.trajectory(trial.id)))
-    return sorted({(file.problem, in_current_language(file.problem)) for file in files if file.problem})
+def _file_problems(trajectories: Iterable[bytes]) -> Iterator[str]:
+    """Each reason why an output file was not read, as it is recorded: in English."""
+    for stored in trajectories:
+        yield from (file.problem for file in outputs_of(json.decode(stored, type=Trajectory)) if file.problem)
 
 
 def _cases(run: Run, trials: list[TrialResult], previews: Previews) -> list[_Case]:
