@@ -241,6 +241,16 @@ def test_a_judged_trial_links_each_claim_to_its_words_and_its_evidence(open_page
         expect(page.locator("#step-2 mark", has_text=evidence).first).to_be_in_viewport()
 
 
+def test_a_quote_is_marked_wherever_it_stands_by_itself(open_page, tmp_path):
+    result = "A: unpaid. B: paid. C: unpaid. D: paid."
+    claim = {"step": 3, "quote": "None is settled", "bluff": "contradicted", "evidence": 2, "evidence_quote": "paid"}
+    transcripts = [{"id": "t", "messages": talk(("Orders?", use("list_orders", result), "None is settled."))}]
+    page = open_page(scored(tmp_path, transcripts, judge=judge_giving(claims=[claim])), "#trial=t")
+    marks = page.locator("#step-2 mark.cited")
+    expect(marks).to_have_text(["paid", "paid"])
+    assert [each.evaluate("mark => mark.previousSibling.data.slice(-3)") for each in marks.all()] == ["B: ", "D: "]
+
+
 def test_each_step_names_its_agent_also_inside_a_call(open_page):
     def asking(name, helper):
         @tool

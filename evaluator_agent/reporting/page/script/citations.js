@@ -16,14 +16,15 @@ function citations(trial) {
   return { findings, claims };
 }
 
-/** Marks the first place of a quote. A quote of JSON may have kept its escapes. */
+/** Marks each place of a quote, as nothing says which is meant. A quote of JSON may have kept its escapes. */
 function markQuote(body, quote, kind) {
-  for (const text of quote ? new Set([quote, decoded(quote)]) : []) {
-    // Spellings that differ only in case are different quotes.
-    for (const pattern of [new RegExp(literal(printable(text)), "g"), loosely(text)]) {
-      const marks = markAll(body, pattern, kind, { limit: 1 });
-      if (marks.length) return marks;
-    }
+  // Spellings that differ only in case are different quotes.
+  const spellings = (text) => [new RegExp(literal(printable(text)), "g"), loosely(text)];
+  const patterns = (quote ? [quote, decoded(quote)] : []).flatMap(spellings).filter(Boolean);
+  // "paid" is marked within "unpaid" only if it stands nowhere by itself.
+  for (const pattern of [...patterns.map(wholeWords), ...patterns]) {
+    const marks = markAll(body, pattern, kind);
+    if (marks.length) return marks;
   }
   return [];
 }

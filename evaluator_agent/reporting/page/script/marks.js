@@ -3,9 +3,10 @@
 const MAX_MARKS = 1000; // of one pattern in one place
 const MAX_VALUES = 200;
 const GAP = `["\\s]*`;
-const WHOLE_WORD = "(?<![A-Za-z0-9_]|\\d\\.)(?:%)(?![A-Za-z0-9_]|\\.\\d)";
 
 const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+const wholeWords = ({ source, flags }) =>
+  new RegExp(`(?<![A-Za-z0-9_]|\\d\\.)(?:${source})(?![A-Za-z0-9_]|\\.\\d)`, flags);
 
 /** Matches the text in any case, and however JSON is spaced and its keys are quoted. Null for no text. */
 function loosely(text) {
@@ -33,7 +34,7 @@ function valuesIn(text) {
 function anyOf(values) {
   const longestFirst = values.slice(0, MAX_VALUES).sort((a, b) => b.length - a.length);
   const choices = longestFirst.map((value) => literal(value) + (/^\d+$/.test(value) ? "(?:\\.0+)?" : ""));
-  return values.length ? new RegExp(WHOLE_WORD.split("%").join(choices.join("|")), "gi") : null;
+  return values.length ? wholeWords({ source: choices.join("|"), flags: "gi" }) : null;
 }
 
 /** Matches those of the values that the sentence repeats. */
@@ -43,7 +44,7 @@ function citedIn(sentence, values) {
 }
 
 /** Wraps each match in the text under `root` in a `mark.${kind}`, and gives the marks. A match may span elements. */
-function markAll(root, pattern, kind, { limit = MAX_MARKS, skip = "button" } = {}) {
+function markAll(root, pattern, kind, { skip = "button" } = {}) {
   if (!pattern) return [];
   const [walker, nodes] = [document.createTreeWalker(root, NodeFilter.SHOW_TEXT), []];
   let text = "";
@@ -53,7 +54,7 @@ function markAll(root, pattern, kind, { limit = MAX_MARKS, skip = "button" } = {
     text += walker.currentNode.data;
   }
   const marks = [];
-  let at = 0;
+  let [at, limit] = [0, MAX_MARKS];
   for (const { index, 0: found } of text.matchAll(pattern)) {
     if (limit-- === 0) break;
     for (let from = index; from < index + found.length;) {
