@@ -69,11 +69,12 @@ def test_the_count_of_failed_trials(open_page, language):
 
 def test_the_unscored_trials_of_the_other_arm(open_page, language):
     def reply(messages):
-        if not offers(messages) and messages[-1].text < "Go 4":
+        if not offers(messages) and messages[-1].text in ("Go 2.", "Go 4."):
             raise ConnectionError("The provider is down.")
         return follow_skill(messages)
 
-    assert_links(open_page(evaluate(write_skill(), reply, language)), ("4", 0, 0, 4))
+    # In order, as a run whose first trial to end gets no answer stops there.
+    assert_links(open_page(evaluate(write_skill(), reply, language, concurrency=1)), ("2", 0, 0, 2))
 
 
 def test_the_pass_rates_with_and_without_a_skill_that_misleads(open_page, language):
