@@ -50,10 +50,10 @@ def test_a_chat_thread_can_be_edited_and_branched():
     for words in ("a", "b"):
         messages = chat.invoke({"messages": [("user", words)]}, THREAD)["messages"]
     chat.update_state(THREAD, {"messages": [HumanMessage("x", id=messages[0].id), RemoveMessage(messages[1].id)]})
-    assert [each.text for each in chat.get_state(THREAD).values["messages"]] == ["x", "b", "B"]
+    assert [each.text[0] for each in chat.get_state(THREAD).values["messages"]] == ["x", "b", "B"]
     early = next(each for each in chat.get_state_history(THREAD) if len(each.values["messages"]) == 2 and not each.next)
     branched = chat.invoke({"messages": [("user", "c")]}, early.config)["messages"]
-    assert [each.text for each in branched] == ["a", "A", "c", "C"]
+    assert [each.text[0] for each in branched] == ["a", "A", "c", "C"]
 
 
 def test_a_run_of_many_batches_keeps_few_checkpoints(monkeypatch):
