@@ -73,9 +73,9 @@ class WorkFiles:
     def _fate(self, path: str, now: dict[str, str]) -> Fate | None:
         """What became of an input file, unless it is as it was."""
         # The listing is cut short in a crowded folder, so the file itself is looked at.
-        if self._version(path) == (was := self._inputs[path]):
+        if self._version(path) == self._inputs[path]:
             return None
-        if any(version == was and other not in self._inputs for other, version in now.items()):
+        if self._was_moved(path, now):
             return "moved"
         if not os.path.lexists(self._folder / path):
             return "deleted"
@@ -83,6 +83,13 @@ class WorkFiles:
         is_binary = b"\0" in before or before.startswith(b"%PDF")
         is_alike = before[:4] == after[:4] if is_binary else after.startswith(before) or fuzz.ratio(before, after) >= 60
         return "edited" if is_alike else "overwritten"
+
+    def _was_moved(self, path: str, now: dict[str, str]) -> bool:
+        """Whether a new file has its bytes. One that bears the name of an equal input is that input."""
+        was = self._inputs[path]
+        copies = {PurePosixPath(new).name for new, version in now.items() if version == was and new not in self._inputs}
+        gone = {PurePosixPath(old).name for old, version in self._inputs.items() if version == was != now.get(old)}
+        return PurePosixPath(path).name in copies or bool(copies - gone)
 
     def _beginning(self, path: str) -> bytes:
         if _is_regular(self._folder / path):
