@@ -134,6 +134,31 @@ def test_a_variable_is_not_blamed_for_an_error_about_something_else(skill):
     assert [failure.cause for failure in report.skill.failures] == ["script error"] * 2
 
 
+@pytest.mark.parametrize("error", ["API error (401): bad key", "Request failed with status 429", "请求失败：HTTP 500"])
+def test_a_server_that_refuses_the_given_key_shows_no_lack_of_another_key_or_host(skill, monkeypatch, error):
+    monkeypatch.setenv("SCALES_KEY", "an expired one")
+    script = "import os, urllib.request as u\nkeys = os.getenv('SCALES_KEY'), os.getenv('OVEN_KEY')\n"
+    script += f"def bake():\n    u.urlopen('https://api.oven-cloud.io/bake')\nexit({error!r})"
+    report = evaluate(skill(script=script, tasks=2), SCRIPT, allow_env="SCALES_KEY")
+    assert {need.name for need in report.skill.needs if need.missing} == {"OVEN_KEY", "api.oven-cloud.io"}
+    assert [failure.cause for failure in report.skill.failures] == ["script error"] * 2
+
+
+def test_a_server_that_was_given_no_key_shows_the_lack_of_it(skill):
+    report = evaluate(skill(script="import os; os.getenv('SCALES_KEY'); exit('API error (401)')"), SCRIPT)
+    assert report.reasons[0] == "units cannot run here, for want of SCALES_KEY."
+
+
+@pytest.mark.skipif(not all(NODE_PROGRAMS), reason="Node is not installed")
+def test_npm_does_not_look_for_its_own_update_which_would_pass_for_a_missing_host(skill, site, programs):
+    for program in NODE_PROGRAMS:
+        (programs / Path(program).name).symlink_to(program)
+    package = json.dumps({"scripts": {"weigh": f"sleep 1; {SCRIPT}"}})
+    command = f"echo '{package}' > package.json; no_proxy= NO_PROXY= npm --registry http://{site[1]}/ run weigh"
+    report = evaluate(skill(script="exit('Error: no such cup.')", tasks=1), command)
+    assert [failure.cause for failure in report.skill.failures] == ["script error"]
+
+
 @pytest.mark.parametrize("advice", ["Run `pip install no-such-scales` first.", "brew install --cask no-such-scales"])
 def test_what_a_script_says_to_install_is_named(skill, advice):
     report = evaluate(skill(script=f"exit({advice!r})", tasks=1), SCRIPT)

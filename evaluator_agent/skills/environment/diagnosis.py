@@ -51,6 +51,9 @@ _ABOUT_ACCESS = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_NETWORK = re.compile(r"connect|network|fetch|request|download|reach|timed? ?out|网络|连接|请求|下载|超时", re.I)
+# A server's own answer. 403 and 502 are left out, as the sandbox's proxy gives them too.
+_HTTP_STATUS = re.compile(r"(?:error|status|code|http|错误|状态码)\W{0,4}(?!403|502)(?:4[012]\d|50\d)\b", re.IGNORECASE)
+_KEY_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _ADVICE = re.compile(r"\b(?:pip3?|npm) install [^`\n(),]+")
 _MAX_OUTPUT_CHARS = 20_000
 
@@ -82,6 +85,8 @@ class Diagnosis:
     def __init__(self, environment: SkillEnvironment) -> None:
         self._environment, self._lock = environment, threading.Lock()
         self._needs = {(need.kind, need.name): need for need in environment.needs}
+        given = (need.name for need in environment.needs if need.kind == "env" and not need.missing)
+        self._has_a_key = any(_KEY_NAME.search(name) for name in given)
         files = skill_files(environment.skill)
         self._file_names = {part for path in files for part in PurePosixPath(path).parts}
         self._files = {PurePosixPath(path).name: text for path, text in files.items()}
@@ -183,7 +188,10 @@ class Diagnosis:
                 _imports(self._files.get(name, ""), other) for name in command.scripts for other in shown_in
             )
         may_be_hidden = in_script and command.hides_cause and need.level != "mentioned"
+        # A skill may offer several providers. If one has answered, the keys and hosts of the others were not needed.
+        was_answered = bool(_HTTP_STATUS.search(command.output))
         if need.kind == "env":
+            may_be_hidden &= not (was_answered and self._has_a_key)
             passed = re.search(rf"\$\{{?{need.name}\b", command.text)
             said = (command.scripts or command.failed) and need.name in command.output
             named = command.complained and (passed or said)
@@ -196,6 +204,7 @@ class Diagnosis:
                 return True
             if failed_to_connect and (in_script or (need.level == "declared" and command.scripts)):
                 return True
+            may_be_hidden &= not was_answered
             return may_be_hidden and any(each.search(command.output) for each in (_ABOUT_ACCESS, _ABOUT_NETWORK))
         named = in_script and command.hides_cause and _is_named(need, command.output.lower())
         return named or (may_be_hidden and need.kind == "program")

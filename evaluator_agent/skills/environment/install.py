@@ -149,7 +149,7 @@ class PackageCache:
                 variables={"PUPPETEER_SKIP_DOWNLOAD": "1", "npm_config_nodedir": _node_prefix()},
                 writable={f"{WORK_MOUNT}/node_modules": new / "node_modules"},
             )
-            _run_inside(sandbox.with_access(scripts), "npm rebuild --no-update-notifier", work)
+            _run_inside(sandbox.with_access(scripts), "npm rebuild", work)
 
     @contextmanager
     def _replacing(self, folder: Path) -> Iterator[Path]:
@@ -190,7 +190,7 @@ def _run_inside(sandbox: Sandbox, command: str, work: Path) -> None:
     sandbox.limits = sandbox.limits._replace(seconds=_INSTALL_SECONDS, file_bytes=_INSTALL_FILE_BYTES)
     with scratch_folder() as no_skills, scratch_folder() as temporary:
         with sandbox.start(SandboxFolders(work, no_skills, temporary)) as session:
-            exit_code, output = session.run(command, variables={"PIP_DISABLE_PIP_VERSION_CHECK": "1"})
+            exit_code, output = session.run(command)
         if exit_code != 0:
             hints = (
                 t("To let it reach {host}, add --allow-host {host}.", host=host) for host in session.refused_hosts[:1]

@@ -20,6 +20,8 @@ WORK_MOUNT = "/sandbox/work"
 SKILLS_MOUNT = "/sandbox/skills"
 TEMPORARY_MOUNT = "/tmp"
 BASE_VARIABLES = {"HOME": "/tmp", "LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1", "OMP_NUM_THREADS": "1"}
+# If npm or pip looked for its own update, a script's failure would be put down to the refused host.
+BASE_VARIABLES |= {"npm_config_update_notifier": "false", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 OUT_OF_TIME = "[Stopped at the time limit of"
 
 _POLL_SECONDS = 0.1
