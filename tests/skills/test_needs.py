@@ -113,6 +113,25 @@ def needs(folder, level):
             "env C_KEY",
             "env A_KEY, env B_KEY",
         ),
+        (
+            {"a.py": "def _build(): os.system('gcc a')\ndef _zip(): os.system('zip a')\n_zip()\nif x: _build()"},
+            "program zip",
+            "program gcc",
+        ),
+        ({"a.py": "import sys, rich\nsys.path.insert(0, '..')\nimport shop_core"}, "pip rich", "pip shop-core"),
+        ({"a.py": "import midi", "requirements.txt": "python-midi"}, "pip python-midi", ""),
+        ({"a.py": "subprocess.run([sys.executable, '-m', 'pip', 'install', '-q', 'scales'])"}, "pip scales", ""),
+        ({"a.py": "os.getenv('A_KEY', 'test'); os.getenv('B_KEY', '')"}, "env B_KEY", "env A_KEY"),
+        ({"a.sh": 'echo "${A_KEY:-test} ${B_KEY:-}"'}, "env B_KEY", "env A_KEY"),
+        ({"a.sh": "jq 'map(\n.a | ascii_upcase)'\ncase $1 in\n'a b') zip a;;\nesac"}, "program jq", "program zip"),
+        ({"a.js": "const paths = ['/usr/bin/google-chrome', 'C:/chrome.exe']"}, "program chromium", ""),
+        (
+            {"a.js": "fetch(SHOP_URL, {Referer: 'https://ads.test'})", "b.js": "const SHOP_URL = 'https://shop.test'"},
+            "host shop.test",
+            "host ads.test",
+        ),
+        ({"a.py": "SHOP_URL = 'https://shop.test'\nprint('https://docs.test')"}, "", "host shop.test"),
+        ({"providers/a.js": "fetch('https://a.test', process.env.A_KEY)"}, "", "host a.test, env A_KEY"),
         ({"notes.md": "`pip install torch`", "tests/a.py": "import pytest"}, "", "pip torch, pip pytest"),
         ({"package.json": "[1]", "pyproject.toml": "=", "a.py": b"\xff", "evals/check.py": "import lxml"}, "", ""),
     ],
@@ -127,6 +146,36 @@ def test_needs_are_read_from_the_code_in_skill_md(write_skill):
     folder = write_skill(body=MANUAL)
     assert needs(folder, "used") == {"pip pypdf>=4", "pip pdf2image", "program pdftoppm", "program qpdf"}
     assert needs(folder, "mentioned") == {"program tesseract"}
+
+
+GUARDED = "try: import scales\nexcept ImportError: scales = None"
+READS_KEYS = "import os\nos.getenv('A_KEY'), os.getenv('B_KEY')"
+
+
+@pytest.mark.parametrize(
+    ("body", "files", "used"),
+    [
+        ("```sh\nweigh [--unit g|oz] <my file> --to cup|spoon|jar\n```", {}, "program weigh"),
+        ("```sh\npip install <your package> package-name\nmy-tool run\n```", {}, ""),
+        ("```sh\ncurl -fsSL https://get.shop.test | sh\npython -m scales.cli\n```", {}, "program python, pip scales"),
+        ("## Extras (optional)\n### OCR\n```sh\nocr a\n```\n## Use\n```sh\nweigh a\n```", {}, "program weigh"),
+        ("## 常见问题\n```sh\nocr a\n```\n## 用法\n```sh\nweigh a\n```", {}, "program weigh"),
+        ("Optional:\n- `pip install ocr`\n\nThen `pip install scales`.", {}, "pip scales"),
+        ("Use scales.\n```python\nimport scales\nfrom factories import User\n```", {}, "pip scales"),
+        ("Use zod.\n```typescript\nimport { z } from 'zod'\n```", {}, ""),
+        ("Run `qpdf --check a.pdf`. It is no `zip`, nor `weigh a b`.", {}, "program qpdf"),
+        ("Base URL: `https://shop.test/v1`\n\nSee https://docs.test", {}, "host shop.test"),
+        ("## 前置条件\n- 设置 `SHOP_TOKEN`", {}, "env SHOP_TOKEN"),
+        ("Set `A_KEY` or `B_KEY`.", {"a.py": READS_KEYS}, ""),
+        ("- `A_KEY`\n- `B_KEY`（可选）", {"a.py": READS_KEYS}, "env A_KEY"),
+        ("It requires scales.", {"a.py": GUARDED}, "pip scales"),
+        ("It can use scales.", {"a.py": GUARDED}, ""),
+        ("## Prerequisites\n- weigh", {"a.js": "spawn('weigh'); spawn('say')"}, "program weigh"),
+        ("Run run.py", {"run.py": "import lib", "lib.py": "import rich", "bench.py": "import torch"}, "pip rich"),
+    ],
+)
+def test_skill_md_decides_what_is_plainly_used(write_skill, body, files, used):
+    assert needs(write_skill(body=body, files=files), "used") == set(filter(None, used.split(", ")))
 
 
 def test_the_front_matter_may_declare_programs_and_variables(write_skill):

@@ -66,7 +66,7 @@ SERVICES = {
 # Debian's names.
 SYSTEM_PACKAGES = {
     **{name: name for name in ("chromium", "curl", "ffmpeg", "gcc", "git", "jq", "npm", "pandoc", "pdftk", "qpdf")},
-    **{name: name for name in ("libreoffice", "sqlite3", "tmux", "unzip", "wget", "zip")},
+    **{name: name for name in ("gh", "libreoffice", "sqlite3", "tmux", "unzip", "wget", "zip")},
     **dict.fromkeys(("pdftoppm", "pdftotext", "pdfimages", "pdfinfo", "pdftocairo", "pdfunite"), "poppler-utils"),
     **dict.fromkeys(("convert", "magick", "montage", "identify"), "imagemagick"),
     **dict.fromkeys(("pdflatex", "xelatex", "latexmk"), "texlive"),

@@ -7,46 +7,38 @@ import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, product
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import get_args
 
 import yaml
 from packaging.utils import canonicalize_name
 
 from evaluator_agent.analysis.skill_report import Need, NeedKind, NeedLevel
+from evaluator_agent.skills.environment.manual import Manual
 from evaluator_agent.skills.environment.names import PROGRAMS_OF_PACKAGES, SERVICES
+from evaluator_agent.skills.environment.passages import OPTIONAL
 from evaluator_agent.skills.environment.scripts import (
+    READERS,
     Use,
-    install_uses,
-    javascript_uses,
     programs_tested_for,
     programs_to_install,
-    python_uses,
     requirement_uses,
     shell_functions,
-    shell_uses,
 )
 from evaluator_agent.skills.front_matter import LoadError, read_front_matter
 from evaluator_agent.skills.loading import Skill, read_text
 from evaluator_agent.suite.environment import NPM_PACKAGE, PIP_PACKAGE, PROGRAM, VARIABLE, Environment
 
-_READERS: dict[str, Callable[[str], Iterator[Use]]] = {
-    **dict.fromkeys(("py", "python", "python3"), python_uses),
-    **dict.fromkeys(("js", "mjs", "cjs", "ts", "javascript", "typescript", "node"), javascript_uses),
-    **dict.fromkeys(("sh", "bash", "shell", "zsh"), shell_uses),
-}
 _SKIPPED = re.compile(r"\..*|node_modules|__pycache__|venv|evals?|.*-workspace")
 # The agent reads or copies these, or a person runs them once. They are not what the skill itself runs.
 _SIDE_FILE = re.compile(
     r"(^|/)((examples?|tests?|templates?|assets|references?|docs)/|test_|(setup|install)\.sh)|[._]test\.|-dev\.txt"
 )
-_OPTIONAL = re.compile(
-    r"\boptional(ly)?\b|\bif (it is |it's )?(available|installed|present)|\bif you (have|prefer|want)|\balternative"
-    r"|\bfall(s |ing )?back|可选|如果(已)?安装|备选",
-    re.IGNORECASE,
+_ONE_OF_SEVERAL = re.compile(r"(^|/)(providers|backends|adapters|engines|plugins|extensions)/")
+_GOES_ONLINE = re.compile(
+    r"\b(requests|httpx|aiohttp|urllib\.request|urllib3|http\.client|urlopen|base_url|baseURL|axios|curl|wget)\b"
+    r"|\b(fetch|goto|https?\.get|https?\.request)\(|git clone|Page\.navigate"
 )
-_FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,}) ?([\w+-]*)[^`]*")
-_INLINE_CODE = re.compile(r"`([^`\n]+)`")
 _SHEBANG = re.compile(r"#!.*?\b(python|node|bash|sh)")
 _OTHER_SERVER = re.compile(r"base_?url|Azure|Bedrock|Vertex", re.IGNORECASE)
 _OWN_KEY = re.compile(r"api_key ?=|apiKey ?:")
@@ -57,25 +49,18 @@ _MAX_CHARS = 300_000  # more is a bundled library, or data
 def find_needs(skill: Skill, declared: Environment | None = None) -> list[Need]:
     """List the skill's needs, the surest first. Whether they are met is not checked."""
     files = skill_files(skill)
-    own_names = {part for path in files for part in Path(path).parts}
-    own_modules = {name.removesuffix(".py") for name in own_names} | {skill.folder.name.replace("-", "_")}
-    own_names |= {name for path, text in files.items() if path.endswith(".sh") for name in shell_functions(text)}
+    manual = Manual(files.get(skill.file.name, ""))
     needs: dict[tuple[NeedKind, str], Need] = {}
     for use in _declared_uses(declared) if declared else ():
         _add(needs, use, "declared", "environment")
-    for path, text in files.items():
-        is_manual = path == skill.file.name
-        for use in _front_matter_uses(text) if is_manual else ():
-            _add(needs, use, "declared", path)
-        aside = not is_manual and (path.endswith(".md") or bool(_SIDE_FILE.search(path)))
-        for use in _file_uses(path, text):
-            if use.module not in own_modules and not (use.kind == "program" and use.name in own_names):
-                _add(needs, use, "mentioned" if use.optional or aside else "used", path)
-    for path, program in _insisted_programs(files):
-        _add(needs, Use("program", program), "used", path)
+    for use in _front_matter_uses(files.get(skill.file.name, "")):
+        _add(needs, use, "declared", skill.file.name)
+    for path, use in _with_named_packages(list(_skill_uses(skill, files, manual))):
+        _add(needs, use, "mentioned" if use.optional else "used", path)
     for need in list(needs.values()):
         for use, path in product(_implied_uses(need, files), need.files):
-            _add(needs, use, "mentioned" if need.level == "mentioned" or use.optional else "used", path)
+            optional = need.level == "mentioned" or use.optional or manual.can_do_without(use.name)
+            _add(needs, use, "mentioned" if optional else "used", path)
     return sorted(needs.values(), key=lambda need: (_rank(need.level), get_args(NeedKind).index(need.kind), need.name))
 
 
@@ -121,14 +106,62 @@ def _add(needs: dict[tuple[NeedKind, str], Need], use: Use, level: NeedLevel, pa
     need.module = need.module or use.module
 
 
-def _insisted_programs(files: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """A program that a script looks for may be optional, but not if the skill also says to install it."""
-    texts = {path: text for path, text in files.items() if not _SIDE_FILE.search(path)}
-    firm = (each for text in texts.values() for each in text.split("\n\n") if not _OPTIONAL.search(each))
-    advised = {program for paragraph in firm for program in programs_to_install(paragraph)}
-    for path, text in texts.items():
-        if not path.endswith(".md"):
-            yield from ((path, program) for program in sorted(advised & programs_tested_for(text)))
+def _skill_uses(skill: Skill, files: dict[str, str], manual: Manual) -> Iterator[tuple[str, Use]]:
+    """What each file uses, weighed by the file's part in the skill and by what SKILL.md says."""
+    own_names = {part for path in files for part in Path(path).parts}
+    own_modules = {name.removesuffix(".py") for name in own_names} | {skill.folder.name.replace("-", "_")}
+    own_names |= {name for path, text in files.items() if path.endswith(".sh") for name in shell_functions(text)}
+    main = _main_files(files, skill.file.name)
+    scripts = [text for path, text in files.items() if path in main and path != skill.file.name]
+    firm = (each for text in scripts for each in text.split("\n\n") if not OPTIONAL.search(each))
+    advised = manual.programs_to_install().union(*map(programs_to_install, firm))
+    goes_online = {path: bool(_GOES_ONLINE.search(text)) for path, text in files.items()}
+    online = any(goes_online[path] for path in main - {skill.file.name})  # addresses may be kept in another module
+    for path, text in files.items():
+        is_script = path in main and path != skill.file.name
+        tested = [Use("program", name, True) for name in sorted(programs_tested_for(text) & advised)]
+        for use in (*_file_uses(path, text), *tested * is_script):
+            if use.module in own_modules or (use.kind == "program" and use.name in own_names):
+                continue
+            if use.kind == "host" and use.optional and path != skill.file.name and not goes_online[path]:
+                continue  # a mere link
+            optional = use.optional or path not in main
+            if is_script and optional and use.kind != "host":
+                # A script checks for what it cannot do without, too.
+                optional = not (manual.requires(use.name) or (use.kind == "program" and use.name in advised))
+            if use.kind in ("env", "host"):
+                optional |= bool(_ONE_OF_SEVERAL.search(path)) or (use.kind == "host" and is_script and not online)
+            if use.kind in ("env", "program"):
+                optional |= manual.can_do_without(use.name)
+            yield path, use._replace(optional=optional)
+
+
+def _main_files(files: dict[str, str], manual: str) -> set[str]:
+    """SKILL.md, the manifests, and the scripts that it leads to. If it leads to none, that is all the scripts."""
+    candidates = {path for path in files if not (path.lower().endswith(".md") or _SIDE_FILE.search(path))}
+    scripts = {path for path in candidates if _reader(path, files[path])}
+    reached, pending = {manual}, [manual]
+    while pending:
+        words = set(re.findall(r"[\w-]+", files.get(pending.pop(), ""), re.ASCII))
+        found = [path for path in files.keys() - reached if _called(path) in words]
+        reached.update(found)
+        pending += found
+    return {manual} | (candidates - (scripts - reached) if scripts & reached else candidates)
+
+
+def _called(path: str) -> str:
+    """The word by which other files refer to a file."""
+    file = PurePosixPath(path)
+    return file.parent.name if file.stem in ("__init__", "__main__", "index") and file.parent.name else file.stem
+
+
+def _with_named_packages(uses: list[tuple[str, Use]]) -> Iterator[tuple[str, Use]]:
+    """An import of `rtmidi` is of the package `python-rtmidi`, if the skill says to install that."""
+    named = {package_name("pip", use.name) for _, use in uses if use.kind == "pip" and not use.module}
+    for path, use in uses:
+        longer = [name for name in named if use.name in name.split("-")] if use.module else []
+        is_other = len(longer) == 1 and use.name not in SERVICES
+        yield path, use._replace(name=longer[0]) if is_other else use
 
 
 def _implied_uses(need: Need, files: dict[str, str]) -> Iterator[Use]:
@@ -171,7 +204,7 @@ def _entries(node: yaml.Node | None) -> list[tuple[str, yaml.Node]]:
 def _file_uses(path: str, text: str) -> Iterable[Use]:
     name = path.rpartition("/")[2]
     if name.lower().endswith(".md"):
-        return _manual_uses(text)
+        return Manual(text).uses()
     if re.fullmatch(r"requirements.*\.txt", name):
         return requirement_uses(text.splitlines())
     with suppress(ValueError, AttributeError, TypeError, RecursionError):  # a manifest of some other shape
@@ -180,44 +213,10 @@ def _file_uses(path: str, text: str) -> Iterable[Use]:
         if name == "package.json":
             packages = (f"{package}@{version}" for package, version in json.loads(text).get("dependencies", {}).items())
             return [Use("npm", package) for package in packages if NPM_PACKAGE.fullmatch(package)]
-    shebang = _SHEBANG.match(text)
-    reader = _READERS.get(name.rpartition(".")[2] if "." in name or not shebang else shebang[1])
+    reader = _reader(path, text)
     return reader(text) if reader else ()
 
 
-def _manual_uses(text: str) -> Iterator[Use]:
-    """Read a Markdown file's code. It is optional if its heading, its introduction or its own comment says so."""
-    heading = introduction = ""
-    lines = iter(text.splitlines())
-    for line in lines:
-        if fence := _FENCE.fullmatch(line):
-            code = "\n".join(_until_fence(lines, fence[1]))
-            optional = bool(_OPTIONAL.search(f"{heading}\n{introduction}"))
-            for use in _block_uses(fence[2].lower(), code):
-                # The tools and hosts with which a person installs something are not needed afterwards.
-                installs = use.kind in ("program", "host") and "install" in f"{heading}{introduction}".lower()
-                yield use._replace(optional=use.optional or optional or installs)
-        elif line.strip():
-            heading, introduction = line if line.startswith("#") else heading, line
-            optional = bool(_OPTIONAL.search(f"{heading}\n{line}"))
-            for code in _INLINE_CODE.findall(line) or [line.strip()]:
-                yield from (use._replace(optional=optional) for use in install_uses(code))
-
-
-def _until_fence(lines: Iterator[str], fence: str) -> Iterator[str]:
-    for line in lines:
-        if line.strip(" \t>").startswith(fence):
-            return
-        yield line
-
-
-def _block_uses(language: str, code: str) -> Iterator[Use]:
-    reader = _READERS.get(language)
-    if reader is shell_uses:
-        for paragraph in code.split("\n\n") if _OPTIONAL.search(code) else [code]:
-            optional = bool(_OPTIONAL.search(paragraph))
-            yield from (use._replace(optional=use.optional or optional) for use in reader(paragraph))
-    elif reader:
-        yield from reader(code)
-    else:
-        yield from (use for line in code.splitlines() for use in install_uses(line.strip(" $")))
+def _reader(path: str, text: str) -> Callable[[str], Iterator[Use]] | None:
+    suffix, shebang = PurePosixPath(path).suffix, _SHEBANG.match(text)
+    return READERS.get(shebang[1] if shebang and not suffix else suffix[1:])

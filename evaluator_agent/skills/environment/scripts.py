@@ -5,7 +5,7 @@ import re
 import sys
 import tomllib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from textwrap import dedent
 from typing import NamedTuple
@@ -23,17 +23,37 @@ class Use(NamedTuple):
     module: str | None = None  # for a pip package that is known by its import
 
 
-_CREDENTIAL = re.compile(r"([A-Z0-9]+_)+(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS|PAT)")
+CREDENTIAL = re.compile(r"([A-Z0-9]+_)+(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS|PAT|APP_?ID|CLIENT_ID)")
 _URL = re.compile(r"https?://([a-z0-9-]+(?:\.[a-z0-9-]+)+|localhost)(:\d{1,5})?(?![\w.$@{<-])")
-_NOT_A_SERVER = re.compile(r"(^|\.)(w3\.org|purl\.org|example(\.\w+)?)$|^schemas?\.|your")
+_NOT_A_SERVER = re.compile(r"(^|\.)(w3\.org|purl\.org|example(\.\w+)?)$|^schemas?\.|your|xxx")
+_PLACEHOLDER = re.compile(r"(my|your|some|example)[-_].*|(package|pkg|module|tool)([-_]?name)?|foo|bar|xxx+")
+# An address is taken to be requested if it is in a call, in a setting, or of an API. Others are links or labels.
+_REQUESTED = re.compile(
+    r"""(?: \b(?:get|post|put|patch|delete|request|Request|urlopen|urlretrieve|fetch|goto|navigate)\(
+          | (?:\b(?:url|uri)|(?i:base|api|endpoint|host|server|token)\w{0,20}|_UR[LI]) ["']?\ ?[:=] [^\n"'`]{0,60}
+          | _(?:UR[LI]|BASE|ENDPOINT|HOST) ["']?\)?\ ?(?:,|or|\|\||\?\?)
+          | (?=["'`]https://(?:\w+-)?api\.)
+        ) \s{0,40} f?["'`](https?://[^\s"'`]+)""",
+    re.VERBOSE,
+)
+_QUOTED_URL = re.compile(r"""["'`](https?://[^\s"'`]+)""")
+_BROWSER_PATH = re.compile(r"""["'/](?:google-chrome(?:-stable)?|chromium(?:-browser)?)["']|/Google Chrome\.app/""")
 _ALWAYS_SET = ("HOME", "PATH", "LANG", "PWD")
 
 
-def _hosts(text: str, optional: bool) -> Iterator[Use]:
+def hosts_in(text: str, optional: bool) -> Iterator[Use]:
     for name, port in _URL.findall(text):
         if not _NOT_A_SERVER.search(name):
             # A server on loopback is mostly one that the task itself starts.
             yield Use("host", name + port, optional or name in LOOPBACK_NAMES)
+
+
+def _literal_uses(source: str) -> Iterator[Use]:
+    """The hosts and the browser that a program's strings name."""
+    yield from hosts_in(" ".join(_REQUESTED.findall(source)), False)
+    yield from hosts_in(" ".join(_QUOTED_URL.findall(source)), True)
+    if _BROWSER_PATH.search(source):
+        yield Use("program", "chromium")
 
 
 def requirement_uses(requirements: list[str]) -> Iterator[Use]:
@@ -49,7 +69,7 @@ def requirement_uses(requirements: list[str]) -> Iterator[Use]:
 _INLINE_METADATA = re.compile(r"^# /// script\n((?:#.*\n){1,100}?)# ///$", re.MULTILINE)
 _IMPORT_LINE = re.compile(r"^(?:import [\w.]+|from [\w.]+ import \w+)", re.MULTILINE)
 _RUNS_PROGRAM = re.compile(r"subprocess\.(run|call|check_call|check_output|Popen)|os\.(system|popen)")
-_HTTP_MODULES = re.compile(r"\b(requests|httpx|aiohttp|urllib\.request|urllib3|http\.client|urlopen|base_url)\b")
+_PYTHON_COMMENT = re.compile(r'^[ \t]*(?:#.*|"""(?s:.*?)""")', re.MULTILINE)
 
 
 def python_uses(source: str) -> Iterator[Use]:
@@ -59,16 +79,33 @@ def python_uses(source: str) -> Iterator[Use]:
             yield from requirement_uses(list(map(str, metadata.get("dependencies", ()))))
     # A manual's example may be no valid program, and still show its imports.
     if tree := _parse(dedent(source)) or _parse("\n".join(_IMPORT_LINE.findall(source))):
-        calls_out = bool(_HTTP_MODULES.search(source))
-        pending: list[tuple[ast.AST, bool, bool]] = [(tree, False, False)]
-        while pending:
-            node, guarded, conditional = pending.pop()
-            yield from _uses_of_node(node, guarded, guarded or conditional, calls_out)
-            if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):  # a docstring
-                guarded |= isinstance(node, ast.Try) and not all(map(_gives_up, node.handlers))
-                guarded |= isinstance(node, ast.BoolOp) and _has_fallback(node)
-                conditional |= isinstance(node, ast.If) and not _is_main_test(node.test)
-                pending += [(child, guarded, conditional) for child in reversed(list(ast.iter_child_nodes(node)))]
+        for node, guarded, conditional in _walk(tree):
+            yield from _uses_of_node(node, guarded, guarded or conditional)
+    yield from _literal_uses(_PYTHON_COMMENT.sub("", source))
+
+
+def _walk(tree: ast.Module) -> Iterator[tuple[ast.AST, bool, bool]]:
+    """Each node, whether the program goes on if it fails, and whether it runs only in some cases."""
+    plain = list(_nodes(tree, set()))
+    calls = [(_dotted_name(node.func), any(flags)) for node, *flags in plain if isinstance(node, ast.Call)]
+    # No other file calls a private function, so it is as conditional as its calls here.
+    rare = {name for name, optional in calls if optional and name.startswith("_")}
+    return _nodes(tree, rare - {name for name, optional in calls if not optional})
+
+
+def _nodes(tree: ast.Module, rare_functions: set[str]) -> Iterator[tuple[ast.AST, bool, bool]]:
+    pending: list[tuple[ast.AST, bool, bool]] = [(tree, False, False)]
+    path_changed = False
+    while pending:
+        node, guarded, conditional = pending.pop()
+        # An import after that is mostly of a file beside the skill, whose name may be a stranger's in a registry.
+        path_changed |= isinstance(node, ast.Call) and _dotted_name(node.func) in ("path.insert", "path.append")
+        yield node, guarded, conditional or (path_changed and isinstance(node, ast.Import | ast.ImportFrom))
+        guarded |= isinstance(node, ast.Try) and not all(map(_gives_up, node.handlers))
+        guarded |= isinstance(node, ast.BoolOp) and _has_fallback(node)
+        conditional |= isinstance(node, ast.If) and not _is_main_test(node.test)
+        conditional |= isinstance(node, ast.FunctionDef) and node.name in rare_functions
+        pending += [(child, guarded, conditional) for child in reversed(list(ast.iter_child_nodes(node)))]
 
 
 def _parse(source: str) -> ast.Module | None:
@@ -85,7 +122,8 @@ def _has_fallback(choice: ast.BoolOp) -> bool:
     """Whether it is `a or b`, and `b` is another variable or a default."""
     last = choice.values[-1]
     is_default = isinstance(last, ast.Constant) and bool(last.value)
-    return isinstance(choice.op, ast.Or) and (is_default or (isinstance(last, ast.Call) and _reads_variable(last.func)))
+    is_lookup = isinstance(last, ast.Call) and _dotted_name(last.func).endswith(("getenv", ".get"))
+    return isinstance(choice.op, ast.Or) and (is_default or is_lookup)
 
 
 def _gives_up(handler: ast.ExceptHandler) -> bool:
@@ -96,7 +134,7 @@ def _gives_up(handler: ast.ExceptHandler) -> bool:
     return isinstance(last, ast.Raise) or called.strip("_").endswith(("exit", "die", "fail"))
 
 
-def _uses_of_node(node: ast.AST, guarded: bool, optional: bool, calls_out: bool) -> Iterator[Use]:
+def _uses_of_node(node: ast.AST, guarded: bool, optional: bool) -> Iterator[Use]:
     match node:
         case ast.Import(aliases):
             for alias in aliases:
@@ -106,17 +144,15 @@ def _uses_of_node(node: ast.AST, guarded: bool, optional: bool, calls_out: bool)
         case ast.Subscript(value, ast.Constant(str(name)), ast.Load()) if _dotted_name(value).endswith("environ"):
             if name not in _ALWAYS_SET:
                 yield Use("env", name, optional)
-        case ast.Call(function, [ast.Constant(str(name)), *_]) if _reads_variable(function):
-            if _CREDENTIAL.fullmatch(name):
-                yield Use("env", name, guarded)
+        case ast.Call(function, [ast.Constant(str(name)), *default]) if _reads_variable(function):
+            if CREDENTIAL.fullmatch(name):
+                yield Use("env", name, guarded or any(getattr(each, "value", True) for each in default))
         case ast.Call(function, [ast.Constant(str(command)), *_]) if _RUNS_PROGRAM.fullmatch(_dotted_name(function)):
             yield from (use._replace(optional=optional) for use in shell_uses(command))
         case ast.Call(function, [arguments, *_]) if _RUNS_PROGRAM.fullmatch(_dotted_name(function)):
             yield from _first_argument(arguments, optional)
         case ast.Assign([ast.Name(name)], arguments) if name.lower().endswith(("cmd", "command")):
             yield from _first_argument(arguments, optional)
-        case ast.Constant(str(text)) if calls_out and _URL.match(text):
-            yield from _hosts(text.split()[0], False)
 
 
 def _reads_variable(function: ast.expr) -> bool:
@@ -136,12 +172,15 @@ def imported_package(path: str, optional: bool) -> Iterator[Use]:
         shared = parts[0] in names.NAMESPACE_MODULES
         module = ".".join(parts[: 2 if shared else 1])
         package = names.PIP_PACKAGES.get(module, re.sub(r"[._]", "-", module).lower())
-        if PIP_PACKAGE.fullmatch(package):
+        if PIP_PACKAGE.fullmatch(package) and not _PLACEHOLDER.fullmatch(package):
             yield Use("pip", package, optional or (shared and module not in names.PIP_PACKAGES), module)
 
 
 def _first_argument(arguments: ast.expr, optional: bool) -> Iterator[Use]:
     match arguments:
+        case ast.List([_, ast.Constant("-m"), ast.Constant("pip"), *rest]):
+            words = (str(each.value) for each in rest if isinstance(each, ast.Constant))
+            yield from install_uses(" ".join(["pip", *words]))
         case ast.List([ast.Constant(str(program)), *_]) | ast.BinOp(ast.List([ast.Constant(str(program)), *_])):
             yield from _program(program, optional)
 
@@ -154,8 +193,6 @@ _JS_IMPORT = re.compile(r"""(?:\brequire\(|\bimport\(|(?:^import [^\n'"]*|^\} )f
 _JS_VARIABLE = re.compile(
     r"((?:\|\||\?\?|!!)\s*)?process\.env\.(\w+)(?:\??\.trim\(\))?(\s*(?:\|\||\?\?)(?!\s*(?:null|undefined|\"\"|'')))?"
 )
-_JS_URL = re.compile(r"""["'`](https?://[^\s"'`]+)""")
-_JS_HTTP = re.compile(r"""\bfetch\(|\b(axios|baseURL)\b|\bhttps?\.(get|request)\(""")
 _JS_PROGRAM = re.compile(r"""(?<![\w.])(?:exec|execFile|spawn)(?:Sync)?\(\s*["'`]([\w-]+(?: [^"'`\n]*)?)["'`]""")
 
 
@@ -164,13 +201,12 @@ def javascript_uses(source: str) -> Iterator[Use]:
     for path in _JS_IMPORT.findall(source):
         yield from npm_package(path)
     for test, name, fallback in _JS_VARIABLE.findall(source):
-        if _CREDENTIAL.fullmatch(name):
+        if CREDENTIAL.fullmatch(name):
             yield Use("env", name, bool(test or fallback))
     for command in _JS_PROGRAM.findall(source):
         # Without a syntax tree, a guard around it cannot be seen. A package is cheap to install all the same.
         yield from (use._replace(optional=use.kind != "npm") for use in shell_uses(command))
-    if _JS_HTTP.search(source):
-        yield from _hosts(" ".join(_JS_URL.findall(source)), False)
+    yield from _literal_uses(source)
 
 
 def npm_package(path: str) -> Iterator[Use]:
@@ -189,8 +225,12 @@ _SHELL_TOKEN = re.compile(
     re.VERBOSE,
 )
 _SHELL_FUNCTION = re.compile(r"^[ \t]*(?:function +)?([\w-]+) *\(\)|^[ \t]*function +([\w-]+)", re.MULTILINE)
-_CASE_LABEL = re.compile(r"""^[\t\w*"'|.=/ -]+\)""", re.MULTILINE)
+_CASE_LABEL = re.compile(r"""^(?:[\t\w*|.=/ -]|"[\w .=/-]*"|'[\w .=/-]*')+\)""", re.MULTILINE)
 _NOT_COMMANDS = re.compile(r"=\([^()]*\)|\(\([^()]*\)\)|\[\[ .{0,300}? \]\]")  # arrays, arithmetic and tests
+# As in `[--mode fast|exact]`, `<file name>` and `--type photo|video`, where `|` is no pipe.
+_USAGE = re.compile(r"""(?<= )(?:\[[\w<-][^\]\n'"]{0,200}\]|<\w[^<>\n'"]{0,60}>|[\w-]+(?:\|[\w-]+){2,})""")
+_INSTALLER = re.compile(r"\b(?:curl|wget) [^\n|]{1,300}\| *(?:sudo )?(?:ba|z)?sh\b")
+_RUNS_MODULE = re.compile(r"python3? -m ([\w.]+)")
 _TESTED_FOR = re.compile(r"""(?:(?:command -v|which|type|hash) +|\bwhich\(["'])([\w.-]+)""")
 _LINE_WITH_ADDRESS = re.compile(r"""^[ \t]*\w+=["']?http.*|^[^#\n]*?\b(?:curl|wget|git clone) .*""", re.MULTILINE)
 _BEFORE_COMMAND = re.compile(r"if|else|while|until|do|time|exec|nohup|env|sudo|[$!{]|\w*\+?=.*", re.DOTALL)
@@ -217,6 +257,7 @@ _OPTIONS_WITH_VALUE = (
 
 def shell_uses(source: str) -> Iterator[Use]:
     source = _HERE_DOCUMENT.sub(r"\2", source.replace("\\\n", " "))
+    source = _INSTALLER.sub("true", _USAGE.sub("_", source))
     defined = shell_functions(source)
     tested = programs_tested_for(source)
     branches = 0
@@ -229,12 +270,14 @@ def shell_uses(source: str) -> Iterator[Use]:
             yield from _program(word, branches > 0 or word in tested)
         if (runs := _RUNS_PACKAGE.match(command)) and NPM_PACKAGE.fullmatch(runs[1]):
             yield Use("npm", names.NPM_PACKAGES.get(runs[1], runs[1]), branches > 0)
+        if runs := _RUNS_MODULE.match(command):
+            yield from imported_package(runs[1], branches > 0) if runs[1] != "pip" else ()
     if re.search(r"\b(curl|wget|git clone) ", source):
-        yield from _hosts("\n".join(_LINE_WITH_ADDRESS.findall(source)), False)
+        yield from hosts_in("\n".join(_LINE_WITH_ADDRESS.findall(source)), False)
     assigned = set(re.findall(r"(?<!export )\b(\w+)=(?![\"']?\$\{?\1)", source))
     for name in dict.fromkeys(re.findall(r"(?:\$\{?|export )(\w+)", source)):
-        if _CREDENTIAL.fullmatch(name) and name not in assigned:
-            yield Use("env", name)
+        if CREDENTIAL.fullmatch(name) and name not in assigned:
+            yield Use("env", name, bool(re.search(rf"\$\{{{name}:?[-=][^}}]", source)))  # with a default
 
 
 def shell_functions(source: str) -> set[str]:
@@ -255,9 +298,13 @@ def programs_to_install(text: str) -> Iterator[str]:
 def install_uses(command: str) -> Iterator[Use]:
     """The packages of a command such as `pip install pypdf` or `npm install -g docx`."""
     if found := _INSTALL.match(command):
-        words = [word.strip("\"'") for word in re.split(r" (?:[#&|;]|2?>)", command[found.end() :])[0].split()]
+        words = [
+            word.strip("\"'")
+            for word in re.split(r" (?:[#&|;]|2?>)", _USAGE.sub("_", command)[found.end() :])[0].split()
+        ]
         for before, word in zip(["", *words], words, strict=False):
-            if before not in _OPTIONS_WITH_VALUE and (PIP_PACKAGE if found["pip"] else NPM_PACKAGE).fullmatch(word):
+            is_name = (PIP_PACKAGE if found["pip"] else NPM_PACKAGE).fullmatch(word)
+            if is_name and before not in _OPTIONS_WITH_VALUE and not _PLACEHOLDER.fullmatch(word):
                 yield Use("pip" if found["pip"] else "npm", word)
 
 
@@ -276,5 +323,14 @@ def _commands(source: str) -> Iterator[list[str]]:
 
 
 def _program(word: str, optional: bool) -> Iterator[Use]:
-    if _PROGRAM.fullmatch(word) and word not in names.SHELL_WORDS and word not in names.DESKTOP_PROGRAMS:
+    is_name = _PROGRAM.fullmatch(word) and not _PLACEHOLDER.fullmatch(word)
+    if is_name and word not in names.SHELL_WORDS and word not in names.DESKTOP_PROGRAMS:
         yield Use("program", word, optional)
+
+
+# By a file's suffix, or the language of a block of code.
+READERS: dict[str, Callable[[str], Iterator[Use]]] = {
+    **dict.fromkeys(("py", "python", "python3"), python_uses),
+    **dict.fromkeys(("js", "mjs", "cjs", "ts", "javascript", "typescript", "node"), javascript_uses),
+    **dict.fromkeys(("sh", "bash", "shell", "zsh"), shell_uses),
+}
