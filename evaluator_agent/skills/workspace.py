@@ -66,6 +66,9 @@ class Workspace:
     def allowed_hosts(self) -> Sequence[AllowedHost]:
         return self._sandbox.access.hosts if self._sandbox else ()
 
+    def has_mount(self, path: str) -> bool:
+        return self._sandbox is not None and path in self._sandbox.access.read_only
+
     @property
     def refused_hosts(self) -> list[str]:
         """The hosts that the trial's commands asked for in vain."""

@@ -281,6 +281,10 @@ def test_npm_scripts_run_in_the_sandbox_and_a_bad_name_stops_no_other(skill, sit
     assert run_in(environment, "node -p 'require(\"scales\")'", tmp_path) == (0, "240\n")
     assert not (tmp_path / "escaped").exists()
 
+    model = ScriptedChatModel(lambda messages: "No idea.")
+    evaluate_skill(skill({"npm": ["scales"]}, tasks=1), model, rounds=1, draft=False)
+    assert ["/node_modules" in prompt[0].text for prompt in model.prompts] == [True, True]  # in both arms
+
 
 @pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
 def test_playwright_gets_a_browser(skill, tmp_path):

@@ -9,6 +9,7 @@ from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.models.params import Model
 from evaluator_agent.skills.catalog import SkillCatalog
+from evaluator_agent.skills.environment.install import NODE_MOUNT
 from evaluator_agent.skills.hosts.names import renamed
 from evaluator_agent.skills.sandbox import WORK_MOUNT, Sandbox, how_to_install
 from evaluator_agent.skills.workspace import Workspace
@@ -89,6 +90,8 @@ def case_instructions(workspace: Workspace) -> str:
     sentences = (
         f"Your work folder is {WORK_MOUNT}: save files there.",
         f"The network reaches only {hosts}." if hosts else "There is no network.",
+        # A skill says to run `npm install`, which fails here, and `npm ls` does not show these.
+        f"The npm packages in {NODE_MOUNT} work from any folder, with no install." * workspace.has_mount(NODE_MOUNT),
         "" if case.user or len(case.turns) > 1 else "Nobody can answer questions, so finish the task on your own.",
         files and f"The user put these in the work folder: {files}",
     )
