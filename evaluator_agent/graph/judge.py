@@ -52,22 +52,25 @@ async def judge(state: State, context: RunContext) -> State:
         return {}
 
     grading, pool = _Grading(resources, model, context.rivals), resources.pool
-    pending = pending_trials(state)
+    pending, update = pending_trials(state), State()
     try:
         await grading.start(state.get("finished", []))
         # Trials that finish meanwhile are graded too, so that one slow call holds up no other.
-        while await grading.is_busy_after(POLL_SECONDS):
+        while await grading.is_busy_after(POLL_SECONDS) and pending:
             await grading.start(finished := pool.take_finished())
             pending -= len(finished)
+        is_last = not pending and state["dispatched"] == len(resources.schedule.order)
+        if is_last and not (state.get("stop") or pool.stop_reason):
+            # The answers are all known, so comparing them need not wait for the last verdicts.
+            update["answer_groups"] = await _group_answers(resources, model, grading.answered())
+        await grading.is_busy_after(None)
     finally:
         grading.cancel()
 
-    stop = state.get("stop") or pool.stop_reason
-    update = State(finished=list(grading.trials), pending=pending, stop=stop)
-    if not (stop or pending) and state["dispatched"] == len(resources.schedule.order):
-        update["answer_groups"] = await _group_answers(resources, model, grading.answered())
+    if "answer_groups" in update:
         await grading.commit.save()
-    return update | {"tokens_spent": pool.tokens_spent}
+    stop = state.get("stop") or pool.stop_reason
+    return update | State(finished=list(grading.trials), pending=pending, stop=stop, tokens_spent=pool.tokens_spent)
 
 
 class _Grading:
@@ -90,7 +93,7 @@ class _Grading:
         questions = await in_thread(lambda: list(_trials_to_ask(self._resources, ungraded)))
         self._calls |= {asyncio.create_task(self._grade(*question)) for question in questions}
 
-    async def is_busy_after(self, seconds: float) -> bool:
+    async def is_busy_after(self, seconds: float | None) -> bool:
         """Wait at most this long for the calls, and say whether any is left."""
         if self._calls:
             done, self._calls = await asyncio.wait(self._calls, timeout=seconds)
@@ -102,7 +105,7 @@ class _Grading:
             call.cancel()
 
     def answered(self) -> list[tuple[Trial, Trajectory]]:
-        """The trials, less those that an outage of the agent's model or of the judge leaves unscored."""
+        """The trials, less those that an outage of the agent's model or of the judge has left unscored."""
         return [
             (trial, trajectory)
             for position, (trial, trajectory) in self.trials.items()

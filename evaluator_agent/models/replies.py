@@ -5,7 +5,6 @@ import re
 from contextlib import suppress
 from typing import Any, TypeVar
 
-import json_repair
 import msgspec
 
 from evaluator_agent._util.translation import t
@@ -100,6 +99,8 @@ def _repair(reply: str, start: int, key: str) -> tuple[dict[str, Any], int] | No
     # With stray quotes, a second `key` could be text that the model was only quoting.
     if end is None or reply.count(f'"{key}"', start, end) != 1:
         return None
+    import json_repair  # only now, as few replies need it
+
     try:
         fields = json_repair.loads(reply[start:end], skip_json_loads=True)
     except (ValueError, RecursionError):

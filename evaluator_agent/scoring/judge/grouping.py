@@ -124,7 +124,7 @@ class AnswerGrouper:
         except CallFailed as failure:
             if failure.cause == "overflow" and (half := len(pack) // 2):
                 await self._ask_all([pack[:half], pack[half:]])
-        except EvaluatorError:  # every trial has its verdict by now, so the run goes on
+        except EvaluatorError:  # no verdict depends on this call, so it does not stop the run
             pass
         else:
             self._groups |= found
