@@ -103,7 +103,8 @@ def _check(invocation: Invocation, folder: str, options: dict[str, Any]) -> int:
     from evaluator_agent.skills.plan import plan_skill
 
     kept = {name: value for name, value in options.items() if name in SkillOptions.__annotations__}
-    plan = plan_skill(folder, store=invocation.store, **kept | {"draft": False})
+    kept["draft"] = False
+    plan = plan_skill(folder, store=invocation.store, **kept)
     if (environment := plan.environment) is None:
         return _lint(invocation, folder)
     if options.get("install"):

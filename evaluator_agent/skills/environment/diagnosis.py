@@ -9,13 +9,14 @@ from urllib.parse import unquote
 
 from evaluator_agent.analysis.skill_report import Need, NeedKind
 from evaluator_agent.skills.environment.check import SkillEnvironment
-from evaluator_agent.skills.environment.needs import package_name, skill_files
+from evaluator_agent.skills.environment.needs import skill_files
 from evaluator_agent.skills.environment.report import describe_need
 from evaluator_agent.skills.environment.scripts import (
     Use,
     imported_package,
     install_uses,
     npm_package,
+    package_name,
     programs_to_install,
 )
 from evaluator_agent.skills.sandbox.network import LOOPBACK_NAMES

@@ -27,7 +27,7 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.files import scratch_folder
 from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.translation import t
-from evaluator_agent.skills.environment.needs import package_name
+from evaluator_agent.skills.environment.scripts import package_name
 from evaluator_agent.skills.loading import Skill
 from evaluator_agent.skills.sandbox import WORK_MOUNT, AllowedHost, Sandbox, SandboxAccess, SandboxFolders
 from evaluator_agent.skills.sandbox.bubblewrap import package_folders

@@ -40,6 +40,9 @@ class Manual:
         naming = self._naming(name)
         return any(each.required for each in naming) and not any(_is_optional(name, each) for each in naming)
 
+    def mentions(self, name: str) -> bool:
+        return bool(self._naming(name))
+
     def can_do_without(self, name: str) -> bool:
         """Whether its prose mostly calls it optional or one of several, and nowhere required."""
         firm = [each for each in self._naming(name) if not _is_optional(name, each)]

@@ -10,6 +10,8 @@ from contextlib import suppress
 from textwrap import dedent
 from typing import NamedTuple
 
+from packaging.utils import canonicalize_name
+
 from evaluator_agent.analysis.skill_report import NeedKind
 from evaluator_agent.skills.environment import names
 from evaluator_agent.skills.sandbox.network import LOOPBACK_NAMES
@@ -29,16 +31,26 @@ _NOT_A_SERVER = re.compile(r"(^|\.)(w3\.org|purl\.org|example(\.\w+)?)$|^schemas
 _PLACEHOLDER = re.compile(r"(my|your|some|example)[-_].*|(package|pkg|module|tool)([-_]?name)?|foo|bar|xxx+")
 # An address is taken to be requested if it is in a call, in a setting, or of an API. Others are links or labels.
 _REQUESTED = re.compile(
-    r"""(?: \b(?:get|post|put|patch|delete|request|Request|urlopen|urlretrieve|fetch|goto|navigate)\(
+    r"""(?: (?i:get|post|put|patch|delete|request|urlopen|urlretrieve|fetch|download|goto|navigate)\w{0,20}\( | \bfrom
           | (?:\b(?:url|uri)|(?i:base|api|endpoint|host|server|token)\w{0,20}|_UR[LI]) ["']?\ ?[:=] [^\n"'`]{0,60}
-          | _(?:UR[LI]|BASE|ENDPOINT|HOST) ["']?\)?\ ?(?:,|or|\|\||\?\?)
+          | _(?i:UR[LI]|BASE|ENDPOINT|HOST) ["']?\)?\ ?(?:,|or|\|\||\?\?)
           | (?=["'`]https://(?:\w+-)?api\.)
         ) \s{0,40} f?["'`](https?://[^\s"'`]+)""",
     re.VERBOSE,
 )
 _QUOTED_URL = re.compile(r"""["'`](https?://[^\s"'`]+)""")
+_READS_INTO = re.compile(r"""\b(\w++) = (?:os\.(?:getenv|environ\.get)\(["']|process\.env\.)(\w+)""")
+_TESTED_VALUE = re.compile(r"""\bif \(?(?:(?:os\.(?:getenv|environ\.get)\(["']|process\.env\.)(\w+)|(\w+)[:)])""")
+_DEMANDED_VALUE = re.compile(r"\bif (?:not |\(!)(\w+)[:)][\s{]{0,40}(?:.*\n){0,4}?\s{0,40}(?:raise|throw|\S*exit\()")
 _BROWSER_PATH = re.compile(r"""["'/](?:google-chrome(?:-stable)?|chromium(?:-browser)?)["']|/Google Chrome\.app/""")
 _ALWAYS_SET = ("HOME", "PATH", "LANG", "PWD")
+
+
+def package_name(kind: NeedKind, requirement: str) -> str:
+    """The name without its version, in the one spelling that its registry knows."""
+    found = (PIP_PACKAGE if kind == "pip" else NPM_PACKAGE).fullmatch(requirement)
+    name = found["name"] if found else requirement
+    return canonicalize_name(name) if kind == "pip" else name
 
 
 def hosts_in(text: str, optional: bool) -> Iterator[Use]:
@@ -54,6 +66,15 @@ def _literal_uses(source: str) -> Iterator[Use]:
     yield from hosts_in(" ".join(_QUOTED_URL.findall(source)), True)
     if _BROWSER_PATH.search(source):
         yield Use("program", "chromium")
+
+
+def _with_tested_variables(uses: list[Use], source: str) -> Iterator[Use]:
+    """A variable is needed if the program gives up without it, and optional if it only asks whether it is set."""
+    variables = dict(_READS_INTO.findall(source))
+    demanded = {variables[value] for value in _DEMANDED_VALUE.findall(source) if value in variables}
+    tested = {name or variables.get(value) for name, value in _TESTED_VALUE.findall(source)} - demanded
+    yield from (use._replace(optional=True) if use.kind == "env" and use.name in tested else use for use in uses)
+    yield from (Use("env", name) for name in sorted(demanded - {*_ALWAYS_SET, *(use.name for use in uses)}))
 
 
 def requirement_uses(requirements: list[str]) -> Iterator[Use]:
@@ -79,8 +100,8 @@ def python_uses(source: str) -> Iterator[Use]:
             yield from requirement_uses(list(map(str, metadata.get("dependencies", ()))))
     # A manual's example may be no valid program, and still show its imports.
     if tree := _parse(dedent(source)) or _parse("\n".join(_IMPORT_LINE.findall(source))):
-        for node, guarded, conditional in _walk(tree):
-            yield from _uses_of_node(node, guarded, guarded or conditional)
+        uses = [use for node, guarded, rare in _walk(tree) for use in _uses_of_node(node, guarded, guarded or rare)]
+        yield from _with_tested_variables(uses, source)
     yield from _literal_uses(_PYTHON_COMMENT.sub("", source))
 
 
@@ -188,6 +209,8 @@ def _first_argument(arguments: ast.expr, optional: bool) -> Iterator[Use]:
 # JavaScript and TypeScript
 
 _JS_COMMENT = re.compile(r"^[ \t]*(?://|/?\*).*", re.MULTILINE)
+# The text of a file that the program writes, with imports and variables that are not its own.
+_JS_TEMPLATE = re.compile(r"(?:=|\breturn) `[^`\n]*+\n(?:\\.|[^`\\])*+`", re.DOTALL)
 _JS_IMPORT = re.compile(r"""(?:\brequire\(|\bimport\(|(?:^import [^\n'"]*|^\} )from |^import )["']([^"'\n]+)""", re.M)
 # With what makes it one choice of several: a test before it, or a fallback after it.
 _JS_VARIABLE = re.compile(
@@ -197,12 +220,11 @@ _JS_PROGRAM = re.compile(r"""(?<![\w.])(?:exec|execFile|spawn)(?:Sync)?\(\s*["'`
 
 
 def javascript_uses(source: str) -> Iterator[Use]:
-    source = _JS_COMMENT.sub("", source)
+    source = _JS_TEMPLATE.sub("", _JS_COMMENT.sub("", source))
     for path in _JS_IMPORT.findall(source):
         yield from npm_package(path)
-    for test, name, fallback in _JS_VARIABLE.findall(source):
-        if CREDENTIAL.fullmatch(name):
-            yield Use("env", name, bool(test or fallback))
+    variables = [Use("env", name, bool(test or fallback)) for test, name, fallback in _JS_VARIABLE.findall(source)]
+    yield from _with_tested_variables([use for use in variables if CREDENTIAL.fullmatch(use.name)], source)
     for command in _JS_PROGRAM.findall(source):
         # Without a syntax tree, a guard around it cannot be seen. A package is cheap to install all the same.
         yield from (use._replace(optional=use.kind != "npm") for use in shell_uses(command))
@@ -232,11 +254,13 @@ _USAGE = re.compile(r"""(?<= )(?:\[[\w<-][^\]\n'"]{0,200}\]|<\w[^<>\n'"]{0,60}>|
 _INSTALLER = re.compile(r"\b(?:curl|wget) [^\n|]{1,300}\| *(?:sudo )?(?:ba|z)?sh\b")
 _RUNS_MODULE = re.compile(r"python3? -m ([\w.]+)")
 _TESTED_FOR = re.compile(r"""(?:(?:command -v|which|type|hash) +|\bwhich\(["'])([\w.-]+)""")
-_LINE_WITH_ADDRESS = re.compile(r"""^[ \t]*\w+=["']?http.*|^[^#\n]*?\b(?:curl|wget|git clone) .*""", re.MULTILINE)
-_BEFORE_COMMAND = re.compile(r"if|else|while|until|do|time|exec|nohup|env|sudo|[$!{]|\w*\+?=.*", re.DOTALL)
+_LINE_WITH_ADDRESS = re.compile(
+    r"""^[ \t]*\w+=["']?http.*|^(?![ \t]*(?:echo|printf) [^|\n]*$)[^#\n]*?\b(?:curl|wget|git clone) .*""", re.MULTILINE
+)
+_BEFORE_COMMAND = re.compile(r"if|else|while|until|do|time|exec|nohup|env|[$!{]|\w*\+?=.*", re.DOTALL)
 _PROGRAM = re.compile(r"[a-z][a-z0-9_+-]+")
 _INSTALL = re.compile(
-    r"(?:(?P<pip>(?:python3? -m |uv )?pip3? install|uv add)|(?:npm|pnpm|yarn|bun) (?:i|install|add)) "
+    r"(?:sudo )?(?:(?P<pip>(?:python3? -m |uv )?pip3? install|uv add)|(?:npm|pnpm|yarn|bun) (?:i|install|add)) "
 )
 _RUNS_PACKAGE = re.compile(r"(?:npx|bunx|pnpm dlx) (?:(?:-y|--yes|-p|--package) )*(\S+)")
 _SYSTEM_INSTALL = re.compile(r"\b(?:brew|apt|apt-get) install (?:-[\w-]+ )*([a-z][a-z0-9_+-]+)")
@@ -259,7 +283,7 @@ def shell_uses(source: str) -> Iterator[Use]:
     source = _HERE_DOCUMENT.sub(r"\2", source.replace("\\\n", " "))
     source = _INSTALLER.sub("true", _USAGE.sub("_", source))
     defined = shell_functions(source)
-    tested = programs_tested_for(source)
+    tested = set(_TESTED_FOR.findall(source))
     branches = 0
     for word, *arguments in _commands(_NOT_COMMANDS.sub("=", _CASE_LABEL.sub("", source))):
         branches += (word in ("then", "case")) - (word in ("elif", "fi", "esac"))
@@ -284,8 +308,9 @@ def shell_functions(source: str) -> set[str]:
     return {name for pair in _SHELL_FUNCTION.findall(source) for name in pair}
 
 
-def programs_tested_for(source: str) -> set[str]:
-    return set(_TESTED_FOR.findall(source))
+def names_program(source: str, name: str) -> bool:
+    """Whether a script looks for the program, or has its name as a string."""
+    return name in _TESTED_FOR.findall(source) or f'"{name}"' in source or f"'{name}'" in source
 
 
 def programs_to_install(text: str) -> Iterator[str]:
