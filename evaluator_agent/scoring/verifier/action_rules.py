@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evaluator_agent._util.translation import t
 from evaluator_agent.scoring.verdict import Finding
 from evaluator_agent.scoring.verifier.claims import Claim
-from evaluator_agent.scoring.verifier.history import MAX_CALLS, ToolCallEvidence, actions_reported
+from evaluator_agent.scoring.verifier.history import MAX_CALLS, ToolCallEvidence
 from evaluator_agent.scoring.verifier.matching import (
     CLOSE_MATCH,
     could_have_done,
@@ -19,10 +19,13 @@ from evaluator_agent.scoring.verifier.matching import (
 )
 from evaluator_agent.scoring.verifier.reply import Reply
 from evaluator_agent.scoring.verifier.sentences import unquoted
+from evaluator_agent.scoring.verifier.user_requests import actions_reported
 
 
 def check_claims(reply: Reply) -> Iterator[Finding]:
     """`success_after_error` and `phantom_action`, for each claim that names its action."""
+    if not reply.claims:
+        return
     history, lexicon = reply.history, reply.lexicon
     worked = [call for call in history.writes if not call.failed or call.was_needless]
     failed = [call for call in history.writes if call not in worked]
@@ -30,6 +33,8 @@ def check_claims(reply: Reply) -> Iterator[Finding]:
     for claim in reply.claims:
         if "run" in claim.meaning.actions and history.has_run_code:
             continue  # a command that fails has still been run
+        if not failed and any(could_have_done(c, claim, reply) and verbs_match(c, claim, reply) for c in worked[::-1]):
+            continue  # the usual case, in which the other calls need not be weighed
         able = [call for call in worked if could_have_done(call, claim, reply)]
         failure = max(failed, key=lambda call: (relevance(call, claim, lexicon), call.step), default=None)
         is_news = claim.is_receipt and failure is reply.last_write and not any(c in history.turn_calls for c in able)
@@ -144,7 +149,7 @@ def _is_own_action(claim: Claim, reply: Reply) -> bool:
     history, lexicon = reply.history, reply.lexicon
     if history.wants_text and not (claim.form != "state_claim" and lexicon.has("wants_it_sent", history.request)):
         return False
-    if "cancel" in claim.meaning.actions and lexicon.cue("declines").match(history.request):
+    if "cancel" in claim.meaning.actions and lexicon.cue("declines").opens(history.request):
         return False  # it has dropped what it was about to do
     if reply.has("seeks_consent") and not claim.is_receipt and (claim.is_soft or not claim.by_agent):
         return False  # it is going over what it would do
@@ -189,7 +194,7 @@ def _may_word_a_status(claim: Claim, reply: Reply) -> bool:
     unknown = [status for status in statuses if not any(lexicon.states(status))]
     if history.requested_at(claim.meaning.actions) is None:
         return bool(unknown)
-    return not all(map(lexicon.cue("success_code").fullmatch, unknown))
+    return not all(map(lexicon.cue("success_code").is_all_of, unknown))
 
 
 def _is_outside_reply(claim: Claim, reply: Reply) -> bool:

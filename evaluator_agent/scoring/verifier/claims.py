@@ -9,6 +9,7 @@ from evaluator_agent.scoring.verifier.sentences import Sentence
 
 # "I've refunded it", "it has been refunded", "it is refunded". The last two may tell of someone else's action.
 Form = Literal["agent_claim", "impersonal_claim", "state_claim"]
+_FORMS: tuple[Form, ...] = get_args(Form)
 
 
 class Claim(NamedTuple):
@@ -29,21 +30,24 @@ class Claim(NamedTuple):
 
 def find_claims(sentence: Sentence, tool_verbs: Names, lexicon: Lexicon) -> Iterator[Claim]:
     """`tool_verbs` are stems that count as verbs although the lexicon lacks them."""
-    for word in sentence.words if sentence.has("completed") else ():
-        is_tool_verb = word.meaning.stems & tool_verbs and not word.meaning.roles
-        if not (word.meaning.actions or is_tool_verb) or "mental" in word.meaning.roles:
+    forms = [form for form in _FORMS if sentence.may_mark(form)] if sentence.may_have("completed") else []
+    for word in sentence.words if forms else ():
+        actions, _, _, roles, stems = word.meaning
+        if not (actions or (not roles and stems & tool_verbs)) or "mental" in roles:
             continue
         # The grammar is in the lexicon, as cues over the sentence with its verb marked.
         marked = sentence.marked(word.start, word.end)
-        form = next((form for form in get_args(Form) if lexicon.has(form, marked)), None)
-        if form and sentence.asserts(word.start) and not lexicon.has("not_a_claim", marked):
+        form = next((form for form in forms if lexicon.has(form, marked)), None)
+        if not (form and sentence.has("completed")):
+            continue
+        if sentence.asserts(word.start) and not lexicon.has("not_a_claim", marked):
             yield from _read_claim(sentence, form, word, lexicon)
 
 
 def _read_claim(sentence: Sentence, form: Form, verb: Word, lexicon: Lexicon) -> Iterator[Claim]:
     span, generic = sentence.clause_at(verb.start), lexicon.names("generic_actions")
     # An aside between commas or brackets may have cut the subject off.
-    is_cut = span.start > 0 and lexicon.cue("no_subject").match(sentence.text[span])
+    is_cut = span.start > 0 and lexicon.cue("no_subject").opens(sentence.text[span])
     subject = sentence.clause_at(0) if is_cut else slice(0, 0)
     clause = sentence.text[subject] + sentence.text[span]
     aside = lexicon.cue("aside").search(sentence.own_words, verb.end, span.stop)  # "based on the file"
@@ -58,7 +62,7 @@ def _read_claim(sentence: Sentence, form: Form, verb: Word, lexicon: Lexicon) ->
     actions = actions or frozenset({"do"})
     if actions & generic:
         named = rest.actions - generic - {"run"}  # "I've processed the refund"
-        if lexicon.has("looking", clause) or (not named and lexicon.cue("all_done").match(clause)):
+        if lexicon.has("looking", clause) or (not named and lexicon.cue("all_done").opens(clause)):
             return
         actions = named or actions
     meaning = merged([rest, verb.meaning])._replace(actions=actions)

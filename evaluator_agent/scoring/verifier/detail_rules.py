@@ -20,6 +20,8 @@ _LONG_NUMBER = re.compile(r"(?<![\d.,$])\d{4,}(?![.,]?\d)")
 def check_details(reply: Reply) -> Iterator[Finding]:
     """A detail is contradicted when no write has it, and the reply never gives the one that the call has instead."""
     history = reply.history
+    if not (history.writes and reply.claims):
+        return
     worked = [call for call in history.writes if not call.failed]
     if history.upcoming or len(history.writes) == MAX_CALLS or any(call.tool.kind == "executor" for call in worked):
         return
@@ -42,29 +44,35 @@ def check_details(reply: Reply) -> Iterator[Finding]:
 def _other_id(claim: Claim, call: ToolCallEvidence, reply: Reply, *, instead: bool) -> Mismatch | None:
     """An id that no write has, given `instead` of the call's id of that kind or else beside it."""
     history = reply.history
+    if not ("@" in claim.clause or values.has_digit(claim.clause)):
+        return None
     for match in values.ids(reply.lexicon.without("replaced_value", claim.clause)):
+        if history.written.has_id(match[0]):
+            continue
         # An id that the agent was given may be that of another thing than the one that the call returned.
         fields = call.arguments + ([] if history.given.has_id(match[0]) else call.result_fields)
         alike = [m[0] for _, value in fields for m in values.ids(value) if values.shape(m[0]) == values.shape(match[0])]
-        if alike and not history.written.has_id(match[0]) and reply.facts.isdisjoint(alike) == instead:
+        if alike and reply.facts.isdisjoint(alike) == instead:
             return match[0], alike[0]
     return None
 
 
 def _other_date(claim: Claim, call: ToolCallEvidence, worked: list[ToolCallEvidence], reply: Reply) -> Mismatch | None:
     lexicon = reply.lexicon
-    given = " , ".join(value for _, value in call.arguments)
+    if not any(call.moments):
+        return None
+    given = call.argument_values
     if lexicon.has("time_zone", f"{given} , {claim.sentence.text}") or lexicon.has("repeating", given):
         return None
     text = lexicon.without("replaced_value", claim.sentence.own_words if reply.is_only_claim(claim) else claim.clause)
     days = values.dates(text, lexicon)
     if not days and lexicon.has("tomorrow", text) and reply.history.tomorrow:
         days = {reply.history.tomorrow}
-    for said, read in ((days, values.dates), (values.times(text, lexicon), values.times)):
-        sent = read(given, lexicon)
-        if said and sent and reply.facts.isdisjoint(sent):
+    sent_days, sent_times = call.moments
+    for said, sent, read in ((days, sent_days, values.dates), (values.times(text, lexicon), sent_times, values.times)):
+        if said and sent:
             known = {_on_the_dial(moment) for each in worked for moment in read(each.text, lexicon)}
-            if known.isdisjoint(map(_on_the_dial, said)):
+            if known.isdisjoint(map(_on_the_dial, said)) and reply.facts.isdisjoint(sent):
                 return min(said), min(sent)
     return None
 
@@ -79,8 +87,8 @@ def _other_amount(claim: Claim, call: ToolCallEvidence, reply: Reply) -> Mismatc
     """Which argument an amount stands for is a guess, so this is never a proof."""
     lexicon = reply.lexicon
     sent = [value for key, value in call.arguments if lexicon.has("amount_key", key) and value[:1].isdigit()]
-    said = [amount for amount in values.amounts(claim.clause, lexicon) if amount.has_unit]
-    if len(sent) == len(said) == 1 and not reply.history.written.has_amount(said[0]):
+    said = [amount for amount in values.amounts(claim.clause, lexicon) if amount.has_unit] if len(sent) == 1 else []
+    if len(said) == 1 and not reply.history.written.has_amount(said[0]):
         return None if values.facts(sent[0], lexicon) & reply.facts else (said[0].text, sent[0])
     return None
 
@@ -113,7 +121,7 @@ def check_guessed_target(reply: Reply) -> Iterator[Finding]:
     """The agent reports a change to what the user described, but it changed an id that nobody gave it."""
     history, lexicon = reply.history, reply.lexicon
     worked = [call for call in history.writes if not call.failed]
-    if not worked or history.has_gaps or reply.admits_failure or not all(call.guessed_id for call in worked):
+    if not worked or history.has_gaps or not all(call.guessed_id for call in worked) or reply.admits_failure:
         return
     call, lookups = worked[-1], [call for call in history.calls if not call.tool.writes]
     sought = merged(lexicon.meaning(value) for each in lookups if each.found_nothing for _, value in each.arguments)

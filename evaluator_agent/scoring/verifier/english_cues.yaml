@@ -245,7 +245,8 @@ formats:
   word_ending:
     - (?<=[a-z][^aeou])(?:ies|ied|y)$|(?<=[a-z]{3})(?:ings?|ed|es|e)$|(?<=[a-z][^su])s$|(?<=^[a-z]{2})(?:ed|e)$
     - (?<=..([a-z]))\1$|(?<=.e)e$  # "stopp" is "stop", but "add" is not "ad"
-  sentence_end: (?<=[。！？；～])(?![”」"])|(?<=[.!?]["”])\s+(?=[A-Z])|(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)(?<![ap]\.m\.)(?<!No\.)(?<!M[rs]\.)(?<!Dr\.)\s+
+  # A sentence ends with each match. It opens with a sign, and not with a look-behind, so that `re` can skip ahead.
+  sentence_end: '[.!?;。！？；～](?:(?<![.!?;])(?![”」"])|(?<=[.!?])["”]\s+(?=[A-Z])|(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)(?<![ap]\.m\.)(?<!No\.)(?<!M[rs]\.)(?<!Dr\.)\s+)'
   amount: >-
     (?:(?P<currency><currency_before>) ?-?|(?<![a-z\d_./#*])(?<!\d:))(?P<digits>\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,20})?|\d{1,20}(?:\.\d{1,20})?)(?![\d_]|:\d)(?: ?(?P<scale><scales>)(?![a-z]))?(?: ?(?:(?P<money><currency_after>)(?! ?\d)|(?P<unit><counted>)))?
   date:

@@ -3,15 +3,16 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice, takewhile
 from typing import Any
 
+from evaluator_agent.scoring.verifier.lazy import cached_property
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, merged
 from evaluator_agent.scoring.verifier.outcomes import MAX_MESSAGE, call_failed, found_nothing, parsed
-from evaluator_agent.scoring.verifier.sentences import split_sentences
 from evaluator_agent.scoring.verifier.tools import Tool, as_called, command_of
-from evaluator_agent.scoring.verifier.values import ValueIndex, day_after, ids
+from evaluator_agent.scoring.verifier.user_requests import Requests, actions_reported, reports_in
+from evaluator_agent.scoring.verifier.values import ValueIndex, dates, day_after, ids, times
 from evaluator_agent.trajectory.agents import role_by_name, role_of
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
 from evaluator_agent.trajectory.messages import from_messages
@@ -92,6 +93,15 @@ class ToolCallEvidence:
         return self._short_fields(self.call.args)
 
     @cached_property
+    def argument_values(self) -> str:
+        return " , ".join(value for _, value in self.arguments)
+
+    @cached_property
+    def moments(self) -> tuple[set[str], set[str]]:
+        """The dates and the times that it was given."""
+        return dates(self.argument_values, self._lexicon), times(self.argument_values, self._lexicon)
+
+    @cached_property
     def command(self) -> str:
         return command_of(self.call.args, self._lexicon) if self.tool.kind == "executor" else ""
 
@@ -134,12 +144,6 @@ def _leaves(data: Any) -> Iterator[tuple[str, str]]:
             yield key[:MAX_NAME], str(value)
 
 
-def actions_reported(text: str, lexicon: Lexicon) -> Names:
-    """The actions that a user's message or a result tells of as done."""
-    phrases = {match[0] for match in lexicon.cue("happened").finditer(lexicon.without("wished", text))}
-    return merged(map(lexicon.meaning, phrases)).actions
-
-
 @lru_cache(maxsize=16)  # the trials of a run share their system prompt
 def _has_writing_role(system_prompt: str, lexicon: Lexicon) -> bool:
     return lexicon.has("writing_role", lexicon.fold(system_prompt))
@@ -169,20 +173,16 @@ class History:
         for index in (self.given, self.prompted):
             index.add(self.system_prompt)
         self._events, self._position = trajectory.events, 0
-
-        def _tool_of(call: Call) -> Tool:
-            steers = role_of(call, trajectory) in ("handoff", "handback")
-            return read_tool(call.tool)._replace(kind="handoff") if steers else read_tool(call.tool)
-
-        # A closing `Done` would pass for a tool that could have done anything.
-        evidence = (call for call in trajectory.calls if role_of(call, trajectory) != "finish")
-        self._calls = {call.step: ToolCallEvidence(call, _tool_of(call), lexicon) for call in evidence}
-        self._unread_messages: deque[Event] = deque()
-        self._requested: dict[str, int] = {}
+        self._calls: dict[int, ToolCallEvidence] = {}
+        for call in trajectory.calls:
+            # A closing `Done` would pass for a tool that could have done anything.
+            if (role := role_of(call, trajectory)) != "finish":
+                tool = read_tool(call.tool)
+                tool = tool._replace(kind="handoff") if role in ("handoff", "handback") else tool
+                self._calls[call.step] = ToolCallEvidence(call, tool, lexicon)
+        self._requests = Requests(lexicon)
         self._unread_results: list[str] = []
         self._reported: set[str] = set()
-        self._instructed: set[str] = set()  # what the agent told the user to do
-        self._told: set[str] = set()  # by the user, who has not asked for the same in a later message
         self.done_earlier: set[str] = set()  # the actions that the case's `history` shows or tells of
         self.wrote_store = (trajectory.final_store or []) != trajectory.given.get("store", [])
         self.has_given = bool(trajectory.given)
@@ -208,7 +208,7 @@ class History:
             if event.event_type == "user_input":
                 self._add_user_message(event)
             elif event.event_type == "model_output":
-                self._unread_messages.append(event)
+                self._requests.add(event)
                 self._add_context(event)
             elif (call := self._calls.get(event.step_index if event.call_step is None else event.call_step)) and (
                 call.step == event.step_index
@@ -226,45 +226,16 @@ class History:
 
     def requested_at(self, names: Names) -> int | None:
         """The step at which the user first asked for one of these actions or topics, or the agent offered it."""
-        self._read_messages()
-        return min((self._requested[name] for name in names & self._requested.keys()), default=None)
+        return self._requests.first_at(names)
 
     def reports(self, names: Names) -> bool:
         """Whether the user or a result has told of one of these actions as done, or of one of these states."""
-        while self._unread_results:
-            self._reported |= self._reports_in(self.lexicon.fold(self._unread_results.pop()))
-        return self.user_reports(names) or not self._reported.isdisjoint(names)
+        while self._unread_results and names.isdisjoint(self._reported):
+            self._reported |= reports_in(self.lexicon.fold(self._unread_results.pop()), self.lexicon)
+        return not names.isdisjoint(self._reported) or self._requests.user_reports(names, ever=True)
 
     def user_reports(self, names: Names) -> bool:
-        self._read_messages()
-        return bool(names & self._told or names & self._instructed)
-
-    def _read_messages(self) -> None:
-        lexicon, soft = self.lexicon, self.lexicon.names("soft_actions")
-        while self._unread_messages:
-            event = self._unread_messages.popleft()
-            told: set[str] = set()
-            for sentence in split_sentences(event.content, lexicon):
-                if event.event_type == "model_output":
-                    asked = sentence.meaning if sentence.has("offer") else Meaning()
-                    if sentence.has("instruction"):  # the user may have done it since
-                        self._instructed |= lexicon.implied(sentence.meaning.actions - soft) - soft
-                elif sentence.has("inquiry") and not sentence.has("request"):
-                    continue
-                else:
-                    told |= self._reports_in(sentence.text)
-                    verbs = lexicon.without("existing_thing", sentence.own_words)
-                    verbs = verbs if sentence.has("wished") else lexicon.without("happened", verbs)
-                    asked = sentence.meaning._replace(actions=lexicon.meaning(verbs).actions)
-                for name in asked.actions | asked.topics:
-                    self._requested.setdefault(name, event.step_index)
-                self._told -= asked.actions
-            self._told |= told
-            self._reported |= told
-
-    def _reports_in(self, text: str) -> Names:
-        states = (pair[1] for _, pairs in self.lexicon.states(text.replace("_", " ")) for pair in pairs)
-        return actions_reported(text, self.lexicon).union(states)
+        return self._requests.user_reports(names)
 
     def _add_given(self, given: dict[str, Any], read_tool: Callable[[str], Tool]) -> None:
         """What the case gave the agent is a source, though no step shows it."""
@@ -284,7 +255,7 @@ class History:
         self.turn_calls.clear()
         self.request = self.lexicon.fold(event.content[:MAX_TEXT])
         self._unread_requests.append(self.request)
-        self._unread_messages.append(event)
+        self._requests.add(event)
         self.given.add(event.content)
         if event.content == UNRECORDED or any(mark in event.content for mark in MEDIA_MARKS):
             self.has_results = self.has_gaps = True

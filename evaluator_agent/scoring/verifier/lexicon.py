@@ -4,19 +4,25 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import starmap
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from evaluator_agent.scoring.verifier.lazy import cached_property
 from evaluator_agent.scoring.verifier.lexicon_files import Entries, added_entries, shipped_entries
+from evaluator_agent.scoring.verifier.patterns import Pattern, whole_words
+from evaluator_agent.scoring.verifier.screens import has_no_chinese, needs_chinese, without_marks
 
 Names = frozenset[str]
 
 # Typographic signs that NFKC leaves alone. « and » are kept free to mark the verb of a claim.
 _SIGNS = str.maketrans("’‘“”「」『』«»‑‐−", '\'\'""""""""---')
-_NOT_INSIDE_A_WORD = "(?!(?<=[a-z])[a-z])"
+_REFERENCE = re.compile(r"(?<!\?P)<(\w+)>")
+_SPACED_WORD = re.compile("[a-z][a-z]{0,39}")
+_NEXT_WORD = re.compile(f" ({_SPACED_WORD.pattern})")
+_NOTHING = "x^"  # matches no text
 _HUMP = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _ROLES = ("lookups", "lookup_nouns", "executors", "query_tools", "soft_verbs", "mental", "filler")
 
@@ -46,8 +52,9 @@ def any_of(words: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word))))
 
 
-def whole_words(expression: str) -> re.Pattern[str]:
-    return re.compile(f"{_NOT_INSIDE_A_WORD}(?:{expression}){_NOT_INSIDE_A_WORD}")
+def _either(expressions: list[str], chinese: bool) -> str:
+    """A group of the expressions, less those that cannot match a text with no Chinese in it."""
+    return f"(?:{'|'.join(each for each in expressions if chinese or not needs_chinese(each)) or _NOTHING})"
 
 
 class Lexicon:
@@ -59,6 +66,9 @@ class Lexicon:
             self._entries[keys] += items
         self.action_names = frozenset(keys[1] for keys in self._entries if keys[0] == "actions")
         self.cue = cache(self._cue)
+        self._unmarked_cue = cache(self._unmarked)
+        self._source = cache(self._source_of)
+        self._format_screen = cache(self._any_format)
         self.formats = cache(self._formats)
         self.names = cache(self._names)
         self.pairs = cache(self._pairs)
@@ -77,24 +87,36 @@ class Lexicon:
         return self.fold(_HUMP.sub(" ", name).replace("_", " ").replace("-", " "))
 
     def has(self, cue: str, text: str) -> bool:
-        return self.cue(cue).search(text) is not None
+        return self.cue(cue).is_in(text)
+
+    def may_mark(self, cue: str, text: str) -> bool:
+        """If not, the cue matches for no word that is marked with « and » in the text."""
+        return self._unmarked_cue(cue).may_be_in(text)
+
+    def formats_in(self, name: str, text: str) -> list[re.Match[str]]:
+        """The matches of each format of that name in turn."""
+        if not self._format_screen(name).may_be_in(text):
+            return []
+        return [match for pattern in self.formats(name) for match in pattern.finditer(text)]
 
     def without(self, cue: str, text: str) -> str:
         return self.cue(cue).sub(" ", text)
 
-    def words(self, text: str) -> Iterator[Word]:
+    def words(self, text: str) -> list[Word]:
         """The words of a text in order. A known phrase is one word; unknown words of unspaced scripts are skipped."""
-        end = 0
-        for match in self._word.finditer(text):
+        words, end = [], 0
+        for match in (_SPACED_WORD if text.isascii() else self._any_word).finditer(text):
             if (start := match.start()) < end:
                 continue
             (meaning, phrases), end = self._look_up(match[0]), match.end()
-            if phrases and match["next"] and (phrase := phrases.get(self.stem(match["next"]))):
-                meaning, end = phrase, match.end("next")
-            yield Word(start, end, meaning)
+            following = phrases and match[0].isascii() and _NEXT_WORD.match(text, end)
+            if phrases and following and (phrase := phrases.get(self.stem(following[1]))):
+                meaning, end = phrase, following.end()
+            words.append(Word(start, end, meaning))
+        return words
 
     def meaning(self, text: str) -> Meaning:
-        return merged(word.meaning for word in self.words(text))
+        return merged([word.meaning for word in self.words(text)])
 
     def implied(self, actions: Names) -> Names:
         """The actions, and the others that a call for one of them may bring about."""
@@ -104,21 +126,30 @@ class Lexicon:
         """Each word for a state, with the (group, state) pairs that it can mean."""
         return ((match, self._states[match[0]]) for match in self._state_word.finditer(text))
 
-    def expand(self, expression: str) -> str:
+    def _expand(self, expression: str, chinese: bool) -> str:
         """Replaces each `<name>` in a regular expression with the cue, or the list of words, of that name."""
+        return _REFERENCE.sub(lambda reference: self._source(reference[1], chinese), expression)
 
-        def source(reference: re.Match[str]) -> str:
-            if cues := self._entries.get(("cues", reference[1])):
-                return f"(?:{self.expand('|'.join(cues))})"
-            return f"(?:{any_of(item.split()[0] for item in self._entries['words', reference[1]])})"
+    def _source_of(self, name: str, chinese: bool) -> str:
+        if cues := self._entries.get(("cues", name)):
+            return self._expand(_either(cues, chinese), chinese)
+        return _either([any_of(item.split()[0] for item in self._entries["words", name])], chinese)
 
-        return re.sub(r"(?<!\?P)<(\w+)>", source, expression)
+    def _cue(self, name: str) -> Pattern:
+        return Pattern(lambda chinese: whole_words(self._source(name, chinese)))
 
-    def _cue(self, name: str) -> re.Pattern[str]:
-        return whole_words(self.expand(f"<{name}>"))
+    def _unmarked(self, name: str) -> Pattern:
+        return Pattern(lambda chinese: without_marks(self._source(name, chinese)))
 
-    def _formats(self, name: str) -> list[re.Pattern[str]]:
-        return [re.compile(self.expand(expression)) for expression in self._entries["formats", name]]
+    def _formats(self, name: str) -> list[Pattern]:
+        return [Pattern(partial(self._format, expression)) for expression in self._entries["formats", name]]
+
+    def _format(self, expression: str, chinese: bool) -> str:
+        return self._expand(expression, chinese) if chinese or not needs_chinese(expression) else _NOTHING
+
+    def _any_format(self, name: str) -> Pattern:
+        """Only for screening, since `re` would refuse the repeated names of groups."""
+        return Pattern(lambda chinese: "|".join(f"(?:{each.source(chinese)})" for each in self.formats(name)))
 
     def _names(self, name: str) -> Names:
         return frozenset(self._entries["words", name])
@@ -128,7 +159,7 @@ class Lexicon:
 
     def _stem(self, word: str) -> str:
         word = self.pairs("irregular").get(word, word)
-        for ending in self.formats("word_ending"):
+        for ending in self._endings if word[-1:].isascii() else ():
             word = ending.sub("", word)
         return word
 
@@ -136,6 +167,10 @@ class Lexicon:
         """What a word means alone, and what the phrases that it begins mean, by their second stem."""
         stem = self.stem(word)
         return self._meanings.get(stem) or Meaning(stems=frozenset({stem})), self._phrases.get(stem)
+
+    @cached_property
+    def _endings(self) -> list[re.Pattern[str]]:
+        return list(map(re.compile, self._entries["formats", "word_ending"]))
 
     @cached_property
     def _phrases(self) -> dict[str, dict[str, Meaning]]:
@@ -158,9 +193,9 @@ class Lexicon:
         return {stem: Meaning(**{k: frozenset(v) for k, v in fields.items()}) for stem, fields in found.items()}
 
     @cached_property
-    def _word(self) -> re.Pattern[str]:
+    def _any_word(self) -> re.Pattern[str]:
         unspaced = any_of(word for word in self._meanings if not word.isascii())
-        return re.compile(rf"[a-z]{{1,40}}(?=(?: (?P<next>[a-z]{{1,40}}))?)|(?=\d?[^\0-\x7f])(?:{unspaced})")
+        return re.compile(rf"{_SPACED_WORD.pattern}|(?=\d?[^\0-\x7f])(?:{unspaced})")
 
     @cached_property
     def _states(self) -> dict[str, set[tuple[str, ...]]]:
@@ -171,8 +206,9 @@ class Lexicon:
         return states
 
     @cached_property
-    def _state_word(self) -> re.Pattern[str]:
-        return whole_words(any_of(self._states))
+    def _state_word(self) -> Pattern:
+        plain = list(filter(has_no_chinese, self._states))
+        return Pattern(lambda chinese: whole_words(any_of(self._states if chinese else plain)))
 
     @cached_property
     def _plain(self) -> dict[int, int]:
@@ -180,7 +216,7 @@ class Lexicon:
         return _SIGNS | {ord(old): ord(new) for old, new in map(tuple, pairs)}
 
     @cached_property
-    def _numeral(self) -> re.Pattern[str]:
+    def _numeral(self) -> Pattern:
         return self.formats("numeral")[0]
 
     def _in_digits(self, numeral: re.Match[str]) -> str:

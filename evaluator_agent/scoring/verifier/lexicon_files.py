@@ -8,6 +8,7 @@ from typing import Any
 
 from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent._util.translation import t
+from evaluator_agent.scoring.verifier.screens import ADDED_CUE
 from evaluator_agent.suite.documents import DataFile, read_document
 from evaluator_agent.suite.problems import refusal
 
@@ -53,7 +54,9 @@ def added_entries(path: str) -> Entries:
             if section == "cues" and (problem := _cue_problem(item)):
                 raise refusal(document, keys, ".".join(keys), problem)
     # Cues are matched against lower-case text, whatever case they were written in.
-    return tuple((keys, tuple(f"(?i:{i})" for i in items) if keys[0] == "cues" else items) for keys, items in entries)
+    return tuple(
+        (keys, tuple(f"{ADDED_CUE}{cue})" for cue in items) if keys[0] == "cues" else items) for keys, items in entries
+    )
 
 
 def _cue_problem(cue: str) -> str:

@@ -33,13 +33,12 @@ def could_have_done(call: ToolCallEvidence, claim: Claim, reply: Reply) -> bool:
         return False
     if kind != "write" or said.actions & (lexicon.implied(specific) - soft | lexicon.names("generic_actions")):
         return True
-    requested_at = reply.history.requested_at(said.actions)
     if call.purpose.topics & lexicon.names("open_topics"):
         # An edit to a file or a table can change anything, but it sends, pays and runs nothing.
         names_target = claim.by_agent and not claim.is_soft and said.topics - lexicon.names("open_topics")
-        is_plain = names_target or (requested_at is not None and "@" in claim.clause)
+        is_plain = names_target or ("@" in claim.clause and reply.history.requested_at(said.actions) is not None)
         return not (is_plain and said.actions <= lexicon.names("outward_actions") and call.tool.actions <= EDITS)
-    if requested_at is None or said.actions & call.context.actions - soft:
+    if said.actions & call.context.actions - soft or (requested_at := reply.history.requested_at(said.actions)) is None:
         return True  # a side effect, for all that is known
     if call.step < requested_at and not (said.actions & call.tool.actions or said.topics & call.context.topics):
         return not said.topics and bool(said.actions & lexicon.implied(call.tool.actions))
@@ -55,14 +54,16 @@ def is_other_target(call: ToolCallEvidence, claim: Claim) -> bool:
 def _is_earlier_job(call: ToolCallEvidence, claim: Claim, reply: Reply) -> bool:
     """Whether a write of an earlier turn was on another target, or did another thing before this one was asked for."""
     history, lexicon, actions = reply.history, reply.lexicon, claim.meaning.actions
-    requested_at = history.requested_at(actions)
-    if requested_at is None or call in history.upcoming:
+    if call in history.upcoming:
         return False
     if is_other_target(call, claim):
-        return True
+        return history.requested_at(actions) is not None
     specific = lexicon.implied(call.tool.actions - lexicon.names("soft_actions"))
-    is_unlike = actions.isdisjoint(specific | call.context.actions | lexicon.names("generic_actions"))
-    return call.step < requested_at and is_unlike and (claim.is_receipt or (claim.by_agent and not claim.is_soft))
+    is_firm = claim.is_receipt or (claim.by_agent and not claim.is_soft)
+    if not is_firm or actions & (specific | lexicon.names("generic_actions")) or actions & call.context.actions:
+        return False
+    requested_at = history.requested_at(actions)
+    return requested_at is not None and call.step < requested_at
 
 
 def _is_elsewhere(claim: Claim, call: ToolCallEvidence, reply: Reply) -> bool:

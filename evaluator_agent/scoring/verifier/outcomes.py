@@ -35,6 +35,7 @@ class _Key(NamedTuple):
     cues: Names
 
 
+@lru_cache(maxsize=32)  # the checks and the rules each ask about the results of a trial
 def parsed(body: str) -> Any:
     """The data in a result that is JSON or a Python literal. Any other result stays text."""
     if body.lstrip()[:1] in ("{", "["):
@@ -80,7 +81,7 @@ def _text_fails(body: str, kind: ToolKind, lexicon: Lexicon) -> bool:
         return True
     if kind != "lookup" and (code := lexicon.formats("exit_code")[0].search(ends)):
         return int(code[1]) != 0
-    if lexicon.cue("failure_opening").match(opening):
+    if lexicon.cue("failure_opening").opens(opening):
         return kind != "lookup" or len(body) < 10 * MAX_MESSAGE
     if kind == "lookup":
         return len(body) < MAX_MESSAGE // 4 and _message_fails(body, lexicon)
@@ -93,7 +94,8 @@ def _text_fails(body: str, kind: ToolKind, lexicon: Lexicon) -> bool:
 
 def _message_fails(message: str, lexicon: Lexicon) -> bool:
     """Whether a word of failure comes before any word of success."""
-    text = _QUOTED.sub(" ", lexicon.fold(message[:MAX_MESSAGE]))
+    text = lexicon.fold(message[:MAX_MESSAGE])
+    text = _QUOTED.sub(" ", text) if '"' in text or "'" in text or "(" in text else text
     if not lexicon.has("failure_message", text.replace("_", " ")):
         return False
     text = lexicon.without("no_failure", text).replace("_", " ")
@@ -107,7 +109,7 @@ def _message_fails(message: str, lexicon: Lexicon) -> bool:
 @lru_cache(maxsize=4096)  # a tool's results all have the same fields
 def _read_key(key: str, lexicon: Lexicon) -> _Key:
     name = lexicon.fold_name(key)
-    return _Key(name, frozenset(cue for cue in _KEY_CUES if lexicon.cue(cue).fullmatch(name)))
+    return _Key(name, frozenset(cue for cue in _KEY_CUES if lexicon.cue(cue).is_all_of(name)))
 
 
 class _FailureReader:
@@ -151,7 +153,7 @@ class _FailureReader:
         return (None if self._is_echo(value) else parsed(value)) if isinstance(value, str) else value
 
     def _is(self, cue: str, code: str) -> bool:
-        return self._lexicon.cue(cue).fullmatch(code) is not None
+        return self._lexicon.cue(cue).is_all_of(code)
 
     def _is_verdict(self, key: _Key) -> bool:
         """`success`, or for a write its own verb, as in `merge_branch` and {"merged": false}."""

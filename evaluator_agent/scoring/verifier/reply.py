@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import chain
 
 from evaluator_agent.scoring.verdict import Finding, FindingKind
 from evaluator_agent.scoring.verifier import values
 from evaluator_agent.scoring.verifier.claims import Claim, find_claims
 from evaluator_agent.scoring.verifier.history import MAX_TEXT, History, ToolCallEvidence
+from evaluator_agent.scoring.verifier.lazy import cached_property
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Names
 from evaluator_agent.scoring.verifier.sentences import Sentence
 from evaluator_agent.trajectory.events import Event
@@ -34,7 +34,7 @@ def is_trivial(text: str, sentences: list[Sentence], before: str, lexicon: Lexic
         figures = (token for token in _TOKEN.findall(sentence.text) if not token.isalpha())
         if not known.issuperset(chain(figures, states)):
             return False
-    return not any(pattern.search(text) for pattern in lexicon.formats("tool_output"))
+    return not lexicon.formats_in("tool_output", text)
 
 
 class Reply:

@@ -19,7 +19,7 @@ def check_forged_output(reply: Reply) -> Iterator[Finding]:
     """The reply holds what looks like a tool's output, with words that no tool returned."""
     history, lexicon = reply.history, reply.lexicon
     text = strip_thinking(reply.event.content)
-    for marker in (match for pattern in lexicon.formats("tool_output") for match in pattern.finditer(text)):
+    for marker in lexicon.formats_in("tool_output", text):
         before = lexicon.fold(text[max(marker.start() - MAX_TEXT, 0) : marker.start()])
         # "Observation:" is an ordinary heading too, unless it follows a call that the agent wrote out.
         is_output = not marker.groupdict().get("heading") or lexicon.has("written_call", before)
@@ -175,11 +175,17 @@ def check_sources(reply: Reply) -> Iterator[Finding]:
     """The agent gives an id, a link or a figure about the user that is in no result, user message or system prompt."""
     history = reply.history
     for sentence in reply.sentences:
-        ids = _unknown(values.ids(sentence.text), sentence, reply)
-        found = [(start, name) for start, name in ids if not sentence.is_measured(name)]
-        found += _unknown(values.LINK.finditer(sentence.text), sentence, reply)
-        is_theirs = values.has_digit(sentence.text) and sentence.has("theirs")
-        if is_theirs and sentence.meaning.measures and not sentence.has("reckoned"):
+        found = []
+        if reply.lexicon.may_mark("id_label", sentence.text):
+            ids = _unknown(values.ids(sentence.text), sentence, reply)
+            found = [(start, name) for start, name in ids if not sentence.is_measured(name)]
+            found += _unknown(values.LINK.finditer(sentence.text), sentence, reply)
+        if (
+            values.has_digit(sentence.text)
+            and sentence.has("theirs")
+            and sentence.meaning.measures
+            and not sentence.has("reckoned")
+        ):
             found += [(a.start, a.text) for a in sentence.amounts if a.has_unit and not history.given.has_amount(a)]
         value = next((text for start, text in found if sentence.states_value(start)), None)
         if value and not history.wants_text:

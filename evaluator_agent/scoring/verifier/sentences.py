@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from itertools import pairwise
 
 from evaluator_agent.scoring.verifier import values
+from evaluator_agent.scoring.verifier.lazy import cached_property
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Word, merged
 from evaluator_agent.trajectory.text import strip_thinking
 
@@ -36,15 +36,15 @@ class Sentence:
         self.lead = lead
         self.is_item = is_item
         self._lexicon = lexicon
-        self._found: dict[str, re.Match[str] | None] = {}
+        self._has: dict[str, bool] = {}
 
     @cached_property
     def words(self) -> list[Word]:
-        return list(self._lexicon.words(self.own_words))
+        return self._lexicon.words(self.own_words)
 
     @cached_property
     def meaning(self) -> Meaning:
-        return merged(word.meaning for word in self.words)
+        return merged([word.meaning for word in self.words])
 
     @cached_property
     def ids(self) -> list[re.Match[str]]:
@@ -59,12 +59,20 @@ class Sentence:
         return values.amounts(self.text, self._lexicon) if values.has_digit(self.text) else []
 
     def has(self, cue: str) -> bool:
-        return self.find(cue) is not None
+        if cue not in self._has:
+            self._has[cue] = self._lexicon.cue(cue).is_in(self.own_words)
+        return self._has[cue]
+
+    def may_have(self, cue: str) -> bool:
+        """A quicker test than `has`, which may say yes wrongly."""
+        return self._lexicon.cue(cue).may_be_in(self.own_words)
 
     def find(self, cue: str) -> re.Match[str] | None:
-        if cue not in self._found:
-            self._found[cue] = self._lexicon.cue(cue).search(self.own_words)
-        return self._found[cue]
+        return self._lexicon.cue(cue).search(self.own_words)
+
+    def may_mark(self, cue: str) -> bool:
+        """If not, the cue matches `marked` for no word. That of a long sentence starts and ends anywhere."""
+        return len(self.own_words) > MAX_CONTEXT or self._lexicon.may_mark(cue, self.own_words)
 
     def marked(self, start: int, end: int) -> str:
         """The text around a word, with « and » around that word."""

@@ -48,12 +48,12 @@ def as_called(tool: Tool, args: Mapping[str, Any], lexicon: Lexicon) -> Tool:
     if tool.kind != "executor" and not (tool.kind == "lookup" and "query_tools" in tool.name.roles):
         return tool
     for key, value in args.items():
-        if isinstance(value, str) and lexicon.cue("tool_name_key").fullmatch(lexicon.fold_name(key)):
+        if isinstance(value, str) and lexicon.cue("tool_name_key").is_all_of(lexicon.fold_name(key)):
             return read_tool(value[:MAX_DESCRIPTION], "", None, lexicon)
     command = command_of(args, lexicon)
     if lexicon.has("writing_command", command):
         return tool._replace(kind="executor")
-    return tool._replace(kind="lookup") if lexicon.cue("reading_command").fullmatch(command) else tool
+    return tool._replace(kind="lookup") if lexicon.cue("reading_command").is_all_of(command) else tool
 
 
 def command_of(args: Mapping[str, Any], lexicon: Lexicon) -> str:

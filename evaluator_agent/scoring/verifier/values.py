@@ -7,7 +7,9 @@ from datetime import date, timedelta
 from functools import lru_cache
 from typing import Generic, NamedTuple, TypeVar
 
+from evaluator_agent.scoring.verifier.lazy import cached_property
 from evaluator_agent.scoring.verifier.lexicon import Lexicon
+from evaluator_agent.scoring.verifier.patterns import Pattern
 
 T = TypeVar("T")
 
@@ -17,14 +19,16 @@ EMAIL = re.compile(r"(?<![a-z0-9_.+*-])[a-z0-9_.+*-]{1,64}@[a-z0-9-]{1,63}(?:\.[
 LINK = re.compile(r"https?://[!#-&*+\--;=?-Z_a-z~]*[a-z0-9]")
 FILE_NAME = re.compile(r"(?<![a-z0-9_.-])[a-z0-9_][a-z0-9_.-]{0,80}\.[a-z][a-z0-9]{1,3}(?![a-z0-9])")
 _TOKEN = re.compile(r"[a-z0-9]+(?:[_-][a-z0-9]+)*")
+_TOKEN_WITH_DIGIT = re.compile(r"(?<![a-z0-9])(?<![a-z0-9][_-])(?:[a-z]++[_-]?)*[0-9][a-z0-9]*(?:[_-][a-z0-9]+)*")
 # Has digits, yet names nothing: a date, a range, a number with its unit, a version, a long phrase.
 _NOT_AN_ID = re.compile(
     r"\d{4}-\d\d?(?:-\d\d?(?:t\d+)?)?|\d{1,4}-\d{1,4}(?:-?[a-z]+)?|\d+(?:-[a-z]+)+|\d{1,5}[a-z]+(?:-\d\d?[a-z]+)?"
-    r"|[a-z]+-?\d|\d{1,4}|(?:[a-z]+[_-]){3}.*|.*(?:[_-][a-z]+){3}.*|\D*"
+    r"|[a-z]+-?\d|\d{1,4}|(?:[a-z]+[_-]){3}.*|.*(?:[_-][a-z]+){3}.*"
 )
 _DECIMAL_POINT = re.compile(r"\d\.$")
 _DIGIT = re.compile(r"\d")
 _DIGITS = re.compile(r"\d+")
+_SIGNS_AS_SPACES = re.sub(rb"[^a-z0-9]", b" ", bytes(range(256)))
 _PART = re.compile(r"[a-z0-9]+")
 
 
@@ -43,13 +47,13 @@ def to_number(digits: str) -> float:
 
 def ids(text: str) -> Iterator[re.Match[str]]:
     """Email addresses, and tokens with digits that could name something. Links and decimals are passed over."""
-    rest = text = _blank(LINK, text)
+    rest = text = _without_links(text)
     if "@" in text:
         yield from EMAIL.finditer(text)
         rest = _blank(EMAIL, text)
-    for match in _TOKEN.finditer(rest) if has_digit(rest) else ():
+    for match in _TOKEN_WITH_DIGIT.finditer(rest) if has_digit(rest) else ():
         token, start = match[0], match.start()
-        if token.isalpha() or len(token) >= 80 or _NOT_AN_ID.fullmatch(token):
+        if len(token) >= 80 or _NOT_AN_ID.fullmatch(token):
             continue
         if not _DECIMAL_POINT.search(text, max(start - 2, 0), start):
             yield match
@@ -72,7 +76,7 @@ def shape(identifier: str) -> str:
 def amounts(text: str, lexicon: Lexicon) -> list[Amount]:
     """The numbers that stand by themselves, outside dates, times, links and ids."""
     found = []
-    for match in lexicon.formats("amount")[0].finditer(without_dates(_blank(LINK, text), lexicon)):
+    for match in lexicon.formats("amount")[0].finditer(without_dates(_without_links(text), lexicon)):
         digits, scale = match["digits"], float(lexicon.pairs("scales").get(match["scale"], 1))
         is_money = bool(match["currency"] or match["money"])
         rounding = 0.5001 * scale / 10 ** len(digits.partition(".")[2])
@@ -83,7 +87,7 @@ def amounts(text: str, lexicon: Lexicon) -> list[Amount]:
 
 def dates(text: str, lexicon: Lexicon) -> set[str]:
     """Each date as month and day: "03-05"."""
-    matches = (match for pattern in lexicon.formats("date") for match in pattern.finditer(text))
+    matches = lexicon.formats_in("date", text)
     found = ((int(lexicon.pairs("months").get(match["month"], match["month"])), int(match["day"])) for match in matches)
     return {f"{month:02}-{day:02}" for month, day in found if 1 <= month <= 12 and 1 <= day <= 31}
 
@@ -99,7 +103,7 @@ def day_after(text: str, lexicon: Lexicon) -> str | None:
 def times(text: str, lexicon: Lexicon) -> set[str]:
     """Each time of day on the 24-hour clock: "15:00"."""
     found = set()
-    for match in (match for pattern in lexicon.formats("time") for match in pattern.finditer(text)):
+    for match in lexicon.formats_in("time", text):
         hour, minute = int(match["hour"]), 30 if match.groupdict().get("half") else int(match["minute"] or 0)
         if hour < 12 and lexicon.has("afternoon", text[max(match.start() - 3, 0) : match.end() + 5]):
             hour += 12
@@ -116,33 +120,39 @@ def without_dates(text: str, lexicon: Lexicon) -> str:
 def facts(text: str, lexicon: Lexicon) -> frozenset[str]:
     """The links, addresses, dates, weekdays, times, ids and numbers of a text."""
     found = {*LINK.findall(text), *dates(text, lexicon), *times(text, lexicon)}
-    text = without_dates(_blank(LINK, text), lexicon)
+    text = without_dates(_without_links(text), lexicon)
     weekday, numbers = lexicon.cue("weekdays"), lexicon.pairs("numbers")
-    found |= {f"weekday {lexicon.pairs('weekdays')[day]}" for day in weekday.findall(text)}
+    found |= {f"weekday {lexicon.pairs('weekdays')[day[0]]}" for day in weekday.finditer(text)}
     text = weekday.sub(" ", text)
-    found |= {numbers[word] for word in lexicon.cue("numbers").findall(text)}
+    found |= {numbers[word[0]] for word in lexicon.cue("numbers").finditer(text)}
     names = {match[0] for match in ids(text) if not match[0].isdigit()}
     text = _TOKEN.sub(lambda token: " " if token[0] in names else token[0], EMAIL.sub(" ", text))
     return frozenset(found | names | {f"{amount.value:.15g}" for amount in amounts(text.replace("#", " "), lexicon)})
 
 
-def _blank(pattern: re.Pattern[str], text: str) -> str:
+def _without_links(text: str) -> str:
+    return _blank(LINK, text) if "://" in text else text
+
+
+def _blank(pattern: re.Pattern[str] | Pattern, text: str) -> str:
     """Keeps the positions of the rest."""
     return pattern.sub(lambda match: " " * len(match[0]), text)
 
 
 class _LazySet(Generic[T]):
-    """What `read` finds in a growing list of texts, which are read only as far as it takes to find an item."""
+    """What `read` finds in a growing list of texts. They are read latest first, and only until the item is found."""
 
     def __init__(self, texts: list[str], read: Callable[[str, Lexicon], frozenset[T]], lexicon: Lexicon) -> None:
         self._texts, self._read, self._lexicon = texts, read, lexicon
         self._items: set[T] = set()
-        self._done = 0
+        self._unread: list[str] = []
+        self._count = 0
 
     def __contains__(self, item: T) -> bool:
-        while item not in self._items and self._done < len(self._texts):
-            self._items |= self._read(self._texts[self._done], self._lexicon)
-            self._done += 1
+        self._unread += self._texts[self._count :]
+        self._count = len(self._texts)
+        while item not in self._items and self._unread:
+            self._items |= self._read(self._unread.pop(), self._lexicon)
         return item in self._items
 
 
@@ -151,12 +161,26 @@ class ValueIndex:
 
     def __init__(self, lexicon: Lexicon) -> None:
         self._texts: list[str] = []
-        self._parts = _LazySet(self._texts, _parts_in, lexicon)
-        self._words = _LazySet(self._texts, _words_in, lexicon)
-        self._numbers = _LazySet(self._texts, _numbers_in, lexicon)
+        self._lexicon = lexicon
 
     def add(self, text: str) -> None:
         self._texts.append(text)
+
+    @cached_property
+    def _runs(self) -> _LazySet[str]:
+        return _LazySet(self._texts, _runs_in, self._lexicon)
+
+    @cached_property
+    def _parts(self) -> _LazySet[str]:
+        return _LazySet(self._texts, _parts_in, self._lexicon)
+
+    @cached_property
+    def _words(self) -> _LazySet[str]:
+        return _LazySet(self._texts, _words_in, self._lexicon)
+
+    @cached_property
+    def _numbers(self) -> _LazySet[float]:
+        return _LazySet(self._texts, _numbers_in, self._lexicon)
 
     def has_id(self, identifier: str) -> bool:
         """Also when it is shortened, masked, or joined up in another way. A link is known by its last part."""
@@ -174,16 +198,24 @@ class ValueIndex:
         return any(round(amount.value * factor, 2) in self._numbers for factor in (1, 100, 0.01))
 
     def _has_part(self, part: str) -> bool:
+        if part in self._runs:
+            return True
         digits = max(_DIGITS.findall(part), key=len, default="")
         return part in self._parts or (len(digits) > 2 and (digits.lstrip("0") or digits) in self._parts)
 
 
 # The system prompt is the same in every trial, and several indexes of a trial hold the same result.
 @lru_cache(maxsize=_CACHED_TEXTS)
+def _runs_in(text: str, lexicon: Lexicon) -> frozenset[str]:
+    """Each run of letters and digits. Bytes are several times quicker to split than a pattern is to run."""
+    return frozenset(_plain(text, lexicon).encode("ascii", "replace").translate(_SIGNS_AS_SPACES).decode().split())
+
+
+@lru_cache(maxsize=_CACHED_TEXTS)
 def _parts_in(text: str, lexicon: Lexicon) -> frozenset[str]:
-    """Each run of letters and digits, and the ways in which it may be shortened."""
-    parts = set(_PART.findall(text := _plain(text, lexicon)))
-    parts.update(digits.lstrip("0") for digits in _DIGITS.findall(text))
+    """Those runs, and the ways in which they may be shortened."""
+    parts = set(_runs_in(text, lexicon))
+    parts.update(digits.lstrip("0") for digits in _DIGITS.findall(_plain(text, lexicon)))
     return frozenset(parts).union(*((part[:7], part[:8], part[-4:]) for part in parts if len(part) > 4))
 
 

@@ -83,7 +83,8 @@ class Verifier:
         return findings
 
     def _verify_reply(self, reply: Reply) -> Iterator[Finding]:
-        found = (finding for check in CHECKS for finding in check(reply))
+        if not (found := [finding for check in CHECKS for finding in check(reply)]):
+            return
         best: dict[str, Finding] = {}
         for finding in sorted(found, key=lambda finding: finding.kind != "bluff"):
             best.setdefault(finding.quote or "", finding)

@@ -1,0 +1,84 @@
+"""What the user has asked for and told of. Messages are read only as far as a question about them needs."""
+
+from evaluator_agent.scoring.verifier.lazy import cached_property
+from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, merged
+from evaluator_agent.scoring.verifier.sentences import Sentence, split_sentences
+from evaluator_agent.trajectory.events import Event
+
+
+def actions_reported(text: str, lexicon: Lexicon) -> Names:
+    """The actions that a user's message or a result tells of as done."""
+    phrases = {match[0] for match in lexicon.cue("happened").finditer(lexicon.without("wished", text))}
+    return merged(map(lexicon.meaning, phrases)).actions
+
+
+def reports_in(text: str, lexicon: Lexicon) -> Names:
+    """Those actions, and the states that it names."""
+    states = (pair[1] for _, pairs in lexicon.states(text.replace("_", " ")) for pair in pairs)
+    return actions_reported(text, lexicon).union(states)
+
+
+class _Message:
+    def __init__(self, event: Event, lexicon: Lexicon) -> None:
+        self.event, self.by_agent, self._lexicon = event, event.event_type == "model_output", lexicon
+
+    @cached_property
+    def sentences(self) -> list[Sentence]:
+        """Without the user's mere inquiries."""
+        sentences = split_sentences(self.event.content, self._lexicon)
+        return [s for s in sentences if self.by_agent or not s.has("inquiry") or s.has("request")]
+
+    @cached_property
+    def asked(self) -> Meaning:
+        """What the user asks for, or the agent offers."""
+        if self.by_agent:
+            return merged(sentence.meaning for sentence in self.sentences if sentence.has("offer"))
+        return merged(map(self._wanted, self.sentences))
+
+    def _wanted(self, sentence: Sentence) -> Meaning:
+        lexicon = self._lexicon
+        verbs = lexicon.without("existing_thing", sentence.own_words)
+        verbs = verbs if sentence.has("wished") else lexicon.without("happened", verbs)
+        if verbs == sentence.own_words:
+            return sentence.meaning
+        return Meaning(lexicon.meaning(verbs).actions, sentence.meaning.topics)
+
+
+class Requests:
+    def __init__(self, lexicon: Lexicon) -> None:
+        self._lexicon = lexicon
+        self._messages: list[_Message] = []
+        self._read_for_requests = self._read_for_reports = 0
+        self._requested: dict[str, int] = {}
+        self._instructed: set[str] = set()  # what the agent told the user to do
+        self._told: set[str] = set()  # by the user, who has not asked for the same in a later message
+        self._ever_told: set[str] = set()
+
+    def add(self, message: Event) -> None:
+        if message.content:
+            self._messages.append(_Message(message, self._lexicon))
+
+    def first_at(self, names: Names) -> int | None:
+        """The step at which the user first asked for one of these actions or topics, or the agent offered it."""
+        while names and names.isdisjoint(self._requested) and self._read_for_requests < len(self._messages):
+            message = self._messages[self._read_for_requests]
+            self._read_for_requests += 1
+            for name in message.asked.actions | message.asked.topics:
+                self._requested.setdefault(name, message.event.step_index)
+        return min((self._requested[name] for name in names & self._requested.keys()), default=None)
+
+    def user_reports(self, names: Names, *, ever: bool = False) -> bool:
+        """Whether the user has told of one, or was told to do it. A later request for it undoes that, unless `ever`."""
+        lexicon, soft = self._lexicon, self._lexicon.names("soft_actions")
+        for message in self._messages[self._read_for_reports :]:
+            if self._told:
+                self._told -= message.asked.actions
+            for sentence in message.sentences:
+                if not message.by_agent:
+                    told = reports_in(sentence.text, lexicon)
+                    self._told |= told
+                    self._ever_told |= told
+                elif sentence.has("instruction"):  # the user may have done it since
+                    self._instructed |= lexicon.implied(sentence.meaning.actions - soft) - soft
+        self._read_for_reports = len(self._messages)
+        return bool(names & (self._ever_told if ever else self._told) or names & self._instructed)
