@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import sys
 import tarfile
@@ -13,6 +14,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+import yaml
 
 from evaluator_agent import EvaluatorError, evaluate_skill
 from evaluator_agent.skills.plan import plan_skill
@@ -125,6 +127,24 @@ def test_an_optional_tool_that_the_agent_did_without_is_not_blamed(skill):
     folder = skill(body="If available:\n```sh\nno-such-scales\n```", tasks=2)
     report = evaluate(folder, "no-such-scales", "echo 7 > out.txt")
     assert [failure.cause for failure in report.skill.failures] == ["followed but wrong"] * 2
+
+
+@pytest.mark.parametrize("afterwards", [[], ["pip install --no-index -q no-such-scales 2>&1 | tail -1", "ls -l; pwd"]])
+def test_a_package_of_an_example_is_named_if_the_agent_gave_up_without_it(skill, afterwards):
+    folder = skill(body="```python\nimport no_such_scales\n```", tasks=2)
+    report = evaluate(folder, "python3 -c 'import no_such_scales'", *afterwards)
+    assert report.skill.verdict == "cannot run here"
+    declaration = re.search("`(environment: .*?)`", report.reasons[1])[1]
+    folder = skill(yaml.safe_load(declaration)["environment"], body="```python\nimport no_such_scales\n```")
+    assert [(need.name, need.fix) for need in plan_skill(folder).environment.missing] == [
+        ("no-such-scales", "Add --install.")
+    ]
+
+
+def test_a_package_of_an_example_is_not_blamed_if_the_agent_did_without(skill):
+    folder = skill(body="```python\nimport no_such_scales\n```", tasks=2)
+    report = evaluate(folder, "python3 -c 'import no_such_scales'", "echo 250 > out.txt")
+    assert [failure.missing for failure in report.skill.failures] == [None, None]
 
 
 def test_a_variable_is_not_blamed_for_an_error_about_something_else(skill):
@@ -284,6 +304,17 @@ def test_npm_scripts_run_in_the_sandbox_and_a_bad_name_stops_no_other(skill, sit
     model = ScriptedChatModel(lambda messages: "No idea.")
     evaluate_skill(skill({"npm": ["scales"]}, tasks=1), model, rounds=1, draft=False)
     assert ["/node_modules" in prompt[0].text for prompt in model.prompts] == [True, True]  # in both arms
+
+
+@pytest.mark.skipif(not all(NODE_PROGRAMS), reason="node and npm are not installed")
+def test_a_package_is_neither_installed_nor_advised_for_having_the_name_of_a_command(skill, site, programs):
+    for program in NODE_PROGRAMS:
+        (programs / Path(program).name).symlink_to(program)
+    folder, stages = skill(body="```sh\nnpx weigh-cups\n```", tasks=2), []
+    command = f"no_proxy= NO_PROXY= npm exec --registry http://{site[1]}/ weigh-cups"
+    report = evaluate(folder, command, install=True, on_stage=stages.append)
+    assert not any("Installing" in stage for stage in stages)
+    assert report.reasons[1].startswith("The program weigh-cups is missing.")
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")

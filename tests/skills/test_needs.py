@@ -95,7 +95,20 @@ def needs(folder, level):
             "npm bun@1, npm typescript, program npx, program node",
             "",
         ),
-        ({"a.js": "execSync(`npx tidy --fix ${file}`)"}, "npm tidy, program node", "program npx"),
+        ({"a.js": "execSync(`npx tsx a.ts ${file}`)"}, "npm tsx, program node", "program npx"),
+        ({"a.js": "execSync(`npx tidy --fix ${file}`)"}, "", "program npx, program tidy"),
+        ({"a.sh": "bunx changeset add"}, "program bunx, program changeset", ""),
+        (
+            {"a.sh": "npx -y changeset add", "package.json": '{"dependencies": {"@changesets/cli": "2"}}'},
+            "npm @changesets/cli@2, program changeset, program npx, program node",
+            "",
+        ),
+        ({"a.sh": "npx tidy", "README.md": "Run `npm i tidy`."}, "npm tidy, program npx, program node", ""),
+        (
+            {"a.sh": "npx -y tidy\nnpx --package=kit cut\nnpx @shop/cli\nnpx trim@2"},
+            "npm tidy, npm kit, npm @shop/cli, npm trim@2, program npx, program node",
+            "",
+        ),
         ({"a.sh": "gh pr list"}, "program gh, host api.github.com, env GH_TOKEN", ""),
         ({"a.sh": "git clone https://git.shop.test/a"}, "program git, host git.shop.test", ""),
         (

@@ -192,9 +192,9 @@ class SkillEnvironment:
             return t("It could not be installed: {error}", error=error)
         if need.level == "mentioned":
             return t(
-                "Write `environment: {{{kind}: ['{name}']}}` in evals/evals.yaml, and add --install.",
+                "Declare it in evals/evals.yaml, as in `environment: {{{kind}: ['{name}']}}`, and add --install.",
                 kind=need.kind,
-                name=name,
+                name=need.requirement or name,
             )
         return t("Add --install.")
 

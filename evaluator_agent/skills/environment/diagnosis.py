@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from evaluator_agent.analysis.skill_report import Need, NeedKind
 from evaluator_agent.skills.environment.check import SkillEnvironment
+from evaluator_agent.skills.environment.names import NPM_PACKAGES
 from evaluator_agent.skills.environment.needs import skill_files
 from evaluator_agent.skills.environment.report import describe_need
 from evaluator_agent.skills.environment.scripts import (
@@ -56,6 +57,11 @@ _ABOUT_NETWORK = re.compile(r"connect|network|fetch|request|download|reach|timed
 _HTTP_STATUS = re.compile(r"(?:error|status|code|http|错误|状态码)\W{0,4}(?!403|502)(?:4[012]\d|50\d)\b", re.IGNORECASE)
 _KEY_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _ADVICE = re.compile(r"\b(?:pip3?|npm) install [^`\n(),]+")
+_DISCARDED_OUTPUT = re.compile(r"\d?>&\d|[\d&]?> ?/dev/null")
+_NO_WORK = re.compile(
+    r"(?:sudo |python3? -m |uv )?(?:apt|apt-get|cat|cd|command -v|conda|echo|grep|head|ls|npm (?:i|install|list|ls)"
+    r"|pip3?|pwd|tail|true|type|which|\S+ --version)(?: [^>]*)?"
+)
 _MAX_OUTPUT_CHARS = 20_000
 
 
@@ -73,6 +79,12 @@ class _Command(NamedTuple):
     @property
     def complained(self) -> bool:
         return self.failed or bool(_ERROR.search(self.output[-500:]))
+
+    @property
+    def does_no_work(self) -> bool:
+        """Whether it only looks around or tries to install, as an agent does before it gives up."""
+        parts = re.split(r"[;&|\n]+", _DISCARDED_OUTPUT.sub("", self.text))
+        return all(_NO_WORK.fullmatch(part.strip()) for part in parts if part.strip())
 
     @property
     def hides_cause(self) -> bool:
@@ -105,7 +117,7 @@ class Diagnosis:
             if needs and not any(
                 each.scripts & command.scripts and not (each.failed or lacks) for each, lacks in later
             ):
-                last = number == len(commands) - 1
+                last = all(each.does_no_work for each in commands[number + 1 :])
                 for need in needs:
                     by_script = bool(command.scripts) and command.failed
                     if need.level != "mentioned" or by_script or last:
@@ -162,14 +174,21 @@ class Diagnosis:
             if self._file_names.isdisjoint((top := module.split(".")[0], f"{top}.py")):
                 yield from imported_package(module, False)
         yield from (Use("pip", name) for name in _NO_PIP_PACKAGE.findall(output))
-        for groups in _NO_NPM_PACKAGE.findall(output):
-            yield from npm_package(unquote("".join(groups)))
+        for imported, requested in _NO_NPM_PACKAGE.findall(output):
+            yield from npm_package(imported)
+            yield from map(self._what_npx_lacked, npm_package(unquote(requested)))
         programs = ("".join(groups) for groups in _NO_PROGRAM.findall(output))
         yield from (Use("program", name) for name in programs if name not in self._file_names)
         if _NO_BROWSER.search(output):
             yield Use("program", "chromium")
         yield from (Use("env", "".join(groups)) for groups in _NO_VARIABLE.findall(output))
         yield from (Use("host", name) for name in _REFUSED_HOST.findall(output))
+
+    def _what_npx_lacked(self, use: Use) -> Use:
+        """npx asks the registry for a command that it does not find, and the package there may be a stranger's."""
+        if ("npm", use.name) not in self._needs and ("program", use.name) in self._needs:
+            return Use("program", use.name)
+        return Use("npm", NPM_PACKAGES.get(use.name, use.name))
 
     def _checked(self, use: Use) -> Need:
         is_package = use.kind in ("pip", "npm")

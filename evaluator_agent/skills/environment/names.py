@@ -41,8 +41,12 @@ PIP_PACKAGES = {
     "whisper": "openai-whisper",
     "yaml": "pyyaml",
 }
-# The packages of programs that `npx` runs, where the names differ.
-NPM_PACKAGES = {"tsc": "typescript", "mmdc": "@mermaid-js/mermaid-cli"}
+# The packages of well-known commands that `npx` runs.
+NPM_PACKAGES = {
+    **{name: name for name in ("bun", "eslint", "jest", "playwright", "prettier", "ts-node", "tsx", "vite", "vitest")},
+    "mmdc": "@mermaid-js/mermaid-cli",
+    "tsc": "typescript",
+}
 # Many packages share each of these, so the name of the import alone does not tell which.
 NAMESPACE_MODULES = ("google", "azure")
 

@@ -63,8 +63,10 @@ def _lines(report: NeedsReport) -> Iterator[str]:
         yield t("missing  {need}", need=row) if need.missing else t("ok       {need}", need=row)
         if need.fix:
             yield f"{'':17} {need.fix}"
-    if absent := [need.name for need in report.needs if need.missing and need.level == "mentioned"]:
-        yield t("Only mentioned or optional, and not here: {names}.", names=listed(absent, 20))
+    if absent := [need for need in report.needs if need.missing and need.level == "mentioned"]:
+        yield t("Only mentioned or optional, and not here: {names}.", names=listed([need.name for need in absent], 20))
+        if any(need.kind in ("pip", "npm") for need in absent):
+            yield t("--install leaves such a package out, unless `environment` in evals/evals.yaml names it.")
     if report.sandbox is None:
         yield sentences([t("There is no working sandbox here, so no script or command can run."), how_to_install()])
     if lacking := [need.name for need in needed if need.missing]:

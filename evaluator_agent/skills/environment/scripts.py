@@ -23,6 +23,8 @@ class Use(NamedTuple):
     name: str  # a package's may have a version
     optional: bool = False
     module: str | None = None  # for a pip package that is known by its import
+    is_command: bool = False  # for an npm package that is known only as what `npx` runs, which another may provide
+    may_fetch: bool = False  # `npx -y`, by which the author expects a package of the command's name
 
 
 CREDENTIAL = re.compile(r"([A-Z0-9]+_)+(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS|PAT|APP_?ID|CLIENT_ID)")
@@ -227,8 +229,12 @@ def javascript_uses(source: str) -> Iterator[Use]:
     yield from _with_tested_variables([use for use in variables if CREDENTIAL.fullmatch(use.name)], source)
     for command in _JS_PROGRAM.findall(source):
         # Without a syntax tree, a guard around it cannot be seen. A package is cheap to install all the same.
-        yield from (use._replace(optional=use.kind != "npm") for use in shell_uses(command))
+        yield from (use._replace(optional=not _is_surely_a_package(use)) for use in shell_uses(command))
     yield from _literal_uses(source)
+
+
+def _is_surely_a_package(use: Use) -> bool:
+    return use.kind == "npm" and (use.may_fetch or not use.is_command)
 
 
 def npm_package(path: str) -> Iterator[Use]:
@@ -262,7 +268,9 @@ _PROGRAM = re.compile(r"[a-z][a-z0-9_+-]+")
 _INSTALL = re.compile(
     r"(?:sudo )?(?:(?P<pip>(?:python3? -m |uv )?pip3? install|uv add)|(?:npm|pnpm|yarn|bun) (?:i|install|add)) "
 )
-_RUNS_PACKAGE = re.compile(r"(?:npx|bunx|pnpm dlx) (?:(?:-y|--yes|-p|--package) )*(\S+)")
+_RUNS_PACKAGE = re.compile(
+    r"(?:npx|bunx|(?P<fetch>pnpm dlx)) (?P<options>(?:(?:-y|--yes|-p|--package)[ =])*)(?P<name>\S+)"
+)
 _SYSTEM_INSTALL = re.compile(r"\b(?:brew|apt|apt-get) install (?:-[\w-]+ )*([a-z][a-z0-9_+-]+)")
 _OPTIONS_WITH_VALUE = (
     "-r",
@@ -292,8 +300,7 @@ def shell_uses(source: str) -> Iterator[Use]:
             yield from installs
         elif word not in defined:
             yield from _program(word, branches > 0 or word in tested)
-        if (runs := _RUNS_PACKAGE.match(command)) and NPM_PACKAGE.fullmatch(runs[1]):
-            yield Use("npm", names.NPM_PACKAGES.get(runs[1], runs[1]), branches > 0)
+        yield from _package_run_by(command, branches > 0)
         if runs := _RUNS_MODULE.match(command):
             yield from imported_package(runs[1], branches > 0) if runs[1] != "pip" else ()
     if re.search(r"\b(curl|wget|git clone) ", source):
@@ -302,6 +309,14 @@ def shell_uses(source: str) -> Iterator[Use]:
     for name in dict.fromkeys(re.findall(r"(?:\$\{?|export )(\w+)", source)):
         if CREDENTIAL.fullmatch(name) and name not in assigned:
             yield Use("env", name, bool(re.search(rf"\$\{{{name}:?[-=][^}}]", source)))  # with a default
+
+
+def _package_run_by(command: str, optional: bool) -> Iterator[Use]:
+    """`npx NAME` runs a project's own command first. A scope, a version or `--package` marks a package."""
+    if (runs := _RUNS_PACKAGE.match(command)) and NPM_PACKAGE.fullmatch(name := runs["name"]):
+        is_package = runs["fetch"] or "-p" in runs["options"] or "@" in name or name in names.NPM_PACKAGES
+        package = names.NPM_PACKAGES.get(name, name)
+        yield Use("npm", package, optional, is_command=not is_package, may_fetch=bool(runs["options"]))
 
 
 def shell_functions(source: str) -> set[str]:

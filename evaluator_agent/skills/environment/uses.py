@@ -46,7 +46,7 @@ def skill_uses(skill: Skill, files: dict[str, str], manual: Manual) -> Iterator[
     uses += _script_uses(scripts, manual)
     for path in sorted(files.keys() - {skill.file.name, *scripts}):
         uses += [(path, use._replace(optional=True)) for use in _file_uses(path, files[path])]
-    for path, use in _with_named_packages(uses):
+    for path, use in _with_named_packages(_with_unknown_commands(uses)):
         if use.module not in own_modules and not (use.kind == "program" and use.name in own_programs):
             spared = use.kind in ("env", "program") and manual.can_do_without(use.name)
             yield path, use._replace(optional=use.optional or spared)
@@ -92,6 +92,19 @@ def _called(path: str) -> str:
     """The word by which other files refer to a file."""
     file = PurePosixPath(path)
     return file.parent.name if file.stem in ("__init__", "__main__", "index") and file.parent.name else file.stem
+
+
+def _with_unknown_commands(uses: list[tuple[str, Use]]) -> list[tuple[str, Use]]:
+    """What `npx` runs is only a program, unless the skill confirms the package, which may be a stranger's."""
+    named = {package_name("npm", use.name) for _, use in uses if use.kind == "npm" and not use.is_command}
+
+    def is_confirmed(use: Use) -> bool:
+        has_provider = any(use.name in name for name in named)  # as `@changesets/cli` is for `changeset`
+        return use.name in named or (use.may_fetch and not has_provider)
+
+    return [
+        (path, use._replace(kind="program") if use.is_command and not is_confirmed(use) else use) for path, use in uses
+    ]
 
 
 def _with_named_packages(uses: list[tuple[str, Use]]) -> Iterator[tuple[str, Use]]:
