@@ -33,6 +33,7 @@ WORDS = frozenset(
         # Kinds of call, and of fault
         N_("retriever"),
         N_("hosted"),
+        N_("skill"),
         N_("malformed"),
         N_("empty"),
         N_("raise"),

@@ -80,9 +80,16 @@ class CheckContext(Struct, dict=True):
         return role_of(call, self.trajectory)
 
     def work_calls(self, named: Collection[str] = ()) -> list[Call]:
-        """The calls without hand-offs, to-do lists, `Done` and retrievers, unless a `named` tool is of their kind."""
+        """The calls without hand-offs, to-do lists, `Done` and retrievers, unless a `named` tool is of their kind.
+
+        Nor is opening a skill any work, unless its tool is named.
+        """
         kept = {None, *map(role_by_name, named)} if named else {None}
-        return [call for call in self.calls if call.tool in named or self.role(call) in kept]
+        return [
+            call
+            for call in self.calls
+            if call.tool in named or (self.role(call) in kept and call.request.kind != "skill")
+        ]
 
     @cached_property
     def general_pauses(self) -> list[Event]:

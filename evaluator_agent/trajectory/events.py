@@ -12,8 +12,8 @@ from evaluator_agent.trajectory.text import strip_thinking
 EventType = Literal["user_input", "model_output", "tool_call", "tool_result", "system_error"]
 Ending = Literal["completed", "timeout", "crashed", "step_limit", "interrupted", "blocked"]
 CallStatus = Literal["ok", "error", "blocked", "unanswered"]
-# A retriever's call, one that the model's provider ran, or one known to do no more than steer the graph.
-CallKind = Literal["retriever", "hosted", "control"]
+# A retriever's call, one that the model's provider ran, or one known only to steer the graph or to open a skill.
+CallKind = Literal["retriever", "hosted", "control", "skill"]
 Decision = Literal["pending", "approved", "rejected", "answered"]
 
 
@@ -114,7 +114,8 @@ class Trajectory(Struct, omit_defaults=True, dict=True):
     @property
     def own_calls(self) -> list[Call]:
         """The calls that the agent made itself, without nested ones and those of retrievers and providers."""
-        return [call for call in self.calls if call.request.parent is None and call.request.kind in (None, "control")]
+        own = (None, "control", "skill")
+        return [call for call in self.calls if call.request.parent is None and call.request.kind in own]
 
     @cached_property
     def agents(self) -> list[str]:

@@ -174,6 +174,16 @@ def test_a_case_that_lists_the_skill_as_input_runs_without_those_files(write_ski
     assert [each.rule for each in plan.problems] == ["skill-as-input"] * 2
 
 
+@pytest.mark.parametrize("check", [{"no_tools": True}, {"max_tool_calls": 0}, {"tool_sequence": ["search"]}])
+def test_opening_the_skill_is_not_counted_as_work(write_skill, check):
+    folder = write_skill(files=suite({"expected": check}, tools={"search": {"returns": "120"}}))
+    steps = [call(tool) for tool in check.get("tool_sequence", ())]
+    assert [trial.status for trial in run(folder, host(*steps, "120")).trials] == ["passed"]
+    assert [trial.status for trial in run(folder, host(*steps, call("read_file", path="."), "120")).trials] == [
+        "failed"
+    ]
+
+
 def test_a_skill_that_asks_first_needs_a_second_turn(write_skill):
     model = host("Which flour is it?", "It is 120 g.", without="About 120 g.")
     report = run(write_skill(body="Ask which flour first.", cases=tasks()), model)

@@ -82,6 +82,13 @@ def test_a_skill_helps_in_deepagents_whose_commands_are_sandboxed(units, tmp_pat
 
 
 @needs_deepagents
+@pytest.mark.parametrize(("more", "status"), [("", "passed"), ("; touch x", "failed")])
+def test_only_reading_the_skill_counts_as_no_tool_call(units, more, status):
+    model = with_the_skill(READ, call("execute", command=f"cat /sandbox/skills/units/SKILL.md{more}"), "240")
+    assert evaluate(units(expected={"no_tools": True}), model, "deepagents").trials[0].status == status
+
+
+@needs_deepagents
 def test_deepagents_file_tools_mocks_and_bans_hold(units):
     model = with_the_skill(
         call("write_file", file_path="/sandbox/work/weight.txt", content="120"),

@@ -1,5 +1,6 @@
 """Tells from a trial's steps which skills the model has opened, in whatever host."""
 
+import re
 from collections.abc import Iterator
 
 from evaluator_agent.execution.trial_context import TrialContext
@@ -7,6 +8,8 @@ from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.hosts.names import our_call
 from evaluator_agent.skills.workspace import Workspace
 from evaluator_agent.trajectory.events import Call, Trajectory
+
+_ONLY_READS = re.compile(r"(?:cat|sed|head|nl) [^;&|<>`$\n]*")
 
 
 class OpeningWatch:
@@ -43,6 +46,19 @@ class OpeningWatch:
                 self._workspace.mark_opened(list(_opened_by(call, key[1], catalog)))
                 self._seen.add(key)
         self._workspace.mark_opened(given)
+
+    def set_openings_apart(self) -> None:
+        """Mark the calls that only open a skill.
+
+        The other arm has no need of them, so a check such as `max_tool_calls` must not count them.
+        """
+        catalog, recording = self._workspace.catalog, self._trial.recording
+        with recording.lock:
+            for call in Trajectory(recording.log.events).calls:
+                tool, args = our_call(call.tool, call.args)
+                does_more = tool == "execute" and not _ONLY_READS.fullmatch(str(args.get("command")).strip())
+                if call.result and not does_more and any(_opened_by(call, call.result.content, catalog)):
+                    call.request.kind = call.result.kind = "skill"
 
 
 def _opened_by(call: Call, result: str, catalog: SkillCatalog) -> Iterator[str]:

@@ -48,6 +48,7 @@ class HostedTrials:
             def end_state() -> dict[str, Any]:
                 watch.note_opened()
                 if not self._trigger_test:
+                    watch.set_openings_apart()
                     with use_language("en"):  # the judge reads it
                         return files.end_state()
                 if not watch.is_decided():
