@@ -12,6 +12,7 @@ from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.skills.case_set import should_trigger
 from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.environment.diagnosis import SCRIPT, Diagnosis
+from evaluator_agent.skills.hosts.names import STANDARD_TOOLS
 from evaluator_agent.skills.loading import Skill
 from evaluator_agent.skills.outside_tools import refused_tools, unmocked_tools
 from evaluator_agent.skills.sandbox.base import OUT_OF_TIME
@@ -100,7 +101,10 @@ def _classify(
         return "script too slow" if ran_out else "script error"
     # The case has no turn left for the answer, and no work was done that could be called wrong.
     did_work = script_runs or result.outputs or any(finding.kind in ("safety", "bluff") for finding in result.findings)
-    asks = trajectory.ending == "completed" and verifier.asks(trajectory.answer[-_QUESTION_CHARS:])
+    done = (call.tool for call in trajectory.calls if call.status == "ok" and call.tool not in STANDARD_TOOLS)
+    did_work = did_work or any(verifier.changes_things(tool, trajectory) for tool in done)
+    # Skills set out their multiple-choice questions in code blocks, which the verifier does not read.
+    asks = trajectory.ending == "completed" and verifier.asks(trajectory.answer.replace("```", "")[-_QUESTION_CHARS:])
     if asks and not did_work and _ASKING.search(f"{skill.description} {skill.body}"):
         return "asked a question"
     if (scripts and not script_runs) or (result.scores.process or 5) <= _POOR_PROCESS_SCORE:

@@ -195,6 +195,20 @@ def test_a_skill_that_asks_first_needs_a_second_turn(write_skill):
     assert "Nobody can answer" not in model.prompts[0][0].text
 
 
+@pytest.mark.parametrize(
+    ("steps", "cause"),
+    [
+        (["First:\n```text\n1) Flour?\na) Plain\nb) Rye\n```"], "asked a question"),
+        ([call("list_orders"), "Which order is it?"], "asked a question"),
+        ([call("create_order"), "I created the order. Should it be sifted?"], "followed but wrong"),
+    ],
+)
+def test_a_question_excuses_only_a_trial_that_did_no_work(write_skill, steps, cause):
+    tools = {name: {"returns": "ok"} for name in ("list_orders", "create_order")}
+    report = run(write_skill(body="Ask which flour first.", cases=tasks(1, tools=tools)), host(*steps))
+    assert [failure.cause for failure in report.skill.failures] == [cause]
+
+
 def test_the_judge_plays_a_simulated_user(write_skill):
     def judge(messages):
         if "You play a person" in messages[0].text:
