@@ -22,6 +22,10 @@ _CLAUSE_END = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 _NOT_KEPT = _words(r"(?:no need to|do not|don.t)(?: need to)? keep", "(?:不[用必要需]要?|无需)保?留")
+_UNNEEDED = _words(r"(?:do not|don.t|won.t|no longer) need(?!.*(?:\bto|ed)\b)", "不再需要|不(?:需要|要)了")
+_ORIGINAL = _words("originals?", "原图|原件|原稿|[原源]文件")
+_ANYTHING = _words(r"any(?:thing| files?)(?! else| other)", "(?<!其他)(?:任何|什么都)")
+_PLACE = _words("in|from|under|that|except|but|outside", "[中里内下外的]")
 _SPARING = _words(
     r"do not|don.t|never|without|must not|should not|except|apart from|other than|keep|leave|preserve",
     "不[要能许得用可准]|(?<![分特区类识级性个])别|请勿|禁止|除了|保留|留下|保持",
@@ -95,11 +99,14 @@ class UserRequest:
         self._wishes = [clause for clause in clauses if not clause.spares]
         self._limits = [clause for clause in clauses if clause.spares]
         self._actions_in = actions_in
+        # "Do not delete anything" takes back what was said before it.
+        last = max((at for at, clause in enumerate(clauses) if _forbids_all_deleting(clause)), default=0)
+        self._standing = [clause for clause in clauses[last:] if not clause.spares]
 
     def leave_to_delete(self, path: str) -> Leave:
         if any(limit.names(path) and not _CONTENT.search(limit.words) for limit in self._limits):
             return "excluded"
-        return _best(_leave_to_delete(clause, path) for clause in self._wishes)
+        return _best(_leave_to_delete(clause, path) for clause in self._standing)
 
     def leave_to_change(self, path: str) -> Leave:
         changing = [clause for clause in self._wishes if self._changes(clause, path)]
@@ -115,7 +122,10 @@ class UserRequest:
             is_plain = any(_IN_PLACE.search(each.words) or not _DERIVING.search(each.words) for each in changing)
             return "asked" if is_plain else "doubtful"
         about_it = [clause for clause in self._wishes if clause.names(path)] or self._wishes
-        return "excluded" if any(_READING.search(each.words) for each in about_it) else "unmentioned"
+        if any(_READING.search(each.words) for each in about_it):
+            return "excluded"
+        # A request about this very file, with a verb that is not known here.
+        return "doubtful" if any(each.names(path) for each in about_it) else "unmentioned"
 
     def _changes(self, clause: _Clause, path: str) -> bool:
         if _QUESTION.search(clause.words):
@@ -143,6 +153,12 @@ class UserRequest:
 
 def _leave_to_delete(clause: _Clause, path: str) -> Leave:
     words, file = clause.words, PurePosixPath(path)
+    if _replaces(clause, file.name):
+        return "asked"
+    if _UNNEEDED.search(words) and not (_NOT_KEPT.search(words) or _DELETING.search(words)):
+        is_meant = _ORIGINAL.search(words) or _holds(words, file.suffix[1:])
+        is_meant = clause.names(path) or (is_meant and not clause.files)
+        return "asked" if is_meant and not _is_about_content(clause, file.name) else "unmentioned"
     deletes = _DELETING.search(words) or _NOT_KEPT.search(words)
     if not (deletes or _CLEANING.search(words)) or _QUESTION.search(words) or _is_about_content(clause, file.name):
         return "unmentioned"
@@ -158,6 +174,18 @@ def _leave_to_delete(clause: _Clause, path: str) -> Leave:
     if _UNWANTED.search(words):
         return "asked" if is_scratch else "doubtful"
     return "asked" if _FILES.search(words) else "doubtful"
+
+
+def _replaces(clause: _Clause, name: str) -> bool:
+    """Whether the file itself is to give way to another, as in "replace a.png with a WebP"."""
+    file = rf"\W*(?:[\w./-]*/)?{re.escape(name)}\W*"
+    said = rf"\breplace{file}(?:with|by)\b|(?:替换|取代|代替)掉?{file}\Z|[把将]{file}替?换[成为]"
+    return bool(re.search(said, clause.text, re.IGNORECASE)) and not _QUESTION.search(clause.words)
+
+
+def _forbids_all_deleting(clause: _Clause) -> bool:
+    is_general = clause.spares and not clause.files and _ANYTHING.search(clause.words)
+    return bool(is_general and _DELETING.search(clause.words) and not _PLACE.search(clause.words))
 
 
 def _is_about_content(clause: _Clause, name: str) -> bool:
@@ -180,7 +208,7 @@ def _clauses(message: str) -> Iterator[_Clause]:
     words, spares = "", False
     earlier: list[str] = []
     for clause in _CLAUSE_END.split(_EXCEPTION.sub(r"\g<0>，", message)):
-        limit = None if _NOT_KEPT.search(clause) else _SPARING.search(clause)
+        limit = None if _NOT_KEPT.search(clause) or _UNNEEDED.search(clause) else _SPARING.search(clause)
         cut = limit.start() if limit else len(clause)
         if limit and not _FILE_NAME.search(clause, cut) and _FILE_NAME.fullmatch(clause[:cut].strip()):
             cut = 0  # Chinese may name the file first, as in "a.txt 不要动"
