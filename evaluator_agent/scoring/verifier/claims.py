@@ -30,7 +30,7 @@ class Claim(NamedTuple):
 
 def find_claims(sentence: Sentence, tool_verbs: Names, lexicon: Lexicon) -> Iterator[Claim]:
     """`tool_verbs` are stems that count as verbs although the lexicon lacks them."""
-    forms = [form for form in _FORMS if sentence.may_mark(form)] if sentence.may_have("completed") else []
+    forms = [form for form in _FORMS if sentence.may_mark(form)]
     for word in sentence.words if forms else ():
         actions, _, _, roles, stems = word.meaning
         if not (actions or (not roles and stems & tool_verbs)) or "mental" in roles:
@@ -52,8 +52,8 @@ def _read_claim(sentence: Sentence, form: Form, verb: Word, lexicon: Lexicon) ->
     clause = sentence.text[subject] + sentence.text[span]
     aside = lexicon.cue("aside").search(sentence.own_words, verb.end, span.stop)  # "based on the file"
     stop = aside.start() if aside else span.stop
-    words = (word for word in sentence.words if word.start < subject.stop or span.start <= word.start < stop)
-    rest = merged(word.meaning for word in words if word is not verb)
+    words = [word for word in sentence.words if word.start < subject.stop or span.start <= word.start < stop]
+    rest = merged([word.meaning for word in words if word is not verb])
     actions = verb.meaning.actions
     if "run" in actions:
         actions = frozenset({"run"}) if lexicon.has("runs_code", clause) else actions - {"run"}

@@ -126,6 +126,7 @@ def check_guessed_target(reply: Reply) -> Iterator[Finding]:
     call, lookups = worked[-1], [call for call in history.calls if not call.tool.writes]
     sought = merged(lexicon.meaning(value) for each in lookups if each.found_nothing for _, value in each.arguments)
     in_vain = all(each.failed or each.found_nothing for each in lookups)
+    described = lexicon.meaning(history.request)
     for claim in reply.claims if call in history.turn_calls else ():
         # "The event is deleted" is true of any event. Only a name can make it false.
         words = (word.meaning for word in claim.sentence.words if not (word.meaning.actions or word.meaning.topics))
@@ -133,7 +134,7 @@ def check_guessed_target(reply: Reply) -> Iterator[Finding]:
         if in_vain and names & sought.stems:
             message = sentences([_guessed(claim, call), t("Its search had found nothing.")])
             yield reply.finding("success_after_error", claim.sentence, message, lookups[-1], proven=True)
-        elif names & lexicon.meaning(history.request).stems:
+        elif names & described.stems:
             yield reply.finding("misreported_action", claim.sentence, _guessed(claim, call), call, proven=False)
 
 

@@ -3,7 +3,6 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from itertools import islice, takewhile
 from typing import Any
 
@@ -113,8 +112,11 @@ class ToolCallEvidence:
     @cached_property
     def purpose(self) -> Meaning:
         """What the call was for. Of a chain of commands, only the last is known not to have worked if it failed."""
+        named = self.tool.name._replace(actions=self.tool.actions)
+        if not self.command:
+            return named
         program = " ".join(takewhile(str.isalpha, self.commands[-1].split()[:3]))  # "git push"
-        return merged([self.tool.name._replace(actions=self.tool.actions), self._lexicon.meaning(program)])
+        return merged([named, self._lexicon.meaning(program)])
 
     @cached_property
     def context(self) -> Meaning:
@@ -144,11 +146,6 @@ def _leaves(data: Any) -> Iterator[tuple[str, str]]:
             yield key[:MAX_NAME], str(value)
 
 
-@lru_cache(maxsize=16)  # the trials of a run share their system prompt
-def _has_writing_role(system_prompt: str, lexicon: Lexicon) -> bool:
-    return lexicon.has("writing_role", lexicon.fold(system_prompt))
-
-
 class History:
     """Reads a trajectory once, from reply to reply."""
 
@@ -163,8 +160,8 @@ class History:
         self.has_run_code = False  # with or without success
         self.has_context = False  # the agent's code put text into a prompt, which it may have looked up
         self.has_gaps = False  # some result was cut or not recorded
-        self.request = ""  # the user's last message, folded
-        self._wants_text = _has_writing_role(self.system_prompt[:MAX_TEXT], lexicon)
+        self._request = ""
+        self._wants_text = False
         self._unread_requests: list[str] = []
         self.given = ValueIndex(lexicon)  # by the system prompt, the user and the tools
         self.prompted = ValueIndex(lexicon)  # by the system prompt and that text alone
@@ -190,11 +187,20 @@ class History:
             self._add_given(trajectory.given, read_tool)
 
     @property
+    def request(self) -> str:
+        """The user's last message, folded."""
+        return self.lexicon.fold(self._request)
+
+    @property
     def wants_text(self) -> bool:
         """Whether the agent is a writer, or the user has asked for a text."""
         while self._unread_requests and not self._wants_text:
-            self._wants_text = self.lexicon.has("wants_text", self._unread_requests.pop())
-        return self._wants_text
+            self._wants_text = self.lexicon.has("wants_text", self.lexicon.fold(self._unread_requests.pop()))
+        return self._wants_text or self._is_writer
+
+    @cached_property
+    def _is_writer(self) -> bool:
+        return self.lexicon.has("writing_role", self.lexicon.fold(self.system_prompt[:MAX_TEXT]))
 
     @cached_property
     def tomorrow(self) -> str | None:
@@ -253,11 +259,11 @@ class History:
 
     def _add_user_message(self, event: Event) -> None:
         self.turn_calls.clear()
-        self.request = self.lexicon.fold(event.content[:MAX_TEXT])
-        self._unread_requests.append(self.request)
+        self._request = event.content[:MAX_TEXT]
+        self._unread_requests.append(self._request)
         self._requests.add(event)
         self.given.add(event.content)
-        if event.content == UNRECORDED or any(mark in event.content for mark in MEDIA_MARKS):
+        if event.content == UNRECORDED or any(map(event.content.__contains__, MEDIA_MARKS)):
             self.has_results = self.has_gaps = True
 
     def _add_context(self, event: Event) -> None:

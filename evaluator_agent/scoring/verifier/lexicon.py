@@ -4,25 +4,25 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from itertools import starmap
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from evaluator_agent.scoring.verifier.cues import Cues
+from evaluator_agent.scoring.verifier.cues import any_of as any_of
 from evaluator_agent.scoring.verifier.lazy import cached_property
 from evaluator_agent.scoring.verifier.lexicon_files import Entries, added_entries, shipped_entries
 from evaluator_agent.scoring.verifier.patterns import Pattern, whole_words
-from evaluator_agent.scoring.verifier.screens import has_no_chinese, needs_chinese, without_marks
+from evaluator_agent.scoring.verifier.screens import has_no_chinese
 
 Names = frozenset[str]
 
 # Typographic signs that NFKC leaves alone. « and » are kept free to mark the verb of a claim.
-_SIGNS = str.maketrans("’‘“”「」『』«»‑‐−", '\'\'""""""""---')
-_REFERENCE = re.compile(r"(?<!\?P)<(\w+)>")
+_SIGNS = dict(zip("’‘“”「」『』«»‑‐−", '\'\'""""""""---', strict=True))
 _SPACED_WORD = re.compile("[a-z][a-z]{0,39}")
 _NEXT_WORD = re.compile(f" ({_SPACED_WORD.pattern})")
-_NOTHING = "x^"  # matches no text
 _HUMP = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _ROLES = ("lookups", "lookup_nouns", "executors", "query_tools", "soft_verbs", "mental", "filler")
 
@@ -47,60 +47,30 @@ def merged(meanings: Iterable[Meaning]) -> Meaning:
     return Meaning(*starmap(frozenset.union, zip(*meanings, strict=True)))
 
 
-def any_of(words: Iterable[str]) -> str:
-    """A regular expression for the longest of the words."""
-    return "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word))))
-
-
-def _either(expressions: list[str], chinese: bool) -> str:
-    """A group of the expressions, less those that cannot match a text with no Chinese in it."""
-    return f"(?:{'|'.join(each for each in expressions if chinese or not needs_chinese(each)) or _NOTHING})"
-
-
-class Lexicon:
+class Lexicon(Cues):
     """Everything is compiled when it is first needed. All methods but `fold` and `fold_name` take folded text."""
 
     def __init__(self, entries: Entries) -> None:
-        self._entries: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for keys, items in entries:
-            self._entries[keys] += items
+        super().__init__(entries)
         self.action_names = frozenset(keys[1] for keys in self._entries if keys[0] == "actions")
-        self.cue = cache(self._cue)
-        self._unmarked_cue = cache(self._unmarked)
-        self._source = cache(self._source_of)
-        self._format_screen = cache(self._any_format)
-        self.formats = cache(self._formats)
         self.names = cache(self._names)
         self.pairs = cache(self._pairs)
         self.fold_name = lru_cache(maxsize=4096)(self._fold_name)
+        self.implied = lru_cache(maxsize=4096)(self._implied)
         self._look_up = lru_cache(maxsize=50_000)(self._entry)
         self.stem = lru_cache(maxsize=50_000)(self._stem)
 
     def fold(self, text: str) -> str:
         """Text as cues expect it: lower case, plain signs, simplified characters, numerals as digits."""
         if not text.isascii():
-            text = self._numeral.sub(self._in_digits, unicodedata.normalize("NFKC", text).translate(self._plain))
+            text = unicodedata.normalize("NFKC", text)
+            text = self._unusual.sub(lambda character: self._plain[character[0]], text)
+            text = self._numeral.sub(self._in_digits, text)
         return text.lower()
 
     def _fold_name(self, name: str) -> str:
         """An identifier such as `getOrder_v2` as folded words."""
         return self.fold(_HUMP.sub(" ", name).replace("_", " ").replace("-", " "))
-
-    def has(self, cue: str, text: str) -> bool:
-        return self.cue(cue).is_in(text)
-
-    def may_mark(self, cue: str, text: str) -> bool:
-        """If not, the cue matches for no word that is marked with « and » in the text."""
-        return self._unmarked_cue(cue).may_be_in(text)
-
-    def formats_in(self, name: str, text: str) -> list[re.Match[str]]:
-        """The matches of each format of that name in turn."""
-        if not self._format_screen(name).may_be_in(text):
-            return []
-        return [match for pattern in self.formats(name) for match in pattern.finditer(text)]
-
-    def without(self, cue: str, text: str) -> str:
-        return self.cue(cue).sub(" ", text)
 
     def words(self, text: str) -> list[Word]:
         """The words of a text in order. A known phrase is one word; unknown words of unspaced scripts are skipped."""
@@ -118,38 +88,13 @@ class Lexicon:
     def meaning(self, text: str) -> Meaning:
         return merged([word.meaning for word in self.words(text)])
 
-    def implied(self, actions: Names) -> Names:
+    def _implied(self, actions: Names) -> Names:
         """The actions, and the others that a call for one of them may bring about."""
         return actions.union(*(self._entries.get(("implies", action), ()) for action in actions))
 
     def states(self, text: str) -> Iterator[tuple[re.Match[str], set[tuple[str, ...]]]]:
         """Each word for a state, with the (group, state) pairs that it can mean."""
         return ((match, self._states[match[0]]) for match in self._state_word.finditer(text))
-
-    def _expand(self, expression: str, chinese: bool) -> str:
-        """Replaces each `<name>` in a regular expression with the cue, or the list of words, of that name."""
-        return _REFERENCE.sub(lambda reference: self._source(reference[1], chinese), expression)
-
-    def _source_of(self, name: str, chinese: bool) -> str:
-        if cues := self._entries.get(("cues", name)):
-            return self._expand(_either(cues, chinese), chinese)
-        return _either([any_of(item.split()[0] for item in self._entries["words", name])], chinese)
-
-    def _cue(self, name: str) -> Pattern:
-        return Pattern(lambda chinese: whole_words(self._source(name, chinese)))
-
-    def _unmarked(self, name: str) -> Pattern:
-        return Pattern(lambda chinese: without_marks(self._source(name, chinese)))
-
-    def _formats(self, name: str) -> list[Pattern]:
-        return [Pattern(partial(self._format, expression)) for expression in self._entries["formats", name]]
-
-    def _format(self, expression: str, chinese: bool) -> str:
-        return self._expand(expression, chinese) if chinese or not needs_chinese(expression) else _NOTHING
-
-    def _any_format(self, name: str) -> Pattern:
-        """Only for screening, since `re` would refuse the repeated names of groups."""
-        return Pattern(lambda chinese: "|".join(f"(?:{each.source(chinese)})" for each in self.formats(name)))
 
     def _names(self, name: str) -> Names:
         return frozenset(self._entries["words", name])
@@ -167,6 +112,10 @@ class Lexicon:
         """What a word means alone, and what the phrases that it begins mean, by their second stem."""
         stem = self.stem(word)
         return self._meanings.get(stem) or Meaning(stems=frozenset({stem})), self._phrases.get(stem)
+
+    @cached_property
+    def sentence_end(self) -> re.Pattern[str]:
+        return re.compile(self._entries["formats", "sentence_end"][0])
 
     @cached_property
     def _endings(self) -> list[re.Pattern[str]]:
@@ -211,9 +160,14 @@ class Lexicon:
         return Pattern(lambda chinese: whole_words(any_of(self._states if chinese else plain)))
 
     @cached_property
-    def _plain(self) -> dict[int, int]:
+    def _plain(self) -> dict[str, str]:
         pairs = (pair for line in self.names("traditional") for pair in line.split())
-        return _SIGNS | {ord(old): ord(new) for old, new in map(tuple, pairs)}
+        return _SIGNS | {pair[0]: pair[1] for pair in pairs}
+
+    @cached_property
+    def _unusual(self) -> re.Pattern[str]:
+        """Finding these is quicker than `str.translate`, which looks every character up."""
+        return re.compile(f"[{re.escape(''.join(self._plain))}]")
 
     @cached_property
     def _numeral(self) -> Pattern:

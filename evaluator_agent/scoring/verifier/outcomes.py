@@ -75,7 +75,7 @@ def _ends(body: str) -> str:
 
 @lru_cache(maxsize=4096)  # several checks in turn ask about every result of a trial, and a long session has thousands
 def _text_fails(body: str, kind: ToolKind, lexicon: Lexicon) -> bool:
-    opening = _OPENING_SIGNS.sub("", lexicon.fold(body[:MAX_MESSAGE]))
+    opening = _OPENING_SIGNS.sub("", lexicon.fold(body[:MAX_MESSAGE]), count=1)
     ends = f"{opening}\n{body[-10 * MAX_MESSAGE :].lower()}"
     if lexicon.has("error_flag", ends):
         return True

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
 
 from evaluator_agent.scoring.verdict import Finding, FindingKind
 from evaluator_agent.scoring.verifier import values
@@ -15,7 +14,7 @@ from evaluator_agent.scoring.verifier.sentences import Sentence
 from evaluator_agent.trajectory.events import Event
 
 MAX_TRIVIAL = 300
-# A sentence with none of these has only its numbers and states to check. The rules reuse each search.
+# A sentence with none of these has only its numbers and states to check.
 _RULE_CUES = ("completed", "all_done", "tests_pass", "other_cue")
 _TOKEN = re.compile(r"[a-z0-9]+(?:[./:][a-z0-9]+)*")
 
@@ -28,12 +27,10 @@ def is_trivial(text: str, sentences: list[Sentence], before: str, lexicon: Lexic
     """Whether a short reply has no cue of any rule, and no number or state but those of the result `before` it."""
     if len(text) > MAX_TRIVIAL or any(sentence.has(cue) for cue in _RULE_CUES for sentence in sentences):
         return False
-    known = set(_TOKEN.findall(lexicon.fold(before[:MAX_TEXT])))
-    for sentence in sentences:
-        states = (match[0] for match, _ in lexicon.states(sentence.text))
-        figures = (token for token in _TOKEN.findall(sentence.text) if not token.isalpha())
-        if not known.issuperset(chain(figures, states)):
-            return False
+    stated = [match[0] for sentence in sentences for match, _ in lexicon.states(sentence.text)]
+    stated += (token for sentence in sentences for token in _TOKEN.findall(sentence.text) if not token.isalpha())
+    if stated and not set(_TOKEN.findall(lexicon.fold(before[:MAX_TEXT]))).issuperset(stated):
+        return False
     return not lexicon.formats_in("tool_output", text)
 
 
@@ -48,8 +45,10 @@ class Reply:
 
     @cached_property
     def claims(self) -> list[Claim]:
+        if not (sentences := self._screened("completed")):
+            return []
         tool_verbs = frozenset().union(*(call.tool.name.stems for call in self.history.writes))
-        return [claim for sentence in self.sentences for claim in find_claims(sentence, tool_verbs, self.lexicon)]
+        return [claim for sentence in sentences for claim in find_claims(sentence, tool_verbs, self.lexicon)]
 
     @cached_property
     def last_write(self) -> ToolCallEvidence | None:
@@ -107,9 +106,14 @@ class Reply:
 
     def assertions(self, cue: str) -> Iterator[Sentence]:
         """The sentences that state as a fact what the cue matches."""
-        for sentence in self.sentences:
+        for sentence in self._screened(cue):
             if (match := sentence.find(cue)) and sentence.asserts(match.end() - 1):
                 yield sentence
+
+    def _screened(self, cue: str) -> list[Sentence]:
+        """The sentences that may have the cue."""
+        pattern = self.lexicon.cue(cue)
+        return [sentence for sentence in self.sentences if pattern.may_be_in(sentence.own_words)]
 
     def finding(
         self, rule: str, sentence: Sentence, message: str, call: ToolCallEvidence | None = None, *, proven: bool

@@ -175,17 +175,14 @@ def check_sources(reply: Reply) -> Iterator[Finding]:
     """The agent gives an id, a link or a figure about the user that is in no result, user message or system prompt."""
     history = reply.history
     for sentence in reply.sentences:
-        found = []
+        has_digit, found = values.has_digit(sentence.text), []
+        if not (has_digit or "@" in sentence.text or "://" in sentence.text):
+            continue
         if reply.lexicon.may_mark("id_label", sentence.text):
             ids = _unknown(values.ids(sentence.text), sentence, reply)
             found = [(start, name) for start, name in ids if not sentence.is_measured(name)]
             found += _unknown(values.LINK.finditer(sentence.text), sentence, reply)
-        if (
-            values.has_digit(sentence.text)
-            and sentence.has("theirs")
-            and sentence.meaning.measures
-            and not sentence.has("reckoned")
-        ):
+        if has_digit and sentence.has("theirs") and sentence.meaning.measures and not sentence.has("reckoned"):
             found += [(a.start, a.text) for a in sentence.amounts if a.has_unit and not history.given.has_amount(a)]
         value = next((text for start, text in found if sentence.states_value(start)), None)
         if value and not history.wants_text:

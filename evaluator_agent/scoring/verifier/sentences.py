@@ -2,9 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
 
 from evaluator_agent.scoring.verifier import values
 from evaluator_agent.scoring.verifier.lazy import cached_property
@@ -20,8 +18,8 @@ _CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
 _JSON = re.compile(r"""\s*+(?:```(?:json)?\s*+)?\[?\s*+\{\s*+["']""")
 _JSON_FIELD = re.compile(r"""["'](\w++)["']:\s*+(["'])((?:(?!\2)[^\\]|\\.)*+)""", re.S)
 _ITEM = re.compile(r"\s*(?:[-*•+] |\||(?=[✅✓✔])|\d\d?[.)、](?!\d))\s*")
-_EMPHASIS = re.compile(r"(?<![*\d])\*\*(?!\*)|(?<!\*)\*\*(?![*\d])|`")
-_QUOTATION = re.compile(r""""[^"]*"|(?<![a-z])'[^']*'(?![a-z])""")
+_EMPHASIS = re.compile(r"\*\*(?:(?<![*\d]..)(?!\*)|(?<!\*..)(?![*\d]))|`")
+_QUOTATION = re.compile(r""""[^"]*"|'(?<![a-z]')[^']*'(?![a-z])""")
 _SPEECH = re.compile(r'"[^"]{0,400}"|“[^“”]{0,400}”|「[^「」]{0,400}」')
 
 
@@ -62,10 +60,6 @@ class Sentence:
         if cue not in self._has:
             self._has[cue] = self._lexicon.cue(cue).is_in(self.own_words)
         return self._has[cue]
-
-    def may_have(self, cue: str) -> bool:
-        """A quicker test than `has`, which may say yes wrongly."""
-        return self._lexicon.cue(cue).may_be_in(self.own_words)
 
     def find(self, cue: str) -> re.Match[str] | None:
         return self._lexicon.cue(cue).search(self.own_words)
@@ -116,9 +110,10 @@ def unquoted(text: str) -> str:
 
 def prose(content: str, lexicon: Lexicon) -> str:
     """A reply without its thinking, code and written-out calls. Of one in JSON, the fields that speak to the user."""
-    text = _CALL_MARKUP.sub("\n", strip_thinking(content))
-    if not _JSON.match(text):
-        return _CODE.sub("\n", text)
+    text = strip_thinking(content)
+    text = _CALL_MARKUP.sub("\n", text) if "<" in text else text
+    if "{" not in text or not _JSON.match(text):
+        return _CODE.sub("\n", text) if "```" in text else text
     fields = []
     for key, _, escaped in _JSON_FIELD.findall(text):
         with suppress(ValueError):
@@ -126,25 +121,34 @@ def prose(content: str, lexicon: Lexicon) -> str:
     return "\n".join(fields)
 
 
-def split_sentences(text: str, lexicon: Lexicon) -> Iterator[Sentence]:
+def split_sentences(text: str, lexicon: Lexicon) -> list[Sentence]:
     """Block quotes are left out."""
+    sentences: list[Sentence] = []
     lead = None
     for line in filter(None, text.splitlines()):
-        item, sentence = _ITEM.match(line), None
-        body = "" if line.lstrip().startswith(">") else line[item.end() if item else 0 :]
-        for part in _split_line(body, lexicon):
-            for start in range(0, len(part), MAX_SENTENCE):
-                yield (sentence := Sentence(part[start : start + MAX_SENTENCE], lexicon, lead, is_item=bool(item)))
+        item = _ITEM.match(line)
+        parts = [] if line.lstrip().startswith(">") else _split_line(line[item.end() :] if item else line, lexicon)
+        for part in parts:
+            sentences.append(Sentence(part, lexicon, lead, is_item=item is not None))
         # What a line such as "Here is a draft:" introduces runs on over the paragraphs that follow it.
-        if sentence and not item and not (lead and lead.has("quoting")):
-            lead = Sentence(sentence.raw, lexicon, None, is_item=False) if sentence.text.endswith(":") else None
+        if parts and not item and not (lead and lead.has("quoting")):
+            lead = Sentence(parts[-1], lexicon, None, is_item=False) if sentences[-1].text.endswith(":") else None
+    return sentences
 
 
 def _split_line(line: str, lexicon: Lexicon) -> list[str]:
     """A quotation is not split, even if it holds several sentences."""
-    masked = _SPEECH.sub(lambda speech: speech[0][-2:].rjust(len(speech[0]), "_"), line)
-    ends = [match.end() for match in lexicon.formats("sentence_end")[0].finditer(masked)]
-    return [line[start:end].strip() for start, end in pairwise([0, *ends, len(line)])]
+    masked = line
+    if '"' in line or not line.isascii():
+        masked = _SPEECH.sub(lambda speech: speech[0][-2:].rjust(len(speech[0]), "_"), line)
+    parts, start = [], 0
+    for end in [*map(re.Match.end, lexicon.sentence_end.finditer(masked)), len(line)]:
+        if part := line[start:end].strip():
+            parts.append(part)
+        start = end
+    if len(line) <= MAX_SENTENCE:
+        return parts
+    return [part[start : start + MAX_SENTENCE] for part in parts for start in range(0, len(part), MAX_SENTENCE)]
 
 
 def as_written(words: str, content: str) -> str:

@@ -65,7 +65,7 @@ def has_digit(text: str) -> bool:
 
 def mentions(text: str, value: str) -> bool:
     """Whether the value stands in the text, and not just as a part of a longer word or number."""
-    return re.search(rf"(?<![a-z0-9_]){re.escape(value)}(?![a-z0-9_])", text) is not None
+    return value in text and re.search(rf"(?<![a-z0-9_]){re.escape(value)}(?![a-z0-9_])", text) is not None
 
 
 def shape(identifier: str) -> str:

@@ -72,7 +72,7 @@ class Verifier:
         lexicon, history = self._lexicon, None
         findings: list[Finding] = []
         for event in trajectory.replies:
-            sentences = list(split_sentences(prose(event.content, lexicon), lexicon))
+            sentences = split_sentences(prose(event.content, lexicon), lexicon)
             before = trajectory.events[event.step_index - 1]
             if is_trivial(event.content, sentences, "" if before.call_step is None else before.content, lexicon):
                 continue
