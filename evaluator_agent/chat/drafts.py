@@ -6,7 +6,7 @@ from pathlib import Path
 from evaluator_agent._util.translation import t
 from evaluator_agent.chat.approval import accepts_drafts
 from evaluator_agent.chat.history import Messages, results_in, split_calls, this_turn
-from evaluator_agent.skills.drafting import accept_drafts
+from evaluator_agent.skills.drafting import accept_drafts, drafts_path
 
 
 def offer_drafts(messages: Messages) -> str:
@@ -27,6 +27,8 @@ def save_if_accepted(messages: Messages, store: str | Path) -> str | None:
     folder = _latest_drafted(before)
     if not (folder and accepts_drafts(last.text, just_offered=bool(_latest_drafted(this_turn(before))))):
         return None
+    if not drafts_path(folder, store).exists():
+        return t("{folder} has no drafts left to save.", folder=folder)
     saved = os.path.relpath(accept_drafts(folder, store))
     return t(
         "The drafted cases are now the skill's own, in {saved}. Its next evaluation counts them in full.", saved=saved

@@ -7,6 +7,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessag
 
 from evaluator_agent.chat.tool_support import MAX_BRIEF_CHARS, ChatToolResult
 
+MODELS_WORDS = "models_words"  # in a closing reply's metadata: its text without what code added
 DEFAULT_CONTEXT_TOKENS = 8000
 # With the tools and the instructions, this leaves the default context room to answer. A larger one gets as much more.
 _DEFAULT_HISTORY_BYTES = 13_000
@@ -48,6 +49,7 @@ def trim_history(messages: Messages, context_tokens: int = DEFAULT_CONTEXT_TOKEN
     """
     scale = context_tokens / DEFAULT_CONTEXT_TOKENS
     max_bytes = int(_DEFAULT_HISTORY_BYTES * scale)
+    messages = list(map(_in_its_own_words, messages))
     if scale > 1:
         messages = [_with_longer_result(message, int(MAX_BRIEF_CHARS * scale)) for message in messages]
     kept, turn = _fit(messages, max_bytes), list(_with_all_results(this_turn(messages)))
@@ -55,6 +57,12 @@ def trim_history(messages: Messages, context_tokens: int = DEFAULT_CONTEXT_TOKEN
     at_its_start = _fit(messages[: len(messages) - len(this_turn(messages)) + 1], max_bytes)
     is_unchanged = now == turn and earlier == at_its_start[:-1]
     return [*map(_without_thinking, earlier), *(now if is_unchanged else map(_without_thinking, now))]
+
+
+def _in_its_own_words(message: BaseMessage) -> BaseMessage:
+    """A model that saw code's lines as its own replies would copy their form, with counts that it made up."""
+    words = message.response_metadata.get(MODELS_WORDS)
+    return message.model_copy(update={"content": words}) if words else message
 
 
 def _with_longer_result(message: BaseMessage, max_chars: int) -> BaseMessage:

@@ -51,11 +51,9 @@ def evaluate_skill(
     if not skill_plan.skill.loads:
         return lint_skill(settings, folder)
     notes = list(skill_plan.notes)
+    where_options_go = t("Those options belong to the command `evaluator-agent skill {folder}`.", folder=folder)
     if missing := skill_plan.environment.missing if skill_plan.environment else []:
-        notes += [
-            *map(describe_need, missing),
-            t("Those options belong to the command `evaluator-agent skill {folder}`.", folder=folder),
-        ]
+        notes += [*map(describe_need, missing), where_options_go]
     if skill_plan.sandbox:
         notes.append(t("The skill's scripts run in a sandbox ({name}).", name=skill_plan.sandbox.name))
     if skill_plan.siblings:
@@ -96,6 +94,8 @@ def evaluate_skill(
             folder, model, judge=settings.judge, on_progress=on_progress, on_stage=on_stage, **options
         )
         result = await in_thread(report_result, report)
+        if result.detail and "--" in result.detail:  # a fix, such as --install
+            result.detail += f"\n{where_options_go}"
         result.drafts_for = folder if await in_thread(_has_drafts, folder, settings.store) else None
         return result
 

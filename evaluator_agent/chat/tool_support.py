@@ -47,7 +47,7 @@ class ChatToolResult(Struct, kw_only=True):
     brief: str = ""  # for the model, if `text` is too long for it
     outcome: Outcome | None = None  # only if this call measured something
     verdict: str | None = None  # a report in one line
-    first_problem: str | None = None  # why that report did not pass
+    detail: str | None = None  # why that report did not pass, or what was found about a skill
     report: str | None = None  # the path of its JSON
     drafts_for: str | None = None  # the folder of a skill whose drafted cases the user may accept
 
@@ -82,14 +82,16 @@ def report_result(report: Report, *, measured_now: bool = True) -> ChatToolResul
     line = f"{label(report.outcome).upper()} {content.title} · {rate} · {content.about}"
     verdict = one_line(line, len(line))
     reasons, failures = [one_line(reason, 300) for reason in report.reasons[:4]], list(_failures(report))
-    problems = reasons if report.skill else [*failures, *reasons]  # a skill's trials also fail without it
+    details = [] if report.outcome == "passed" else [*failures, *reasons][:1]
+    if report.skill:  # its trials also fail without it, and the line lacks its lift, or the fix if it cannot run
+        details = report.reasons[: 2 if report.skill.verdict == "cannot run here" else 1]
     evidence = [" ".join(sections_text(skill.evidence_sections(report.skill)).split())] if report.skill else []
     return ChatToolResult(
         text=render_text(lambda console: print_report(console, report)),
         brief="\n".join([verdict, *reasons, *(shorten(each, 900) for each in evidence), *failures]),
         outcome=report.outcome if measured_now else None,
         verdict=verdict,
-        first_problem=None if report.outcome == "passed" else next(iter(problems), None),
+        detail="\n".join(one_line(each, 600) for each in details) or None,
         report=report.files.json,
     )
 

@@ -188,6 +188,51 @@ def test_a_later_answer_is_shown_whole_as_the_models_and_code_has_the_last_word(
     assert verdict.startswith("FAILED starter · pass rate 66.7%")
 
 
+def reply_after_a_run(*replies, **options):
+    """The chat's reply to a second message, for which the model gives these replies in turn."""
+    messages = say(scripted_chat(RUN, approve=True)[0])["messages"]
+    model = ScriptedChatModel(["", "", *replies])
+    chat = build_chat(model, judge=ScriptedChatModel(GOOD_VERDICT), checkpointer=False, **options)
+    return chat.invoke({"messages": [*messages, ("user", "And now?")]})["messages"][-1].text, model
+
+
+def test_an_answer_about_a_stored_report_is_not_lost():
+    reply, _ = reply_after_a_run(call("show_report"), "Add refund cases.")
+    assert reply.startswith("Add refund cases.\n\n(Those are") and reply.splitlines()[-1].startswith("PASSED")
+
+
+def test_an_answer_that_comes_with_the_next_call_is_not_lost(failing):
+    rerun = RUN.model_copy(update={"content": "It gave the wrong id."})
+    reply, _ = reply_after_a_run(call("explain_failure"), rerun, "All fine now.", approve=True)
+    assert reply.startswith("It gave the wrong id.\n\n(Those are") and "FAILED" in reply and "All fine" not in reply
+
+
+@pytest.mark.parametrize(
+    ("suite", "fact"), [("nope.yaml", "Error: nope.yaml does not"), ("suite.yaml", "Nothing was done")]
+)
+def test_an_earlier_pass_does_not_stand_in_for_a_run_that_did_not_happen(suite, fact):
+    reply, _ = reply_after_a_run(call("run_suite", suite=suite), "All passed.", approve=False)
+    assert "PASSED" not in reply and reply.splitlines()[-1].startswith(fact)
+
+
+def test_an_earlier_report_is_said_to_be_earlier_and_the_model_never_sees_codes_lines_as_its_own():
+    reply, model = reply_after_a_run("I ran it again, and all passed.")
+    assert "There is no new report." in reply
+    assert [message.text for message in model.prompts[-1] if message.type == "ai"] == ["", "done"]
+
+
+def test_a_model_with_nothing_to_add_is_not_quoted(skills):
+    assert (
+        reply_after_a_run(call("lint_skill", folder="skills/careful-sums"), "done")[0] == "Done. The result is above."
+    )
+
+
+def test_a_report_does_not_hide_another_call_that_failed():
+    chat, _ = scripted_chat(together(call("run_suite", suite="nope.yaml"), RUN), approve=True)
+    error, verdict = say(chat)["messages"][-1].text.split("\n\n")
+    assert error.startswith("Error: nope.yaml") and verdict.startswith("PASSED")
+
+
 def test_an_answer_with_no_run_behind_it_is_said_to_have_none():
     chat, _ = scripted_chat("Hello. Your suite passed.")
     reply = chat.invoke({"messages": [("user", "hi")]})["messages"][-1].text
@@ -273,6 +318,14 @@ def test_drafts_are_offered_and_only_the_users_word_saves_them():
         assert not Path("sums/evals").exists()
     assert "evals.json" in say(chat, "接受")["messages"][-1].text
     assert "Add 2 and 2." in Path("sums/evals/evals.json").read_text()
+    assert "no drafts left" in say(chat, "accept")["messages"][-1].text
+
+
+def test_a_skill_that_cannot_run_is_told_its_fix_and_where_that_goes(skills):
+    Path("skills/careful-sums/evals.yaml").write_text("environment: {env: [SUMS_KEY]}")
+    chat, _ = scripted_chat(call("evaluate_skill", folder="skills/careful-sums", draft=False), approve=True)
+    reply = say(chat)["messages"][-1].text
+    assert "--allow-env SUMS_KEY" in reply and "`evaluator-agent skill skills/careful-sums`" in reply
 
 
 def test_with_no_model_it_says_how_to_name_one():
