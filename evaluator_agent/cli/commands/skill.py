@@ -22,7 +22,12 @@ from evaluator_agent.cli.run_options import run_options
     "--host", metavar="HOST", help=N_("builtin, deepagents, claude-code, codex, or your own agent.  [default: builtin]")
 )
 @click.option(
-    "--judge", metavar="MODEL", help=N_("Grades free-text expectations, and drafts cases.  [default: --model]")
+    "--judge",
+    metavar="MODEL",
+    help=N_(
+        "Grades trials, and drafts cases. Without it, --model drafts, and grades only if a case needs a judge and "
+        "the suite names none."
+    ),
 )
 @click.option(
     "--judge-images", is_flag=True, default=None, help=N_("Show the judge output images.  [default: if it sees]")
