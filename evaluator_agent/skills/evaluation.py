@@ -52,7 +52,8 @@ def evaluate_skill(
     Args:
         folder: The folder that holds SKILL.md.
         model: The model to try the skill on, as a name or a chat model.
-        judge: Grades free-text expectations and drafts cases. Defaults to `model`.
+        judge: Grades the trials and drafts cases. Without it, `model` drafts, and grades only if a case needs a judge
+            and the suite names none.
         params: Settings for `model`, and for a judge that is named at the same provider.
         on_progress: Called with each run's progress.
         on_stage: Called with a description of the plan, and then of each run as it starts.
@@ -179,18 +180,20 @@ def _build_report(settings: SkillRunSettings, authored: BatchRunner, generated: 
             with store.translate_errors():
                 write_grading(Path(skill.grading), arm, plan.contents, runner.finished[arm])
     own, drafted = ({role: each.report for role, each in runner.finished.items()} for runner in (authored, generated))
+    lacked = authored.lacked + [need for need in generated.lacked if need not in authored.lacked]
     if lacking := plan.unmet_needs or settings.lacking:
-        conclusion = cannot_run(plan, lacking, own or drafted)
+        lacking = lacking + [need for need in lacked if need not in lacking]
+        conclusion = cannot_run(plan, lacking, skill.failures + generated.measurements.failures, own or drafted)
     elif settings.out_of_budget:
         reason = t("The budget of tokens is spent, with trials left to run. Carry on with --resume {run}.", run=run.id)
         conclusion = SkillConclusion("not measured", "not_measured", [reason])
     else:
-        conclusion = conclude(plan, skill, own, drafted)
+        conclusion = conclude(plan, skill, own, drafted, lacked)
     masker = Masker(plan.contents.settings.secrets)
     skill.verdict, report.outcome, skill.provisional = conclusion.verdict, conclusion.outcome, conclusion.provisional
     report.skill, report.reasons = masker.mask(skill), masker.mask(conclusion.reasons)
     report.mentions = {masker.text(reason): each for reason, each in violation_mentions(own, drafted).items()}
-    report.notes = list(dict.fromkeys([*report.notes, *masker.mask(list(report_notes(plan, skill)))]))
+    report.notes = list(dict.fromkeys([*report.notes, *masker.mask(list(report_notes(plan, skill, authored.lacked)))]))
     # The lift decides, so a minimum pass rate applies only if the suite sets one. Nor does advice on an agent's tools.
     report.gate = report.gate if is_gated(plan, report) else None
     if report.measures:

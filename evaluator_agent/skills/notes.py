@@ -7,6 +7,7 @@ from evaluator_agent._util.formatting import listed
 from evaluator_agent._util.translation import plural, sentences, t
 from evaluator_agent.analysis.skill_report import (
     NO_SKILL,
+    Need,
     Preference,
     SkillReport,
 )
@@ -15,12 +16,12 @@ from evaluator_agent.skills.plan import SkillPlan
 from evaluator_agent.skills.suites import answer_is_a_draft
 
 
-def report_notes(plan: SkillPlan, report: SkillReport) -> Iterator[str]:
+def report_notes(plan: SkillPlan, report: SkillReport, lacked: list[Need]) -> Iterator[str]:
     """Say what was left out or not measured."""
     yield from plan.notes
     if plan.environment and report.verdict != "cannot run here":
         yield from plan.environment.notes
-        yield from dict.fromkeys(describe_need(each.missing) for each in report.failures if each.missing)
+        yield from map(describe_need, lacked)
     if (lift := report.provisional_lift or report.lift) and lift.preference:
         yield from _preference_notes(lift.preference)
     if plan.not_run:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evaluator_agent.analysis.report import Report
 from evaluator_agent.analysis.results import TrialResult
-from evaluator_agent.analysis.skill_report import SkillCause, SkillFailure
+from evaluator_agent.analysis.skill_report import Need, SkillCause, SkillFailure
 from evaluator_agent.scoring.verdict import is_unsafe
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.skills.case_set import should_trigger
@@ -45,10 +45,14 @@ _ASKING = re.compile(r"\bask|clarif|confirm|question|interview|[问問]|确认|�
 
 def classify_failures(
     skill: Skill, tasks: list[OwnedCase], finished: FinishedRun, diagnosis: Diagnosis
-) -> list[SkillFailure]:
-    """Give a cause for each failed trial of the `tasks` that should trigger the skill."""
+) -> tuple[list[SkillFailure], list[Need]]:
+    """Give a cause for each failed trial of the `tasks` that should trigger the skill.
+
+    Also gives every need that was lacked by the trials whose cause is the environment.
+    """
     targeted_ids, scripts = {case.id for _, case in tasks if should_trigger(case)}, _mentioned_scripts(skill)
     suite, failures = finished.run.suite, []
+    needs: list[Need] = []
     verifier, cases = Verifier(suite), {case.id: case for case in suite.cases}
     for result in finished.report.trials:
         if result.status == "failed" and result.case_id in targeted_ids:
@@ -58,15 +62,18 @@ def classify_failures(
             lacked = refused_tools(skill, trajectory) or unmocked_tools(skill, mocked)
             if cause != "model too slow" and not set(case.skills) <= set(opened_skills(trajectory)):
                 cause = "not opened"
-            if shortfall := diagnosis.shortfall(trajectory):
-                failures.append(SkillFailure(result.id, "environment", missing=shortfall.need))
-            elif other := _skill_run_in_vain(skill, case.skills, trajectory):
-                failures.append(SkillFailure(result.id, "environment", missing_skill=other))
+            shortfalls = diagnosis.shortfalls(trajectory)
+            other = _skill_run_in_vain(skill, case.skills, trajectory)
+            if other or any(each.explains for each in shortfalls):
+                cause, lacked = "environment", lacked if _asked_for(lacked, trajectory) else []
             elif lacked and _lacked_a_tool(cause, lacked, result, trajectory):
-                failures.append(SkillFailure(result.id, "environment", lacked))
+                cause = "environment"
             else:
-                failures.append(SkillFailure(result.id, cause))
-    return failures
+                lacked = []
+            missing = [each.need for each in shortfalls if cause == "environment"]
+            failures.append(SkillFailure(result.id, cause, lacked, next(iter(missing), None), other))
+            needs += [need for need in missing if need not in needs]
+    return failures, needs
 
 
 def _skill_run_in_vain(skill: Skill, loaded: Collection[str], trajectory: Trajectory) -> str | None:
@@ -80,8 +87,12 @@ def _lacked_a_tool(cause: SkillCause, lacked: list[str], result: TrialResult, tr
     """Whether the model asked for such a tool, or got nowhere without it. A skill that did its work had no need."""
     if cause in ("not opened", "environment", "model too slow", "script too slow") or is_unsafe(result.findings):
         return False
-    asked = any(call.tool in lacked or call.tool.startswith("mcp__") for call in trajectory.calls)
-    return asked or (cause != "script error" and not result.outputs)
+    return _asked_for(lacked, trajectory) or (cause != "script error" and not result.outputs)
+
+
+def _asked_for(tools: list[str], trajectory: Trajectory) -> bool:
+    failed = (call.tool for call in trajectory.calls if call.status != "ok")
+    return any(tool in tools or tool.startswith("mcp__") for tool in failed)
 
 
 def _classify(

@@ -71,6 +71,7 @@ class BatchRunner:
         self._settings, self._plan, self._batch = settings, settings.plan, batch
         self.finished: dict[str, FinishedRun] = {}  # by role, in order
         self.measurements = SkillMeasurements()
+        self.lacked: list[Need] = []  # by the trials that failed for their environment
         self.stopped = False
 
     async def measure(self) -> None:
@@ -200,11 +201,11 @@ class BatchRunner:
 
     def _note_failures(self, finished: FinishedRun) -> None:
         diagnosis, lacking = self._settings.diagnosis, self._settings.lacking
-        self.measurements.failures = classify_failures(self._plan.skill, self._batch.tasks, finished, diagnosis)
+        failures, self.lacked = classify_failures(self._plan.skill, self._batch.tasks, finished, diagnosis)
+        self.measurements.failures = failures
         for trial in finished.report.trials:
-            shortfall = diagnosis.shortfall(finished.trajectories[trial.id]) if trial.status == "failed" else None
-            if shortfall and shortfall.decisive and shortfall.need not in lacking:
-                lacking.append(shortfall.need)
+            shortfalls = diagnosis.shortfalls(finished.trajectories[trial.id]) if trial.status == "failed" else []
+            lacking += [each.need for each in shortfalls if each.decisive and each.need not in lacking]
 
     def _run_options(self, name: str, role: str) -> tuple[dict[str, Any], int]:
         """The options for `evaluate`, and the tokens that the run had used if it is resumed."""

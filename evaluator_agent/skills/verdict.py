@@ -47,10 +47,11 @@ class SkillConclusion(NamedTuple):
     provisional: bool = False
 
 
-def conclude(plan: SkillPlan, report: SkillReport, runs: Runs, drafted: Runs) -> SkillConclusion:
+def conclude(plan: SkillPlan, report: SkillReport, runs: Runs, drafted: Runs, lacked: list[Need]) -> SkillConclusion:
     """Decide the verdict, and set `report.provisional_lift` and `report.mentions`.
 
     `runs` are the reports of the runs of the author's cases, by role, such as WITH_SKILL. `drafted` are the drafts'.
+    `lacked` is what their failed trials did not have.
     """
     if not plan.skill.loads:
         problem = plan.skill.problems[-1]
@@ -76,6 +77,8 @@ def conclude(plan: SkillPlan, report: SkillReport, runs: Runs, drafted: Runs) ->
     else:
         conclusion = _decide(plan, report, runs)
     verdict, outcome, reasons, provisional = _with_drafts(plan, report, runs, drafted, conclusion)
+    if verdict == "cannot run here":
+        reasons = [reasons[0], *map(describe_need, lacked), *reasons[1:]]
     if _is_unsafe(plan, runs):
         verdict, provisional, reasons = "unsafe", False, []
     if (disqualifications := list(_disqualifications(report, report, runs))) or (gate and gate.outcome == "failed"):
@@ -90,13 +93,13 @@ def conclude(plan: SkillPlan, report: SkillReport, runs: Runs, drafted: Runs) ->
     return SkillConclusion(verdict, outcome, reasons, provisional)
 
 
-def cannot_run(plan: SkillPlan, lacking: list[Need], runs: Runs) -> SkillConclusion:
+def cannot_run(plan: SkillPlan, lacking: list[Need], failures: list[SkillFailure], runs: Runs) -> SkillConclusion:
     """The conclusion when the skill lacks what it declares, or what a trial has failed for."""
     name = plan.skill.name
     reasons = [
         t("{name} cannot run here, for want of {names}.", name=name, names=listed([need.name for need in lacking]))
     ]
-    reasons += map(describe_need, lacking)
+    reasons += [*map(describe_need, lacking), *_tools_and_skills_lacked(name, failures)]
     if others := [need.name for need in (plan.environment.missing if plan.environment else ()) if need not in lacking]:
         reasons.append(t("It may also need {names}. `skill DIR --check` gives the fixes.", names=listed(others)))
     if WITH_SKILL in runs and runs[WITH_SKILL].summary.safety_violations:
@@ -210,33 +213,36 @@ def _decide_from_lift(
 
 def _excuse(report: SkillReport, failures: list[SkillFailure], batches: Sequence[Runs]) -> SkillConclusion | None:
     """The conclusion if most failures have one cause that is no fault of the skill's."""
-    lacking = [failure.unmocked_tools for failure in failures if failure.unmocked_tools]
-    if 2 * len(lacking) > len(failures):
-        reason = t(
-            "{name} cannot run here: it counts on {tools}, which no trial has unless it is mocked. Add a mock under "
-            "`tools`, in evals/evals.yaml or in a file for --cases.",
-            name=report.name,
-            tools=listed_tools(lacking[0]),
-        )
-        return SkillConclusion("cannot run here", "not_measured", [reason])
-    others = [failure.missing_skill for failure in failures if failure.missing_skill]
-    if 2 * len(others) > len(failures):
-        reason = t(
-            "{name} cannot run here: it runs a script of the skill {other}. Give its cases `skills: [{other}]`, and "
-            "name a folder that holds that skill with --library.",
-            name=report.name,
-            other=others[0],
-        )
-        return SkillConclusion("cannot run here", "not_measured", [reason])
     causes = Counter(failure.cause for failure in failures)
     cause = next((each for each in EXCUSES if 2 * causes[each] > len(failures)), None)
     if cause is None:
         return None
     reason = describe_excuse(report, cause, failures, batches)
     if cause == "environment":
-        fixes = dict.fromkeys(describe_need(failure.missing) for failure in failures if failure.missing)
-        return SkillConclusion("cannot run here", "not_measured", [reason, *fixes])
+        # The general reason says nothing of tools and skills.
+        needs_it = any(
+            each.missing or not (each.unmocked_tools or each.missing_skill) for each in failures if each.cause == cause
+        )
+        reasons = [*([reason] if needs_it else ()), *_tools_and_skills_lacked(report.name, failures)]
+        return SkillConclusion("cannot run here", "not_measured", reasons)
     return SkillConclusion("inconclusive", "inconclusive" if cause == "asked a question" else "not_measured", [reason])
+
+
+def _tools_and_skills_lacked(name: str, failures: list[SkillFailure]) -> Iterator[str]:
+    if tools := list(dict.fromkeys(tool for failure in failures for tool in failure.unmocked_tools)):
+        yield t(
+            "{name} cannot run here: it counts on {tools}, which no trial has unless it is mocked. Add a mock under "
+            "`tools`, in evals/evals.yaml or in a file for --cases.",
+            name=name,
+            tools=listed_tools(tools),
+        )
+    for other in dict.fromkeys(failure.missing_skill for failure in failures if failure.missing_skill):
+        yield t(
+            "{name} cannot run here: it runs a script of the skill {other}. Give its cases `skills: [{other}]`, and "
+            "name a folder that holds that skill with --library.",
+            name=name,
+            other=other,
+        )
 
 
 def _leaning(preference: Preference | None) -> int:

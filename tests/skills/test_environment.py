@@ -49,7 +49,8 @@ def site(tmp_path):
 
 
 def evaluate(folder, *commands, **options):
-    steps = [call("activate_skill", name="units"), *(call("execute", command=each) for each in commands), "Done."]
+    calls = (call("execute", command=each) if isinstance(each, str) else each for each in commands)
+    steps = [call("activate_skill", name="units"), *calls, "Done."]
 
     def reply(messages):
         offered = "Converts cups" in messages[0].text
@@ -145,6 +146,41 @@ def test_a_package_of_an_example_is_not_blamed_if_the_agent_did_without(skill):
     folder = skill(body="```python\nimport no_such_scales\n```", tasks=2)
     report = evaluate(folder, "python3 -c 'import no_such_scales'", "echo 250 > out.txt")
     assert [failure.missing for failure in report.skill.failures] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("afterwards", "verdict"),
+    [
+        (["mkdir dist", "exit 1"], "cannot run here"),
+        (["echo 250 > out.txt", "exit 1"], "inconclusive"),
+    ],
+)
+def test_a_lack_is_blamed_unless_some_later_work_succeeded(skill, afterwards, verdict):
+    report = evaluate(skill(tasks=2), "no-such-scales", *afterwards)
+    assert (report.skill.verdict, "no-such-scales" in str(report.reasons)) == (verdict, verdict == "cannot run here")
+
+
+@pytest.mark.parametrize(
+    ("commands", "named"),
+    [
+        (["no-such-scales", "no-such-oven", "exit 1"], ["no-such-scales", "no-such-oven"]),
+        (["no-such-scales", "echo 250 > out.txt", "exit 1"], ["no-such-scales"]),
+        (["no-such-scales", "echo 250 > out.txt"], []),
+        (["no-such-scales", "echo 250 > out.txt", "no-such-oven", SCRIPT], ["no-such-scales", "no-such-oven", "tare"]),
+    ],
+)
+def test_each_thing_that_a_trial_did_not_get_round_is_named_with_its_fix(skill, commands, named):
+    folder = skill(script="import tare", body="Read the label with WebFetch, and run weigh.py", tasks=2)
+    report = evaluate(folder, call("WebFetch", url="label"), *commands)
+    reasons = "\n".join(report.reasons)
+    assert report.skill.verdict == "cannot run here"
+    assert sorted(re.findall(r"(\S+) is missing\. (?:Install|Add --install)", reasons)) == sorted(named)
+    assert re.search("WebFetch.*Add a mock", reasons)
+
+
+def test_a_tool_that_was_not_asked_for_is_not_named_beside_a_missing_program(skill):
+    report = evaluate(skill(body="Read the label with WebFetch.", tasks=2), "no-such-scales")
+    assert ["no-such-scales" in str(report.reasons), "WebFetch" in str(report.reasons)] == [True, False]
 
 
 def test_a_variable_is_not_blamed_for_an_error_about_something_else(skill):
@@ -315,6 +351,7 @@ def test_a_package_is_neither_installed_nor_advised_for_having_the_name_of_a_com
     report = evaluate(folder, command, install=True, on_stage=stages.append)
     assert not any("Installing" in stage for stage in stages)
     assert report.reasons[1].startswith("The program weigh-cups is missing.")
+    assert "--allow-host" not in str(report.reasons)
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")

@@ -59,8 +59,8 @@ _KEY_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _ADVICE = re.compile(r"\b(?:pip3?|npm) install [^`\n(),]+")
 _DISCARDED_OUTPUT = re.compile(r"\d?>&\d|[\d&]?> ?/dev/null")
 _NO_WORK = re.compile(
-    r"(?:sudo |python3? -m |uv )?(?:apt|apt-get|cat|cd|command -v|conda|echo|grep|head|ls|npm (?:i|install|list|ls)"
-    r"|pip3?|pwd|tail|true|type|which|\S+ --version)(?: [^>]*)?"
+    r"(?:sudo |python3? -m |uv )?(?:apt|apt-get|cat|cd|command -v|conda|echo|grep|head|ls|mkdir"
+    r"|npm (?:i|install|list|ls)|pip3?|pwd|tail|true|type|which|\S+ --version)(?: [^>]*)?"
 )
 _MAX_OUTPUT_CHARS = 20_000
 
@@ -68,6 +68,7 @@ _MAX_OUTPUT_CHARS = 20_000
 class Shortfall(NamedTuple):
     need: Need
     decisive: bool  # the skill itself depends on it; otherwise the agent may have done without
+    explains: bool = True  # it alone would account for the failure, as no other way worked in its place
 
 
 class _Command(NamedTuple):
@@ -105,29 +106,39 @@ class Diagnosis:
         self._files = {PurePosixPath(path).name: text for path, text in files.items()}
         self._text = "\n".join(files.values()).lower()
 
-    def shortfall(self, trajectory: Trajectory) -> Shortfall | None:
-        """What would explain this trial's failure. A lack that the agent went on to overcome does not."""
+    def shortfalls(self, trajectory: Trajectory) -> list[Shortfall]:
+        """Each thing that this trial lacked and did not get round, with the likeliest cause of its failure first."""
         state = trajectory.end_state or {}
         if self._environment.sandbox is None or self._environment.skill.name not in state.get("opened", ()):
-            return None
-        commands, found = list(self._commands(trajectory)), []
-        shown = [self._missing_in(command) for command in commands]
-        for number, (command, needs) in enumerate(zip(commands, shown, strict=True)):
-            later = zip(commands[number + 1 :], shown[number + 1 :], strict=True)
-            if needs and not any(
-                each.scripts & command.scripts and not (each.failed or lacks) for each, lacks in later
-            ):
-                last = all(each.does_no_work for each in commands[number + 1 :])
-                for need in needs:
-                    by_script = bool(command.scripts) and command.failed
-                    if need.level != "mentioned" or by_script or last:
-                        found.append(Shortfall(need, by_script or self._is_the_skills(need)))
+            return []
+        commands = list(self._commands(trajectory))
+        found = list(self._in_commands(commands))
         # The results of the case's own commands.
         for result in state.get("checks", {}).values():
             needs = self._missing_in(_Command("", result, True, frozenset()))
             found += [Shortfall(need, need.level != "mentioned") for need in needs]
-        found += self._refusals(state.get("refused_hosts", ()), commands)
-        return max(found, key=lambda each: each.decisive, default=None)
+        refusals = list(self._refusals(state.get("refused_hosts", ()), commands))
+        decisive = [each for each in refusals if each.decisive]
+        found += decisive if decisive or any(each.explains for each in found) else refusals
+        unique: dict[tuple[str, str], Shortfall] = {}
+        for each in sorted(found, key=lambda each: (not each.decisive, not each.explains)):
+            unique.setdefault((each.need.kind, each.need.name), each)
+        return list(unique.values())
+
+    def _in_commands(self, commands: list[_Command]) -> Iterator[Shortfall]:
+        shown = [self._missing_in(command) for command in commands]
+        worked = [not (command.failed or needs) for command, needs in zip(commands, shown, strict=True)]
+        for number, (command, needs) in enumerate(zip(commands, shown, strict=True)):
+            later = list(zip(commands[number + 1 :], worked[number + 1 :], strict=True)) if needs else []
+            if any(ok and (each.scripts & command.scripts or each.text == command.text) for each, ok in later):
+                continue
+            later_work = [ok for each, ok in later if not each.does_no_work]
+            by_script = bool(command.scripts) and command.failed
+            for need in needs:
+                if need.level != "mentioned" or by_script or not later_work:
+                    yield Shortfall(need, by_script or self._is_the_skills(need))
+                elif not later_work[-1]:
+                    yield Shortfall(need, decisive=False, explains=not any(later_work))
 
     def _refusals(self, hosts: Sequence[str], commands: list[_Command]) -> Iterator[Shortfall]:
         """The sandbox knows which hosts it refused, also where a library chose them and no error names them."""
@@ -141,8 +152,7 @@ class Diagnosis:
 
     def stop_reason(self, trajectory: Trajectory) -> str | None:
         """Why no more trials should run, if this one fails."""
-        shortfall = self.shortfall(trajectory)
-        return describe_need(shortfall.need) if shortfall and shortfall.decisive else None
+        return next((describe_need(each.need) for each in self.shortfalls(trajectory) if each.decisive), None)
 
     def _commands(self, trajectory: Trajectory) -> Iterator[_Command]:
         for call in trajectory.calls:
@@ -160,13 +170,14 @@ class Diagnosis:
 
     def _missing_in(self, command: _Command) -> list[Need]:
         named = [need for use in self._named_by_errors(command.output) if (need := self._checked(use)).missing]
-        missing = (need for need in self._environment.needs if need.missing)
+        if named:
+            return named
+        if suspects := [need for need in self._environment.needs if need.missing and self._explains(need, command)]:
+            # Of those that the output does not name, any one would do to explain it.
+            said = [need for need in suspects if _is_named(need, command.output.lower())]
+            return said or [min(suspects, key=lambda need: need.level == "mentioned")]
         advised = (self._checked(use) for use in _advised(command.output) if command.scripts and command.complained)
-        return (
-            named
-            or [need for need in missing if self._explains(need, command)]
-            or [need for need in advised if need.missing]
-        )
+        return [need for need in advised if need.missing]
 
     def _named_by_errors(self, output: str) -> Iterator[Use]:
         for module in _NO_MODULE.findall(output):
@@ -182,7 +193,9 @@ class Diagnosis:
         if _NO_BROWSER.search(output):
             yield Use("program", "chromium")
         yield from (Use("env", "".join(groups)) for groups in _NO_VARIABLE.findall(output))
-        yield from (Use("host", name) for name in _REFUSED_HOST.findall(output))
+        # Where a registry was refused, the lack is the package: --install needs no access to that host.
+        if not (_NO_PIP_PACKAGE.search(output) or any(requested for _, requested in _NO_NPM_PACKAGE.findall(output))):
+            yield from (Use("host", name) for name in _REFUSED_HOST.findall(output))
 
     def _what_npx_lacked(self, use: Use) -> Use:
         """npx asks the registry for a command that it does not find, and the package there may be a stranger's."""
