@@ -35,6 +35,7 @@ from evaluator_agent.suite.options import DEFAULT_STORE
 from evaluator_agent.trajectory.text import as_text
 
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "not_measured", "inconclusive", "passed")
+MEASURING_TOOLS = ("evaluate_skill", "run_suite", "score", "audit_suite", "compare_runs", "shadow", "improve")
 EXIT_WORDS = ("exit", "quit", "/exit", "/quit", "退出")
 APPROVAL_PROMPT = N_("Go ahead? Reply yes (好), or say what to change: ")
 
@@ -234,7 +235,9 @@ class TerminalChat:
         results, self._display.results = self._display.results, []
         outcomes = {result.outcome for _, result in results}
         reported = any(result.verdict and result.outcome for _, result in results)
-        if self.plan or (results and results[-1][1].status == "error" and not reported):
+        # A failed look-up after a run changes nothing, but a second run that could not be made is no pass.
+        failed_last = [tool for tool, last in results[-1:] if last.status == "error"]
+        if self.plan or any(tool in MEASURING_TOOLS or not reported for tool in failed_last):
             outcomes.add("not_measured")
         outcome = next((each for each in WORST_FIRST if each in outcomes), None)
         if self._invocation.as_json:

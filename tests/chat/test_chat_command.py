@@ -87,3 +87,11 @@ def test_yes_does_not_cover_a_baseline_that_the_user_never_named(cli, script):
     script[:] = [tool_call("run_suite", suite="suite.yaml"), tool_call("set_baseline", name="main"), "Done."]
     assert "did not name" in cli(*CHAT, "Run suite.yaml", "--yes").stderr
     assert json.loads(cli("baseline", "--json").stdout) == []
+
+
+@pytest.mark.parametrize(
+    ("then", "code"), [(tool_call("run_suite", suite="gone.yaml"), 2), (tool_call("show_report", run="gone"), 0)]
+)
+def test_a_pass_does_not_hide_a_run_that_could_not_be_made(cli, script, then, code):
+    script[1:] = [then, "done"]
+    assert cli(*CHAT, "Run suite.yaml and gone.yaml", "--yes").returncode == code
