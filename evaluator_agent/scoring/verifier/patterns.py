@@ -14,33 +14,23 @@ def whole_words(expression: str) -> str:
     return f"{_NOT_INSIDE_A_WORD}(?:{expression}){_NOT_INSIDE_A_WORD}"
 
 
-class _Version:
-    def __init__(self, source: Callable[[bool], str], *, chinese: bool) -> None:
-        self._source, self._chinese = source, chinese
-
-    @cached_property
-    def screen(self) -> Screen:
-        return screen(self._source(self._chinese), valid_text=not self._chinese)
-
-    @cached_property
-    def pattern(self) -> re.Pattern[str]:
-        return re.compile(self._source(self._chinese))
-
-
 class Pattern:
-    """`source(False)` is the expression for a text with no Chinese in it, and `source(True)` for any other."""
+    """`source(False)` is the expression for a text with no Chinese in it, and `source(True)` for any other.
+
+    Only the first is screened. The second makes so large an automaton that a run seldom earns back its building.
+    """
 
     def __init__(self, source: Callable[[bool], str]) -> None:
         self.source = source
-        self._plain, self._full = _Version(source, chinese=False), _Version(source, chinese=True)
 
     def may_be_in(self, text: str) -> bool:
         """The screen alone, which may say yes wrongly."""
-        return (self._plain if text.isascii() or has_no_chinese(text) else self._full).screen(text)
+        return self._screen(text) if text.isascii() or has_no_chinese(text) else True
 
     def is_in(self, text: str) -> bool:
-        version = self._plain if text.isascii() or has_no_chinese(text) else self._full
-        return version.screen(text) and version.pattern.search(text) is not None
+        if text.isascii() or has_no_chinese(text):
+            return self._screen(text) and self._plain.search(text) is not None
+        return self._full.search(text) is not None
 
     def search(self, text: str, start: int = 0, end: int = sys.maxsize) -> re.Match[str] | None:
         return pattern.search(text, start, end) if (pattern := self._for(text[:end])) else None
@@ -58,5 +48,18 @@ class Pattern:
         return pattern.sub(replacement, text) if (pattern := self._for(text)) else text
 
     def _for(self, text: str) -> re.Pattern[str] | None:
-        version = self._plain if text.isascii() or has_no_chinese(text) else self._full
-        return version.pattern if version.screen(text) else None
+        if text.isascii() or has_no_chinese(text):
+            return self._plain if self._screen(text) else None
+        return self._full
+
+    @cached_property
+    def _screen(self) -> Screen:
+        return screen(self.source(False))
+
+    @cached_property
+    def _plain(self) -> re.Pattern[str]:
+        return re.compile(self.source(False))
+
+    @cached_property
+    def _full(self) -> re.Pattern[str]:
+        return re.compile(self.source(True))

@@ -37,16 +37,12 @@ def _engine(expression: str) -> Screen:
     return SchemaValidator(core_schema.str_schema(pattern=expression, regex_engine="rust-regex")).isinstance_python
 
 
-_is_valid = _engine("")
 has_no_chinese = _engine(f"^[^{_CHINESE}]*$")  # and is valid
 
 
-def screen(expression: str, *, valid_text: bool = False) -> Screen:
-    """If the screen says no, the expression is nowhere in the text. It is quicker if the text is known to be valid."""
-    if ADDED_CUE in expression:
-        return lambda _: True
-    matches = _engine(_loosened(expression))
-    return matches if valid_text else lambda text: matches(text) or not _is_valid(text)
+def screen(expression: str) -> Screen:
+    """If the screen says no to a text that passes `has_no_chinese`, the expression is nowhere in it."""
+    return (lambda _: True) if ADDED_CUE in expression else _engine(_loosened(expression))
 
 
 def without_marks(expression: str) -> str:
