@@ -128,6 +128,17 @@ def own_calls(recorded):
     return [each for each in recorded.calls if each.request.kind != "control"]
 
 
+@pytest.mark.parametrize("check", [{"max_tool_calls": 1}, {"tool_sequence": ["Write"]}])
+def test_opening_the_skill_is_not_counted_as_a_tool_call(host, serve, units, check):
+    def script(request):
+        more = [host.run("ls")] if "Look round" in json.dumps(request.prompts) else []
+        return steps(host.open, *more, host.write("weight.txt"), "They weigh 240 g.")(request)
+
+    serve(script)
+    report = evaluate(units(task(expected=check), task("Look round, and weigh two cups.", expected=check)), host)
+    assert {trial.case_id: trial.status for trial in report.trials} == {"c0": "passed", "c1": "failed"}
+
+
 def test_a_skill_that_helps_gets_that_verdict_from_the_command(host, serve, units, cli):
     def script(request):
         if host.listed not in request.text or "Write a poem" in json.dumps(request.prompts):
