@@ -1,11 +1,11 @@
 """What a check receives (`CheckContext`), and what it returns or raises (`CheckFailure`, `NotMeasured`)."""
 
 from collections.abc import Collection
-from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verdict import Cause
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.model import Case, Suite

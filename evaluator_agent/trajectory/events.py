@@ -1,11 +1,11 @@
 """A trajectory: the events of one trial, in order. A transcript is a trajectory that was read from a file."""
 
-from functools import cached_property
 from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.trajectory.documents import Document, read_documents
 from evaluator_agent.trajectory.text import strip_thinking
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from evaluator_agent.scoring.verifier.lexicon import any_of
+from evaluator_agent.scoring.verifier.cues import any_of
 
 OPENING_CHARS = 400
 _MIN_TERMS = 2

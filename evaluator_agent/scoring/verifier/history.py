@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice, takewhile
 from typing import Any
 
-from evaluator_agent.scoring.verifier.lazy import cached_property
+from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, merged
 from evaluator_agent.scoring.verifier.outcomes import MAX_MESSAGE, call_failed, found_nothing, parsed
 from evaluator_agent.scoring.verifier.tools import Tool, as_called, command_of

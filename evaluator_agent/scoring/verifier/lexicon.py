@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from evaluator_agent.scoring.verifier.cues import Cues
-from evaluator_agent.scoring.verifier.cues import any_of as any_of
-from evaluator_agent.scoring.verifier.lazy import cached_property
+from evaluator_agent._util.lazy import cached_property
+from evaluator_agent.scoring.verifier.cues import Cues, any_of
 from evaluator_agent.scoring.verifier.lexicon_files import Entries, added_entries, shipped_entries
 from evaluator_agent.scoring.verifier.patterns import Pattern, whole_words
 from evaluator_agent.scoring.verifier.screens import has_no_chinese

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 
-from evaluator_agent.scoring.verifier.lazy import cached_property
+from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verifier.screens import Screen, has_no_chinese, screen
 
 _NOT_INSIDE_A_WORD = "(?!(?<=[a-z])[a-z])"

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verdict import Finding, FindingKind
 from evaluator_agent.scoring.verifier import values
 from evaluator_agent.scoring.verifier.claims import Claim, find_claims
 from evaluator_agent.scoring.verifier.history import MAX_TEXT, History, ToolCallEvidence
-from evaluator_agent.scoring.verifier.lazy import cached_property
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Names
 from evaluator_agent.scoring.verifier.sentences import Sentence
 from evaluator_agent.trajectory.events import Event

@@ -4,8 +4,8 @@ import json
 import re
 from contextlib import suppress
 
+from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verifier import values
-from evaluator_agent.scoring.verifier.lazy import cached_property
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Word, merged
 from evaluator_agent.trajectory.text import strip_thinking
 

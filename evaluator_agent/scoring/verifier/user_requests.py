@@ -1,6 +1,6 @@
 """What the user has asked for and told of. Messages are read only as far as a question about them needs."""
 
-from evaluator_agent.scoring.verifier.lazy import cached_property
+from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, merged
 from evaluator_agent.scoring.verifier.sentences import Sentence, split_sentences
 from evaluator_agent.trajectory.events import Event

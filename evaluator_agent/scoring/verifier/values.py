@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from functools import lru_cache
 from typing import Generic, NamedTuple, TypeVar
 
-from evaluator_agent.scoring.verifier.lazy import cached_property
+from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verifier.lexicon import Lexicon
 from evaluator_agent.scoring.verifier.patterns import Pattern
 
