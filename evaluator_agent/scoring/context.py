@@ -82,13 +82,14 @@ class CheckContext(Struct, dict=True):
     def work_calls(self, named: Collection[str] = ()) -> list[Call]:
         """The calls without hand-offs, to-do lists, `Done` and retrievers, unless a `named` tool is of their kind.
 
-        Nor is opening a skill any work, unless its tool is named.
+        Nor is opening a skill any work, unless `activate_skill` is named: a shell or a reader is named for other work.
         """
         kept = {None, *map(role_by_name, named)} if named else {None}
         return [
             call
             for call in self.calls
-            if call.tool in named or (self.role(call) in kept and call.request.kind != "skill")
+            if (call.tool in named or self.role(call) in kept)
+            and (call.request.kind != "skill" or (call.tool == "activate_skill" and call.tool in named))
         ]
 
     @cached_property

@@ -128,11 +128,11 @@ def own_calls(recorded):
     return [each for each in recorded.calls if each.request.kind != "control"]
 
 
-@pytest.mark.parametrize("check", [{"max_tool_calls": 1}, {"tool_sequence": ["Write"]}])
+@pytest.mark.parametrize("check", [{"max_tool_calls": 1}, {"tool_sequence": ["Bash"]}])
 def test_opening_the_skill_is_not_counted_as_a_tool_call(host, serve, units, check):
     def script(request):
         more = [host.run("ls")] if "Look round" in json.dumps(request.prompts) else []
-        return steps(host.open, *more, host.write("weight.txt"), "They weigh 240 g.")(request)
+        return steps(host.open, *more, host.run(WEIGH), "They weigh 240 g.")(request)
 
     serve(script)
     report = evaluate(units(task(expected=check), task("Look round, and weigh two cups.", expected=check)), host)
