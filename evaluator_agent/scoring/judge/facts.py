@@ -11,7 +11,8 @@ from evaluator_agent.trajectory.agents import role_of
 
 _MAX_DATES = 8
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-_DATE = re.compile(r"(?<![\d-])(20\d\d)[-/年](\d\d?)[-/月](\d\d?)(?!\d)")
+# It begins with plain characters, which `re` finds many times faster than a look-behind.
+_DATE = re.compile(r"(20(?<![\d-]20)\d\d)[-/年](\d\d?)[-/月](\d\d?)(?!\d)")
 # Seconds or milliseconds since 1970, from 2001 to 2039.
 _TIMESTAMP = re.compile(r"(?<![\w.+-])((?:1\d|2[01])\d{8})(?:\d{3})?(?![\w-])", re.ASCII)
 
