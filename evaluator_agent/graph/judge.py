@@ -63,6 +63,8 @@ async def judge(state: State, context: RunContext) -> State:
         if is_last and not (state.get("stop") or pool.stop_reason):
             # The answers are all known, so comparing them need not wait for the last verdicts.
             update["answer_groups"] = await _group_answers(resources, model, grading.answered())
+            if model.tokens:  # stored now, since the run may be stopped before another verdict comes
+                await grading.commit.save()
         await grading.is_busy_after(None)
     finally:
         grading.cancel()

@@ -1,16 +1,20 @@
 """Tests how the judge groups answers for result consistency."""
 
+import asyncio
 import json
 import re
+import threading
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
 from model_server import GOOD_VERDICT, Failure
 
-from evaluator_agent import evaluate, score
+from evaluator_agent import aevaluate, evaluate, score
 from evaluator_agent._util.loop import run_sync
 from evaluator_agent.scoring.judge import make_judge
+from evaluator_agent.store import Store
+from evaluator_agent.store.runs import list_runs
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.testing import ScriptedChatModel
 
@@ -54,6 +58,31 @@ def test_consistency_adds_few_calls_and_each_case_is_cached_by_itself(model_serv
     assert (first.judge_calls, first.result_consistency) == (90 + 4, pytest.approx(1 / 3))
     again = evaluate(varied_agent(), suite(30)[3:], judge="m").summary
     assert (again.judge_calls, again.result_consistency) == (0, pytest.approx(1 / 3))
+
+
+def test_a_run_stopped_before_its_verdicts_keeps_what_grouping_cost(model_server):
+    stopped, agent = threading.Event(), varied_agent()
+
+    def hold_verdicts(request):
+        if '"groups"' not in request["messages"][0]["content"]:
+            stopped.wait()
+        return reply_to(request)
+
+    async def stop_once_grouped():
+        running = asyncio.create_task(aevaluate(agent, suite(1), judge="m"))
+        try:
+            async with asyncio.timeout(30):
+                while not any(run.header.judge_calls for run in list_runs(store)):
+                    await asyncio.sleep(0.01)
+        finally:
+            running.cancel()
+            await asyncio.gather(running, return_exceptions=True)
+            stopped.set()
+
+    model_server.reply, store = hold_verdicts, Store()
+    asyncio.run(stop_once_grouped())
+    summary = evaluate(agent, suite(1), judge="m", resume=True).summary
+    assert (summary.judge_tokens, summary.result_consistency) == ((2 + 3) * 15, pytest.approx(1 / 3))
 
 
 def test_a_hundred_cases_take_eight_calls_in_both_orders():
