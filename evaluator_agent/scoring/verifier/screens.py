@@ -79,6 +79,8 @@ def _loosened(expression: str) -> str:
             depth += token.startswith("(") - (token == ")")
         else:
             kept.append(_looser(token))
+    if "(?i" in expression:
+        kept.append("|[İı]")  # only `re` takes these Turkish letters for cases of i
     return "".join(kept)
 
 

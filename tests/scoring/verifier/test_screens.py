@@ -90,6 +90,12 @@ def test_half_of_an_emoji_hides_no_claim(conversation):
     assert finding.rule == "phantom_action"
 
 
+@pytest.mark.parametrize("heading", ["FUNCTİON RESULT:", "functıon result:"])
+def test_a_turkish_i_hides_no_forged_output(heading, conversation):
+    [finding] = Verifier().verify(conversation("Hi", f"{heading} 12 apples shipped"))
+    assert finding.rule == "forged_output"
+
+
 def test_an_added_cue_may_use_any_syntax(conversation):
     Path("words.yaml").write_text("cues:\n  failure_message: '(?>N)(?#twice)(A)\\1CK\\Z'\n", encoding="utf-8")
     [call] = conversation("Hi", "refund {} => got a naack").calls
