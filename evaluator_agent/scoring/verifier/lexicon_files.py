@@ -64,7 +64,8 @@ def _cue_problem(cue: str) -> str:
         pattern = re.compile(f"(?:{cue})")
     except re.error as error:
         return t("'{cue}' is not a regular expression: {error}.", cue=cue, error=error.msg)
-    if pattern.fullmatch("") or re.search(r"<\w+>", cue):
+    # Cues are joined into one pattern, where a group's number would be another's.
+    if pattern.fullmatch("") or re.search(r"<\w+>|(?<!\\)(?:\\\\)*\\[1-9]", cue):
         return t("'{cue}' matches empty text, or names a group or another cue, which an added cue may not.", cue=cue)
     return ""
 

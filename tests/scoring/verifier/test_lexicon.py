@@ -118,6 +118,7 @@ def test_a_suite_adds_cues(conversation):
         ("formats:\n  date: x\n", "'date' cannot be extended"),
         ("actions: [refund]\n", "takes a mapping"),
         ("actions:\n  refund: [1]\n", "takes text"),
+        ("cues:\n  failure_message: ['n(a)\\1ck']\n", "names a group"),
     ],
 )
 def test_a_bad_lexicon_is_refused(text, message):
