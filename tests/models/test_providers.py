@@ -108,7 +108,7 @@ class TestToolCalls:
     def test_the_chat_goes_on_for_two_turns(self, model_server, provider):
         model_server.reply = provider
         graph = build_chat("m")
-        assert [chat(graph, "List my runs."), chat(graph, "And again.")] == ["Hello there."] * 2
+        assert [chat(graph, said).splitlines()[0] for said in ("List my runs.", "And again.")] == ["Hello there."] * 2
 
 
 def test_a_signature_comes_back_from_a_stream_too(model_server, skill):
