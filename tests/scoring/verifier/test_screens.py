@@ -97,6 +97,6 @@ def test_a_turkish_i_hides_no_forged_output(heading, conversation):
 
 
 def test_an_added_cue_may_use_any_syntax(conversation):
-    Path("words.yaml").write_text("cues:\n  failure_message: '(?>N)(?#twice)(A)\\1CK\\Z'\n", encoding="utf-8")
+    Path("words.yaml").write_text("cues:\n  failure_message: '(?>N)(?#twice)(A){2}CK\\Z'\n", encoding="utf-8")
     [call] = conversation("Hi", "refund {} => got a naack").calls
     assert Verifier(Suite(lexicon=["words.yaml"])).failed(call)
