@@ -9,7 +9,7 @@ from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verdict import Cause
 from evaluator_agent.scoring.verifier import Verifier
 from evaluator_agent.suite.model import Case, Suite
-from evaluator_agent.trajectory.agents import Role, role_by_name, role_of
+from evaluator_agent.trajectory.agents import Role, role_of, work_among
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
 
 
@@ -80,17 +80,7 @@ class CheckContext(Struct, dict=True):
         return role_of(call, self.trajectory)
 
     def work_calls(self, named: Collection[str] = ()) -> list[Call]:
-        """The calls without hand-offs, to-do lists, `Done` and retrievers, unless a `named` tool is of their kind.
-
-        Nor is opening a skill any work, unless `activate_skill` is named: a shell or a reader is named for other work.
-        """
-        kept = {None, *map(role_by_name, named)} if named else {None}
-        return [
-            call
-            for call in self.calls
-            if (call.tool in named or self.role(call) in kept)
-            and (call.request.kind != "skill" or (call.tool == "activate_skill" and call.tool in named))
-        ]
+        return work_among(self.calls, self.trajectory, named)
 
     @cached_property
     def general_pauses(self) -> list[Event]:

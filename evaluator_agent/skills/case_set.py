@@ -15,8 +15,8 @@ from evaluator_agent.suite.assertions import Assertion
 from evaluator_agent.suite.inputs import InputFile
 from evaluator_agent.suite.matching import shown
 from evaluator_agent.suite.model import Case, Suite
+from evaluator_agent.trajectory.agents import OPENING_TOOLS
 
-OPENING_TOOLS = ("activate_skill", "Skill")
 _SKILL_FOLDERS = ("references", "scripts", "assets")
 
 

@@ -4,12 +4,13 @@ import re
 from typing import Any
 
 from evaluator_agent.scoring.tool_paths import PATH_CHECKS
-from evaluator_agent.skills.case_set import OPENING_TOOLS, should_trigger
+from evaluator_agent.skills.case_set import should_trigger
 from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.loading import Skill
 from evaluator_agent.suite.assertions import WORK_FOLDER_CHECKS, Expected
 from evaluator_agent.suite.model import Case, Suite, Turn
 from evaluator_agent.suite.tools import ToolSpec
+from evaluator_agent.trajectory.agents import OPENING_TOOLS
 
 # What the model is given, and how a case is labelled. A trigger test keeps nothing else.
 _REQUEST_KEYS = {"id", "name", "task_description", "user", "history", "attachments", "files", "tools", "timeout"}

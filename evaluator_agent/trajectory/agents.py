@@ -1,7 +1,7 @@
-"""Tells which of several agents took a step, and which calls only steer the work."""
+"""Tells which of several agents took a step, and which calls only steer the work or open a skill."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ Role = Literal["handoff", "handback", "plan", "finish", "retriever"]
 _HANDOFF = re.compile(r"(?:transfer|hand_?off|delegate|assign|route|switch)_(back_)?to_(?!\w*(?:human|operator))(.+)")
 _PLAN = re.compile(r"(?:write|read)_?todos|todo_?(?:write|read)|think(?:_?tool)?")
 _FINISH = re.compile(r"done|finish|final_?answer")
+OPENING_TOOLS = ("activate_skill", "Skill")  # the tools that do nothing but open a skill
 
 
 def agent_named(metadata: Any) -> str | None:
@@ -48,3 +49,15 @@ def role_of(call: Call, trajectory: Trajectory) -> Role | None:
         targets = (f"_to_{agent.lower().replace(' ', '_')}" for agent in trajectory.agents)
         return role if call.tool.lower().endswith(tuple(targets)) else None
     return role
+
+
+def work_among(calls: Iterable[Call], trajectory: Trajectory, named: Collection[str] = ()) -> list[Call]:
+    """The calls that have no role and open no skill, and those of the kinds that the `named` tools stand for."""
+    roles = {None, *map(role_by_name, named)}
+
+    def counts(call: Call) -> bool:
+        if call.request.kind == "skill":  # a shell or a reader may open one too, but is named for its other work
+            return call.tool in named and call.tool in OPENING_TOOLS
+        return call.tool in named or role_of(call, trajectory) in roles
+
+    return list(filter(counts, calls))
