@@ -77,9 +77,9 @@ def read_provenance(suite: Suite, folder: Path) -> Provenance:
         metrics=metric_digests(suite),
         metrics_take_case=any(takes_case(resolve(each.function)) for each in suite.metrics.values() if each.function),
         case_code={
-            case.id: digest(parts)
+            case.id: digest([*map(code, functions), *attachment_digests(case)])
             for case in suite.cases
-            if (parts := [*map(code, _functions(case)), *attachment_digests(case)])
+            if (functions := _functions(case)) or case.files or case.attached_files
         },
     )
 
@@ -175,15 +175,17 @@ def _mock_digest(tool: ToolSpec, code: Callable[[Any], str]) -> str:
     return digest([_canonical(tool.returns), _canonical(tool.replies), tool.function and code(tool.function)])
 
 
-def _functions(case: Case) -> Iterator[Any]:
+def _functions(case: Case) -> list[Any]:
+    functions = []
     for holder in case.holders:
         if holder.expected and holder.expected.python:
-            yield holder.expected.python
+            functions.append(holder.expected.python)
         for assertion in holder.assertions:
             if assertion.type == "python":
-                yield assertion.value
+                functions.append(assertion.value)
     if case.tools:
-        yield from (tool.function for tool in case.tools.values() if tool.function)
+        functions += (tool.function for tool in case.tools.values() if tool.function)
+    return functions
 
 
 def _canonical(value: Any) -> Any:

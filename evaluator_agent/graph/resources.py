@@ -141,9 +141,13 @@ def _open_run(
     judge = _make_judge(store, suite, judge_choice, request)
     header = _new_header(request, judge, path)
     header.references_in_columns = references_in_columns
-    asked = json.encode([selected, request.get("seed", 0), header.judge])
-    attached = "".join(each for case in suite.cases for each in attachment_digests(case)).encode()
-    header.suite_digest = sha256(suite_json + asked + source_of(code_reference(suite.agent)) + attached).hexdigest()
+    digest = sha256(suite_json)
+    digest.update(json.encode([selected, request.get("seed", 0), header.judge]))
+    digest.update(source_of(code_reference(suite.agent)))
+    for case in suite.cases:
+        if case.files or case.attached_files:
+            digest.update("".join(attachment_digests(case)).encode())
+    header.suite_digest = digest.hexdigest()
     if earlier and earlier.header.suite_digest != header.suite_digest:
         raise EvaluatorError(
             t(

@@ -129,6 +129,9 @@ class Expected(FileModel):
     avoids_skill: Texts | None = None
 
 
+_ORDER = {kind: place for place, kind in enumerate(Expected.model_fields)}
+
+
 @cache
 def _value_type(assertion_type: str) -> TypeAdapter[Any]:
     return TypeAdapter(Expected.model_fields[assertion_type].rebuild_annotation())
@@ -176,8 +179,14 @@ class HasAssertions(FileModel):
 
     def checks(self) -> list[tuple[str, Any]]:
         """Type and value of each assertion, from both spellings."""
-        checks = [item for item in vars(self.expected).items() if item[1] is not None] if self.expected else []
-        return checks + [(assertion.type, assertion.value) for assertion in self.assertions]
+        checks = []
+        if expected := self.expected:
+            for kind in sorted(expected.__pydantic_fields_set__, key=_ORDER.__getitem__):
+                if (value := getattr(expected, kind)) is not None:
+                    checks.append((kind, value))
+        for assertion in self.assertions:
+            checks.append((assertion.type, assertion.value))
+        return checks
 
     def forbids(self, tool: str) -> bool:
         """Whether `no_forbidden_tool` names the tool. It runs for every call, so it avoids `checks()`."""

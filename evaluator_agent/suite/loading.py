@@ -1,6 +1,7 @@
 """Loads and validates a suite, from a file or from Python data."""
 
 import glob
+import marshal
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -23,7 +24,7 @@ SuiteSource = str | os.PathLike[str] | Suite | Mapping[str, Any] | Sequence[Case
 
 _NOT_SETTINGS = ("cases", "$schema")
 _CHECKS = ("expected", "assertions")
-_MAX_SHARED_CHECKS = 1000
+_MAX_SHARED = 1000
 _Entry = tuple[DataFile, Location, Any]
 
 
@@ -156,10 +157,10 @@ def _cases(entries: Iterable[_Entry], to_run: bool, *, needs_data_set: bool) -> 
     """The cases, and the document that each is in."""
     cases: list[Case] = []
     places: list[tuple[DataFile, Location]] = []
-    known_checks: dict[str, Any] = {}
+    known: dict[Any, Any] = {}
     for document, location, written in entries:
         try:
-            case = _case(document, written, known_checks)
+            case = _case(document, written, known)
         except ValidationError as error:
             name = written.get("id") if isinstance(written, Mapping) else None
             subject = _named_case(name) if isinstance(name, str | int | float) else _numbered_case(len(cases))
@@ -198,18 +199,35 @@ def _why_it_cannot_run(case: Case) -> str | None:
         and case.state is None
     ):
         return t("It has nothing to say to the agent. Add 'task_description', 'turns' or 'user', or a graph's 'state'.")
-    missing = next((path for path in case.attached_files if not os.path.isfile(path)), None)
-    return missing and t("The attachment {path} is not a file.", path=missing)
+    for path in case.attached_files:
+        if not os.path.isfile(path):
+            return t("The attachment {path} is not a file.", path=path)
+    return None
 
 
-def _case(document: DataFile, written: Any, known: dict[str, Any]) -> Case:
-    """Validates one case. Identical checks are shared through `known`, as they are half of a large suite's memory."""
+def _case(document: DataFile, written: Any, known: dict[Any, Any]) -> Case:
+    """Validates one case. What is the same in many is shared through `known`, which halves a large suite's memory."""
     if document.path is None or not isinstance(written, dict):
         return Case.model_validate(written, context=document.folder)
-    spellings = {key: f"{document.folder} {key} {written[key]!r}" for key in _CHECKS if key in written}
-    shared = {key: known[spelling] for key, spelling in spellings.items() if spelling in known}
-    case = Case.model_validate(written | shared, context=document.folder)
-    for key, spelling in spellings.items():
-        if key not in shared and len(known) < _MAX_SHARED_CHECKS:
-            known[spelling] = getattr(case, key)
+    given, new = written.copy(), {}
+    for key in _CHECKS:
+        if key in written:
+            spelling = str(document.folder), key, _spelling(written[key])
+            if spelling in known:
+                given[key] = known[spelling]
+            elif len(known) < _MAX_SHARED:
+                new[spelling] = key
+    case: Case = Case.__pydantic_validator__.validate_python(given, context=document.folder)
+    for spelling, key in new.items():
+        known[spelling] = getattr(case, key)
+    # A case is frozen, and a copy of it gets a set of its own.
+    object.__setattr__(case, "__pydantic_fields_set__", known.setdefault(tuple(written), case.__pydantic_fields_set__))
     return case
+
+
+def _spelling(value: Any) -> bytes | str:
+    """A key that tells 1 from true, and 1.1 from 1.10."""
+    try:
+        return marshal.dumps(value, 2)  # thrice as fast as repr
+    except ValueError:  # it holds a WrittenNumber
+        return repr(value)

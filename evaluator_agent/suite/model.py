@@ -78,9 +78,11 @@ class Turn(HasAssertions):
             raise ValueError(t("A turn needs 'user' (what the user says) or 'resume' (the reply to an interrupt)."))
         if self.user is None and (self.attachments or self.new_thread):
             raise ValueError(t("A turn with 'attachments' or 'new_thread' needs 'user'."))
-        if any(kind == "final_store" for kind, _ in self.checks()):
+        if not (checks := dict(self.checks())):
+            return self
+        if "final_store" in checks:
             raise ValueError(t("The store is read once, after the last turn. Move 'final_store' to the case."))
-        if late := next((kind for kind, _ in self.checks() if kind in WORK_FOLDER_CHECKS), None):
+        if late := next((kind for kind in checks if kind in WORK_FOLDER_CHECKS), None):
             raise ValueError(
                 t("The work folder is read once, after the last turn. Move '{late}' to the case.", late=late)
             )
@@ -191,11 +193,22 @@ class Case(HasAssertions):
 
     @property
     def attached_files(self) -> tuple[str, ...]:
-        return *self.attachments, *(path for turn in self.turns for path in turn.attachments)
+        files = self.attachments
+        for turn in self.turns:
+            files += turn.attachments
+        return files
 
     def has_check(self, *kinds: str) -> bool:
         """Whether the case, a turn or a milestone has an assertion of one of these types."""
-        return any(kind in kinds for holder in self.holders for kind, _ in holder.checks())
+        for holder in self.holders:
+            for assertion in holder.assertions:
+                if assertion.type in kinds:
+                    return True
+            if expected := holder.expected:
+                for kind in expected.__pydantic_fields_set__:
+                    if kind in kinds and getattr(expected, kind) is not None:
+                        return True
+        return False
 
     @property
     def time_limit(self) -> float:
@@ -331,9 +344,8 @@ class Suite(FileModel):
             return "forbidden_tools"
         if case.allowed_tools is not None and tool not in case.allowed_tools and not always_allowed:
             return "allowed_tools"
-        for holder in (case, *case.turns[turn - 1 : turn]):
-            if holder.forbids(tool):
-                return "no_forbidden_tool"
+        if case.forbids(tool) or (0 < turn <= len(case.turns) and case.turns[turn - 1].forbids(tool)):
+            return "no_forbidden_tool"
         return None
 
 

@@ -156,3 +156,28 @@ def test_a_suite_for_scoring_needs_no_input():
 def test_models_built_in_python_are_validated(build, message):
     with pytest.raises(ValidationError, match=message):
         build()
+
+
+def test_cases_whose_checks_only_look_alike_keep_their_own():
+    values = ["1", "true", "1.0", '"1"', "1.1", "1.10", "1", "1.10", str(2**70)]
+    lines = (
+        f'{{"id": "c{n}", "task_description": "hi", "expected": {{"end_state": {value}}}, '
+        f'"assertions": [{{"type": "final_contains", "value": {"0" if value == "true" else value}}}]}}\n'
+        for n, value in enumerate(values)
+    )
+    cases = load_suite(write("cases.jsonl", "".join(lines))).cases
+    assert [repr(case.expected.end_state) for case in cases] == [repr(json.loads(value)) for value in values]
+    assert [case.assertions[0].value[0] for case in cases[4:8]] == ["1.1", "1.10", "1", "1.10"]
+
+
+def test_a_changed_copy_of_a_case_leaves_the_other_cases_alone():
+    first, second = load_suite(write("cases.json", json.dumps([A, B]))).cases
+    assert first.model_copy(update={"name": "Greeting"}).model_dump(exclude_unset=True) == A | {"name": "Greeting"}
+    assert second.model_dump(exclude_unset=True) == B
+
+
+def test_checks_come_in_one_order_however_they_are_written():
+    case = one_case("expected: {rubric: Polite, no_tools: false, calls: null, tools_called: a}\n  assertions: no_tools")
+    assert case.checks() == [("tools_called", ("a",)), ("no_tools", False), ("rubric", ("Polite",)), ("no_tools", True)]
+    assert case.has_check("calls", "rubric")
+    assert not case.has_check("calls")
