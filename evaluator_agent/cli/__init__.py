@@ -12,6 +12,7 @@ from evaluator_agent.cli.click_words import click_in
 from evaluator_agent.cli.command import Invocation, report_error
 from evaluator_agent.cli.commands import chat, improve, production, review, runs, skill, suites
 from evaluator_agent.cli.language_option import language_in, language_option
+from evaluator_agent.cli.lazy_packages import import_lazily
 from evaluator_agent.cli.translated import TranslatedGroup
 
 _MODULES = (chat, improve, production, review, runs, skill, suites)
@@ -49,6 +50,7 @@ def cli() -> None:
 
 def main() -> None:
     prepare_process()
+    import_lazily()
     arguments = sys.argv[1:]
     try:
         language = resolve_language(language_in(arguments))

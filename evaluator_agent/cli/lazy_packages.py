@@ -1,0 +1,81 @@
+"""Has some libraries' packages import each name that they export at its first use.
+
+To give one class, `openai.types` imports hundreds of modules, and LangChain's middleware imports NumPy. A run uses
+few of them, and the rest took a third of its start-up. This is for the command line's own process: the library
+leaves imports alone.
+"""
+
+import ast
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import find_spec, resolve_name
+from types import ModuleType
+from typing import Any
+
+# Importing their modules only defines things, so the order does not matter.
+PACKAGES = {
+    *("openai.types", "openai.types.chat", "openai.types.responses", "openai.types.shared"),
+    *("openai.types.shared_params", "langsmith.types", "langgraph_sdk", "langchain.agents.middleware"),
+    *("langchain_openai", "langchain_openai.chat_models"),
+}
+Exports = dict[str, tuple[str, str]]  # by name, the module that defines it and its name there
+
+
+def import_lazily() -> None:
+    """Apply to the packages that are not imported yet. Other import hooks still come first."""
+    if _Finder not in sys.meta_path:
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder)
+
+
+class _Finder:
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target) if name in PACKAGES else None
+        if spec and type(spec.loader) is SourceFileLoader:
+            spec.loader = _Loader(name, spec.loader.path)
+        return spec
+
+
+class _Loader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        try:
+            exports, constants = _read_exports(ast.parse(self.get_data(self.path)), self.name)
+        except ValueError:
+            super().exec_module(module)
+            return
+
+        def load(name: str) -> Any:
+            if name in exports:
+                source, original = exports[name]
+                return vars(module).setdefault(name, getattr(import_module(source), original))
+            if name == "__all__":  # for `import *`
+                return [each for each in dir(module) if not each.startswith("_")]
+            if name.isidentifier() and not name.startswith("__") and find_spec(f"{self.name}.{name}"):
+                return import_module(f"{self.name}.{name}")  # as in `openai.types.chat` after `import openai`
+            raise AttributeError(f"module '{self.name}' has no attribute '{name}'")
+
+        vars(module).update(constants, __getattr__=load, __dir__=lambda: {*vars(module), *exports})
+
+
+def _read_exports(tree: ast.Module, package: str) -> tuple[Exports, dict[str, Any]]:
+    """What a package's `__init__.py` imports, and its constants. Raises ValueError if it does anything else."""
+    exports: Exports = {}
+    constants: dict[str, Any] = {}
+    for statement in tree.body:
+        match statement:
+            case ast.Expr(ast.Constant(str(text))):
+                constants.setdefault("__doc__", text)
+            case ast.Assign([ast.Name(name)], value):
+                constants[name] = ast.literal_eval(value)
+            case ast.ImportFrom(str(module), names, level) if names[0].name != "*":
+                source = resolve_name("." * level + module, package)
+                exports |= {each.asname or each.name: (source, each.name) for each in names}
+            case _:
+                raise ValueError("it runs code")
+    # Importing a submodule would put it in the place of an export with the same name.
+    submodules = {source.removeprefix(f"{package}.").partition(".")[0] for source, _ in exports.values()}
+    if exports.keys() & {*submodules, *constants} or any(source == package for source, _ in exports.values()):
+        raise ValueError("its names depend on the order of imports")
+    return exports, constants

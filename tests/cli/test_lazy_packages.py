@@ -1,0 +1,74 @@
+"""Each test has a process of its own, since this one has imported the packages already."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from evaluator_agent.cli.lazy_packages import PACKAGES
+
+LAZILY = "from evaluator_agent.cli.lazy_packages import import_lazily\nimport_lazily()\n"
+
+
+def output_of(script: str) -> str:
+    return subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def test_the_packages_export_what_they_always_do():
+    script = f"""
+import importlib.util, types
+for package in {sorted(PACKAGES)}:
+    if importlib.util.find_spec(package):
+        exec(f"from {{package}} import *", names := {{}})
+        module = importlib.import_module(package)
+        print(package, module.__doc__, getattr(module, "__version__", None), hasattr(module, "absent"))
+        for name, value in sorted(names.items()):
+            if name not in ("annotations", "__builtins__") and not isinstance(value, types.ModuleType):
+                print(name, name in dir(module), getattr(value, "__module__", None), getattr(value, "__name__", None))
+"""
+    lazily = output_of(LAZILY + script)
+    assert "ChatCompletion True openai.types.chat.chat_completion ChatCompletion" in lazily
+    assert lazily == output_of(script)
+
+
+def test_a_run_imports_only_what_the_agent_uses(cli):
+    Path("agent.py").write_text("""
+import sys
+from unittest import mock
+
+import langchain_openai
+import openai
+from langchain.agents import create_agent
+
+def agent(messages):
+    with mock.patch("langchain_openai.ChatOpenAI", None):
+        assert langchain_openai.ChatOpenAI is None
+    used = [langchain_openai.ChatOpenAI.__name__, openai.types.chat.ChatCompletion.__name__]
+    unused = {"langchain_openai.llms", "openai.types.image", "numpy"}
+    return f"Used {used}, and loaded {unused & sys.modules.keys() or 'no more'}."
+""")
+    expected = {"final_contains": ["Used ['ChatOpenAI', 'ChatCompletion'], and loaded no more."]}
+    cases = [{"id": "imports", "task_description": "Go.", "expected": expected}]
+    Path("suite.json").write_text(json.dumps({"agent": "agent.py:agent", "rounds": 1, "cases": cases}))
+    assert json.loads(cli("run", "suite.json", "--json").stdout)["summary"]["passed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "printed"),
+    [
+        ("from .tools import search", "first loaded tools"),
+        ("from .tools import search\nprint('registered')", "loaded registered first tools"),
+        ("from .tools import *", "loaded first tools"),
+        ("from .tools import search\nsearch = 'other'", "loaded first other"),
+        ("from .tools import search, search as tools", "loaded first tools"),
+        ("from .tools import search\nsearch = search.upper()", "loaded first TOOLS"),
+    ],
+)
+def test_a_version_that_does_more_than_export_is_imported_as_usual(source, printed):
+    Path("langgraph_sdk").mkdir()
+    Path("langgraph_sdk/__init__.py").write_text(source)
+    Path("langgraph_sdk/tools.py").write_text("print('loaded')\nsearch = 'tools'")
+    script = "import langgraph_sdk\nprint('first')\nprint(langgraph_sdk.search)"
+    assert output_of(LAZILY + script).split() == printed.split()
