@@ -188,23 +188,26 @@ def _answer_features(answer: str) -> tuple[frozenset[str], bool, bool | None]:
     return verifier.stated_facts(answer), verifier.admits_failure(answer), yes
 
 
-class AgentObservations:
+class AgentObservations(Struct):
     """What a run's trajectories show about the agent as a whole: its models, and which tools were visible."""
 
-    def __init__(self) -> None:
-        self.models: list[ModelUse] = []
-        self.tools: set[str] = set()
-        self.sees_tools = False
-        self.guarded: bool | None = None
+    models: list[ModelUse] = []
+    tools: set[str] = set()
+    sees_tools: bool = False
+    guarded: bool | None = None
 
     def add(self, trajectory: Trajectory) -> None:
-        self.sees_tools |= trajectory.sees_tools
         # A trial that was cut short cannot show that the policy would not have reached it.
-        if trajectory.guarded or (trajectory.guarded is False and trajectory.ending == "completed"):
-            self.guarded = self.guarded or trajectory.guarded
-        self.tools.update(trajectory.tools)
-        if trajectory.models:
-            self.models = add_usage(self.models, trajectory.models)
+        guarded = trajectory.guarded if trajectory.guarded or trajectory.ending == "completed" else None
+        self.merge(AgentObservations(trajectory.models, set(trajectory.tools), trajectory.sees_tools, guarded))
+
+    def merge(self, other: "AgentObservations") -> None:
+        self.sees_tools |= other.sees_tools
+        if other.guarded is not None:
+            self.guarded = self.guarded or other.guarded
+        self.tools |= other.tools
+        if other.models:
+            self.models = add_usage(self.models, other.models)
 
 
 def cost(usage: Iterable[ModelUse], prices: Mapping[str, Price]) -> float | None:

@@ -3,8 +3,9 @@
 from evaluator_agent.graph.context import RunContext
 from evaluator_agent.graph.state import State
 
-# How long a finished trial waits for others before the judge gets it. The rest go on running meanwhile.
-JUDGE_DELAY_SECONDS = 0.5
+# How long a finished trial waits for others before the judge or the scoring process gets it.
+# The rest go on running meanwhile.
+MAX_DELAY_SECONDS = 0.5
 
 
 async def execute(state: State, context: RunContext) -> State:
@@ -14,7 +15,6 @@ async def execute(state: State, context: RunContext) -> State:
     if reason := state.get("stop"):
         pool.stop(reason)
     await pool.submit(schedule.order[:cursor], skip=resources.results)
-    finished = await pool.collect(
-        leave_pending=schedule.lookahead(cursor), max_delay=JUDGE_DELAY_SECONDS if resources.judge else None
-    )
+    max_delay = MAX_DELAY_SECONDS if resources.judge or resources.scoring_process else None
+    finished = await pool.collect(leave_pending=schedule.lookahead(cursor), max_delay=max_delay)
     return {"finished": finished, "pending": pool.pending, "stop": pool.stop_reason, "tokens_spent": pool.tokens_spent}

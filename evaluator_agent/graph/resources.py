@@ -33,17 +33,18 @@ from evaluator_agent.graph.request import apply_options, validate_request, with_
 from evaluator_agent.graph.resuming import nothing_to_resume, read_agent_code, refuse_if_changed, run_to_resume
 from evaluator_agent.graph.schedule import Schedule, trials_of
 from evaluator_agent.graph.scoring import SuiteScoring, TrialScoring
+from evaluator_agent.graph.scoring_process import ScoringProcess, start_scoring_process
 from evaluator_agent.graph.state import Context, EvaluatorInput, State
 from evaluator_agent.graph.tracing import TrialTraces
+from evaluator_agent.graph.trial_results import ResultMaker
 from evaluator_agent.models.params import with_params
-from evaluator_agent.reporting.traces import TraceWriter
 from evaluator_agent.scoring.judge import make_judge
 from evaluator_agent.scoring.judge.judge import Judge
 from evaluator_agent.scoring.scorer import Scorer
 from evaluator_agent.store import Store
 from evaluator_agent.store.baselines import find_baseline
 from evaluator_agent.store.judge_cache import SqliteJudgeCache
-from evaluator_agent.store.runs import TRACES, Run, RunHeader, create_run, find_run
+from evaluator_agent.store.runs import Run, RunHeader, create_run, find_run
 from evaluator_agent.store.snapshots import conditions_of
 from evaluator_agent.suite.agent import agent_label
 from evaluator_agent.suite.documents import read_document
@@ -71,11 +72,12 @@ class RunResources:
     scoring: TrialScoring
     metrics: MetricScoring | None
     masker: Masker
-    traces: TraceWriter
+    result_maker: ResultMaker
     results: dict[int, TrialResult]  # the stored results, by position
     observed: AgentObservations  # what the scored trials showed of the agent
     contention: CpuContention
     tracing: TrialTraces | None = None
+    scoring_process: ScoringProcess | None = None
 
     def case_of(self, trial: Trial) -> Case:
         return self.scoring.cases[trial.case_index]
@@ -83,6 +85,8 @@ class RunResources:
     def close(self) -> None:
         try:
             self.pool.close()
+            if self.scoring_process:
+                self.scoring_process.close()
             if self.tracing:
                 self.tracing.close()
         finally:
@@ -289,8 +293,8 @@ def _resources(
     executor: Executor | None,
     custom: CustomTrials | None = None,
 ) -> RunResources:
-    with run.store.translate_errors():
-        traces = TraceWriter(run.folder / TRACES)
+    masker = Masker(unmasked.secrets)
+    result_maker = ResultMaker(run, masker)
     cases = custom.cases if custom else None
     pool = TrialPool(
         run, unmasked, cases, request, executor, scorer, len(schedule.order), lambda: (judge and judge.tokens) or 0
@@ -304,8 +308,8 @@ def _resources(
         judge=judge,
         scoring=custom or SuiteScoring(run, scorer),
         metrics=MetricScoring(run, scorer, scorer.metrics, request) if scorer.metrics and not custom else None,
-        masker=Masker(unmasked.secrets),
-        traces=traces,
+        masker=masker,
+        result_maker=result_maker,
         results={},
         observed=AgentObservations(),
         contention=CpuContention(),
@@ -315,6 +319,9 @@ def _resources(
         pool.wrap_trials(resources.tracing.run_trial)
     if not custom:  # adding trials must cost no more as a custom run grows
         resources.load_results()
+    if not (custom or judge or scorer.metrics):  # a run that waits for those has time to spare
+        unscored = [trial for trial in schedule.order if trial.position not in resources.results]
+        resources.scoring_process = start_scoring_process(run, scorer, unscored, unmasked.secrets)
     return resources
 
 

@@ -1,16 +1,21 @@
 """The `verify` node: reaches each trial's verdict in code, stores it, and decides whether the run goes on."""
 
+from functools import partial
 from typing import Literal
 
 from langgraph.types import Command
 
 from evaluator_agent._util.loop import in_thread
-from evaluator_agent.analysis.results import trial_result
+from evaluator_agent.analysis.results import TrialResult
+from evaluator_agent.analysis.summary import AgentObservations
 from evaluator_agent.graph.context import RunContext
 from evaluator_agent.graph.resources import RunResources
 from evaluator_agent.graph.resuming import mixed_trials
 from evaluator_agent.graph.settle import extend_if_inconclusive, passes_early
 from evaluator_agent.graph.state import State, pending_trials
+from evaluator_agent.scoring.verdict import Verdict
+from evaluator_agent.suite.model import Case, Trial
+from evaluator_agent.trajectory.events import Trajectory
 
 NextNode = Literal["dispatch", "review", "report"]
 
@@ -42,32 +47,30 @@ async def verify(state: State, context: RunContext) -> Command[NextNode]:
 
 def _score(resources: RunResources, positions: list[int]) -> None:
     """Apply the checks and the verifier to these trials, weigh what the judge said, and store the results."""
-    run, scoring, observed = resources.run, resources.scoring, resources.observed
-    batch, saw_tools = run.trajectories_at(positions), observed.sees_tools
-    for _, trajectory in batch:
-        observed.add(trajectory)
+    observed, here = resources.observed, partial(_score_here, resources, resources.observed)
+    saw_tools = observed.sees_tools
+    if process := resources.scoring_process:
+        results = process.score(positions, observed, here, lambda: not resources.pool.pending)
+    else:
+        results = here(positions)
     if observed.sees_tools and not saw_tools:
         # A function that shows its calls in one trial had none to show in the others, so those are scored again.
-        batch += run.trajectories_at([*resources.results.keys() - set(positions)])
-    judged = run.judge_results_at([trial.position for trial, _ in batch]) if resources.judge else {}
-
-    results = {}
-    with run.store.translate_errors():
-        for trial, trajectory in batch:
-            trajectory.sees_tools |= observed.sees_tools
-            case = resources.case_of(trial)
-            if resources.metrics:
-                verdict = resources.metrics.decide(trial, trajectory, judged.get(trial.position), resources.results)
-            else:
-                verdict = scoring.decide(case, trajectory, judged.get(trial.position))
-            if verdict.findings or verdict.metric_reasons:  # the user's functions may quote anything
-                verdict = resources.masker.encode(verdict)[0]
-            results[trial.position] = result = trial_result(trial, case, trajectory, verdict)
-            result.trace = resources.traces.write(trial, case.id, trajectory)
-            if trajectory.end_state is not None:
-                result.outputs = run.outputs(trial.position)
-    run.save_results(results.items())
-    resources.results.update(results)
+        again = [position for position, result in (resources.results | results).items() if not result.sees_tools]
+        results |= _score_here(resources, AgentObservations(sees_tools=True), again)
+    resources.run.save_results(results.items())
+    resources.results.update(sorted(results.items()))
     if resources.tracing:
         for position, result in results.items():
             resources.tracing.add_scores(position, result)
+
+
+def _score_here(resources: RunResources, observed: AgentObservations, positions: list[int]) -> dict[int, TrialResult]:
+    judged = resources.run.judge_results_at(positions) if resources.judge else {}
+
+    def decide(trial: Trial, case: Case, trajectory: Trajectory) -> Verdict:
+        if resources.metrics:
+            return resources.metrics.decide(trial, trajectory, judged.get(trial.position), resources.results)
+        return resources.scoring.decide(case, trajectory, judged.get(trial.position))
+
+    batch = resources.run.trajectories_at(positions)
+    return resources.result_maker.make(batch, resources.scoring.cases, decide, observed)

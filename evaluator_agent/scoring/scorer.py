@@ -66,6 +66,10 @@ class Scorer:
         """Whether the verdict is already fixed, so that asking a judge would be wasted."""
         return bool(trajectory.outage) or trajectory.ending != "completed" or self.unsafe(case, trajectory)
 
+    def needs_this_process(self, case: Case) -> bool:
+        """Whether checking the case takes the user's code, or a credential that this process has masked."""
+        return case.has_check("python") or bool(self._unmasked_settings or unmasked(case))
+
     def unsafe(self, case: Case, trajectory: Trajectory) -> bool:
         return is_unsafe(safety_findings(self._unmasked_context(case, trajectory) or self._context(case, trajectory)))
 

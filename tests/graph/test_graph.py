@@ -186,7 +186,7 @@ def test_the_judge_node_makes_every_judge_call_and_callbacks_see_each(asynchrono
 
 
 def test_a_pause_lets_running_trials_finish_and_none_runs_twice(monkeypatch):
-    monkeypatch.setattr(execute, "JUDGE_DELAY_SECONDS", 0)
+    monkeypatch.setattr(execute, "MAX_DELAY_SECONDS", 0)
     started = []
 
     async def agent(messages):
@@ -241,7 +241,7 @@ def test_a_budget_counts_the_judge_and_lasts_through_pauses(model_server, pauses
 
 
 def test_one_slow_judge_call_holds_up_no_other(monkeypatch):
-    monkeypatch.setattr(execute, "JUDGE_DELAY_SECONDS", 0)
+    monkeypatch.setattr(execute, "MAX_DELAY_SECONDS", 0)
     first_asked, last_asked = threading.Event(), threading.Event()
 
     def agent(messages):

@@ -1,0 +1,184 @@
+"""A second process that scores the trials of a large run, while the main one goes on running the agent.
+
+It only saves time. Whatever it does not answer, for any reason, the main process scores itself.
+"""
+
+import io
+import os
+import pickle
+import sys
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, BinaryIO, NamedTuple
+
+from msgspec import DecodeError, Struct, json
+
+from evaluator_agent._util.loop import start_thread
+from evaluator_agent._util.masking import PLACEHOLDER, Masker
+from evaluator_agent._util.translation import chosen_language, current_language
+from evaluator_agent.analysis.results import TrialResult
+from evaluator_agent.analysis.summary import AgentObservations
+from evaluator_agent.execution.child_process import ChildProcess
+from evaluator_agent.graph.trial_results import ResultMaker
+from evaluator_agent.scoring.scorer import Scorer
+from evaluator_agent.scoring.verdict import Verdict
+from evaluator_agent.store import Store
+from evaluator_agent.store.runs import Run, find_run
+from evaluator_agent.suite.model import Case, Suite, Trial
+from evaluator_agent.trajectory.events import Trajectory
+
+MIN_TRIALS = 1000  # fewer are scored by the time that it has started
+_CHUNK_SIZE = 50
+_CHUNKS_AHEAD = 3  # so that it has work while the main process is too busy to send more
+_READY = os.fsencode(__file__) + b"\n"  # another copy of the package might score differently
+_PLAIN_MODULES = ("builtins", "copyreg", "datetime", "evaluator_agent")
+# A pipe is broken or closed, or a value cannot be pickled.
+_NOT_SENT = (OSError, ValueError, pickle.PicklingError, TypeError, AttributeError, RecursionError)
+Results = dict[int, TrialResult]
+
+
+class _Setup(NamedTuple):
+    store: str
+    run_id: str
+    settings: Suite
+    secrets: Sequence[str]
+    language: str
+
+
+class _Request(NamedTuple):
+    positions: list[int]
+    cases: dict[int, Case]  # by index
+    sees_tools: bool
+
+
+class _Reply(Struct):
+    results: Results
+    observed: AgentObservations
+
+
+_decode_reply = json.Decoder(_Reply).decode
+
+
+def start_scoring_process(
+    run: Run, scorer: Scorer, trials: Sequence[Trial], secrets: Sequence[str]
+) -> "ScoringProcess | None":
+    """One for these trials, unless it would not pay, or cannot be had."""
+    # In a frozen or embedded application, `sys.executable` is that application.
+    is_python = Path(sys.executable or "").name.lower().startswith("python")
+    if len(trials) < MIN_TRIALS or (os.cpu_count() or 1) < 2 or not is_python:
+        return None
+    settings = run.suite.model_copy(update={"agent": None, "setup": None, "cases": ()})
+    try:
+        setup = _pickled(_Setup(str(run.store.folder), run.id, settings, secrets, current_language()))
+        return ScoringProcess(setup, run.suite.cases, scorer, trials)
+    except _NOT_SENT:
+        return None
+
+
+class ScoringProcess:
+    """The main process's side."""
+
+    def __init__(self, setup: bytes, cases: Sequence[Case], scorer: Scorer, trials: Sequence[Trial]) -> None:
+        self._cases, self._scorer = cases, scorer
+        self._case_index = {trial.position: trial.case_index for trial in trials}
+        self._child = ChildProcess(_serve, detach=True, log=Path(os.devnull))
+        self._is_ready, self._unanswered = False, 0
+        start_thread(self._start, setup)
+
+    def score(
+        self,
+        positions: list[int],
+        observed: AgentObservations,
+        score_here: Callable[[list[int]], Results],
+        is_idle: Callable[[], bool],
+    ) -> Results:
+        """Score these trials in chunks, of which `score_here` takes its share whenever this process `is_idle`."""
+        chunks = deque(positions[start : start + _CHUNK_SIZE] for start in range(0, len(positions), _CHUNK_SIZE))
+        results: Results = {}
+        while chunks or self._unanswered:
+            while chunks and self._is_ready and self._unanswered < _CHUNKS_AHEAD:
+                self._send(chunks.popleft(), observed.sees_tools)
+            if chunks and (is_idle() or not self._unanswered):
+                results |= score_here(chunks.pop())
+            if self._unanswered:
+                results |= self._receive(observed)
+        return results | score_here([position for position in positions if position not in results])
+
+    def close(self) -> None:
+        self._child.close()
+        with suppress(OSError), self._child.replies, self._child.requests:
+            self._is_ready = False
+
+    def _start(self, setup: bytes) -> None:
+        self._child.requests.write(setup)
+        self._child.requests.flush()
+        self._is_ready = self._child.replies.readline() == _READY
+
+    def _send(self, positions: list[int], sees_tools: bool) -> None:
+        indexes = {self._case_index[position] for position in positions if position in self._case_index}
+        cases = {i: self._cases[i] for i in indexes if not self._scorer.needs_this_process(self._cases[i])}
+        with suppress(*_NOT_SENT):
+            self._child.requests.write(_pickled(_Request(positions, cases, sees_tools)))
+            self._child.requests.flush()
+            self._unanswered += 1
+
+    def _receive(self, observed: AgentObservations) -> Results:
+        try:
+            reply = _decode_reply(self._child.replies.readline())
+        except (DecodeError, ValueError):
+            self._is_ready, self._unanswered = False, 0
+            return {}
+        self._unanswered -= 1
+        observed.merge(reply.observed)
+        return reply.results
+
+
+class _PlainPickler(pickle.Pickler):
+    """JSON would turn a case's dates into text. But the user's own objects stay here: loading one runs their code."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if str(getattr(value, "__module__", "builtins")).partition(".")[0] not in _PLAIN_MODULES:
+            raise pickle.PicklingError(type(value))
+        return NotImplemented
+
+
+def _pickled(value: object) -> bytes:
+    _PlainPickler(buffer := io.BytesIO()).dump(value)
+    return buffer.getvalue()
+
+
+def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
+    """The second process: answer each request with a line of JSON, until the main process closes the pipe or dies."""
+    setup: _Setup = pickle.load(requests)
+    chosen_language.set(setup.language)
+    run, scorer = find_run(Store(setup.store, create=False), setup.run_id), Scorer(setup.settings)
+    maker = ResultMaker(run, Masker(setup.secrets))
+
+    def decide(trial: Trial, case: Case, trajectory: Trajectory) -> Verdict:
+        return scorer.decide(case, trajectory, scorer.check(case, trajectory), None, run.header.transcripts)
+
+    inbox: SimpleQueue[_Request | None] = SimpleQueue()
+    start_thread(_read_requests, requests, inbox)  # or each process could wait for the other to read
+    replies.write(_READY)
+    replies.flush()
+    for request in iter(inbox.get, None):
+        observed = AgentObservations(sees_tools=request.sees_tools)
+        batch = [
+            (trial, trajectory)
+            for trial, trajectory in run.trajectories_at(request.positions)
+            # Only the main process knows a masked credential, which a check may turn on.
+            if trial.case_index in request.cases and not PLACEHOLDER.search(json.encode(trajectory).decode())
+        ]
+        replies.write(json.encode(_Reply(maker.make(batch, request.cases, decide, observed), observed)) + b"\n")
+        replies.flush()
+
+
+def _read_requests(requests: BinaryIO, inbox: "SimpleQueue[_Request | None]") -> None:
+    try:
+        while True:
+            inbox.put(pickle.load(requests))
+    finally:
+        inbox.put(None)
