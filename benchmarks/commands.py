@@ -24,6 +24,7 @@ from pathlib import Path
 
 from agent_logs import LOGS
 from run import HERE, environment
+from usage import wait_for
 
 QUIET = {"BROWSER": "true", "LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
 REMOTE = "run, a remote graph"
@@ -112,11 +113,11 @@ def time_job(name: str, folder: Path, variables: dict[str, str]) -> tuple[float,
         process = subprocess.Popen(
             [sys.executable, *JOBS[name]], cwd=folder, env=variables, stdout=output, stderr=output
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        if os.waitstatus_to_exitcode(status) not in ((0,) if name in CALLS else (0, 1, 3)):
+        code, cpu, peak = wait_for(process.pid)
+        if code not in ((0,) if name in CALLS else (0, 1, 3)):
             output.seek(0)
             raise SystemExit(f"{output.read()[-2000:]}\n{name} measured nothing")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return cpu, peak
 
 
 def main() -> None:

@@ -21,6 +21,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import replay
+from usage import wait_for
 from wording import question
 from work import NEEDLE, TOOLS
 
@@ -165,7 +166,7 @@ def measure(harness: str, work: Workload, transcripts: Path) -> dict[str, float]
             child = subprocess.Popen(
                 argv, cwd=folder, env=environment(port, folder), stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
-            _, status, usage = os.wait4(child.pid, 0)
+            code, cpu, peak = wait_for(child.pid)
             wall = time.perf_counter() - start
             connection = HTTPConnection("127.0.0.1", port)
             connection.request("GET", "/stats")
@@ -173,15 +174,14 @@ def measure(harness: str, work: Workload, transcripts: Path) -> dict[str, float]
         finally:
             stub.kill()
         output.seek(0)
-        code = os.waitstatus_to_exitcode(status)
         if not (code in (0, 1) and in_child(scored_every_trial, work, Path(folder)) if is_ours(harness) else code == 0):
             raise SystemExit(f"{output.read()[-2000:]}\n{harness} failed")
     if work.agent == "model" and stats["agent_requests"] != 3 * work.trials:
         raise SystemExit(f"{harness} did not run every trial exactly once")
     return {
         "wall_s": wall,
-        "cpu_s": usage.ru_utime + usage.ru_stime,
-        "peak_mb": usage.ru_maxrss / 1024,
+        "cpu_s": cpu,
+        "peak_mb": peak,
         "judge_calls": stats.get("judge_requests", 0),
         "judge_input_kchars": (stats.get("judge_prompt_chars", 0) + stats.get("judge_schema_chars", 0)) / 1000,
     }
