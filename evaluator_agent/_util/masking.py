@@ -130,6 +130,8 @@ class Masker:
             spans = [*find_secrets(text), *_known_keys(text)]
             if name and not spans and (kind := kind_of_field(name, text)):
                 spans.append(SecretSpan(0, len(text), kind))
+            if not spans:
+                return text
             found.update((text[start:end], kind) for start, end, kind in spans if is_distinctive(text[start:end]))
             return _replace(text, spans)
 
@@ -254,7 +256,8 @@ def _map_text(value: Any, change: Callable[[str, str], str], name: str = "") -> 
     if type(value) in (list, tuple):
         return type(value)(_map_data(item, change, name) for item in value)
     if isinstance(value, msgspec.Struct):
-        return type(value)(**{field: _map_text(getattr(value, field), change) for field in value.__struct_fields__})
+        items = msgspec.structs.asdict(value).items()  # most of an event's are None
+        return type(value)(**{field: None if item is None else _map_text(item, change) for field, item in items})
     if isinstance(value, BaseModel) and type(value).__module__.startswith("evaluator_agent.suite"):
         fields = value.model_fields_set
         return value.model_copy(update={field: _map_text(getattr(value, field), change) for field in fields})

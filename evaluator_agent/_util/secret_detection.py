@@ -1,13 +1,15 @@
 """Finds credentials: by their shape, by the name that they stand under, and by the name of their variable.
 
-Every trial passes through here, so a pattern runs only where a plain substring search has found a reason to.
+Every trial passes through here, so a pattern runs only where a much quicker screen has found a reason to.
 """
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
+
+from pydantic_core import SchemaValidator, core_schema
 
 from evaluator_agent._util.secret_layouts import LABEL_END, values_apart
 
@@ -29,12 +31,13 @@ _MIN_RANDOM_CHARS = 16
 
 _SHAPES = r"""
     sk[-_](?=[\w-]*\d)[\w-]{20,} | (?:gh[pousr]|github_pat|lsv2|[sr]k_live|[sr]k_test)_(?=\w*[\dA-Z])\w{16,}
-  | (?:hf|gsk|r8|fw|pcsk|ntn|whsec|shpat|shpss|dop_v1|sbp|sb_secret|lin_api|dckr_pat|npm)_(?=\w*[\dA-Z])[^\W_]\w{19,}
+  | (?:hf|gsk|r8|fw|pcsk|ntn|whsec|shpat|shpss|dop_v1|sbp|sb_secret|lin_api|dckr_pat|npm)_
+    (?=\w*[\dA-Z])[A-Za-z\d]\w{19,}
   | (?:xai|pplx|tvly|nvapi|csk|glpat|glrt|gldt|GOCSPX|sq0csp|sq0atp)-(?=[\w-]*[\dA-Z])[\w-]{20,}
   | (?:LTAI|AKID|AKLT)[A-Za-z\d]{12,} | AIza[\w-]{30,} | dapi[\da-f]{32} | hv[sb]\.[\w-]{24,} | ATATT3[\w=-]{40,}
   | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{4,} | \d{8,10}:AA[\w-]{33} | [\da-f]{32}\.[A-Za-z\d]{16}\b
   | https://(?:discord(?:app)?\.com/api/webhooks|open\.feishu\.cn/open-apis/bot/v2/hook)/[\w/-]{30,}
-  | sk-(?:ant|proj|svcacct|admin)-[\w-]{20,} | sk-[^\W_]{32,} | ls__[^\W_]{16,} | pypi-AgE[\w-]{50,}
+  | sk-(?:ant|proj|svcacct|admin)-[\w-]{20,} | sk-[A-Za-z\d]{32,} | ls__[A-Za-z\d]{16,} | pypi-AgE[\w-]{50,}
   | (?:A[KS]IA|ABIA|ACCA|A3T[A-Z\d])[A-Z\d]{16}\b | ya29\.[\w-]+ | SG\.[\w-]{22}\.[\w-]{43}
   | eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+ | (?:xox[abprs]|xapp-\d)-[\w-]{10,} | https://hooks\.slack\.com/services/[\w/]+
 """
@@ -46,7 +49,6 @@ _PRIVATE_KEY = re.compile(
 _SHAPE_CHARS = string.ascii_letters + string.digits + "_-.:/+="
 _SHAPE_MASK = bytes(ord("x") if chr(code) in _SHAPE_CHARS else ord(" ") for code in range(256))
 _LONG_RUN = re.compile(b"x" * _MIN_RANDOM_CHARS + b"x*")
-_TIMESTAMP = re.compile(r":\d{10}\.\d{1,9}")
 _HAS_DIGIT_OR_CAPITAL = re.compile(r"[\dA-Z]")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 # A password, or a token in the user's place.
@@ -60,12 +62,12 @@ _SEPARATOR = (
     rf"(?: {{0,8}}(?:=>|[:=：])(?!=)|>|(?P<prose>{_IS}|[是为]：?|(?<=[^\x00-\x7f])))"
     rf"[ *]{{0,8}}(?:\[(?={_QUOTE}))?"
 )
-# Labels that are no name, each under a text that it holds.
-_OTHER_LABELS = {
-    "bearer": re.compile(r"bearer +"),
-    " '": re.compile(r"(?:with password|identified by) (?=')"),
-    "=": re.compile(r"[?&](?:key|sig|x-amz-signature)=(?=[a-z\d%]{16})"),
-}
+# Labels that are no name.
+_OTHER_LABELS = (
+    re.compile(r"bearer +"),
+    re.compile(r"(?:with password|identified by) (?=')"),
+    re.compile(r"[?&](?:key|sig|x-amz-signature)=(?=[a-z\d%]{16})"),
+)
 # An option that is given a password, and what comes before the password.
 _OPTION = re.compile(
     r" -(?:-(?:password|passphrase|pass|token|api-key|secret) +|pass(?:in|out)? pass:"
@@ -84,7 +86,7 @@ _PROGRAMS_BY_OPTION = {
     "-keypass ": r"keytool|jarsigner",
 }
 _COMMAND_LOOKBACK_CHARS = 300
-_NAME_BEFORE = re.compile(r"(?:(?:api|access|secret|private) )?[a-z\d_.-]*$", re.IGNORECASE)
+_NAME_BEFORE = re.compile(r"(?:(?:api|access|secret|private) |(?<![a-z\d_.-]))[a-z\d_.-]*+$", re.IGNORECASE)
 _NAME_LOOKBACK_CHARS = 48
 _SCHEME = r"(?i:(?:bearer|basic|token) +)?"
 _VALUE = re.compile(
@@ -139,9 +141,16 @@ _VARIABLE_NAME = re.compile(r"[A-Z]+(?:_[A-Z]+)+|[a-z]+(?:_[a-z]+)*_(?:key|token
 _SENTENCE = re.compile(r"[A-Z]|.*\b(?:the|is|be|must|of|to|for|not)\b")
 _PASSPHRASE = re.compile(r"[a-z]+(?:-[a-z]+){2,}")
 
+# What a text must hold for a search to be worth making. Each search in `find_secrets` needs its sign in the last.
+_SHAPE_SIGN = f"(?x-u:{_SHAPES})|PRIVATE KEY"
+_OTHER_LABEL_SIGN = f"(?i:{'|'.join(label.pattern for label in _OTHER_LABELS)})"
+_ANY_SIGN = f'{_SHAPE_SIGN}|://[^/"]*@|(?i:{"|".join(_NAME_STEMS)})| -[-a-zA-Z]|{_OTHER_LABEL_SIGN}'
+
 
 def find_secrets(text: str) -> Iterator[SecretSpan]:
     """Yields each credential in plain text or JSON. Spans may overlap."""
+    if not _may_hold(_ANY_SIGN, text):
+        return
     yield from find_by_shape(text)
     if "@" in text:
         for match in _URL_PASSWORD.finditer(text):
@@ -162,8 +171,8 @@ def find_secrets(text: str) -> Iterator[SecretSpan]:
                         yield from _values_apart(text, label.end(), strength)
     if " -" in text:
         yield from _option_values(text)
-    for stem, pattern in _OTHER_LABELS.items():
-        if stem in lowered:
+    if _may_hold(_OTHER_LABEL_SIGN, text):
+        for pattern in _OTHER_LABELS:
             for label in pattern.finditer(lowered):
                 yield from _value_at(text, label.end(), "certain", in_prose=True)
 
@@ -196,9 +205,9 @@ def is_distinctive(secret: str) -> bool:
 
 def find_by_shape(text: str) -> Iterator[SecretSpan]:
     """Yields the credentials that need no label: providers' keys, JWTs and private keys."""
+    if not _may_hold(_SHAPE_SIGN, text):
+        return
     for run in _LONG_RUN.finditer(text.encode("ascii", "replace").translate(_SHAPE_MASK)):
-        if _TIMESTAMP.fullmatch(text, *run.span()):  # every event has one
-            continue
         start = run.start() + (text[run.start() - 1 : run.start()] == "\\")  # the n of an escaped line break
         word = text[start : run.end()]
         if _HAS_DIGIT_OR_CAPITAL.search(word):
@@ -206,6 +215,17 @@ def find_by_shape(text: str) -> Iterator[SecretSpan]:
                 yield SecretSpan(start + match.start(), start + match.end(), "api key")
     if "PRIVATE KEY" in text:
         yield from (SecretSpan(*match.span(), "api key") for match in _PRIVATE_KEY.finditer(text))
+
+
+def _may_hold(sign: str, text: str) -> bool:
+    return _screen(sign)(text.encode(errors="replace"))  # the screen would say no to a text with half of an emoji
+
+
+@cache
+def _screen(sign: str) -> Callable[[bytes], bool]:
+    """Pydantic's engine, Rust's `regex`, reads a text once. It has no look-aheads, so it matches more than `re`."""
+    looser = re.sub(r"\(\?=[^()]*\)", "", sign)
+    return SchemaValidator(core_schema.str_schema(pattern=looser, regex_engine="rust-regex")).isinstance_python
 
 
 @cache

@@ -77,6 +77,7 @@ LABELLED = [
     "https://api.test/v1?key={}&page=2",
     "https://files.test/a.pdf?sv=2020&sig={}",
     "CREATE USER app WITH PASSWORD '{}';",
+    "CREATE USER app IDENTIFIED BY '{}';",
     "os.environ['API_KEY'] = '{}'",
     'API_KEY: str = "{}"',
     '{{"user": "ann", "pass": "{}"}}',
@@ -125,6 +126,12 @@ def test_a_labelled_credential_is_masked_and_nothing_else(template):
     before, after = template.format("\0").split("\0")
     assert secret[-6:] not in masked and masked.startswith(before) and masked.endswith(after)
     assert stored(masked) == masked
+
+
+@pytest.mark.parametrize("before", ["ghp_", "password: ", "sent Bearer "])
+def test_half_an_emoji_hides_no_credential(before):
+    secret = made_up(36)
+    assert secret not in Masker().text(f"cut \ud83d {before}{secret}")
 
 
 @pytest.mark.parametrize("ending", ["\n-----END RSA PRIVATE KEY-----", ""])
