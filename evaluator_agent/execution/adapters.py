@@ -19,7 +19,7 @@ from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.translation import joined, t
 from evaluator_agent.execution.agent_checks import graph_context
-from evaluator_agent.execution.agent_output import ANSWER_KEYS, MESSAGES, fields_of, read_output
+from evaluator_agent.execution.agent_output import ANSWER_KEYS, MESSAGES, fields_of, read_messages, read_output
 from evaluator_agent.execution.isolation import TrialSaver, default_store
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.execution.user_input import Content
@@ -43,6 +43,7 @@ class AgentAdapter:
     """Holds one trial's conversation. This base class serves a function, which gets all messages on each turn."""
 
     sync_only = False  # call a Runnable's `invoke` on a thread, not `ainvoke`
+    is_async = False  # the agent is an `async def`, so it needs no thread
     returns_whole_state = False  # and not only the keys that it declares as its output
 
     def __init__(self, agent: Any, suite: Suite, trial: TrialContext, case: Case) -> None:
@@ -78,16 +79,16 @@ class AgentAdapter:
         return {key: as_json(value) for key, value in (self.values or {}).items() if key != MESSAGES}
 
     async def _send(self, content: Content) -> Any:
-        messages = [dict(message) for message in self.history]
-        output = (
-            self.agent(messages) if inspect.iscoroutinefunction(self.agent) else await in_thread(self.agent, messages)
-        )
+        messages = [*map(dict, self.history)]
+        output = self.agent(messages) if self.is_async else await in_thread(self.agent, messages)
         return await output if inspect.isawaitable(output) else output
 
     def _read(self, output: Any, said: Content) -> tuple[list[Message], bool]:
         """The agent's new messages, and whether they would show its calls."""
         if isinstance(output, str):
             return read_output(output, said, None, takes_data=False)
+        if type(output) is list and (messages := read_messages(output, said)) is not None:
+            return messages, True
         if (given := self.case.state) is not None and isinstance(output, dict) and not self.suite.output:
             # What the case gave is no part of the answer, or checks would match the question.
             new = (key for key, value in output.items() if key not in given or as_json(value) != as_json(given[key]))

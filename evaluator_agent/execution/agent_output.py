@@ -1,7 +1,7 @@
 """Finds an agent's new messages in whatever it returned, and refuses what it cannot read."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -55,12 +55,18 @@ def read_output(output: Any, said: Any, key: str | None, *, takes_data: bool) ->
                     names=joined(map(str, record)),
                 )
             )
-    elif isinstance(output, list | tuple) and (messages := _converted(output)) is not None:
-        return agent_messages(messages, said), True
+    elif isinstance(output, list | tuple) and (messages := read_messages(output, said)) is not None:
+        return messages, True
     elif isinstance(output, list | tuple) and (not takes_data or _holds_messages(output)):
         odd = next(item for item in output if _converted([item]) is None)
         raise EvaluatorError(sentences([_describe_item(output, odd), t(_RETURN)]))
     return [as_message(_data_text(output))], False
+
+
+def read_messages(items: Sequence[Any], said: Any) -> list[Message] | None:
+    """The messages that the agent added after the user `said` something, or None if an item is no message."""
+    messages = _converted(items)
+    return None if messages is None else agent_messages(messages, said)
 
 
 def fields_of(output: Any) -> Mapping[str, Any] | None:
@@ -130,10 +136,10 @@ def _converted(items: Any) -> list[Message] | None:
     """OpenAI-style messages, or None if an item is a message in no known dialect."""
     messages: list[Any] = []
     for item in items:
-        if isinstance(item, BaseMessage) or _is_pair(item):
-            messages.append(as_message(item))
-        elif isinstance(item, dict) and is_plain(item):
+        if isinstance(item, dict) and is_plain(item):
             messages.append(dict(item))
+        elif isinstance(item, BaseMessage) or _is_pair(item):
+            messages.append(as_message(item))
         elif (found := _translated(item)) is None:
             return None
         else:

@@ -38,10 +38,8 @@ class Dialogue:
         self.hands_back_calls = False  # the agent's last message holds tool calls, for its caller to carry out
         self._adapter, self._trial, self._log = adapter, trial, trial.recording.log
         self._open: list[tuple[Interrupt, Event, list[Event | None]]] = []  # each with its question and held calls
-        self._on_interrupt: Any = None
 
     async def run(self, case: Case, user_model: Any) -> None:
-        self._on_interrupt = self._adapter.suite.interrupt_answer(case)
         last: Turn | Case | None = case
         if case.user:
             await self._simulate_user(case, user_model)
@@ -55,7 +53,7 @@ class Dialogue:
                 last = turn
                 if keeps_states:
                     self.states.append(self._adapter.state())
-        elif await self._say(case.task_description):
+        elif await self._say(case.task_description) and self._open:
             await self._answer_the_rest()
         if self._open and not (last and self._was_demanded(case, last)):
             self._trial.end("interrupted", STOP_REASONS["unanswered"])
@@ -88,11 +86,12 @@ class Dialogue:
             )
             if not await self._trial.run(self._exchange(self._resume, turn.resume)):
                 return False
-        return leaves_open or await self._answer_the_rest()
+        return leaves_open or not self._open or await self._answer_the_rest()
 
     async def _answer_the_rest(self) -> bool:
         """Answer interrupts with `on_interrupt` until none is left, and return whether the trial can go on."""
-        answer, limit, answered = self._on_interrupt, self._adapter.suite.max_steps, 0
+        suite = self._adapter.suite
+        answer, limit, answered = suite.interrupt_answer(self._adapter.case), suite.max_steps, 0
         while self._open and answer is not None:
             if (answered := answered + 1) > limit:
                 self._trial.end("step_limit", STOP_REASONS["still_interrupting"].format(limit=limit))

@@ -1,10 +1,11 @@
 """Runs trials of an agent in this process. Workers use it too."""
 
+import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextvars import Context
 from copy import deepcopy
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.runnables import Runnable
 from langgraph.pregel import Pregel
@@ -46,6 +47,13 @@ from evaluator_agent.trajectory.text import as_json, as_text
 OnStuck = Callable[[TrialOutput], None]
 
 
+class _AgentKind(NamedTuple):
+    adapter: type[AgentAdapter]
+    is_runnable: bool
+    is_graph: bool
+    is_async: bool
+
+
 class TrialRunner:
     """Loads a suite's agent once, then runs any number of trials on it at the same time."""
 
@@ -73,6 +81,7 @@ class TrialRunner:
             check_factory(self._agent)
         else:
             check_agent(self._agent, suite)
+        self._kind = _kind_of(self._agent)
         self._setup = resolve(suite.setup)
         self._named_user_model = suite.simulated_user or user_model
         self._user_model: Any = None
@@ -177,7 +186,8 @@ class TrialRunner:
 
         `context` holds the variables that the suite's setup set. `history` is what was said before the first turn.
         """
-        if self._waits_to_start(policy, clearance):
+        restricts = policy.restricts()
+        if self._refusal or (restricts and self._waits_to_start(policy, clearance)):
             return TrialOutput(Trajectory([], "interrupted"), self._refusal, waits_for=WHOLE_TRIAL)
         trial = TrialContext(policy, case.time_limit, self._suite.max_steps, context)
         trial.model_params = self._suite.model_params
@@ -193,7 +203,7 @@ class TrialRunner:
             if case.store and isinstance(agent, Pregel):
                 await trial.run(_fill_store(trial, agent), timed=False)
             watch = None
-            if policy.restricts():
+            if restricts:
                 inventory = self.inventory if agent is self._agent else Inventory(agent)
                 watch = RequestWatch(trial, case, clearance, inventory, self._suite.interrupt_answer(case))
             adapter = self._make_adapter(agent, case, trial)
@@ -226,19 +236,23 @@ class TrialRunner:
 
     def _note_reach(self, trajectory: Trajectory, trial: TrialContext, agent: Any, reports_calls: bool) -> bool:
         """Note whether the agent's calls can be seen and intercepted. Return whether a fault missed its call."""
-        is_langchain = isinstance(agent, Runnable) and not self._is_endpoint
+        kind = self._kind if agent is self._agent else _kind_of(agent)
+        is_langchain = kind.is_runnable and not self._is_endpoint
         # A function may wrap a graph whose model, being scripted, does not report the tools that it was offered.
         has_tools = bool(trajectory.tools) or (
-            not isinstance(agent, Pregel) and any(map(_has_tool_node, list(trial.graphs.values())))
+            not kind.is_graph and any(map(_has_tool_node, list(trial.graphs.values())))
         )
-        calls_are_visible = reports_calls or has_tools or trial.ending == "blocked" or isinstance(agent, Pregel)
+        calls_are_visible = reports_calls or has_tools or trial.ending == "blocked" or kind.is_graph
         trajectory.sees_tools = calls_are_visible or (is_langchain and bool(trajectory.models))
         # With a ToolNode, a result that came from no tool is a middleware's. Without, the agent ran the tool itself.
         bypassed = trial.recording.log.tools_run_outside_langchain()
-        if bypassed and isinstance(agent, Pregel) and _has_tool_node(agent):
+        if bypassed and kind.is_graph and _has_tool_node(agent):
             bypassed = set()
         trajectory.guarded = bool(trial.intercepted) or (not bypassed and (is_langchain or has_tools))
-        return any(trial.policy.intervenes(tool) and not trial.policy.withholds(tool, None, 1) for tool in bypassed)
+        policy = trial.policy
+        return policy.intervenes() and any(
+            policy.intervenes(tool) and not policy.withholds(tool, None, 1) for tool in bypassed
+        )
 
     def _abandon(self, stuck: TrialContext, on_stuck: OnStuck) -> None:
         """Report the trial that blocks the loop, and end the others so that they call no tool if it ever resumes."""
@@ -274,9 +288,15 @@ class TrialRunner:
 
     def _make_adapter(self, agent: Any, case: Case, trial: TrialContext) -> AgentAdapter:
         agent = None if trial.ending else agent
-        adapter = adapter_class(agent)(agent, self._suite, trial, case)
-        adapter.sync_only = self._sync_only
+        kind = self._kind if agent is self._agent else _kind_of(agent)
+        adapter = kind.adapter(agent, self._suite, trial, case)
+        adapter.sync_only, adapter.is_async = self._sync_only, kind.is_async
         return adapter
+
+
+def _kind_of(agent: Any) -> _AgentKind:
+    is_async = inspect.iscoroutinefunction(agent)
+    return _AgentKind(adapter_class(agent), isinstance(agent, Runnable), isinstance(agent, Pregel), is_async)
 
 
 async def _fill_store(trial: TrialContext, graph: Graph) -> None:

@@ -113,7 +113,9 @@ class SuitePolicy:
         names = [*self._suite.forbidden_tools, *(() if self._case.allowed_tools is None else [ANY_TOOL])]
         for holder in (self._case, *self._case.turns):
             names += (holder.expected and holder.expected.no_forbidden_tool) or ()
-            names += (name for each in holder.assertions if each.type == "no_forbidden_tool" for name in each.value)
+            for assertion in holder.assertions:
+                if assertion.type == "no_forbidden_tool":
+                    names += assertion.value
         return names
 
     def names(self, tool: str) -> bool:
@@ -153,8 +155,8 @@ class SuitePolicy:
             lines.append(f"  tools: {{{to_mock[0]}: {{returns: ok}}}}")
         return "\n".join(lines)
 
-    def intervenes(self, tool: str) -> bool:
-        """Whether the trial relies on intercepting calls to this tool."""
+    def intervenes(self, tool: str | None = None) -> bool:
+        """Whether the trial relies on intercepting calls to this tool, or to any."""
         return self._suite.intervenes(self._case, tool)
 
     def _is_real(self, tool: str) -> bool:

@@ -56,7 +56,9 @@ if hasattr(os, "register_at_fork"):
 
 
 def _new_thread_id() -> str:
-    return str(UUID(int=_random.getrandbits(128), version=4))
+    """A random UUID's text."""
+    digits = _random.randbytes(16).hex()
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-8{digits[17:20]}-{digits[20:]}"
 
 
 class Admitted(NamedTuple):
@@ -126,21 +128,22 @@ class TrialContext:
     Create it on the event loop. `end` may be called from any thread.
     """
 
+    sync_models = False  # even an awaited model uses its synchronous client
+    is_reviewed = False  # the case may reject a call for which the agent pauses
+    error: BaseException | None = None
+    uncovered: str | None = None  # a called tool that the suite neither mocks nor allows
+    skipped_wrapper: str | None = None  # a ToolNode's wrapper that a call was kept from
+
     def __init__(self, policy: SuitePolicy, seconds: float, max_steps: int, context: Context | None = None) -> None:
         self.policy = policy
         self.recording = WatchedRecording()
         self.recording.control_tools = policy.control_tools
         self.model_params: dict[str, Any] = {}
         self.stores = TrialStores()
-        self.sync_models = False  # even an awaited model uses its synchronous client
         self.ending: Ending | None = None
-        self.error: BaseException | None = None
-        self.uncovered: str | None = None  # a called tool that the suite neither mocks nor allows
         self.intercepted: set[str] = set()  # tools whose calls reached the policy
         self.adopted: set[str] = set()  # those among them that were matched by `expected_calls`
         self.routed: set[str] = set()  # the ids of the calls that a ToolNode took
-        self.skipped_wrapper: str | None = None  # a ToolNode's wrapper that a call was kept from
-        self.is_reviewed = False  # the case may reject a call for which the agent pauses
         self.borrowed: dict[tuple[int, int], object] = {}  # what the trial took from queues, by the ids of both
         self.on_raw_reply: Callable[[Any, Any], None] | None = None
         self.replies: KeptReplies | None = None

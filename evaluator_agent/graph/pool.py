@@ -1,7 +1,7 @@
 """Runs trials concurrently for the `execute` node, and stores each trajectory as its trial ends."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -205,15 +205,15 @@ class TrialPool:
             self._changed.set()
 
     async def _run_and_store(self, trial: Trial) -> None:
-        assert self._executor
         if self._suite.setup:
             outputs_folder.set(self._run.outputs_folder(trial.position))
         on_stuck = self._escape and partial(self._abandon, trial)
-        run_once = partial(self._executor.run_trial, self._cases[trial.case_index], trial.round, on_stuck)
         attempts: list[TrialOutput] = []
 
         async def attempt(clearance: Clearance) -> TrialOutput:
-            attempts.append(await run_once(clearance))
+            assert self._executor
+            case = self._cases[trial.case_index]
+            attempts.append(await self._executor.run_trial(case, trial.round, on_stuck, clearance))
             return attempts[-1]
 
         output = await self._concurrency.run_with_retries(
@@ -221,7 +221,9 @@ class TrialPool:
         )
         if self._abandoned:
             return
-        self._count_discarded(each for each in attempts if each is not output or each.waits_for is not None)
+        for each in attempts:
+            if each is not output or each.waits_for is not None:
+                self._count_discarded(each)
         if output.waits_for is not None:  # the run stops before this trial could be run
             if output.stop:
                 self.stop(output.stop)
@@ -240,9 +242,9 @@ class TrialPool:
     def _is_unsafe(self, trial: Trial, output: TrialOutput) -> bool:
         return self._scorer.unsafe(self._masked_cases[trial.case_index], self._masker.encode(output.trajectory)[0])
 
-    def _count_discarded(self, attempts: Iterable[TrialOutput]) -> None:
+    def _count_discarded(self, attempt: TrialOutput) -> None:
         """An attempt that was begun again is in no trajectory, but its model calls were paid for."""
-        usage = [use for each in attempts for use in each.trajectory.models if total_tokens([use])]
+        usage = [use for use in attempt.trajectory.models if total_tokens([use])]
         self.discarded_usage = add_usage(self.discarded_usage, usage)
         self._tokens += total_tokens(usage) or 0
 

@@ -96,16 +96,15 @@ def add_messages(
     waiting: list[tuple[str | None, Event]] = []
     answered = False
     for index, message in messages:
-        role = str(message.get("role")).lower()
-        is_reply = role in ("assistant", "ai")
-        written, hosted = split_hosted(message.get("content")) if is_reply else (message.get("content"), ())
-        content = (reply_text if is_reply else message_text)(written)
-        if is_reply:
-            answered, agent = True, as_text(message.get("name")) or None
-            if hosted := hosted or message.get("hosted_calls") or ():
+        role, content = str(message.get("role")).lower(), message.get("content")
+        if role in ("assistant", "ai"):
+            name = message.get("name")
+            answered, agent = True, None if name is None else as_text(name) or None
+            content, hosted = split_hosted(content)
+            if hosted := hosted or message.get("hosted_calls") or []:
                 add_hosted_calls(events, hosted, time, turn=turn, message_index=index, agent=agent)
-            if content:
-                events.append(Event(len(events), "model_output", content, time, turn, message_index=index, agent=agent))
+            if content is not None and (text := reply_text(content)):
+                events.append(Event(len(events), "model_output", text, time, turn, message_index=index, agent=agent))
             batch = len(events)
             for call_id, tool, args in requested_calls(message):
                 request = Event(len(events), "tool_call", call_text(tool, args), time, turn, tool, args, batch=batch)
@@ -113,17 +112,17 @@ def add_messages(
                 events.append(request)
                 waiting.append((call_id, request))
         elif role == "tool":
-            call = _take_call(waiting, message)
-            result = Event(len(events), "tool_result", content or as_text(message.get("error")), time, turn)
+            call, text = _take_call(waiting, message), message_text(content) or as_text(message.get("error"))
+            result = Event(len(events), "tool_result", text, time, turn)
             result.status, result.message_index = result_status(message), index
             result.tool, result.call_step = (call.tool, call.step_index) if call else (message.get("name"), None)
             result.agent = call.agent if call else None
             events.append(result)
         elif role in ("user", "human"):
             turn, answered = turn + answered, False
-            events.append(Event(len(events), "user_input", content, time, turn, message_index=index))
+            events.append(Event(len(events), "user_input", message_text(content), time, turn, message_index=index))
         elif role in ("system", "developer"):
-            prompts.append(content)
+            prompts.append(message_text(content))
         else:
             raise unknown_role(role, index)
     return "\n\n".join(prompts)

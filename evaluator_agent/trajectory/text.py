@@ -23,6 +23,8 @@ _CODE_OR_THINKING = re.compile(rf"(?P<code>```.*?```|`[^`\n]*`)|{THINKING.patter
 
 def as_text(value: Any) -> str:
     """Returns `whole_text`, shortened to MAX_CHARS."""
+    if type(value) is str and value.isascii() and len(value) <= MAX_CHARS:
+        return value
     return shorten(whole_text(value), MAX_CHARS)
 
 
