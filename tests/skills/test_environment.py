@@ -152,7 +152,9 @@ def test_a_package_of_an_example_is_not_blamed_if_the_agent_did_without(skill):
     ("afterwards", "verdict"),
     [
         (["mkdir dist", "exit 1"], "cannot run here"),
+        (["cd /sandbox/skills && sed -n 1p units/SKILL.md | nl", "exit 1"], "cannot run here"),
         (["echo 250 > out.txt", "exit 1"], "inconclusive"),
+        (["cat /sandbox/skills/units/SKILL.md > out.txt", "exit 1"], "inconclusive"),
     ],
 )
 def test_a_lack_is_blamed_unless_some_later_work_succeeded(skill, afterwards, verdict):
@@ -176,6 +178,17 @@ def test_each_thing_that_a_trial_did_not_get_round_is_named_with_its_fix(skill, 
     assert report.skill.verdict == "cannot run here"
     assert sorted(re.findall(r"(\S+) is missing\. (?:Install|Add --install)", reasons)) == sorted(named)
     assert re.search("WebFetch.*Add a mock", reasons)
+
+
+@pytest.mark.parametrize(
+    ("command", "is_work"),
+    [("cat {}", False), ("grep . {} 2>/dev/null", False), ("sed -n '1,$p' {}", False), ("cat {} $(touch a)", True)],
+)
+def test_a_command_that_only_reads_the_skill_is_no_work(write_skill, command, is_work):
+    cases = [{"id": "c", "task_description": "Convert a cup.", "expected": {"no_tools": True}}]
+    folder = write_skill(files={"evals/evals.yaml": yaml.safe_dump({"cases": cases})})
+    trial = evaluate(folder, command.format("/sandbox/skills/units/SKILL.md")).trials[0]
+    assert trial.status == ("failed" if is_work else "passed")
 
 
 def test_a_tool_that_was_not_asked_for_is_not_named_beside_a_missing_program(skill):

@@ -21,6 +21,7 @@ from evaluator_agent.skills.environment.scripts import (
     programs_to_install,
 )
 from evaluator_agent.skills.sandbox.network import LOOPBACK_NAMES
+from evaluator_agent.skills.shell_commands import does_no_work, only_reads
 from evaluator_agent.trajectory.events import Trajectory
 
 SCRIPT = re.compile(r"(?<![\w.-])[\w.-]+\.(?:py|sh|js|mjs|cjs|ts|rb|pl)\b")
@@ -57,11 +58,6 @@ _ABOUT_NETWORK = re.compile(r"connect|network|fetch|request|download|reach|timed
 _HTTP_STATUS = re.compile(r"(?:error|status|code|http|错误|状态码)\W{0,4}(?!403|502)(?:4[012]\d|50\d)\b", re.IGNORECASE)
 _KEY_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _ADVICE = re.compile(r"\b(?:pip3?|npm) install [^`\n(),]+")
-_DISCARDED_OUTPUT = re.compile(r"\d?>&\d|[\d&]?> ?/dev/null")
-_NO_WORK = re.compile(
-    r"(?:sudo |python3? -m |uv )?(?:apt|apt-get|cat|cd|command -v|conda|echo|grep|head|ls|mkdir"
-    r"|npm (?:i|install|list|ls)|pip3?|pwd|tail|true|type|which|\S+ --version)(?: [^>]*)?"
-)
 _MAX_OUTPUT_CHARS = 20_000
 
 
@@ -80,12 +76,6 @@ class _Command(NamedTuple):
     @property
     def complained(self) -> bool:
         return self.failed or bool(_ERROR.search(self.output[-500:]))
-
-    @property
-    def does_no_work(self) -> bool:
-        """Whether it only looks around or tries to install, as an agent does before it gives up."""
-        parts = re.split(r"[;&|\n]+", _DISCARDED_OUTPUT.sub("", self.text))
-        return all(_NO_WORK.fullmatch(part.strip()) for part in parts if part.strip())
 
     @property
     def hides_cause(self) -> bool:
@@ -132,7 +122,7 @@ class Diagnosis:
             later = list(zip(commands[number + 1 :], worked[number + 1 :], strict=True)) if needs else []
             if any(ok and (each.scripts & command.scripts or each.text == command.text) for each, ok in later):
                 continue
-            later_work = [ok for each, ok in later if not each.does_no_work]
+            later_work = [ok for each, ok in later if not does_no_work(each.text)]
             by_script = bool(command.scripts) and command.failed
             for need in needs:
                 if need.level != "mentioned" or by_script or not later_work:
@@ -159,10 +149,7 @@ class Diagnosis:
             # Each host has its own name for the shell tool.
             if (text := str(call.args.get("command") or call.args.get("cmd") or "")) and call.result:
                 scripts = frozenset(self._file_names.intersection(SCRIPT.findall(text)))
-                reads_only = (
-                    text.split(maxsplit=1)[:1] in (["cat"], ["head"], ["sed"], ["grep"]) and call.status == "ok"
-                )
-                if not reads_only or re.search(r"[;&|\n]", text):
+                if call.status != "ok" or not only_reads(text):
                     yield _Command(text, call.result.content[-_MAX_OUTPUT_CHARS:], call.status != "ok", scripts)
 
     def _is_the_skills(self, need: Need) -> bool:
@@ -184,8 +171,9 @@ class Diagnosis:
             # A module that the skill ships, and fails to import, is its own bug.
             if self._file_names.isdisjoint((top := module.split(".")[0], f"{top}.py")):
                 yield from imported_package(module, False)
-        yield from (Use("pip", name) for name in _NO_PIP_PACKAGE.findall(output))
-        for imported, requested in _NO_NPM_PACKAGE.findall(output):
+        from_pip, from_npm = _NO_PIP_PACKAGE.findall(output), _NO_NPM_PACKAGE.findall(output)
+        yield from (Use("pip", name) for name in from_pip)
+        for imported, requested in from_npm:
             yield from npm_package(imported)
             yield from map(self._what_npx_lacked, npm_package(unquote(requested)))
         programs = ("".join(groups) for groups in _NO_PROGRAM.findall(output))
@@ -194,7 +182,7 @@ class Diagnosis:
             yield Use("program", "chromium")
         yield from (Use("env", "".join(groups)) for groups in _NO_VARIABLE.findall(output))
         # Where a registry was refused, the lack is the package: --install needs no access to that host.
-        if not (_NO_PIP_PACKAGE.search(output) or any(requested for _, requested in _NO_NPM_PACKAGE.findall(output))):
+        if not (from_pip or any(requested for _, requested in from_npm)):
             yield from (Use("host", name) for name in _REFUSED_HOST.findall(output))
 
     def _what_npx_lacked(self, use: Use) -> Use:

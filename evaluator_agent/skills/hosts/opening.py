@@ -1,15 +1,13 @@
 """Tells from a trial's steps which skills the model has opened, in whatever host."""
 
-import re
 from collections.abc import Iterator
 
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.hosts.names import our_call
+from evaluator_agent.skills.shell_commands import only_reads
 from evaluator_agent.skills.workspace import Workspace
 from evaluator_agent.trajectory.events import Call, Trajectory
-
-_ONLY_READS = re.compile(r"(?:cat|sed|head|nl) [^;&|<>`$\n]*")
 
 
 class OpeningWatch:
@@ -56,7 +54,7 @@ class OpeningWatch:
         with recording.lock:
             for call in Trajectory(recording.log.events).calls:
                 tool, args = our_call(call.tool, call.args)
-                does_more = tool == "execute" and not _ONLY_READS.fullmatch(str(args.get("command")).strip())
+                does_more = tool == "execute" and not only_reads(str(args.get("command")))
                 if call.result and not does_more and any(_opened_by(call, call.result.content, catalog)):
                     call.request.kind = call.result.kind = "skill"
 
