@@ -39,24 +39,26 @@ _NOBODY_TO_ASK = N_(
     "Nothing was done: nobody can be asked to agree. The program needs a checkpointer, or evaluator_tools(approve=...)."
 )
 
-_TOOL_FUNCTIONS: tuple[_ToolFunction, ...] = (
-    skill_tools.evaluate_skill,
-    skill_tools.lint_skill,
-    skill_tools.draft_cases,
-    suite_tools.run_suite,
-    store_tools.list_runs,
-    store_tools.show_report,
-    store_tools.explain_failure,
-    suite_tools.score,
-    suite_tools.audit_suite,
-    suite_tools.draft_agent_cases,
-    store_tools.set_baseline,
-    store_tools.compare_runs,
-    store_tools.show_trends,
-    production_tools.mine_logs,
-    production_tools.shadow,
-    production_tools.improve,
-)
+# In the order in which they are offered, each with whether it measures an agent or a skill.
+_TOOL_FUNCTIONS: dict[_ToolFunction, bool] = {
+    skill_tools.evaluate_skill: True,
+    skill_tools.lint_skill: False,
+    skill_tools.draft_cases: False,
+    suite_tools.run_suite: True,
+    store_tools.list_runs: False,
+    store_tools.show_report: False,
+    store_tools.explain_failure: False,
+    suite_tools.score: True,
+    suite_tools.audit_suite: True,
+    suite_tools.draft_agent_cases: False,
+    store_tools.set_baseline: False,
+    store_tools.compare_runs: True,
+    store_tools.show_trends: False,
+    production_tools.mine_logs: False,
+    production_tools.shadow: True,
+    production_tools.improve: True,
+}
+MEASURING_TOOLS = frozenset(function.__name__ for function, measures in _TOOL_FUNCTIONS.items() if measures)
 
 
 def evaluator_tools(

@@ -24,6 +24,7 @@ from evaluator_agent.chat.approval import ActionPlan, is_approval, is_covered_by
 from evaluator_agent.chat.graph import REPEATED, build_chat
 from evaluator_agent.chat.history import result_of
 from evaluator_agent.chat.tool_support import ChatToolResult
+from evaluator_agent.chat.tools import MEASURING_TOOLS
 from evaluator_agent.cli.command import Invocation
 from evaluator_agent.cli.progress import progress_bar
 from evaluator_agent.execution.tool_guard import stray_calls
@@ -35,7 +36,6 @@ from evaluator_agent.suite.options import DEFAULT_STORE
 from evaluator_agent.trajectory.text import as_text
 
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "not_measured", "inconclusive", "passed")
-MEASURING_TOOLS = ("evaluate_skill", "run_suite", "score", "audit_suite", "compare_runs", "shadow", "improve")
 EXIT_WORDS = ("exit", "quit", "/exit", "/quit", "退出")
 APPROVAL_PROMPT = N_("Go ahead? Reply yes (好), or say what to change: ")
 
