@@ -27,7 +27,7 @@ class SkillCandidateRunner:
         self, plan: SkillPlan, model: Model, judge: Model | None, store: Store, scratch: Path, options: ImproveOptions
     ) -> None:
         self._plan, self._host, self._judge, self._store = plan, Builtin(), judge, store
-        self._host.use_model(model)
+        self._model = self._host.connect(model)
         self._options: SkillOptions = {"concurrency": options.get("concurrency", DEFAULT_CONCURRENCY)}
         self._batch = CaseBatch(tasks=plan.authored.tasks, triggers=plan.authored.triggers)
         self._fixed_fields = _fixed_fields(plan.skill)
@@ -49,7 +49,9 @@ class SkillCandidateRunner:
         if _fixed_fields(skill) != self._fixed_fields:
             raise ProposalRejected(N_("It changes the skill's front matter, of which only the description may change."))
         plan = replace(self._plan, skill=skill)
-        settings = SkillRunSettings(plan, self._store, self._host, self._judge, self._options, None, lambda stage: None)
+        settings = SkillRunSettings(
+            plan, self._store, self._host, self._model, self._judge, self._options, None, lambda stage: None
+        )
         with use_language("en"):  # the proposer reads the findings
             runner = BatchRunner(settings, self._batch)
             run_sync(runner.measure())

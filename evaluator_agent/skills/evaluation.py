@@ -102,8 +102,8 @@ async def _evaluate(
     options, record = await in_thread(recall_options, folder, options)
     plan = await in_thread(plan_skill, folder, **options)
     host = await in_thread(find_host, options.get("host", "builtin"))
-    await in_thread(host.use_model, model)
-    host_notes = await in_thread(fit_to_host, plan, host)
+    host_model = await in_thread(host.connect, model)
+    host_notes = await in_thread(fit_to_host, plan, host, host_model.name)
     store = await in_thread(Store, options.get("store", DEFAULT_STORE))
     on_stage = on_stage or (lambda text: None)
     if plan.environment and options.get("install"):
@@ -112,14 +112,14 @@ async def _evaluate(
     for note in plan.environment.notes if plan.environment else ():
         on_stage(note)
     if not plan.unmet_needs:
-        plan = await _with_drafts(plan, judge or host.model, options)
+        plan = await _with_drafts(plan, judge or host_model.as_judge, options)
     plan.notes += host_notes
     own_judge = plan.contents.settings.judge
     if judge is None and plan.needs_judge and not (own_judge and (own_judge.model or own_judge.panel)):
-        judge = host.model
-        plan.notes.append(t("The judge defaults to the model, so {model} judged its own work.", model=host.model_name))
-    await in_thread(record.require_same, plan, f"{host.model_name} in {host.name}")
-    settings = SkillRunSettings(plan, store, host, judge, options, on_progress, on_stage, record)
+        judge = host_model.as_judge
+        plan.notes.append(t("The judge defaults to the model, so {model} judged its own work.", model=host_model.name))
+    await in_thread(record.require_same, plan, f"{host_model.name} in {host.name}")
+    settings = SkillRunSettings(plan, store, host, host_model, judge, options, on_progress, on_stage, record)
     authored, generated = BatchRunner(settings, plan.authored), BatchRunner(settings, plan.generated)
     with settings.locks:
         if not plan.unmet_needs:

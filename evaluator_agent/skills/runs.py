@@ -22,7 +22,7 @@ from evaluator_agent.skills import interference, triggering
 from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.catalog import SkillCatalog
 from evaluator_agent.skills.environment.diagnosis import Diagnosis
-from evaluator_agent.skills.hosts.base import Host
+from evaluator_agent.skills.hosts.base import Host, HostModel
 from evaluator_agent.skills.hosts.trials import HostedTrials
 from evaluator_agent.skills.lift import measure_lift
 from evaluator_agent.skills.loading import Skill
@@ -43,7 +43,8 @@ class SkillRunSettings:
 
     plan: SkillPlan
     store: Store
-    host: Host
+    host: Host[Any]
+    model: HostModel[Any]
     judge: Model | None
     options: SkillOptions
     on_progress: OnProgress | None
@@ -159,7 +160,7 @@ class BatchRunner:
         with ExitStack() as stack:
             folder = await in_thread(stack.enter_context, scratch_folder())
             catalog = await in_thread(SkillCatalog, folder, skills, plan.withheld)
-            trials = HostedTrials(settings.host, catalog, plan.sandbox, requests, trigger_test)
+            trials = HostedTrials(settings.host, settings.model, catalog, plan.sandbox, requests, trigger_test)
             hosting = {
                 "name": name,
                 "rounds": plan.rounds,
@@ -168,7 +169,7 @@ class BatchRunner:
                 "setup_overlaps": True,
             }
             context = Context(
-                agent=await in_thread(settings.host.agent, catalog, suite),
+                agent=await in_thread(settings.host.agent, settings.model.client, catalog, suite),
                 judge=None if trigger_test else settings.judge,
                 suite=suite.model_copy(update=hosting),
                 on_progress=on_progress,

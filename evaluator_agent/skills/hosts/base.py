@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.translation import sentences, t
@@ -15,35 +16,47 @@ from evaluator_agent.skills.sandbox import WORK_MOUNT, Sandbox, how_to_install
 from evaluator_agent.skills.workspace import Workspace
 from evaluator_agent.suite.model import Case, Suite
 
+Client = TypeVar("Client")
 
-class Host(ABC):
-    """An agent that loads skills. In a trial, it finds the work folder and the sandbox in `current_workspace`."""
+
+@dataclass(frozen=True)
+class HostModel(Generic[Client]):
+    """The model that a skill is tried on, as one host reaches it."""
+
+    as_judge: Model
+    name: str
+    client: Client = field(repr=False)  # it holds a key
+
+
+class Host(ABC, Generic[Client]):
+    """An agent that loads skills. In a trial, it finds the work folder and the sandbox in `current_workspace`.
+
+    It keeps no model, so it can be checked without one.
+    """
 
     name: str
-    model: Model  # as a judge would be named
-    model_name = "none"  # until `use_model`
     needs_sandbox = False
     opens_skills_with: str | None = None  # an ordinary tool, where it has none for skills alone
     missing_tools: tuple[str, ...] = ()  # of the built-in host's
     notes: tuple[str, ...] = ()  # what the user should know before the first trial, marked with `N_`
 
     @abstractmethod
-    def use_model(self, model: Model) -> None:
-        """Needed before a trial, but not for `check` and `skipped`. It blocks."""
+    def connect(self, model: Model) -> HostModel[Client]:
+        """Raises EvaluatorError if this host cannot call the model. It blocks."""
 
     @abstractmethod
-    def agent(self, catalog: SkillCatalog, suite: Suite) -> Any:
+    def agent(self, client: Client, catalog: SkillCatalog, suite: Suite) -> Any:
         """The agent of one run, as `evaluate` takes it."""
 
     def adapt(self, suite: Suite) -> Suite:
         """The suite, with the tools that it names called as this host's steps call them."""
         return renamed(suite)
 
-    def start_trial(self, trial: TrialContext, workspace: Workspace) -> None:
+    def start_trial(self, client: Client, trial: TrialContext, workspace: Workspace) -> None:
         """Called before the agent gets a trial's first message."""
         return
 
-    def skipped(self, catalog: SkillCatalog, sandbox: Sandbox | None) -> list[str]:
+    def skipped(self, catalog: SkillCatalog, sandbox: Sandbox | None, model_name: str) -> list[str]:
         """The names of the skills that this host leaves out, as found by its own loader. It calls no model."""
         return []
 

@@ -8,6 +8,7 @@ from weakref import WeakSet
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
 from evaluator_agent.execution.trial_context import current_trial
@@ -31,11 +32,11 @@ _NOT_SEEN = "[The provider of this model refused the image, so it cannot be show
 class Builtin(InProcessHost):
     name = "builtin"
 
-    def agent(self, catalog: SkillCatalog, suite: Suite) -> Any:
+    def agent(self, client: BaseChatModel, catalog: SkillCatalog, suite: Suite) -> Any:
         mocks = MockedTools(suite, STANDARD_TOOLS)
         middleware = [trial_prompt(catalog), mocks, _UsualNames(), SpareTheSkill(), _ShowImages()]
         prompt = "\n\n".join(filter(None, (_ROLE, _catalog_prompt(catalog))))
-        return create_agent(self.chat_model, tools_for(catalog), system_prompt=prompt, middleware=middleware)
+        return create_agent(client, tools_for(catalog), system_prompt=prompt, middleware=middleware)
 
 
 class _UsualNames(AgentMiddleware):

@@ -21,7 +21,7 @@ from evaluator_agent.skills.plan import CaseBatch, SkillPlan
 from evaluator_agent.skills.suites import task_suite, trigger_suite
 
 
-def _deep_agents() -> Host:
+def _deep_agents() -> Host[Any]:
     try:
         from evaluator_agent.skills.hosts.deep_agents import DeepAgents
     except ImportError as error:
@@ -38,7 +38,7 @@ def _deep_agents() -> Host:
 _HOSTS = {"builtin": Builtin, "deepagents": _deep_agents, "claude-code": ClaudeCode, "codex": Codex}
 
 
-def find_host(host: Any) -> Host:
+def find_host(host: Any) -> Host[Any]:
     """`host` is a host's name, a reference to an agent, or an agent. Loading an agent blocks."""
     if isinstance(host, str) and host in _HOSTS:
         return _HOSTS[host]()
@@ -54,18 +54,18 @@ def find_host(host: Any) -> Host:
     return OwnAgent(host)
 
 
-def fit_to_host(plan: SkillPlan, host: Host) -> list[str]:
+def fit_to_host(plan: SkillPlan, host: Host[Any], model_name: str = "none") -> list[str]:
     """Refuse what cannot hold in the host, empty the plan if it skips the skill, and return notes for the user."""
     if not plan.skill.loads:
         return []
     for batch in (plan.authored, plan.generated):
         host.check(host.adapt(task_suite(plan.contents.settings, batch.tasks)), plan.sandbox)
         host.check(host.adapt(trigger_suite(plan.contents.settings, batch.triggers + batch.in_library)), plan.sandbox)
-    if plan.old and _skipped(host, plan, [plan.old]):
+    if plan.old and _skipped(host, model_name, plan, [plan.old]):
         raise EvaluatorError(
             t("The host {host} skips the older version of the skill, so there is none to compare.", host=host.name)
         )
-    skipped = _skipped(host, plan, [plan.skill, *plan.siblings])
+    skipped = _skipped(host, model_name, plan, [plan.skill, *plan.siblings])
     if plan.skill.name in skipped:
         message = t(
             "The host {host} skips this skill, so its model never hears of it. Name the file SKILL.md, save it "
@@ -85,8 +85,8 @@ def fit_to_host(plan: SkillPlan, host: Host) -> list[str]:
     return notes
 
 
-def _skipped(host: Host, plan: SkillPlan, skills: list[Skill]) -> list[str]:
+def _skipped(host: Host[Any], model_name: str, plan: SkillPlan, skills: list[Skill]) -> list[str]:
     if not host.needs_sandbox:  # the others have no loader that could be asked
         return []
     with scratch_folder() as folder:
-        return host.skipped(SkillCatalog(folder, skills, plan.withheld), plan.sandbox)
+        return host.skipped(SkillCatalog(folder, skills, plan.withheld), plan.sandbox, model_name)

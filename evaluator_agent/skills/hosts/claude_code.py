@@ -62,7 +62,7 @@ class ClaudeCode(CommandLineHost):
         return spec, ModelAccess(name, url, headers, "ANTHROPIC_", "/v1/messages", ("/v1/messages/count_tokens",))
 
     def _home_files(self, settings: HostSettings) -> dict[str, str]:
-        variables = {"ANTHROPIC_BASE_URL": settings.url, **dict.fromkeys(_MODEL_VARIABLES, self.model_name)}
+        variables = {"ANTHROPIC_BASE_URL": settings.url, **dict.fromkeys(_MODEL_VARIABLES, settings.model_name)}
         # Both web tools would reach past the sandbox, through the provider.
         own = {"env": variables, "hooks": settings.hooks, "permissions": {"deny": ["WebSearch", "WebFetch"]}}
         mcp = {name: {"type": "http", "url": address, "alwaysLoad": True} for name, address in settings.servers.items()}

@@ -58,7 +58,7 @@ class Codex(CommandLineHost):
 
     def _home_files(self, settings: HostSettings) -> dict[str, str]:
         config = _CONFIG.format(
-            model=_quoted(self.model_name), url=_quoted(settings.url), instructions=_quoted(settings.instructions)
+            model=_quoted(settings.model_name), url=_quoted(settings.url), instructions=_quoted(settings.instructions)
         )
         for name, address in settings.servers.items():
             config += f"mcp_servers.{_quoted(name)} = {{ url = {_quoted(address)}, required = true }}\n"

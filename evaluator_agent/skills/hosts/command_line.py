@@ -22,7 +22,7 @@ from evaluator_agent.execution.trial_context import TrialContext, TrialEnded, cu
 from evaluator_agent.execution.trial_output import Outage
 from evaluator_agent.models.params import Model
 from evaluator_agent.skills.catalog import SkillCatalog
-from evaluator_agent.skills.hosts.base import Host, case_instructions
+from evaluator_agent.skills.hosts.base import Host, HostModel, case_instructions
 from evaluator_agent.skills.hosts.forwarder import Forwarder, ModelAccess
 from evaluator_agent.skills.hosts.logged_steps import LogFormat, LoggedSteps
 from evaluator_agent.skills.hosts.loopback import HttpReply, HttpRequest, refusal, serve
@@ -57,12 +57,13 @@ _session: ContextVar["_HostSession"] = ContextVar("host_session")
 
 class HostSettings(NamedTuple):
     url: str  # stands for the provider
+    model_name: str
     instructions: str = ""  # to add to the system prompt
     hooks: Mapping[str, Any] = {}  # both programs write them alike
     servers: Mapping[str, str] = {}  # the URL of each MCP server
 
 
-class CommandLineHost(Host):
+class CommandLineHost(Host[ModelAccess]):
     needs_sandbox = True
     program: str  # its name on PATH
     package: str  # on npm
@@ -85,7 +86,7 @@ class CommandLineHost(Host):
         self._root = _installation(program)
         self._inside = Path(_PROGRAM_MOUNT, program.relative_to(self._root.parent)).as_posix()
 
-    def use_model(self, model: Model) -> None:
+    def connect(self, model: Model) -> HostModel[ModelAccess]:
         spec = ModelSpec(model=model) if isinstance(model, str) else model
         if not isinstance(spec, ModelSpec):
             raise EvaluatorError(
@@ -95,8 +96,8 @@ class CommandLineHost(Host):
             raise EvaluatorError(
                 t("The host {host} writes its own requests, so --model-param cannot hold. Drop it.", host=self.name)
             )
-        self.model, self.access = self._model_and_access(spec)
-        self.model_name = self.access.name
+        as_judge, access = self._model_and_access(spec)
+        return HostModel(as_judge, access.name, access)
 
     @abstractmethod
     def _model_and_access(self, spec: ModelSpec) -> tuple[Model, ModelAccess]:
@@ -117,7 +118,7 @@ class CommandLineHost(Host):
     @abstractmethod
     def _is_listed(self, listing: str, name: str, folder: str) -> bool: ...
 
-    def agent(self, catalog: SkillCatalog, suite: Suite) -> Any:
+    def agent(self, client: ModelAccess, catalog: SkillCatalog, suite: Suite) -> Any:
         mocks = MockedTools(suite, STANDARD_TOOLS)
 
         async def answer(messages: list[Message]) -> list[Message]:
@@ -125,16 +126,16 @@ class CommandLineHost(Host):
                 workspace, trial = current_workspace.get(), current_trial.get()
                 assert trial
                 servers = MockServers(mocks.tools_for(workspace.case))
-                _session.set(session := await in_thread(_HostSession, self, trial, workspace, servers))
+                _session.set(session := await in_thread(_HostSession, self, client, trial, workspace, servers))
             return await session.take_turn(messages[-1]["content"], resumes=len(messages) > 1)
 
         answer.__qualname__ = self.name
         return answer
 
-    def skipped(self, catalog: SkillCatalog, sandbox: Sandbox | None) -> list[str]:
+    def skipped(self, catalog: SkillCatalog, sandbox: Sandbox | None, model_name: str) -> list[str]:
         assert sandbox
         with scratch_folder() as home, scratch_folder() as work:
-            access = self.furnish(home, HostSettings(_NOWHERE))
+            access = self.furnish(home, HostSettings(_NOWHERE, model_name))
             command = self.command(self._listing_arguments())
             exit_code, listing = sandbox.with_access(access).run(command, SandboxFolders(work, catalog.folder))
         if exit_code != 0:
@@ -189,9 +190,11 @@ def _installation(program: Path) -> Path:
 class _HostSession:
     """One trial's conversation with the program."""
 
-    def __init__(self, host: CommandLineHost, trial: TrialContext, workspace: Workspace, mocks: MockServers) -> None:
+    def __init__(
+        self, host: CommandLineHost, client: ModelAccess, trial: TrialContext, workspace: Workspace, mocks: MockServers
+    ) -> None:
         self._host, self._trial, self._workspace, self._mocks = host, trial, workspace, mocks
-        self._forwarder = Forwarder(host.access, trial, workspace.case.time_limit)
+        self._forwarder = Forwarder(client, trial, workspace.case.time_limit)
         trial.policy.control_tools.update(host.log.steering_tools)
         self._home = workspace.keep(scratch_folder())
         self._steps = LoggedSteps(host.log, self._home, trial, mocks)
@@ -200,7 +203,7 @@ class _HostSession:
         hook = {"type": "command", "command": f"{shlex.join(['python3', '-I', '-c', _HOOK, f'{url}/hook'])} || exit 2"}
         hooks = {"PreToolUse": [{"hooks": [hook]}]} if trial.policy.restricts() else {}
         servers = {name: f"{url}/mcp/{name}" for name in mocks.servers}
-        access = host.furnish(self._home, HostSettings(url, case_instructions(workspace), hooks, servers))
+        access = host.furnish(self._home, HostSettings(url, client.name, case_instructions(workspace), hooks, servers))
         workspace.grant(access._replace(hosts=[AllowedHost.parse(url)]))
 
     async def take_turn(self, prompt: str, resumes: bool) -> list[Message]:

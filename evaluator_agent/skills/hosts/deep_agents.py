@@ -11,6 +11,7 @@ from deepagents.backends.protocol import ExecuteResponse, FileDownloadResponse, 
 from deepagents.backends.sandbox import BaseSandbox
 from deepagents.middleware.skills import SkillsMiddleware
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.language_models import BaseChatModel
 
 from evaluator_agent.execution.trial_context import TrialContext
 from evaluator_agent.skills.catalog import SkillCatalog
@@ -35,10 +36,10 @@ class DeepAgents(InProcessHost):
     opens_skills_with = "read_file"
     missing_tools = ("activate_skill", "view_image")
 
-    def agent(self, catalog: SkillCatalog, suite: Suite) -> Any:
+    def agent(self, client: BaseChatModel, catalog: SkillCatalog, suite: Suite) -> Any:
         mocks = MockedTools(suite, _OWN_TOOLS)
         return create_deep_agent(
-            self.chat_model,
+            client,
             mocks.tools,  # so that its sub-agent has them too
             middleware=[trial_prompt(catalog), mocks, SpareTheSkill()],
             skills=[SKILLS_MOUNT] if catalog.skills else None,
@@ -49,10 +50,10 @@ class DeepAgents(InProcessHost):
     def adapt(self, suite: Suite) -> Suite:
         return renamed(suite, _its_call)
 
-    def start_trial(self, trial: TrialContext, workspace: Workspace) -> None:
+    def start_trial(self, client: BaseChatModel, trial: TrialContext, workspace: Workspace) -> None:
         trial.config["callbacks"] = [_FailedCommands(trial.recording)]
 
-    def skipped(self, catalog: SkillCatalog, sandbox: Sandbox | None) -> list[str]:
+    def skipped(self, catalog: SkillCatalog, sandbox: Sandbox | None, model_name: str) -> list[str]:
         loader: Any = SkillsMiddleware(backend=FilesystemBackend(catalog.folder, virtual_mode=True), sources=["/"])
         loaded = {Path(each["path"]).parent.name for each in loader.before_agent({}, None, {})["skills_metadata"]}
         return [name for name in catalog.skills if catalog.folder_name(name) not in loaded]

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, dynamic_prompt
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import SystemMessage
 
 from evaluator_agent._util.translation import t
@@ -19,14 +20,14 @@ from evaluator_agent.models.errors import (
 from evaluator_agent.models.params import Model
 from evaluator_agent.models.reply_checks import finish_reason, hit_token_limit, reply_failure
 from evaluator_agent.skills.catalog import SkillCatalog
-from evaluator_agent.skills.hosts.base import Host, case_instructions
+from evaluator_agent.skills.hosts.base import Host, HostModel, case_instructions
 from evaluator_agent.skills.hosts.tools import current_workspace
 
 
-class InProcessHost(Host):
-    def use_model(self, model: Model) -> None:
-        self.model, self.chat_model = model, chat_model(model, pinned=False)
-        self.model_name = model_name(self.chat_model)
+class InProcessHost(Host[BaseChatModel]):
+    def connect(self, model: Model) -> HostModel[BaseChatModel]:
+        client = chat_model(model, pinned=False)
+        return HostModel(model, model_name(client), client)
 
 
 def trial_prompt(catalog: SkillCatalog) -> AgentMiddleware[Any, Any]:

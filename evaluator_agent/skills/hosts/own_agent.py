@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
+
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.langgraph_project import project_of
 from evaluator_agent._util.translation import N_, t
@@ -34,17 +36,17 @@ class OwnAgent(InProcessHost):
                 t("An agent on a server cannot see a trial's folders. Name the graph itself as the host.")
             )
 
-    def agent(self, catalog: SkillCatalog, suite: Suite) -> Any:
+    def agent(self, client: BaseChatModel, catalog: SkillCatalog, suite: Suite) -> Any:
         self._mocks = MockedTools(suite, STANDARD_TOOLS)
         return self._agent
 
     def adapt(self, suite: Suite) -> Suite:
         return renamed(suite, lambda tool, args: (tool, dict(args)))  # its tools have the names that the user gave them
 
-    def start_trial(self, trial: TrialContext, workspace: Workspace) -> None:
+    def start_trial(self, client: BaseChatModel, trial: TrialContext, workspace: Workspace) -> None:
         trial.config["configurable"] |= {
             "skills_dir": str(workspace.catalog.folder),
             "work_dir": str(workspace.folder),
             "sandbox_tools": [*tools_for(workspace.catalog), *self._mocks.tools_for(workspace.case)],
-            "chat_model": self.chat_model,
+            "chat_model": client,
         }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from evaluator_agent._util.errors import EvaluatorError
@@ -11,7 +12,7 @@ from evaluator_agent._util.translation import t
 from evaluator_agent.execution.trial_context import TrialContext, on_trial_start
 from evaluator_agent.skills.cases import OwnedCase
 from evaluator_agent.skills.catalog import SkillCatalog
-from evaluator_agent.skills.hosts.base import Host
+from evaluator_agent.skills.hosts.base import Client, Host, HostModel
 from evaluator_agent.skills.hosts.opening import OpeningWatch
 from evaluator_agent.skills.hosts.tools import current_workspace
 from evaluator_agent.skills.sandbox import Sandbox
@@ -27,9 +28,16 @@ class HostedTrials:
     """
 
     def __init__(
-        self, host: Host, catalog: SkillCatalog, sandbox: Sandbox | None, cases: list[OwnedCase], trigger_test: bool
+        self,
+        host: Host[Client],
+        model: HostModel[Client],
+        catalog: SkillCatalog,
+        sandbox: Sandbox | None,
+        cases: list[OwnedCase],
+        trigger_test: bool,
     ) -> None:
-        self._host, self._catalog, self._sandbox, self._trigger_test = host, catalog, sandbox, trigger_test
+        self._start_trial = partial(host.start_trial, model.client)
+        self._catalog, self._sandbox, self._trigger_test = catalog, sandbox, trigger_test
         self._owners = {owned.case.id: owned.skill for owned in cases}
 
     @contextmanager
@@ -43,7 +51,7 @@ class HostedTrials:
 
             def start(trial: TrialContext) -> None:
                 watch.follow(trial)
-                self._host.start_trial(trial, workspace)
+                self._start_trial(trial, workspace)
 
             def end_state() -> dict[str, Any]:
                 watch.note_opened()
