@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from evaluator_agent._util.table_cells import COMMA, PIPE, cell_spans
+
 _BREAK = r"(?:(?:\r|\\++r)?(?:\n|\\++n))"
 _CELL_END = r"</t[dh]>\s*(?:\\++n\s*)?<t[dh][^<>]{0,200}>"
 _IS = r"(?: is(?: now)?|[是为]|如下)?"
 # What follows a label that ends its line or its cell.
-LABEL_END = _IS + r"[*`]{0,2}[:：]?[*`]{0,2}(?: {0,60}+(?:[|\t\r\n]|\\++[nrt]|</t[dh]>)|,(?! ))"
+LABEL_END = _IS + r"[*`]{0,2}[:：]?[*`]{0,2}(?: {0,60}+(?:[|\t\r\n]|\\++[nrt]|</t[dh]>)|" + COMMA + ")"
 
 _NEXT_LINE = re.compile(
     rf"{_IS}(?P<colon>[*`]*+[:：])?[*` ]*+(?:(?: *+{_BREAK}){{1,2}}(?:```\w*{_BREAK})?|{_CELL_END})"
@@ -23,7 +25,7 @@ _NEXT_LINE = re.compile(
 _ROW_END = re.compile(
     rf'(?=[\r\n\\<"])(?:{_BREAK}|</tr>(?:\s|\\++n)*+|(?P<quote>\\*+"(?=[,}}\]])|(?<=[:,\[ ])\\*+"))|\Z'
 )
-_DELIMITERS = [re.compile(each) for each in (_CELL_END, r"\|", r"\t|\\++t", r",(?! )")]
+_DELIMITERS = [re.compile(each) for each in (_CELL_END, PIPE, r"\t|\\++t", COMMA)]
 _CELL = re.compile(r"(?:[\s*`]|<[^<>]*>)*+(.*?)(?:[\s*`]|</\w+>)*+\Z", re.DOTALL)
 _HEADING = re.compile(r"(?:[^\W\d][\w -]{0,30})?")
 _RULE = re.compile(r"[-:|+ ]{3,}")
@@ -85,6 +87,5 @@ def _rows(text: str, start: int) -> Iterator[tuple[int, int]]:
 
 
 def _cells(text: str, row: tuple[int, int], delimiter: re.Pattern[str]) -> list[ValueCell]:
-    edges = [row[0], *chain.from_iterable(each.span() for each in delimiter.finditer(text, *row)), row[1]]
-    found = (_CELL.match(text, start, end) for start, end in zip(edges[::2], edges[1::2], strict=True))
+    found = (_CELL.match(text, *span) for span in cell_spans(text, delimiter, *row))
     return [ValueCell(*cell.span(1)) for cell in found if cell]
