@@ -7,7 +7,9 @@ from evaluator_agent._util.labels import ROLES_WITHOUT, WORDS
 from evaluator_agent._util.translation import N_, joined, t
 
 LISTED_NAMES = 8
-HAN = "\u3400-\u9fff"  # for a pattern's character class
+# For a pattern's character class.
+HAN = "\u3400-\u9fff"
+KANA = "\u3040-\u30ff"
 SHADOW_OF = N_("shadow of {files}")  # the name of a replay's run, which is stored in English
 _SHADOW_NAME = re.compile(SHADOW_OF.format(files=r"(.+?)(?: and ([\d,]+) more)?"))
 _HAS_HAN = re.compile(f"[{HAN}]")

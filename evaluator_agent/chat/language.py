@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from langchain_core.messages import BaseMessage
 
+from evaluator_agent._util.formatting import HAN, KANA
 from evaluator_agent._util.language import resolve_language
 from evaluator_agent._util.translation import LANGUAGE_VARIABLE, chosen_language
 from evaluator_agent.chat.approval import is_approval
 
-_HAN = re.compile("[\u4e00-\u9fff]")
-_KANA = re.compile("[\u3040-\u30ff]")  # Japanese has Han characters too
+_HAN = re.compile(f"[{HAN}]")
+_KANA = re.compile(f"[{KANA}]")  # Japanese has Han characters too
 # Quoted words, and a file's name that stands between spaces, may be in any language.
 _NAME = re.compile(r'"[^"]*"|“[^”]*”|`[^`]*`|(?<=\s)[^\s，。]*[./][^\s，。]+')
 _WORD = re.compile(r"(?<!\S)[A-Za-z']+[,.?!:]?(?!\S)")

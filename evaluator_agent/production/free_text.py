@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from evaluator_agent._util.formatting import HAN, KANA
+
 # A remark explains an action and does not change it.
 _REMARK_NAME = re.compile(
     r"(?:^|_)(?:reason|reasoning|rationale|why|explanation|justification|summary|note|remark|memo|comment|description"
@@ -15,7 +17,7 @@ _PRECISE_NAME = re.compile(
 )
 _CODE = re.compile(r"[={}<>|\\]|^(?:SELECT|INSERT|UPDATE|DELETE|DROP|ALTER|CREATE) ")
 # Chinese and Japanese have no spaces, and about two characters to a word.
-_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|(?<!\S)[^\s\u3040-\u9fff]*[^\W\d_\u3040-\u9fff][^\s\u3040-\u9fff]*")
+_WORD = re.compile(rf"[{KANA}{HAN}]{{1,2}}|(?<!\S)[^\s{KANA}{HAN}]*[^\W\d_{KANA}{HAN}][^\s{KANA}{HAN}]*")
 _MIN_WORDS = 4
 _CHARS_READ = 500
 

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import yaml
 
+from evaluator_agent._util.formatting import HAN, KANA
 from evaluator_agent.scoring.verifier.cues import any_of
 
 OPENING_CHARS = 400
 _MIN_TERMS = 2
-_WORD_OR_CJK_RUN = re.compile(r"[\u3040-\u9fff]+|[^\s\u3000-\u9fff\uff00-\uffef,;:!?()\"'’]+")
+_CJK_RUN = re.compile(f"[{KANA}{HAN}]+")
+_WORD_OR_CJK_RUN = re.compile(rf"{_CJK_RUN.pattern}|[^\s\u3000-\u9fff\uff00-\uffef,;:!?()\"'’]+")
 _STOP_WORDS_ZH = re.compile(
     r"你好|您好|在吗|请问|麻烦|谢谢|一下|可以|能不能|怎么|什么|这个|那个|[我你您的了吗呢吧啊呀请帮把要想给是]"
 )
@@ -31,7 +33,7 @@ def opening_terms(turns: list[str]) -> dict[str, str]:
         for found in pattern.finditer(text):
             terms.setdefault(meanings[found["spaced"] or found[0]], found[0])
         for run in _WORD_OR_CJK_RUN.findall(_STOP_WORDS_ZH.sub(" ", pattern.sub(" ", text))):
-            if "\u3040" <= run[0] <= "\u9fff":
+            if _CJK_RUN.match(run):
                 terms |= {run[at : at + 2]: run[max(0, at - 2) : at + 4] for at in range(len(run) - 1)}
             elif len(word := run.rstrip(".")) > 2 and word.isalpha() and not _STOP_WORDS.fullmatch(word):
                 terms.setdefault(_SUFFIX.sub("", word).rstrip("l"), word)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from evaluator_agent.production.privacy.details import FOUND, HAN, DetailSpan, any_of, words
+from evaluator_agent._util.formatting import HAN
+from evaluator_agent.production.privacy.details import FOUND, DetailSpan, any_of, words
 from evaluator_agent.production.privacy.lexicon import latin_word, segment, street_suffixes
 
 _UNIT_WORD = r"(?:apartment|apt|unit|suite|ste|flat|floor|fl|level|room|rm|building|bldg|block|blk|lot|shop|pmb|tower)"
@@ -71,24 +72,24 @@ _ROAD = r"(?:大道|大街|胡同|巷子|[路街道巷弄里浜]|[一二三四�
 _ESTATE = any_of("estate_suffixes_zh")
 _ANCHOR = re.compile(
     rf"(?:{_ROAD}[东西南北中]?段?|{_ESTATE}) ?(?=[甲乙丙]?(?:{_NUMERAL}(?:[-之]\d+)? ?[号號弄巷](?![线码口])))"
-    rf"|[村屯庄寨湾沟]委?会?(?={HAN}{{0,4}}?{_NUMERAL}[组队社号排])"
+    rf"|[村屯庄寨湾沟]委?会?(?=[{HAN}]{{0,4}}?{_NUMERAL}[组队社号排])"
     rf"|(?:{_ESTATE}|{_ROAD})(?= ?(?:[A-Z]?\d{{1,3}}[-—]\d|\d{{3,4}}(?![\d.元块年米个件-])|{_NUMERAL}[期区座楼层室]))"
-    rf"|(?<=[\u4e00-\u9fffA-Z])(?= ?(?![一两]栋[楼房别]){_NUMERAL}{_BUILDING}| ?[A-Z]\d?座 ?\d| ?\d{{1,2}}座\d{{2}}"
+    rf"|(?<=[{HAN}A-Z])(?= ?(?![一两]栋[楼房别]){_NUMERAL}{_BUILDING}| ?[A-Z]\d?座 ?\d| ?\d{{1,2}}座\d{{2}}"
     r"|(?<![码号]) ?\d{1,2}-\d{1,2}-(?!20[1-3]\d)\d{3,4}(?!\d)| ?\d{1,2}楼\d{3,4}| ?\d{1,2}舍\d{3})"
-    rf"|(?<![\u4e00-\u9fff\w])(?={_NUMERAL}{_BUILDING} ?\d)"
+    rf"|(?<![{HAN}\w])(?={_NUMERAL}{_BUILDING} ?\d)"
 )
-_STYLISTIC_SPACE = re.compile(rf"(?<=[\dA-Z]) (?={HAN})|(?<={HAN}) (?=[\dA-Z])")
+_STYLISTIC_SPACE = re.compile(rf"(?<=[\dA-Z]) (?=[{HAN}])|(?<=[{HAN}]) (?=[\dA-Z])")
 _HAS_ANCHOR = re.compile(r"[\d号號栋棟幢组队室]|单元")
 _PART = rf"[甲乙丙附]?{_NUMERAL}(?:[-之]\d+)? ?(?:{_BUILDING}|号院|宿舍|[号號弄巷座楼樓层室房户组队社期区排门舍铺段])"
 _ROOM = (
     r"(?:[A-Z]?\d{1,4}[A-Z]?(?:[-—#]\d{1,4}){0,3}|[一二三四五六七八九零〇幺]{3,4})"
     r"(?![\d.元块年月日点个件])[室房号户]?"
 )
-_GAP = rf"(?:(?![{''.join(sorted(words('breaks_an_address_zh')))}])[\u4e00-\u9fffA-Z]){{0,12}}?"
+_GAP = rf"(?:(?![{''.join(sorted(words('breaks_an_address_zh')))}])[{HAN}A-Z]){{0,12}}?"
 _PARTS = re.compile(rf"(?: ?{_GAP}{_PART})*(?:[ -]?(?:{_GAP}{_ESTATE})?{_ROOM}|{_GAP}{_ESTATE}(?<![里家门]))?")
 _NAMED_PLACE = re.compile(
     rf"(?:(?<=[区县镇乡])|(?<=住在)|(?<=家住)|(?<=[寄送搬]到)|(?<=地址[是:])|(?<=地址: ))(?<!小区)"
-    rf"{_GAP}{HAN}{{2}}(?:小区|花园|公寓|家园|新村|大厦|大道|胡同|[路街巷村苑])(?![线上费由])"
+    rf"{_GAP}[{HAN}]{{2}}(?:小区|花园|公寓|家园|新村|大厦|大道|胡同|[路街巷村苑])(?![线上费由])"
 )
 _REGION = re.compile(r"(?<![小园社校厂东西南北\dA-Z一二三四五])区$|(?<![城超都])市$|[省县镇乡]$|街道$")
 _BREAK_TAGS = ("v", "r", "c", "d", "p", "t", "u", "y")
@@ -202,9 +203,8 @@ def _chinese(text: str) -> Iterator[tuple[int, int]]:
 
 def _name_start(text: str, suffix: int, earliest: int) -> int:
     """Where the name of the road, the village or the estate before `suffix` begins."""
-    run = re.search(
-        r"(?:[\u4e00-\u9fffA-Za-z]|(?<=[\u4e00-\u9fff])\d{1,3}(?!\d))*$", text[max(earliest, suffix - 24) : suffix]
-    )[0]  # type: ignore[index]
+    before = text[max(earliest, suffix - 24) : suffix]
+    run = re.search(rf"(?:[{HAN}A-Za-z]|(?<=[{HAN}])\d{{1,3}}(?!\d))*$", before)[0]  # type: ignore[index]
     start = suffix
     for word in reversed(segment(run)):
         taken = suffix - start

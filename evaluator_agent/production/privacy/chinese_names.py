@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from evaluator_agent.production.privacy.details import FOUND, HAN, DetailSpan, any_of, words
+from evaluator_agent._util.formatting import HAN, has_chinese
+from evaluator_agent.production.privacy.details import FOUND, DetailSpan, any_of, words
 from evaluator_agent.production.privacy.lexicon import ChineseWord, chinese_count, chinese_surnames, segment
 
-_RUN = re.compile(f"{HAN}{{2,}}")
-_WITH_DOT = re.compile(f"{HAN}{{2,5}}(?:[·•]{HAN}{{2,5}})+")
+_RUN = re.compile(f"[{HAN}]{{2,}}")
+_WITH_DOT = re.compile(f"[{HAN}]{{2,5}}(?:[·•][{HAN}]{{2,5}})+")
 _CERTAIN_CUE = re.compile(
     rf"(?:我叫|叫我|落款|[名字他她]叫|姓名|户名|(?<![品件店司])名字|署名|称呼|{any_of('roles_zh')})[是为叫: \"'|*]*$"
 )
@@ -179,7 +180,7 @@ def _given_weight(char: str) -> int:
         return 2
     if char in _characters("found_in_names_zh"):
         return 1
-    if char in _characters("never_in_names_zh") or not "\u4e00" <= char <= "\u9fff":
+    if char in _characters("never_in_names_zh") or not has_chinese(char):
         return -1
     return int(chinese_count(char) < _RARE_CHARACTER_COUNT)
 

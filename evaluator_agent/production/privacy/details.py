@@ -11,7 +11,6 @@ DetailKind = Literal["name", "address", "postcode", "phone", "email", "id_number
 
 # Stands for each character of a detail that an earlier search found. A name is often next to one.
 FOUND = "\x01"
-HAN = "[\u4e00-\u9fff]"
 
 
 class DetailSpan(NamedTuple):

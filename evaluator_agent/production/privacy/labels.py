@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from evaluator_agent._util.formatting import HAN
 from evaluator_agent.production.privacy.addresses import POSTCODE
 from evaluator_agent.production.privacy.details import DetailKind, any_of, words
 
@@ -31,7 +32,7 @@ _NAME_KEY = re.compile(r"(?:display_?)?name|名字|名称")
 _THING_KEY = re.compile(r"price|sku|product_|item_|quantity|qty|stock|size|rating|path|version|[售单]价|价格|商品|库存")
 _NOT_POSTAL = re.compile(r"(?:mail|ip|mac|web|wallet|server|url|邮箱|邮件|链接|网)[ _]?$", re.I)
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[ .-]")
-_SHORT_CHINESE = re.compile(r"[\u4e00-\u9fff]{2,4}")
+_SHORT_CHINESE = re.compile(f"[{HAN}]{{2,4}}")
 _PLACEHOLDERS = frozenset(("none", "null", "unknown", "n/a", "string", "true", "false", "未知", "无"))
 _SHORTEST_NUMBER = 5
 # In {"type": "passport", "number": ...}, one field labels the other.
@@ -46,9 +47,7 @@ _FIELDS: dict[DetailKind, re.Pattern[str]] = {
         r"|(?<![箱件接网p])[地住]址)\**: ?\**"
         r"((?=[^\n]{0,80}\d)(?![^\s]*(?:@|://))[^\n;。|\"'\x01]{5,100}?)(?=[\n;。|\"']|,(?! )|\.\s|\.?$)"
     ),
-    "name": re.compile(
-        r"(?:姓名|户名|收[件货款]人|联系人|签收人) ?: ?((?!电话|手机|地址)[\u4e00-\u9fff]{2,4})(?![\u4e00-\u9fff])"
-    ),
+    "name": re.compile(f"(?:姓名|户名|收[件货款]人|联系人|签收人) ?: ?((?!电话|手机|地址)[{HAN}]{{2,4}})(?![{HAN}])"),
     "postcode": re.compile(rf"\bpost(?:al)? ?code(?: is|:)? ({POSTCODE})\b"),
     "key": re.compile(
         r"(?:\b(?:cvv|cvc|pin|otp|security code|verification code)|验证码|密码)(?: is|[是为])?:? ?(\d{3,8})(?!\d)"

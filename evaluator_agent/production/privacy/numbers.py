@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 from stdnum import iban, luhn
 from stdnum.cn import ric
 
-from evaluator_agent.production.privacy.details import FOUND, HAN, DetailKind, DetailSpan, any_of
+from evaluator_agent._util.formatting import has_chinese
+from evaluator_agent.production.privacy.details import FOUND, DetailKind, DetailSpan, any_of
 
 _AT = (
     r"(?: ?@ ?(?=[\w-]+ ?(?:\.|dot )[ a-z\d])|%40| ?[\[(]at[\])] ?"
@@ -176,7 +177,7 @@ def _classify(text: str, start: int, end: int, context: _Surroundings, *, whole:
         return DetailSpan(start, end, "phone", doubtful=True)
     if len(digits) == 9 and whole and _IDENTITY_TOPIC.search(text, max(0, start - _TOPIC_CHARS), end + _TOPIC_CHARS):
         return DetailSpan(start, end, "id_number", doubtful=True)
-    in_chinese, is_dialled = re.search(HAN, before), len(digits) == 10 and number[0] > "1"
+    in_chinese, is_dialled = has_chinese(before), len(digits) == 10 and number[0] > "1"
     if number.isdigit() and ((is_dialled and label == "phone") or (not in_chinese and _is_phone(number, "US"))):
         return DetailSpan(start, end, "phone", doubtful=True)
     if whole and len(digits) in (11, 12) and not number.startswith("1") and number.startswith(("44", "61", "91")):

@@ -7,6 +7,7 @@ from unicodedata import normalize
 from stdnum import luhn
 from stdnum.cn import ric
 
+from evaluator_agent._util.formatting import HAN, has_chinese
 from evaluator_agent.production.privacy.addresses import UNIT
 from evaluator_agent.production.privacy.details import DetailKind
 
@@ -16,7 +17,8 @@ _SUBSCRIBER_DIGITS = 8
 _RESIDENT_ID_LENGTH = 18
 _UNIT = re.compile(rf"((?<![a-z]){UNIT})", re.IGNORECASE)
 _CHINESE_TOWN = re.compile(
-    r"(?=.*[\u4e00-\u9fff])(?:\D{2,3}省)?(?:\D{2,3}(?<![城超都])市)?(?:\D{2,3}(?<![小园社校\dA-Z一二三四五六七八九])[区县])?"
+    rf"(?=.*[{HAN}])"
+    r"(?:\D{2,3}省)?(?:\D{2,3}(?<![城超都])市)?(?:\D{2,3}(?<![小园社校\dA-Z一二三四五六七八九])[区县])?"
 )
 
 
@@ -77,7 +79,7 @@ class StandIns:
 
     def _name(self, word: str) -> str:
         places = [int(digit) for digit in str(self._number("name", word) - 1)]
-        if "\u4e00" <= word[0] <= "\u9fff":
+        if has_chinese(word[0]):
             return "某" + "".join(_STEMS[place] for place in places)
         name = "Anon" + "".join(_SYLLABLES[place] for place in places)
         return name.lower() if word.islower() else name.upper() if word.isupper() else name
