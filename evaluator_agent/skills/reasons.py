@@ -155,24 +155,41 @@ def describe_excuse(
     )
 
 
-def describe_preference(preference: Preference | None) -> list[str]:
-    if not (preference and preference.interval):
+def describe_preference(report: SkillReport, lift: Lift, batches: Sequence[Runs]) -> list[str]:
+    if not ((preference := lift.preference) and preference.interval):
         return []
     low, high = preference.interval
-    return [
-        plural(
+
+    def word(won: str, lost: str) -> str:
+        return plural(
             preference.cases,
             "Compared blind, the work with the skill was better in {won} of the rounds and worse in {lost}, a lead of "
             "{lead} points (95% interval {low} to {high}) over {count} open-ended case.",
             "Compared blind, the work with the skill was better in {won} of the rounds and worse in {lost}, a lead of "
             "{lead} points (95% interval {low} to {high}) over {count} open-ended cases.",
-            won=percent(preference.won),
-            lost=percent(preference.lost),
+            won=won,
+            lost=lost,
             lead=signed(preference.difference or 0),
             low=signed(low),
             high=signed(high),
         )
-    ]
+
+    runs = _in_roles(batches, lift.candidate.name)
+    reason = with_figures(
+        report.mentions,
+        word,
+        (percent(preference.won), _rounds_won("candidate", preference, runs)),
+        (percent(preference.lost), _rounds_won("base", preference, runs)),
+    )
+    report.mentions[reason] = [each for each in report.mentions[reason] if each.trials]
+    return [reason]
+
+
+def _rounds_won(winner: str, preference: Preference, runs: list[Report]) -> dict[str, str]:
+    """The filter for the trials of `runs` in whose rounds this arm did better. It is empty if there are none."""
+    if not (ids := [pair.trial_id for pair in preference.pairs if pair.better == winner]):
+        return {}
+    return {"run": ",".join(run.run_id for run in runs), "ids": json.dumps(ids, ensure_ascii=False)}
 
 
 def misrouting_reasons(report: SkillReport, runs: Runs) -> Iterator[str]:

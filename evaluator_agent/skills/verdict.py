@@ -197,7 +197,7 @@ def _decide_from_lift(
 ) -> SkillConclusion:
     low, high = interval
     values = {"name": report.name, "figures": describe_lift(report, lift, low, high, batches)}
-    leaning, compared = _leaning(lift.preference), describe_preference(lift.preference)
+    leaning, compared = _leaning(lift.preference), describe_preference(report, lift, batches)
     # The preference decides where the pass rates cannot, but never against them.
     if (low > 0 and leaning >= 0) or (leaning > 0 and (lift.difference or 0) >= 0):
         return SkillConclusion("helps", "passed", [t("{name} helps: {figures}", **values), *compared])

@@ -116,3 +116,27 @@ def test_a_provisional_lift_lists_the_authors_cases_with_the_drafts(open_page, l
         page.locator("#trials a", has_text=request).click()
         expect(page.locator(".user_input")).to_contain_text(request)
         expect(page.locator(".model_output")).to_contain_text("No idea.")
+
+
+@pytest.mark.parametrize("losses", [0, 1])
+def test_the_rounds_that_were_won_and_lost_blind(open_page, language, losses):
+    cases = [{"id": f"c{n}", "task_description": f"Go {n}.", "open_ended": True} for n in range(6)]
+    (folder := write_skill(tasks=0)).joinpath("evals/evals.yaml").write_text(json.dumps({"cases": cases}))
+    answers = iter(["Dull."] * losses + ["Vivid."] * 6)  # the rest are ties
+
+    def reply(messages):
+        if not offers(messages):
+            return "Plain."
+        return call("activate_skill", name=NAME) if len(messages) == 2 else next(answers, "Plain.")
+
+    def judge(messages):
+        if '"better"' not in messages[0].text:
+            return json.dumps({"correctness": 5, "process": 5, "efficiency": 5, "reason": "Fine."})
+        first, _, second = messages[1].text.partition("Response B:")
+        return json.dumps({"reason": "Compared.", "better": "B" if "Vivid" in second or "Dull" in first else "A"})
+
+    page = open_page(evaluate(folder, reply, language, rounds=2, judge=ScriptedChatModel(judge)))
+    rates = ("100%", 12, 0, 0)
+    assert_links(page, rates, rates, ("50%", 6, 0, 0), *[("8.3%", 1, 0, 0)] * losses)
+    page.locator(".verdict a").last.click()
+    expect(page.locator("#trials .gist")).to_have_text(["Dull."] if losses else ["Vivid."] * 6)

@@ -43,21 +43,25 @@ function trialItem(trial, hit, text) {
   return h("li", item);
 }
 
-/** The ids of the cases that a route is narrowed to: one `case`, or `cases` as a JSON list. */
-function casesOf(query) {
+/** The ids in a route's JSON list. */
+function idsIn(list) {
   try {
-    return query.case ? [query.case] : [...JSON.parse(query.cases ?? "[]")];
+    return [...JSON.parse(list ?? "[]")];
   } catch {
     return [];
   }
 }
 
+/** The ids of the cases that a route is narrowed to: one `case`, or a list of `cases`. */
+const casesOf = (query) => (query.case ? [query.case] : idsIn(query.cases));
+
 async function matching(listed, trials, query, stale) {
   const filters = Object.keys(FILTERS).filter((name) => query[name]);
-  const cases = casesOf(query);
+  const [cases, ids] = [casesOf(query), idsIn(query.ids)];
   const kept = trials.filter(
     (trial) =>
       (!cases.length || cases.includes(trial.case_id)) &&
+      (!ids.length || ids.includes(trial.id)) &&
       filters.every((name) => FILTERS[name][2](trial).includes(query[name])),
   );
   const hits = query.q?.trim() ? await search(listed, kept, query.q, stale) : null;
