@@ -158,16 +158,13 @@ def _build(provider: str, name: str, settings: dict[str, Any], params: Params) -
         )
     try:
         if provider == "openai":
-            from openai import DefaultAsyncHttpxClient
-
-            from evaluator_agent.models.openai_chat import ChatOpenAI
+            from evaluator_agent.models.openai_chat import ChatOpenAI, http_clients
 
             if not os.environ.get("OPENAI_PROXY"):
-                # LangChain's own client closes itself on whichever event loop collects it, with a traceback.
-                settings["http_async_client"] = client = DefaultAsyncHttpxClient()
-                _default_clients.add(client)
+                settings |= (clients := http_clients())
+                _default_clients.update(clients.values())
                 if "http_socket_options" in ChatOpenAI.model_fields:
-                    settings["http_socket_options"] = ()  # with any, its sync client ignores HTTPS_PROXY
+                    settings["http_socket_options"] = ()  # with any, it warns that HTTPS_PROXY is ignored
             return ChatOpenAI(model=name, **settings | _as_fields(ChatOpenAI, params))
         from langchain.chat_models import init_chat_model
 

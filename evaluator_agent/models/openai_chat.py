@@ -8,6 +8,7 @@ import openai
 from langchain_core.language_models.chat_models import agenerate_from_stream, generate_from_stream
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
+from langchain_openai.chat_models import _client_utils
 
 from evaluator_agent.models.errors import is_temperature_refused, needs_responses_api, needs_streaming
 
@@ -84,6 +85,16 @@ class ChatOpenAI(langchain_openai.ChatOpenAI):
             for message, sent in zip(self._convert_input(input_).to_messages(), payload["messages"], strict=True):
                 _restore_fields(message.additional_kwargs, sent)
         return payload
+
+
+def http_clients() -> dict[str, Any]:
+    """A model's HTTP clients. LangChain's async one closes itself on whichever loop collects it, with a traceback."""
+    # Each would take 50 ms to load the certificates. Later releases of langchain-openai keep them for the process.
+    verify = getattr(_client_utils, "_default_ssl_context", lambda: True)()
+    return {
+        "http_client": openai.DefaultHttpxClient(verify=verify),
+        "http_async_client": openai.DefaultAsyncHttpxClient(verify=verify),
+    }
 
 
 def _dropped_fields(message: dict[str, Any]) -> dict[str, Any]:

@@ -38,6 +38,13 @@ def test_calls_go_through_the_proxy_that_the_environment_names(model_server, mon
     assert len(model_server.requests) == 2 and "proxy" not in caplog.text
 
 
+def test_a_model_checks_certificates_with_the_file_that_the_environment_names_now(model_server, monkeypatch):
+    chat_model("m")
+    monkeypatch.setenv("SSL_CERT_FILE", "absent.pem")
+    with pytest.raises(EvaluatorError, match="FileNotFoundError"):
+        chat_model("m")
+
+
 def test_langchains_cache_never_answers(model_server):
     set_llm_cache(InMemoryCache())
     try:
