@@ -6,13 +6,13 @@ import click
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.language import resolve_language, use_language
+from evaluator_agent._util.lazy_packages import import_lazily
 from evaluator_agent._util.process import prepare_process
 from evaluator_agent._util.translation import N_, t
 from evaluator_agent.cli.click_words import click_in
 from evaluator_agent.cli.command import Invocation, report_error
 from evaluator_agent.cli.commands import chat, improve, production, review, runs, skill, suites
 from evaluator_agent.cli.language_option import language_in, language_option
-from evaluator_agent.cli.lazy_packages import import_lazily
 from evaluator_agent.cli.translated import TranslatedGroup
 
 _MODULES = (chat, improve, production, review, runs, skill, suites)

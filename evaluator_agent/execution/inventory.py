@@ -20,6 +20,7 @@ from langgraph.pregel import Pregel
 from langgraph.pregel.protocol import PregelProtocol
 from pydantic import BaseModel
 
+from evaluator_agent._util.lazy_packages import member
 from evaluator_agent._util.references import is_users_file
 from evaluator_agent._util.sources import names_in, nested_code
 from evaluator_agent.execution.control_tools import only_steers
@@ -137,6 +138,7 @@ def _walk(*roots: Any) -> Iterator[Any]:
                 seen[id(inner)] = inner
                 with suppress(Exception):  # a lazy proxy that cannot be resolved yet
                     inner.__class__  # noqa: B018
+                    isinstance(inner, BaseModel)  # older releases of pydantic read an attribute for this
                     waiting.append(inner)
 
 
@@ -144,7 +146,7 @@ def _parts(value: Any) -> Iterable[Any]:
     if isinstance(value, BaseTool | BaseLanguageModel | ModuleType):
         return ()
     if isinstance(value, type):
-        members = [member for base in value.__mro__ for member in list(vars(base).values())]
+        members = [each for base in value.__mro__ for each in list(vars(base).values())]
         functions = (getattr(each, _HOLDERS[type(each)]) if type(each) in _HOLDERS else each for each in members)
         return list(filter(_is_own_function, functions))
     if isinstance(value, Pregel):
@@ -173,7 +175,7 @@ def _used_by(function: FunctionType) -> list[Any]:
     if not is_framework(function):
         names = set(names_in(function.__code__))
         named = [function.__globals__.get(name) for name in names]
-        named += [vars(module).get(name) for module in named if type(module) is ModuleType for name in names]
+        named += [member(module, name) for module in named if type(module) is ModuleType for name in names]
         # In an installed package, which may be the agent's, it stays within that package.
         package = (function.__module__ or "").partition(".")[0]
         is_own = _is_own_function(function)

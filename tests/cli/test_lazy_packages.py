@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from evaluator_agent.cli.lazy_packages import PACKAGES
+from evaluator_agent._util.lazy_packages import PACKAGES
 
-LAZILY = "from evaluator_agent.cli.lazy_packages import import_lazily\nimport_lazily()\n"
+LAZILY = "from evaluator_agent._util.lazy_packages import import_lazily\nimport_lazily()\n"
 
 
 def output_of(script: str) -> str:
@@ -53,6 +53,16 @@ def agent(messages):
     cases = [{"id": "imports", "task_description": "Go.", "expected": expected}]
     Path("suite.json").write_text(json.dumps({"agent": "agent.py:agent", "rounds": 1, "cases": cases}))
     assert json.loads(cli("run", "suite.json", "--json").stdout)["summary"]["passed"] == 1
+
+
+def test_what_an_agent_names_in_a_package_is_found_before_it_runs():
+    Path("agent.py").write_text("import langchain_openai\ndef agent(messages):\n    langchain_openai.AzureChatOpenAI()")
+    script = """
+from agent import agent
+from evaluator_agent.execution.inventory import Inventory
+print([part.__name__ for part in Inventory(agent).parts if isinstance(part, type)])
+"""
+    assert "AzureChatOpenAI" in output_of(LAZILY + script)
 
 
 @pytest.mark.parametrize(

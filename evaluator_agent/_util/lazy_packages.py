@@ -29,6 +29,12 @@ def import_lazily() -> None:
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder)
 
 
+def member(module: ModuleType, name: str) -> Any:
+    """What the module holds under this name, or would but for `import_lazily`. No other module's code is run."""
+    members = vars(module)
+    return getattr(module, name, None) if members.get("__name__") in PACKAGES else members.get(name)
+
+
 class _Finder:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
