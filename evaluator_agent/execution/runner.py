@@ -122,7 +122,7 @@ class TrialRunner:
 
         def attempt() -> Awaitable[TrialOutput]:
             policy = SuitePolicy(self._suite, case, round_number, self._seed)
-            if self._setup is None or self._waits_to_start(policy, clearance):
+            if self._setup is None or self._waits_to_start(policy, clearance, policy.restricts()):
                 return self.run_case(case, policy, clearance, on_stuck=on_stuck)
             return self._converse_in_setup(case, policy, clearance, on_stuck)
 
@@ -140,10 +140,10 @@ class TrialRunner:
             return await attempt()
         return output
 
-    def _waits_to_start(self, policy: SuitePolicy, clearance: Clearance) -> bool:
+    def _waits_to_start(self, policy: SuitePolicy, clearance: Clearance, restricts: bool) -> bool:
         if self._refusal:
             return True
-        if clearance.probes or WHOLE_TRIAL in clearance.cleared or not policy.restricts():
+        if not restricts or clearance.probes or WHOLE_TRIAL in clearance.cleared:
             return False
         return must_start_alone(policy, self.inventory)
 
@@ -187,7 +187,7 @@ class TrialRunner:
         `context` holds the variables that the suite's setup set. `history` is what was said before the first turn.
         """
         restricts = policy.restricts()
-        if self._refusal or (restricts and self._waits_to_start(policy, clearance)):
+        if self._waits_to_start(policy, clearance, restricts):
             return TrialOutput(Trajectory([], "interrupted"), self._refusal, waits_for=WHOLE_TRIAL)
         trial = TrialContext(policy, case.time_limit, self._suite.max_steps, context)
         trial.model_params = self._suite.model_params
