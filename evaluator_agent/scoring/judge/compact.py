@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 _MIN_COUNTED_ITEMS = 5
@@ -40,12 +42,30 @@ def _write(value: Any) -> str:
 
 
 def _table(items: list[Any]) -> str | None:
-    """Writes records with the same keys, and no lists, as `(id,price)=(a,3),(b,4)`."""
-    if len(items) < 2 or not all(isinstance(item, tuple) and 1 < len(item) <= _MAX_COLUMNS for item in items):
-        return None
-    headers = {tuple(key for key, _ in item) for item in items}
-    rows = [[value for _, value in item] for item in items]
-    if len(headers) > 1 or any(isinstance(value, list) for row in rows for value in row):
-        return None
-    header, *written = (f"({','.join(map(_write, row))})" for row in (*headers, *rows))
-    return f"{header}={','.join(written)}"
+    """Writes records with the same keys once as `(id,price)=(a,3),(b,4)`. Lists of such records share the header."""
+    if all(isinstance(item, list) and item for item in items):
+        header, rows = _columns([record for item in items for record in item])
+        left = iter(rows)
+        rows = [f"[{','.join(islice(left, len(item)))}]" for item in items]
+    else:
+        header, rows = _columns(items)
+    return f"{header}={','.join(rows)}" if header else None
+
+
+def _columns(records: Sequence[Any]) -> tuple[str, list[str]]:
+    """The header and the rows, or nothing unless the records have the same keys and no lists.
+
+    A column of such records has its keys in the header too: `(id,size(w,h))` over `(a,(3,4))`.
+    """
+    if len(records) < 2 or not all(isinstance(each, tuple) and 1 < len(each) <= _MAX_COLUMNS for each in records):
+        return "", []
+    keys, *others = {tuple(key for key, _ in record) for record in records}
+    if others or any(isinstance(value, list) for record in records for _, value in record):
+        return "", []
+    columns = []
+    for index, key in enumerate(keys):
+        values = [record[index][1] for record in records]
+        inner_header, cells = _columns(values)
+        columns.append([_write(key) + inner_header, *(cells or map(_write, values))])
+    header, *rows = (f"({','.join(row)})" for row in zip(*columns, strict=True))
+    return header, rows

@@ -21,6 +21,7 @@ _MESSAGE_WEIGHT = 4
 # Past this, only the tools that were called are described.
 _MAX_TOOL_CHARS = 12_000
 _MIN_REPEAT_CHARS = 40
+_SHOWN_ONCE = ("tool_call", "tool_result", "user_input")
 _MAX_FILE_PARTS = 40
 # A line that starts so cannot be taken for a step, and is not indented.
 _PLAIN_STARTS = ("", " ", "-", "#", "|", *"123456789")
@@ -107,14 +108,16 @@ class TrajectoryView:
         return Part(f"[{number}] {label}:", text, _MESSAGE_WEIGHT if is_message else 1)
 
     def _without_repeats(self) -> Iterator[Part]:
-        """The steps with their prompts' added text. A long result or user message that repeats is shown once."""
-        first_with: dict[str, int] = {}
+        """The steps with their prompts' added text. A long call, result or user message is shown only once."""
+        first_with: dict[tuple[str | None, str], int] = {}
         for number, (event, part) in enumerate(zip(self.events, self.steps, strict=True)):
             if event.context:
                 yield Part(f"[put into the prompt for {number}]", event.context)
-            may_repeat = event.event_type in ("tool_result", "user_input") and len(part.text) >= _MIN_REPEAT_CHARS
-            if may_repeat and first_with.setdefault(part.text, number) != number:
-                yield Part(part.label, f"(same as {first_with[part.text]})")
+            may_repeat = event.event_type in _SHOWN_ONCE and len(part.text) >= _MIN_REPEAT_CHARS
+            # Another tool's call with the same arguments is no repeat.
+            key = event.tool if event.event_type == "tool_call" else None, part.text
+            if may_repeat and first_with.setdefault(key, number) != number:
+                yield Part(part.label, f"(same as {first_with[key]})")
             elif part.text:
                 yield part
 

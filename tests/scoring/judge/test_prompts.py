@@ -95,6 +95,14 @@ def test_of_very_many_tools_only_those_called_are_described():
         ('{"city": "\\u5317\\u4eac", "none": null, "empty": ""}', '{city:北京,none:null,empty:""}'),
         ('[{"id": "a", "n": 1}, {"id": "b (2)", "n": 2}]', '[(id,n)=(a,1),("b (2)",2)]'),
         ('[{"id": "a", "n": 1}, {"id": "b", "m": 2}]', "[{id:a,n:1},{id:b,m:2}]"),
+        (
+            '[{"id": 1, "at": {"x": 2, "y": 3}}, {"id": 4, "at": {"x": 5, "y": 6}}]',
+            "[(id,at(x,y))=(1,(2,3)),(4,(5,6))]",
+        ),
+        ('[{"id": 1, "at": {"x": 2, "y": 3}}, {"id": 4, "at": null}]', "[(id,at)=(1,{x:2,y:3}),(4,null)]"),
+        ('[[{"a": 1, "b": 2}, {"a": 3, "b": 4}], [{"a": 5, "b": 6}]]', "[(a,b)=[(1,2),(3,4)],[(5,6)]]"),
+        ('[[{"a": 1, "b": 2}, {"a": 3, "b": 4}], [{"b": 5, "a": 6}]]', "[[(a,b)=(1,2),(3,4)],[{b:5,a:6}]]"),
+        ("[[], [[]], [1]]", "[[],[[]],[1]]"),
         ("[1, 2, 3, 4, 5, 6]", "(6 items): [1,2,3,4,5,6]"),
         ('{"cut": "off', '{"cut": "off'),
     ],
@@ -108,6 +116,14 @@ def test_a_result_that_repeats_is_shown_once():
     steps = [step for id in "ab" for step in (calling((id, "find", {})), result(id, found))]
     question = question_for(from_messages(conversation(*steps)))
     assert (question.count(found), "[4] result: (same as 2)" in question) == (1, True)
+
+
+def test_a_call_that_repeats_is_shown_once_but_another_tools_is_no_repeat():
+    args = {"note": "Leave the parcel with the neighbour at number 9"}
+    tools = ("preview", "send", "send")
+    steps = [step for n, tool in enumerate(tools) for step in (calling((str(n), tool, args)), result(str(n), "ok"))]
+    question = question_for(from_messages(conversation(*steps)))
+    assert (question.count(args["note"]), "[5] call send: (same as 3)" in question) == (2, True)
 
 
 def test_code_works_out_dates_and_marks_injected_faults():
