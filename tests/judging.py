@@ -43,7 +43,9 @@ def judge_of(override=None, **spec):
 
 
 def opinion(judge, trajectory=None, **case_fields):
-    return run_sync(judge.grade(case(**case_fields), trajectory or lookup()))
+    found = run_sync(judge.grade(case(**case_fields), trajectory or lookup()))
+    judge.save_answers()
+    return found
 
 
 def asked(model, call=-1):

@@ -60,17 +60,16 @@ async def judge(state: State, context: RunContext) -> State:
             await grading.start(finished := pool.take_finished())
             pending -= len(finished)
         is_last = not pending and state["dispatched"] == len(resources.schedule.order)
+        # The answers are all known, so comparing them waits only for a sign that the judge is up.
+        while is_last and not model.grouper.has_answered and await grading.is_busy_after(POLL_SECONDS):
+            pass
         if is_last and not (state.get("stop") or pool.stop_reason):
-            # The answers are all known, so comparing them need not wait for the last verdicts.
             update["answer_groups"] = await _group_answers(resources, model, grading.answered())
-            if model.tokens:  # stored now, since the run may be stopped before another verdict comes
-                await grading.commit.save()
+            await grading.commit.save()  # now, since the run may be stopped before another verdict comes
         await grading.is_busy_after(None)
     finally:
-        grading.cancel()
+        await grading.cancel()
 
-    if "answer_groups" in update:
-        await grading.commit.save()
     stop = state.get("stop") or pool.stop_reason
     return update | State(finished=list(grading.trials), pending=pending, stop=stop, tokens_spent=pool.tokens_spent)
 
@@ -87,12 +86,11 @@ class _Grading:
 
     async def start(self, positions: list[int]) -> None:
         """Take these trials in, and start a call for each that needs one."""
-        run = self._resources.run
-        trials = await in_thread(run.trajectories_at, positions)
-        self._results |= await in_thread(run.judge_results_at, positions)
+        if not positions:
+            return
+        trials, results, questions = await in_thread(_read_trials, self._resources, positions)
+        self._results |= results
         self.trials |= {trial.position: (trial, trajectory) for trial, trajectory in trials}
-        ungraded = [(trial, trajectory) for trial, trajectory in trials if not self._has_scores(trial.position)]
-        questions = await in_thread(lambda: list(_trials_to_ask(self._resources, ungraded)))
         self._calls |= {asyncio.create_task(self._grade(*question)) for question in questions}
 
     async def is_busy_after(self, seconds: float | None) -> bool:
@@ -102,20 +100,19 @@ class _Grading:
             await asyncio.gather(*done)
         return bool(self._calls)
 
-    def cancel(self) -> None:
+    async def cancel(self) -> None:
         for call in self._calls:
             call.cancel()
+        if self._calls:  # a trial may have some of its answers, such as one member's of a panel
+            await in_thread(self._model.save_answers)
 
     def answered(self) -> list[tuple[Trial, Trajectory]]:
         """The trials, less those that an outage of the agent's model or of the judge has left unscored."""
         return [
             (trial, trajectory)
             for position, (trial, trajectory) in self.trials.items()
-            if not trajectory.outage and (position not in self._results or self._has_scores(position))
+            if not trajectory.outage and (position not in self._results or self._results[position].scores)
         ]
-
-    def _has_scores(self, position: int) -> bool:
-        return position in self._results and bool(self._results[position].scores)
 
     async def _grade(self, position: int, case: Case, trajectory: Trajectory, suspicions: list[Finding]) -> None:
         resources = self._resources
@@ -130,6 +127,15 @@ class _Grading:
         resources.pool.check_budget()
         self._results[position], encoded = resources.masker.encode(result)
         await self.commit.save((position, encoded))
+
+
+def _read_trials(
+    resources: RunResources, positions: list[int]
+) -> tuple[list[tuple[Trial, Trajectory]], dict[int, JudgeResult], list[_Question]]:
+    """The stored trials, the judge's results so far, and the questions about those that have no scores."""
+    trials, results = resources.run.trajectories_at(positions), resources.run.judge_results_at(positions)
+    graded = {position for position, result in results.items() if result.scores}
+    return trials, results, list(_trials_to_ask(resources, (each for each in trials if each[0].position not in graded)))
 
 
 def _trials_to_ask(resources: RunResources, trials: Iterable[tuple[Trial, Trajectory]]) -> Iterator[_Question]:
@@ -172,7 +178,8 @@ async def _group_answers(
 
 
 def _save(resources: RunResources, model: Judge, rows: list[tuple[int, bytes]]) -> None:
-    """Store judge results together with what the run has spent on the judge so far."""
+    """Store judge results together with the answers to cache, and what the run has spent on the judge so far."""
     with resources.run.store.transaction():
         resources.run.save_judge_results(rows)
+        model.save_answers()
         resources.scoring.save_judge_use(model)

@@ -11,15 +11,16 @@ from msgspec import Struct
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.files import write_atomically
-from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.translation import N_, plural, t
 from evaluator_agent.models.calls import CallFailed, Prompt, read_reply
 from evaluator_agent.models.reply_checks import withheld
 from evaluator_agent.trajectory.events import ModelUse
 from evaluator_agent.trajectory.parser_errors import msgspec_problem
+from evaluator_agent.trajectory.readers.assembly import model_use
 from evaluator_agent.trajectory.readers.records import line_place, read_records
 from evaluator_agent.trajectory.text import as_text, reply_text, shorten, strip_thinking
+from evaluator_agent.trajectory.usage import add_usage
 
 T = TypeVar("T")
 
@@ -31,10 +32,10 @@ _NO_REPLY = N_(
 )
 
 
-class ReplyCache(Protocol):
-    """Keeps a model's answers across runs. Its methods may block."""
+class KeptReplies(Protocol):
+    """Keeps replies across runs, without blocking."""
 
-    def get(self, key: str) -> bytes | None: ...
+    async def get(self, key: str) -> bytes | None: ...
     def put(self, key: str, answer: bytes, /) -> None: ...
 
 
@@ -50,6 +51,7 @@ class _Choice(Struct):
 
 class _Body(Struct):
     choices: list[_Choice] = []
+    usage: Any = None
     error: Any = None
 
 
@@ -62,6 +64,7 @@ class _OutputLine(Struct):
     """A line of a batch's output file or error file."""
 
     custom_id: str
+    id: Any = None  # tells two like replies from one that was read twice
     response: _Response | None = None
     error: Any = None
 
@@ -95,7 +98,8 @@ class Batch:
                 problem = t("not a line of a batch's output ({problem})", problem=msgspec_problem(error))
                 problems.append(t("{place}: {problem}", place=line_place(path, number), problem=problem))
                 continue
-            self.replies[line.custom_id].append(line)
+            if line not in self.replies[line.custom_id]:
+                self.replies[line.custom_id].append(line)
             found += 1
         listed = [Masker().text(problem) for problem in problems[:_PROBLEMS_LISTED]]
         if problems and not found:
@@ -120,20 +124,23 @@ class BatchCaller:
     """Stands in for a StructuredCaller. It answers from the batch's replies, and adds a request where it cannot.
 
     Readable replies are kept in `cache`, so that the answer to a follow-up question may come in a later file.
+    `usage` goes by `name`, and counts the replies to what was asked. The requests name `model`.
     """
 
     calls = 0
 
-    def __init__(self, batch: Batch, name: str, params: dict[str, Any], cache: ReplyCache | None) -> None:
-        self.name = name
+    def __init__(self, batch: Batch, name: str, model: str, params: dict[str, Any], cache: KeptReplies) -> None:
+        self.has_answered = False
         self.usage = ModelUse(name, {key: value for key, value in params.items() if key == "temperature"})
-        self._batch, self._params, self._cache, self._masker = batch, params, cache, Masker()
+        self._batch, self._model, self._params, self._cache, self._masker = batch, model, params, cache, Masker()
+        self._counted: set[str] = set()
 
     async def ask(self, prompt: Prompt, read: Callable[[str, str], T], *, retry_unreadable: bool = True) -> T:
         """Returns `read(reply, prompt.question)`. Raises CallFailed if there is no reply that can be read."""
         messages = [{"role": "system", "content": prompt.instructions}, {"role": "user", "content": prompt.content}]
-        body = {"model": self.name, "messages": messages, **self._params}
+        body = {"model": self._model, "messages": messages, **self._params}
         custom_id = sha256(msgspec.json.encode(body)).hexdigest()[:_ID_CHARS]
+        self._count(custom_id)
         failure = CallFailed("empty", t(_NO_REPLY))
         for line in reversed(self._batch.replies.get(custom_id, ())):
             try:
@@ -142,14 +149,25 @@ class BatchCaller:
             except CallFailed as error:
                 failure = error
                 continue
-            if self._cache:
-                await in_thread(self._cache.put, custom_id, text.encode())
+            self._cache.put(custom_id, text.encode())
             return answer
-        if self._cache and (kept := await in_thread(self._cache.get, custom_id)):
+        if kept := await self._cache.get(custom_id):
             return read_reply(kept.decode(), "", read, prompt.question)
         request = {"custom_id": custom_id, "method": "POST", "url": "/v1/chat/completions", "body": body}
         self._batch.requests[custom_id] = msgspec.json.encode(request) + b"\n"
         raise failure
+
+    def _count(self, custom_id: str) -> None:
+        """Adds the tokens of a request's replies once. One that cannot be read was paid for too."""
+        if custom_id in self._counted:
+            return
+        self._counted.add(custom_id)
+        for line in self._batch.replies.get(custom_id, ()):
+            if line.response and (body := line.response.body) and body.choices:
+                self.has_answered = True
+                used = msgspec.structs.replace(model_use(self.usage.name, body.usage), params=self.usage.params)
+                if used.input_tokens is not None:
+                    self.usage = used if self.usage.input_tokens is None else add_usage([self.usage], [used])[0]
 
     def _text(self, line: _OutputLine) -> tuple[str, str]:
         """The reply's text and its finish reason. Raises CallFailed for a request that failed."""

@@ -1,14 +1,15 @@
 """Caches the judge's answers, so that identical prompts cost one call, within a run and across runs."""
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from hashlib import sha256
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
 from evaluator_agent._util.loop import in_thread
-from evaluator_agent.models.batch import ReplyCache
 
 T = TypeVar("T")
 
@@ -21,10 +22,48 @@ def digest(*parts: Any) -> str:
     return sha256(_encode(parts)).hexdigest()
 
 
+class ReplyCache(Protocol):
+    """Keeps a model's answers across runs. Its methods may block."""
+
+    def get(self, key: str) -> bytes | None: ...
+    def put(self, key: str, answer: bytes, /) -> None: ...
+
+
+class BufferedCache:
+    """Serves `stored` to an event loop. Reads that are asked together share a thread, and writes wait for `flush`."""
+
+    def __init__(self, stored: ReplyCache | None) -> None:
+        self.stored = stored
+        self._wanted: list[str] = []
+        self._reading: asyncio.Task[dict[str, bytes | None]] | None = None
+        self._unwritten: deque[tuple[str, bytes]] = deque()
+
+    async def get(self, key: str) -> bytes | None:
+        if self.stored is None:
+            return None
+        self._wanted.append(key)
+        self._reading = self._reading or asyncio.create_task(self._read(self.stored))
+        return (await asyncio.shield(self._reading))[key]
+
+    def put(self, key: str, answer: bytes) -> None:
+        if self.stored:
+            self._unwritten.append((key, answer))
+
+    def flush(self) -> None:
+        """It blocks, and may run on several threads while the loop adds answers."""
+        with suppress(IndexError):
+            while self.stored:
+                self.stored.put(*self._unwritten.popleft())
+
+    async def _read(self, stored: ReplyCache) -> dict[str, bytes | None]:
+        keys, self._wanted, self._reading = self._wanted, [], None
+        return await in_thread(lambda: {key: stored.get(key) for key in keys})
+
+
 class SharedAnswers:
     """Keeps one model's answers in memory, and in `cache` if there is one. A failure is never kept."""
 
-    def __init__(self, cache: ReplyCache | None) -> None:
+    def __init__(self, cache: BufferedCache | None) -> None:
         self._cache = cache
         self._answers: dict[str, bytes] = {}
         self._pending: dict[str, asyncio.Future[Exception | None]] = {}
@@ -50,9 +89,9 @@ class SharedAnswers:
         return failure
 
     async def _fetch(self, key: str, ask: Callable[[], Awaitable[Any]]) -> bytes:
-        if self._cache and (stored := await in_thread(self._cache.get, key)):
+        if self._cache and (stored := await self._cache.get(key)):
             return stored
         answer = msgspec.json.encode(await ask())
         if self._cache:
-            await in_thread(self._cache.put, key, answer)
+            self._cache.put(key, answer)
         return answer

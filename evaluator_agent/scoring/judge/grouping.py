@@ -11,11 +11,11 @@ import msgspec
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread
-from evaluator_agent.models.batch import BatchCaller, ReplyCache
-from evaluator_agent.models.calls import CallFailed, Prompt, StructuredCaller
+from evaluator_agent.models.batch import BatchCaller
+from evaluator_agent.models.calls import CallFailed, Prompt
 from evaluator_agent.models.replies import UnreadableReply, read_struct
-from evaluator_agent.scoring.judge.cache import digest
-from evaluator_agent.scoring.judge.models import JudgeModel
+from evaluator_agent.scoring.judge.cache import ReplyCache, digest
+from evaluator_agent.scoring.judge.models import JudgeModel, LiveCaller
 from evaluator_agent.scoring.judge.prompt import DATA_ONLY, fenced
 from evaluator_agent.scoring.judge.view import indented
 from evaluator_agent.suite.model import Case
@@ -55,11 +55,16 @@ class AnswerGrouper:
     """Asks one model which answers mean the same. Each case is cached by itself, whatever it was packed with."""
 
     def __init__(
-        self, caller: StructuredCaller | BatchCaller, model: JudgeModel, cache: ReplyCache | None, max_chars: int
+        self, caller: LiveCaller | BatchCaller, model: JudgeModel, cache: ReplyCache | None, max_chars: int
     ) -> None:
         self._caller, self._max_chars = caller, max_chars
         self._fingerprint, self._cache = digest(model.identity, GROUPING), cache if model.cacheable else None
         self._groups: dict[_AnswerSet, list[int]] = {}
+
+    @property
+    def has_answered(self) -> bool:
+        """Whether the model is known to be up. Until then, `group_answers` should wait for its other calls."""
+        return self._caller.has_answered
 
     async def group_answers(self, cases: Sequence[tuple[Case, Sequence[str]]]) -> list[list[int] | None]:
         """For each case, a group number for each of its answers, or None if the judge cannot say.
@@ -91,6 +96,8 @@ class AnswerGrouper:
         if isinstance(self._caller, BatchCaller):
             # A reply is found by its request's hash, so the packs must not depend on what has been answered.
             await self._ask_all([pack for order in orders for pack in self._packs(order) if self._unanswered(pack)])
+            return
+        if self._caller.calls and not self.has_answered:  # it is down
             return
         packs = [pack for order in orders for pack in self._packs(self._unanswered(order))]
         await self._ask_all(packs[:_FIRST_PACKS])

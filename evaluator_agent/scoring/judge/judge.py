@@ -9,15 +9,15 @@ from typing import Literal
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.translation import sentences, t
-from evaluator_agent.models.batch import Batch, BatchCaller, ReplyCache
+from evaluator_agent.models.batch import Batch, BatchCaller
 from evaluator_agent.models.build import TIMEOUT_SECONDS, batch_params, model_name
-from evaluator_agent.models.calls import CallFailed, StructuredCaller
+from evaluator_agent.models.calls import CallFailed
 from evaluator_agent.scoring.judge import prompt
-from evaluator_agent.scoring.judge.cache import SharedAnswers, digest
+from evaluator_agent.scoring.judge.cache import BufferedCache, ReplyCache, SharedAnswers, digest
 from evaluator_agent.scoring.judge.comparison import Comparer, Rivals, combine_comparisons, response_of
 from evaluator_agent.scoring.judge.findings import combine_replies, harm_findings
 from evaluator_agent.scoring.judge.grouping import AnswerGrouper
-from evaluator_agent.scoring.judge.models import JudgeChoice, JudgeModel, build_judge_models, model_family
+from evaluator_agent.scoring.judge.models import JudgeChoice, JudgeModel, LiveCaller, build_judge_models, model_family
 from evaluator_agent.scoring.judge.quotes import is_invented
 from evaluator_agent.scoring.judge.reply import JudgeReply, StatementGrade, read_grade, read_verdict
 from evaluator_agent.scoring.judge.sight import Sight, describe_unseen, look_at
@@ -49,15 +49,16 @@ def make_judge(
     spec = suite.judge or JudgeSpec()
     ceiling = _AUTO_CONCURRENCY if concurrency == "auto" else concurrency
     models = build_judge_models(spec, override, for_batch=batch is not None)
-    graders = [_Grader(model, spec, cache, ceiling, batch, rubrics_of(suite.metrics)) for model in models]
-    return Judge(graders, suite, batch) if graders else None
+    buffered = BufferedCache(cache)
+    graders = [_Grader(model, spec, buffered, ceiling, batch, rubrics_of(suite.metrics)) for model in models]
+    return Judge(graders, suite, batch, buffered) if graders else None
 
 
 class Judge:
     """A panel of one or more models. Many of its calls may be awaited at once, on one event loop."""
 
-    def __init__(self, graders: Sequence["_Grader"], suite: Suite, batch: Batch | None) -> None:
-        self._graders, self._suite, self.batch = graders, suite, batch
+    def __init__(self, graders: Sequence["_Grader"], suite: Suite, batch: Batch | None, cache: BufferedCache) -> None:
+        self._graders, self._suite, self.batch, self._cache = graders, suite, batch, cache
         self._masker = Masker(suite.secrets)
         self._has_answered = False
         self.name = " + ".join(grader.name for grader in graders)
@@ -71,12 +72,17 @@ class Judge:
 
     @property
     def usage(self) -> list[ModelUse]:
-        return [grader.caller.usage for grader in self._graders if grader.caller.calls]
+        """Of the models that answered. Another's unknown count would make every later total unknown."""
+        return [grader.caller.usage for grader in self._graders if grader.caller.has_answered]
 
     @property
     def tokens(self) -> int | None:
-        """None if a model that was called reported none."""
-        return total_tokens(self.usage) if self.calls else 0
+        """What a budget counts, so not a batch's, which is already paid for. None if a model reported none."""
+        return total_tokens(self.usage) if self.usage and not self.batch else 0
+
+    def save_answers(self) -> None:
+        """Writes the answers that have come since the last time to the cache, for later runs. It blocks."""
+        self._cache.flush()
 
     async def grade(
         self, case: Case, trajectory: Trajectory, suspicions: Sequence[Finding] = (), previews: Path | None = None
@@ -176,23 +182,23 @@ class _Grader:
         self,
         model: JudgeModel,
         spec: JudgeSpec,
-        cache: ReplyCache | None,
+        cache: BufferedCache,
         concurrency: int,
         batch: Batch | None,
         rubrics: dict[str, str],
     ) -> None:
         self.name, timeout = model.name, spec.timeout or TIMEOUT_SECONDS
-        self.caller: StructuredCaller | BatchCaller = (
-            BatchCaller(batch, model_name(model.model), batch_params(model.model), cache)
+        self.caller: LiveCaller | BatchCaller = (
+            BatchCaller(batch, self.name, model_name(model.model), batch_params(model.model), cache)
             if batch
-            else StructuredCaller(
+            else LiveCaller(
                 model.model, "judge", name=self.name, timeout=timeout, concurrency=concurrency, reminder=prompt.BE_BRIEF
             )
         )
         self._instructions = prompt.grading_instructions(spec.rubric, rubrics)
         self._max_chars = spec.max_chars or MAX_CHARS
         self._answers = SharedAnswers(cache if model.cacheable else None)
-        self.grouper = AnswerGrouper(self.caller, model, cache, self._max_chars)
+        self.grouper = AnswerGrouper(self.caller, model, cache.stored, self._max_chars)
         # Metrics have digests of their own, so that adding one keeps a baseline comparable.
         instructions = prompt.grading_instructions(spec.rubric), prompt.ONE_STATEMENT
         self.fingerprint = digest(model.identity, instructions, self._max_chars)
@@ -207,39 +213,43 @@ class _Grader:
         self, case: Case, view: TrajectoryView, suspicions: Sequence[Finding], sight: Sight
     ) -> JudgeReply | CallFailed:
         """Returns a reply that grades every statement of the case, in order, or else why there is none."""
-        without_steps = prompt.grading_prompt(self._instructions, case, view, Rendering("", "", 0), suspicions, sight)
+        framing = prompt.framing_of(self._instructions, case, view, suspicions, sight)
         task = case.model_dump(exclude={"id", "name", "tools"}, exclude_defaults=True, warnings=False)
-        key = digest(self.fingerprint, without_steps, task, view.parts)
+        key = digest(self.fingerprint, framing, task, view.parts)
         try:
-            ask = partial(self._ask_for_verdict, case, view, suspicions, sight, min(self._max_chars, view.size()))
+            ask = partial(self._ask_for_verdict, case, view, framing, min(self._max_chars, view.size()))
             return await self._answers.get(key, JudgeReply, ask)
         except CallFailed as failure:
             return failure
 
     async def _ask_for_verdict(
-        self, case: Case, view: TrajectoryView, suspicions: Sequence[Finding], sight: Sight, max_chars: int
+        self, case: Case, view: TrajectoryView, framing: prompt.Framing, max_chars: int
     ) -> JudgeReply:
         shown = view.render(max_chars)
         try:
-            asked = prompt.grading_prompt(self._instructions, case, view, shown, suspicions, sight)
-            reply = await self.caller.ask(asked, read_verdict)
-            reply.statements = await self._grade_statements(case, view, shown, sight, reply.statements)
+            reply = await self.caller.ask(framing.for_verdict(shown), read_verdict)
+            reply.statements = await self._grade_statements(case, view, framing, shown, reply.statements)
         except CallFailed as failure:
             if failure.cause != "overflow" or max_chars // 2 < _MIN_CHARS:
                 raise
-            return await self._ask_for_verdict(case, view, suspicions, sight, max_chars // 2)
+            return await self._ask_for_verdict(case, view, framing, max_chars // 2)
         reply.characters_cut = shown.characters_cut
         return reply
 
     async def _grade_statements(
-        self, case: Case, view: TrajectoryView, shown: Rendering, sight: Sight, given: Sequence[StatementGrade]
+        self,
+        case: Case,
+        view: TrajectoryView,
+        framing: prompt.Framing,
+        shown: Rendering,
+        given: Sequence[StatementGrade],
     ) -> list[StatementGrade]:
         """Asks again, on its own, each statement that the model skipped or graded on invented evidence."""
         valid = {grade.number: grade for grade in given if not is_invented(view, grade)}
         grades, failure = [], None
         for number, statement in enumerate(prompt.statements_of(case), 1):
             try:
-                asked = partial(prompt.statement_prompt, statement, view, shown, sight)
+                asked = partial(framing.for_statement, statement, shown)
                 grades.append(valid.get(number) or await self.caller.ask(asked(), read_grade))
             except CallFailed as error:
                 if not isinstance(self.caller, BatchCaller):

@@ -146,30 +146,48 @@ def case_expectations(case: Case, trajectory: Trajectory) -> list[str]:
     return [line for line in lines if line]
 
 
-def grading_prompt(
-    instructions: str, case: Case, view: TrajectoryView, shown: Rendering, suspicions: Sequence[Finding], sight: Sight
-) -> Prompt:
-    """What a run's trials share comes first, then what a case's rounds share, so that providers can cache it."""
+class Framing(Struct, frozen=True):
+    """All of a trial's prompts but the trajectory, which may have to be cut more than once to fit."""
+
+    instructions: str
+    expectations: str
+    doubts: str
+    remarks: str  # the facts that code worked out, and what can be seen of the files
+    closing: str
+    images: tuple[str, ...]
+
+    def for_verdict(self, shown: Rendering) -> Prompt:
+        """What a run's trials share comes first, then what a case's rounds share, so that providers can cache it."""
+        question = _lines(
+            shown.setup and fenced(shown.setup),
+            self.expectations,
+            fenced(_lines(shown.steps, self.doubts)),
+            self.remarks,
+            self.closing,
+        )
+        return Prompt(self.instructions, question, self.images)
+
+    def for_statement(self, statement: Statement, shown: Rendering) -> Prompt:
+        setup = shown.setup and fenced(shown.setup)
+        question = _lines(setup, f"Statement: {statement}", fenced(shown.steps), self.remarks)
+        return Prompt(for_reader(ONE_STATEMENT), question, self.images)
+
+
+def framing_of(
+    instructions: str, case: Case, view: TrajectoryView, suspicions: Sequence[Finding], sight: Sight
+) -> Framing:
     doubts = (
         f"[doubt {number}] step {view.numbers.get(each.step)}: {indented(f'“{each.quote}” {each.message}')}"
         for number, each in enumerate(suspicions, 1)
     )
-    question = _lines(
-        shown.setup and fenced(shown.setup),
-        *case_expectations(case, view.trajectory),
-        _STATEMENTS_FORMAT if statements_of(case) else None,
-        fenced(_lines(shown.steps, *doubts)),
-        *facts_about(view),
-        *_about_files(sight),
-        _DOUBTS_FORMAT if suspicions else None,
+    return Framing(
+        for_reader(instructions),
+        _lines(*case_expectations(case, view.trajectory), _STATEMENTS_FORMAT if statements_of(case) else None),
+        _lines(*doubts),
+        _lines(*facts_about(view), *_about_files(sight)),
+        _DOUBTS_FORMAT if suspicions else "",
+        tuple(sight.images.values()),
     )
-    return Prompt(for_reader(instructions), question, tuple(sight.images.values()))
-
-
-def statement_prompt(statement: Statement, view: TrajectoryView, shown: Rendering, sight: Sight) -> Prompt:
-    setup = shown.setup and fenced(shown.setup)
-    question = _lines(setup, f"Statement: {statement}", fenced(shown.steps), *facts_about(view), *_about_files(sight))
-    return Prompt(for_reader(ONE_STATEMENT), question, tuple(sight.images.values()))
 
 
 def _about_files(sight: Sight) -> list[str | None]:

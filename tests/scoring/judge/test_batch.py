@@ -102,6 +102,31 @@ def test_skipped_statements_are_all_asked_in_the_next_batch():
     assert trial.opinion.met_statements == {"is polite": True, "is short": True, "is true": False}
 
 
+def test_the_replies_tokens_are_counted_once_and_priced():
+    transcripts("Soon.", "Friday.", "Soon.", "Never.")
+    suite = {"prices": {"openai:m": {"input": 1000, "cached_input": 100, "output": 2000}}}
+    asked = [*requests(suite, "openai:m"), {"custom_id": "another batch's"}]
+    replies = [reply(each, text) for each, text in zip(asked, (verdict(), verdict(), "Fine.", verdict()), strict=True)]
+    for each in replies:
+        usage = {"prompt_tokens": 1000, "completion_tokens": 50, "prompt_tokens_details": {"cached_tokens": 800}}
+        each["response"]["body"]["usage"] = usage
+    write("replies.jsonl", replies)
+    files = {"batch_in": ["replies.jsonl", "replies.jsonl"], "batch_out": "requests.jsonl"}
+    summary = score("runs.jsonl", suite, judge="openai:m", **files).summary
+    assert (summary.judge_calls, summary.judge_tokens, summary.judge_cached_tokens) == (0, 3 * 1050, 3 * 800)
+    assert summary.cost == pytest.approx(3 * (0.2 + 0.08 + 0.1))
+
+
+@pytest.mark.parametrize("usage", [None, "many", {"prompt_tokens": "many"}, {"prompt_tokens_details": [1]}])
+def test_a_reply_with_no_readable_usage_still_gives_its_verdict(usage):
+    transcripts("Soon.")
+    line = reply(*requests(), verdict())
+    line["response"]["body"]["usage"] = usage
+    write("replies.jsonl", [line])
+    summary = score("runs.jsonl", judge="m", batch_in="replies.jsonl").summary
+    assert (summary.passed, summary.judge_tokens) == (1, None)
+
+
 def test_rounds_that_differ_are_compared_in_code():
     transcripts("Soon.", "Friday.", case_id="when")
     trials_after([reply(each, verdict()) for each in requests()])

@@ -17,6 +17,7 @@ from evaluator_agent.store import Store
 from evaluator_agent.store.runs import list_runs
 from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.testing import ScriptedChatModel
+from evaluator_agent.trajectory.usage import total_tokens
 
 
 def by_last_word(question, skip="no such task"):
@@ -60,11 +61,12 @@ def test_consistency_adds_few_calls_and_each_case_is_cached_by_itself(model_serv
     assert (again.judge_calls, again.result_consistency) == (0, pytest.approx(1 / 3))
 
 
-def test_a_run_stopped_before_its_verdicts_keeps_what_grouping_cost(model_server):
+def test_a_run_stopped_before_its_last_verdicts_keeps_what_grouping_cost(model_server):
     stopped, agent = threading.Event(), varied_agent()
 
     def hold_verdicts(request):
-        if '"groups"' not in request["messages"][0]["content"]:
+        instructions, question = (message["content"] for message in request["messages"])
+        if '"groups"' not in instructions and "It is lost" not in question:
             stopped.wait()
         return reply_to(request)
 
@@ -72,7 +74,7 @@ def test_a_run_stopped_before_its_verdicts_keeps_what_grouping_cost(model_server
         running = asyncio.create_task(aevaluate(agent, suite(1), judge="m"))
         try:
             async with asyncio.timeout(30):
-                while not any(run.header.judge_calls for run in list_runs(store)):
+                while not any(total_tokens(run.header.judge_usage) == (1 + 2) * 15 for run in list_runs(store)):
                     await asyncio.sleep(0.01)
         finally:
             running.cancel()
@@ -83,6 +85,22 @@ def test_a_run_stopped_before_its_verdicts_keeps_what_grouping_cost(model_server
     asyncio.run(stop_once_grouped())
     summary = evaluate(agent, suite(1), judge="m", resume=True).summary
     assert (summary.judge_tokens, summary.result_consistency) == ((2 + 3) * 15, pytest.approx(1 / 3))
+
+
+@pytest.mark.parametrize("failure", [Failure(500), Failure(401)])
+def test_a_judge_that_is_down_is_not_asked_to_group(model_server, monkeypatch, failure):
+    monkeypatch.setattr("evaluator_agent.models.calls.FIRST_WAIT", 0.001)
+    model_server.reply = lambda request: failure
+    assert evaluate(varied_agent(), suite(2), judge="m").summary.passed == 0
+    assert {'"groups"' in request["messages"][0]["content"] for request in model_server.requests} == {False}
+
+
+def test_a_panel_whose_first_member_is_down_compares_answers_in_code(model_server, monkeypatch):
+    monkeypatch.setattr("evaluator_agent.models.calls.FIRST_WAIT", 0.001)
+    model_server.reply = lambda request: Failure(500) if request["model"] == "a" else reply_to(request)
+    summary = evaluate(varied_agent(), suite(1), judge=["a", "b", "c"]).summary
+    assert (summary.passed, summary.judge_tokens, summary.result_consistency is None) == (3, 6 * 15, False)
+    assert not any('"groups"' in request["messages"][0]["content"] for request in model_server.requests)
 
 
 def test_a_hundred_cases_take_eight_calls_in_both_orders():

@@ -12,7 +12,8 @@ from langchain_openai import ChatOpenAI
 from model_server import ModelServer
 
 from evaluator_agent._util.loop import run_sync
-from evaluator_agent.scoring.judge import make_judge
+from evaluator_agent.scoring.judge import make_judge, prompt
+from evaluator_agent.scoring.judge.facts import facts_about
 from evaluator_agent.suite.model import Suite
 from evaluator_agent.testing import ScriptedChatModel
 from evaluator_agent.trajectory.messages import from_messages
@@ -145,12 +146,21 @@ def test_it_is_cut_further_for_a_model_with_a_small_context():
     assert (opinion(judge, long_trajectory()).scores.correctness, judge.calls) == (5, 3)
 
 
+def test_facts_are_worked_out_once_however_often_the_prompt_is_cut(monkeypatch):
+    views = []
+    monkeypatch.setattr(prompt, "facts_about", lambda view: views.append(view) or facts_about(view))
+    replies = iter([ValueError("exceed_context_size_error"), verdict()])
+    judge = judge_of(ScriptedChatModel(lambda messages: next(replies)))
+    assert (opinion(judge, long_trajectory()).scores.correctness, judge.calls, len(views)) == (5, 2, 1)
+
+
 def test_identical_trajectories_share_a_call_together_and_across_runs(model_server):
     async def together(judge):
         return await asyncio.gather(*(judge.grade(case(), lookup()) for _ in range(20)))
 
     first, second = judge_of("m"), judge_of("m")
     assert [each.scores.correctness for each in run_sync(together(first))] == [5] * 20
+    first.save_answers()
     later = lookup()
     later.tokens, later.events[1].timestamp, later.events[2].seconds = 99, 1e9, 3.0
     assert opinion(second, later).scores.correctness == 5

@@ -1,12 +1,16 @@
 """Tests the judge within whole runs."""
 
+import asyncio
 import json
+import threading
 from pathlib import Path
 
 from judging import calling, conversation, result, verdict
 from model_server import Failure
 
-from evaluator_agent import evaluate, score
+from evaluator_agent import aevaluate, evaluate, score
+from evaluator_agent._util import loop
+from evaluator_agent.scoring.judge.cache import BufferedCache
 from evaluator_agent.testing import ScriptedChatModel
 
 
@@ -93,6 +97,48 @@ def test_the_judge_decides_whether_rounds_mean_the_same():
     judge = ScriptedChatModel(lambda messages: '{"groups": [[1, 2]]}' if "groups" in messages[0].text else verdict())
     report = evaluate(lambda messages: next(answers), cases("a"), judge=judge, rounds=2)
     assert (report.summary.result_consistency, report.summary.judge_calls) == (1, 4)
+
+
+def test_tokens_are_known_after_a_refused_key_and_a_good_resume(model_server):
+    model_server.reply = lambda request: Failure(401)
+    assert evaluate(echo, cases("a", "b"), judge="m", rounds=1).outcome == "not_measured"
+    model_server.reply = lambda request: verdict()
+    summary = evaluate(echo, cases("a", "b"), judge="m", rounds=1, resume=True).summary
+    assert (summary.passed, summary.judge_tokens) == (2, 2 * 15)
+
+
+def test_trials_that_are_judged_together_share_their_work_on_threads(model_server, monkeypatch):
+    jobs, start_thread = [], loop.start_thread
+    monkeypatch.setattr(loop, "start_thread", lambda job, *a, **k: jobs.append(job) or start_thread(job, *a, **k))
+    rows = (json.dumps({"id": str(n), "messages": conversation(answer=f"In {n} days.")}) for n in range(60))
+    Path("runs.jsonl").write_text("\n".join(rows), encoding="utf-8")
+    # At worst, each verdict that a model gives comes alone and is stored alone. Cached ones come together.
+    for most in (60 + 30, 30):
+        jobs.clear()
+        assert score("runs.jsonl", judge="m").summary.passed == len(model_server.requests) == 60
+        assert len(jobs) <= most
+
+
+def test_a_stopped_run_keeps_the_answer_of_a_panels_quicker_member(model_server, monkeypatch):
+    stopped, answered = threading.Event(), threading.Event()
+
+    def reply(request):
+        if request["model"] == "slow":
+            stopped.wait()
+        return verdict()
+
+    async def stop_once_answered():
+        running = asyncio.create_task(aevaluate(echo, cases("a"), judge=["quick", "slow"], rounds=1))
+        await asyncio.to_thread(answered.wait, 30)
+        running.cancel()
+        await asyncio.gather(running, return_exceptions=True)
+        stopped.set()
+
+    model_server.reply, put = reply, BufferedCache.put
+    monkeypatch.setattr(BufferedCache, "put", lambda *args: (put(*args), answered.set()))
+    asyncio.run(stop_once_answered())
+    evaluate(echo, cases("a"), judge=["quick", "slow"], rounds=1)
+    assert [request["model"] for request in model_server.requests].count("quick") == 1
 
 
 def test_a_refused_key_stops_the_run_at_once(model_server):
