@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from evaluator_agent._util.translation import N_, sentences, t
 from evaluator_agent.analysis.results import TrialResult, known_mean, passes, scored_results
@@ -211,11 +212,10 @@ def _measures_of(suite: Suite, results: Sequence[TrialResult]) -> Measures:
 
 
 def _tool_use(details: Sequence[Detail]) -> dict[str, Rate]:
-    uses = [detail.tool_use for detail in details if detail.tool_use]
+    alike = Counter([astuple(detail.tool_use) for detail in details if detail.tool_use])
     rates = {}
-    for name in ToolUse.__struct_fields__:
-        tallies = [getattr(use, name) for use in uses]
-        count, of = sum(tally[0] for tally in tallies), sum(tally[1] for tally in tallies)
+    for place, name in enumerate(ToolUse.__struct_fields__):
+        count, of = (sum(tallies[place][side] * trials for tallies, trials in alike.items()) for side in (0, 1))
         rates[name] = Rate(count / of if of else None, count, of)
     return rates
 

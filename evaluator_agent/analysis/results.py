@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import groupby
 from statistics import fmean
 from sys import intern
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 
 from evaluator_agent.analysis.intervals import Count
-from evaluator_agent.scoring.verdict import Verdict
+from evaluator_agent.scoring.verdict import Detail, Tally, ToolUse, Verdict
 from evaluator_agent.suite.model import Case, CaseSet, Difficulty, Source, Trial
 from evaluator_agent.trajectory.events import CallStatus, Ending, Trajectory
 from evaluator_agent.trajectory.text import MAX_CHARS, shorten
@@ -47,10 +48,22 @@ class TrialResult(Verdict, kw_only=True):
     set: CaseSet = "core"
     source: Source | None = None
 
+    def __post_init__(self) -> None:
+        """A run holds all its results, so what repeats from trial to trial is held once."""
+        for call in self.tool_calls:
+            call.tool = intern(call.tool)
+        if (detail := self.detail) and detail.tool_use and detail == (same := _only_tool_use(astuple(detail.tool_use))):
+            self.detail = same
+
     def batches(self) -> list[list[ToolCall]]:
         """The tool calls in order, with parallel calls grouped together."""
         groups = groupby(self.tool_calls, key=lambda call: call.step if call.batch is None else call.batch)
         return [list(calls) for _, calls in groups]
+
+
+@lru_cache(256)
+def _only_tool_use(tallies: tuple[Tally, ...]) -> Detail:
+    return Detail(tool_use=ToolUse(*tallies))
 
 
 Rounds = list[TrialResult]  # the scored trials of one case
@@ -68,8 +81,7 @@ def trial_result(trial: Trial, case: Case, trajectory: Trajectory, verdict: Verd
         tokens=trajectory.tokens,
         seconds=trajectory.seconds,
         tool_calls=[
-            ToolCall(intern(c.tool), c.args, c.status, c.step, c.request.batch, c.request.turn)
-            for c in trajectory.calls
+            ToolCall(c.tool, c.args, c.status, c.step, c.request.batch, c.request.turn) for c in trajectory.calls
         ],
         sees_tools=trajectory.sees_tools,
         recorded=trial.recorded,
