@@ -82,6 +82,10 @@ def build_graph(
     return EvaluatorGraph.compiled(builder, "evaluator", open_store, checkpointer, defaults=defaults)
 
 
+class _CallContext(RunContext):
+    progress: Progress | None = None  # as it was last reported
+
+
 class EvaluatorGraph(CheckpointedGraph[State, Context, EvaluatorInput, EvaluatorOutput]):
     """The compiled evaluator. It needs no thread id, and takes live objects in its input."""
 
@@ -120,7 +124,7 @@ class EvaluatorGraph(CheckpointedGraph[State, Context, EvaluatorInput, Evaluator
         config = merge_configs(config, {"recursion_limit": 1_000_000})
         if not is_subgraph and "thread_id" not in configurable:
             config = with_new_thread(config)
-        return given, config, RunContext(**self.defaults | live)
+        return given, config, _CallContext(**self.defaults | live)
 
 
 async def _with_context(node: Node, state: State) -> Any:
@@ -134,7 +138,7 @@ def _wait_for(work: Coroutine[Any, Any, Any]) -> Any:
     return run_sync(work, get_runtime(RunContext).context.escape)
 
 
-async def _run_stage(stage: Stage, state: State, context: RunContext) -> Any:
+async def _run_stage(stage: Stage, state: State, context: _CallContext) -> Any:
     """Run a node and report its progress. The agent and the user's checks inherit nothing of this graph's config."""
     context.callbacks, write = ensure_config().get("callbacks"), get_runtime().stream_writer
     work = asyncio.create_task(STAGES[stage](state, context), context=detached_context())
@@ -142,7 +146,8 @@ async def _run_stage(stage: Stage, state: State, context: RunContext) -> Any:
         while not work.done():
             await asyncio.wait([work], timeout=PROGRESS_SECONDS)
             if context.resources:
-                write(progress := _progress(stage, context.resources))
+                context.progress = progress = _progress(stage, context.resources, context.progress)
+                write(progress)
                 if context.on_progress:
                     context.on_progress(progress)
         return work.result()
@@ -150,13 +155,18 @@ async def _run_stage(stage: Stage, state: State, context: RunContext) -> Any:
         work.cancel()
 
 
-def _progress(stage: Stage, resources: RunResources) -> Progress:
-    results = list(resources.results.values())
+def _progress(stage: Stage, resources: RunResources, last: Progress | None) -> Progress:
+    scored = len(resources.results)
+    if last and last["scored"] == scored:  # a result is replaced only when others are added
+        failed = last["failed"]
+    else:
+        statuses = [result.status for result in list(resources.results.values())]
+        scored, failed = len(statuses), statuses.count("failed")
     return Progress(
         run_id=resources.run.id,
         stage=stage,
         total=len(resources.schedule.order),
-        executed=max(resources.pool.executed, len(results)),
-        scored=len(results),
-        failed=sum(result.status == "failed" for result in results),
+        executed=max(resources.pool.executed, scored),
+        scored=scored,
+        failed=failed,
     )
