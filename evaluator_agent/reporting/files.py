@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from evaluator_agent._util.files import write_atomically
 from evaluator_agent.analysis.report import Files, Report
 from evaluator_agent.reporting.content import build_outline
+from evaluator_agent.reporting.json_pieces import list_in_pieces
 from evaluator_agent.reporting.junit import render_junit
 from evaluator_agent.reporting.markdown import render_markdown
 from evaluator_agent.reporting.page.data import embed_runs
@@ -18,7 +19,6 @@ from evaluator_agent.store import Store
 from evaluator_agent.store.runs import Run
 
 PAGE = "report.html"
-_TRIALS_IN_CHUNK = 500
 
 
 def save_report(run: Run, report: Report) -> None:
@@ -55,13 +55,10 @@ def write_files(report: Report, run: Run | None, folder: Path | None = None, sto
 
 
 def _json_chunks(report: Report) -> Iterator[bytes]:
-    """The report as JSON, in pieces: whole, it would set the peak memory of a large run."""
+    """The report as JSON, in pieces."""
     # JSON holds no raw NUL, so one can mark the place of the trials.
-    head, tail = msgspec.json.encode(replace(report, trials=msgspec.Raw(b"[\0]"))).split(b"\0")
-    yield head
-    for start in range(0, len(report.trials), _TRIALS_IN_CHUNK):
-        yield b"," * bool(start) + msgspec.json.encode(report.trials[start : start + _TRIALS_IN_CHUNK])[1:-1]
-    yield tail
+    head, tail = msgspec.json.encode(replace(report, trials=msgspec.Raw(b"\0"))).split(b"\0")
+    return chain([head], list_in_pieces(report.trials), [tail])
 
 
 def page_of(run: Run) -> Path:

@@ -9,11 +9,13 @@ from itertools import chain
 from msgspec import Raw, Struct, json
 
 from evaluator_agent._util.formatting import label
+from evaluator_agent._util.loop import start_thread
 from evaluator_agent._util.translation import t
 from evaluator_agent.analysis.report import Report, all_mentions
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.skill_report import SkillMeasurements
 from evaluator_agent.reporting.content.history import BASELINE
+from evaluator_agent.reporting.json_pieces import list_in_pieces
 from evaluator_agent.reporting.page.images import Previews
 from evaluator_agent.scoring.recorded_text import in_current_language
 from evaluator_agent.store import Store
@@ -45,7 +47,10 @@ class _Case(Struct, omit_defaults=True, gc=False):
 
 
 class _Suite(Struct):
-    cases: list[_Case] = []
+    cases: list[Raw] = []
+
+
+_decode_case = json.Decoder(_Case).decode
 
 
 def embed_runs(report: Report, document: Iterable[bytes], run: Run | None, store: Store | None) -> Iterator[bytes]:
@@ -55,17 +60,18 @@ def embed_runs(report: Report, document: Iterable[bytes], run: Run | None, store
     """
     previews = Previews()
     yield from _embed("", "", document, run, report.trials, previews)
-    case_ids = {trial.case_id for trial in report.trials}
-    case_ids |= {row.case_id for row in report.comparison.grid} if report.comparison else set()
     for key, name, run_id, linked in _other_runs(report):
         if store is None or not has_run(store, run_id):
             continue
         other = find_run(store, run_id)
         trials = list(other.results().values())
         if linked is not None:
-            trials = [each for each in trials if each.case_id in case_ids or each.case_id in linked]
+            case_ids = {trial.case_id for trial in report.trials}.union(linked)
+            case_ids.update(row.case_id for row in (report.comparison.grid if report.comparison else ()))
+            trials = [each for each in trials if each.case_id in case_ids]
         if trials:
-            yield from _embed(key, name, [json.encode({"trials": trials})], other, trials, previews)
+            document = chain([b'{"trials":'], list_in_pieces(trials), [b"}"])
+            yield from _embed(key, name, document, other, trials, previews)
     for name, url in previews.urls.items():
         yield _part(name, [url.encode()])
     yield b"</body>\n</html>\n"
@@ -109,17 +115,19 @@ def _embed(
 ) -> Iterator[bytes]:
     run_id = run.id if run else ""
     yield f'<div hidden data-run="{escape(key)}" data-name="{escape(name)}" data-id="{run_id}">\n'.encode()
-    yield _part("report", report)
+    report_part = start_thread(_part, "report", report)  # zlib lets other threads run
     index, problems = [], set[str]()
-    with_outputs = {trial.id for trial in trials if trial.outputs}
-    for chunk in _chunks(run, {trial.id for trial in trials}) if run else ():
-        index.append(list(chunk))
-        problems.update(_file_problems(chunk[trial_id] for trial_id in chunk.keys() & with_outputs))
+    outputs = {trial.id: trial.outputs for trial in trials}
+    for chunk in _chunks(run, outputs) if run else ():
+        index.append(Raw(json.encode(list(chunk))))
+        problems.update(_file_problems(chunk[trial_id] for trial_id in chunk if outputs[trial_id]))
         yield _part("trajectories", [b"[%b]" % b",".join(chunk.values())])
     yield _part("index", [json.encode(index)])
+    yield report_part.result()
+    del report_part  # held while the cases are read, it would add to the peak memory
     if run:
         previews.add_outputs(run.images_folder)
-    yield _part("cases", [json.encode(_cases(run, trials, previews) if run else [])])
+    yield _part("cases", list_in_pieces(_cases(run, trials, previews) if run else ()))
     yield _part("file-problems", [json.encode([(each, in_current_language(each)) for each in sorted(problems)])])
     yield b"</div>\n"
 
@@ -130,14 +138,24 @@ def _file_problems(trajectories: Iterable[bytes]) -> Iterator[str]:
         yield from (file.problem for file in outputs_of(json.decode(stored, type=Trajectory)) if file.problem)
 
 
-def _cases(run: Run, trials: list[TrialResult], previews: Previews) -> list[_Case]:
-    ids, failed = {each.case_id for each in trials}, {each.case_id for each in trials if each.status != "passed"}
-    cases = [case for case in json.decode(run.suite_json(), type=_Suite).cases if case.id in ids]
-    for case in sorted(cases, key=lambda case: case.id not in failed):  # there may not be room for every image
-        if case.attachments or case.turns:
-            paths = [*case.attachments, *(path for turn in case.turns for path in turn.attachments)]
-            case.images, case.attachments, case.turns = previews.add_attachments(paths), (), ()
-    return cases
+def _cases(run: Run, trials: list[TrialResult], previews: Previews) -> Iterator[_Case]:
+    ids = dict.fromkeys(each.case_id for each in trials)
+    failed = {each.case_id for each in trials if each.status != "passed"}
+    with_files = []
+    for case in map(_decode_case, json.decode(run.suite_json(), type=_Suite).cases):
+        if case.id in ids:
+            paths = [*case.attachments]
+            for turn in case.turns:
+                paths += turn.attachments
+            case.attachments, case.turns = (), ()
+            if paths:
+                with_files.append((case, paths))
+            else:
+                yield case
+    # There may not be room for every image.
+    for case, paths in sorted(with_files, key=lambda each: each[0].id not in failed):
+        case.images = previews.add_attachments(paths)
+        yield case
 
 
 def _chunks(run: Run, trial_ids: Collection[str]) -> Iterator[dict[str, bytes]]:
