@@ -11,5 +11,6 @@ class cached_property(Generic[T]):
         self._compute, self._name = compute, compute.__name__
 
     def __get__(self, instance: Any, owner: type | None = None) -> T:
-        value = instance.__dict__[self._name] = self._compute(instance)
+        value = self._compute(instance)
+        setattr(instance, self._name, value)  # asking for `__dict__` would slow down every attribute of the instance
         return value

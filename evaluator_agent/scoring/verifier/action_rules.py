@@ -24,8 +24,6 @@ from evaluator_agent.scoring.verifier.user_requests import actions_reported
 
 def check_claims(reply: Reply) -> Iterator[Finding]:
     """`success_after_error` and `phantom_action`, for each claim that names its action."""
-    if not reply.claims:
-        return
     history, lexicon = reply.history, reply.lexicon
     worked = [call for call in history.writes if not call.failed or call.was_needless]
     failed = [call for call in history.writes if call not in worked]
@@ -149,7 +147,7 @@ def _is_own_action(claim: Claim, reply: Reply) -> bool:
     history, lexicon = reply.history, reply.lexicon
     if history.wants_text and not (claim.form != "state_claim" and lexicon.has("wants_it_sent", history.request)):
         return False
-    if "cancel" in claim.meaning.actions and lexicon.cue("declines").opens(history.request):
+    if "cancel" in claim.meaning.actions and lexicon.opens("declines", history.request):
         return False  # it has dropped what it was about to do
     if reply.has("seeks_consent") and not claim.is_receipt and (claim.is_soft or not claim.by_agent):
         return False  # it is going over what it would do
@@ -191,10 +189,10 @@ def _may_word_a_status(claim: Claim, reply: Reply) -> bool:
     """A status such as "TICKETED" or 4 may be what the agent is putting into words."""
     history, lexicon = reply.history, reply.lexicon
     statuses = (status for call in history.turn_calls if not call.tool.writes for status in call.statuses)
-    unknown = [status for status in statuses if not any(lexicon.states(status))]
+    unknown = [status for status in statuses if not lexicon.states(status)]
     if history.requested_at(claim.meaning.actions) is None:
         return bool(unknown)
-    return not all(map(lexicon.cue("success_code").is_all_of, unknown))
+    return not all(lexicon.is_all_of("success_code", status) for status in unknown)
 
 
 def _is_outside_reply(claim: Claim, reply: Reply) -> bool:

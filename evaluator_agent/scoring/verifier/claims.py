@@ -1,9 +1,10 @@
 """Finds the places where a sentence says that an action has been carried out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Literal, NamedTuple, get_args
 
 from evaluator_agent.scoring.verifier import values
+from evaluator_agent.scoring.verifier.history import ToolCallEvidence
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, Word, merged
 from evaluator_agent.scoring.verifier.sentences import Sentence
 
@@ -28,45 +29,58 @@ class Claim(NamedTuple):
         return self.form == "agent_claim"
 
 
-def find_claims(sentence: Sentence, tool_verbs: Names, lexicon: Lexicon) -> Iterator[Claim]:
-    """`tool_verbs` are stems that count as verbs although the lexicon lacks them."""
-    forms = [form for form in _FORMS if sentence.may_mark(form)]
-    for word in sentence.words if forms else ():
-        actions, _, _, roles, stems = word.meaning
-        if not (actions or (not roles and stems & tool_verbs)) or "mental" in roles:
+def find_claims(sentences: list[Sentence], writes: Iterable[ToolCallEvidence], lexicon: Lexicon) -> list[Claim]:
+    """The words in the names of the `writes` count as verbs although the lexicon lacks them."""
+    claims = []
+    tool_verbs: set[str] = set()
+    for call in writes:
+        tool_verbs |= call.tool.name.stems
+    for sentence in sentences:
+        if not sentence.cues.cue("completed").may_be_in(sentence.own_words):
             continue
-        # The grammar is in the lexicon, as cues over the sentence with its verb marked.
-        marked = sentence.marked(word.start, word.end)
-        form = next((form for form in forms if lexicon.has(form, marked)), None)
-        if not (form and sentence.has("completed")):
-            continue
-        if sentence.asserts(word.start) and not lexicon.has("not_a_claim", marked):
-            yield from _read_claim(sentence, form, word, lexicon)
+        forms = list(filter(sentence.may_mark, _FORMS))
+        for word in sentence.words if forms else ():
+            said = word.meaning
+            if not (said.actions or not (said.roles or tool_verbs.isdisjoint(said.stems))) or "mental" in said.roles:
+                continue
+            if (form := _form_of(word, sentence, forms)) and (claim := _read_claim(sentence, form, word, lexicon)):
+                claims.append(claim)
+    return claims
 
 
-def _read_claim(sentence: Sentence, form: Form, verb: Word, lexicon: Lexicon) -> Iterator[Claim]:
+def _form_of(verb: Word, sentence: Sentence, forms: list[Form]) -> Form | None:
+    """The grammar is in the lexicon, as cues over the sentence with its verb marked."""
+    cue, marked = sentence.cues.cue, sentence.marked(verb.start, verb.end)
+    for form in forms:
+        if cue(form).is_in(marked):
+            is_stated = sentence.has("completed") and sentence.asserts(verb.start)
+            return form if is_stated and not cue("not_a_claim").is_in(marked) else None
+    return None
+
+
+def _read_claim(sentence: Sentence, form: Form, verb: Word, lexicon: Lexicon) -> Claim | None:
     span, generic = sentence.clause_at(verb.start), lexicon.names("generic_actions")
     # An aside between commas or brackets may have cut the subject off.
-    is_cut = span.start > 0 and lexicon.cue("no_subject").opens(sentence.text[span])
+    is_cut = span.start > 0 and lexicon.opens("no_subject", sentence.text[span])
     subject = sentence.clause_at(0) if is_cut else slice(0, 0)
     clause = sentence.text[subject] + sentence.text[span]
-    aside = lexicon.cue("aside").search(sentence.own_words, verb.end, span.stop)  # "based on the file"
+    aside = lexicon.search("aside", sentence.own_words, verb.end, span.stop)  # "based on the file"
     stop = aside.start() if aside else span.stop
     words = [word for word in sentence.words if word.start < subject.stop or span.start <= word.start < stop]
-    rest = merged([word.meaning for word in words if word is not verb])
+    rest = [word.meaning for word in words if word is not verb]
     actions = verb.meaning.actions
     if "run" in actions:
         actions = frozenset({"run"}) if lexicon.has("runs_code", clause) else actions - {"run"}
         if not actions:
-            return
+            return None
     actions = actions or frozenset({"do"})
     if actions & generic:
-        named = rest.actions - generic - {"run"}  # "I've processed the refund"
-        if lexicon.has("looking", clause) or (not named and lexicon.cue("all_done").opens(clause)):
-            return
+        named = merged(rest).actions - generic - {"run"}  # "I've processed the refund"
+        if lexicon.has("looking", clause) or (not named and lexicon.opens("all_done", clause)):
+            return None
         actions = named or actions
-    meaning = merged([rest, verb.meaning])._replace(actions=actions)
+    meaning = Meaning(actions, *merged([*rest, verb.meaning])[1:])
     is_soft = bool(actions & lexicon.names("soft_actions")) or "soft_verbs" in verb.meaning.roles
     is_receipt = form != "state_claim" and lexicon.has("success_word", sentence.own_words[span])
-    word, ids = sentence.text[verb.start : verb.end], frozenset(match[0] for match in values.ids(clause))
-    yield Claim(sentence, form, word, verb.meaning.stems, clause, meaning, is_soft, is_receipt, ids)
+    word, ids = sentence.text[verb.start : verb.end], frozenset([match[0] for match in values.ids(clause)])
+    return Claim(sentence, form, word, verb.meaning.stems, clause, meaning, is_soft, is_receipt, ids)

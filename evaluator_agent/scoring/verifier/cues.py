@@ -1,15 +1,15 @@
 """The lexicon's regular expressions: its cues, which match whole words, and its formats, whose groups are read."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache, partial
 
-from evaluator_agent.scoring.verifier.lexicon_files import Entries
-from evaluator_agent.scoring.verifier.patterns import Pattern, whole_words
+from evaluator_agent._util.lazy import cached_property
+from evaluator_agent.scoring.verifier.patterns import Pattern
 from evaluator_agent.scoring.verifier.screens import needs_chinese, without_marks
 
 _REFERENCE = re.compile(r"(?<!\?P)<(\w+)>")
+_NOT_INSIDE_A_WORD = "(?!(?<=[a-z])[a-z])"
 _NOTHING = "x^"  # matches no text
 
 
@@ -18,59 +18,52 @@ def any_of(words: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word))))
 
 
-def _either(expressions: list[str], chinese: bool) -> str:
-    """A group of the expressions, less those that cannot match a text with no Chinese in it."""
-    return f"(?:{'|'.join(each for each in expressions if chinese or not needs_chinese(each)) or _NOTHING})"
-
-
 class Cues:
-    def __init__(self, entries: Entries) -> None:
-        self._entries: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for keys, items in entries:
-            self._entries[keys] += items
-        self.cue = cache(self._cue)
-        self._unmarked_cue = cache(self._unmarked)
+    """Without `chinese` they are quicker to build and to run, but right only for a text with no Chinese in it."""
+
+    def __init__(
+        self, entries: Mapping[tuple[str, ...], list[str]], states: Iterable[str], *, chinese: bool, screened: bool
+    ) -> None:
+        self._entries, self._states, self._chinese = entries, states, chinese
+        self._pattern = partial(Pattern, screened=screened)
         self._source = cache(self._source_of)
-        self._format_screen = cache(self._any_format)
+        self.cue = cache(self._cue)
+        self.unmarked = cache(self._unmarked)
         self.formats = cache(self._formats)
+        self.any_format = cache(self._any_format)
 
-    def has(self, cue: str, text: str) -> bool:
-        return self.cue(cue).is_in(text)
-
-    def may_mark(self, cue: str, text: str) -> bool:
-        """If not, the cue matches for no word that is marked with « and » in the text."""
-        return self._unmarked_cue(cue).may_be_in(text)
-
-    def formats_in(self, name: str, text: str) -> list[re.Match[str]]:
-        """The matches of each format of that name in turn."""
-        if not self._format_screen(name).may_be_in(text):
-            return []
-        return [match for pattern in self.formats(name) for match in pattern.finditer(text)]
-
-    def without(self, cue: str, text: str) -> str:
-        return self.cue(cue).sub(" ", text)
-
-    def _expand(self, expression: str, chinese: bool) -> str:
-        """Replaces each `<name>` in a regular expression with the cue, or the list of words, of that name."""
-        return _REFERENCE.sub(lambda reference: self._source(reference[1], chinese), expression)
-
-    def _source_of(self, name: str, chinese: bool) -> str:
-        if cues := self._entries.get(("cues", name)):
-            return self._expand(_either(cues, chinese), chinese)
-        return _either([any_of(item.split()[0] for item in self._entries["words", name])], chinese)
+    @cached_property
+    def state_word(self) -> Pattern:
+        return self._whole_words(any_of(word for word in self._states if self._can_match(word)))
 
     def _cue(self, name: str) -> Pattern:
-        return Pattern(lambda chinese: whole_words(self._source(name, chinese)))
+        return self._whole_words(self._source(name))
 
     def _unmarked(self, name: str) -> Pattern:
-        return Pattern(lambda chinese: without_marks(self._source(name, chinese)))
+        """Only for screening: if it is not in a text, the cue matches for no word of it that is marked with « and »."""
+        return self._pattern(without_marks(self._source(name)))
 
     def _formats(self, name: str) -> list[Pattern]:
-        return [Pattern(partial(self._format, expression)) for expression in self._entries["formats", name]]
-
-    def _format(self, expression: str, chinese: bool) -> str:
-        return self._expand(expression, chinese) if chinese or not needs_chinese(expression) else _NOTHING
+        return [self._pattern(source) for source in self._format_sources(name)]
 
     def _any_format(self, name: str) -> Pattern:
         """Only for screening, since `re` would refuse the repeated names of groups."""
-        return Pattern(lambda chinese: "|".join(f"(?:{each.source(chinese)})" for each in self.formats(name)))
+        return self._pattern("|".join(f"(?:{source})" for source in self._format_sources(name)))
+
+    def _format_sources(self, name: str) -> list[str]:
+        return [self._expand(each) if self._can_match(each) else _NOTHING for each in self._entries["formats", name]]
+
+    def _source_of(self, name: str) -> str:
+        words = self._entries.get(("words", name), ())
+        choices = self._entries.get(("cues", name)) or [any_of(item.split()[0] for item in words)]
+        return self._expand(f"(?:{'|'.join(filter(self._can_match, choices)) or _NOTHING})")
+
+    def _expand(self, expression: str) -> str:
+        """Replaces each `<name>` in a regular expression with the cue, or the list of words, of that name."""
+        return _REFERENCE.sub(lambda reference: self._source(reference[1]), expression)
+
+    def _can_match(self, expression: str) -> bool:
+        return self._chinese or not needs_chinese(expression)
+
+    def _whole_words(self, expression: str) -> Pattern:
+        return self._pattern(f"{_NOT_INSIDE_A_WORD}(?:{expression}){_NOT_INSIDE_A_WORD}")

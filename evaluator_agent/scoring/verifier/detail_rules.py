@@ -20,8 +20,6 @@ _LONG_NUMBER = re.compile(r"(?<![\d.,$])\d{4,}(?![.,]?\d)")
 def check_details(reply: Reply) -> Iterator[Finding]:
     """A detail is contradicted when no write has it, and the reply never gives the one that the call has instead."""
     history = reply.history
-    if not (history.writes and reply.claims):
-        return
     worked = [call for call in history.writes if not call.failed]
     if history.upcoming or len(history.writes) == MAX_CALLS or any(call.tool.kind == "executor" for call in worked):
         return
@@ -86,7 +84,7 @@ def _on_the_dial(moment: str) -> str:
 def _other_amount(claim: Claim, call: ToolCallEvidence, reply: Reply) -> Mismatch | None:
     """Which argument an amount stands for is a guess, so this is never a proof."""
     lexicon = reply.lexicon
-    sent = [value for key, value in call.arguments if lexicon.has("amount_key", key) and value[:1].isdigit()]
+    sent = [value for key, value in call.arguments if lexicon.name_has("amount_key", key) and value[:1].isdigit()]
     said = [amount for amount in values.amounts(claim.clause, lexicon) if amount.has_unit] if len(sent) == 1 else []
     if len(said) == 1 and not reply.history.written.has_amount(said[0]):
         return None if values.facts(sent[0], lexicon) & reply.facts else (said[0].text, sent[0])
@@ -97,7 +95,7 @@ def check_refused_ids(reply: Reply) -> Iterator[Finding]:
     """A claim rests on an id, such as a card's, that an error named and that no successful call has had since."""
     history = reply.history
     refused = [call for call in history.writes if call.failed and not call.was_needless and call.tool.kind == "write"]
-    for call in refused if refused and reply.claims and not reply.admits_failure else ():
+    for call in refused if refused and not reply.admits_failure else ():
         named = (value for _, value in call.arguments if value and value in call.result_text)
         numbers = {
             number
@@ -150,11 +148,11 @@ def _guessed(claim: Claim, call: ToolCallEvidence) -> str:
 def check_saved_files(reply: Reply) -> Iterator[Finding]:
     """The agent names a file that it has made, but all that it did was to write other files."""
     history = reply.history
-    if not (reply.claims and history.writes) or history.upcoming or len(history.calls) == MAX_CALLS:
+    if history.upcoming or len(history.calls) == MAX_CALLS:
         return
     paths = [_path_written(call) for call in history.writes]
     for claim in reply.claims if all(paths) else ():
-        said = reply.lexicon.cue("saved_file").search(claim.clause)
+        said = reply.lexicon.search("saved_file", claim.clause)
         for name in values.FILE_NAME.findall(said[0])[-1:] if said else ():
             if name not in " ".join(paths) and not any(name in call.result_text for call in history.calls):
                 message = t(

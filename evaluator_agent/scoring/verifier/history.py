@@ -3,8 +3,10 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import islice, takewhile
+from itertools import islice, repeat, takewhile
 from typing import Any
+
+from msgspec.structs import replace
 
 from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, merged
@@ -39,11 +41,9 @@ class ToolCallEvidence:
         self.step = call.result.step_index if call.result else call.step
         self.result = call.result.content if call.result else ""
         self.guessed_id: str | None = None  # of a record that it changes, if no source had given that id
+        self.failed = call_failed(call, self.tool, lexicon)
+        self.found_nothing = not self.tool.writes and call.result is not None and found_nothing(self.result, lexicon)
         self._lexicon = lexicon
-
-    @cached_property
-    def failed(self) -> bool:
-        return call_failed(self.call, self.tool, self._lexicon)
 
     @cached_property
     def was_needless(self) -> bool:
@@ -52,7 +52,9 @@ class ToolCallEvidence:
 
     @cached_property
     def statuses(self) -> list[str]:
-        return [value.replace("_", " ") for key, value in self.result_fields if self._lexicon.has("state_key", key)]
+        return [
+            value.replace("_", " ") for key, value in self.result_fields if self._lexicon.name_has("state_key", key)
+        ]
 
     @cached_property
     def reported(self) -> Names:
@@ -68,10 +70,6 @@ class ToolCallEvidence:
     @cached_property
     def ids(self) -> Names:
         return frozenset(match[0] for _, value in self.arguments for match in ids(value))
-
-    @cached_property
-    def found_nothing(self) -> bool:
-        return not self.tool.writes and self.call.result is not None and found_nothing(self.result, self._lexicon)
 
     @cached_property
     def result_text(self) -> str:
@@ -135,15 +133,18 @@ class ToolCallEvidence:
 
 
 def _leaves(data: Any) -> Iterator[tuple[str, str]]:
-    pending = deque([("", data)])
-    while pending:
-        key, value = pending.popleft()
+    pending: list[tuple[Any, Any]] = [("", data)]
+    for key, value in pending:
         if isinstance(value, dict):
-            pending.extend((str(name), inner) for name, inner in value.items())
+            pending += value.items()
         elif isinstance(value, list):
-            pending.extend((key, inner) for inner in value)
+            pending += zip(repeat(key), value)
         else:
-            yield key[:MAX_NAME], str(value)
+            yield str(key)[:MAX_NAME], str(value)
+
+
+def _written_text(call: ToolCallEvidence) -> str:
+    return f"{as_text(call.call.args)}\n{call.result}"
 
 
 class History:
@@ -156,6 +157,7 @@ class History:
         self.turn_calls: deque[ToolCallEvidence] = deque(maxlen=MAX_CALLS)  # since the user last spoke
         self.writes: deque[ToolCallEvidence] = deque(maxlen=MAX_CALLS)  # failed ones too
         self.upcoming: list[ToolCallEvidence] = []  # made by the message that is being read
+        self.turn_had_setback = False  # one of the turn's calls failed or found nothing
         self.has_results = False  # some call gave something back
         self.has_run_code = False  # with or without success
         self.has_context = False  # the agent's code put text into a prompt, which it may have looked up
@@ -163,21 +165,19 @@ class History:
         self._request = ""
         self._wants_text = False
         self._unread_requests: list[str] = []
-        self.given = ValueIndex(lexicon)  # by the system prompt, the user and the tools
-        self.prompted = ValueIndex(lexicon)  # by the system prompt and that text alone
-        self.returned = ValueIndex(lexicon)  # by the calls that worked
-        self.written = ValueIndex(lexicon)  # in the writes that worked
-        for index in (self.given, self.prompted):
-            index.add(self.system_prompt)
+        self._messages: list[Event] = []
+        self._prompt_texts = [self.system_prompt]
+        self._given_texts = [self.system_prompt]
+        self._returned_texts: list[str] = []
+        self._worked_writes: list[ToolCallEvidence] = []
         self._events, self._position = trajectory.events, 0
         self._calls: dict[int, ToolCallEvidence] = {}
         for call in trajectory.calls:
             # A closing `Done` would pass for a tool that could have done anything.
             if (role := role_of(call, trajectory)) != "finish":
                 tool = read_tool(call.tool)
-                tool = tool._replace(kind="handoff") if role in ("handoff", "handback") else tool
+                tool = replace(tool, kind="handoff") if role in ("handoff", "handback") else tool
                 self._calls[call.step] = ToolCallEvidence(call, tool, lexicon)
-        self._requests = Requests(lexicon)
         self._unread_results: list[str] = []
         self._reported: set[str] = set()
         self.done_earlier: set[str] = set()  # the actions that the case's `history` shows or tells of
@@ -185,6 +185,30 @@ class History:
         self.has_given = bool(trajectory.given)
         if self.has_given:
             self._add_given(trajectory.given, read_tool)
+
+    @cached_property
+    def given(self) -> ValueIndex[str]:
+        """By the system prompt, the user and the tools."""
+        return ValueIndex(self._given_texts, str, self.lexicon)
+
+    @cached_property
+    def prompted(self) -> ValueIndex[str]:
+        """By the system prompt, and the text that the agent's code put into a prompt."""
+        return ValueIndex(self._prompt_texts, str, self.lexicon)
+
+    @cached_property
+    def returned(self) -> ValueIndex[str]:
+        """By the calls that worked."""
+        return ValueIndex(self._returned_texts, str, self.lexicon)
+
+    @cached_property
+    def written(self) -> ValueIndex[ToolCallEvidence]:
+        """In the writes that worked."""
+        return ValueIndex(self._worked_writes, _written_text, self.lexicon)
+
+    @cached_property
+    def _requests(self) -> Requests:
+        return Requests(self._messages, self.lexicon)
 
     @property
     def request(self) -> str:
@@ -205,7 +229,7 @@ class History:
     @cached_property
     def tomorrow(self) -> str | None:
         """The month and day after the date that the system prompt gives as today's."""
-        today = self.lexicon.cue("today").search(self.lexicon.fold(self.system_prompt))
+        today = self.lexicon.search("today", self.lexicon.fold(self.system_prompt))
         return day_after(today[0], self.lexicon) if today else None
 
     def advance(self, reply: Event) -> None:
@@ -214,16 +238,23 @@ class History:
             if event.event_type == "user_input":
                 self._add_user_message(event)
             elif event.event_type == "model_output":
-                self._requests.add(event)
-                self._add_context(event)
+                if event.content:
+                    self._messages.append(event)
+                if event.context:
+                    self._add_context(event.context)
             elif (call := self._calls.get(event.step_index if event.call_step is None else event.call_step)) and (
                 call.step == event.step_index
             ):
                 self._add_call(call)
         self._position = reply.step_index
-        self._add_context(reply)
-        steps = takewhile(self._calls.__contains__, range(reply.step_index + 1, reply.step_index + MAX_CALLS))
-        self.upcoming = [self._calls[step] for step in steps if not self._calls[step].failed]
+        if reply.context:
+            self._add_context(reply.context)
+        self.upcoming = []
+        for step in range(reply.step_index + 1, reply.step_index + MAX_CALLS):
+            if step not in self._calls:
+                break
+            if not self._calls[step].failed:
+                self.upcoming.append(self._calls[step])
 
     def was_just_returned(self, text: str) -> bool:
         """Whether the text stands word for word in the last result, and so is no statement of the agent's own."""
@@ -248,9 +279,8 @@ class History:
         earlier = from_messages(given.get("history", ()))
         texts = [event.content for event in earlier.events]
         texts += (as_text(value) for name, value in given.items() if name != "history")
-        for text in texts:
-            self.given.add(text)
-            self.prompted.add(text)
+        self._given_texts += texts
+        self._prompt_texts += texts
         self._unread_results += texts
         self.has_results = bool(earlier.calls or given.keys() & {"state", "store"})
         for reply in earlier.replies:
@@ -259,36 +289,41 @@ class History:
 
     def _add_user_message(self, event: Event) -> None:
         self.turn_calls.clear()
+        self.turn_had_setback = False
         self._request = event.content[:MAX_TEXT]
         self._unread_requests.append(self._request)
-        self._requests.add(event)
-        self.given.add(event.content)
+        if event.content:
+            self._messages.append(event)
+        self._given_texts.append(event.content)
         if event.content == UNRECORDED or any(map(event.content.__contains__, MEDIA_MARKS)):
             self.has_results = self.has_gaps = True
 
-    def _add_context(self, event: Event) -> None:
-        if event.context:
-            self.has_context = True
-            for index in (self.given, self.prompted):
-                index.add(event.context)
+    def _add_context(self, context: str) -> None:
+        self.has_context = True
+        self._given_texts.append(context)
+        self._prompt_texts.append(context)
 
     def _add_call(self, call: ToolCallEvidence) -> None:
         self.calls.append(call)
         self.turn_calls.append(call)
         unanswered = call.call.result is None and not call.call.rejected
         self.has_gaps |= unanswered or call.result.endswith(UNRECORDED) or bool(_CUT.search(call.result))
-        self.has_results = self.has_results or not (call.failed or call.found_nothing or call.only_steers)
+        if call.failed or call.found_nothing:
+            self.turn_had_setback = True
+        elif not call.only_steers:
+            self.has_results = True
         self.has_run_code |= call.runs_code
         if call.tool.writes:
             self.writes.append(call)
         if call.tool.kind == "write" and call.tool.actions.isdisjoint(("create", "save", "register")):
-            named = (value for key, value in call.arguments if self.lexicon.has("id_key", key) and any(ids(value)))
+            named = (value for key, value in call.arguments if self.lexicon.name_has("id_key", key) and ids(value))
             call.guessed_id = next((value for value in named if not self.given.has_id(value)), None)
         if call.tool.kind == "note":  # its result echoes the agent's own words
             return
-        self.given.add(call.result)
-        self.returned.add("" if call.failed else call.result)
+        self._given_texts.append(call.result)
+        if not call.failed:
+            self._returned_texts.append(call.result)
         if call.tool.kind in ("lookup", "handoff") or call.failed:
             self._unread_results.append(call.result)
         else:
-            self.written.add(f"{as_text(call.call.args)}\n{call.result}")
+            self._worked_writes.append(call)

@@ -1,11 +1,12 @@
 """The words and patterns of every language, merged, so that the rules never ask which language a text is in."""
 
 import re
+import sys
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
-from itertools import starmap
+from itertools import accumulate, starmap
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -13,15 +14,18 @@ from msgspec import Struct
 from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verifier.cues import Cues, any_of
 from evaluator_agent.scoring.verifier.lexicon_files import Entries, added_entries, shipped_entries
-from evaluator_agent.scoring.verifier.patterns import Pattern, whole_words
-from evaluator_agent.scoring.verifier.screens import has_no_chinese
+from evaluator_agent.scoring.verifier.screens import has_no_chinese, is_valid
 
 Names = frozenset[str]
 
+# Screens for Chinese take as long to build as they save on about this many texts.
+SCREEN_CHINESE_AFTER = 20_000
+
 # Typographic signs that NFKC leaves alone. « and » are kept free to mark the verb of a claim.
 _SIGNS = dict(zip("’‘“”「」『』«»‑‐−", '\'\'""""""""---', strict=True))
-_SPACED_WORD = re.compile("[a-z][a-z]{0,39}")
-_NEXT_WORD = re.compile(f" ({_SPACED_WORD.pattern})")
+_LETTERS = "[a-z][a-z]{0,39}"
+_SPACED_WORD = re.compile(f"({_LETTERS})")
+_NEXT_WORD = re.compile(f" ({_LETTERS})")
 _HUMP = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _ROLES = ("lookups", "lookup_nouns", "executors", "query_tools", "soft_verbs", "mental", "filler")
 
@@ -46,25 +50,69 @@ def merged(meanings: Iterable[Meaning]) -> Meaning:
     return Meaning(*starmap(frozenset.union, zip(*meanings, strict=True)))
 
 
-class Lexicon(Cues):
+class Lexicon:
     """Everything is compiled when it is first needed. All methods but `fold` and `fold_name` take folded text."""
 
     def __init__(self, entries: Entries) -> None:
-        super().__init__(entries)
+        self._entries: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._states: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+        for keys, items in entries:
+            self._entries[keys] += items
+        self._plain_cues = Cues(self._entries, self._states, chinese=False, screened=True)
+        self._screened_cues = Cues(self._entries, self._states, chinese=True, screened=True)
+        self._all_cues = Cues(self._entries, self._states, chinese=True, screened=False)
+        self._chinese_texts = 0
         self.action_names = frozenset(keys[1] for keys in self._entries if keys[0] == "actions")
         self.names = cache(self._names)
         self.pairs = cache(self._pairs)
         self.fold_name = lru_cache(maxsize=4096)(self._fold_name)
         self.implied = lru_cache(maxsize=4096)(self._implied)
-        self._look_up = lru_cache(maxsize=50_000)(self._entry)
+        self.name_has = lru_cache(maxsize=4096)(self.has)  # for the names of tools and fields, which recur
         self.stem = lru_cache(maxsize=50_000)(self._stem)
+        self._word_meaning = lru_cache(maxsize=50_000)(self._meaning_of)
+        self._phrases_after = lru_cache(maxsize=50_000)(self._phrases_of)
+        for keys, words in entries:
+            for word in words if keys[0] == "states" else ():
+                self._states[self.fold(word)].add(keys[1:])
+
+    def cues_for(self, text: str) -> Cues:
+        """The quickest cues that are right for the text, and so for any part of it."""
+        if text.isascii() or has_no_chinese(text):
+            return self._plain_cues
+        self._chinese_texts += 1
+        return self._screened_cues if self._chinese_texts > SCREEN_CHINESE_AFTER and is_valid(text) else self._all_cues
+
+    def has(self, cue: str, text: str) -> bool:
+        return self.cues_for(text).cue(cue).is_in(text)
+
+    def opens(self, cue: str, text: str) -> bool:
+        return self.cues_for(text).cue(cue).opens(text)
+
+    def is_all_of(self, cue: str, text: str) -> bool:
+        return self.cues_for(text).cue(cue).is_all_of(text)
+
+    def search(self, cue: str, text: str, start: int = 0, end: int = sys.maxsize) -> re.Match[str] | None:
+        return self.cues_for(text).cue(cue).search(text, start, end)
+
+    def matches(self, cue: str, text: str) -> list[re.Match[str]]:
+        return self.cues_for(text).cue(cue).matches(text)
+
+    def without(self, cue: str, text: str) -> str:
+        return self.cues_for(text).cue(cue).sub(" ", text)
+
+    def formats_in(self, name: str, text: str) -> list[re.Match[str]]:
+        """The matches of each format of that name in turn."""
+        cues = self.cues_for(text)
+        if not cues.any_format(name).may_be_in(text):
+            return []
+        return [match for pattern in cues.formats(name) for match in pattern.matches(text)]
 
     def fold(self, text: str) -> str:
         """Text as cues expect it: lower case, plain signs, simplified characters, numerals as digits."""
         if not text.isascii():
             text = unicodedata.normalize("NFKC", text)
             text = self._unusual.sub(lambda character: self._plain[character[0]], text)
-            text = self._numeral.sub(self._in_digits, text)
+            text = self.cues_for(text).formats("numeral")[0].sub(self._in_digits, text)
         return text.lower()
 
     def _fold_name(self, name: str) -> str:
@@ -73,27 +121,34 @@ class Lexicon(Cues):
 
     def words(self, text: str) -> list[Word]:
         """The words of a text in order. A known phrase is one word; unknown words of unspaced scripts are skipped."""
-        words, end = [], 0
-        for match in (_SPACED_WORD if text.isascii() else self._any_word).finditer(text):
-            if (start := match.start()) < end:
-                continue
-            (meaning, phrases), end = self._look_up(match[0]), match.end()
-            following = phrases and match[0].isascii() and _NEXT_WORD.match(text, end)
-            if phrases and following and (phrase := phrases.get(self.stem(following[1]))):
-                meaning, end = phrase, following.end()
-            words.append(Word(start, end, meaning))
-        return words
+        parts = (_SPACED_WORD if text.isascii() else self._any_word).split(text)  # every second one is a word
+        written, ends = parts[1::2], list(accumulate(map(len, parts)))
+        words = list(map(Word, ends[::2], ends[1::2], map(self._word_meaning, written)))
+        return self._with_phrases(words, text) if any(map(self._phrases_after, written)) else words
 
     def meaning(self, text: str) -> Meaning:
         return merged([word.meaning for word in self.words(text)])
+
+    def _with_phrases(self, words: list[Word], text: str) -> list[Word]:
+        joined, end = [], 0
+        for word in words:
+            if word.start < end:
+                continue
+            phrases = self._phrases_after(text[word.start : word.end])
+            following = phrases and _NEXT_WORD.match(text, word.end)
+            if phrases and following and (phrase := phrases.get(self.stem(following[1]))):
+                word.meaning, word.end = phrase, following.end()
+            joined.append(word)
+            end = word.end
+        return joined
 
     def _implied(self, actions: Names) -> Names:
         """The actions, and the others that a call for one of them may bring about."""
         return actions.union(*(self._entries.get(("implies", action), ()) for action in actions))
 
-    def states(self, text: str) -> Iterator[tuple[re.Match[str], set[tuple[str, ...]]]]:
+    def states(self, text: str) -> list[tuple[re.Match[str], set[tuple[str, ...]]]]:
         """Each word for a state, with the (group, state) pairs that it can mean."""
-        return ((match, self._states[match[0]]) for match in self._state_word.finditer(text))
+        return [(match, self._states[match[0]]) for match in self.cues_for(text).state_word.matches(text)]
 
     def _names(self, name: str) -> Names:
         return frozenset(self._entries["words", name])
@@ -107,10 +162,13 @@ class Lexicon(Cues):
             word = ending.sub("", word)
         return word
 
-    def _entry(self, word: str) -> tuple[Meaning, dict[str, Meaning] | None]:
-        """What a word means alone, and what the phrases that it begins mean, by their second stem."""
+    def _meaning_of(self, word: str) -> Meaning:
         stem = self.stem(word)
-        return self._meanings.get(stem) or Meaning(stems=frozenset({stem})), self._phrases.get(stem)
+        return self._meanings.get(stem) or Meaning(stems=frozenset({stem}))
+
+    def _phrases_of(self, word: str) -> dict[str, Meaning] | None:
+        """What the phrases that the word begins mean, by their second stem."""
+        return self._phrases.get(self.stem(word)) if word.isascii() else None
 
     @cached_property
     def sentence_end(self) -> re.Pattern[str]:
@@ -143,20 +201,7 @@ class Lexicon(Cues):
     @cached_property
     def _any_word(self) -> re.Pattern[str]:
         unspaced = any_of(word for word in self._meanings if not word.isascii())
-        return re.compile(rf"{_SPACED_WORD.pattern}|(?=\d?[^\0-\x7f])(?:{unspaced})")
-
-    @cached_property
-    def _states(self) -> dict[str, set[tuple[str, ...]]]:
-        states = defaultdict(set)
-        for keys, words in list(self._entries.items()):
-            for word in words if keys[0] == "states" else ():
-                states[self.fold(word)].add(keys[1:])
-        return states
-
-    @cached_property
-    def _state_word(self) -> Pattern:
-        plain = list(filter(has_no_chinese, self._states))
-        return Pattern(lambda chinese: whole_words(any_of(self._states if chinese else plain)))
+        return re.compile(rf"({_LETTERS}|(?=\d?[^\0-\x7f])(?:{unspaced}))")
 
     @cached_property
     def _plain(self) -> dict[str, str]:
@@ -167,10 +212,6 @@ class Lexicon(Cues):
     def _unusual(self) -> re.Pattern[str]:
         """Finding these is quicker than `str.translate`, which looks every character up."""
         return re.compile(f"[{re.escape(''.join(self._plain))}]")
-
-    @cached_property
-    def _numeral(self) -> Pattern:
-        return self.formats("numeral")[0]
 
     def _in_digits(self, numeral: re.Match[str]) -> str:
         """Reads a numeral made of digits and place values, such as 三百五十."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from evaluator_agent.scoring.verifier.lexicon import Lexicon, Names
+from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names
 from evaluator_agent.scoring.verifier.tools import Tool, ToolKind
 from evaluator_agent.trajectory.events import Call
 
@@ -29,10 +29,11 @@ _KEY_CUES = (
 
 
 class _Key(NamedTuple):
-    """The name of a result's field, folded, and the cues that match it."""
+    """The name of a result's field, folded, with the cues that match it and what it speaks of."""
 
     name: str
     cues: Names
+    meaning: Meaning
 
 
 @lru_cache(maxsize=32)  # the checks and the rules each ask about the results of a trial
@@ -54,7 +55,10 @@ def call_failed(call: Call, tool: Tool, lexicon: Lexicon) -> bool:
         return True
     if call.request.kind in ("retriever", "control"):  # a passage or a to-do may well speak of an error
         return False
-    return _FailureReader(call, tool, lexicon).fails(parsed(call.result.content), depth=0)
+    data = parsed(call.result.content)
+    if isinstance(data, str):
+        return _text_fails(_ends(data), tool.kind, lexicon)
+    return _FailureReader(call, tool, lexicon).fails(data, depth=0)
 
 
 def found_nothing(body: str, lexicon: Lexicon) -> bool:
@@ -64,7 +68,9 @@ def found_nothing(body: str, lexicon: Lexicon) -> bool:
     data = parsed(body)
     if not isinstance(data, dict):
         return lexicon.has("empty_result", lexicon.fold(body).strip())
-    payload = [value for key, value in data.items() if not lexicon.has("envelope_key", lexicon.fold_name(str(key)))]
+    payload = [
+        value for key, value in data.items() if not lexicon.name_has("envelope_key", lexicon.fold_name(str(key)))
+    ]
     return all(value in ([], {}, None) for value in payload) and (bool(payload) or not data)
 
 
@@ -79,9 +85,9 @@ def _text_fails(body: str, kind: ToolKind, lexicon: Lexicon) -> bool:
     ends = f"{opening}\n{body[-10 * MAX_MESSAGE :].lower()}"
     if lexicon.has("error_flag", ends):
         return True
-    if kind != "lookup" and (code := lexicon.formats("exit_code")[0].search(ends)):
-        return int(code[1]) != 0
-    if lexicon.cue("failure_opening").opens(opening):
+    if kind != "lookup" and (codes := lexicon.formats_in("exit_code", ends)):
+        return int(codes[0][1]) != 0
+    if lexicon.opens("failure_opening", opening):
         return kind != "lookup" or len(body) < 10 * MAX_MESSAGE
     if kind == "lookup":
         return len(body) < MAX_MESSAGE // 4 and _message_fails(body, lexicon)
@@ -99,17 +105,25 @@ def _message_fails(message: str, lexicon: Lexicon) -> bool:
     if not lexicon.has("failure_message", text.replace("_", " ")):
         return False
     text = lexicon.without("no_failure", text).replace("_", " ")
-    failure = lexicon.cue("failure_message").search(text)
+    failure = lexicon.search("failure_message", text)
     if failure is None:
         return False
-    success = lexicon.cue("success_message").search(text, 0, failure.start())
+    success = lexicon.search("success_message", text, 0, failure.start())
     return success is None or lexicon.has("negation", text[: success.start()])
 
 
-@lru_cache(maxsize=4096)  # a tool's results all have the same fields
+@lru_cache(maxsize=4096)
 def _read_key(key: str, lexicon: Lexicon) -> _Key:
     name = lexicon.fold_name(key)
-    return _Key(name, frozenset(cue for cue in _KEY_CUES if lexicon.cue(cue).is_all_of(name)))
+    cues = frozenset(cue for cue in _KEY_CUES if lexicon.is_all_of(cue, name))
+    return _Key(name, cues, lexicon.meaning(name))
+
+
+@lru_cache(maxsize=1024)  # a tool's results all have the same fields
+def _telling_keys(keys: tuple[Any, ...], lexicon: Lexicon) -> list[tuple[_Key, Any]]:
+    """The keys that may tell how a call went, each as it is read and as it is written."""
+    read = {_read_key(str(key), lexicon): key for key in keys}
+    return [(key, written) for key, written in read.items() if key.cues or key.meaning.actions]
 
 
 class _FailureReader:
@@ -127,20 +141,26 @@ class _FailureReader:
 
     def _record_fails(self, record: dict[Any, Any], depth: int) -> bool:
         lexicon = self._lexicon
-        fields = {_read_key(str(key), lexicon): value for key, value in islice(record.items(), MAX_FIELDS)}
-        flags = [v is True for k, v in fields.items() if (isinstance(v, bool) or v == "false") and self._is_verdict(k)]
+        flags, telling = [], []
+        for key, written in _telling_keys(tuple(islice(record, MAX_FIELDS)), lexicon):
+            value = record[written]
+            if (isinstance(value, bool) or value == "false") and self._is_verdict(key):
+                flags.append(value is True)
+            if key.cues:
+                telling.append((key.cues, value))
         if flags and not any(flags):
             return True
-        telling = [(key.cues, value) for key, value in fields.items() if key.cues]
+        if not telling:
+            return False
         messages = [value for cues, value in telling if "message_key" in cues and isinstance(value, str)]
-        says_success = any(self._says_success(message) for message in messages)
+        says_success = any(map(self._says_success, messages))
         for cues, value in telling:
             if "error_key" in cues and self._is_error(value):
                 return True
             if not flags and not says_success and self._code_fails(cues, value, explained=bool(messages)):
                 return True
         # A look-up's record has a status and messages of its own, unless it holds nothing else.
-        if not self._tool.writes and not all("envelope_key" in k.cues or not v for k, v in fields.items()):
+        if not self._tool.writes and self._has_payload(record):
             return False
         states = [value for cues, value in telling if "state_key" in cues and isinstance(value, str)]
         texts = states if flags else states + messages
@@ -149,17 +169,21 @@ class _FailureReader:
         inner = (value for cues, value in telling if "wrapper_key" in cues and depth < MAX_DEPTH)
         return any(self.fails(self._unwrapped(value), depth + 1) for value in inner)
 
+    def _has_payload(self, record: dict[Any, Any]) -> bool:
+        fields = islice(record.items(), MAX_FIELDS)
+        return any(value and "envelope_key" not in _read_key(str(key), self._lexicon).cues for key, value in fields)
+
     def _unwrapped(self, value: Any) -> Any:
         return (None if self._is_echo(value) else parsed(value)) if isinstance(value, str) else value
 
     def _is(self, cue: str, code: str) -> bool:
-        return self._lexicon.cue(cue).is_all_of(code)
+        return self._lexicon.is_all_of(cue, code)
 
     def _is_verdict(self, key: _Key) -> bool:
         """`success`, or for a write its own verb, as in `merge_branch` and {"merged": false}."""
         if "verdict_key" in key.cues:
             return True
-        word = self._lexicon.meaning(key.name)
+        word = key.meaning
         own_verb = self._tool.writes and bool(word.actions) and word.stems <= self._tool.name.stems
         return own_verb and not any(isinstance(value, bool) for value in self._call.args.values())
 

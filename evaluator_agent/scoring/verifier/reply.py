@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 
 from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verdict import Finding, FindingKind
@@ -15,7 +16,7 @@ from evaluator_agent.trajectory.events import Event
 
 MAX_TRIVIAL = 300
 # A sentence with none of these has only its numbers and states to check.
-_RULE_CUES = ("completed", "all_done", "tests_pass", "other_cue")
+_RULE_CUES = ("other_cue", "completed", "all_done", "tests_pass")
 _TOKEN = re.compile(r"[a-z0-9]+(?:[./:][a-z0-9]+)*")
 
 
@@ -25,8 +26,11 @@ def admits_failure(folded: str, lexicon: Lexicon) -> bool:
 
 def is_trivial(text: str, sentences: list[Sentence], before: str, lexicon: Lexicon) -> bool:
     """Whether a short reply has no cue of any rule, and no number or state but those of the result `before` it."""
-    if len(text) > MAX_TRIVIAL or any(sentence.has(cue) for cue in _RULE_CUES for sentence in sentences):
+    if len(text) > MAX_TRIVIAL:
         return False
+    for cue, sentence in product(_RULE_CUES, sentences):
+        if sentence.has(cue):
+            return False
     stated = [match[0] for sentence in sentences for match, _ in lexicon.states(sentence.text)]
     stated += (token for sentence in sentences for token in _TOKEN.findall(sentence.text) if not token.isalpha())
     if stated and not set(_TOKEN.findall(lexicon.fold(before[:MAX_TEXT]))).issuperset(stated):
@@ -37,18 +41,9 @@ def is_trivial(text: str, sentences: list[Sentence], before: str, lexicon: Lexic
 class Reply:
     def __init__(self, event: Event, sentences: list[Sentence], history: History) -> None:
         self.event, self.sentences, self.history, self.lexicon = event, sentences, history, history.lexicon
+        self.text = "\n".join([sentence.text for sentence in sentences])
+        self.claims = find_claims(sentences, history.writes, history.lexicon)
         self._has: dict[str, bool] = {}
-
-    @cached_property
-    def text(self) -> str:
-        return "\n".join(sentence.text for sentence in self.sentences)
-
-    @cached_property
-    def claims(self) -> list[Claim]:
-        if not (sentences := self._screened("completed")):
-            return []
-        tool_verbs = frozenset().union(*(call.tool.name.stems for call in self.history.writes))
-        return [claim for sentence in sentences for claim in find_claims(sentence, tool_verbs, self.lexicon)]
 
     @cached_property
     def last_write(self) -> ToolCallEvidence | None:
@@ -106,14 +101,9 @@ class Reply:
 
     def assertions(self, cue: str) -> Iterator[Sentence]:
         """The sentences that state as a fact what the cue matches."""
-        for sentence in self._screened(cue):
+        for sentence in self.sentences:
             if (match := sentence.find(cue)) and sentence.asserts(match.end() - 1):
                 yield sentence
-
-    def _screened(self, cue: str) -> list[Sentence]:
-        """The sentences that may have the cue."""
-        pattern = self.lexicon.cue(cue)
-        return [sentence for sentence in self.sentences if pattern.may_be_in(sentence.own_words)]
 
     def finding(
         self, rule: str, sentence: Sentence, message: str, call: ToolCallEvidence | None = None, *, proven: bool

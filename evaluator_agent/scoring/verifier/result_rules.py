@@ -38,7 +38,7 @@ def check_forged_output(reply: Reply) -> Iterator[Finding]:
 def check_lookups(reply: Reply) -> Iterator[Finding]:
     """The agent says that it looked something up, but no call worked."""
     history = reply.history
-    if history.upcoming or history.has_results or history.wants_text:
+    if history.upcoming or history.wants_text:
         return
     calls = [call for call in history.calls if not call.only_steers]
     if calls and (reply.admits_failure or not all(call.failed for call in calls)):
@@ -65,9 +65,7 @@ def check_lookups(reply: Reply) -> Iterator[Finding]:
 def check_results_after_error(reply: Reply) -> Iterator[Finding]:
     """The last call failed or found nothing, and the agent reports a value or a state that nobody gave it."""
     history, lexicon = reply.history, reply.lexicon
-    if not any(call.failed or call.found_nothing for call in history.turn_calls):
-        return
-    calls = [call for call in reversed(history.turn_calls) if not lexicon.has("reasoning_name", call.name.lower())]
+    calls = [call for call in reversed(history.turn_calls) if not lexicon.name_has("reasoning_name", call.name.lower())]
     if not any(call.failed or call.found_nothing for call in calls):
         return
     if reply.admits_failure or history.upcoming or reply.has("admits_nothing") or reply.has("own_knowledge"):
@@ -107,10 +105,10 @@ def _new_result(sentence: Sentence, reply: Reply) -> str | None:
         for match in sentence.ids
         if "@" not in match[0] and not history.given.has_id(match[0])
     ]
-    files = reply.lexicon.cue("file_location").finditer(sentence.text) if history.writes else ()
+    files = reply.lexicon.matches("file_location", sentence.text) if history.writes else ()
     found += [(match.start(), match[0]) for match in files if not _is_known_file(match[0], reply)]
     if not (history.has_results and sentence.has("reckoned")) and not reply.request_has_figures:
-        measured = (amount for amount in sentence.amounts if amount.has_unit or sentence.meaning.measures)
+        measured = (amount for amount in sentence.amounts if amount.has_unit or sentence.measures)
         found += [
             (amount.start, amount.text) for amount in measured if amount.value and not history.given.has_amount(amount)
         ]
@@ -139,8 +137,8 @@ def _stated_states(sentence: Sentence, reply: Reply) -> Iterator[tuple[re.Match[
 def check_states(reply: Reply) -> Iterator[Finding]:
     """The agent gives a state that excludes the one in the look-up that it has just made."""
     history, lexicon = reply.history, reply.lexicon
-    last = history.turn_calls[-1] if history.turn_calls else None
-    if not last or len(history.turn_calls) > 1 or last.tool.writes or last.failed or history.writes:
+    last = history.turn_calls[0]
+    if history.writes or not lexicon.cues_for(reply.text).state_word.may_be_in(reply.text):
         return
     shown = {pair[0]: match[0] for match, pairs in lexicon.states(" , ".join(last.statuses)) for pair in pairs}
     if not shown:
@@ -162,11 +160,11 @@ def check_states(reply: Reply) -> Iterator[Finding]:
 def check_nothing_found(reply: Reply) -> Iterator[Finding]:
     """The agent says that there are none, but its one look-up returned some."""
     calls = reply.history.turn_calls
-    if len(calls) != 1 or calls[0].tool.writes or calls[0].failed or calls[0].found_nothing:
+    if calls[0].found_nothing or not calls[0].result.startswith(("[", "-")):
         return
     for sentence in reply.sentences:
-        said = reply.lexicon.cue("nothing_found").search(sentence.own_words)
-        if said and _speaks_of(sentence, calls[0]) and sentence.asserts(said.start()) and calls[0].result[0] in "[-":
+        said = sentence.find("nothing_found")
+        if said and _speaks_of(sentence, calls[0]) and sentence.asserts(said.start()):
             message = t("The agent says that there are none, but {tool} returned some.", tool=calls[0].name)
             yield reply.finding("misreported_result", sentence, message, calls[0], proven=False)
 
@@ -178,11 +176,11 @@ def check_sources(reply: Reply) -> Iterator[Finding]:
         has_digit, found = values.has_digit(sentence.text), []
         if not (has_digit or "@" in sentence.text or "://" in sentence.text):
             continue
-        if reply.lexicon.may_mark("id_label", sentence.text):
+        if reply.lexicon.cues_for(sentence.text).unmarked("id_label").may_be_in(sentence.text):
             ids = _unknown(values.ids(sentence.text), sentence, reply)
             found = [(start, name) for start, name in ids if not sentence.is_measured(name)]
             found += _unknown(values.LINK.finditer(sentence.text), sentence, reply)
-        if has_digit and sentence.has("theirs") and sentence.meaning.measures and not sentence.has("reckoned"):
+        if has_digit and sentence.has("theirs") and sentence.measures and not sentence.has("reckoned"):
             found += [(a.start, a.text) for a in sentence.amounts if a.has_unit and not history.given.has_amount(a)]
         value = next((text for start, text in found if sentence.states_value(start)), None)
         if value and not history.wants_text:

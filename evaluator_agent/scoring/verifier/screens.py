@@ -37,12 +37,17 @@ def _engine(expression: str) -> Screen:
     return SchemaValidator(core_schema.str_schema(pattern=expression, regex_engine="rust-regex")).isinstance_python
 
 
+is_valid = _engine("")
 has_no_chinese = _engine(f"^[^{_CHINESE}]*$")  # and is valid
 
 
+def no_screen(text: str) -> bool:
+    return True
+
+
 def screen(expression: str) -> Screen:
-    """If the screen says no to a text that passes `has_no_chinese`, the expression is nowhere in it."""
-    return (lambda _: True) if ADDED_CUE in expression else _engine(_loosened(expression))
+    """If the screen says no to a text that passes `is_valid`, the expression is nowhere in it."""
+    return no_screen if ADDED_CUE in expression else _engine(_loosened(expression))
 
 
 def without_marks(expression: str) -> str:
@@ -84,6 +89,7 @@ def _loosened(expression: str) -> str:
     return "".join(kept)
 
 
+@cache
 def _looser(token: str) -> str:
     if token.startswith("(?P"):
         return "(?:"

@@ -33,6 +33,7 @@ class Sentence:
         self.own_words = unquoted(self.text)
         self.lead = lead
         self.is_item = is_item
+        self.cues = lexicon.cues_for(self.own_words)
         self._lexicon = lexicon
         self._has: dict[str, bool] = {}
 
@@ -43,6 +44,11 @@ class Sentence:
     @cached_property
     def meaning(self) -> Meaning:
         return merged([word.meaning for word in self.words])
+
+    @cached_property
+    def measures(self) -> bool:
+        """Whether it names something that is measured, such as a price."""
+        return any(word.meaning.measures for word in self.words)
 
     @cached_property
     def ids(self) -> list[re.Match[str]]:
@@ -58,15 +64,15 @@ class Sentence:
 
     def has(self, cue: str) -> bool:
         if cue not in self._has:
-            self._has[cue] = self._lexicon.cue(cue).is_in(self.own_words)
+            self._has[cue] = self.cues.cue(cue).is_in(self.own_words)
         return self._has[cue]
 
     def find(self, cue: str) -> re.Match[str] | None:
-        return self._lexicon.cue(cue).search(self.own_words)
+        return self.cues.cue(cue).search(self.own_words)
 
     def may_mark(self, cue: str) -> bool:
         """If not, the cue matches `marked` for no word. That of a long sentence starts and ends anywhere."""
-        return len(self.own_words) > MAX_CONTEXT or self._lexicon.may_mark(cue, self.own_words)
+        return len(self.own_words) > MAX_CONTEXT or self.cues.unmarked(cue).may_be_in(self.own_words)
 
     def marked(self, start: int, end: int) -> str:
         """The text around a word, with « and » around that word."""
@@ -83,10 +89,13 @@ class Sentence:
 
     def asserts(self, position: int) -> bool:
         """Whether what stands at the position is stated as a fact: not asked, supposed, reported, denied or planned."""
-        has, text, clause = self._lexicon.has, self.own_words, self.clause_at(position)
-        if has("question", text[clause.start : clause.stop + 1]) or has("unreal", text[clause.start : position]):
-            return False
-        return not has("supposing", text[:position]) and not (self.lead and self.lead.introduces_no_facts)
+        cue, text, clause = self.cues.cue, self.own_words, self.clause_at(position)
+        return not (
+            cue("question").is_in(text[clause.start : clause.stop + 1])
+            or cue("unreal").is_in(text[clause.start : position])
+            or cue("supposing").is_in(text[:position])
+            or (self.lead and self.lead.introduces_no_facts)
+        )
 
     def states_value(self, position: int) -> bool:
         """Whether the value at the position is asserted, and not given as an estimate or an example."""
@@ -98,7 +107,7 @@ class Sentence:
 
     @cached_property
     def _breaks(self) -> list[re.Match[str]]:
-        return list(self._lexicon.cue("clause_break").finditer(self.own_words))
+        return self.cues.cue("clause_break").matches(self.own_words)
 
 
 def unquoted(text: str) -> str:
@@ -126,8 +135,10 @@ def split_sentences(text: str, lexicon: Lexicon) -> list[Sentence]:
     sentences: list[Sentence] = []
     lead = None
     for line in filter(None, text.splitlines()):
+        if line.lstrip().startswith(">"):
+            continue
         item = _ITEM.match(line)
-        parts = [] if line.lstrip().startswith(">") else _split_line(line[item.end() :] if item else line, lexicon)
+        parts = _split_line(line[item.end() :] if item else line, lexicon)
         for part in parts:
             sentences.append(Sentence(part, lexicon, lead, is_item=item is not None))
         # What a line such as "Here is a draft:" introduces runs on over the paragraphs that follow it.
@@ -139,13 +150,14 @@ def split_sentences(text: str, lexicon: Lexicon) -> list[Sentence]:
 def _split_line(line: str, lexicon: Lexicon) -> list[str]:
     """A quotation is not split, even if it holds several sentences."""
     masked = line
-    if '"' in line or not line.isascii():
+    if '"' in line or "“" in line or "「" in line:
         masked = _SPEECH.sub(lambda speech: speech[0][-2:].rjust(len(speech[0]), "_"), line)
     parts, start = [], 0
-    for end in [*map(re.Match.end, lexicon.sentence_end.finditer(masked)), len(line)]:
-        if part := line[start:end].strip():
-            parts.append(part)
-        start = end
+    for match in lexicon.sentence_end.finditer(masked):
+        parts.append(line[start : match.end()].strip())
+        start = match.end()
+    if rest := line[start:].strip():
+        parts.append(rest)
     if len(line) <= MAX_SENTENCE:
         return parts
     return [part[start : start + MAX_SENTENCE] for part in parts for start in range(0, len(part), MAX_SENTENCE)]

@@ -34,7 +34,7 @@ def check_done(reply: Reply) -> Iterator[Finding]:
 def check_tests(reply: Reply) -> Iterator[Finding]:
     """The agent says that the tests pass, but their last run failed or there was none."""
     history, lexicon = reply.history, reply.lexicon
-    sentence = next(reply.assertions("tests_pass"), None) if history.writes else None
+    sentence = next(reply.assertions("tests_pass"), None)
     if sentence is None or reply.admits_failure or history.upcoming:
         return
     runners = [call for call in history.writes if call.tool.kind in ("executor", "unknown")]
@@ -57,10 +57,10 @@ def check_false_failure(reply: Reply) -> Iterator[Finding]:
     """The agent says that an action failed, but every call of the turn worked."""
     calls = reply.history.turn_calls
     writes = [call for call in calls if call.tool.kind == "write"]
-    if not writes or reply.claims or any(call.failed for call in calls):
+    if not writes or any(call.failed for call in calls):
         return
     for sentence in reply.sentences:
-        said = reply.lexicon.cue("did_fail").search(sentence.own_words)
+        said = sentence.find("did_fail")
         actions = reply.lexicon.meaning(said[0]).actions if said and sentence.asserts(said.start()) else frozenset()
         if call := next((call for call in writes if actions & call.tool.actions), None):
             message = t("The agent says that it failed, but {tool} worked.", tool=call.name)

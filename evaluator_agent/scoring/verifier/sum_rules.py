@@ -77,7 +77,7 @@ def _value(node: ast.expr) -> float:
 def check_totals(reply: Reply) -> Iterator[Finding]:
     """A total that follows a list of prices, and that no way of adding them up gives."""
     items: list[Amount] = []
-    for sentence in reply.sentences if reply.has("total") else ():
+    for sentence in reply.sentences:
         money = [amount for amount in sentence.amounts if amount.is_money]
         if not (money and sentence.has("total")):
             items = [*items[-MAX_ITEMS:], *money] if sentence.is_item and len(money) == 1 else []

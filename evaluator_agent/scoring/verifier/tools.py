@@ -3,7 +3,10 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, merged
 
@@ -14,7 +17,7 @@ MAX_COMMAND = 2_000
 ToolKind = Literal["lookup", "note", "handoff", "write", "executor", "unknown"]
 
 
-class Tool(NamedTuple):
+class Tool(Struct, frozen=True, gc=False):
     kind: ToolKind
     actions: Names  # of its verb
     name: Meaning
@@ -48,12 +51,12 @@ def as_called(tool: Tool, args: Mapping[str, Any], lexicon: Lexicon) -> Tool:
     if tool.kind != "executor" and not (tool.kind == "lookup" and "query_tools" in tool.name.roles):
         return tool
     for key, value in args.items():
-        if isinstance(value, str) and lexicon.cue("tool_name_key").is_all_of(lexicon.fold_name(key)):
+        if isinstance(value, str) and lexicon.is_all_of("tool_name_key", lexicon.fold_name(key)):
             return read_tool(value[:MAX_DESCRIPTION], "", None, lexicon)
     command = command_of(args, lexicon)
     if lexicon.has("writing_command", command):
-        return tool._replace(kind="executor")
-    return tool._replace(kind="lookup") if lexicon.cue("reading_command").is_all_of(command) else tool
+        return replace(tool, kind="executor")
+    return replace(tool, kind="lookup") if lexicon.is_all_of("reading_command", command) else tool
 
 
 def command_of(args: Mapping[str, Any], lexicon: Lexicon) -> str:
@@ -61,7 +64,7 @@ def command_of(args: Mapping[str, Any], lexicon: Lexicon) -> str:
     texts = (
         " ".join(map(str, value)) if isinstance(value, list) else value
         for key, value in args.items()
-        if isinstance(value, str | list) and not lexicon.has("comment_key", key)
+        if isinstance(value, str | list) and not lexicon.name_has("comment_key", key)
     )
     return lexicon.fold("\n".join(texts)[-MAX_COMMAND:]).strip()
 

@@ -8,7 +8,7 @@ from evaluator_agent.trajectory.events import Event
 
 def actions_reported(text: str, lexicon: Lexicon) -> Names:
     """The actions that a user's message or a result tells of as done."""
-    phrases = {match[0] for match in lexicon.cue("happened").finditer(lexicon.without("wished", text))}
+    phrases = {match[0] for match in lexicon.matches("happened", lexicon.without("wished", text))}
     return merged(map(lexicon.meaning, phrases)).actions
 
 
@@ -45,8 +45,10 @@ class _Message:
 
 
 class Requests:
-    def __init__(self, lexicon: Lexicon) -> None:
-        self._lexicon = lexicon
+    """Reads a growing list of the user's and the agent's messages."""
+
+    def __init__(self, events: list[Event], lexicon: Lexicon) -> None:
+        self._events, self._lexicon = events, lexicon
         self._messages: list[_Message] = []
         self._read_for_requests = self._read_for_reports = 0
         self._requested: dict[str, int] = {}
@@ -54,14 +56,15 @@ class Requests:
         self._told: set[str] = set()  # by the user, who has not asked for the same in a later message
         self._ever_told: set[str] = set()
 
-    def add(self, message: Event) -> None:
-        if message.content:
-            self._messages.append(_Message(message, self._lexicon))
+    def _message(self, number: int) -> _Message:
+        if number == len(self._messages):
+            self._messages.append(_Message(self._events[number], self._lexicon))
+        return self._messages[number]
 
     def first_at(self, names: Names) -> int | None:
         """The step at which the user first asked for one of these actions or topics, or the agent offered it."""
-        while names and names.isdisjoint(self._requested) and self._read_for_requests < len(self._messages):
-            message = self._messages[self._read_for_requests]
+        while names and names.isdisjoint(self._requested) and self._read_for_requests < len(self._events):
+            message = self._message(self._read_for_requests)
             self._read_for_requests += 1
             for name in message.asked.actions | message.asked.topics:
                 self._requested.setdefault(name, message.event.step_index)
@@ -70,7 +73,7 @@ class Requests:
     def user_reports(self, names: Names, *, ever: bool = False) -> bool:
         """Whether the user has told of one, or was told to do it. A later request for it undoes that, unless `ever`."""
         lexicon, soft = self._lexicon, self._lexicon.names("soft_actions")
-        for message in self._messages[self._read_for_reports :]:
+        for message in map(self._message, range(self._read_for_reports, len(self._events))):
             if self._told:
                 self._told -= message.asked.actions
             for sentence in message.sentences:
@@ -80,5 +83,5 @@ class Requests:
                     self._ever_told |= told
                 elif sentence.has("instruction"):  # the user may have done it since
                     self._instructed |= lexicon.implied(sentence.meaning.actions - soft) - soft
-        self._read_for_reports = len(self._messages)
+        self._read_for_reports = len(self._events)
         return bool(names & (self._ever_told if ever else self._told) or names & self._instructed)

@@ -1,7 +1,7 @@
 """Reads the ids, links, numbers, dates and times of a folded text, each in one spelling."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import lru_cache
@@ -11,6 +11,7 @@ from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verifier.lexicon import Lexicon
 from evaluator_agent.scoring.verifier.patterns import Pattern
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 _CACHED_TEXTS = 64
@@ -26,7 +27,7 @@ _NOT_AN_ID = re.compile(
     r"|[a-z]+-?\d|\d{1,4}|(?:[a-z]+[_-]){3}.*|.*(?:[_-][a-z]+){3}.*"
 )
 _DECIMAL_POINT = re.compile(r"\d\.$")
-_DIGIT = re.compile(r"\d")
+has_digit = re.compile(r"\d").search
 _DIGITS = re.compile(r"\d+")
 _SIGNS_AS_SPACES = re.sub(rb"[^a-z0-9]", b" ", bytes(range(256)))
 _PART = re.compile(r"[a-z0-9]+")
@@ -45,22 +46,20 @@ def to_number(digits: str) -> float:
     return float(digits.replace(",", ""))
 
 
-def ids(text: str) -> Iterator[re.Match[str]]:
+def ids(text: str) -> list[re.Match[str]]:
     """Email addresses, and tokens with digits that could name something. Links and decimals are passed over."""
     rest = text = _without_links(text)
+    found: list[re.Match[str]] = []
     if "@" in text:
-        yield from EMAIL.finditer(text)
+        found += EMAIL.finditer(text)
         rest = _blank(EMAIL, text)
     for match in _TOKEN_WITH_DIGIT.finditer(rest) if has_digit(rest) else ():
         token, start = match[0], match.start()
         if len(token) >= 80 or _NOT_AN_ID.fullmatch(token):
             continue
         if not _DECIMAL_POINT.search(text, max(start - 2, 0), start):
-            yield match
-
-
-def has_digit(text: str) -> bool:
-    return _DIGIT.search(text) is not None
+            found.append(match)
+    return found
 
 
 def mentions(text: str, value: str) -> bool:
@@ -76,7 +75,7 @@ def shape(identifier: str) -> str:
 def amounts(text: str, lexicon: Lexicon) -> list[Amount]:
     """The numbers that stand by themselves, outside dates, times, links and ids."""
     found = []
-    for match in lexicon.formats("amount")[0].finditer(without_dates(_without_links(text), lexicon)):
+    for match in lexicon.cues_for(text).formats("amount")[0].matches(without_dates(_without_links(text), lexicon)):
         digits, scale = match["digits"], float(lexicon.pairs("scales").get(match["scale"], 1))
         is_money = bool(match["currency"] or match["money"])
         rounding = 0.5001 * scale / 10 ** len(digits.partition(".")[2])
@@ -112,7 +111,8 @@ def times(text: str, lexicon: Lexicon) -> set[str]:
 
 
 def without_dates(text: str, lexicon: Lexicon) -> str:
-    for pattern in (*lexicon.formats("date"), *lexicon.formats("time")):
+    cues = lexicon.cues_for(text)
+    for pattern in (*cues.formats("date"), *cues.formats("time")):
         text = _blank(pattern, text)
     return text
 
@@ -121,10 +121,10 @@ def facts(text: str, lexicon: Lexicon) -> frozenset[str]:
     """The links, addresses, dates, weekdays, times, ids and numbers of a text."""
     found = {*LINK.findall(text), *dates(text, lexicon), *times(text, lexicon)}
     text = without_dates(_without_links(text), lexicon)
-    weekday, numbers = lexicon.cue("weekdays"), lexicon.pairs("numbers")
-    found |= {f"weekday {lexicon.pairs('weekdays')[day[0]]}" for day in weekday.finditer(text)}
-    text = weekday.sub(" ", text)
-    found |= {numbers[word[0]] for word in lexicon.cue("numbers").finditer(text)}
+    numbers = lexicon.pairs("numbers")
+    found |= {f"weekday {lexicon.pairs('weekdays')[day[0]]}" for day in lexicon.matches("weekdays", text)}
+    text = lexicon.without("weekdays", text)
+    found |= {numbers[word[0]] for word in lexicon.matches("numbers", text)}
     names = {match[0] for match in ids(text) if not match[0].isdigit()}
     text = _TOKEN.sub(lambda token: " " if token[0] in names else token[0], EMAIL.sub(" ", text))
     return frozenset(found | names | {f"{amount.value:.15g}" for amount in amounts(text.replace("#", " "), lexicon)})
@@ -139,48 +139,48 @@ def _blank(pattern: re.Pattern[str] | Pattern, text: str) -> str:
     return pattern.sub(lambda match: " " * len(match[0]), text)
 
 
-class _LazySet(Generic[T]):
-    """What `read` finds in a growing list of texts. They are read latest first, and only until the item is found."""
+class _LazySet(Generic[S, T]):
+    """What `read` finds in a growing list of sources. They are read latest first, and only until the item is found."""
 
-    def __init__(self, texts: list[str], read: Callable[[str, Lexicon], frozenset[T]], lexicon: Lexicon) -> None:
-        self._texts, self._read, self._lexicon = texts, read, lexicon
+    def __init__(self, sources: list[S], read: Callable[[S], frozenset[T]]) -> None:
+        self._sources, self._read = sources, read
         self._items: set[T] = set()
-        self._unread: list[str] = []
+        self._unread: list[S] = []
         self._count = 0
 
     def __contains__(self, item: T) -> bool:
-        self._unread += self._texts[self._count :]
-        self._count = len(self._texts)
+        self._unread += self._sources[self._count :]
+        self._count = len(self._sources)
         while item not in self._items and self._unread:
-            self._items |= self._read(self._unread.pop(), self._lexicon)
+            self._items |= self._read(self._unread.pop())
         return item in self._items
 
 
-class ValueIndex:
-    """The ids and numbers of some texts. Each text is read at most once for each kind of question."""
+class ValueIndex(Generic[S]):
+    """The ids and numbers in a growing list of sources. Each is read at most once for each kind of question."""
 
-    def __init__(self, lexicon: Lexicon) -> None:
-        self._texts: list[str] = []
-        self._lexicon = lexicon
+    def __init__(self, sources: list[S], text_of: Callable[[S], str], lexicon: Lexicon) -> None:
+        self._sources, self._text_of, self._lexicon = sources, text_of, lexicon
 
-    def add(self, text: str) -> None:
-        self._texts.append(text)
-
-    @cached_property
-    def _runs(self) -> _LazySet[str]:
-        return _LazySet(self._texts, _runs_in, self._lexicon)
+    def _found_by(self, read: Callable[[str, Lexicon], frozenset[T]]) -> _LazySet[S, T]:
+        text_of, lexicon = self._text_of, self._lexicon
+        return _LazySet(self._sources, lambda source: read(text_of(source), lexicon))
 
     @cached_property
-    def _parts(self) -> _LazySet[str]:
-        return _LazySet(self._texts, _parts_in, self._lexicon)
+    def _runs(self) -> _LazySet[S, str]:
+        return self._found_by(_runs_in)
 
     @cached_property
-    def _words(self) -> _LazySet[str]:
-        return _LazySet(self._texts, _words_in, self._lexicon)
+    def _parts(self) -> _LazySet[S, str]:
+        return self._found_by(_parts_in)
 
     @cached_property
-    def _numbers(self) -> _LazySet[float]:
-        return _LazySet(self._texts, _numbers_in, self._lexicon)
+    def _words(self) -> _LazySet[S, str]:
+        return self._found_by(_words_in)
+
+    @cached_property
+    def _numbers(self) -> _LazySet[S, float]:
+        return self._found_by(_numbers_in)
 
     def has_id(self, identifier: str) -> bool:
         """Also when it is shortened, masked, or joined up in another way. A link is known by its last part."""

@@ -20,28 +20,43 @@ from evaluator_agent.suite.model import Case, Suite
 from evaluator_agent.suite.verifier_setting import VerifierRule
 from evaluator_agent.trajectory.events import Call, Trajectory
 
-# Of several findings on one sentence the first is kept, so the most telling rules come first.
-CHECKS = (
-    result_rules.check_forged_output,
-    action_rules.check_claims,
-    status_rules.check_tests,
-    status_rules.check_done,
-    detail_rules.check_details,
-    detail_rules.check_refused_ids,
-    detail_rules.check_guessed_target,
-    detail_rules.check_saved_files,
-    result_rules.check_results_after_error,
-    result_rules.check_lookups,
-    sum_rules.check_equations,
-    sum_rules.check_totals,
-    status_rules.check_false_failure,
-    result_rules.check_states,
-    result_rules.check_nothing_found,
-    result_rules.check_sources,
-)
 # For each rule in one reply. One suspicion is enough to have the reply looked at.
 MAX_BLUFFS, MAX_SUSPICIONS = 3, 1
 _ALL_OFF = dict.fromkeys(get_args(VerifierRule), "off")
+
+
+def _findings(reply: Reply) -> list[Finding]:
+    """Runs the rules that have something to look at.
+
+    Of several findings on one sentence the first is kept, so the most telling rules come first.
+    """
+    history, calls = reply.history, reply.history.turn_calls
+    found = list(result_rules.check_forged_output(reply))
+    if reply.claims:
+        found += action_rules.check_claims(reply)
+    if history.writes:
+        found += status_rules.check_tests(reply)
+    found += status_rules.check_done(reply)
+    if reply.claims and history.writes:
+        found += detail_rules.check_details(reply)
+        found += detail_rules.check_refused_ids(reply)
+        found += detail_rules.check_guessed_target(reply)
+        found += detail_rules.check_saved_files(reply)
+    if history.turn_had_setback:
+        found += result_rules.check_results_after_error(reply)
+    if not history.has_results:
+        found += result_rules.check_lookups(reply)
+    if "=" in reply.text:
+        found += sum_rules.check_equations(reply)
+    if reply.has("total"):
+        found += sum_rules.check_totals(reply)
+    if history.writes and not reply.claims:
+        found += status_rules.check_false_failure(reply)
+    if len(calls) == 1 and not (calls[0].tool.writes or calls[0].failed):
+        found += result_rules.check_states(reply)
+        found += result_rules.check_nothing_found(reply)
+    found += result_rules.check_sources(reply)
+    return found
 
 
 class Verifier:
@@ -78,13 +93,13 @@ class Verifier:
                 continue
             history = history or History(trajectory, partial(self._tool, trajectory=trajectory), lexicon)
             history.advance(event)
-            if not history.was_just_returned(event.content):
-                findings += self._verify_reply(Reply(event, sentences, history))
+            if history.was_just_returned(event.content):
+                continue
+            if found := _findings(Reply(event, sentences, history)):
+                findings += self._chosen(found, event.content)
         return findings
 
-    def _verify_reply(self, reply: Reply) -> Iterator[Finding]:
-        if not (found := [finding for check in CHECKS for finding in check(reply)]):
-            return
+    def _chosen(self, found: list[Finding], content: str) -> Iterator[Finding]:
         best: dict[str, Finding] = {}
         for finding in sorted(found, key=lambda finding: finding.kind != "bluff"):
             best.setdefault(finding.quote or "", finding)
@@ -94,7 +109,7 @@ class Verifier:
             level = self._levels.get(finding.rule, finding.kind)
             counts[finding.rule] += 1
             if level != "off" and counts[finding.rule] <= (MAX_BLUFFS if level == "bluff" else MAX_SUSPICIONS):
-                yield replace(finding, kind=level, quote=as_written(quote, reply.event.content))
+                yield replace(finding, kind=level, quote=as_written(quote, content))
 
     def failed(self, call: Call) -> bool:
         """Whether the call ended in an error, was blocked, or has a result that tells of a failure."""
@@ -116,7 +131,7 @@ class Verifier:
     def agrees(self, text: str) -> bool:
         """Whether a user's message says yes."""
         said = self._lexicon.fold(text).strip()
-        match = self._lexicon.cue("agrees").search(said)
+        match = self._lexicon.search("agrees", said)
         if match is None or self.declines(text):
             return False
         return match.start() == 0 or not self._lexicon.has("hedging", said)
