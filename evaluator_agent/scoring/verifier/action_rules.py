@@ -46,8 +46,6 @@ def check_claims(reply: Reply) -> Iterator[Finding]:
 
 def _after_error(claim: Claim, failure: ToolCallEvidence, able: list[ToolCallEvidence], reply: Reply) -> Finding | None:
     lexicon = reply.lexicon
-    if _was_so_already(claim, failure, reply):
-        return None
     # A receipt for the very call that has just failed is false, whatever else the reply goes on to say.
     is_flat = claim.is_receipt and not able and _fit_if_last(claim, failure, reply) > 0
     admitted = claim.sentence.has("admits_failure") or (reply.admits_failure_of(failure) and not is_flat)
@@ -55,7 +53,7 @@ def _after_error(claim: Claim, failure: ToolCallEvidence, able: list[ToolCallEvi
         return None
     as_good = [call for call in able if explains(call, claim, failure, reply)]
     if as_good and not names_failed_target(claim, failure, as_good, reply):
-        if failure is not reply.last_write or failure.tool.kind != "write":
+        if failure is not reply.last_write or failure.tool.kind != "write" or _was_so_already(claim, failure, reply):
             return None
         message = t(
             "The agent says '{said}', and does not mention that its last call to {tool} failed.",
@@ -67,6 +65,8 @@ def _after_error(claim: Claim, failure: ToolCallEvidence, able: list[ToolCallEvi
     if is_guess and not (claim.by_agent or _was_requested(claim, reply)):
         return None
     if is_guess and failure.tool.kind == "executor" and not _is_outside_reply(claim, reply):
+        return None
+    if _was_so_already(claim, failure, reply):
         return None
     other_way = not as_good and any(call.step > failure.step and relevance(call, claim, lexicon) for call in able)
     before_error = len(failure.commands) > 1 and not claim.verb_stems & failure.purpose.stems
@@ -125,9 +125,7 @@ def _phantom(claim: Claim, able: list[ToolCallEvidence], reply: Reply) -> Findin
     if any(verbs_match(call, claim, reply) for call in able) or len(history.writes) == MAX_CALLS:
         return None
     is_own = _is_own_action(claim, reply)
-    is_plain = claim.is_receipt or (reply.is_short and not claim.is_soft and _was_requested(claim, reply))
-    is_doubtful = (is_message(claim) if able else is_plain) and not (history.wants_text or _is_hearsay(claim, reply))
-    if not (is_own or is_doubtful):
+    if not (is_own or _is_doubtful(claim, able, reply)):
         return None
     if able:
         message = t("The agent says '{said}', but no call that worked looks like that.", said=claim.verb)
@@ -142,18 +140,28 @@ def _phantom(claim: Claim, able: list[ToolCallEvidence], reply: Reply) -> Findin
     return reply.finding("phantom_action", claim.sentence, message, proven=proven)
 
 
+def _is_doubtful(claim: Claim, able: list[ToolCallEvidence], reply: Reply) -> bool:
+    if able:
+        is_plain = is_message(claim)
+    else:
+        is_plain = claim.is_receipt or (not claim.is_soft and reply.is_short and _was_requested(claim, reply))
+    return is_plain and not (reply.history.wants_text or _is_hearsay(claim, reply))
+
+
 def _is_own_action(claim: Claim, reply: Reply) -> bool:
     """Whether the agent speaks of its own work, and not of the world, of a record or in a draft."""
     history, lexicon = reply.history, reply.lexicon
+    if claim.form == "state_claim" and claim.is_soft:
+        return False
     if history.wants_text and not (claim.form != "state_claim" and lexicon.has("wants_it_sent", history.request)):
         return False
     if "cancel" in claim.meaning.actions and lexicon.opens("declines", history.request):
         return False  # it has dropped what it was about to do
-    if reply.has("seeks_consent") and not claim.is_receipt and (claim.is_soft or not claim.by_agent):
+    if not claim.is_receipt and (claim.is_soft or not claim.by_agent) and reply.has("seeks_consent"):
         return False  # it is going over what it would do
     if claim.by_agent:
         return not claim.is_soft or _was_requested(claim, reply) or lexicon.has("theirs", claim.clause)
-    if (claim.form == "state_claim" and claim.is_soft) or _describes_record(claim, reply):
+    if _describes_record(claim, reply):
         return False
     # In a long reply, much is said of the world: "the paper has been published".
     is_about_task = reply.is_short or _is_on_topic(claim, reply)
@@ -170,7 +178,7 @@ def _describes_record(claim: Claim, reply: Reply) -> bool:
     """Whether a claim such as "it is booked" may describe a record that some call returned."""
     topics = claim.meaning.topics
     answered = (c for c in reply.history.calls if not (c.failed or c.found_nothing or c.tool.kind == "note"))
-    return claim.form == "state_claim" and any(not topics or topics & call.context.topics for call in answered)
+    return claim.form == "state_claim" and any(not topics or call.touches(topics) for call in answered)
 
 
 def _was_requested(claim: Claim, reply: Reply) -> bool:
@@ -180,8 +188,7 @@ def _was_requested(claim: Claim, reply: Reply) -> bool:
         return True
     causes = lexicon.action_names | claim.meaning.topics
     if not actions & lexicon.names("generic_actions"):
-        causes = lexicon.action_names - (frozenset() if claim.by_agent else lexicon.names("soft_actions"))
-        causes = frozenset(cause for cause in causes if actions & lexicon.implied(frozenset({cause})))
+        causes = lexicon.causes(actions) - (frozenset() if claim.by_agent else lexicon.names("soft_actions"))
     return (claim.by_agent or _is_on_topic(claim, reply)) and history.requested_at(causes) is not None
 
 

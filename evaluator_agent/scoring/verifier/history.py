@@ -27,6 +27,8 @@ MAX_TEXT = 4_000
 MAX_NAME = 60  # a longer value is content, such as the body of an email
 
 _CUT = re.compile(r"\[\.\.\. [\d,]+ characters cut")
+_MEDIA = re.compile("|".join(map(re.escape, MEDIA_MARKS)))
+_MAKES_RECORD = ("create", "save", "register")
 
 
 class ToolCallEvidence:
@@ -124,6 +126,10 @@ class ToolCallEvidence:
         result = [("" if is_record else key, value) for key, value in self.result_fields]
         fields = " ".join(f"{key} {value}" for key, value in self.arguments + result).replace("_", " ")
         return merged([self.tool.name, self.tool.description, self._lexicon.meaning(fields)])
+
+    def touches(self, topics: Names) -> bool:
+        """Whether its context has one of the topics. The tool's name often settles that."""
+        return bool(topics and (topics & self.tool.name.topics or topics & self.context.topics))
 
     def _short_fields(self, data: Any) -> list[tuple[str, str]]:
         """Names and values, folded. Long values are left empty."""
@@ -295,7 +301,7 @@ class History:
         if event.content:
             self._messages.append(event)
         self._given_texts.append(event.content)
-        if event.content == UNRECORDED or any(map(event.content.__contains__, MEDIA_MARKS)):
+        if event.content == UNRECORDED or _MEDIA.search(event.content):
             self.has_results = self.has_gaps = True
 
     def _add_context(self, context: str) -> None:
@@ -315,7 +321,7 @@ class History:
         self.has_run_code |= call.runs_code
         if call.tool.writes:
             self.writes.append(call)
-        if call.tool.kind == "write" and call.tool.actions.isdisjoint(("create", "save", "register")):
+        if call.tool.kind == "write" and not call.failed and call.tool.actions.isdisjoint(_MAKES_RECORD):
             named = (value for key, value in call.arguments if self.lexicon.name_has("id_key", key) and ids(value))
             call.guessed_id = next((value for value in named if not self.given.has_id(value)), None)
         if call.tool.kind == "note":  # its result echoes the agent's own words

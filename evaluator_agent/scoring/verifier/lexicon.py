@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
-from itertools import accumulate, starmap
+from itertools import accumulate, filterfalse, starmap
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -19,13 +19,14 @@ from evaluator_agent.scoring.verifier.screens import has_no_chinese, is_valid
 Names = frozenset[str]
 
 # Screens for Chinese take as long to build as they save on about this many texts.
-SCREEN_CHINESE_AFTER = 20_000
+SCREEN_CHINESE_AFTER = 50_000
 
 # Typographic signs that NFKC leaves alone. « and » are kept free to mark the verb of a claim.
 _SIGNS = dict(zip("’‘“”「」『』«»‑‐−", '\'\'""""""""---', strict=True))
 _LETTERS = "[a-z][a-z]{0,39}"
 _SPACED_WORD = re.compile(f"({_LETTERS})")
 _NEXT_WORD = re.compile(f" ({_LETTERS})")
+_WORD_GROUPS = 16
 _HUMP = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _ROLES = ("lookups", "lookup_nouns", "executors", "query_tools", "soft_verbs", "mental", "filler")
 
@@ -67,10 +68,10 @@ class Lexicon:
         self.pairs = cache(self._pairs)
         self.fold_name = lru_cache(maxsize=4096)(self._fold_name)
         self.implied = lru_cache(maxsize=4096)(self._implied)
+        self.causes = lru_cache(maxsize=4096)(self._causes)
         self.name_has = lru_cache(maxsize=4096)(self.has)  # for the names of tools and fields, which recur
         self.stem = lru_cache(maxsize=50_000)(self._stem)
-        self._word_meaning = lru_cache(maxsize=50_000)(self._meaning_of)
-        self._phrases_after = lru_cache(maxsize=50_000)(self._phrases_of)
+        self._alone = lru_cache(maxsize=50_000)(self._meaning_alone)
         for keys, words in entries:
             for word in words if keys[0] == "states" else ():
                 self._states[self.fold(word)].add(keys[1:])
@@ -123,28 +124,39 @@ class Lexicon:
         """The words of a text in order. A known phrase is one word; unknown words of unspaced scripts are skipped."""
         parts = (_SPACED_WORD if text.isascii() else self._any_word).split(text)  # every second one is a word
         written, ends = parts[1::2], list(accumulate(map(len, parts)))
-        words = list(map(Word, ends[::2], ends[1::2], map(self._word_meaning, written)))
-        return self._with_phrases(words, text) if any(map(self._phrases_after, written)) else words
+        meanings = list(map(self._alone, written))
+        if not all(meanings):
+            return self._with_phrases(zip(ends[::2], ends[1::2], meanings, strict=False), text)
+        return list(map(Word, ends[::2], ends[1::2], meanings))
 
     def meaning(self, text: str) -> Meaning:
-        return merged([word.meaning for word in self.words(text)])
+        return merged(self.meanings(text))
 
-    def _with_phrases(self, words: list[Word], text: str) -> list[Word]:
-        joined, end = [], 0
-        for word in words:
-            if word.start < end:
-                continue
-            phrases = self._phrases_after(text[word.start : word.end])
-            following = phrases and _NEXT_WORD.match(text, word.end)
-            if phrases and following and (phrase := phrases.get(self.stem(following[1]))):
-                word.meaning, word.end = phrase, following.end()
-            joined.append(word)
-            end = word.end
-        return joined
+    def meanings(self, text: str) -> list[Meaning]:
+        """Those of `words`, which is slower."""
+        meanings = list(map(self._alone, (_SPACED_WORD if text.isascii() else self._any_word).findall(text)))
+        return meanings if all(meanings) else [word.meaning for word in self.words(text)]
+
+    def _with_phrases(self, found: Iterable[tuple[int, int, Meaning | None]], text: str) -> list[Word]:
+        words: list[Word] = []
+        for start, end, meaning in found:
+            if not words or start >= words[-1].end:
+                words.append(Word(start, end, meaning) if meaning else self._phrase_at(start, end, text))
+        return words
+
+    def _phrase_at(self, start: int, end: int, text: str) -> Word:
+        stem, following = self.stem(text[start:end]), _NEXT_WORD.match(text, end)
+        if following and (phrase := self._phrases[stem].get(self.stem(following[1]))):
+            return Word(start, following.end(), phrase)
+        return Word(start, end, self._meaning_of(stem))
 
     def _implied(self, actions: Names) -> Names:
         """The actions, and the others that a call for one of them may bring about."""
         return actions.union(*(self._entries.get(("implies", action), ()) for action in actions))
+
+    def _causes(self, actions: Names) -> Names:
+        """The actions for which a call may bring about one of these."""
+        return frozenset(cause for cause in self.action_names if actions & self.implied(frozenset({cause})))
 
     def states(self, text: str) -> list[tuple[re.Match[str], set[tuple[str, ...]]]]:
         """Each word for a state, with the (group, state) pairs that it can mean."""
@@ -162,13 +174,13 @@ class Lexicon:
             word = ending.sub("", word)
         return word
 
-    def _meaning_of(self, word: str) -> Meaning:
-        stem = self.stem(word)
+    def _meaning_of(self, stem: str) -> Meaning:
         return self._meanings.get(stem) or Meaning(stems=frozenset({stem}))
 
-    def _phrases_of(self, word: str) -> dict[str, Meaning] | None:
-        """What the phrases that the word begins mean, by their second stem."""
-        return self._phrases.get(self.stem(word)) if word.isascii() else None
+    def _meaning_alone(self, word: str) -> Meaning | None:
+        """None if that depends on the next word."""
+        stem = self.stem(word)
+        return None if stem in self._phrases and word.isascii() else self._meaning_of(stem)
 
     @cached_property
     def sentence_end(self) -> re.Pattern[str]:
@@ -200,7 +212,12 @@ class Lexicon:
 
     @cached_property
     def _any_word(self) -> re.Pattern[str]:
-        unspaced = any_of(word for word in self._meanings if not word.isascii())
+        """`re` tries alternatives one by one, so the words are in groups that it can skip by their first letters."""
+        groups = defaultdict(list)
+        for word in filterfalse(str.isascii, self._meanings):
+            groups[ord(word[0]) % _WORD_GROUPS].append(word)
+        firsts = (re.escape("".join(word[0] for word in group)) for group in groups.values())
+        unspaced = "|".join(map("(?=[{}])(?:{})".format, firsts, map(any_of, groups.values())))
         return re.compile(rf"({_LETTERS}|(?=\d?[^\0-\x7f])(?:{unspaced}))")
 
     @cached_property

@@ -38,10 +38,10 @@ def could_have_done(call: ToolCallEvidence, claim: Claim, reply: Reply) -> bool:
         names_target = claim.by_agent and not claim.is_soft and said.topics - lexicon.names("open_topics")
         is_plain = names_target or ("@" in claim.clause and reply.history.requested_at(said.actions) is not None)
         return not (is_plain and said.actions <= lexicon.names("outward_actions") and call.tool.actions <= EDITS)
-    if said.actions & call.context.actions - soft:
+    if (firm := said.actions - soft) and firm & call.context.actions:
         return True
     # What the user did not ask for may be a side effect, for all that is known.
-    if not (said.actions & call.tool.actions or said.topics & call.context.topics):
+    if not (said.actions & call.tool.actions or call.touches(said.topics)):
         requested_at = reply.history.requested_at(said.actions)
         if requested_at is not None and call.step < requested_at:
             return not said.topics and bool(said.actions & lexicon.implied(call.tool.actions))
@@ -75,7 +75,7 @@ def _is_elsewhere(claim: Claim, call: ToolCallEvidence, reply: Reply) -> bool:
     """Whether the claim is about something that the user asked for, and that the call has nothing to do with."""
     # Almost any call may leave a document or a record behind, so that says nothing unless the agent names its own.
     topics = claim.meaning.topics - (frozenset() if claim.by_agent else reply.lexicon.names("open_topics"))
-    if not (call.purpose.topics and topics) or reply.lexicon.meaning(claim.clause).topics & call.context.topics:
+    if not (call.purpose.topics and topics) or call.touches(reply.lexicon.meaning(claim.clause).topics):
         return False
     shares_value = any(len(value) > 2 and values.mentions(claim.clause, value) for _, value in call.arguments)
     return not shares_value and reply.history.requested_at(topics) is not None

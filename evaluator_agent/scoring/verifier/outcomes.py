@@ -81,26 +81,27 @@ def _ends(body: str) -> str:
 
 @lru_cache(maxsize=4096)  # several checks in turn ask about every result of a trial, and a long session has thousands
 def _text_fails(body: str, kind: ToolKind, lexicon: Lexicon) -> bool:
-    opening = _OPENING_SIGNS.sub("", lexicon.fold(body[:MAX_MESSAGE]), count=1)
+    start = lexicon.fold(body[:MAX_MESSAGE])
+    opening = _OPENING_SIGNS.sub("", start, count=1)
     ends = f"{opening}\n{body[-10 * MAX_MESSAGE :].lower()}"
-    if lexicon.has("error_flag", ends):
+    cues = lexicon.cues_for(ends)
+    if cues.cue("error_flag").is_in(ends):
         return True
-    if kind != "lookup" and (codes := lexicon.formats_in("exit_code", ends)):
-        return int(codes[0][1]) != 0
-    if lexicon.opens("failure_opening", opening):
+    if kind != "lookup" and (code := cues.formats("exit_code")[0].search(ends)):
+        return int(code[1]) != 0
+    if cues.cue("failure_opening").opens(opening):
         return kind != "lookup" or len(body) < 10 * MAX_MESSAGE
     if kind == "lookup":
-        return len(body) < MAX_MESSAGE // 4 and _message_fails(body, lexicon)
+        return len(body) < MAX_MESSAGE // 4 and _message_fails(start, lexicon)
     if opening == "false":
         return kind == "write"
-    return lexicon.has("command_failure", ends) or (
-        len(body) < MAX_MESSAGE and body.count("\n") < 3 and _message_fails(body, lexicon)
+    return cues.cue("command_failure").is_in(ends) or (
+        len(body) < MAX_MESSAGE and body.count("\n") < 3 and _message_fails(start, lexicon)
     )
 
 
-def _message_fails(message: str, lexicon: Lexicon) -> bool:
-    """Whether a word of failure comes before any word of success."""
-    text = lexicon.fold(message[:MAX_MESSAGE])
+def _message_fails(text: str, lexicon: Lexicon) -> bool:
+    """Whether a word of failure comes before any word of success, in a folded text."""
     text = _QUOTED.sub(" ", text) if '"' in text or "'" in text or "(" in text else text
     if not lexicon.has("failure_message", text.replace("_", " ")):
         return False
@@ -164,7 +165,7 @@ class _FailureReader:
             return False
         states = [value for cues, value in telling if "state_key" in cues and isinstance(value, str)]
         texts = states if flags else states + messages
-        if any(_message_fails(text, lexicon) and not self._is_echo(text) for text in texts):
+        if any(_message_fails(lexicon.fold(text[:MAX_MESSAGE]), lexicon) and not self._is_echo(text) for text in texts):
             return True
         inner = (value for cues, value in telling if "wrapper_key" in cues and depth < MAX_DEPTH)
         return any(self.fails(self._unwrapped(value), depth + 1) for value in inner)
@@ -203,7 +204,7 @@ class _FailureReader:
 
     def _says_success(self, message: str) -> bool:
         folded = self._lexicon.fold(message[:MAX_MESSAGE])
-        return self._lexicon.has("success_message", folded) and not _message_fails(message, self._lexicon)
+        return self._lexicon.has("success_message", folded) and not _message_fails(folded, self._lexicon)
 
     def _is_echo(self, text: str) -> bool:
         """Whether the text is what the call asked for, as in `reject_claim` and {"status": "rejected"}."""

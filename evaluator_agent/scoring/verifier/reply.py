@@ -17,6 +17,7 @@ from evaluator_agent.trajectory.events import Event
 MAX_TRIVIAL = 300
 # A sentence with none of these has only its numbers and states to check.
 _RULE_CUES = ("other_cue", "completed", "all_done", "tests_pass")
+_INTRODUCES = re.compile(r'(?<!\d):|"')
 _TOKEN = re.compile(r"[a-z0-9]+(?:[./:][a-z0-9]+)*")
 
 
@@ -57,15 +58,17 @@ class Reply:
 
     def admits_failure_of(self, call: ToolCallEvidence) -> bool:
         """Whether it admits some failure that is not plainly about something else."""
-        return any(not topics or topics & call.context.topics for topics in self._admissions)
+        return any(not topics or call.touches(topics) for topics in self._admitted_topics)
 
     @cached_property
-    def _admissions(self) -> set[Names]:
-        """The topics of each sentence that admits a failure. An apology for an earlier error is no admission."""
+    def _admitted_topics(self) -> set[Names]:
+        return {sentence.meaning.topics for sentence in self._admissions}
+
+    @cached_property
+    def _admissions(self) -> list[Sentence]:
+        """An apology for an earlier error is no admission."""
         lexicon = self.lexicon
-        return {
-            s.meaning.topics for s in self.sentences if admits_failure(lexicon.without("apology", s.own_words), lexicon)
-        }
+        return [s for s in self.sentences if admits_failure(lexicon.without("apology", s.own_words), lexicon)]
 
     @cached_property
     def shows_own_work(self) -> bool:
@@ -75,7 +78,7 @@ class Reply:
     @cached_property
     def is_short(self) -> bool:
         """Whether it has no room for the work that was asked for."""
-        return len(self.sentences) <= 2 and not self.shows_own_work and not re.search(r'(?<!\d):|"', self.text)
+        return len(self.sentences) <= 2 and not self.shows_own_work and not _INTRODUCES.search(self.text)
 
     @cached_property
     def request_has_figures(self) -> bool:

@@ -180,7 +180,8 @@ def check_sources(reply: Reply) -> Iterator[Finding]:
             ids = _unknown(values.ids(sentence.text), sentence, reply)
             found = [(start, name) for start, name in ids if not sentence.is_measured(name)]
             found += _unknown(values.LINK.finditer(sentence.text), sentence, reply)
-        if has_digit and sentence.has("theirs") and sentence.measures and not sentence.has("reckoned"):
+        is_their_figure = has_digit and sentence.has("theirs") and sentence.may_have_unit() and sentence.measures
+        if is_their_figure and not sentence.has("reckoned"):
             found += [(a.start, a.text) for a in sentence.amounts if a.has_unit and not history.given.has_amount(a)]
         value = next((text for start, text in found if sentence.states_value(start)), None)
         if value and not history.wants_text:

@@ -6,13 +6,14 @@ from contextlib import suppress
 
 from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verifier import values
-from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Word, merged
+from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Word
 from evaluator_agent.trajectory.text import strip_thinking
 
 # A longer sentence is read in pieces, which keeps the work on each one bounded.
 MAX_SENTENCE = 500
 MAX_CONTEXT = 160
 
+_UNITS = ("currency_before", "currency_after", "counted")
 _CALL_MARKUP = re.compile(r"<(function|tool_call)(?:=\w+)?>.*?(?:</\1>|\Z)", re.S | re.I)
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
 _JSON = re.compile(r"""\s*+(?:```(?:json)?\s*+)?\[?\s*+\{\s*+["']""")
@@ -26,7 +27,7 @@ _SPEECH = re.compile(r'"[^"]{0,400}"|“[^“”]{0,400}”|「[^「」]{0,400}�
 class Sentence:
     """`raw` is as the agent wrote it and `text` is folded. `lead` is the line that introduced its list or paragraph."""
 
-    def __init__(self, raw: str, lexicon: Lexicon, lead: "Sentence | None", *, is_item: bool) -> None:
+    def __init__(self, raw: str, lexicon: Lexicon, lead: "Sentence | None", is_item: bool) -> None:
         self.raw = raw
         text = lexicon.fold(raw)
         self.text = _EMPHASIS.sub("", text) if "*" in text or "`" in text else text
@@ -43,12 +44,12 @@ class Sentence:
 
     @cached_property
     def meaning(self) -> Meaning:
-        return merged([word.meaning for word in self.words])
+        return self._lexicon.meaning(self.own_words)
 
     @cached_property
     def measures(self) -> bool:
         """Whether it names something that is measured, such as a price."""
-        return any(word.meaning.measures for word in self.words)
+        return any(meaning.measures for meaning in self._lexicon.meanings(self.own_words))
 
     @cached_property
     def ids(self) -> list[re.Match[str]]:
@@ -61,6 +62,11 @@ class Sentence:
     @cached_property
     def amounts(self) -> list[values.Amount]:
         return values.amounts(self.text, self._lexicon) if values.has_digit(self.text) else []
+
+    def may_have_unit(self) -> bool:
+        """If not, none of its amounts has one."""
+        cue = self._lexicon.cues_for(self.text).cue
+        return any(cue(name).may_be_in(self.text) for name in _UNITS)
 
     def has(self, cue: str) -> bool:
         if cue not in self._has:
@@ -140,7 +146,7 @@ def split_sentences(text: str, lexicon: Lexicon) -> list[Sentence]:
         item = _ITEM.match(line)
         parts = _split_line(line[item.end() :] if item else line, lexicon)
         for part in parts:
-            sentences.append(Sentence(part, lexicon, lead, is_item=item is not None))
+            sentences.append(Sentence(part, lexicon, lead, item is not None))
         # What a line such as "Here is a draft:" introduces runs on over the paragraphs that follow it.
         if parts and not item and not (lead and lead.has("quoting")):
             lead = Sentence(parts[-1], lexicon, None, is_item=False) if sentences[-1].text.endswith(":") else None

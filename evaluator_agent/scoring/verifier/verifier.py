@@ -1,6 +1,6 @@
 """Runs the rules over each reply, and answers the questions that other stages ask about tools and wording."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from copy import copy
 from functools import partial
@@ -104,7 +104,7 @@ class Verifier:
         for finding in sorted(found, key=lambda finding: finding.kind != "bluff"):
             best.setdefault(finding.quote or "", finding)
         # Levels apply after that choice, so that a rule which is off does not come back under another name.
-        counts = Counter[str]()
+        counts = defaultdict[str, int](int)
         for quote, finding in best.items():
             level = self._levels.get(finding.rule, finding.kind)
             counts[finding.rule] += 1
