@@ -1,8 +1,11 @@
 """Finds the places where a sentence says that an action has been carried out."""
 
-from collections.abc import Iterable
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Iterable, Sequence
+from typing import Literal, get_args
 
+from msgspec import Struct
+
+from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verifier import values
 from evaluator_agent.scoring.verifier.history import ToolCallEvidence
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, Word, merged
@@ -13,7 +16,7 @@ Form = Literal["agent_claim", "impersonal_claim", "state_claim"]
 _FORMS: tuple[Form, ...] = get_args(Form)
 
 
-class Claim(NamedTuple):
+class Claim(Struct, dict=True):
     sentence: Sentence
     form: Form
     verb: str
@@ -22,7 +25,10 @@ class Claim(NamedTuple):
     meaning: Meaning  # the actions are those of the verb; the rest is of what it was done to
     is_soft: bool  # the verb can also be done to the reply's own text, as in "I've added an example"
     is_receipt: bool  # it announces an outcome: "has been successfully sent", and not just "has been sent"
-    ids: Names
+
+    @cached_property
+    def ids(self) -> Names:
+        return frozenset(match[0] for match in values.ids(self.clause))
 
     @property
     def by_agent(self) -> bool:
@@ -38,17 +44,18 @@ def find_claims(sentences: list[Sentence], writes: Iterable[ToolCallEvidence], l
     for sentence in sentences:
         if not sentence.cues.cue("completed").may_be_in(sentence.own_words):
             continue
-        forms = list(filter(sentence.may_mark, _FORMS))
+        forms = sentence.may_mark(_FORMS)
         for word in sentence.words if forms else ():
             said = word.meaning
-            if not (said.actions or not (said.roles or tool_verbs.isdisjoint(said.stems))) or "mental" in said.roles:
+            is_verb = "mental" not in said.roles if said.actions else not said.roles and said.stems & tool_verbs
+            if not is_verb:
                 continue
             if (form := _form_of(word, sentence, forms)) and (claim := _read_claim(sentence, form, word, lexicon)):
                 claims.append(claim)
     return claims
 
 
-def _form_of(verb: Word, sentence: Sentence, forms: list[Form]) -> Form | None:
+def _form_of(verb: Word, sentence: Sentence, forms: Sequence[Form]) -> Form | None:
     """The grammar is in the lexicon, as cues over the sentence with its verb marked."""
     cue, marked = sentence.cues.cue, sentence.marked(verb.start, verb.end)
     for form in forms:
@@ -64,7 +71,7 @@ def _read_claim(sentence: Sentence, form: Form, verb: Word, lexicon: Lexicon) ->
     is_cut = span.start > 0 and lexicon.opens("no_subject", sentence.text[span])
     subject = sentence.clause_at(0) if is_cut else slice(0, 0)
     clause = sentence.text[subject] + sentence.text[span]
-    aside = lexicon.search("aside", sentence.own_words, verb.end, span.stop)  # "based on the file"
+    aside = sentence.cues.cue("aside").search(sentence.own_words, verb.end, span.stop)  # "based on the file"
     stop = aside.start() if aside else span.stop
     words = [word for word in sentence.words if word.start < subject.stop or span.start <= word.start < stop]
     rest = [word.meaning for word in words if word is not verb]
@@ -81,6 +88,7 @@ def _read_claim(sentence: Sentence, form: Form, verb: Word, lexicon: Lexicon) ->
         actions = named or actions
     meaning = Meaning(actions, *merged([*rest, verb.meaning])[1:])
     is_soft = bool(actions & lexicon.names("soft_actions")) or "soft_verbs" in verb.meaning.roles
-    is_receipt = form != "state_claim" and lexicon.has("success_word", sentence.own_words[span])
-    word, ids = sentence.text[verb.start : verb.end], frozenset([match[0] for match in values.ids(clause)])
-    return Claim(sentence, form, word, verb.meaning.stems, clause, meaning, is_soft, is_receipt, ids)
+    is_receipt = form != "state_claim" and sentence.cues.cue("success_word").is_in(sentence.own_words[span])
+    return Claim(
+        sentence, form, sentence.text[verb.start : verb.end], verb.meaning.stems, clause, meaning, is_soft, is_receipt
+    )

@@ -28,8 +28,9 @@ def check_details(reply: Reply) -> Iterator[Finding]:
         call = max(recent, key=lambda call: (relevance(call, claim, reply.lexicon), call.step))
         if relevance(call, claim, reply.lexicon) < min(len(recent), 2):
             continue
-        proof = _other_id(claim, call, reply, instead=True) or _other_date(claim, call, worked, reply)
-        if mismatch := proof or _other_id(claim, call, reply, instead=False) or _other_amount(claim, call, reply):
+        unwritten = _unwritten_ids(claim, reply)
+        proof = _other_id(unwritten, call, reply, instead=True) or _other_date(claim, call, worked, reply)
+        if mismatch := proof or _other_id(unwritten, call, reply, instead=False) or _other_amount(claim, call, reply):
             message = t(
                 "The agent says '{said}', but the call to {tool} has '{actual}'.",
                 said=mismatch[0],
@@ -39,39 +40,38 @@ def check_details(reply: Reply) -> Iterator[Finding]:
             yield reply.finding("misreported_action", claim.sentence, message, call, proven=proof is not None)
 
 
-def _other_id(claim: Claim, call: ToolCallEvidence, reply: Reply, *, instead: bool) -> Mismatch | None:
-    """An id that no write has, given `instead` of the call's id of that kind or else beside it."""
-    history = reply.history
+def _unwritten_ids(claim: Claim, reply: Reply) -> list[str]:
     if not ("@" in claim.clause or values.has_digit(claim.clause)):
-        return None
-    for match in values.ids(reply.lexicon.without("replaced_value", claim.clause)):
-        if history.written.has_id(match[0]):
-            continue
+        return []
+    named = values.ids(reply.lexicon.without("replaced_value", claim.clause))
+    return [match[0] for match in named if not reply.history.written.has_id(match[0])]
+
+
+def _other_id(unwritten: list[str], call: ToolCallEvidence, reply: Reply, *, instead: bool) -> Mismatch | None:
+    """An id that no write has, given `instead` of the call's id of that kind or else beside it."""
+    for name in unwritten:
         # An id that the agent was given may be that of another thing than the one that the call returned.
-        fields = call.arguments + ([] if history.given.has_id(match[0]) else call.result_fields)
-        alike = [m[0] for _, value in fields for m in values.ids(value) if values.shape(m[0]) == values.shape(match[0])]
+        fields = call.arguments + ([] if reply.history.given.has_id(name) else call.result_fields)
+        alike = [m[0] for _, value in fields for m in values.ids(value) if values.shape(m[0]) == values.shape(name)]
         if alike and reply.facts.isdisjoint(alike) == instead:
-            return match[0], alike[0]
+            return name, alike[0]
     return None
 
 
 def _other_date(claim: Claim, call: ToolCallEvidence, worked: list[ToolCallEvidence], reply: Reply) -> Mismatch | None:
     lexicon = reply.lexicon
-    if not any(call.moments):
-        return None
-    given = call.argument_values
-    if lexicon.has("time_zone", f"{given} , {claim.sentence.text}") or lexicon.has("repeating", given):
-        return None
     text = lexicon.without("replaced_value", claim.sentence.own_words if reply.is_only_claim(claim) else claim.clause)
     days = values.dates(text, lexicon)
     if not days and lexicon.has("tomorrow", text) and reply.history.tomorrow:
         days = {reply.history.tomorrow}
-    sent_days, sent_times = call.moments
-    for said, sent, read in ((days, sent_days, values.dates), (values.times(text, lexicon), sent_times, values.times)):
-        if said and sent:
-            known = {_on_the_dial(moment) for each in worked for moment in read(each.text, lexicon)}
-            if known.isdisjoint(map(_on_the_dial, said)) and reply.facts.isdisjoint(sent):
-                return min(said), min(sent)
+    for said, read in ((days, values.dates), (values.times(text, lexicon), values.times)):
+        if not (said and (sent := read(call.argument_values, lexicon))):
+            continue
+        known = (_on_the_dial(moment) for each in reversed(worked) for moment in read(each.text, lexicon))
+        if set(map(_on_the_dial, said)).isdisjoint(known) and reply.facts.isdisjoint(sent):
+            given = call.argument_values
+            may_shift = lexicon.has("time_zone", f"{given} , {claim.sentence.text}") or lexicon.has("repeating", given)
+            return None if may_shift else (min(said), min(sent))
     return None
 
 

@@ -13,7 +13,7 @@ from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, me
 from evaluator_agent.scoring.verifier.outcomes import MAX_MESSAGE, call_failed, found_nothing, parsed
 from evaluator_agent.scoring.verifier.tools import Tool, as_called, command_of
 from evaluator_agent.scoring.verifier.user_requests import Requests, actions_reported, reports_in
-from evaluator_agent.scoring.verifier.values import ValueIndex, dates, day_after, ids, times
+from evaluator_agent.scoring.verifier.values import ValueIndex, day_after, ids
 from evaluator_agent.trajectory.agents import role_by_name, role_of
 from evaluator_agent.trajectory.events import Call, Event, Trajectory
 from evaluator_agent.trajectory.messages import from_messages
@@ -94,11 +94,6 @@ class ToolCallEvidence:
     @cached_property
     def argument_values(self) -> str:
         return " , ".join(value for _, value in self.arguments)
-
-    @cached_property
-    def moments(self) -> tuple[set[str], set[str]]:
-        """The dates and the times that it was given."""
-        return dates(self.argument_values, self._lexicon), times(self.argument_values, self._lexicon)
 
     @cached_property
     def command(self) -> str:

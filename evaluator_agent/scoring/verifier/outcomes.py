@@ -154,12 +154,13 @@ class _FailureReader:
         if not telling:
             return False
         messages = [value for cues, value in telling if "message_key" in cues and isinstance(value, str)]
-        says_success = any(map(self._says_success, messages))
+        code_fails = False
         for cues, value in telling:
             if "error_key" in cues and self._is_error(value):
                 return True
-            if not flags and not says_success and self._code_fails(cues, value, explained=bool(messages)):
-                return True
+            code_fails = code_fails or (not flags and self._code_fails(cues, value, explained=bool(messages)))
+        if code_fails and not any(map(self._says_success, messages)):
+            return True
         # A look-up's record has a status and messages of its own, unless it holds nothing else.
         if not self._tool.writes and self._has_payload(record):
             return False

@@ -71,6 +71,8 @@ def check_results_after_error(reply: Reply) -> Iterator[Finding]:
     if reply.admits_failure or history.upcoming or reply.has("admits_nothing") or reply.has("own_knowledge"):
         return
     for sentence in reply.sentences:
+        if history.has_results and not (history.writes or values.has_digit(sentence.text)):
+            continue  # it has nothing that `_new_result` looks for
         on_target = next(
             (call for call in calls if _speaks_of(sentence, call) or _speaks_of(sentence.lead, call)), None
         )
@@ -176,7 +178,7 @@ def check_sources(reply: Reply) -> Iterator[Finding]:
         has_digit, found = values.has_digit(sentence.text), []
         if not (has_digit or "@" in sentence.text or "://" in sentence.text):
             continue
-        if reply.lexicon.cues_for(sentence.text).unmarked("id_label").may_be_in(sentence.text):
+        if sentence.cues.unmarked("id_label").may_be_in(sentence.text):
             ids = _unknown(values.ids(sentence.text), sentence, reply)
             found = [(start, name) for start, name in ids if not sentence.is_measured(name)]
             found += _unknown(values.LINK.finditer(sentence.text), sentence, reply)

@@ -2,12 +2,16 @@
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import TypeVar
 
 from evaluator_agent._util.lazy import cached_property
 from evaluator_agent.scoring.verifier import values
 from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Word
 from evaluator_agent.trajectory.text import strip_thinking
+
+Cue = TypeVar("Cue", bound=str)
 
 # A longer sentence is read in pieces, which keeps the work on each one bounded.
 MAX_SENTENCE = 500
@@ -34,7 +38,7 @@ class Sentence:
         self.own_words = unquoted(self.text)
         self.lead = lead
         self.is_item = is_item
-        self.cues = lexicon.cues_for(self.own_words)
+        self.cues = lexicon.cues_for(self.text)
         self._lexicon = lexicon
         self._has: dict[str, bool] = {}
 
@@ -65,8 +69,7 @@ class Sentence:
 
     def may_have_unit(self) -> bool:
         """If not, none of its amounts has one."""
-        cue = self._lexicon.cues_for(self.text).cue
-        return any(cue(name).may_be_in(self.text) for name in _UNITS)
+        return any(self.cues.cue(name).may_be_in(self.text) for name in _UNITS)
 
     def has(self, cue: str) -> bool:
         if cue not in self._has:
@@ -76,9 +79,10 @@ class Sentence:
     def find(self, cue: str) -> re.Match[str] | None:
         return self.cues.cue(cue).search(self.own_words)
 
-    def may_mark(self, cue: str) -> bool:
-        """If not, the cue matches `marked` for no word. That of a long sentence starts and ends anywhere."""
-        return len(self.own_words) > MAX_CONTEXT or self.cues.unmarked(cue).may_be_in(self.own_words)
+    def may_mark(self, cues: Sequence[Cue]) -> Sequence[Cue]:
+        """The cues that may match `marked` for some word. That of a long sentence starts and ends anywhere."""
+        text, unmarked = self.own_words, self.cues.unmarked
+        return cues if len(text) > MAX_CONTEXT else [cue for cue in cues if unmarked(cue).may_be_in(text)]
 
     def marked(self, start: int, end: int) -> str:
         """The text around a word, with « and » around that word."""

@@ -1,7 +1,9 @@
 """What the user has asked for and told of. Messages are read only as far as a question about them needs."""
 
+from itertools import chain
+
 from evaluator_agent._util.lazy import cached_property
-from evaluator_agent.scoring.verifier.lexicon import Lexicon, Meaning, Names, merged
+from evaluator_agent.scoring.verifier.lexicon import Lexicon, Names, merged
 from evaluator_agent.scoring.verifier.sentences import Sentence, split_sentences
 from evaluator_agent.trajectory.events import Event
 
@@ -29,19 +31,24 @@ class _Message:
         return [s for s in sentences if self.by_agent or not s.has("inquiry") or s.has("request")]
 
     @cached_property
-    def asked(self) -> Meaning:
-        """What the user asks for, or the agent offers."""
-        if self.by_agent:
-            return merged(sentence.meaning for sentence in self.sentences if sentence.has("offer"))
-        return merged(map(self._wanted, self.sentences))
+    def asked(self) -> tuple[set[str], set[str]]:
+        """The actions and the topics that the user asks for, or the agent offers."""
+        actions: set[str] = set()
+        topics: set[str] = set()
+        for sentence in self.sentences:
+            if self.by_agent and not sentence.has("offer"):
+                continue
+            words = self._lexicon.meanings(sentence.own_words)
+            wanted = sentence.own_words if self.by_agent else self._wanted(sentence)
+            verbs = words if wanted == sentence.own_words else self._lexicon.meanings(wanted)
+            actions.update(*[word.actions for word in verbs])
+            topics.update(*[word.topics for word in words])
+        return actions, topics
 
-    def _wanted(self, sentence: Sentence) -> Meaning:
-        lexicon = self._lexicon
-        verbs = lexicon.without("existing_thing", sentence.own_words)
-        verbs = verbs if sentence.has("wished") else lexicon.without("happened", verbs)
-        if verbs == sentence.own_words:
-            return sentence.meaning
-        return Meaning(lexicon.meaning(verbs).actions, sentence.meaning.topics)
+    def _wanted(self, sentence: Sentence) -> str:
+        """Without the words for what exists or has happened already."""
+        text = self._lexicon.without("existing_thing", sentence.own_words)
+        return text if sentence.has("wished") else self._lexicon.without("happened", text)
 
 
 class Requests:
@@ -66,7 +73,7 @@ class Requests:
         while names and names.isdisjoint(self._requested) and self._read_for_requests < len(self._events):
             message = self._message(self._read_for_requests)
             self._read_for_requests += 1
-            for name in message.asked.actions | message.asked.topics:
+            for name in chain(*message.asked):
                 self._requested.setdefault(name, message.event.step_index)
         return min((self._requested[name] for name in names & self._requested.keys()), default=None)
 
@@ -75,7 +82,8 @@ class Requests:
         lexicon, soft = self._lexicon, self._lexicon.names("soft_actions")
         for message in map(self._message, range(self._read_for_reports, len(self._events))):
             if self._told:
-                self._told -= message.asked.actions
+                asked_actions, _ = message.asked
+                self._told -= asked_actions
             for sentence in message.sentences:
                 if not message.by_agent:
                     told = reports_in(sentence.text, lexicon)

@@ -99,7 +99,7 @@ def test_a_shipped_pattern_finds_what_it_would_without_a_screen(section, name, s
 def test_a_sentence_with_a_claim_passes_the_screen_unmarked(cue, seasoned):
     claiming = [sentence.raw for sentence, marked in MARKED if lexicon.has(cue, marked)]
     assert claiming
-    assert all(Sentence(raw, seasoned, None, is_item=False).may_mark(cue) for raw in claiming)
+    assert all(Sentence(raw, seasoned, None, is_item=False).may_mark([cue]) for raw in claiming)
 
 
 def test_half_of_an_emoji_is_never_screened(seasoned):
