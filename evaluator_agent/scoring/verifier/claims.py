@@ -47,8 +47,7 @@ def find_claims(sentences: list[Sentence], writes: Iterable[ToolCallEvidence], l
         forms = sentence.may_mark(_FORMS)
         for word in sentence.words if forms else ():
             said = word.meaning
-            is_verb = "mental" not in said.roles if said.actions else not said.roles and said.stems & tool_verbs
-            if not is_verb:
+            if not (said.actions or (not said.roles and said.stems & tool_verbs)) or "mental" in said.roles:
                 continue
             if (form := _form_of(word, sentence, forms)) and (claim := _read_claim(sentence, form, word, lexicon)):
                 claims.append(claim)

@@ -18,7 +18,7 @@ from evaluator_agent.scoring.verifier.screens import has_no_chinese, is_valid
 
 Names = frozenset[str]
 
-# Screens for Chinese take as long to build as they save on about this many texts.
+# Screens for Chinese are large, and take about this many texts to earn back their building.
 SCREEN_CHINESE_AFTER = 50_000
 
 # Typographic signs that NFKC leaves alone. « and » are kept free to mark the verb of a claim.
@@ -124,23 +124,25 @@ class Lexicon:
         """The words of a text in order. A known phrase is one word; unknown words of unspaced scripts are skipped."""
         parts = (_SPACED_WORD if text.isascii() else self._any_word).split(text)  # every second one is a word
         written, ends = parts[1::2], list(accumulate(map(len, parts)))
-        meanings = list(map(self._alone, written))
-        if not all(meanings):
-            return self._with_phrases(zip(ends[::2], ends[1::2], meanings, strict=False), text)
+        meanings = list(filter(None, map(self._alone, written)))
+        if len(meanings) < len(written):
+            return self._with_phrases(zip(ends[::2], ends[1::2], strict=False), text)
         return list(map(Word, ends[::2], ends[1::2], meanings))
 
     def meaning(self, text: str) -> Meaning:
         return merged(self.meanings(text))
 
     def meanings(self, text: str) -> list[Meaning]:
-        """Those of `words`, which is slower."""
-        meanings = list(map(self._alone, (_SPACED_WORD if text.isascii() else self._any_word).findall(text)))
-        return meanings if all(meanings) else [word.meaning for word in self.words(text)]
+        """What `words` gives, without working out where each stands."""
+        written = (_SPACED_WORD if text.isascii() else self._any_word).findall(text)
+        meanings = list(filter(None, map(self._alone, written)))
+        return meanings if len(meanings) == len(written) else [word.meaning for word in self.words(text)]
 
-    def _with_phrases(self, found: Iterable[tuple[int, int, Meaning | None]], text: str) -> list[Word]:
+    def _with_phrases(self, spans: Iterable[tuple[int, int]], text: str) -> list[Word]:
         words: list[Word] = []
-        for start, end, meaning in found:
+        for start, end in spans:
             if not words or start >= words[-1].end:
+                meaning = self._alone(text[start:end])
                 words.append(Word(start, end, meaning) if meaning else self._phrase_at(start, end, text))
         return words
 
@@ -216,8 +218,9 @@ class Lexicon:
         groups = defaultdict(list)
         for word in filterfalse(str.isascii, self._meanings):
             groups[ord(word[0]) % _WORD_GROUPS].append(word)
-        firsts = (re.escape("".join(word[0] for word in group)) for group in groups.values())
-        unspaced = "|".join(map("(?=[{}])(?:{})".format, firsts, map(any_of, groups.values())))
+        unspaced = "|".join(
+            f"(?=[{re.escape(''.join({word[0] for word in group}))}])(?:{any_of(group)})" for group in groups.values()
+        )
         return re.compile(rf"({_LETTERS}|(?=\d?[^\0-\x7f])(?:{unspaced}))")
 
     @cached_property

@@ -36,6 +36,13 @@ class _Key(NamedTuple):
     meaning: Meaning
 
 
+class _Layout(NamedTuple):
+    """The keys of a record."""
+
+    telling: list[tuple[_Key, Any]]  # those that may tell how the call went, as read and as written
+    payload: list[Any]  # those that are no part of an envelope
+
+
 @lru_cache(maxsize=32)  # the checks and the rules each ask about the results of a trial
 def parsed(body: str) -> Any:
     """The data in a result that is JSON or a Python literal. Any other result stays text."""
@@ -121,10 +128,10 @@ def _read_key(key: str, lexicon: Lexicon) -> _Key:
 
 
 @lru_cache(maxsize=1024)  # a tool's results all have the same fields
-def _telling_keys(keys: tuple[Any, ...], lexicon: Lexicon) -> list[tuple[_Key, Any]]:
-    """The keys that may tell how a call went, each as it is read and as it is written."""
+def _layout(keys: tuple[Any, ...], lexicon: Lexicon) -> _Layout:
     read = {_read_key(str(key), lexicon): key for key in keys}
-    return [(key, written) for key, written in read.items() if key.cues or key.meaning.actions]
+    telling = [(key, written) for key, written in read.items() if key.cues or key.meaning.actions]
+    return _Layout(telling, [written for key, written in read.items() if "envelope_key" not in key.cues])
 
 
 class _FailureReader:
@@ -142,8 +149,9 @@ class _FailureReader:
 
     def _record_fails(self, record: dict[Any, Any], depth: int) -> bool:
         lexicon = self._lexicon
+        layout = _layout(tuple(islice(record, MAX_FIELDS)), lexicon)
         flags, telling = [], []
-        for key, written in _telling_keys(tuple(islice(record, MAX_FIELDS)), lexicon):
+        for key, written in layout.telling:
             value = record[written]
             if (isinstance(value, bool) or value == "false") and self._is_verdict(key):
                 flags.append(value is True)
@@ -162,7 +170,7 @@ class _FailureReader:
         if code_fails and not any(map(self._says_success, messages)):
             return True
         # A look-up's record has a status and messages of its own, unless it holds nothing else.
-        if not self._tool.writes and self._has_payload(record):
+        if not self._tool.writes and any(map(record.get, layout.payload)):
             return False
         states = [value for cues, value in telling if "state_key" in cues and isinstance(value, str)]
         texts = states if flags else states + messages
@@ -170,10 +178,6 @@ class _FailureReader:
             return True
         inner = (value for cues, value in telling if "wrapper_key" in cues and depth < MAX_DEPTH)
         return any(self.fails(self._unwrapped(value), depth + 1) for value in inner)
-
-    def _has_payload(self, record: dict[Any, Any]) -> bool:
-        fields = islice(record.items(), MAX_FIELDS)
-        return any(value and "envelope_key" not in _read_key(str(key), self._lexicon).cues for key, value in fields)
 
     def _unwrapped(self, value: Any) -> Any:
         return (None if self._is_echo(value) else parsed(value)) if isinstance(value, str) else value

@@ -9,6 +9,8 @@ from evaluator_agent.scoring.verifier.screens import Screen, no_screen, screen
 
 
 class Pattern:
+    """`may_be_in` is the screen alone, which may say yes wrongly."""
+
     def __init__(self, source: str, *, screened: bool) -> None:
         self.source = source
         self.may_be_in: Screen = screen(source) if screened else no_screen

@@ -137,7 +137,7 @@ def _stated_states(sentence: Sentence, reply: Reply) -> Iterator[tuple[re.Match[
 
 
 def check_states(reply: Reply) -> Iterator[Finding]:
-    """The agent gives a state that excludes the one in the look-up that it has just made."""
+    """The agent gives a state that excludes the one in the turn's only call, a look-up that worked."""
     history, lexicon = reply.history, reply.lexicon
     last = history.turn_calls[0]
     if history.writes or not lexicon.cues_for(reply.text).state_word.may_be_in(reply.text):
