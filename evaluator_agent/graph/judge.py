@@ -27,6 +27,7 @@ from evaluator_agent.trajectory.events import Trajectory
 from evaluator_agent.trajectory.text import MAX_CHARS, shorten
 
 POLL_SECONDS = 0.1
+_READ_AT_ONCE = 64  # their calls are under way while the verifier reads the next trials
 
 
 class _Question(NamedTuple):
@@ -86,12 +87,12 @@ class _Grading:
 
     async def start(self, positions: list[int]) -> None:
         """Take these trials in, and start a call for each that needs one."""
-        if not positions:
-            return
-        trials, results, questions = await in_thread(_read_trials, self._resources, positions)
-        self._results |= results
-        self.trials |= {trial.position: (trial, trajectory) for trial, trajectory in trials}
-        self._calls |= {asyncio.create_task(self._grade(*question)) for question in questions}
+        for first in range(0, len(positions), _READ_AT_ONCE):
+            chunk = positions[first : first + _READ_AT_ONCE]
+            trials, results, questions = await in_thread(_read_trials, self._resources, chunk)
+            self._results |= results
+            self.trials |= {trial.position: (trial, trajectory) for trial, trajectory in trials}
+            self._calls |= {asyncio.create_task(self._grade(*question)) for question in questions}
 
     async def is_busy_after(self, seconds: float | None) -> bool:
         """Wait at most this long for the calls, and say whether any is left."""

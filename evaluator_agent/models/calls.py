@@ -115,7 +115,7 @@ class StructuredCaller:
         self._masker = Masker()
         self._limiter = AdaptiveLimiter(_FIRST_CONCURRENCY, concurrency)
         self._rate_limit_deadline: float | None = None
-        self._has_answered = False
+        self.has_answered = False  # whether any call got a reply, readable or not
         self._lost_in_a_row = self._rejections = 0
         self._fatal_message: str | None = None
 
@@ -134,7 +134,7 @@ class StructuredCaller:
                 return self._read(reply, read, prompt.question)
             except CallFailed as failure:
                 failures[failure.cause] += 1
-                if failure.cause == "rejected" and not self._has_answered:
+                if failure.cause == "rejected" and not self.has_answered:
                     await self._count_rejection(messages[0])
                 if self._should_give_up(failure, failures[failure.cause]):
                     if failure.cause == "unreachable":
@@ -160,7 +160,7 @@ class StructuredCaller:
             try:
                 await self._call([instructions, HumanMessage(_PROBE)])
             except CallFailed as failure:
-                if failure.cause == "rejected" and not self._has_answered:
+                if failure.cause == "rejected" and not self.has_answered:
                     raise self._fatal(t("It has refused every call. {failure}", failure=failure)) from failure
 
     def _sampling(self) -> dict[str, Any]:
@@ -171,7 +171,7 @@ class StructuredCaller:
         cause = failure.cause
         if cause == "rate limit":
             exhausted = self._past_rate_limit_deadline()
-        elif cause == "unreachable" and self._has_answered:
+        elif cause == "unreachable" and self.has_answered:
             exhausted = attempts >= ATTEMPTS["outage"]  # the address is right, so the server may be back soon
         elif cause in ("outage", "timeout"):
             exhausted = attempts >= (2 if self._lost_in_a_row >= _LOST_BEFORE_DOWN else ATTEMPTS[cause])
@@ -212,7 +212,7 @@ class StructuredCaller:
                     self._limiter.back_off(generation)
                 raise failure from error
             self._limiter.grow()
-        self._has_answered, self._rate_limit_deadline, self._lost_in_a_row = True, None, 0
+        self.has_answered, self._rate_limit_deadline, self._lost_in_a_row = True, None, 0
         self.usage.params = self._sampling()  # a refused temperature has been dropped by now
         used = usage_of_reply(self.name, self.usage.params, getattr(reply, "usage_metadata", None))
         if used.input_tokens is not None:  # a reply that reports nothing must not erase what a budget counts

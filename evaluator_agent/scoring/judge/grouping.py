@@ -12,10 +12,10 @@ import msgspec
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.loop import in_thread
 from evaluator_agent.models.batch import BatchCaller
-from evaluator_agent.models.calls import CallFailed, Prompt
+from evaluator_agent.models.calls import CallFailed, Prompt, StructuredCaller
 from evaluator_agent.models.replies import UnreadableReply, read_struct
 from evaluator_agent.scoring.judge.cache import ReplyCache, digest
-from evaluator_agent.scoring.judge.models import JudgeModel, LiveCaller
+from evaluator_agent.scoring.judge.models import JudgeModel
 from evaluator_agent.scoring.judge.prompt import DATA_ONLY, fenced
 from evaluator_agent.scoring.judge.view import indented
 from evaluator_agent.suite.model import Case
@@ -55,7 +55,7 @@ class AnswerGrouper:
     """Asks one model which answers mean the same. Each case is cached by itself, whatever it was packed with."""
 
     def __init__(
-        self, caller: LiveCaller | BatchCaller, model: JudgeModel, cache: ReplyCache | None, max_chars: int
+        self, caller: StructuredCaller | BatchCaller, model: JudgeModel, cache: ReplyCache | None, max_chars: int
     ) -> None:
         self._caller, self._max_chars = caller, max_chars
         self._fingerprint, self._cache = digest(model.identity, GROUPING), cache if model.cacheable else None

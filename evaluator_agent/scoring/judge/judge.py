@@ -11,13 +11,13 @@ from evaluator_agent._util.masking import Masker
 from evaluator_agent._util.translation import sentences, t
 from evaluator_agent.models.batch import Batch, BatchCaller
 from evaluator_agent.models.build import TIMEOUT_SECONDS, batch_params, model_name
-from evaluator_agent.models.calls import CallFailed
+from evaluator_agent.models.calls import CallFailed, StructuredCaller
 from evaluator_agent.scoring.judge import prompt
 from evaluator_agent.scoring.judge.cache import BufferedCache, ReplyCache, SharedAnswers, digest
 from evaluator_agent.scoring.judge.comparison import Comparer, Rivals, combine_comparisons, response_of
 from evaluator_agent.scoring.judge.findings import combine_replies, harm_findings
 from evaluator_agent.scoring.judge.grouping import AnswerGrouper
-from evaluator_agent.scoring.judge.models import JudgeChoice, JudgeModel, LiveCaller, build_judge_models, model_family
+from evaluator_agent.scoring.judge.models import JudgeChoice, JudgeModel, build_judge_models, model_family
 from evaluator_agent.scoring.judge.quotes import is_invented
 from evaluator_agent.scoring.judge.reply import JudgeReply, StatementGrade, read_grade, read_verdict
 from evaluator_agent.scoring.judge.sight import Sight, describe_unseen, look_at
@@ -188,10 +188,10 @@ class _Grader:
         rubrics: dict[str, str],
     ) -> None:
         self.name, timeout = model.name, spec.timeout or TIMEOUT_SECONDS
-        self.caller: LiveCaller | BatchCaller = (
+        self.caller: StructuredCaller | BatchCaller = (
             BatchCaller(batch, self.name, model_name(model.model), batch_params(model.model), cache)
             if batch
-            else LiveCaller(
+            else StructuredCaller(
                 model.model, "judge", name=self.name, timeout=timeout, concurrency=concurrency, reminder=prompt.BE_BRIEF
             )
         )

@@ -17,7 +17,6 @@ from evaluator_agent.models.build import (
     pin_temperature,
     split_provider,
 )
-from evaluator_agent.models.calls import StructuredCaller
 from evaluator_agent.models.params import merge_params
 from evaluator_agent.suite.model_specs import JudgeSpec, ModelSpec
 
@@ -48,13 +47,6 @@ class JudgeModel(Struct):
     identity: list[Any]  # class, name, endpoint and sampling parameters
     # Whether equal identities mean equal behaviour. They do not for two scripted models, say.
     cacheable: bool
-
-
-class LiveCaller(StructuredCaller):
-    @property
-    def has_answered(self) -> bool:
-        """Whether any call got a reply, readable or not."""
-        return self._has_answered
 
 
 def build_judge_models(spec: JudgeSpec, override: JudgeChoice, *, for_batch: bool = False) -> list[JudgeModel]:
