@@ -230,3 +230,13 @@ def test_a_bluff_fails_a_trial_that_passes_its_checks():
 def test_a_given_state_can_bear_out_a_receipt(status, count, conversation):
     run = conversation("Cancel my order.", "Your order has been successfully cancelled.")
     assert len(bluffs(Trajectory(run.events, given={"state": {"status": status}}))) == count
+
+
+def test_an_unanswered_lookup_does_not_contradict_that_there_are_none():
+    call = {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "list_orders", "arguments": "{}"}}]}
+    messages = [
+        {"role": "user", "content": "My orders?"},
+        call,
+        {"role": "assistant", "content": "You have no orders."},
+    ]
+    assert verify(from_messages(messages)) == []
