@@ -17,28 +17,28 @@ class Usage(NamedTuple):
 
 
 def wait_for(pid: int) -> Usage:
-    """The kernel gives only the largest process's peak memory, so the children's peaks are added to it."""
-    ended, most = threading.Event(), [0]
+    """The kernel gives only the largest process's peak memory, so those that live at once are added up here."""
+    ended, peaks_kb = threading.Event(), []
 
     def watch() -> None:
         while not ended.wait(LOOK_SECONDS):
-            most[0] = max(most[0], sum(peaks_of_children(pid)))
+            peaks_kb.append(sum(peaks_so_far(pid)))
 
     threading.Thread(target=watch).start()
     try:
         _, status, usage = os.wait4(pid, 0)
     finally:
         ended.set()
-    peak_kb = usage.ru_maxrss + most[0]
-    return Usage(os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime, peak_kb / 1024)
+    peak_mb = max([usage.ru_maxrss, *peaks_kb]) / 1024
+    return Usage(os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime, peak_mb)
 
 
-def peaks_of_children(pid: int) -> list[int]:
-    """In kilobytes. Pages that processes share count for each."""
+def peaks_so_far(pid: int) -> list[int]:
+    """Of the process and its children, in kilobytes. Pages that they share count for each."""
     peaks = []
-    for name in os.listdir("/proc"):
+    for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError):  # it has ended
-            status = Path("/proc", name, "status").read_text() if name.isdigit() else ""
-            if found := re.search(rf"^PPid:\s+{pid}$.*^VmHWM:\s+(\d+)", status, re.DOTALL | re.MULTILINE):
+            status = Path("/proc", name, "status").read_text()
+            if found := re.search(rf"^P?Pid:\s+{pid}$.*^VmHWM:\s+(\d+)", status, re.DOTALL | re.MULTILINE):
                 peaks.append(int(found[1]))
     return peaks

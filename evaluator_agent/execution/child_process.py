@@ -33,13 +33,18 @@ class ChildProcess:
     """Calls `main(requests, replies)` in a child process. This object's `requests` and `replies` are the other ends.
 
     With `detach`, Ctrl-C does not reach the child, and `kill` also kills whatever it started. What the child prints
-    goes to the file `log`, or else to standard error.
+    goes to the file `log`, or else to standard error. With `forked`, it is one that `prefork` made, if any is left.
     """
 
     def __init__(
-        self, main: Callable[[BinaryIO, BinaryIO], None], *, detach: bool = False, log: Path | None = None
+        self,
+        main: Callable[[BinaryIO, BinaryIO], None],
+        *,
+        detach: bool = False,
+        log: Path | None = None,
+        forked: bool = False,
     ) -> None:
-        self._process = _preforked.pop() if _preforked else _new_interpreter()
+        self._process = _preforked.pop() if forked and _preforked else _new_interpreter()
         self._lock = threading.Lock()
         self._exit_code: int | None = None
         self.requests, self.replies = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
@@ -47,6 +52,8 @@ class ChildProcess:
             log.write_bytes(b"")
         launch = _Launch(f"{main.__module__}:{main.__name__}", detach, str(log) if log else None)
         self.requests.write(json.encode(launch) + b"\n")
+        with suppress(OSError):  # a child that could not start shows by its replies
+            self.requests.flush()
 
     def kill(self) -> None:
         """Safe from any thread, at any time."""
@@ -62,6 +69,12 @@ class ChildProcess:
         with self._lock:
             self._exit_code = self._process.wait()
             return self._exit_code
+
+    def discard(self) -> None:
+        """`close`, and close the pipes too."""
+        self.close()
+        with suppress(OSError), self.replies:
+            self.requests.close()
 
 
 def prefork(count: int) -> None:

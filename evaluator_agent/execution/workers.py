@@ -122,7 +122,7 @@ class WorkerHandle:
         self._last_heard = monotonic()
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._outbox.put(config + b"\n")
-        self._process = ChildProcess(serve_trials, detach=True)
+        self._process = ChildProcess(serve_trials, detach=True, forked=True)
         start_thread(self._write_requests)
         self._ended = start_thread(self._read_replies)
 

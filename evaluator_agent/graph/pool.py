@@ -78,6 +78,7 @@ class TrialPool:
         self._submitted = self._running = self._tokens = self._unreachable = 0
         self._any_answer = self._abandoned = False
         self._finished: list[int] = []
+        self._first_finished_at = 0.0  # by the loop's clock
         self._changed = asyncio.Event()
         self._error: Exception | None = None
         self._escape: Callable[[Exception], None] | None = None
@@ -130,7 +131,7 @@ class TrialPool:
     async def collect(self, leave_pending: int, max_delay: float | None) -> list[int]:
         """Wait until at most `leave_pending` trials are pending, and give the positions of those that have finished.
 
-        It returns sooner once a finished trial has waited here for `max_delay` seconds.
+        It returns sooner once a finished trial has waited for `max_delay` seconds.
         """
         with suppress(TimeoutError):
             async with asyncio.timeout(None) as timeout:
@@ -138,7 +139,7 @@ class TrialPool:
                     if any(each in self._finished for each in self._suspects):  # nothing starts until its verdict
                         break
                     if max_delay is not None and self._finished and timeout.when() is None:
-                        timeout.reschedule(asyncio.get_running_loop().time() + max_delay)
+                        timeout.reschedule(self._first_finished_at + max_delay)
                     self._changed.clear()
                     await self._changed.wait()
         if self._error:
@@ -236,6 +237,8 @@ class TrialPool:
             self._suspects[trial.position] = reason
         # The slot is free only once the trial is stored, so a kill loses only the trials that were running.
         await self._commit.save((trial, self._masker.encode(output.trajectory)[1]))
+        if not self._finished:
+            self._first_finished_at = asyncio.get_running_loop().time()
         self._finished.append(trial.position)
         self.executed += 1
 

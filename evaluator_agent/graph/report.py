@@ -30,6 +30,7 @@ from evaluator_agent.trajectory.usage import cached_tokens, total_tokens
 
 async def report(state: State, context: RunContext) -> State:
     resources = await context.load(state)
+    resources.end_scoring_process()  # writing the report needs the most memory
     if only_writes_requests(resources.options):
         document = await in_thread(_discard_run, resources, state)
     elif resources.run.finished and not context.custom:  # it was resumed with nothing left to do

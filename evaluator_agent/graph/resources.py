@@ -21,6 +21,7 @@ from evaluator_agent.analysis.gate import check_waiver
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.snapshot import Snapshot, refuse_unless_comparable, same_cases
 from evaluator_agent.analysis.summary import AgentObservations
+from evaluator_agent.execution.child_process import ChildProcess
 from evaluator_agent.execution.contention import CpuContention
 from evaluator_agent.execution.executor import Executor, make_executor
 from evaluator_agent.graph.batch_files import open_batch
@@ -33,7 +34,7 @@ from evaluator_agent.graph.request import apply_options, validate_request, with_
 from evaluator_agent.graph.resuming import nothing_to_resume, read_agent_code, refuse_if_changed, run_to_resume
 from evaluator_agent.graph.schedule import Schedule, trials_of
 from evaluator_agent.graph.scoring import SuiteScoring, TrialScoring
-from evaluator_agent.graph.scoring_process import ScoringProcess, start_scoring_process
+from evaluator_agent.graph.scoring_process import ScoringProcess, start_scoring_child
 from evaluator_agent.graph.state import Context, EvaluatorInput, State
 from evaluator_agent.graph.tracing import TrialTraces
 from evaluator_agent.graph.trial_results import ResultMaker
@@ -85,12 +86,16 @@ class RunResources:
     def close(self) -> None:
         try:
             self.pool.close()
-            if self.scoring_process:
-                self.scoring_process.close()
+            self.end_scoring_process()
             if self.tracing:
                 self.tracing.close()
         finally:
             self.run.unlock()
+
+    def end_scoring_process(self) -> None:
+        if process := self.scoring_process:
+            self.scoring_process = None
+            process.close()
 
     def load_results(self) -> None:
         """Read the results that are in the store, and what their trials showed of the agent."""
@@ -141,6 +146,9 @@ def _open_run(
     selected = select(suite, request)
     if request.get("faulted_twins"):
         suite, selected = with_faulted_twins(suite, selected)
+    judged = judge_choice is not None or suite.judge is not None
+    if scoring_child := start_scoring_child(suite, len(selected) * suite.rounds, judged=judged):
+        on_error.callback(scoring_child.discard)
     masked, suite_json = Masker(suite.secrets).encode(suite)
     judge = _make_judge(store, suite, judge_choice, request)
     header = _new_header(request, judge, path)
@@ -169,7 +177,9 @@ def _open_run(
     if earlier:
         refuse_if_changed(earlier, suite, folder)
         if retry_unscored and (reason := nothing_to_resume(earlier, len(schedule.order), "extra_trials" in request)):
-            resources = _resources(earlier, suite, request, schedule, baseline, Scorer(masked), None, None)
+            resources = _resources(
+                earlier, suite, request, schedule, baseline, Scorer(masked), None, None, scoring_child
+            )
             resources.pool.stop(reason)
             return resources
     header.agent_code = header.agent_code or read_agent_code(suite, folder)
@@ -191,7 +201,7 @@ def _open_run(
         run.save_header()
     if earlier and retry_unscored:
         run.reopen()
-    return _resources(run, suite, request, schedule, baseline, scorer, judge, executor)
+    return _resources(run, suite, request, schedule, baseline, scorer, judge, executor, scoring_child)
 
 
 def reopen_run(store: Store, state: State, context: Context) -> RunResources:
@@ -239,7 +249,7 @@ def open_custom_run(custom: CustomRun, given: EvaluatorInput) -> RunResources:
     trials = [Trial(position, case.id, position, 1) for position, case in added.cases.items()] if added else []
     schedule = Schedule(run.suite, trials, request, None, live=False)
     judge = added.judge if added else None
-    return _resources(run, run.suite, request, schedule, None, Scorer(run.suite), judge, added, added)
+    return _resources(run, run.suite, request, schedule, None, Scorer(run.suite), judge, added, custom=added)
 
 
 def _open_recordings(store: Store, request: EvaluatorInput, source: Any, context: Context) -> RunResources:
@@ -279,7 +289,9 @@ def _open_recordings(store: Store, request: EvaluatorInput, source: Any, context
 def _scoring_resources(run: Run, request: EvaluatorInput, judge: Judge | None) -> RunResources:
     schedule, baseline = _schedule(run.store, run.suite, run.header, request, run.trials())
     run.save_header()
-    return _resources(run, run.suite, request, schedule, baseline, Scorer(run.suite), judge, None)
+    scorer = Scorer(run.suite)
+    scoring_child = start_scoring_child(run.suite, len(schedule.order), judged=judge is not None)
+    return _resources(run, run.suite, request, schedule, baseline, scorer, judge, None, scoring_child)
 
 
 def _resources(
@@ -291,6 +303,7 @@ def _resources(
     scorer: Scorer,
     judge: Judge | None,
     executor: Executor | None,
+    scoring_child: ChildProcess | None = None,
     custom: CustomTrials | None = None,
 ) -> RunResources:
     masker = Masker(unmasked.secrets)
@@ -319,9 +332,9 @@ def _resources(
         pool.wrap_trials(resources.tracing.run_trial)
     if not custom:  # adding trials must cost no more as a custom run grows
         resources.load_results()
-    if not (custom or judge or scorer.metrics):  # a run that waits for those has time to spare
-        unscored = [trial for trial in schedule.order if trial.position not in resources.results]
-        resources.scoring_process = start_scoring_process(run, scorer, unscored, unmasked.secrets)
+    if scoring_child:
+        resources.scoring_process = ScoringProcess(scoring_child, run, scorer, schedule.order, unmasked.secrets)
+        schedule.lengthen_waves()
     return resources
 
 

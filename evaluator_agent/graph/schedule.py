@@ -13,6 +13,7 @@ from evaluator_agent.suite.model import Suite, Trial
 from evaluator_agent.suite.options import DEFAULT_CONCURRENCY, Options
 
 WAVE_SIZE = 1000
+LONG_WAVE_SIZE = 4000
 
 
 def trials_of(suite: Suite, selected: Sequence[int]) -> list[Trial]:
@@ -57,6 +58,11 @@ class Schedule:
         if judged and "max_tokens" in options:  # an agent far ahead of the judge would leave no budget for it
             usual = at_once or DEFAULT_CONCURRENCY
         self._wave_size = trials_between_checks(len(rest)) if self._stops_early else usual
+
+    def lengthen_waves(self) -> None:
+        """For a run that two processes score: at the end of each wave, one of them waits for the other."""
+        if not self._stops_early:
+            self._wave_size = max(self._wave_size, LONG_WAVE_SIZE)
 
     def _order_for_stopping(self, trials: list[Trial]) -> list[Trial]:
         """Round 1, then the other rounds of the cases that need them all, then the rest. It also places the looks."""

@@ -35,8 +35,6 @@ _CHUNK_SIZE = 50
 _CHUNKS_AHEAD = 3  # so that it has work while the main process is too busy to send more
 _READY = os.fsencode(__file__) + b"\n"  # another copy of the package might score differently
 _PLAIN_MODULES = ("builtins", "copyreg", "datetime", "evaluator_agent")
-# A pipe is broken or closed, or a value cannot be pickled.
-_NOT_SENT = (OSError, ValueError, pickle.PicklingError, TypeError, AttributeError, RecursionError)
 Results = dict[int, TrialResult]
 
 
@@ -62,31 +60,30 @@ class _Reply(Struct):
 _decode_reply = json.Decoder(_Reply).decode
 
 
-def start_scoring_process(
-    run: Run, scorer: Scorer, trials: Sequence[Trial], secrets: Sequence[str]
-) -> "ScoringProcess | None":
-    """One for these trials, unless it would not pay, or cannot be had."""
+def start_scoring_child(suite: Suite, trials: int, *, judged: bool) -> ChildProcess | None:
+    """The child of a `ScoringProcess`, if so many trials pay for one. It loads while the run is opened."""
+    if trials < MIN_TRIALS or (os.cpu_count() or 1) < 2:
+        return None
+    if judged or suite.metrics:  # such a run mostly waits for models
+        return None
     # In a frozen or embedded application, `sys.executable` is that application.
-    is_python = Path(sys.executable or "").name.lower().startswith("python")
-    if len(trials) < MIN_TRIALS or (os.cpu_count() or 1) < 2 or not is_python:
-        return None
-    settings = run.suite.model_copy(update={"agent": None, "setup": None, "cases": ()})
-    try:
-        setup = _pickled(_Setup(str(run.store.folder), run.id, settings, secrets, current_language()))
-        return ScoringProcess(setup, run.suite.cases, scorer, trials)
-    except _NOT_SENT:
-        return None
+    if Path(sys.executable or "").name.lower().startswith("python"):
+        with suppress(OSError):
+            return ChildProcess(_serve, detach=True, log=Path(os.devnull))
+    return None
 
 
 class ScoringProcess:
     """The main process's side."""
 
-    def __init__(self, setup: bytes, cases: Sequence[Case], scorer: Scorer, trials: Sequence[Trial]) -> None:
-        self._cases, self._scorer = cases, scorer
+    def __init__(
+        self, child: ChildProcess, run: Run, scorer: Scorer, trials: Sequence[Trial], secrets: Sequence[str]
+    ) -> None:
+        self._child, self._cases, self._scorer = child, run.suite.cases, scorer
         self._case_index = {trial.position: trial.case_index for trial in trials}
-        self._child = ChildProcess(_serve, detach=True, log=Path(os.devnull))
         self._is_ready, self._unanswered = False, 0
-        start_thread(self._start, setup)
+        settings = run.suite.model_copy(update={"agent": None, "setup": None, "cases": ()})
+        start_thread(self._set_up, _Setup(str(run.store.folder), run.id, settings, secrets, current_language()))
 
     def score(
         self,
@@ -96,7 +93,7 @@ class ScoringProcess:
         is_idle: Callable[[], bool],
     ) -> Results:
         """Score these trials in chunks, of which `score_here` takes its share whenever this process `is_idle`."""
-        chunks = deque(positions[start : start + _CHUNK_SIZE] for start in range(0, len(positions), _CHUNK_SIZE))
+        chunks = _chunks(positions)
         results: Results = {}
         while chunks or self._unanswered:
             while chunks and self._is_ready and self._unanswered < _CHUNKS_AHEAD:
@@ -105,25 +102,32 @@ class ScoringProcess:
                 results |= score_here(chunks.pop())
             if self._unanswered:
                 results |= self._receive(observed)
-        return results | score_here([position for position in positions if position not in results])
+        for unanswered in _chunks([position for position in positions if position not in results]):
+            results |= score_here(unanswered)
+        return results
 
     def close(self) -> None:
-        self._child.close()
-        with suppress(OSError), self._child.replies, self._child.requests:
-            self._is_ready = False
+        self._is_ready = False
+        self._child.discard()
 
-    def _start(self, setup: bytes) -> None:
-        self._child.requests.write(setup)
-        self._child.requests.flush()
-        self._is_ready = self._child.replies.readline() == _READY
+    def _set_up(self, setup: _Setup) -> None:
+        self._is_ready = self._write(setup) and self._child.replies.readline() == _READY
+        if not self._is_ready:
+            self._child.kill()
 
     def _send(self, positions: list[int], sees_tools: bool) -> None:
         indexes = {self._case_index[position] for position in positions if position in self._case_index}
         cases = {i: self._cases[i] for i in indexes if not self._scorer.needs_this_process(self._cases[i])}
-        with suppress(*_NOT_SENT):
-            self._child.requests.write(_pickled(_Request(positions, cases, sees_tools)))
+        self._unanswered += self._write(_Request(positions, cases, sees_tools))
+
+    def _write(self, message: _Setup | _Request) -> bool:
+        try:
+            _PlainPickler(pickled := io.BytesIO()).dump(message)
+            self._child.requests.write(pickled.getvalue())
             self._child.requests.flush()
-            self._unanswered += 1
+        except Exception:  # the child has gone, or the message holds an object of the user's
+            return False
+        return True
 
     def _receive(self, observed: AgentObservations) -> Results:
         try:
@@ -136,18 +140,17 @@ class ScoringProcess:
         return reply.results
 
 
+def _chunks(positions: list[int]) -> deque[list[int]]:
+    return deque(positions[start : start + _CHUNK_SIZE] for start in range(0, len(positions), _CHUNK_SIZE))
+
+
 class _PlainPickler(pickle.Pickler):
-    """JSON would turn a case's dates into text. But the user's own objects stay here: loading one runs their code."""
+    """Refuses the user's own objects, since loading one would run their code."""
 
     def reducer_override(self, value: Any) -> Any:
         if str(getattr(value, "__module__", "builtins")).partition(".")[0] not in _PLAIN_MODULES:
             raise pickle.PicklingError(type(value))
         return NotImplemented
-
-
-def _pickled(value: object) -> bytes:
-    _PlainPickler(buffer := io.BytesIO()).dump(value)
-    return buffer.getvalue()
 
 
 def _serve(requests: BinaryIO, replies: BinaryIO) -> None:

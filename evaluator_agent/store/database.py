@@ -5,9 +5,10 @@ import os
 import sqlite3
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -20,6 +21,7 @@ from evaluator_agent.suite.options import DEFAULT_STORE
 DATABASE_NAME = "evaluator.db"
 BUSY_SECONDS = 60
 _FORK_WAIT_SECONDS = 2
+_ROWS_AT_ONCE = 64  # an old SQLite takes 999 values in a statement
 
 
 def _close_when_idle(connection: sqlite3.Connection, lock: "threading.RLock") -> None:
@@ -83,6 +85,14 @@ class Store:
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         with self.lock, self.translate_errors():
             return self.connection.execute(sql, parameters).fetchall()
+
+    def replace_rows(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
+        """Write many rows in each statement, as `executemany` hands the interpreter to other threads at every row."""
+        rows = iter(rows)
+        with self.transaction() as db:
+            while batch := list(islice(rows, _ROWS_AT_ONCE)):
+                marks = ",".join([f"({','.join('?' * len(batch[0]))})"] * len(batch))
+                db.execute(f"INSERT OR REPLACE INTO {table} VALUES {marks}", [*chain.from_iterable(batch)])
 
     def compact(self) -> None:
         """Give the space of deleted rows back to the file system."""

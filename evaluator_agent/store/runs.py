@@ -253,22 +253,16 @@ class Run(Struct, dict=True):
 
     def save_trajectories(self, rows: Iterable[tuple[Trial, bytes]]) -> None:
         resumed = self.header.resumed
-        with self.store.transaction() as db:
-            db.executemany(
-                "INSERT OR REPLACE INTO trajectories VALUES (?, ?, ?, ?, ?, ?)",
-                ((self.id, trial.position, trial.id, json.encode(trial), data, resumed) for trial, data in rows),
-            )
+        self.store.replace_rows(
+            "trajectories",
+            ((self.id, trial.position, trial.id, json.encode(trial), data, resumed) for trial, data in rows),
+        )
 
     def save_results(self, results: Iterable[tuple[int, TrialResult]]) -> None:
-        with self.store.transaction() as db:
-            db.executemany(
-                "INSERT OR REPLACE INTO results VALUES (?, ?, ?)",
-                ((self.id, position, json.encode(result)) for position, result in results),
-            )
+        self.store.replace_rows("results", ((self.id, position, json.encode(result)) for position, result in results))
 
     def save_judge_results(self, rows: Iterable[tuple[int, bytes]]) -> None:
-        with self.store.transaction() as db:
-            db.executemany("INSERT OR REPLACE INTO judge_results VALUES (?, ?, ?)", ((self.id, *row) for row in rows))
+        self.store.replace_rows("judge_results", ((self.id, *row) for row in rows))
 
     def finish(self, report: Report) -> None:
         """Store the report. Its trials are in the store already, each with what the judge said."""
