@@ -22,13 +22,12 @@ from evaluator_agent._util.translation import chosen_language, current_language
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.summary import AgentObservations
 from evaluator_agent.execution.child_process import ChildProcess
-from evaluator_agent.graph.trial_results import ResultMaker
+from evaluator_agent.graph.trial_results import Finished, ResultMaker
 from evaluator_agent.scoring.scorer import Scorer
 from evaluator_agent.scoring.verdict import Verdict
 from evaluator_agent.store import Store
 from evaluator_agent.store.runs import Run, find_run
 from evaluator_agent.suite.model import Case, Suite, Trial
-from evaluator_agent.trajectory.events import Trajectory
 
 MIN_TRIALS = 1000  # fewer are scored by the time that it has started
 _CHUNK_SIZE = 50
@@ -160,8 +159,9 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
     run, scorer = find_run(Store(setup.store, create=False), setup.run_id), Scorer(setup.settings)
     maker = ResultMaker(run, Masker(setup.secrets))
 
-    def decide(trial: Trial, case: Case, trajectory: Trajectory) -> Verdict:
-        return scorer.decide(case, trajectory, scorer.check(case, trajectory), None, run.header.transcripts)
+    def decide(batch: Sequence[Finished]) -> list[Verdict]:
+        checked = [(case, trajectory, scorer.check(case, trajectory)) for _, case, trajectory in batch]
+        return [scorer.decide(*each, opinion=None, recorded=run.header.transcripts) for each in checked]
 
     inbox: SimpleQueue[_Request | None] = SimpleQueue()
     start_thread(_read_requests, requests, inbox)  # or each process could wait for the other to read
@@ -170,12 +170,12 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
     for request in iter(inbox.get, None):
         observed = AgentObservations(sees_tools=request.sees_tools)
         batch = [
-            (trial, trajectory)
+            (trial, request.cases[trial.case_index], trajectory)
             for trial, trajectory in run.trajectories_at(request.positions)
             # Only the main process knows a masked credential, which a check may turn on.
             if trial.case_index in request.cases and not PLACEHOLDER.search(json.encode(trajectory).decode())
         ]
-        replies.write(json.encode(_Reply(maker.make(batch, request.cases, decide, observed), observed)) + b"\n")
+        replies.write(json.encode(_Reply(maker.make(batch, decide, observed), observed)) + b"\n")
         replies.flush()
 
 

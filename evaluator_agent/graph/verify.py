@@ -1,6 +1,7 @@
 """The `verify` node: reaches each trial's verdict in code, stores it, and decides whether the run goes on."""
 
 from functools import partial
+from itertools import starmap
 from typing import Literal
 
 from langgraph.types import Command
@@ -72,5 +73,6 @@ def _score_here(resources: RunResources, observed: AgentObservations, positions:
             return resources.metrics.decide(trial, trajectory, judged.get(trial.position), resources.results)
         return resources.scoring.decide(case, trajectory, judged.get(trial.position))
 
-    batch = resources.run.trajectories_at(positions)
-    return resources.result_maker.make(batch, resources.scoring.cases, decide, observed)
+    stored = resources.run.trajectories_at(positions)
+    batch = [(trial, resources.case_of(trial), trajectory) for trial, trajectory in stored]
+    return resources.result_maker.make(batch, lambda trials: list(starmap(decide, trials)), observed)

@@ -52,12 +52,12 @@ def with_second_process(monkeypatch):
     """Calls a function with a second process that is ready at once. Gives its result, and the cases scored here."""
 
     def call(function, *arguments, **options):
-        here, decide = [], Scorer.decide
+        here, check = [], Scorer.check
         with monkeypatch.context() as patch:
             patch.setattr(scoring_process, "MIN_TRIALS", CASES)
             patch.setattr(scoring_process, "start_thread", lambda work, *given: work(*given))
             patch.setattr(os, "cpu_count", lambda: 2)
-            patch.setattr(Scorer, "decide", lambda self, case, *rest: here.append(case.id) or decide(self, case, *rest))
+            patch.setattr(Scorer, "check", lambda self, case, steps: here.append(case.id) or check(self, case, steps))
             return function(*arguments, **options), set(here)
 
     return call
