@@ -104,7 +104,7 @@ class TrialRunner:
                 )
             self._user_model = chat_model(self._named_user_model)
         policy = SuitePolicy(self._suite, case, 1, self._seed)
-        if policy.mocked() or policy.banned():
+        if policy.intervenes() or policy.banned():
             if self._is_endpoint or self.inventory.is_remote:
                 check_remote_agent(policy, self.inventory.tools)
             # A factory or a setup may bring tools that cannot be seen yet.

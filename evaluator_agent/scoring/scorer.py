@@ -57,7 +57,7 @@ class Scorer:
         self.metrics = MetricSet(suite) if suite.metrics else None
         # A check that cannot be called should stop the run before any agent is called.
         for case in suite.cases:
-            for holder in case.holders:
+            for holder in case.holders if case.has_check("python") else ():
                 for kind, value in holder.checks():
                     if kind == "python":
                         validate_python_check(value)

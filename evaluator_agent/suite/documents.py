@@ -10,8 +10,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
-import msgspec
-
 from evaluator_agent._util.errors import EvaluatorError, did_you_mean, unreadable
 from evaluator_agent._util.tables import TABLE_SUFFIXES
 from evaluator_agent._util.translation import sentences, t
@@ -128,22 +126,6 @@ _decode = json.JSONDecoder(
 ).decode
 
 
-_decode_quickly = msgspec.json.Decoder(float_hook=WrittenNumber).decode
-_encode = msgspec.json.Encoder(enc_hook=repr).encode
-
-
-def _decode_valid(text: str) -> Any:
-    """As `_decode`, but faster if nothing is wrong."""
-    try:
-        data = _decode_quickly(text)
-        # msgspec lets a key stand twice, but the one that it drops takes a colon along. An escape could make up for it.
-        if _encode(data).count(b":") == text.count(":") and "\\u003" not in text:
-            return data
-    except (ValueError, RecursionError):
-        pass
-    return _decode(text)
-
-
 def _likely_cause(error: json.JSONDecodeError) -> str:
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if after.startswith(("//", "/*", "#")):
@@ -155,7 +137,7 @@ def _likely_cause(error: json.JSONDecodeError) -> str:
 
 def _parse_json(text: str, path: Path, line: int | None = None) -> Any:
     try:
-        return _decode_valid(text)
+        return _decode(text)
     except json.JSONDecodeError as error:
         advice = _likely_cause(error) or (t("JSON Lines has one whole case on each line.") if line else "")
         cause = t(

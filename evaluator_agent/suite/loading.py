@@ -1,7 +1,6 @@
 """Loads and validates a suite, from a file or from Python data."""
 
 import glob
-import marshal
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -212,7 +211,7 @@ def _case(document: DataFile, written: Any, known: dict[Any, Any]) -> Case:
     given, new = written.copy(), {}
     for key in _CHECKS:
         if key in written:
-            spelling = str(document.folder), key, _spelling(written[key])
+            spelling = str(document.folder), key, repr(written[key])
             if spelling in known:
                 given[key] = known[spelling]
             elif len(known) < _MAX_SHARED:
@@ -223,11 +222,3 @@ def _case(document: DataFile, written: Any, known: dict[Any, Any]) -> Case:
     # A case is frozen, and a copy of it gets a set of its own.
     object.__setattr__(case, "__pydantic_fields_set__", known.setdefault(tuple(written), case.__pydantic_fields_set__))
     return case
-
-
-def _spelling(value: Any) -> bytes | str:
-    """A key that tells 1 from true, and 1.1 from 1.10."""
-    try:
-        return marshal.dumps(value, 2)  # thrice as fast as repr
-    except ValueError:  # it holds a WrittenNumber
-        return repr(value)

@@ -1,6 +1,5 @@
 """The data model of a suite: its settings, cases and turns."""
 
-import copyreg
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -214,24 +213,6 @@ class Case(HasAssertions):
     @property
     def time_limit(self) -> float:
         return self.timeout or (EASY_SECONDS if self.difficulty == "easy" else DEFAULT_SECONDS)
-
-
-_CASE_DEFAULTS = {name: field.default for name, field in Case.model_fields.items()}
-
-
-def _case_with(stated: dict[str, Any]) -> Case:
-    case = Case.__new__(Case)
-    state = {"__dict__": _CASE_DEFAULTS | stated, "__pydantic_fields_set__": set(stated)}
-    case.__setstate__(state | {"__pydantic_extra__": None, "__pydantic_private__": None})
-    return case
-
-
-def _reduce_case(case: Case) -> tuple[Any, ...]:
-    values = vars(case)
-    return _case_with, ({name: values[name] for name in case.__pydantic_fields_set__},)
-
-
-copyreg.pickle(Case, _reduce_case)  # a case states few of its fields, so the rest are not sent to another process
 
 
 def repeated_id(cases: Sequence[Case]) -> tuple[int, int] | None:

@@ -1,5 +1,4 @@
 import json
-import pickle
 import sys
 from pathlib import Path
 
@@ -182,11 +181,3 @@ def test_checks_come_in_one_order_however_they_are_written():
     assert case.checks() == [("tools_called", ("a",)), ("no_tools", False), ("rubric", ("Polite",)), ("no_tools", True)]
     assert case.has_check("calls", "rubric")
     assert not case.has_check("calls")
-
-
-def test_a_pickled_case_is_the_same_and_still_knows_what_it_stated():
-    case = one_case("on_interrupt: null\n  expected: {tools_called: a}\n  metadata: {n: 1.5}")
-    copy = pickle.loads(pickle.dumps(case))
-    assert copy == case
-    assert copy.model_dump_json() == case.model_dump_json()
-    assert copy.model_dump_json(exclude_unset=True) == case.model_dump_json(exclude_unset=True)

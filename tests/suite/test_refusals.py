@@ -105,16 +105,6 @@ def test_a_bad_yaml_file_is_refused_at_its_line(text, starts, says):
         ("s.jsonl", LINE + '{"id": "b", "id": "c"}', "s.jsonl:2: The key 'id' stands twice"),
         ("s.jsonl", LINE + '{"id": "b", "name": NaN}', "s.jsonl:2: This is not valid JSON: NaN"),
         ("s.jsonl", LINE + "[]", "s.jsonl:2: case 2: This takes a mapping"),
-        (
-            "s.jsonl",
-            LINE + '{"id": "b", "state": {"at": 1, "at": "12\\u003a00"}}',
-            "s.jsonl:2: The key 'at' stands twice",
-        ),
-        (
-            "s.jsonl",
-            LINE + '{"id": "b", "state": {"at": "9:00", "\\u0061t": 1.5}}',
-            "s.jsonl:2: The key 'at' stands twice",
-        ),
         ("s.jsonl", LINE * 2, "s.jsonl:2: case 'a': Duplicate id: s.jsonl:1"),
         ("s.json", json.dumps([{"id": "😀", "turn": []}], indent="\t"), "s.json:4: case '😀': Unknown key 'turn'"),
         ("s.json", '{"name": "\\ud83d\\ude00",\n"rounds": 1,\n"rounds": 2}', "s.json:3: The key 'rounds' stands twice"),
