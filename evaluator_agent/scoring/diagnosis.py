@@ -5,7 +5,7 @@ from math import inf
 from operator import itemgetter
 from typing import Any
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from evaluator_agent.scoring.case_checks import CheckResults
 from evaluator_agent.scoring.context import CheckFailure
@@ -20,6 +20,7 @@ from evaluator_agent.scoring.verdict import (
     ToolUse,
     Verdict,
 )
+from evaluator_agent.suite.values import storable
 from evaluator_agent.trajectory.events import Call
 
 Diagnosis = tuple[Cause, int | None, str | None]  # the cause, the first bad step and the tool at fault
@@ -146,7 +147,9 @@ def build_detail(
     use = _tool_use([path.use for path in checks.paths], len(tool_failures), unhandled)
     steps, faults = _step_table(checks, tool_failures), fault_hits(checks.context)
     if use or steps or faults or milestones or checks.slots:
-        return Detail(steps, use, [*checks.slots], milestones, faults)
+        # In Python, an expected value may be any object that compares, such as pytest.approx.
+        slots = [replace(each, expected=storable(each.expected)) for each in checks.slots]
+        return Detail(steps, use, slots, milestones, faults)
     return None
 
 
@@ -166,7 +169,7 @@ def _step_table(checks: CheckResults, tool_failures: Sequence[ToolFailure]) -> l
     if not wasted and not (expected and (checks.failures or tool_failures or any(step.args for step in expected))):
         return []
     rows = [
-        _row(step.outcome, step.call, step.due, place=place, expected_tool=step.tool, expected_args=step.args)
+        _row(step.outcome, step.call, step.due, place=place, expected_tool=step.tool, expected_args=storable(step.args))
         for path in checks.paths
         for place, step in enumerate(path.steps, 1)
     ]

@@ -21,7 +21,7 @@ from pydantic_core import PydanticCustomError, core_schema
 from evaluator_agent._util.errors import did_you_mean
 from evaluator_agent._util.translation import N_, t
 from evaluator_agent.suite import matching
-from evaluator_agent.suite.values import name_of, plain_copy, storable
+from evaluator_agent.suite.values import as_recorded, name_of, plain_copy, storable
 
 T = TypeVar("T")
 
@@ -102,9 +102,9 @@ def stored_reference(reference: Any) -> Any:
     return reference if reference is None or isinstance(reference, str | FileModel) else name_of(reference)
 
 
-def _valid_pattern(value: T) -> T:
+def _valid_pattern(value: Any) -> Any:
     matching.validate(value)
-    return value
+    return as_recorded(value)
 
 
 def _path_text(path: Any) -> Any:

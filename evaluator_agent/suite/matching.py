@@ -78,9 +78,12 @@ def is_matcher(value: Any) -> bool:
 
 
 def contains_matcher(value: Any) -> bool:
+    """An object that JSON lacks counts as one, since it may equal many values, as pytest.approx does."""
     if isinstance(value, Mapping):
         return is_matcher(value) or any(map(contains_matcher, value.values()))
-    return isinstance(value, list | tuple) and any(map(contains_matcher, value))
+    if isinstance(value, list | tuple):
+        return any(map(contains_matcher, value))
+    return not isinstance(value, str | int | float | None)
 
 
 def hashable(value: Any, spelling: Callable[[str], str] = fold) -> Hashable:
@@ -91,7 +94,9 @@ def hashable(value: Any, spelling: Callable[[str], str] = fold) -> Hashable:
         return frozenset((str(key), hashable(item, spelling)) for key, item in value.items())
     if isinstance(value, list | tuple):
         return tuple(hashable(item, spelling) for item in value)
-    return (bool, value) if isinstance(value, bool) else value
+    if isinstance(value, bool):
+        return bool, value
+    return value if isinstance(value, Hashable) else (object, id(value))
 
 
 def _mismatches(expected: Any, actual: Any, path: str, open_depth: float) -> Iterator[tuple[str, Any, Any]]:

@@ -1,9 +1,13 @@
 """Normalises and serialises a suite's free-form values, such as a mock's reply."""
 
 from collections.abc import Mapping
+from datetime import date, time, timedelta
+from enum import Enum
 from functools import partial
 from math import isfinite
+from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
 from evaluator_agent._util.translation import t
 from evaluator_agent.trajectory.text import MAX_DEPTH, as_json, as_text
@@ -36,6 +40,15 @@ def plain_copy(value: Any, depth: int = 0) -> Any:
     if isinstance(value, WrittenNumber):
         return float(value) if isfinite(value) else str(value)
     return value
+
+
+def as_recorded(value: Any) -> Any:
+    """A copy whose dates and the like are in the form that a trajectory gives them, which they could never equal."""
+    if type(value) is dict:
+        return {key: as_recorded(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(as_recorded, value))
+    return as_json(value) if isinstance(value, date | time | timedelta | UUID | Enum | PurePath) else value
 
 
 def storable(value: Any, depth: int = 0) -> Any:

@@ -1,4 +1,8 @@
 from contextlib import contextmanager
+from datetime import date
+from enum import Enum
+from pathlib import PurePosixPath
+from uuid import UUID
 
 import pytest
 from trials import found, run, run_trial, use
@@ -28,6 +32,24 @@ def test_a_failure_says_what_was_expected_what_happened_and_where(kind, holds, f
     trial = run_trial({"assertions": [{"type": kind, "value": fails}]}, STEPS)
     assert (trial.status, trial.grade, found(trial, "check")) == ("failed", 1, [(kind, step)])
     assert says in trial.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("written", "given", "other"),
+    [
+        (date(2026, 3, 1), "2026-03-01", "2026-03-02"),
+        (UUID(int=1), str(UUID(int=1)), str(UUID(int=2))),
+        (Enum("Size", {"LARGE": "l"}).LARGE, "l", "s"),
+        ({"$one_of": [PurePosixPath("a/b")]}, "a/b", "a"),
+        (pytest.approx(0.3), 0.1 + 0.2, 0.4),
+    ],
+)
+def test_an_expected_argument_may_be_a_python_object(written, given, other):
+    case = {"expected": {"calls": [{"tool": "book", "args": {"value": written}}]}}
+    statuses = [run_trial(case, [use("book", value=each), "Hello."]).status for each in (given, other)]
+    assert statuses == ["passed", "failed"]
+    slot = {"turns": [{"user": "Book it.", "slots": {"value": written}}]}
+    assert run_trial(slot, [use("book", value=given), "Hello."]).detail.slots[0].state == "kept"
 
 
 def test_a_call_where_none_was_needed_is_named():
