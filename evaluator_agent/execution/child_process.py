@@ -12,7 +12,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import IO, BinaryIO, NoReturn, cast
 
@@ -44,12 +44,11 @@ class ChildProcess:
         log: Path | None = None,
         forked: bool = False,
     ) -> None:
-        self._process = _preforked.pop() if forked and _preforked else _new_interpreter()
+        with log.open("wb") if log else nullcontext() as stderr:  # it may fail before it reads where its log is
+            self._process = _preforked.pop() if forked and _preforked else _new_interpreter(stderr)
         self._lock = threading.Lock()
         self._exit_code: int | None = None
         self.requests, self.replies = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
-        if log:
-            log.write_bytes(b"")
         launch = _Launch(f"{main.__module__}:{main.__name__}", detach, str(log) if log else None)
         self.requests.write(json.encode(launch) + b"\n")
         with suppress(OSError):  # a child that could not start shows by its replies
@@ -85,8 +84,9 @@ def prefork(count: int) -> None:
     _preforked.extend(_Fork() for _ in range(count))
 
 
-def _new_interpreter() -> "subprocess.Popen[bytes]":
-    return subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+def _new_interpreter(stderr: IO[bytes] | None) -> "subprocess.Popen[bytes]":
+    command = [sys.executable, "-P", "-m", __name__]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr)
 
 
 class _Fork:
@@ -128,7 +128,7 @@ def _child_main() -> NoReturn:
         if launch.detach and hasattr(os, "setsid"):
             os.setsid()
         if launch.log:
-            os.dup2(os.open(launch.log, os.O_WRONLY), 2)
+            os.dup2(os.open(launch.log, os.O_WRONLY | os.O_APPEND), 2)
         os.dup(1)  # the parent takes the end of the pipe for the child's exit, so keep it open until then
         with reserved_stdout() as replies:
             with gc_paused():

@@ -24,7 +24,7 @@ def crash(requests, replies):
     raise KeyError("broken")
 
 def run(main, **options):
-    child = ChildProcess(main, log=Path("log"), **options)
+    child = ChildProcess(main, log=Path("log"), forked=True, **options)
     with child.requests:
         child.requests.write(b"hello")
     return child.replies.read().decode(), child.close(), Path("log").read_text()
