@@ -65,6 +65,10 @@ def _discard_run(resources: RunResources, state: State) -> Report:
 
 def _build_report(resources: RunResources, state: State, conclude: Callable[[Report], None] | None) -> Report:
     run, suite = resources.run, resources.run.suite
+    if run.folder != resources.result_maker.folder:  # the results' paths no longer open from the working folder
+        resources.results = run.results()
+    # The order in which trials are scored varies from run to run.
+    resources.observed.models.sort(key=lambda use: (-(total_tokens([use]) or 0), use.name or "", str(use.params)))
     results = [resources.results[position] for position in sorted(resources.results)]
     groups = _groups_by_case(results, state.get("answer_groups", {}))
     summary = summarize(results, groups)

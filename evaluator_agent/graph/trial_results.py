@@ -1,5 +1,6 @@
 """Turns stored trajectories into trial results and trace files, in the main process or in the scoring process."""
 
+import os
 from collections.abc import Callable, Sequence
 
 from evaluator_agent._util.masking import Masker
@@ -17,8 +18,10 @@ Finished = tuple[Trial, Case, Trajectory]
 class ResultMaker:
     def __init__(self, run: Run, masker: Masker) -> None:
         self._run, self._masker = run, masker
+        self.folder = run.folder  # as results name it, which holds until a trial changes the working folder
+        self._trace_prefix = os.path.join(self.folder, TRACES, "")
         with run.store.translate_errors():
-            self._traces = TraceWriter(run.folder / TRACES)
+            self._traces = TraceWriter(self.folder.absolute() / TRACES)
 
     def make(
         self, batch: Sequence[Finished], decide: Callable[[Sequence[Finished]], list[Verdict]], seen: AgentObservations
@@ -38,7 +41,7 @@ class ResultMaker:
                     verdict = self._masker.encode(verdict)[0]
                 results[trial.position] = trial_result(trial, case, trajectory, verdict)
             for (trial, case, trajectory), result in zip(batch, results.values(), strict=True):
-                result.trace = self._traces.write(trial, case.id, trajectory)
+                result.trace = self._trace_prefix + os.path.basename(self._traces.write(trial, case.id, trajectory))
                 if trajectory.end_state is not None:
                     result.outputs = self._run.outputs(trial.position)
         return results
