@@ -1,5 +1,6 @@
 """The graph's runtime context: the live objects, which never enter a checkpoint."""
 
+import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
@@ -10,7 +11,7 @@ from langchain_core.callbacks import Callbacks
 from langgraph.errors import GraphBubbleUp
 
 from evaluator_agent._util.language import use_language
-from evaluator_agent._util.loop import in_thread, run_sync
+from evaluator_agent._util.loop import run_sync, start_thread
 from evaluator_agent.graph.resources import RunResources, reopen_run
 from evaluator_agent.graph.state import LIVE_OBJECTS, Context, State
 from evaluator_agent.store import Store
@@ -27,6 +28,16 @@ class RunContext(Context):
     language: str | None = None  # likewise
     escape: Future[Any] = field(default_factory=Future)  # frees a synchronous caller if a trial blocks the loop
 
+    async def open(self, build: Callable[[], RunResources]) -> RunResources:
+        """Build the run's resources on a thread. If the call is cancelled meanwhile, they are released once built."""
+        building = start_thread(build)
+        try:
+            self.resources = await asyncio.wrap_future(building)
+        except asyncio.CancelledError:
+            building.add_done_callback(_release)
+            raise
+        return self.resources
+
     async def load(self, state: State) -> RunResources:
         """The run's resources. A call that goes on from a checkpoint builds them again from the store."""
         if self.resources is None:
@@ -34,7 +45,7 @@ class RunContext(Context):
             for name in LIVE_OBJECTS:
                 if getattr(earlier, name) is not None:
                     setattr(self, name, getattr(earlier, name))
-            self.resources = await in_thread(lambda: reopen_run(self.open_store(), state, self))
+            self.resources = await self.open(lambda: reopen_run(self.open_store(), state, self))
             self.resources.pool.tokens_before = state.get("tokens_spent", 0)
         return self.resources
 
@@ -60,3 +71,8 @@ class RunContext(Context):
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         run_sync(self.__aexit__(kind, error, traceback), None if self.escape.done() else self.escape)
+
+
+def _release(built: Future[RunResources]) -> None:
+    if not built.cancelled() and not built.exception():
+        built.result().close()

@@ -13,7 +13,7 @@ async def dispatch(state: State, context: RunContext) -> State:
         if context.custom:
             context.resources = await in_thread(open_custom_run, context.custom, request)
         else:
-            context.resources = await in_thread(lambda: open_run(context.open_store(), request, context))
+            context.resources = await context.open(lambda: open_run(context.open_store(), request, context))
         if context.interleaving:
             context.interleaving.join(context.resources.run, context.resources.pool)
         wave = context.resources.schedule.next_cursor(0)

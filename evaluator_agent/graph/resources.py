@@ -290,8 +290,12 @@ def _scoring_resources(run: Run, request: EvaluatorInput, judge: Judge | None) -
     schedule, baseline = _schedule(run.store, run.suite, run.header, request, run.trials())
     run.save_header()
     scorer = Scorer(run.suite)
-    scoring_child = start_scoring_child(run.suite, len(schedule.order), judged=judge is not None)
-    return _resources(run, run.suite, request, schedule, baseline, scorer, judge, None, scoring_child)
+    with ExitStack() as on_error:
+        if scoring_child := start_scoring_child(run.suite, len(schedule.order), judged=judge is not None):
+            on_error.callback(scoring_child.discard)
+        resources = _resources(run, run.suite, request, schedule, baseline, scorer, judge, None, scoring_child)
+        on_error.pop_all()
+    return resources
 
 
 def _resources(

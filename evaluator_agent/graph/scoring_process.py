@@ -17,7 +17,7 @@ from typing import Any, BinaryIO, NamedTuple
 from msgspec import DecodeError, Struct, json
 
 from evaluator_agent._util.loop import start_thread
-from evaluator_agent._util.masking import PLACEHOLDER, Masker
+from evaluator_agent._util.masking import PLACEHOLDER, Masker, known_keys_in
 from evaluator_agent._util.translation import chosen_language, current_language
 from evaluator_agent.analysis.results import TrialResult
 from evaluator_agent.analysis.summary import AgentObservations
@@ -32,7 +32,7 @@ from evaluator_agent.suite.model import Case, Suite, Trial
 MIN_TRIALS = 1000  # fewer are scored by the time that it has started
 _CHUNK_SIZE = 50
 _CHUNKS_AHEAD = 3  # so that it has work while the main process is too busy to send more
-_READY = os.fsencode(__file__) + b"\n"  # another copy of the package might score differently
+_READY = os.fsencode(__file__) + b"\n"  # another copy of the package might score differently, or migrate the store
 _PLAIN_MODULES = ("builtins", "copyreg", "datetime", "evaluator_agent")
 Results = dict[int, TrialResult]
 
@@ -61,7 +61,7 @@ _decode_reply = json.Decoder(_Reply).decode
 
 def start_scoring_child(suite: Suite, trials: int, *, judged: bool) -> ChildProcess | None:
     """The child of a `ScoringProcess`, if so many trials pay for one. It loads while the run is opened."""
-    if trials < MIN_TRIALS or (os.cpu_count() or 1) < 2:
+    if trials < MIN_TRIALS or _usable_processors() < 2:
         return None
     if judged or suite.metrics:  # such a run mostly waits for models
         return None
@@ -70,6 +70,12 @@ def start_scoring_child(suite: Suite, trials: int, *, judged: bool) -> ChildProc
         with suppress(OSError):
             return ChildProcess(_serve, detach=True, log=Path(os.devnull))
     return None
+
+
+def _usable_processors() -> int:
+    """A container or `taskset` may allow fewer than the machine has, and the child would then slow the agent."""
+    count = os.cpu_count() or 1
+    return min(count, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else count
 
 
 class ScoringProcess:
@@ -110,7 +116,7 @@ class ScoringProcess:
         self._child.discard()
 
     def _set_up(self, setup: _Setup) -> None:
-        self._is_ready = self._write(setup) and self._child.replies.readline() == _READY
+        self._is_ready = self._child.replies.readline() == _READY and self._write(setup)
         if not self._is_ready:
             self._child.kill()
 
@@ -130,11 +136,14 @@ class ScoringProcess:
 
     def _receive(self, observed: AgentObservations) -> Results:
         try:
-            reply = _decode_reply(self._child.replies.readline())
+            reply = _decode_reply(line := self._child.replies.readline())
         except (DecodeError, ValueError):
             self._is_ready, self._unanswered = False, 0
+            self._child.kill()  # or it would go on with traces that this process now writes
             return {}
         self._unanswered -= 1
+        if known_keys_in(line.decode()):  # the child cannot mask a key that was learnt after it started
+            return {}
         observed.merge(reply.observed)
         return reply.results
 
@@ -154,6 +163,8 @@ class _PlainPickler(pickle.Pickler):
 
 def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
     """The second process: answer each request with a line of JSON, until the main process closes the pipe or dies."""
+    replies.write(_READY)
+    replies.flush()
     setup: _Setup = pickle.load(requests)
     chosen_language.set(setup.language)
     run, scorer = find_run(Store(setup.store, create=False), setup.run_id), Scorer(setup.settings)
@@ -165,8 +176,6 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
 
     inbox: SimpleQueue[_Request | None] = SimpleQueue()
     start_thread(_read_requests, requests, inbox)  # or each process could wait for the other to read
-    replies.write(_READY)
-    replies.flush()
     for request in iter(inbox.get, None):
         observed = AgentObservations(sees_tools=request.sees_tools)
         batch = [
