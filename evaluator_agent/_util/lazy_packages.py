@@ -1,8 +1,8 @@
 """Has some libraries' packages import each name that they export at its first use.
 
 To give one class, `openai.types` imports hundreds of modules, and LangChain's middleware imports NumPy. A run uses
-few of them, and the rest took a third of its start-up. This is for the command line's own process: the library
-leaves imports alone.
+few of them, and the rest slow its start-up. This is for the command line's own process: the library leaves imports
+alone.
 """
 
 import ast
@@ -14,11 +14,12 @@ from importlib.util import find_spec, resolve_name
 from types import ModuleType
 from typing import Any
 
-# Importing their modules only defines things, so the order does not matter.
+# Importing their modules only defines things, so the order does not matter. What is put off may be imported in a
+# trial, and count as its time. So a package is not here if one use needs most of it, as with `openai.types.responses`
+# and `langchain_openai`.
 PACKAGES = {
-    *("openai.types", "openai.types.chat", "openai.types.responses", "openai.types.shared"),
-    *("openai.types.shared_params", "langsmith.types", "langgraph_sdk", "langchain.agents.middleware"),
-    *("langchain_openai", "langchain_openai.chat_models"),
+    *("openai.types", "openai.types.chat", "openai.types.shared", "openai.types.shared_params"),
+    *("langsmith.types", "langgraph_sdk", "langchain.agents.middleware"),
 }
 Exports = dict[str, tuple[str, str]]  # by name, the module that defines it and its name there
 
@@ -48,7 +49,7 @@ class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         try:
             exports, constants = _read_exports(ast.parse(self.get_data(self.path)), self.name)
-        except ValueError:
+        except (ValueError, SystemError):  # in some releases of Python, `parse` fails if another thread parses too
             super().exec_module(module)
             return
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from model_server import ModelServer
 
 from evaluator_agent._util.lazy_packages import PACKAGES
 
@@ -38,31 +39,67 @@ def test_a_run_imports_only_what_the_agent_uses(cli):
 import sys
 from unittest import mock
 
-import langchain_openai
 import openai
-from langchain.agents import create_agent
+from langchain.agents import create_agent, middleware
 
 def agent(messages):
-    with mock.patch("langchain_openai.ChatOpenAI", None):
-        assert langchain_openai.ChatOpenAI is None
-    used = [langchain_openai.ChatOpenAI.__name__, openai.types.chat.ChatCompletion.__name__]
-    unused = {"langchain_openai.llms", "openai.types.image", "numpy"}
+    with mock.patch("langchain.agents.middleware.PIIMiddleware", None):
+        assert middleware.PIIMiddleware is None
+    used = [middleware.PIIMiddleware.__name__, openai.types.chat.ChatCompletion.__name__]
+    unused = {"langchain.agents.middleware.shell_tool", "openai.types.image", "numpy"}
     return f"Used {used}, and loaded {unused & sys.modules.keys() or 'no more'}."
 """)
-    expected = {"final_contains": ["Used ['ChatOpenAI', 'ChatCompletion'], and loaded no more."]}
+    expected = {"final_contains": ["Used ['PIIMiddleware', 'ChatCompletion'], and loaded no more."]}
     cases = [{"id": "imports", "task_description": "Go.", "expected": expected}]
     Path("suite.json").write_text(json.dumps({"agent": "agent.py:agent", "rounds": 1, "cases": cases}))
     assert json.loads(cli("run", "suite.json", "--json").stdout)["summary"]["passed"] == 1
 
 
+@pytest.mark.parametrize(
+    ("loading", "call"),
+    [
+        ("import langchain_openai", "init_chat_model('openai:m', **settings).invoke('Hi.')"),
+        ("model = init_chat_model('openai:m', use_responses_api=True, **settings)", "model.invoke('Hi.')"),
+    ],
+)
+def test_a_first_trial_is_not_left_much_more_to_import(loading, call):
+    with ModelServer() as server:
+        script = f"""
+import sys
+from langchain.chat_models import init_chat_model
+settings = dict(base_url={server.url!r}, api_key={server.key!r})
+{loading}
+before = len(sys.modules)
+{call}
+print(len(sys.modules) - before)
+"""
+        assert int(output_of(LAZILY + script)) <= int(output_of(script)) + 20
+
+
 def test_what_an_agent_names_in_a_package_is_found_before_it_runs():
-    Path("agent.py").write_text("import langchain_openai\ndef agent(messages):\n    langchain_openai.AzureChatOpenAI()")
+    source = "from langchain.agents import middleware\ndef agent(messages):\n    middleware.TodoListMiddleware()"
+    Path("agent.py").write_text(source)
     script = """
 from agent import agent
 from evaluator_agent.execution.inventory import Inventory
 print([part.__name__ for part in Inventory(agent).parts if isinstance(part, type)])
 """
-    assert "AzureChatOpenAI" in output_of(LAZILY + script)
+    assert "TodoListMiddleware" in output_of(LAZILY + script)
+
+
+def test_a_package_loads_while_other_code_is_parsed():
+    """A collection in the midst of `ast.parse` is what lets another thread in."""
+    Path("langgraph_sdk").mkdir()
+    Path("langgraph_sdk/__init__.py").write_text("from .tools import search\n" * 50)
+    Path("langgraph_sdk/tools.py").write_text("search = 'tools'")
+    script = """
+import ast, gc
+gc.callbacks.append(lambda *_: ast.parse("other"))
+gc.set_threshold(10)
+from langgraph_sdk import search
+print(search)
+"""
+    assert output_of(LAZILY + script).split() == ["tools"]
 
 
 @pytest.mark.parametrize(
