@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec, resolve_name
+from itertools import accumulate
 from types import ModuleType
 from typing import Any
 
@@ -20,6 +21,7 @@ from typing import Any
 PACKAGES = {
     *("openai.types", "openai.types.chat", "openai.types.shared", "openai.types.shared_params"),
     *("langsmith.types", "langgraph_sdk", "langchain.agents.middleware"),
+    "openai.types.graders",  # or two threads that ask `openai.types` for names may deadlock in its `__init__.py`
 }
 Exports = dict[str, tuple[str, str]]  # by name, the module that defines it and its name there
 
@@ -56,7 +58,7 @@ class _Loader(SourceFileLoader):
         def load(name: str) -> Any:
             if name in exports:
                 source, original = exports[name]
-                return vars(module).setdefault(name, getattr(import_module(source), original))
+                return vars(module).setdefault(name, getattr(_import_in_order(source), original))
             if name == "__all__":  # for `import *`
                 return [each for each in dir(module) if not each.startswith("_")]
             if name.isidentifier() and not name.startswith("__") and find_spec(f"{self.name}.{name}"):
@@ -64,6 +66,11 @@ class _Loader(SourceFileLoader):
             raise AttributeError(f"module '{self.name}' has no attribute '{name}'")
 
         vars(module).update(constants, __getattr__=load, __dir__=lambda: {*vars(module), *exports})
+
+
+def _import_in_order(name: str) -> ModuleType:
+    """Its packages first. Python would lock the module first, and deadlock with a thread that imports its package."""
+    return [import_module(each) for each in accumulate(name.split("."), "{}.{}".format)][-1]
 
 
 def _read_exports(tree: ast.Module, package: str) -> tuple[Exports, dict[str, Any]]:

@@ -102,6 +102,25 @@ print(search)
     assert output_of(LAZILY + script).split() == ["tools"]
 
 
+def test_two_threads_may_ask_for_the_names_of_a_subpackage_and_of_its_module():
+    Path("langgraph_sdk/auth").mkdir(parents=True)
+    Path("langgraph_sdk/__init__.py").write_text("from .auth import Auth\nfrom .auth.types import User")
+    Path("langgraph_sdk/auth/types.py").write_text("from langgraph_sdk.auth import Auth\nUser = 'user'")
+    Path("langgraph_sdk/auth/__init__.py").write_text("""
+import __main__, concurrent.futures
+__main__.user = __main__.pool.submit(getattr, __main__.langgraph_sdk, "User")
+concurrent.futures.wait([__main__.user], 0.2)  # the other thread gets as far as it can
+Auth = 'auth'
+from langgraph_sdk.auth.types import User
+""")
+    script = """
+import concurrent.futures, langgraph_sdk
+pool = concurrent.futures.ThreadPoolExecutor()
+print(langgraph_sdk.Auth, user.result())
+"""
+    assert output_of(LAZILY + script).split() == ["auth", "user"]
+
+
 @pytest.mark.parametrize(
     ("source", "printed"),
     [
