@@ -22,6 +22,7 @@ PACKAGES = {
     *("openai.types", "openai.types.chat", "openai.types.shared", "openai.types.shared_params"),
     *("langsmith.types", "langgraph_sdk", "langchain.agents.middleware"),
     "openai.types.graders",  # or two threads that ask `openai.types` for names may deadlock in its `__init__.py`
+    "langchain",  # so that `langchain.tools`, which the middleware would import, is there after `import langchain`
 }
 Exports = dict[str, tuple[str, str]]  # by name, the module that defines it and its name there
 

@@ -87,6 +87,10 @@ print([part.__name__ for part in Inventory(agent).parts if isinstance(part, type
     assert "TodoListMiddleware" in output_of(LAZILY + script)
 
 
+def test_a_subpackage_that_the_middleware_would_import_is_still_there():
+    assert output_of(LAZILY + "import langchain.agents\nprint(langchain.tools.tool.__name__)").split() == ["tool"]
+
+
 def test_a_package_loads_while_other_code_is_parsed():
     """A collection in the midst of `ast.parse` is what lets another thread in."""
     Path("langgraph_sdk").mkdir()
