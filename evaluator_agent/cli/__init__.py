@@ -6,7 +6,6 @@ import click
 
 from evaluator_agent._util.errors import EvaluatorError
 from evaluator_agent._util.language import resolve_language, use_language
-from evaluator_agent._util.lazy_packages import import_lazily
 from evaluator_agent._util.process import prepare_process
 from evaluator_agent._util.translation import N_, t
 from evaluator_agent.cli.click_words import click_in
@@ -50,7 +49,6 @@ def cli() -> None:
 
 def main() -> None:
     prepare_process()
-    import_lazily()
     arguments = sys.argv[1:]
     try:
         language = resolve_language(language_in(arguments))

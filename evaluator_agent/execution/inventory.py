@@ -20,7 +20,6 @@ from langgraph.pregel import Pregel
 from langgraph.pregel.protocol import PregelProtocol
 from pydantic import BaseModel
 
-from evaluator_agent._util.lazy_packages import member
 from evaluator_agent._util.references import is_users_file
 from evaluator_agent._util.sources import names_in, nested_code
 from evaluator_agent.execution.control_tools import only_steers
@@ -175,7 +174,7 @@ def _used_by(function: FunctionType) -> list[Any]:
     if not is_framework(function):
         names = set(names_in(function.__code__))
         named = [function.__globals__.get(name) for name in names]
-        named += [member(module, name) for module in named if type(module) is ModuleType for name in names]
+        named += [vars(module).get(name) for module in named if type(module) is ModuleType for name in names]
         # In an installed package, which may be the agent's, it stays within that package.
         package = (function.__module__ or "").partition(".")[0]
         is_own = _is_own_function(function)
