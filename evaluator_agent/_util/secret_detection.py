@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
-from pydantic_core import SchemaValidator, core_schema
-
+from evaluator_agent._util.rust_regex import matcher
 from evaluator_agent._util.secret_layouts import LABEL_END, values_apart
 
 SecretKind = Literal["api key", "password"]
@@ -223,9 +222,8 @@ def _may_hold(sign: str, text: str) -> bool:
 
 @cache
 def _screen(sign: str) -> Callable[[bytes], bool]:
-    """Pydantic's engine, Rust's `regex`, reads a text once. It has no look-aheads, so it matches more than `re`."""
-    looser = re.sub(r"\(\?=[^()]*\)", "", sign)
-    return SchemaValidator(core_schema.str_schema(pattern=looser, regex_engine="rust-regex")).isinstance_python
+    """It leaves the look-aheads out, and so matches more than `re`."""
+    return matcher(re.sub(r"\(\?=[^()]*\)", "", sign))
 
 
 @cache

@@ -41,7 +41,7 @@ class ResultMaker:
                     verdict = self._masker.encode(verdict)[0]
                 results[trial.position] = trial_result(trial, case, trajectory, verdict)
             for (trial, case, trajectory), result in zip(batch, results.values(), strict=True):
-                result.trace = self._trace_prefix + os.path.basename(self._traces.write(trial, case.id, trajectory))
+                result.trace = self._trace_prefix + self._traces.write(trial, case.id, trajectory)
                 if trajectory.end_state is not None:
                     result.outputs = self._run.outputs(trial.position)
         return results

@@ -20,14 +20,14 @@ class TraceWriter:
         self._prefix = os.path.join(folder, "")
 
     def write(self, trial: Trial, case_id: str, trajectory: Trajectory) -> str:
-        """Returns the file's path."""
-        path = f"{self._prefix}{trial.position}-{_UNSAFE.sub('-', trial.id)[-80:].strip('-')}.jsonl"
+        """Returns the file's name."""
+        name = f"{trial.position}-{_UNSAFE.sub('-', trial.id)[-80:].strip('-')}.jsonl"
         # JSON holds no raw line break, so a brace after one opens an event.
         lines = (b"\n" + _encoder.encode_lines(trajectory.events)).replace(
             b"\n{", b'\n{"task_id":%b,' % json.encode(case_id)
         )
-        with open(path, "wb", buffering=0) as file:  # a buffer would double the system calls
+        with open(self._prefix + name, "wb", buffering=0) as file:  # a buffer would double the system calls
             written = 1
             while written < len(lines):
                 written += file.write(lines[written:])
-        return path
+        return name

@@ -1,8 +1,7 @@
 """A quick test that rules a regular expression out for most texts, before `re` is asked.
 
-`re` tries every alternative at every position. Pydantic's engine, Rust's `regex`, reads a text once and is tens of
-times quicker, but it has no look-arounds and says only yes or no. So it gets a looser pattern, which matches wherever
-the real one does.
+`re` tries every alternative at every position. Rust's `regex` is tens of times quicker, but has no look-arounds. So it
+gets a looser pattern, which matches wherever the real one does.
 """
 
 import re
@@ -10,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import takewhile
 
-from pydantic_core import SchemaValidator, core_schema
+from evaluator_agent._util.rust_regex import matcher
 
 Screen = Callable[[str], bool]
 
@@ -32,13 +31,8 @@ _LOOSER = {
 }
 
 
-def _engine(expression: str) -> Screen:
-    """It says no to a text that is not valid Unicode, such as one with half of an emoji."""
-    return SchemaValidator(core_schema.str_schema(pattern=expression, regex_engine="rust-regex")).isinstance_python
-
-
-is_valid = _engine("")
-has_no_chinese = _engine(f"^[^{_CHINESE}]*$")  # and is valid
+is_valid = matcher("")
+has_no_chinese = matcher(f"^[^{_CHINESE}]*$")  # and is valid
 
 
 def no_screen(text: str) -> bool:
@@ -47,7 +41,7 @@ def no_screen(text: str) -> bool:
 
 def screen(expression: str) -> Screen:
     """If the screen says no to a text that passes `is_valid`, the expression is nowhere in it."""
-    return no_screen if ADDED_CUE in expression else _engine(_loosened(expression))
+    return no_screen if ADDED_CUE in expression else matcher(_loosened(expression))
 
 
 def without_marks(expression: str) -> str:
