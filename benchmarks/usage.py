@@ -18,11 +18,11 @@ class Usage(NamedTuple):
 
 def wait_for(pid: int) -> Usage:
     """The kernel gives only the largest process's peak memory, so those that live at once are added up here."""
-    ended, peaks_kb = threading.Event(), []
+    ended, peaks_kb, others = threading.Event(), [], set()
 
     def watch() -> None:
         while not ended.wait(LOOK_SECONDS):
-            peaks_kb.append(sum(peaks_so_far(pid)))
+            peaks_kb.append(sum(peaks_so_far(pid, others)))
 
     threading.Thread(target=watch).start()
     try:
@@ -33,12 +33,17 @@ def wait_for(pid: int) -> Usage:
     return Usage(os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime, peak_mb)
 
 
-def peaks_so_far(pid: int) -> list[int]:
-    """Of the process and its children, in kilobytes. Pages that they share count for each."""
+def peaks_so_far(pid: int, others: set[str]) -> list[int]:
+    """Of the process and its children, in kilobytes. Pages that they share count for each.
+
+    Other processes are added to `others`, since reading them all each time would take CPU from those measured.
+    """
     peaks = []
-    for name in filter(str.isdigit, os.listdir("/proc")):
+    for name in set(filter(str.isdigit, os.listdir("/proc"))) - others:
         with suppress(OSError):  # it has ended
             status = Path("/proc", name, "status").read_text()
             if found := re.search(rf"^P?Pid:\s+{pid}$.*^VmHWM:\s+(\d+)", status, re.DOTALL | re.MULTILINE):
                 peaks.append(int(found[1]))
+            else:
+                others.add(name)
     return peaks

@@ -171,8 +171,7 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
     maker = ResultMaker(run, Masker(setup.secrets))
 
     def decide(batch: Sequence[Finished]) -> list[Verdict]:
-        checked = [(case, trajectory, scorer.check(case, trajectory)) for _, case, trajectory in batch]
-        return [scorer.decide(*each, opinion=None, recorded=run.header.transcripts) for each in checked]
+        return scorer.decide_all([(case, trajectory) for _, case, trajectory in batch], run.header.transcripts)
 
     inbox: SimpleQueue[_Request | None] = SimpleQueue()
     start_thread(_read_requests, requests, inbox)  # or each process could wait for the other to read

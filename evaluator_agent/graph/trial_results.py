@@ -26,10 +26,7 @@ class ResultMaker:
     def make(
         self, batch: Sequence[Finished], decide: Callable[[Sequence[Finished]], list[Verdict]], seen: AgentObservations
     ) -> dict[int, TrialResult]:
-        """The results by position. What the trials show of the agent is added to `seen`.
-
-        Each step is taken for the whole batch, which is a tenth quicker than all steps for each trial.
-        """
+        """The results by position. What the trials show of the agent is added to `seen`."""
         for _, _, trajectory in batch:
             seen.add(trajectory)
         for _, _, trajectory in batch:
@@ -40,6 +37,7 @@ class ResultMaker:
                 if verdict.findings or verdict.metric_reasons:  # the user's functions may quote anything
                     verdict = self._masker.encode(verdict)[0]
                 results[trial.position] = trial_result(trial, case, trajectory, verdict)
+            # In a loop of their own, since writing a file empties the processor's caches.
             for (trial, case, trajectory), result in zip(batch, results.values(), strict=True):
                 result.trace = self._trace_prefix + self._traces.write(trial, case.id, trajectory)
                 if trajectory.end_state is not None:

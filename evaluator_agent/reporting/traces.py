@@ -11,6 +11,7 @@ from evaluator_agent.trajectory.events import Trajectory
 
 # Only ASCII names can be written under every locale.
 _UNSAFE = re.compile(r"[^A-Za-z0-9]+")
+_OVERWRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 _encoder = json.Encoder()
 
 
@@ -26,8 +27,11 @@ class TraceWriter:
         lines = (b"\n" + _encoder.encode_lines(trajectory.events)).replace(
             b"\n{", b'\n{"task_id":%b,' % json.encode(case_id)
         )
-        with open(self._prefix + name, "wb", buffering=0) as file:  # a buffer would double the system calls
+        file = os.open(self._prefix + name, _OVERWRITE, 0o666)  # `open` makes twice the system calls
+        try:
             written = 1
             while written < len(lines):
-                written += file.write(lines[written:])
+                written += os.write(file, lines[written:])
+        finally:
+            os.close(file)
         return name

@@ -87,6 +87,15 @@ class Scorer:
         checks, real = run_checks(self._context(case, trajectory)), self._unmasked_context(case, trajectory)
         return with_true_outcome(checks, run_checks(real)) if real else checks
 
+    def decide_all(self, trials: Sequence[tuple[Case, Trajectory]], recorded: bool) -> list[Verdict]:
+        """The verdicts of trials that have no judge. Each step is taken for all in turn, which is quicker."""
+        checked = [self.check(case, trajectory) for case, trajectory in trials]
+        verified = [checks.context.verifier.verify(checks.context.trajectory) for checks in checked]
+        return [
+            self.decide(case, trajectory, checks, None, recorded, found)
+            for (case, trajectory), checks, found in zip(trials, checked, verified, strict=True)
+        ]
+
     def decide(
         self,
         case: Case,
@@ -94,6 +103,7 @@ class Scorer:
         checks: CheckResults,
         opinion: JudgeResult | None,
         recorded: bool = False,
+        verified: list[Finding] | None = None,
     ) -> Verdict:
         """Gives the trial's verdict. A failed check or a bluff overrules the judge.
 
@@ -103,12 +113,15 @@ class Scorer:
             checks: The result of `check`. It is modified, so pass it only once.
             opinion: The judge's result, or None if no judge was asked.
             recorded: Whether this is a transcript, which counts in no rate if nothing is expected of it.
+            verified: The verifier's findings, if it has been run.
         """
         context, findings = checks.context, checks.findings
         if trajectory.outage:
             return _outage_verdict(checks, trajectory.outage)
-        kept = self._verified.pop(_trial_key(case, trajectory), None) if self._verified else None
-        verified = context.verifier.verify(trajectory) if kept is None else kept
+        if self._verified:
+            verified = self._verified.pop(_trial_key(case, trajectory), verified)
+        if verified is None:
+            verified = context.verifier.verify(trajectory)
         if opinion:
             reword_suspicions(opinion, verified)
             verified = join_claim_findings(verified, opinion, self._suite.rule_levels(case).get(JUDGE_CLAIM))
