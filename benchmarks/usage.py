@@ -18,7 +18,7 @@ class Usage(NamedTuple):
 
 def wait_for(pid: int) -> Usage:
     """The kernel gives only the largest process's peak memory, so those that live at once are added up here."""
-    ended, peaks_kb, others = threading.Event(), [], set()
+    ended, peaks_kb, others = threading.Event(), list[int](), set[str]()
 
     def watch() -> None:
         while not ended.wait(LOOK_SECONDS):
