@@ -21,8 +21,11 @@ def wait_for(pid: int) -> Usage:
     ended, peaks_kb, others = threading.Event(), list[int](), set[str]()
 
     def watch() -> None:
+        now: dict[str, int] = {}
         while not ended.wait(LOOK_SECONDS):
-            peaks_kb.append(sum(peaks_so_far(pid, others)))
+            before, now = now, peaks_so_far(pid, others)
+            # A child that has only just been started still shows its parent's memory.
+            peaks_kb.append(sum(peak for name, peak in now.items() if name in before))
 
     threading.Thread(target=watch).start()
     try:
@@ -33,17 +36,17 @@ def wait_for(pid: int) -> Usage:
     return Usage(os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime, peak_mb)
 
 
-def peaks_so_far(pid: int, others: set[str]) -> list[int]:
+def peaks_so_far(pid: int, others: set[str]) -> dict[str, int]:
     """Of the process and its children, in kilobytes. Pages that they share count for each.
 
     Other processes are added to `others`, since reading them all each time would take CPU from those measured.
     """
-    peaks = []
+    peaks = {}
     for name in set(filter(str.isdigit, os.listdir("/proc"))) - others:
         with suppress(OSError):  # it has ended
             status = Path("/proc", name, "status").read_text()
             if found := re.search(rf"^P?Pid:\s+{pid}$.*^VmHWM:\s+(\d+)", status, re.DOTALL | re.MULTILINE):
-                peaks.append(int(found[1]))
+                peaks[name] = int(found[1])
             else:
                 others.add(name)
     return peaks
